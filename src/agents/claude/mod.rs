@@ -1,0 +1,108 @@
+//! Claude Code: one JSON Lines file per session, and one per sub-agent in a folder beside it.
+
+mod read;
+mod rows;
+mod typed;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use super::{Agent, Launch, Profile, Resuming, Scan, Source, Stamp};
+use crate::environment::Environment;
+use crate::session::{Recorder, ToolKind};
+
+pub struct Claude;
+
+const FOLDER_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+const SIDE_FILES: &str = "tool-results";
+
+const PROFILE: Profile = Profile {
+    name: "claude",
+    product: "Claude Code",
+    program: "claude",
+    install: "npm install -g @anthropic-ai/claude-code",
+    color: (209, 166),
+    tools: &[
+        (ToolKind::Shell, &["Bash", "PowerShell"]),
+        (ToolKind::Read, &["Read", "NotebookRead"]),
+        (ToolKind::Edit, &["Edit", "MultiEdit", "NotebookEdit"]),
+        (ToolKind::Search, &["Grep", "Glob", "LS", "LSP", "ToolSearch"]),
+        (ToolKind::Write, &["Write"]),
+        (ToolKind::WebSearch, &["WebSearch"]),
+        (ToolKind::WebFetch, &["WebFetch"]),
+        (ToolKind::Todo, &["TodoWrite", "TodoRead", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet"]),
+        (ToolKind::Spawn, &["Agent", "Task"]),
+        (ToolKind::Coordinate, &["TaskOutput", "TaskStop", "BashOutput", "KillShell", "KillBash", "SendMessage"]),
+        (ToolKind::Plan, &["EnterPlanMode", "ExitPlanMode"]),
+        (ToolKind::Skill, &["Skill"]),
+        (ToolKind::Ask, &["AskUserQuestion"]),
+    ],
+};
+
+fn folder(environment: &Environment) -> PathBuf {
+    environment.path_in(FOLDER_VARIABLE).unwrap_or_else(|| environment.home.join(".claude"))
+}
+
+impl Agent for Claude {
+    fn profile(&self) -> &Profile {
+        &PROFILE
+    }
+
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![folder(environment)]
+    }
+
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        for project in scan.list(&root.join("projects")) {
+            discover_project(root, &format!("projects/{}", project.name), scan);
+        }
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        read::read(root, &source.key, recorder)
+    }
+
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        let launch = Launch::new(&["--resume", session.native_id]);
+        Ok(launch.in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
+    }
+}
+
+fn discover_project(root: &Path, project: &str, scan: &mut Scan) {
+    let entries = scan.list(&root.join(project));
+    let mut side_folders = HashMap::<&str, Stamp>::default();
+    for session in entries.iter().filter(|found| found.name != "memory" && found.is_folder()) {
+        let stamp = side_folders.entry(&session.name).or_default();
+        for side in scan.list(&session.path()) {
+            match side.name.as_str() {
+                "subagents" => discover_subagents(root, &format!("{project}/{}/subagents", session.name), scan),
+                SIDE_FILES | "custom-title.json" => stamp.add_path(&side.path()),
+                _ => {}
+            }
+        }
+    }
+    for found in &entries {
+        if let Some(id) = found.name.strip_suffix(".jsonl")
+            && let Some(file) = scan.file(found)
+        {
+            let mut stamp = side_folders.get(id).copied().unwrap_or_default();
+            stamp.add_file(&file);
+            scan.add(format!("{project}/{}", found.name), stamp);
+        }
+    }
+}
+
+fn discover_subagents(root: &Path, folder: &str, scan: &mut Scan) {
+    // The `.meta.json` needs no stamp: what we read of it is there before the transcript's last line.
+    scan.walk(root, folder, &mut |scan, folder, found| {
+        if found.name.starts_with("agent-")
+            && found.name.ends_with(".jsonl")
+            && !folder.contains("/model-calls")
+            && let Some(file) = scan.file(found)
+        {
+            scan.add(format!("{folder}/{}", found.name), Stamp::of(&file));
+        }
+    });
+}

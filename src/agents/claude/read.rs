@@ -1,0 +1,372 @@
+//! Reading a Claude Code transcript, in file order: following `parentUuid` would lose parallel results.
+
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+use memchr::memmem::Finder;
+
+use super::rows::{self, Block, Blocks, Message, Row};
+use super::typed::{self, Said};
+use super::{PROFILE, SIDE_FILES};
+use crate::agents::json::{self, Peek, Typed};
+use crate::agents::records;
+use crate::session::{Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest};
+
+const PERSISTED: &str = "<persisted-output>";
+static PERSISTED_FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(PERSISTED));
+
+pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
+    let path = root.join(key);
+    let steps: Vec<&str> = key.strip_suffix(".jsonl").unwrap_or(key).split('/').collect();
+    let (name, owner) = (steps[steps.len() - 1], steps[steps.len().min(3) - 1]);
+    let subagent = steps.len() > 3 || name.starts_with("agent-");
+    let mut reader = Reader {
+        project_folder: root.join(steps[..steps.len().min(2)].join("/")),
+        // Early sub-agents lie beside the sessions, and only their rows tell whose they are.
+        owner: if subagent && steps.len() <= 3 { String::new() } else { owner.to_owned() },
+        subagent,
+        ..Reader::default()
+    };
+    records::for_each_line(&path, recorder, |recorder, line| reader.line(recorder, line))?;
+    reader.finish(recorder, name, &path);
+    Ok(())
+}
+
+#[derive(Default)]
+struct Reader {
+    project_folder: PathBuf,
+    /// The id of the top-level session that this file belongs to.
+    owner: String,
+    subagent: bool,
+    /// Sessions that rows were copied from.
+    ancestors: Vec<String>,
+    seen: HashSet<u64>,
+    /// The live prompts, oldest first, as the digest of the parent row and the turn.
+    prompts: Vec<(u64, usize)>,
+    prompt_parents: HashSet<u64>,
+    /// For each part, the message id and turn of its latest reply.
+    replies: HashMap<usize, (u64, usize)>,
+    /// The part of each row of a sub-agent that is inline, as in 1.0 and early 2.0.
+    sidechains: HashMap<u64, usize>,
+    latest_sidechain: Option<usize>,
+    /// Calls that start a sub-agent, and the digest of the task that each gave.
+    spawns: Vec<(String, u64)>,
+    custom_title: Option<String>,
+    ai_title: Option<String>,
+    summaries: Vec<(u64, String)>,
+    pull_requests: HashSet<u64>,
+}
+
+fn is_ignored(kind: &str) -> bool {
+    const PREFIXES: [&str; 2] = ["api-request", "file-history-"];
+    const KINDS: [&str; 10] = [
+        "progress",
+        "last-prompt",
+        "agent-name",
+        "mode",
+        "permission-mode",
+        "queue-operation",
+        "tools-used",
+        "atis-latch",
+        "call-started",
+        "cost-state",
+    ];
+    KINDS.contains(&kind) || PREFIXES.iter().any(|prefix| kind.starts_with(prefix))
+}
+
+fn is_read(kind: &str) -> bool {
+    ["user", "assistant", "system", "attachment", "custom-title", "ai-title", "summary", "pr-link"].contains(&kind)
+}
+
+impl Reader {
+    fn line(&mut self, recorder: &mut Recorder, line: &[u8]) -> Result<(), json::Error> {
+        let peek = Peek::new(line);
+        let injected = || peek.nested("attachment").and_then(Peek::kind).is_some_and(|kind| kind != "queued_command");
+        let wanted = || recorder.wants(line) || PERSISTED_FINDER.find(line).is_some();
+        if peek.kind().is_some_and(is_ignored) || injected() || !wanted() {
+            return Ok(());
+        }
+        let kind = match json::parse::<Row>(line) {
+            Ok(row) if is_read(&row.kind) => {
+                self.row(recorder, row, line);
+                return Ok(());
+            }
+            Ok(row) => row.kind,
+            // An unknown record is free to use our field names for other things.
+            Err(error) => json::parse::<Typed>(line).ok().filter(|row| !is_read(&row.kind)).ok_or(error)?.kind,
+        };
+        if !is_ignored(&kind) {
+            recorder.unknown(&kind);
+        }
+        Ok(())
+    }
+
+    fn row(&mut self, recorder: &mut Recorder, mut row: Row, line: &[u8]) {
+        if row.uuid.present().is_some_and(|uuid| !self.seen.insert(digest(uuid))) {
+            return;
+        }
+        let part = self.part_of(recorder, &row);
+        recorder.enter(part);
+        self.describe(recorder, &row);
+        let time = row.timestamp.time();
+        match (&*row.kind, row.message.take()) {
+            ("user", Some(message)) => self.user(recorder, &row, &message.content, part, line),
+            ("assistant", Some(message)) => self.assistant(recorder, &row, message, part),
+            ("system", _) => self.system(recorder, &row, part),
+            ("attachment", _) => {
+                if let Some(queued) = row.attachment.as_ref().filter(|queued| &*queued.kind == "queued_command") {
+                    let human = &*queued.command_mode == "prompt" && rows::is_human(queued.origin.as_ref());
+                    said(recorder, &row, &queued.prompt, human);
+                }
+            }
+            ("custom-title", _) => self.custom_title = row.custom_title.owned(),
+            ("ai-title", _) => self.ai_title = row.ai_title.owned(),
+            ("summary", _) => self.summaries.extend(row.summary.owned().map(|text| (digest(&*row.leaf_uuid), text))),
+            ("pr-link", _) if self.pull_requests.insert(digest(&*row.pr_url)) => {
+                // Undated, since the record is written again whenever the session is opened.
+                recorder.notice(None, &format!("Pull request {}", &*row.pr_url));
+            }
+            _ => {}
+        }
+        self.note_copy(recorder, &row, part, time);
+    }
+
+    fn part_of(&mut self, recorder: &mut Recorder, row: &Row) -> usize {
+        if self.subagent || row.is_sidechain != Some(true) {
+            return 0;
+        }
+        // A row whose parent was never written stays with the latest sub-agent.
+        let of = |parent| self.sidechains.get(&digest(parent)).copied().or(self.latest_sidechain);
+        let part = row.parent_uuid.present().and_then(of).unwrap_or_else(|| self.start_sidechain(recorder, row));
+        self.sidechains.insert(digest(&*row.uuid), part);
+        self.latest_sidechain = Some(part);
+        part
+    }
+
+    fn start_sidechain(&mut self, recorder: &mut Recorder, row: &Row) -> usize {
+        let task = row.message.as_ref().map(|message| digest(&*typed::text_of(&message.content)));
+        let call = self.spawns.iter().position(|(_, given)| Some(*given) == task).map(|at| self.spawns.remove(at).0);
+        let part = recorder.add_part();
+        recorder.enter(part);
+        let about = recorder.about();
+        about.native_id = format!("{}/agent-{}", self.owner, &*row.uuid);
+        about.started_by_call = call;
+        about.set_parent(&self.owner, Relation::Subagent);
+        part
+    }
+
+    fn describe(&mut self, recorder: &mut Recorder, row: &Row) {
+        if self.owner.is_empty() {
+            self.owner = row.session_id.to_string();
+        }
+        let about = recorder.about();
+        if about.project.is_none() {
+            about.project = row.cwd.owned();
+            about.headless = row.entrypoint.starts_with("sdk");
+        }
+        // A headless run that somebody went on with by hand is a session like any other.
+        about.headless &= row.entrypoint.is_empty() || row.entrypoint.starts_with("sdk");
+        let branch = row.git_branch.present().filter(|branch| *branch != "HEAD");
+        for (latest, known) in [(branch, &mut about.branch), (row.version.present(), &mut about.cli_version)] {
+            if latest.is_some() && latest != known.as_deref() {
+                *known = latest.map(str::to_owned);
+            }
+        }
+    }
+
+    /// `/branch` marks every copied row, `--fork-session` only the replies, and a copied sub-agent keeps its old id.
+    fn note_copy(&mut self, recorder: &mut Recorder, row: &Row, part: usize, time: Option<Time>) {
+        let foreign = |id: &&str| *id != self.owner;
+        let marked = row.forked_from.as_ref().and_then(|from| from.session_id.present());
+        let marked = marked.or(row.request_session_id.present()).filter(foreign);
+        let written_by = row.session_id.present().filter(foreign);
+        if marked.is_some() || (self.subagent && written_by.is_some()) {
+            recorder.inherit();
+        }
+        if let Some(ancestor) = marked.filter(|_| part == 0 && !self.subagent) {
+            recorder.about().set_parent(ancestor, Relation::Fork);
+        }
+        if let Some(ancestor) = marked.or(written_by) {
+            if !self.ancestors.iter().any(|known| known == ancestor) {
+                self.ancestors.push(ancestor.to_owned());
+            }
+        } else if !self.ancestors.is_empty() && !row.uuid.is_empty() {
+            recorder.about().created = recorder.about().created.or(time);
+        }
+    }
+
+    /// A row that has the parent of an earlier prompt abandons that prompt and all after it.
+    fn rewind_to_sibling(&mut self, recorder: &mut Recorder, row: &Row, part: usize) {
+        let parent = digest(&*row.parent_uuid);
+        while part == 0
+            && !row.uuid.is_empty()
+            && self.prompt_parents.contains(&parent)
+            && let Some((abandoned, turn)) = self.prompts.pop()
+        {
+            self.prompt_parents.remove(&abandoned);
+            self.replies.remove(&0);
+            recorder.rewind(turn);
+        }
+    }
+
+    fn user(&mut self, recorder: &mut Recorder, row: &Row, content: &Blocks, part: usize, line: &[u8]) {
+        self.rewind_to_sibling(recorder, row, part);
+        let time = row.timestamp.time();
+        let mut results = content.parts.iter().filter(|block| &*block.kind == "tool_result").peekable();
+        if results.peek().is_some() {
+            results.for_each(|result| self.result(recorder, result, line));
+            if let Said::Prompt(remark) = typed::classify(&typed::text_of(content))
+                && !remark.trim().is_empty()
+            {
+                recorder.push(Turn::new(TurnKind::Remark, time, remark));
+            }
+        } else if row.is_compact_summary == Some(true) {
+            let open = recorder.turns().last().is_some_and(|last| last.kind == TurnKind::Compaction);
+            let turn = if open { recorder.turns().len() - 1 } else { recorder.push(compaction(time)) };
+            recorder.say(turn, &typed::text_of(content));
+        } else if row.is_meta != Some(true)
+            && let Some(turn) = said(recorder, row, content, rows::is_human(row.origin.as_ref()))
+            && part == 0
+            && !self.subagent
+        {
+            self.prompts.push((digest(&*row.parent_uuid), turn));
+            self.prompt_parents.insert(digest(&*row.parent_uuid));
+        }
+    }
+
+    fn result(&mut self, recorder: &mut Recorder, result: &Block, line: &[u8]) {
+        let output = result.content.joined("\n", Block::as_output);
+        let whole = output.starts_with(PERSISTED).then(|| self.side_file(&output)).flatten();
+        let output = whole.as_deref().map_or(output, String::from_utf8_lossy);
+        recorder.result(&result.tool_use_id, &output, result.is_error == Some(true));
+        if let Some(call) = recorder.call_mut(&result.tool_use_id).filter(|call| call.kind == ToolKind::Spawn)
+            && let Ok(row) = json::parse::<rows::SpawnRow>(line)
+        {
+            call.subagent = Some(SessionId::of(&format!("{}/agent-{}", self.owner, row.tool_use_result.agent_id)));
+        }
+    }
+
+    /// The whole of an output that was moved to a side file. Only the last steps of the recorded path are used, and
+    /// only below this project's folder: the store may have moved, and the path is transcript text.
+    fn side_file(&self, preview: &str) -> Option<Vec<u8>> {
+        let (before, after) = preview.split_once(&format!("/{SIDE_FILES}/"))?;
+        let (folder, name) = (before.rsplit('/').next()?, after.split_whitespace().next()?);
+        let is_one_step = |name: &&str| !name.contains('/') && !name.starts_with('.');
+        let name = Some(name).filter(is_one_step)?;
+        let mut folders = [&self.owner, folder].into_iter().chain(self.ancestors.iter().map(String::as_str));
+        folders.find_map(|folder| {
+            let folder = Some(folder).filter(is_one_step)?;
+            records::whole(&self.project_folder.join(folder).join(SIDE_FILES).join(name)).ok()
+        })
+    }
+
+    fn assistant(&mut self, recorder: &mut Recorder, row: &Row, mut message: Message, part: usize) {
+        let (time, synthetic) = (row.timestamp.time(), &*message.model == "<synthetic>");
+        let text = || message.content.joined("\n", |block| block.text.present());
+        if row.is_api_error_message == Some(true) {
+            return recorder.notice(time, &text());
+        } else if synthetic && text() == "No response requested." {
+            return;
+        }
+        let key = message.id.present().or(row.uuid.present()).map(digest);
+        let turn = match self.replies.get(&part) {
+            Some(&(latest, turn)) if Some(latest) == key => turn,
+            _ => recorder.push(Turn::new(TurnKind::Reply, time, "")),
+        };
+        self.replies.insert(part, (key.unwrap_or_default(), turn));
+        recorder.say(turn, &message.content.text);
+        for block in &mut message.content.parts {
+            match &*block.kind {
+                "text" => recorder.say(turn, &block.text),
+                "thinking" => recorder.think(turn, &block.thinking),
+                "tool_use" | "server_tool_use" if recorder.call_mut(&block.id).is_none() => {
+                    let kind = PROFILE.tool_kind(&block.name);
+                    let call = Call::new(&*block.id, &*block.name, kind, mem::take(&mut block.input));
+                    if kind == ToolKind::Spawn {
+                        self.spawns.push((call.id.clone(), digest(call.field(&["prompt"]).unwrap_or_default())));
+                    }
+                    recorder.call(turn, call);
+                }
+                _ => {}
+            }
+        }
+        let model = if synthetic { None } else { recorder.model(&message.model) };
+        if let Some(usage) = message.usage.filter(|_| !synthetic) {
+            recorder.request(Request { key, time, model, ..usage.request() });
+        }
+    }
+
+    fn system(&mut self, recorder: &mut Recorder, row: &Row, part: usize) {
+        let time = row.timestamp.time();
+        match &*row.subtype {
+            "compact_boundary" => _ = recorder.push(compaction(time)),
+            "local_command" => {
+                self.rewind_to_sibling(recorder, row, part);
+                record(recorder, time, typed::classify(&row.content), false);
+            }
+            "away_summary" | "informational" => recorder.notice(time, &row.content),
+            _ => {}
+        }
+    }
+
+    fn finish(self, recorder: &mut Recorder, name: &str, path: &Path) {
+        recorder.enter(0);
+        let last = recorder.turns().iter().rev().find_map(|turn| turn.time);
+        let about = recorder.about();
+        if self.subagent {
+            about.native_id = format!("{}/{name}", self.owner);
+            about.set_parent(&self.owner, Relation::Subagent);
+            if let Ok(meta) = records::document::<rows::SubagentMeta>(&path.with_extension("meta.json")) {
+                (about.name, about.started_by_call) = (meta.description, meta.tool_use_id);
+            }
+            return;
+        }
+        about.native_id = name.to_owned();
+        let title_file = || records::document::<rows::TitleFile>(&path.with_extension("").join("custom-title.json"));
+        let summary = self.summaries.into_iter().rev().find(|(leaf, _)| self.seen.contains(leaf));
+        let custom = self.custom_title.or_else(|| Some(title_file().ok()?.custom_title));
+        about.name = custom.or(self.ai_title).or(summary.map(|(_, text)| text));
+        // A file born after its last turn is a copy of the store, and its birth says nothing about the session.
+        let born = path.metadata().and_then(|file| file.created()).ok().map(Time::from);
+        about.created = about.created.or(born.filter(|born| Some(*born) <= last));
+    }
+}
+
+fn compaction(time: Option<Time>) -> Turn {
+    Turn::new(TurnKind::Compaction, time, "")
+}
+
+/// Records a message from the user's side, and returns its turn if it is a prompt.
+fn said(recorder: &mut Recorder, row: &Row, content: &Blocks, human: bool) -> Option<usize> {
+    let text = typed::text_of(content);
+    let images = content.parts.iter().filter(|block| &*block.kind == "image").count();
+    if text.trim().is_empty() && images == 0 {
+        return None;
+    }
+    let turn = record(recorder, row.timestamp.time(), typed::classify(&text), human)?;
+    recorder.turns()[turn].images = images;
+    if let Some(uuid) = row.uuid.present() {
+        recorder.mark(digest(uuid));
+    }
+    Some(turn)
+}
+
+fn record(recorder: &mut Recorder, time: Option<Time>, said: Said, human: bool) -> Option<usize> {
+    match said {
+        Said::Prompt(text) if human => return Some(recorder.push(Turn::new(TurnKind::Prompt, time, text))),
+        Said::Command(text) if human => return Some(recorder.push(Turn::new(TurnKind::SlashCommand, time, text))),
+        Said::Prompt(text) | Said::Notice(text) => recorder.notice(time, &text),
+        Said::Command(text) | Said::Builtin(text) => recorder.notice(time, &text),
+        Said::Shell(command) => _ = recorder.push(Turn::new(TurnKind::Shell, time, command)),
+        Said::Printed(text) => match recorder.turns().last_mut() {
+            Some(command) if matches!(command.kind, TurnKind::Shell | TurnKind::Notice) && !text.is_empty() => {
+                command.text.extend(["\n", &text]);
+            }
+            _ => recorder.notice(time, &text),
+        },
+    }
+    None
+}

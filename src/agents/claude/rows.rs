@@ -1,0 +1,167 @@
+//! The shapes of Claude Code's records, as far as we read them.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::agents::json::{Content, Str};
+use crate::session::{Request, Tokens};
+
+/// Any record. A row's `type` may follow its payload, so one shape serves them all.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Row<'a> {
+    #[serde(rename = "type")]
+    pub kind: Str<'a>,
+    pub subtype: Str<'a>,
+    pub uuid: Str<'a>,
+    pub parent_uuid: Str<'a>,
+    pub timestamp: Str<'a>,
+    pub session_id: Str<'a>,
+    pub cwd: Str<'a>,
+    pub version: Str<'a>,
+    pub git_branch: Str<'a>,
+    pub entrypoint: Str<'a>,
+    pub is_sidechain: Option<bool>,
+    pub is_meta: Option<bool>,
+    pub is_compact_summary: Option<bool>,
+    pub is_api_error_message: Option<bool>,
+    pub origin: Option<Origin<'a>>,
+    pub forked_from: Option<ForkedFrom<'a>>,
+    pub request_session_id: Str<'a>,
+    pub message: Option<Message<'a>>,
+    pub attachment: Option<Attachment<'a>>,
+    /// Of a `system` row.
+    pub content: Str<'a>,
+    pub custom_title: Str<'a>,
+    pub ai_title: Str<'a>,
+    pub summary: Str<'a>,
+    pub leaf_uuid: Str<'a>,
+    pub pr_url: Str<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Origin<'a> {
+    kind: Str<'a>,
+}
+
+pub fn is_human(origin: Option<&Origin>) -> bool {
+    origin.and_then(|origin| origin.kind.present()).is_none_or(|kind| kind == "human")
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct ForkedFrom<'a> {
+    pub session_id: Str<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Message<'a> {
+    pub id: Str<'a>,
+    pub model: Str<'a>,
+    pub content: Blocks<'a>,
+    pub usage: Option<Usage<'a>>,
+}
+
+pub type Blocks<'a> = Content<'a, Block<'a>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Block<'a> {
+    #[serde(rename = "type")]
+    pub kind: Str<'a>,
+    pub text: Str<'a>,
+    pub thinking: Str<'a>,
+    pub id: Str<'a>,
+    pub name: Str<'a>,
+    pub input: Value,
+    pub tool_use_id: Str<'a>,
+    pub content: Blocks<'a>,
+    pub is_error: Option<bool>,
+    /// Of a `tool_reference`.
+    pub tool_name: Str<'a>,
+}
+
+impl Block<'_> {
+    /// What a block inside a result says. Binary data becomes a placeholder.
+    pub fn as_output(&self) -> Option<&str> {
+        match &*self.kind {
+            "image" => Some("[image]"),
+            "document" => Some("[document]"),
+            _ => self.text.present().or(self.tool_name.present()),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Attachment<'a> {
+    #[serde(rename = "type")]
+    pub kind: Str<'a>,
+    pub command_mode: Str<'a>,
+    pub prompt: Blocks<'a>,
+    pub origin: Option<Origin<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Usage<'a> {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    cache_creation: Option<CacheCreation>,
+    speed: Str<'a>,
+}
+
+#[derive(Deserialize)]
+struct CacheCreation {
+    ephemeral_1h_input_tokens: Option<u64>,
+}
+
+impl Usage<'_> {
+    pub fn request(&self) -> Request {
+        let tokens = Tokens {
+            input: self.input_tokens.unwrap_or_default(),
+            output: self.output_tokens.unwrap_or_default(),
+            cache_read: self.cache_read_input_tokens.unwrap_or_default(),
+            cache_write: self.cache_creation_input_tokens.unwrap_or_default(),
+        };
+        let long = self.cache_creation.as_ref().and_then(|cache| cache.ephemeral_1h_input_tokens);
+        Request {
+            tokens,
+            long_cache_write: long.unwrap_or_default(),
+            fast: &*self.speed == "fast",
+            ..Request::default()
+        }
+    }
+}
+
+/// A second look at the row that holds the result of an `Agent` call.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SpawnRow {
+    pub tool_use_result: Spawned,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spawned {
+    pub agent_id: String,
+}
+
+/// `agent-<id>.meta.json`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SubagentMeta {
+    pub description: Option<String>,
+    pub tool_use_id: Option<String>,
+}
+
+/// `custom-title.json`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TitleFile {
+    pub custom_title: String,
+}

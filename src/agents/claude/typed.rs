@@ -1,0 +1,98 @@
+//! Telling what the user typed from what Claude Code put into `user` rows.
+
+use std::borrow::Cow;
+
+use super::rows::Blocks;
+use crate::session::text::element;
+
+/// Elements that the CLI and its editor extensions put in front of a prompt, or in a block beside it.
+const INJECTED: [&str; 5] =
+    ["system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "local-command-caveat"];
+
+#[derive(Debug, PartialEq)]
+pub enum Said<'a> {
+    Prompt(Cow<'a, str>),
+    /// A custom command or a skill, as it was typed.
+    Command(String),
+    Builtin(String),
+    Shell(&'a str),
+    /// What a `!` command or a built-in command printed.
+    Printed(String),
+    Notice(Cow<'a, str>),
+}
+
+/// The text of a message, without what was injected into it.
+pub fn text_of<'a>(content: &'a Blocks) -> Cow<'a, str> {
+    if content.parts.is_empty() {
+        return without_injected(&content.text).into();
+    }
+    content.joined("\n", |block| Some(without_injected(&block.text)).filter(|text| !text.is_empty()))
+}
+
+fn without_injected(mut text: &str) -> &str {
+    while let Some(tag) = text.trim_start().strip_prefix('<')
+        && let Some(name) = INJECTED.iter().find(|name| tag.starts_with(*name))
+        && let Some((_, rest)) = tag.split_once(&format!("</{name}>"))
+    {
+        text = rest.trim_start();
+    }
+    text
+}
+
+pub fn classify(text: &str) -> Said<'_> {
+    let start = text.trim_start();
+    let command = || {
+        let name = element(text, "command-name").or(element(text, "command-message")).unwrap_or_default();
+        let arguments = element(text, "command-args").unwrap_or_default();
+        format!("/{} {}", name.trim().trim_start_matches('/'), arguments.trim()).trim_end().to_owned()
+    };
+    let printed = |source: &str| {
+        let streams = ["stdout", "stderr"].map(|stream| element(text, &format!("{source}-{stream}")));
+        Said::Printed(streams.into_iter().flatten().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"))
+    };
+    match start {
+        _ if start.starts_with("[Request interrupted by user") => Said::Notice("Interrupted by the user".into()),
+        _ if start.starts_with("<command-message>") => Said::Command(command()),
+        _ if start.starts_with("<command-name>") => Said::Builtin(command()),
+        _ if start.starts_with("<bash-input>") => Said::Shell(element(text, "bash-input").unwrap_or_default()),
+        _ if start.starts_with("<bash-std") => printed("bash"),
+        _ if start.starts_with("<local-command-") => printed("local-command"),
+        _ if start.starts_with("<task-notification>") => {
+            let parts = ["summary", "result"].into_iter().filter_map(|name| element(text, name));
+            Said::Notice(parts.collect::<Vec<_>>().join("\n").into())
+        }
+        _ => Said::Prompt(without_paste_tags(text)),
+    }
+}
+
+fn without_paste_tags(text: &str) -> Cow<'_, str> {
+    const TAG: &str = "pasted_content id=\"";
+    if !text.contains(TAG) {
+        return text.into();
+    }
+    let mut pieces = text.split('<');
+    let mut whole = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.trim_start_matches('/').strip_prefix(TAG).and_then(|rest| rest.split_once("\">")) {
+            Some((_, rest)) => whole.push_str(rest),
+            None => whole.extend(["<", piece]),
+        }
+    }
+    whole.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_paste_is_shown_without_its_tags() {
+        let said = classify("See <pasted_content id=\"7\">a <b> c</pasted_content id=\"7\"> here");
+        assert_eq!(said, Said::Prompt("See a <b> c here".into()));
+    }
+
+    #[test]
+    fn reminders_in_front_of_a_prompt_are_dropped() {
+        assert_eq!(without_injected("<system-reminder>x</system-reminder>\n<div> is broken"), "<div> is broken");
+    }
+}

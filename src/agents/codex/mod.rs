@@ -1,0 +1,136 @@
+//! Codex CLI: rollout files in folders by date. A session has one, and one more for each rewind.
+
+mod calls;
+mod chain;
+mod lines;
+mod read;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use super::records::{self, Lines};
+use super::{Agent, Launch, Preparation, Profile, Resuming, Scan, Source, json};
+use crate::environment::Environment;
+use crate::session::{Recorder, ToolKind};
+
+pub struct Codex;
+
+const FOLDER_VARIABLE: &str = "CODEX_HOME";
+const SESSIONS: &str = "sessions";
+const ARCHIVED: &str = "archived_sessions";
+const NAMES: &str = "session_index.jsonl";
+
+const PROFILE: Profile = Profile {
+    name: "codex",
+    product: "Codex CLI",
+    program: "codex",
+    install: "npm install -g @openai/codex",
+    color: (79, 29),
+    tools: &[
+        (ToolKind::Shell, &["exec_command", "shell", "shell_command", "local_shell", "container.exec", "write_stdin"]),
+        (ToolKind::Script, &["exec", "js_repl"]),
+        (ToolKind::Edit, &["apply_patch"]),
+        (ToolKind::Read, &["view_image", "read_file"]),
+        (ToolKind::Search, &["grep_files", "list_dir", "tool_search"]),
+        (ToolKind::WebSearch, &["web_search"]),
+        (ToolKind::Plan, &["update_plan"]),
+        (ToolKind::Spawn, &["spawn_agent"]),
+        (ToolKind::Coordinate, &["wait", "wait_agent", "send_input", "send_message", "close_agent", "resume_agent"]),
+        (ToolKind::Ask, &["request_user_input", "request_user_input_async"]),
+    ],
+};
+
+fn folder(environment: &Environment) -> PathBuf {
+    environment.path_in(FOLDER_VARIABLE).unwrap_or_else(|| environment.home.join(".codex"))
+}
+
+/// The ids in the name of a rollout file.
+struct FileName<'a> {
+    thread: &'a str,
+    rollout: &'a str,
+}
+
+impl<'a> FileName<'a> {
+    fn parse(path: &'a str) -> Option<Self> {
+        let name = path.rsplit('/').next()?;
+        let stem = name.strip_suffix(".zst").unwrap_or(name).strip_suffix(".jsonl")?.strip_prefix("rollout-")?;
+        let ids = stem.get("2027-01-02T07-30-39-".len()..).filter(|ids| !ids.is_empty()).unwrap_or(stem);
+        let (thread, rollout) = ids.split_once('_').unwrap_or((ids, ids));
+        Some(Self { thread, rollout })
+    }
+}
+
+impl Agent for Codex {
+    fn profile(&self) -> &Profile {
+        &PROFILE
+    }
+
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![folder(environment)]
+    }
+
+    /// Files move and get compressed, so a source is known by its thread's id.
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        let mut threads = HashMap::<String, Source>::default();
+        for folder in [SESSIONS, ARCHIVED] {
+            scan.walk(root, folder, &mut |scan, folder, found| {
+                if let Some(name) = FileName::parse(&found.name)
+                    && let Some(file) = scan.file(found)
+                {
+                    let (source, path) =
+                        (threads.entry(name.thread.to_owned()).or_default(), [folder, &found.name].join("/"));
+                    source.stamp.add_file(&file);
+                    source.stamp.add(&path);
+                    source.files.push(path);
+                }
+            });
+        }
+        let mut names = names(&root.join(NAMES));
+        for (key, mut source) in threads {
+            source.name = names.remove(&key);
+            source.stamp.add(&source.name);
+            scan.sources.push(Source { key, ..source });
+        }
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        read::read(root, source, recorder)
+    }
+
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        let rollouts = chain::own_rollouts(session.root, session.source)?;
+        if rollouts.iter().any(|rollout| rollout.bare) {
+            bail!("Codex cannot reopen a session in the format of its earliest releases");
+        }
+        let mut launch = Launch::new(&["resume", session.native_id]);
+        if session.moved {
+            launch.arguments.extend(["--cd".to_owned(), session.directory.display().to_string()]);
+        }
+        if session.source.files.iter().all(|file| file.starts_with(ARCHIVED)) {
+            let arguments = vec!["unarchive".to_owned(), session.native_id.to_owned()];
+            launch.preparation = Some(Preparation { arguments, file: None });
+        }
+        Ok(launch.in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
+    }
+}
+
+/// The latest name of each thread.
+fn names(path: &Path) -> HashMap<String, String> {
+    #[derive(Deserialize)]
+    struct Named {
+        id: String,
+        thread_name: String,
+    }
+    let mut names = HashMap::default();
+    let Ok(mut lines) = Lines::open(path) else { return names };
+    while let Ok(Some(line)) = lines.next() {
+        if let Ok(named) = records::leniently(line.bytes, |record| json::parse::<Named>(record)) {
+            names.insert(named.id, named.thread_name);
+        }
+    }
+    names.retain(|_, name| !name.trim().is_empty());
+    names
+}

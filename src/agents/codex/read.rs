@@ -1,0 +1,404 @@
+//! Reading a Codex session. Most things are written twice, so prompts are taken from the events, and replies and
+//! calls from the response items. Generations mix within a file, so everything is decided line by line.
+
+use std::collections::VecDeque;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::calls;
+use super::chain::{self, Link, Rollout};
+use super::lines::{Completed, Detail, Envelope, Event, Item, Usage, text_of};
+use crate::agents::Source;
+use crate::agents::json::{self, Peek, Str, Typed};
+use crate::agents::records::{self, Lines};
+use crate::session::text::element;
+use crate::session::{About, Recorder, Relation, Request, Time, ToolKind, Turn, TurnKind, digest};
+
+pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+    let links = chain::links(root, source, recorder)?;
+    recorder.about().native_id = source.key.clone();
+    let mut own: Vec<_> = links.iter().map(|link| &link.rollout).filter(|own| own.thread == source.key).collect();
+    own.sort_by_key(|rollout| rollout.created());
+    own.into_iter().for_each(|rollout| describe(recorder.about(), rollout));
+    let mut conversation = Conversation::default();
+    for link in &links {
+        let mut reader = Reader::new(root, link, link.rollout.thread != source.key, &mut conversation);
+        records::for_each_line(&link.rollout.path, recorder, |recorder, line| reader.line(recorder, line))?;
+    }
+    recorder.about().name = source.name.clone().or(conversation.name);
+    Ok(())
+}
+
+fn describe(about: &mut About, rollout: &Rollout) {
+    let header = &rollout.header;
+    about.native_id = header.id.clone().unwrap_or_else(|| rollout.thread.clone());
+    about.project = about.project.take().or(header.cwd.clone());
+    about.created = about.created.or(rollout.created());
+    about.cli_version = header.cli_version.clone();
+    about.headless =
+        header.source == "exec" || header.source == "mcp" || header.originator.as_deref() == Some("codex_exec");
+    if let Some(git) = &header.git {
+        (about.branch, about.remote) = (git.branch.clone(), git.repository_url.clone());
+    }
+    let spawner = header.source.pointer("/subagent/thread_spawn/parent_thread_id").and_then(|id| id.as_str());
+    if let Some(parent) = header.parent_thread_id.as_deref().or(spawner) {
+        about.set_parent(parent, Relation::Subagent);
+    } else if header.source.is_object() {
+        // Older reviews do not say whose they are.
+        about.set_parent(header.forked_from_id.as_deref().unwrap_or_default(), Relation::Subagent);
+    } else if let Some(parent) = header.forked_from_id.as_deref().filter(|parent| *parent != rollout.thread) {
+        about.set_parent(parent, Relation::Fork);
+    }
+}
+
+/// What carries over from one rollout of a session to the next.
+#[derive(Default)]
+struct Conversation {
+    /// The turn that the model's next words belong to.
+    reply: Option<usize>,
+    /// The latest `exec` call.
+    script: String,
+    model: Option<usize>,
+    reviewing: bool,
+    name: Option<String>,
+}
+
+/// Where a copy of the parent's history at the start of a rollout ends.
+struct Copy<'a> {
+    root: &'a Path,
+    parent: &'a str,
+    has_turn_ids: bool,
+    /// The parent's prompts that are still to come, for rollouts with no turn ids.
+    prompts: Option<Option<VecDeque<u64>>>,
+}
+
+struct Reader<'a> {
+    rollout: &'a Rollout,
+    limit: u64,
+    /// The rollout is another session's.
+    foreign: bool,
+    copy: Option<Copy<'a>>,
+    /// The latest line is part of the conversation, not of what was rewound.
+    live: bool,
+    time: Option<Time>,
+    total: Option<Usage>,
+    recorded_since_count: bool,
+    conversation: &'a mut Conversation,
+}
+
+/// Events that only repeat something or say nothing about the conversation.
+fn is_ignored(event: &str) -> bool {
+    const PREFIXES: [&str; 5] = ["agent_", "collab_", "dynamic_tool_call", "web_search", "view_image"];
+    const EVENTS: [&str; 6] = [
+        "task_complete",
+        "turn_complete",
+        "context_compacted",
+        "thread_settings_applied",
+        "item_started",
+        "plan_update",
+    ];
+    EVENTS.contains(&event) || PREFIXES.iter().any(|prefix| event.starts_with(prefix)) || event.ends_with("_begin")
+}
+
+impl<'a> Reader<'a> {
+    fn new(root: &'a Path, link: &'a Link, foreign: bool, conversation: &'a mut Conversation) -> Self {
+        let Link { rollout, limit } = link;
+        let parent = rollout.header.forked_from_id.as_deref().filter(|_| rollout.header.history_base.is_none());
+        let copy = parent.map(|parent| Copy { root, parent, has_turn_ids: false, prompts: None });
+        let (live, time) = (*limit > 0, rollout.created());
+        Self {
+            rollout,
+            limit: *limit,
+            foreign,
+            copy,
+            live,
+            time,
+            total: None,
+            recorded_since_count: false,
+            conversation,
+        }
+    }
+
+    fn line(&mut self, recorder: &mut Recorder, line: &[u8]) -> Result<(), json::Error> {
+        if !recorder.wants(line) {
+            return Ok(());
+        }
+        let peek = Peek::new(line);
+        match (peek.kind(), peek.nested("payload").and_then(Peek::kind)) {
+            (Some(outer @ "event_msg"), Some(inner)) => self.dispatch(recorder, line, outer, inner)?,
+            (Some(outer), _) if outer != "event_msg" => self.dispatch(recorder, line, outer, "")?,
+            _ => {
+                let kinds = json::parse::<Envelope<json::Content<Typed>>>(line)?;
+                let inner = kinds.payload.as_ref().and_then(|payload| payload.parts.first());
+                self.dispatch(recorder, line, &kinds.kind, inner.map_or("", |inner| &inner.kind))?;
+            }
+        }
+        if (self.foreign && self.live) || self.copy.is_some() {
+            recorder.inherit();
+        }
+        Ok(())
+    }
+
+    fn open<'l, T: Deserialize<'l>>(&mut self, line: &'l [u8]) -> Result<Option<T>, json::Error> {
+        let envelope = json::parse::<Envelope<T>>(line)?;
+        self.time = envelope.timestamp.time().or(self.time);
+        self.live = envelope.ordinal.map_or(self.live, |ordinal| ordinal < self.limit);
+        Ok(envelope.payload)
+    }
+
+    fn dispatch(&mut self, recorder: &mut Recorder, line: &[u8], outer: &str, inner: &str) -> Result<(), json::Error> {
+        match (outer, inner) {
+            ("response_item", _) => {
+                if let Some(item) = self.open(line)?.filter(|_| self.live) {
+                    self.item(recorder, item, false);
+                }
+            }
+            ("event_msg", "item_completed") => {
+                if let Some(Completed { item }) = self.open(line)?.filter(|_| self.live) {
+                    let again = || json::parse::<Envelope<Completed<_>>>(line).ok()?.payload.map(|whole| whole.item);
+                    self.detail(recorder, item, again);
+                }
+            }
+            ("event_msg", "exec_command_end" | "patch_apply_end" | "collab_agent_spawn_end") => {
+                if let Some(detail) = self.open(line)?.filter(|_| self.live) {
+                    self.detail(recorder, detail, || json::parse::<Envelope<_>>(line).ok()?.payload);
+                }
+            }
+            ("event_msg", "mcp_tool_call_end") => {}
+            ("event_msg", event) if is_ignored(event) => {}
+            ("event_msg", kind) | (kind @ ("turn_context" | "token_usage_record" | "compacted"), _) => {
+                if let Some(event) = self.open(line)? {
+                    self.event(recorder, kind, &event);
+                }
+            }
+            ("session_meta" | "world_state" | "inter_agent_communication_metadata", _) => {}
+            ("", _) if self.rollout.bare => {}
+            _ if self.rollout.bare => self.item(recorder, json::parse(line)?, true),
+            _ => json::parse::<IgnoredAny>(line).map(|_| recorder.unknown(outer))?,
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, recorder: &mut Recorder, kind: &str, event: &Event) {
+        match kind {
+            "token_usage_record" => {
+                self.recorded_since_count = true;
+                self.pay(recorder, event.usage, event);
+            }
+            "token_count" => {
+                let Some(info) = &event.info else { return };
+                let repeated = info.total_token_usage.is_some() && info.total_token_usage == self.total;
+                self.total = info.total_token_usage;
+                if !std::mem::take(&mut self.recorded_since_count) && !repeated {
+                    self.pay(recorder, info.last_token_usage, event);
+                }
+            }
+            "turn_context" if self.live || !self.foreign => {
+                self.conversation.model = recorder.model(&event.model).or(self.conversation.model);
+                recorder.about().project = recorder.about().project.take().or_else(|| event.cwd.owned());
+            }
+            _ if !self.live => {}
+            "task_started" | "turn_started" => self.start_turn(&event.turn_id),
+            "user_message" if matches!(&*event.kind, "" | "plain") => {
+                self.end_copy_at_new_prompt(recorder, &event.message);
+                let images = [&event.images, &event.local_images].into_iter().flatten().map(Vec::len).sum();
+                self.prompt(recorder, &event.message, images, Vec::new());
+            }
+            "user_message" => {}
+            "entered_review_mode" => self.review(recorder, true),
+            "exited_review_mode" => self.review(recorder, false),
+            "compacted" => self.push(recorder, Turn::new(TurnKind::Compaction, self.time, &*event.message)),
+            // A sub-agent that is given the history finds its parent's turn cut off there.
+            "turn_aborted" if self.copy.is_some() && recorder.about().is_subagent() => {}
+            "turn_aborted" => self.notice(recorder, "Interrupted by the user"),
+            "error" | "stream_error" | "warning" => self.notice(recorder, &event.message),
+            "thread_name_updated" => self.conversation.name = event.thread_name.owned(),
+            "thread_rolled_back" => {
+                let turns = recorder.turns().iter().enumerate().rev();
+                let prompts = turns.filter(|(_, turn)| turn.kind.is_prompt()).map(|(at, _)| at);
+                if let Some(first) = prompts.take(event.num_turns.unwrap_or_default()).last() {
+                    recorder.rewind(first);
+                    self.conversation.reply = None;
+                }
+            }
+            _ => recorder.unknown(&format!("event_msg/{kind}")),
+        }
+    }
+
+    fn pay(&mut self, recorder: &mut Recorder, usage: Option<Usage>, event: &Event) {
+        if let Some(usage) = usage.filter(|_| !self.foreign && self.copy.is_none()) {
+            let named = recorder.about().models.iter().position(|model| *model == *event.model);
+            let (key, model) = (event.response_id.present().map(digest), named.or(self.conversation.model));
+            recorder.request(Request { key, time: self.time, model, tokens: usage.tokens(), ..Request::default() });
+        }
+    }
+
+    /// Turn ids and thread ids are version 7 UUIDs, whose first 13 characters are the time.
+    fn start_turn(&mut self, id: &str) {
+        if let Some(copy) = self.copy.as_mut().filter(|_| id.as_bytes().get(14) == Some(&b'7')) {
+            copy.has_turn_ids = true;
+            if id.get(..13) >= self.rollout.thread.get(..13) {
+                self.copy = None;
+            }
+        }
+    }
+
+    /// With no turn ids, the copy lasts as long as the prompts are the parent's. With no parent either, it lasts as
+    /// long as the lines bear the time of the fork.
+    fn end_copy_at_new_prompt(&mut self, recorder: &mut Recorder, prompt: &str) {
+        let Some(copy) = self.copy.as_mut().filter(|copy| !copy.has_turn_ids) else { return };
+        let prompts = copy.prompts.get_or_insert_with(|| {
+            recorder.need(copy.parent);
+            prompts_of(&chain::find(copy.root, copy.parent)?.path)
+        });
+        let copied = match prompts {
+            Some(prompts) => prompts.pop_front() == Some(digest(prompt)),
+            None => self.time <= self.rollout.created().map(|created| created.plus_millis(1000)),
+        };
+        if !copied {
+            self.copy = None;
+        }
+    }
+
+    fn push(&mut self, recorder: &mut Recorder, turn: Turn) {
+        self.conversation.reply = None;
+        recorder.push(turn);
+    }
+
+    fn notice(&mut self, recorder: &mut Recorder, text: &str) {
+        self.conversation.reply = None;
+        recorder.notice(self.time, text);
+    }
+
+    fn prompt(&mut self, recorder: &mut Recorder, text: &str, images: usize, skills: Vec<String>) {
+        // Editors put their context in front.
+        let text = text.split_once("## My request for Codex:").map_or(text, |(_, typed)| typed.trim());
+        if !self.conversation.reviewing && (images > 0 || !text.trim().is_empty()) {
+            self.push(recorder, Turn { images, skills, ..Turn::new(TurnKind::Prompt, self.time, text) });
+        }
+    }
+
+    /// `/review` writes a canned prompt, in some releases twice.
+    fn review(&mut self, recorder: &mut Recorder, begins: bool) {
+        self.conversation.reviewing = begins;
+        if begins {
+            self.push(recorder, Turn::new(TurnKind::SlashCommand, self.time, "/review"));
+        }
+    }
+
+    /// The open reply. Words that follow a call start a new one, so that the order is kept.
+    fn reply(&mut self, recorder: &mut Recorder, words: bool) -> usize {
+        let open = self.conversation.reply.filter(|&turn| !words || recorder.turns()[turn].calls.is_empty());
+        let turn = open.unwrap_or_else(|| recorder.push(Turn::new(TurnKind::Reply, self.time, "")));
+        *self.conversation.reply.insert(turn)
+    }
+
+    fn item(&mut self, recorder: &mut Recorder, mut item: Item, bare: bool) {
+        let timestamp = self.time.map(Time::millis).unwrap_or_default();
+        if let Some(call) = calls::call_of(&mut item, timestamp) {
+            if recorder.call_mut(&call.id).is_some_and(|known| known.output.is_none()) {
+                return;
+            }
+            if call.kind == ToolKind::Script {
+                self.conversation.script.clone_from(&call.id);
+            }
+            let turn = self.reply(recorder, false);
+            return recorder.call(turn, call);
+        }
+        let (text, reasoning) = (text_of(&item.content), text_of(&item.summary));
+        match (&*item.kind, &*item.role) {
+            (kind, _) if kind.ends_with("_output") => {
+                self.conversation.reply = None;
+                calls::record_output(recorder, &item.call_id, &item.output);
+            }
+            ("message", "assistant") | ("reasoning", _) if text.trim().is_empty() && reasoning.trim().is_empty() => {}
+            ("message", "assistant") => {
+                let turn = self.reply(recorder, true);
+                recorder.say(turn, &text);
+            }
+            ("reasoning", _) => {
+                let turn = self.reply(recorder, true);
+                recorder.think(turn, if reasoning.is_empty() { &text } else { &reasoning });
+            }
+            ("message", "user") => self.injected(recorder, &text, bare),
+            ("agent_message", _) => {
+                let payload = text.split_once("Payload:\n").map_or(&*text, |(_, payload)| payload);
+                self.notice(recorder, &format!("Message from {}\n{payload}", &*item.author));
+            }
+            ("message" | "additional_tools" | "ghost_snapshot" | "compaction" | "compaction_summary", _) => {}
+            (kind, _) => recorder.unknown(&format!("response_item/{kind}")),
+        }
+    }
+
+    /// A user's message as the model sees it. Only a rollout with no events has its prompts nowhere else.
+    fn injected(&mut self, recorder: &mut Recorder, text: &str, bare: bool) {
+        if text.starts_with("<environment_context>") {
+            let about = recorder.about();
+            about.project = about.project.take().or_else(|| element(text, "cwd").map(str::to_owned));
+        } else if text.starts_with("<skill>") {
+            let prompt = recorder.turns().last_mut().filter(|turn| turn.kind.is_prompt());
+            if let Some((prompt, name)) = prompt.zip(element(text, "name"))
+                && !prompt.skills.iter().any(|known| known == name)
+            {
+                prompt.skills.push(name.to_owned());
+            }
+        } else if bare && !text.starts_with("<user_instructions>") {
+            self.prompt(recorder, text, 0, Vec::new());
+        }
+    }
+
+    /// `with_output` parses the record again, for the few whose output is not a repeat.
+    fn detail<'l>(
+        &mut self,
+        recorder: &mut Recorder,
+        detail: Detail<IgnoredAny>,
+        with_output: impl FnOnce() -> Option<Detail<'l, Str<'l>>>,
+    ) {
+        let parts = &detail.content.parts;
+        match &*detail.kind {
+            "UserMessage" => {
+                let skills = parts.iter().filter(|part| &*part.kind == "skill").filter_map(|part| part.name.owned());
+                let images = parts.iter().filter(|part| part.is_image()).count();
+                self.prompt(recorder, &text_of(&detail.content), images, skills.collect());
+            }
+            "EnteredReviewMode" => self.review(recorder, true),
+            "ExitedReviewMode" => self.review(recorder, false),
+            "AgentMessage" | "Reasoning" | "ContextCompaction" | "CollabAgentToolCall" | "WebSearch" | "Plan" => {}
+            "CommandExecution"
+            | "FileChange"
+            | "McpToolCall"
+            | "SubAgentActivity"
+            | "exec_command_end"
+            | "patch_apply_end"
+            | "collab_agent_spawn_end" => {
+                if let Some((step, output)) = detail.stands_alone().then(with_output).flatten().map(Detail::into_step) {
+                    if detail.is_typed() {
+                        let text = format!("{}\n{output}", step.subject());
+                        return self.push(recorder, Turn::new(TurnKind::Shell, self.time, text.trim_end()));
+                    }
+                    recorder.step(&self.conversation.script, step);
+                    recorder.result(detail.call(), &output, false);
+                }
+                detail.amend(recorder);
+            }
+            kind => recorder.unknown(&format!("item_completed/{kind}")),
+        }
+    }
+}
+
+/// The digests of a legacy rollout's prompts.
+fn prompts_of(path: &Path) -> Option<VecDeque<u64>> {
+    let (mut lines, mut prompts) = (Lines::open(path).ok()?, VecDeque::new());
+    while let Some(line) = lines.next().ok()? {
+        if let Ok(Envelope { payload: Some(Typed { kind }), .. }) = json::parse(line.bytes)
+            && &*kind == "user_message"
+            && let Ok(Envelope { payload: Some(Event { message, .. }), .. }) = json::parse(line.bytes)
+        {
+            prompts.push_back(digest(&*message));
+        }
+    }
+    Some(prompts)
+}

@@ -1,0 +1,96 @@
+//! Gemini CLI: one JSON or JSON Lines file per session, in a folder per project. Upgrades leave copies behind.
+
+mod messages;
+mod read;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Agent, Launch, Profile, Resuming, Scan, Source, Stamp};
+use crate::environment::Environment;
+use crate::session::{Recorder, ToolKind};
+
+pub struct Gemini;
+
+/// It names a home folder, not the store.
+const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
+const FOLDER: &str = ".gemini";
+const PROJECT_MARKER: &str = ".project_root";
+const PROJECTS: &str = "projects.json";
+
+const PROFILE: Profile = Profile {
+    name: "gemini",
+    product: "Gemini CLI",
+    program: "gemini",
+    install: "npm install -g @google/gemini-cli",
+    color: (111, 26),
+    tools: &[
+        (ToolKind::Shell, &["run_shell_command", "shell"]),
+        (ToolKind::Read, &["read_file", "read_many_files"]),
+        (ToolKind::Edit, &["replace", "edit_file"]),
+        (ToolKind::Write, &["write_file", "save_memory"]),
+        (ToolKind::Search, &["list_directory", "glob", "grep_search", "search_file_content"]),
+        (ToolKind::WebSearch, &["google_web_search"]),
+        (ToolKind::WebFetch, &["web_fetch"]),
+        (ToolKind::Todo, &["write_todos"]),
+        (ToolKind::Spawn, &["invoke_agent"]),
+        (ToolKind::Coordinate, &["complete_task"]),
+        (ToolKind::Plan, &["update_topic", "enter_plan_mode", "exit_plan_mode"]),
+        (ToolKind::Skill, &["activate_skill"]),
+        (ToolKind::Ask, &["ask_user"]),
+    ],
+};
+
+fn home(environment: &Environment) -> PathBuf {
+    environment.path_in(HOME_VARIABLE).unwrap_or_else(|| environment.home.clone())
+}
+
+impl Agent for Gemini {
+    fn profile(&self) -> &Profile {
+        &PROFILE
+    }
+
+    /// The second is where runs inside the macOS sandbox write.
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        let home = home(environment);
+        vec![home.join(FOLDER), home.join(".cache").join(FOLDER)]
+    }
+
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        let mut listed = Stamp::default();
+        listed.add_path(&root.join(PROJECTS));
+        for project in scan.list(&root.join("tmp")) {
+            // The list of projects changes often, so only a folder with no marker of its own depends on it.
+            let marker = project.path().join(PROJECT_MARKER).metadata().map(|file| Stamp::of(&file));
+            let project_stamp = marker.unwrap_or(listed).fingerprint;
+            let chats = format!("tmp/{}/chats", project.name);
+            scan.walk(root, &chats, &mut |scan, folder, found| {
+                if (found.name.starts_with("session-") || folder != chats)
+                    && (found.name.ends_with(".json") || found.name.ends_with(".jsonl"))
+                    && let Some(file) = scan.file(found)
+                {
+                    let mut stamp = Stamp::of(&file);
+                    stamp.add(project_stamp);
+                    scan.add(format!("{folder}/{}", found.name), stamp);
+                }
+            });
+        }
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        read::read(root, &source.key, recorder)
+    }
+
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        // Gemini CLI finds a session only from its own directory and store. Otherwise it has to import a copy.
+        let owner = session.root.parent().filter(|_| session.root.ends_with(FOLDER));
+        let launch = match owner {
+            Some(_) if !session.moved => Launch::new(&["--resume", session.native_id]),
+            _ => Launch::new(&["--session-file", &session.root.join(&session.source.key).to_string_lossy()]),
+        };
+        let usual = home(session.environment);
+        let owner = owner.filter(|_| !self.folders(session.environment).iter().any(|folder| folder == session.root));
+        Ok(launch.in_folder(HOME_VARIABLE, owner.unwrap_or(&usual), &usual))
+    }
+}

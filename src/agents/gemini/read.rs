@@ -1,0 +1,278 @@
+//! Reading a Gemini CLI session. Its file is a log of changes to the model's context; we replay only what gives the
+//! whole conversation, and leave out the copies that compression makes.
+
+use std::borrow::Cow;
+use std::mem;
+use std::path::Path;
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+use serde_json::Value;
+
+use super::messages::{FunctionResponse, Projects, Record, ToolCall, text_of};
+use super::{PROFILE, PROJECT_MARKER, PROJECTS};
+use crate::agents::json::{self, Peek};
+use crate::agents::records;
+use crate::session::text::{self, element};
+use crate::session::{
+    Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest, path_digest,
+};
+
+const SNAPSHOT: &str = "<state_snapshot>";
+const INJECTED: [&str; 5] = [
+    "<hook_context>",
+    "Please continue.",
+    "System: Potential loop detected",
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor",
+];
+
+pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
+    let (path, steps) = (root.join(key), key.split('/').collect::<Vec<_>>());
+    let folder = steps.get(1).copied().unwrap_or_default();
+    let marker = records::whole(&root.join("tmp").join(folder).join(PROJECT_MARKER)).unwrap_or_default();
+    let project = String::from_utf8_lossy(&marker).trim_end_matches(['\r', '\n']).to_owned();
+    recorder.about().project = Some(project).filter(|project| !project.is_empty());
+
+    let (mut reader, appended) = (Reader::default(), key.ends_with(".jsonl"));
+    if appended {
+        records::for_each_line(&path, recorder, |recorder, line| {
+            if recorder.wants(line) || Peek::new(line).kind() != Some("gemini") {
+                reader.record(recorder, json::parse(line)?);
+            }
+            Ok(())
+        })?;
+    } else {
+        records::with_document(&path, |document| json::parse(document).map(|whole| reader.record(recorder, whole)))?;
+    }
+
+    let about = recorder.about();
+    if about.project.is_none() {
+        let listed = records::document::<Projects>(&root.join(PROJECTS)).map(|list| list.projects).unwrap_or_default();
+        let named = listed.iter().find(|(_, slug)| *slug == folder).map(|(project, _)| project.clone());
+        let mut candidates = listed.into_keys().chain(reader.directories);
+        about.project = named.or_else(|| candidates.find(|candidate| path_digest(candidate) == reader.project_hash));
+    }
+    about.project_digest = Some(reader.project_hash.clone()).filter(|_| about.project.is_none());
+    if let [_, _, _, .., parent, _] = steps[..] {
+        about.set_parent(parent, Relation::Subagent);
+    } else if reader.subagent {
+        about.set_parent("", Relation::Subagent);
+    }
+    let updated = reader.updated.map(Time::millis).unwrap_or_default();
+    about.precedence = updated * 4 + i64::from(appended) * 2 + i64::from(folder != reader.project_hash);
+    Ok(())
+}
+
+#[derive(Default)]
+struct Reader {
+    project_hash: String,
+    subagent: bool,
+    updated: Option<Time>,
+    /// Each live message by id: how many turns came before it, and whether it is a turn itself.
+    messages: HashMap<u64, (usize, bool)>,
+    order: Vec<u64>,
+    /// After a compression come copies of the latest messages, under new ids.
+    copying: bool,
+    /// The prompt that each copied prompt repeats.
+    copies: HashMap<u64, u64>,
+    /// Directories that the session mentions, in case its project is known only by a hash.
+    directories: HashSet<String>,
+}
+
+impl Reader {
+    const MOST_DIRECTORIES: usize = 2000;
+
+    fn record(&mut self, recorder: &mut Recorder, mut record: Record) {
+        if let Some(id) = record.session_id.present() {
+            let about = recorder.about();
+            about.native_id = id.to_owned();
+            about.created = about.created.or(record.start_time.time());
+            about.name = record.summary.owned().or(about.name.take());
+            self.project_hash = record.project_hash.to_string();
+            self.subagent = &*record.kind == "subagent";
+            self.updated = self.updated.max(record.last_updated.time());
+            for message in mem::take(&mut record.messages) {
+                self.message(recorder, message);
+                // A whole document has no `$patch` to end the copies, and no copies.
+                self.copying = false;
+            }
+        } else if let Some(set) = &record.set {
+            self.updated = self.updated.max(set.last_updated.time());
+            recorder.about().name = set.summary.owned().or(recorder.about().name.take());
+            for message in &set.messages {
+                let text = message.content.joined("", |part| part.text.present());
+                if text.starts_with("<session_context>") {
+                    self.note_context(&text);
+                } else if text.starts_with(SNAPSHOT) && self.remember(recorder, &message.id, true) {
+                    recorder.push(compaction(message.timestamp.time(), &text));
+                }
+            }
+        } else if let Some(id) = record.rewind_to.present() {
+            self.rewind(recorder, digest(id));
+        } else if let Some(patch) = &record.patch {
+            self.copying &= patch.remove_ids.is_none();
+        } else {
+            self.message(recorder, record);
+        }
+    }
+
+    fn rewind(&mut self, recorder: &mut Recorder, id: u64) {
+        let repeats = |turn: &Turn| turn.kind.is_prompt() && self.copies.get(&id) == Some(&digest(&turn.text));
+        let original = || recorder.turns().iter().rposition(repeats);
+        let Some(turns) = self.messages.get(&id).map(|(turns, _)| *turns).or_else(original) else { return };
+        while let Some(last) = self.order.pop_if(|last| self.messages.get(last).is_some_and(|(at, _)| *at >= turns)) {
+            self.messages.remove(&last);
+        }
+        recorder.rewind(turns);
+    }
+
+    /// Notes where a message stands, and returns whether it is new.
+    fn remember(&mut self, recorder: &mut Recorder, id: &str, is_turn: bool) -> bool {
+        let new = id.is_empty() || !self.messages.contains_key(&digest(id));
+        if new && !id.is_empty() {
+            self.messages.insert(digest(id), (recorder.turns().len(), is_turn));
+            self.order.push(digest(id));
+        }
+        new
+    }
+
+    /// Adds a message's turn, or replaces the one that it had.
+    fn upsert(&mut self, recorder: &mut Recorder, id: &str, turn: Turn) -> usize {
+        match (self.remember(recorder, id, true), self.messages.get(&digest(id))) {
+            (false, Some(&(at, true))) => {
+                recorder.turns()[at] = turn;
+                at
+            }
+            _ => recorder.push(turn),
+        }
+    }
+
+    fn message(&mut self, recorder: &mut Recorder, mut message: Record) {
+        let calls = message.tool_calls.take().unwrap_or_default();
+        let (time, text) = (message.timestamp.time(), text_of(&message.content));
+        let turn = match &*message.speaker {
+            // Copies have no model, so a reply with one shows that the `$patch` was never written.
+            "user" | "gemini" if self.copying && message.model.is_empty() => {
+                self.copies.insert(digest(&*message.id), digest(typed(&text)));
+                return;
+            }
+            "user" => self.user(recorder, &message, &text),
+            "gemini" if message.model.is_empty() && is_made_up(&text) => None,
+            "gemini" => Some(Turn::new(TurnKind::Reply, time, &*text)),
+            "info" | "warning" | "error" => {
+                Some(Turn::new(TurnKind::Notice, time, text.trim())).filter(|notice| !notice.text.is_empty())
+            }
+            other => return recorder.unknown(other),
+        };
+        let Some(turn) = turn else {
+            self.remember(recorder, &message.id, false);
+            return;
+        };
+        self.copying = turn.kind == TurnKind::Compaction;
+        let turn = self.upsert(recorder, &message.id, turn);
+        for thought in message.thoughts.iter().flatten() {
+            let subject = thought.subject.present().map(|subject| format!("**{subject}** ")).unwrap_or_default();
+            recorder.think(turn, &(subject + &*thought.description));
+        }
+        for (number, call) in calls.into_iter().enumerate() {
+            let id = call.id.owned().unwrap_or_else(|| format!("{}-{number}", &*message.id));
+            self.call(recorder, turn, &id, call);
+        }
+        let model = recorder.model(&message.model);
+        if let Some(usage) = message.tokens {
+            let key = message.id.present().map(digest);
+            recorder.request(Request { key, time, model, tokens: usage.tokens(), ..Request::default() });
+        }
+    }
+
+    fn user(&mut self, recorder: &mut Recorder, message: &Record, text: &str) -> Option<Turn> {
+        let (time, parts) = (message.timestamp.time(), &message.content.parts);
+        let responses: Vec<_> = parts.iter().filter_map(|part| part.function_response.as_ref()).collect();
+        for response in &responses {
+            if recorder.call_mut(&response.id).is_some_and(|call| call.output.is_none()) {
+                record_response(recorder, &response.id, response, false);
+            }
+        }
+        let images = parts.iter().filter(|part| part.inline_data.is_some()).count();
+        let shown = text_of(&message.display_content);
+        if !responses.is_empty() || (text.trim().is_empty() && images == 0) || is_injected(text) {
+            None
+        } else if text.starts_with("<session_context>") {
+            self.note_context(text);
+            None
+        } else if text.contains(SNAPSHOT) && text.contains("</state_snapshot>") {
+            Some(compaction(time, text))
+        } else if let Some(rest) = text.strip_prefix("I ran the following shell command:") {
+            let fenced = rest.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1));
+            Some(Turn::new(TurnKind::Shell, time, fenced.collect::<String>().trim_end()))
+        } else {
+            let kind = if shown.starts_with('/') && shown != text { TurnKind::SlashCommand } else { TurnKind::Prompt };
+            Some(Turn { images, ..Turn::new(kind, time, if shown.is_empty() { typed(text) } else { &shown }) })
+        }
+    }
+
+    fn call(&mut self, recorder: &mut Recorder, turn: usize, id: &str, call: ToolCall) {
+        if recorder.about().project.is_none() {
+            text::for_each_leaf(&call.args, &mut |leaf| self.note_path(leaf));
+        }
+        let subagent = call.agent_id.present().map(SessionId::of);
+        let kind = if subagent.is_some() { ToolKind::Spawn } else { PROFILE.tool_kind(&call.name) };
+        let failed = matches!(&*call.status, "error" | "cancelled");
+        recorder.call(turn, Call { subagent, failed, ..Call::new(id, &*call.name, kind, call.args) });
+        // A `$patch` can put the results of all parallel calls into each of them.
+        let mut responses = call.result.parts.iter().filter_map(|part| part.function_response.as_ref());
+        let own = responses.clone().find(|response| *response.id == *id);
+        if let Some(response) = own.or_else(|| responses.find(|response| response.id.is_empty())) {
+            record_response(recorder, id, response, kind == ToolKind::Shell);
+        }
+        let attached = call.result.joined("", |part| part.text.present());
+        if !attached.is_empty() {
+            // `read_many_files` answers "succeeded", and puts the files beside that.
+            recorder.result(id, &attached, false);
+        }
+    }
+
+    fn note_context(&mut self, context: &str) {
+        let listed = context.lines().take(40).filter_map(|line| line.trim().strip_prefix("- "));
+        listed.for_each(|directory| self.note_path(directory));
+    }
+
+    fn note_path(&mut self, text: &str) {
+        if text.starts_with('/') && text.len() < 1024 && self.directories.len() < Self::MOST_DIRECTORIES {
+            self.directories.extend(Path::new(text).ancestors().map(|path| path.to_string_lossy().into_owned()));
+        }
+    }
+}
+
+/// A prompt without the files that `@path` pulled in.
+fn typed(text: &str) -> &str {
+    text.split_once("\n--- Content from referenced files ---").map_or(text, |(typed, _)| typed)
+}
+
+fn is_injected(text: &str) -> bool {
+    // A user may well type "Please continue." and go on; the CLI's own nudge is those words alone.
+    INJECTED.iter().any(|start| if start.ends_with('.') { text.trim() == *start } else { text.starts_with(start) })
+}
+
+fn is_made_up(text: &str) -> bool {
+    text == "Got it. Thanks for the additional context!" || text.starts_with("[The previous response was interrupted")
+}
+
+fn compaction(time: Option<Time>, text: &str) -> Turn {
+    Turn::new(TurnKind::Compaction, time, element(text, "state_snapshot").unwrap_or(text).trim())
+}
+
+fn record_response(recorder: &mut Recorder, id: &str, answer: &FunctionResponse, shell: bool) {
+    let error = answer.response.get("error").filter(|error| !error.is_null());
+    let text = match error.or(answer.response.get("output")).unwrap_or(&answer.response) {
+        Value::String(text) => Cow::Borrowed(text.as_str()),
+        other => Cow::Owned(other.to_string()),
+    };
+    let unwrapped =
+        text.strip_prefix("<untrusted_context>\n").and_then(|rest| rest.strip_suffix("\n</untrusted_context>"));
+    let text = unwrapped.unwrap_or(&text);
+    // A command that exits with an error still has the status `success`.
+    let code = text.lines().rev().take(6).find_map(|line| line.strip_prefix("Exit Code: ")?.trim().parse::<i64>().ok());
+    recorder.result(id, text, error.is_some() || (shell && code.is_some_and(|code| code != 0)));
+}

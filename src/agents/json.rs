@@ -1,0 +1,221 @@
+//! Parsing JSON as agents write it: large, mostly skippable, and now and then slightly broken.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use crate::session::Time;
+
+pub type Error = serde_json::Error;
+
+pub fn parse<'a, T: Deserialize<'a>>(record: &'a [u8]) -> Result<T, Error> {
+    serde_json::from_slice(record)
+}
+
+/// Replaces bytes that are not UTF-8, and escapes of half a surrogate pair, with U+FFFD. `None` if there are none.
+pub fn repair(record: &[u8]) -> Option<Vec<u8>> {
+    let mut bytes = String::from_utf8_lossy(record).into_owned().into_bytes();
+    let unit = |bytes: &[u8], at: usize| {
+        let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut at = 0;
+    while let Some(escape) = bytes.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += escape;
+        match (unit(&bytes, at), unit(&bytes, at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => at += 10,
+            (Some(0xd800..=0xdfff), _) => bytes[at + 2..at + 6].copy_from_slice(b"fffd"),
+            _ => {}
+        }
+        at += 2;
+    }
+    (bytes != record).then_some(bytes)
+}
+
+/// Reads the start of a compactly written object without parsing it, so that a record can be dropped unread.
+/// It only ever answers for the object itself, never for one nested in it, and says `None` when in doubt.
+#[derive(Clone, Copy)]
+pub struct Peek<'a> {
+    /// The fields up to the first nested object.
+    head: &'a [u8],
+    rest: &'a [u8],
+}
+
+impl<'a> Peek<'a> {
+    pub fn new(object: &'a [u8]) -> Self {
+        let fields = object.get(1..).unwrap_or_default();
+        let (head, rest) = fields.split_at(memchr::memchr(b'{', fields).unwrap_or(fields.len()));
+        Self { head, rest }
+    }
+
+    /// The value of the `type` field.
+    pub fn kind(self) -> Option<&'a str> {
+        const FIELD: &[u8] = b"\"type\":\"";
+        let colon = memchr::memchr_iter(b':', self.head).find(|&colon| {
+            colon.checked_sub(FIELD.len() - 2).is_some_and(|start| self.head[start..].starts_with(FIELD))
+        })?;
+        let value = &self.head[colon + 2..];
+        str::from_utf8(&value[..memchr::memchr(b'"', value)?]).ok()
+    }
+
+    /// The first nested object, if it is the value of `field`.
+    pub fn nested(self, field: &str) -> Option<Self> {
+        let before = self.head.strip_suffix(b"\":")?.strip_suffix(field.as_bytes())?;
+        (before.ends_with(b"\"") && !self.rest.is_empty()).then(|| Self::new(self.rest))
+    }
+}
+
+/// A string, borrowed from the record where it has no escapes. Null and absence are the empty string.
+#[derive(Debug, Default, Clone)]
+pub struct Str<'a>(Cow<'a, str>);
+
+impl Str<'_> {
+    pub fn present(&self) -> Option<&str> {
+        Some(&*self.0).filter(|text| !text.is_empty())
+    }
+
+    pub fn owned(&self) -> Option<String> {
+        self.present().map(str::to_owned)
+    }
+
+    pub fn time(&self) -> Option<Time> {
+        Time::parse(self)
+    }
+}
+
+impl Deref for Str<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Str<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // A field that turns out to hold something else must not cost the rest of its record.
+        Ok(Content::<de::IgnoredAny>::deserialize(deserializer)?.text)
+    }
+}
+
+/// What agents put in a message: a string, one part, or a list of parts.
+#[derive(Debug)]
+pub struct Content<'a, Part> {
+    pub text: Str<'a>,
+    pub parts: Vec<Part>,
+}
+
+impl<Part> Default for Content<'_, Part> {
+    fn default() -> Self {
+        Self { text: Str::default(), parts: Vec::new() }
+    }
+}
+
+impl<Part> Content<'_, Part> {
+    /// The string, or the text of the parts with `separator` between.
+    pub fn joined<'s>(&'s self, separator: &str, text: impl Fn(&'s Part) -> Option<&'s str>) -> Cow<'s, str> {
+        match self.parts.as_slice() {
+            [] => Cow::Borrowed(&self.text),
+            [only] => Cow::Borrowed(text(only).unwrap_or_default()),
+            parts => parts.iter().filter_map(text).collect::<Vec<_>>().join(separator).into(),
+        }
+    }
+}
+
+impl<'de: 'a, 'a, Part: Deserialize<'de>> Deserialize<'de> for Content<'a, Part> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ContentVisitor(PhantomData))
+    }
+}
+
+struct ContentVisitor<'a, Part>(PhantomData<Content<'a, Part>>);
+
+impl<'de: 'a, 'a, Part: Deserialize<'de>> Visitor<'de> for ContentVisitor<'a, Part> {
+    type Value = Content<'a, Part>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("text or parts")
+    }
+
+    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Self::Value, E> {
+        Ok(Content { text: Str(Cow::Borrowed(text)), parts: Vec::new() })
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(Content { text: Str(Cow::Owned(text.to_owned())), parts: Vec::new() })
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, parts: A) -> Result<Self::Value, A::Error> {
+        Ok(Content { text: Str::default(), parts: Vec::deserialize(SeqAccessDeserializer::new(parts))? })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, part: A) -> Result<Self::Value, A::Error> {
+        Ok(Content { text: Str::default(), parts: vec![Part::deserialize(MapAccessDeserializer::new(part))?] })
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Content::default())
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Self::Value, E> {
+        self.visit_borrowed_str(if value { "true" } else { "" })
+    }
+
+    fn visit_u64<E: de::Error>(self, _: u64) -> Result<Self::Value, E> {
+        self.visit_unit()
+    }
+
+    fn visit_i64<E: de::Error>(self, _: i64) -> Result<Self::Value, E> {
+        self.visit_unit()
+    }
+
+    fn visit_f64<E: de::Error>(self, _: f64) -> Result<Self::Value, E> {
+        self.visit_unit()
+    }
+}
+
+/// Reads a field that is `true` in one kind of record and a large object in another.
+pub fn is_true<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Ok(&*Str::deserialize(deserializer)? == "true")
+}
+
+/// Whether a record holds this text anywhere.
+pub fn mentions(record: &[u8], text: &str) -> bool {
+    memchr::memmem::find(record, text.as_bytes()).is_some()
+}
+
+/// The `type` of any record.
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub struct Typed<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Str<'a>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repair_mends_lone_surrogates_and_leaves_pairs() {
+        let broken = br#"["\ud83d", "\ud83d\ude00", "\\ud83d", "\ude00\ud83d\n"]"#;
+        let mended: Vec<String> = parse(&repair(broken).unwrap()).unwrap();
+        assert_eq!(mended, ["\u{fffd}", "😀", "\\ud83d", "\u{fffd}\u{fffd}\n"]);
+        assert_eq!(repair(br#""\ud83d\ude00""#), None);
+    }
+
+    #[test]
+    fn peeking_never_takes_a_nested_or_quoted_type() {
+        let kind = |record: &'static str| Peek::new(record.as_bytes()).kind();
+        assert_eq!(kind(r#"{"a":1,"type":"user","b":{"type":"text"}}"#), Some("user"));
+        assert_eq!(kind(r#"{"b":{"type":"text"},"type":"user"}"#), None);
+        assert_eq!(kind(r#"{"a":"\"type\":\"x\"","subtype":"y"}"#), None);
+        let peek = Peek::new(br#"{"type":"event","payload":{"type":"inner"}}"#);
+        assert_eq!(peek.nested("payload").and_then(Peek::kind), Some("inner"));
+        assert!(peek.nested("load").is_none());
+    }
+}

@@ -1,0 +1,151 @@
+//! The agents. All that is particular to one is in its module, behind the [`Agent`] trait.
+
+mod claude;
+mod codex;
+pub mod demo;
+mod gemini;
+mod json;
+mod opencode;
+mod records;
+mod store;
+
+use std::ffi::OsString;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::Result;
+use wait_timeout::ChildExt;
+
+pub use store::{Scan, Source, Stamp, Store};
+
+use crate::environment::Environment;
+use crate::session::{Recorder, ToolKind};
+
+/// A list of agents, in the order in which they are shown.
+pub type Registry = &'static [&'static dyn Agent];
+
+pub const ALL: Registry = &[&claude::Claude, &codex::Codex, &gemini::Gemini, &opencode::OpenCode];
+
+pub fn named(registry: Registry, name: &str) -> Option<&'static dyn Agent> {
+    registry.iter().copied().find(|agent| agent.profile().name.eq_ignore_ascii_case(name))
+}
+
+/// Like [`named`], with an error that lists the choices.
+pub fn require(registry: Registry, name: &str) -> Result<&'static dyn Agent, String> {
+    named(registry, name).ok_or_else(|| {
+        let names: Vec<_> = registry.iter().map(|agent| agent.profile().name).collect();
+        format!("there is no agent named {name:?}; the agents are {}", names.join(", "))
+    })
+}
+
+/// Asks an agent's program for its version. `None` if it does not say within a few seconds.
+pub fn version(program: &Path) -> Option<String> {
+    let mut command = Command::new(program);
+    let mut child =
+        command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    if child.wait_timeout(Duration::from_secs(10)).ok()?.is_none() {
+        let _ = child.kill().and_then(|()| child.wait());
+        return None;
+    }
+    let mut line = String::new();
+    BufReader::new(child.stdout?).read_line(&mut line).ok()?;
+    let mut words = line.split_whitespace().map(|word| word.trim_start_matches('v'));
+    words.find(|word| word.starts_with(|first: char| first.is_ascii_digit())).map(str::to_owned)
+}
+
+/// The plain facts about an agent.
+pub struct Profile {
+    /// What users type after `--cli`.
+    pub name: &'static str,
+    /// What its makers call it.
+    pub product: &'static str,
+    /// Its executable.
+    pub program: &'static str,
+    /// The command that installs it.
+    pub install: &'static str,
+    /// Its color in the browser, as a position in the 256-color palette, on a dark and on a light background.
+    pub color: (u8, u8),
+    /// The names of its tools, by kind.
+    pub tools: &'static [(ToolKind, &'static [&'static str])],
+}
+
+impl Profile {
+    pub fn tool_kind(&self, name: &str) -> ToolKind {
+        match self.tools.iter().find(|(_, names)| names.contains(&name)) {
+            Some((kind, _)) => *kind,
+            None if name.starts_with("mcp_") => ToolKind::Mcp,
+            None => ToolKind::Other,
+        }
+    }
+}
+
+pub trait Agent: Sync {
+    fn profile(&self) -> &Profile;
+
+    /// The folders in which the agent keeps sessions under this environment. They need not exist.
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf>;
+
+    /// The roots of the stores in one such folder, for agents that keep several.
+    fn stores(&self, folder: &Path) -> Vec<PathBuf> {
+        vec![folder.to_owned()]
+    }
+
+    /// A fingerprint of a whole store, where that is cheaper than [`discover`](Self::discover).
+    fn stamp(&self, _root: &Path) -> Option<u64> {
+        None
+    }
+
+    /// Lists a store's sources without reading them.
+    fn discover(&self, root: &Path, scan: &mut Scan);
+
+    /// Reads one source, whole.
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>;
+
+    /// How to reopen a session in this agent. It changes nothing; the error says why the session cannot be reopened.
+    fn resume(&self, session: &Resuming) -> Result<Launch>;
+}
+
+/// A session that is to be reopened.
+pub struct Resuming<'a> {
+    pub environment: &'a Environment,
+    pub root: &'a Path,
+    pub source: &'a Source,
+    pub native_id: &'a str,
+    /// Where the agent will be started.
+    pub directory: &'a Path,
+    /// Whether that differs from where the session began.
+    pub moved: bool,
+}
+
+/// How to run an agent's program.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Launch {
+    pub arguments: Vec<String>,
+    /// What points the agent at a store that it would not use by itself.
+    pub variables: Vec<(&'static str, OsString)>,
+    /// A run of the same program that has to succeed first.
+    pub preparation: Option<Preparation>,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Preparation {
+    pub arguments: Vec<String>,
+    /// The content of a private, temporary file whose path is the last argument.
+    pub file: Option<Vec<u8>>,
+}
+
+impl Launch {
+    fn new(arguments: &[&str]) -> Self {
+        Self { arguments: arguments.iter().map(|&argument| argument.to_owned()).collect(), ..Self::default() }
+    }
+
+    /// Sets `variable` to `folder`, unless that is where the agent looks already.
+    fn in_folder(mut self, variable: &'static str, folder: &Path, usual: &Path) -> Self {
+        if folder != usual {
+            self.variables.push((variable, folder.into()));
+        }
+        self
+    }
+}

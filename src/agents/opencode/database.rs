@@ -1,0 +1,138 @@
+//! OpenCode's database. It also holds logins, so only the tables of sessions are ever read.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, OpenFlags, Row};
+use serde::de::DeserializeOwned;
+
+use super::read::{Info, Message, Reader, Times};
+use crate::agents::{Scan, Stamp, json, records};
+use crate::session::Recorder;
+
+/// How long to wait for a writer. With a write-ahead log that is rare, and the next run tries again.
+const PATIENCE: Duration = Duration::from_millis(1500);
+
+fn log_of(path: &Path) -> std::path::PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push("-wal");
+    name.into()
+}
+
+pub fn stamp(path: &Path) -> Option<u64> {
+    let mut stamp = Stamp::of(&path.metadata().ok().filter(|file| file.is_file())?);
+    // Merely reading leaves an empty log behind. As root it also resets the log's owner, and so its change time.
+    if let Some(log) = log_of(path).metadata().ok().filter(|log| log.len() > 0) {
+        stamp.add((log.len(), log.modified().ok()));
+    }
+    Some(stamp.fingerprint)
+}
+
+/// Opens the database inside a transaction, so that all that is read belongs together.
+fn open(path: &Path) -> rusqlite::Result<Connection> {
+    let begin = |name: &Path, flags| {
+        let database = Connection::open_with_flags(name, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        database.busy_timeout(PATIENCE)?;
+        database.execute_batch("BEGIN")?;
+        database.query_row("SELECT count(*) FROM sqlite_master", [], |_| Ok(()))?;
+        Ok(database)
+    };
+    begin(path, OpenFlags::SQLITE_OPEN_READ_ONLY).or_else(|error: rusqlite::Error| {
+        // A read-only folder has no room for the shared-memory file. Doing without would hide what is in a log.
+        if log_of(path).exists() || error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy) {
+            return Err(error);
+        }
+        let escaped = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        begin(Path::new(&format!("file:{escaped}?immutable=1")), flags)
+    })
+}
+
+pub fn discover(path: &Path, scan: &mut Scan) -> rusqlite::Result<()> {
+    let database = open(path)?;
+    if !database.table_exists(None, "session")? {
+        return Ok(());
+    }
+    // The counter rises on every change, but imported sessions and older databases have none.
+    let counter = if database.table_exists(None, "event_sequence")? {
+        "(SELECT seq FROM event_sequence WHERE aggregate_id = s.id)"
+    } else {
+        "NULL"
+    };
+    let revert = if database.column_exists(None, "session", "revert")? { "revert" } else { "NULL" };
+    let changes = |table| {
+        format!("(SELECT count(*) || ':' || ifnull(max(time_updated), 0) FROM {table} WHERE session_id = s.id)")
+    };
+    let (messages, parts) = (changes("message"), changes("part"));
+    let mut sessions = database.prepare(&format!(
+        "SELECT id, time_updated, concat(title, directory, {revert}, ifnull({counter}, {messages} || {parts})) FROM session s"
+    ))?;
+    let mut rows = sessions.query([])?;
+    while let Some(row) = rows.next()? {
+        let updated = row.get::<_, Option<i64>>(1)?.unwrap_or_default();
+        let mut stamp = Stamp { modified: updated / 1000, ..Stamp::default() };
+        stamp.add((updated, bytes(row, 2)?));
+        scan.add(row.get(0)?, stamp);
+    }
+    Ok(())
+}
+
+fn bytes<'a>(row: &'a Row, column: usize) -> rusqlite::Result<&'a [u8]> {
+    Ok(row.get_ref(column)?.as_bytes().unwrap_or_default())
+}
+
+/// A column that not every release has.
+fn text(row: &Row, name: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(row.get_ref(name).ok()?.as_bytes().ok()?).into_owned())
+}
+
+fn parsed<T: DeserializeOwned>(row: &Row, name: &str) -> Option<T> {
+    json::parse(text(row, name)?.as_bytes()).ok()
+}
+
+pub fn read(path: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
+    read_session(path, id, recorder).with_context(|| format!("cannot read the session {id} in {}", path.display()))
+}
+
+fn read_session(path: &Path, id: &str, recorder: &mut Recorder) -> rusqlite::Result<()> {
+    let database = open(path)?;
+    let info = database.query_row("SELECT * FROM session WHERE id = ?", [id], |row| {
+        Ok(Info {
+            id: id.to_owned(),
+            parent: text(row, "parent_id"),
+            directory: text(row, "directory"),
+            title: text(row, "title"),
+            version: text(row, "version"),
+            time: Times { created: row.get("time_created")? },
+            revert: parsed(row, "revert"),
+            permission: parsed(row, "permission").unwrap_or_default(),
+        })
+    })?;
+    let mut reader = Reader::new(info, path.parent().unwrap_or(path), recorder);
+    // Some releases copied the JSON files into the database and left them behind.
+    recorder.about().precedence = 1;
+    let mut parts = database.prepare("SELECT id, data FROM part WHERE message_id = ? ORDER BY id")?;
+    let mut messages = database
+        .prepare("SELECT id, time_created, data FROM message WHERE session_id = ? ORDER BY time_created, id")?;
+    let mut rows = messages.query([id])?;
+    while !recorder.is_done()
+        && let Some(row) = rows.next()?
+    {
+        let id: String = row.get(0)?;
+        let mut message: Message =
+            records::leniently(bytes(row, 2)?, |data| json::parse(data)).unwrap_or_else(|error| {
+                recorder.damaged(|| format!("message {id}: {error}"));
+                Message::default()
+            });
+        message.id.clone_from(&id);
+        message.time.created = message.time.created.or(row.get(1)?);
+        reader.begin(message);
+        let mut rows = parts.query([&id])?;
+        while let Some(row) = rows.next()? {
+            reader.part(recorder, &row.get::<_, String>(0)?, bytes(row, 1)?);
+        }
+        reader.end(recorder);
+    }
+    Ok(())
+}

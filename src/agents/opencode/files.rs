@@ -1,0 +1,108 @@
+//! The stores of OpenCode before 1.2: one JSON file for each session, message and part.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::read::{Info, Message, Reader};
+use crate::agents::{Scan, Source, Stamp, records};
+use crate::session::{Recorder, Time};
+
+/// Messages and parts are rewritten in place, which leaves no trace on their folders. Looking at every file is slow,
+/// so it is done only for sessions that have had a new message within this many seconds.
+const STILL_CHANGING: i64 = 24 * 60 * 60;
+
+/// The folders that hold one session's messages, and the folders of their parts.
+struct Layout {
+    messages: PathBuf,
+    parts: PathBuf,
+}
+
+impl Layout {
+    fn of(root: &Path, key: &str) -> Self {
+        let path = root.join(key);
+        let id = path.file_stem().unwrap_or_default();
+        let base = |levels| path.ancestors().nth(levels).unwrap_or(root);
+        if key.starts_with("storage/") {
+            Self { messages: base(3).join("message").join(id), parts: base(3).join("part") }
+        } else {
+            Self { messages: base(2).join("message").join(id), parts: base(2).join("part").join(id) }
+        }
+    }
+
+    /// The session's messages in order, each with its file and the files of its parts.
+    fn contents(&self, mut damaged: impl FnMut(anyhow::Error)) -> Vec<(Message, PathBuf, Vec<PathBuf>)> {
+        let mut messages = Vec::new();
+        for path in json_files(&self.messages) {
+            let parts = json_files(&self.parts.join(path.file_stem().unwrap_or_default()));
+            match records::document::<Message>(&path) {
+                Ok(message) => messages.push((message, path, parts)),
+                Err(error) => damaged(error),
+            }
+        }
+        messages.sort_by_key(|(message, ..)| message.time.created);
+        messages
+    }
+}
+
+fn json_files(folder: &Path) -> Vec<PathBuf> {
+    let found = Scan::default().list(folder).into_iter().filter(|found| found.name.ends_with(".json"));
+    let mut files: Vec<_> = found.map(|found| found.path()).collect();
+    files.sort();
+    files
+}
+
+pub fn discover(root: &Path, scan: &mut Scan) {
+    let current = scan.list(&root.join("storage/session")).into_iter().map(|it| format!("storage/session/{}", it.name));
+    let earliest =
+        scan.list(&root.join("project")).into_iter().map(|it| format!("project/{}/storage/session/info", it.name));
+    let recently = Time::now().millis() / 1000 - STILL_CHANGING;
+    for folder in current.chain(earliest) {
+        for found in scan.list(&root.join(&folder)).iter().filter(|found| found.name.ends_with(".json")) {
+            let Some(file) = scan.file(found) else { continue };
+            let (key, mut stamp) = (format!("{folder}/{}", found.name), Stamp::of(&file));
+            let layout = Layout::of(root, &key);
+            let messages = layout.messages.metadata();
+            messages.iter().for_each(|folder| stamp.add_file(folder));
+            if messages.is_ok_and(|folder| folder.ctime() > recently) {
+                for message in json_files(&layout.messages) {
+                    let parts = json_files(&layout.parts.join(message.file_stem().unwrap_or_default()));
+                    parts.iter().chain([&message]).for_each(|path| stamp.add_path(path));
+                }
+            }
+            scan.add(key, stamp);
+        }
+    }
+}
+
+pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+    let mut reader = Reader::new(records::document::<Info>(&root.join(&source.key))?, root, recorder);
+    for (message, _, parts) in Layout::of(root, &source.key).contents(|error| recorder.damaged(|| format!("{error:#}")))
+    {
+        reader.begin(message);
+        for path in parts {
+            match records::whole(&path) {
+                Ok(data) => reader.part(recorder, &path.file_stem().unwrap_or_default().to_string_lossy(), &data),
+                Err(error) => recorder.damaged(|| format!("{error:#}")),
+            }
+        }
+        reader.end(recorder);
+    }
+    Ok(())
+}
+
+/// The session as `opencode import` takes it.
+pub fn export(root: &Path, source: &Source) -> Result<Vec<u8>> {
+    let mut info: Value = records::document(&root.join(&source.key))?;
+    if let Some(info) = info.as_object_mut() {
+        // The earliest releases had none, and importing needs one.
+        info.entry("slug").or_insert("imported".into());
+    }
+    let messages = Layout::of(root, &source.key).contents(drop).into_iter().map(|(_, path, parts)| {
+        let parts: Vec<Value> = parts.iter().filter_map(|part| records::document(part).ok()).collect();
+        Ok(json!({"info": records::document::<Value>(&path)?, "parts": parts}))
+    });
+    Ok(serde_json::to_vec(&json!({"info": info, "messages": messages.collect::<Result<Vec<_>>>()?}))?)
+}

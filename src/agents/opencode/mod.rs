@@ -1,0 +1,111 @@
+//! OpenCode: a SQLite database, and before 1.2 a tree of JSON files. Both hold the same messages and parts.
+
+mod database;
+mod files;
+mod read;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Agent, Launch, Preparation, Profile, Resuming, Scan, Source};
+use crate::environment::Environment;
+use crate::session::{Recorder, ToolKind};
+
+pub struct OpenCode;
+
+const DATABASE_VARIABLE: &str = "OPENCODE_DB";
+const DATABASE: &str = "opencode.db";
+
+const PROFILE: Profile = Profile {
+    name: "opencode",
+    product: "OpenCode",
+    program: "opencode",
+    install: "npm install -g opencode-ai",
+    color: (183, 91),
+    tools: &[
+        (ToolKind::Shell, &["bash"]),
+        (ToolKind::Read, &["read"]),
+        (ToolKind::Edit, &["edit", "multiedit", "apply_patch", "patch"]),
+        (ToolKind::Write, &["write"]),
+        (ToolKind::Search, &["grep", "glob", "list", "codesearch", "lsp"]),
+        (ToolKind::WebSearch, &["websearch"]),
+        (ToolKind::WebFetch, &["webfetch"]),
+        (ToolKind::Todo, &["todowrite", "todoread"]),
+        (ToolKind::Spawn, &["task"]),
+        (ToolKind::Plan, &["plan_enter", "plan_exit"]),
+        (ToolKind::Skill, &["skill"]),
+        (ToolKind::Ask, &["question"]),
+    ],
+};
+
+fn folder(environment: &Environment) -> PathBuf {
+    environment.data_home().join("opencode")
+}
+
+/// The database that OpenCode uses under this environment.
+fn database_in_use(environment: &Environment) -> PathBuf {
+    let named = environment.variable(DATABASE_VARIABLE).filter(|name| *name != ":memory:");
+    folder(environment).join(named.unwrap_or(DATABASE.as_ref()))
+}
+
+impl Agent for OpenCode {
+    fn profile(&self) -> &Profile {
+        &PROFILE
+    }
+
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        let (folder, database) = (folder(environment), database_in_use(environment));
+        let elsewhere = Some(database).filter(|database| *database != folder.join(DATABASE));
+        [folder].into_iter().chain(elsewhere).collect()
+    }
+
+    /// The folder stands for its JSON files, and each database is a store of its own.
+    fn stores(&self, folder: &Path) -> Vec<PathBuf> {
+        let entries = Scan::default().list(folder).into_iter();
+        let databases = entries.filter(|found| found.name.starts_with("opencode") && found.name.ends_with(".db"));
+        [folder.to_owned()].into_iter().chain(databases.map(|found| found.path())).collect()
+    }
+
+    fn stamp(&self, root: &Path) -> Option<u64> {
+        database::stamp(root)
+    }
+
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        if !root.is_file() {
+            files::discover(root, scan);
+        } else if let Err(error) = database::discover(root, scan) {
+            scan.fail(root, error);
+        }
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        if root.is_file() { database::read(root, &source.key, recorder) } else { files::read(root, source, recorder) }
+    }
+
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        let mut launch = Launch::new(&["--session", session.native_id]);
+        let in_database = session.root.is_file();
+        let data = if in_database { session.root.parent().unwrap_or(session.root) } else { session.root };
+        // Logins are kept beside the database, so another account's store needs its whole folder.
+        let data_home = data.parent().filter(|_| data.ends_with("opencode"));
+        let usual = session.environment.data_home();
+        launch = launch.in_folder("XDG_DATA_HOME", data_home.unwrap_or(&usual), &usual);
+        if in_database {
+            let expected =
+                if launch.variables.is_empty() { database_in_use(session.environment) } else { data.join(DATABASE) };
+            return Ok(launch.in_folder(DATABASE_VARIABLE, session.root, &expected));
+        }
+        // Releases with a database neither list nor migrate the old files. Those without one need no import.
+        if data.join(DATABASE).exists() || !has_only_files(session.environment) {
+            let file = Some(files::export(session.root, session.source)?);
+            launch.preparation = Some(Preparation { arguments: vec!["import".to_owned()], file });
+        }
+        Ok(launch)
+    }
+}
+
+fn has_only_files(environment: &Environment) -> bool {
+    let version = environment.program(PROFILE.program).and_then(|program| super::version(&program));
+    version.is_some_and(|version| ["0.", "1.0.", "1.1."].iter().any(|old| version.starts_with(old)))
+}

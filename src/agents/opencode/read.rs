@@ -1,0 +1,273 @@
+//! Turning OpenCode's messages and parts into turns, wherever they are stored.
+
+use std::mem;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::PROFILE;
+use crate::agents::json::{self, Str};
+use crate::agents::records;
+use crate::session::{Call, Recorder, Relation, Request, SessionId, Time, Tokens, Turn, TurnKind, digest};
+
+/// A row of the `session` table, or a session's file.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Info {
+    pub id: String,
+    #[serde(rename = "parentID")]
+    pub parent: Option<String>,
+    pub directory: Option<String>,
+    pub title: Option<String>,
+    pub version: Option<String>,
+    pub time: Times,
+    pub revert: Option<Revert>,
+    pub permission: Value,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Times {
+    pub created: Option<i64>,
+}
+
+#[derive(Deserialize)]
+pub struct Revert {
+    #[serde(rename = "messageID")]
+    message: String,
+    #[serde(rename = "partID")]
+    part: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Message {
+    pub id: String,
+    role: String,
+    pub time: Times,
+    #[serde(rename = "modelID")]
+    model: String,
+    cost: Option<f64>,
+    tokens: Option<Usage>,
+    error: Option<Failure>,
+    /// `true` on a compaction's summary. A user's message has an object of diffs here.
+    #[serde(deserialize_with = "json::is_true")]
+    summary: bool,
+    path: Option<Directories>,
+}
+
+#[derive(Deserialize)]
+struct Directories {
+    cwd: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Usage {
+    input: u64,
+    output: u64,
+    reasoning: u64,
+    cache: Cache,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Cache {
+    read: u64,
+    write: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Failure {
+    name: String,
+    data: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Part<'a> {
+    #[serde(rename = "type")]
+    kind: Str<'a>,
+    text: Str<'a>,
+    synthetic: Option<bool>,
+    ignored: Option<bool>,
+    mime: Str<'a>,
+    tool: Str<'a>,
+    state: State<'a>,
+    command: Str<'a>,
+    prompt: Str<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct State<'a> {
+    status: Str<'a>,
+    input: Value,
+    output: Str<'a>,
+    error: Str<'a>,
+    metadata: Option<Metadata<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Metadata<'a> {
+    exit: Value,
+    session_id: Str<'a>,
+    output_path: Str<'a>,
+}
+
+/// Takes a session's messages in order, each followed by its parts.
+pub struct Reader<'a> {
+    info: Info,
+    /// The folder that holds `tool-output`.
+    data: &'a Path,
+    message: Message,
+    /// The turn of the current message, once it has one.
+    turn: Option<usize>,
+    /// Undone messages stay on disk until the next prompt.
+    undone: bool,
+    /// The next reply only holds a command that the user ran.
+    shell_follows: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(info: Info, data: &'a Path, recorder: &mut Recorder) -> Self {
+        let about = recorder.about();
+        about.native_id.clone_from(&info.id);
+        about.project.clone_from(&info.directory);
+        about.cli_version.clone_from(&info.version);
+        about.created = info.time.created.and_then(Time::from_millis);
+        let is_placeholder =
+            |title: &str| ["New session - ", "Child session - "].iter().any(|it| title.starts_with(it));
+        about.name = info.title.clone().filter(|title| !title.is_empty() && !is_placeholder(title));
+        // `opencode run` has nobody to ask, so it forbids questions.
+        let forbids_questions = |rule: &Value| rule["permission"] == "question" && rule["action"] == "deny";
+        about.headless = info.permission.as_array().is_some_and(|rules| rules.iter().any(forbids_questions));
+        if let Some(parent) = info.parent.as_deref().filter(|parent| !parent.is_empty()) {
+            about.set_parent(parent, Relation::Subagent);
+        }
+        Self { info, data, message: Message::default(), turn: None, undone: false, shell_follows: false }
+    }
+
+    fn time(&self) -> Option<Time> {
+        self.message.time.created.and_then(Time::from_millis)
+    }
+
+    pub fn begin(&mut self, message: Message) {
+        let revert = self.info.revert.as_ref();
+        self.undone |= revert.is_some_and(|revert| revert.message == message.id && revert.part.is_none());
+        self.shell_follows &= message.role == "assistant" && self.message.role == "user";
+        (self.message, self.turn) = (message, None);
+    }
+
+    pub fn part(&mut self, recorder: &mut Recorder, id: &str, data: &[u8]) {
+        self.undone |= self.info.revert.as_ref().is_some_and(|revert| revert.part.as_deref() == Some(id));
+        if self.undone || !recorder.wants(data) && !json::mentions(data, "outputPath") {
+            return;
+        }
+        let read = records::leniently(data, |data| json::parse(data).map(|part| self.read_part(recorder, id, part)));
+        if let Err(error) = read {
+            recorder.damaged(|| format!("part {id}: {error}"));
+        }
+    }
+
+    fn turn(&mut self, recorder: &mut Recorder, kind: TurnKind) -> usize {
+        let time = self.time();
+        let divider = recorder.turns().last().is_some_and(|last| last.kind == kind && last.text.is_empty());
+        *self.turn.get_or_insert_with(|| match kind {
+            TurnKind::Compaction if divider => recorder.turns().len() - 1,
+            _ => recorder.push(Turn::new(kind, time, "")),
+        })
+    }
+
+    fn read_part(&mut self, recorder: &mut Recorder, id: &str, part: Part) {
+        let kind = match self.message.role.as_str() {
+            "user" => TurnKind::Prompt,
+            _ if self.message.summary => TurnKind::Compaction,
+            _ => TurnKind::Reply,
+        };
+        match &*part.kind {
+            "text" if part.synthetic == Some(true) || part.ignored == Some(true) => {
+                self.shell_follows |= &*part.text == "The following tool was executed by the user";
+            }
+            "text" | "reasoning" if part.text.trim().is_empty() => {}
+            "text" => {
+                let (turn, quoted) = (self.turn(recorder, kind), kind == TurnKind::Prompt && recorder.about().headless);
+                recorder.say(turn, &quoted.then(|| unquote(&part.text)).flatten().unwrap_or(part.text.to_string()));
+            }
+            "reasoning" => {
+                let turn = self.turn(recorder, kind);
+                recorder.think(turn, &part.text);
+            }
+            "file" if part.mime.starts_with("image/") => {
+                let turn = self.turn(recorder, kind);
+                recorder.turns()[turn].images += 1;
+            }
+            "subtask" => {
+                let turn = self.turn(recorder, TurnKind::SlashCommand);
+                recorder.say(turn, &part.command.present().map_or(part.prompt.to_string(), |name| format!("/{name}")));
+            }
+            "compaction" => _ = self.turn(recorder, TurnKind::Compaction),
+            "tool" => self.tool(recorder, id, part),
+            "file" | "step-start" | "step-finish" | "patch" | "agent" | "retry" | "snapshot" => {}
+            other => recorder.unknown(other),
+        }
+    }
+
+    /// The part's id stands for the call's, which some providers repeat.
+    fn tool(&mut self, recorder: &mut Recorder, id: &str, mut part: Part) {
+        let state = &mut part.state;
+        let metadata = state.metadata.take().unwrap_or_default();
+        let call = Call::new(id, &*part.tool, PROFILE.tool_kind(&part.tool), mem::take(&mut state.input));
+        if self.shell_follows {
+            let text = format!("{}\n{}", call.subject(), &*state.output);
+            recorder.push(Turn::new(TurnKind::Shell, self.time(), text.trim_end()));
+            return;
+        }
+        let turn = self.turn(recorder, TurnKind::Reply);
+        recorder.call(turn, Call { subagent: metadata.session_id.present().map(SessionId::of), ..call });
+        // Long output is cut, and the whole is kept in a side file for a week.
+        let name = Path::new(&*metadata.output_path).file_name();
+        let whole = name.and_then(|name| records::whole(&self.data.join("tool-output").join(name)).ok());
+        let output = whole.as_deref().map_or((*state.output).into(), String::from_utf8_lossy);
+        match &*state.status {
+            "completed" => recorder.result(id, &output, metadata.exit.as_i64().is_some_and(|code| code != 0)),
+            "error" => recorder.result(id, &state.error, true),
+            _ => false,
+        };
+    }
+
+    pub fn end(&mut self, recorder: &mut Recorder) {
+        let (time, message) = (self.time(), &self.message);
+        self.undone |= self.info.revert.as_ref().is_some_and(|revert| revert.message == message.id);
+        let about = recorder.about();
+        about.project = about.project.take().or_else(|| message.path.as_ref()?.cwd.clone());
+        // A fork's copies get new ids, and keep their times.
+        if let Some(turn) = self.turn.filter(|_| message.role == "user") {
+            let key = digest((time, &recorder.turns()[turn].text));
+            recorder.mark(key);
+        }
+        if let Some(failure) = message.error.as_ref().filter(|_| !self.undone) {
+            let cause = failure.data["message"].as_str().unwrap_or(&failure.name);
+            recorder
+                .notice(time, if failure.name == "MessageAbortedError" { "Interrupted by the user" } else { cause });
+        }
+        if let Some(Usage { input, output, reasoning, cache }) = message.tokens.as_ref().filter(|_| !self.shell_follows)
+        {
+            let output = output.saturating_add(*reasoning);
+            let tokens = Tokens { input: *input, output, cache_read: cache.read, cache_write: cache.write };
+            let (key, model) =
+                (Some(digest((time, tokens.total(), recorder.turns().len()))), recorder.model(&message.model));
+            recorder.request(Request { key, time, model, tokens, cost: message.cost, ..Request::default() });
+        }
+        if message.time.created < self.info.time.created && message.time.created.is_some() {
+            recorder.inherit();
+        }
+    }
+}
+
+/// `opencode run "two words"` stores the quotes too.
+fn unquote(prompt: &str) -> Option<String> {
+    Some(prompt.trim_end().strip_prefix('"')?.strip_suffix('"')?.replace("\\\"", "\""))
+}

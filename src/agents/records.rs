@@ -1,0 +1,147 @@
+//! Feeding a reader the records of a file, so that one bad record costs only itself.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+
+use super::json;
+use crate::session::Recorder;
+
+/// The size past which a line, or a file that is one JSON document, is refused.
+const LARGEST_RECORD: usize = 256 << 20;
+const BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// Opens a regular file, unpacking it if its name ends in `.zst`.
+fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let file = File::open(path)?;
+    let packed = path.extension().is_some_and(|extension| extension == "zst");
+    Ok(if packed { Box::new(zstd::Decoder::new(file)?) } else { Box::new(file) })
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+/// The lines of a file, borrowed from one buffer.
+pub struct Lines {
+    input: Box<dyn Read>,
+    buffer: Vec<u8>,
+    unread: Range<usize>,
+}
+
+pub struct Line<'a> {
+    pub bytes: &'a [u8],
+    /// Whether a newline follows. Without one, the agent may still be writing it.
+    pub closed: bool,
+}
+
+impl Lines {
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self { input: open(path).with_context(|| cannot_read(path))?, buffer: vec![0; 64 << 10], unread: 0..0 })
+    }
+
+    pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
+        let mut searched = 0;
+        let (length, closed) = loop {
+            let unread = &self.buffer[self.unread.clone()];
+            if let Some(newline) = memchr::memchr(b'\n', &unread[searched..]) {
+                break (searched + newline, true);
+            }
+            searched = unread.len();
+            if self.fill()? == 0 {
+                break (searched, false);
+            }
+        };
+        let line = &self.buffer[self.unread.start..][..length];
+        self.unread.start += length + usize::from(closed);
+        Ok((closed || length > 0).then(|| Line { bytes: line.strip_prefix(BOM).unwrap_or(line).trim_ascii(), closed }))
+    }
+
+    fn fill(&mut self) -> io::Result<usize> {
+        if self.unread.start > 0 {
+            self.buffer.copy_within(self.unread.clone(), 0);
+            self.unread = 0..self.unread.len();
+        }
+        if self.unread.end > LARGEST_RECORD {
+            let message = format!("it has a line of over {} MiB", LARGEST_RECORD >> 20);
+            return Err(io::Error::new(ErrorKind::InvalidData, message));
+        }
+        if self.unread.end == self.buffer.len() {
+            self.buffer.resize(self.buffer.len() + self.buffer.len().min(4 << 20), 0);
+        }
+        let read = self.input.read(&mut self.buffer[self.unread.end..])?;
+        self.unread.end += read;
+        Ok(read)
+    }
+}
+
+/// Tries `parse` on a record, and again on a repaired copy. It must fail before it has any effect.
+pub fn leniently<T>(record: &[u8], mut parse: impl FnMut(&[u8]) -> Result<T, json::Error>) -> Result<T, json::Error> {
+    parse(record).or_else(|error| json::repair(record).map_or(Err(error), |mended| parse(&mended)))
+}
+
+/// Hands each line of a JSON Lines file to `read`. Lines that it rejects are counted and passed over.
+pub fn for_each_line(
+    path: &Path,
+    recorder: &mut Recorder,
+    mut read: impl FnMut(&mut Recorder, &[u8]) -> Result<(), json::Error>,
+) -> Result<()> {
+    let mut lines = Lines::open(path)?;
+    let mut number = 0_u64;
+    while !recorder.is_done()
+        && let Some(line) = lines.next().with_context(|| cannot_read(path))?
+    {
+        number += 1;
+        if !line.bytes.is_empty()
+            && let Err(error) = leniently(line.bytes, |record| read(recorder, record))
+            && line.closed
+        {
+            let cause = error.to_string().replace(" at line 1 column", " at column");
+            recorder.damaged(|| format!("line {number}: {cause}"));
+        }
+    }
+    Ok(())
+}
+
+/// The first line that says anything, parsed.
+pub fn first_line<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let mut lines = Lines::open(path)?;
+    while let Some(line) = lines.next().with_context(|| cannot_read(path))? {
+        if !line.bytes.is_empty() {
+            return Ok(leniently(line.bytes, |record| json::parse(record)).ok());
+        }
+    }
+    Ok(None)
+}
+
+/// A whole file, without its byte order mark.
+pub fn whole(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = open(path).and_then(|file| {
+        let size = path.metadata()?.len().min(LARGEST_RECORD as u64);
+        bytes.reserve(size as usize + 1);
+        file.take(LARGEST_RECORD as u64 + 1).read_to_end(&mut bytes)
+    });
+    read.with_context(|| cannot_read(path))?;
+    ensure!(bytes.len() <= LARGEST_RECORD, "{}: it is over {} MiB", cannot_read(path), LARGEST_RECORD >> 20);
+    if bytes.starts_with(BOM) {
+        bytes.drain(..BOM.len());
+    }
+    Ok(bytes)
+}
+
+/// Hands a file that is one JSON document to `read`.
+pub fn with_document<T>(path: &Path, read: impl FnMut(&[u8]) -> Result<T, json::Error>) -> Result<T> {
+    leniently(&whole(path)?, read).with_context(|| cannot_read(path))
+}
+
+pub fn document<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    with_document(path, |record| json::parse(record))
+}

@@ -1,0 +1,163 @@
+//! Stores, the sources in them, and the fingerprints that tell when a source has changed.
+
+use std::fs::{self, DirEntry, Metadata};
+use std::hash::Hash;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Agent;
+use crate::session::digest;
+
+/// One place in which one agent keeps sessions.
+#[derive(Clone)]
+pub struct Store {
+    pub agent: &'static dyn Agent,
+    pub root: PathBuf,
+    /// Named in the config file, not by the environment.
+    pub configured: bool,
+}
+
+/// What is read in one go: usually one file and one session.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Source {
+    /// Unique in its store. For a source that is one file, the file's path below the store's root.
+    pub key: String,
+    /// Its files below the store's root, where the key does not tell.
+    pub files: Vec<String>,
+    /// Its name, where the store keeps names apart from transcripts.
+    pub name: Option<String>,
+    #[serde(skip)]
+    pub stamp: Stamp,
+}
+
+/// A cheap summary of everything that a source is read from.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Stamp {
+    pub fingerprint: u64,
+    /// In Unix seconds. It decides what is read first, and nothing else.
+    pub modified: i64,
+    pub bytes: u64,
+}
+
+impl Stamp {
+    pub fn of(file: &Metadata) -> Self {
+        let mut stamp = Self::default();
+        stamp.add_file(file);
+        stamp
+    }
+
+    /// The change time catches a rewrite that keeps the size and restores the modification time.
+    pub fn add_file(&mut self, file: &Metadata) {
+        self.add((file.len(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()));
+        self.modified = self.modified.max(file.mtime());
+        self.bytes += file.len();
+    }
+
+    /// Adds a file that may not exist.
+    pub fn add_path(&mut self, path: &Path) {
+        if let Ok(file) = path.metadata() {
+            self.add_file(&file);
+        }
+    }
+
+    /// The order of additions does not matter, so folders need no sorting.
+    pub fn add(&mut self, fact: impl Hash) {
+        self.fingerprint = self.fingerprint.wrapping_add(digest(fact));
+    }
+}
+
+/// What discovery found in a store.
+#[derive(Debug, Default)]
+pub struct Scan {
+    pub sources: Vec<Source>,
+    /// Places that could not be listed, and why. With any of these, a missing source is no proof of deletion.
+    pub failures: Vec<(PathBuf, String)>,
+}
+
+/// An entry of a folder.
+pub struct Found {
+    pub name: String,
+    entry: DirEntry,
+}
+
+impl Found {
+    pub fn path(&self) -> PathBuf {
+        self.entry.path()
+    }
+
+    fn is_link(&self) -> bool {
+        self.entry.file_type().is_ok_and(|kind| kind.is_symlink())
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && self.path().is_dir()))
+    }
+}
+
+impl Scan {
+    /// How far below a store's own folders discovery goes.
+    const DEPTH: usize = 6;
+
+    pub fn add(&mut self, key: String, stamp: Stamp) {
+        self.sources.push(Source { key, stamp, ..Source::default() });
+    }
+
+    pub fn fail(&mut self, path: &Path, error: impl ToString) {
+        self.failures.push((path.to_owned(), error.to_string()));
+    }
+
+    /// What is missing is no failure: it may have been deleted a moment ago.
+    fn note<T>(&mut self, path: impl FnOnce() -> PathBuf, outcome: io::Result<T>) -> Option<T> {
+        let absent = |error: &io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+        outcome.map_err(|error| absent(&error).then_some(()).unwrap_or_else(|| self.fail(&path(), error))).ok()
+    }
+
+    pub fn list(&mut self, folder: &Path) -> Vec<Found> {
+        let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let entries = self.note(|| folder.to_owned(), entries).unwrap_or_default();
+        let found = |entry: DirEntry| Some(Found { name: entry.file_name().into_string().ok()?, entry });
+        entries.into_iter().filter_map(found).collect()
+    }
+
+    /// The metadata of a regular file. Anything else, such as a named pipe, could block whoever opened it.
+    pub fn file(&mut self, found: &Found) -> Option<Metadata> {
+        let metadata = if found.is_link() { found.path().metadata().ok() } else { self.stat(found) };
+        metadata.filter(Metadata::is_file)
+    }
+
+    fn stat(&mut self, found: &Found) -> Option<Metadata> {
+        self.note(|| found.path(), found.entry.metadata())
+    }
+
+    /// Visits what is in `root/folder` and in its subfolders, with the path below `root` of the folder that holds it.
+    pub fn walk(&mut self, root: &Path, folder: &str, visit: &mut impl FnMut(&mut Self, &str, &Found)) {
+        let mut pending = vec![(folder.to_owned(), 0)];
+        let mut linked = Vec::new();
+        while let Some((folder, depth)) = pending.pop() {
+            for found in self.list(&root.join(&folder)) {
+                if !found.is_folder() {
+                    visit(self, &folder, &found);
+                } else if depth < Self::DEPTH && is_new(&found, &mut linked) {
+                    pending.push((format!("{folder}/{}", found.name), depth + 1));
+                }
+            }
+        }
+    }
+}
+
+/// Follows each link once, and none that leads back up, so that a loop ends.
+fn is_new(folder: &Found, linked: &mut Vec<PathBuf>) -> bool {
+    if !folder.is_link() {
+        return true;
+    }
+    let path = folder.path();
+    let (Ok(target), Some(Ok(parent))) = (path.canonicalize(), path.parent().map(Path::canonicalize)) else {
+        return false;
+    };
+    let new = !parent.starts_with(&target) && !linked.contains(&target);
+    linked.push(target);
+    new
+}

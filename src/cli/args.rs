@@ -1,0 +1,208 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use chrono::Local;
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use everywhere::agents;
+use everywhere::environment::Environment;
+use everywhere::search::{Condition, Filter, Project, When};
+
+const QUERY_HELP: &str = "\
+Queries:
+  refresh token        both words, in any order; the last may be the start of a word
+  \"refresh token\"      a phrase
+  -redis               without this word
+  cli:codex  project:shop  branch:main  model:opus  file:cart.py  tool:bash
+  since:7d  until:yesterday  in:prompt|reply|input|output";
+
+/// Find, read and resume the sessions of all your coding agents.
+///
+/// With no command it opens the browser, or without a terminal, lists sessions.
+#[derive(Parser)]
+#[command(name = "everywhere", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Start the browser with this query
+    #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
+    pub query: Option<String>,
+    /// Use a made-up history, and touch nothing of yours
+    #[arg(long, global = true)]
+    pub demo: bool,
+    #[command(flatten)]
+    pub scope: Scope,
+    #[command(flatten)]
+    pub page: Page,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List, search and show sessions
+    #[command(subcommand)]
+    Session(SessionCommand),
+    /// Reopen a session in its agent
+    Resume(ResumeArguments),
+    /// Bring the index up to date, which every other command also does
+    Index {
+        /// Read every session again
+        #[arg(long)]
+        rebuild: bool,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Check each agent: whether it is installed, where its sessions are, and what could not be read
+    Doctor {
+        /// Only this agent
+        #[arg(long, value_name = "AGENT", value_parser = agent_names(), ignore_case = true)]
+        cli: Option<String>,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub enum SessionCommand {
+    /// List sessions, the latest first
+    List {
+        /// Include headless runs
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Search prompts, replies, tool inputs and tool outputs
+    #[command(after_help = QUERY_HELP)]
+    Search {
+        /// Words, phrases and filters
+        #[arg(required = true)]
+        query: Vec<String>,
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Print a session with its turns
+    Show(ShowArguments),
+}
+
+#[derive(Args)]
+pub struct ShowArguments {
+    /// A session's id, its agent's id for it, or the start of either
+    pub id: String,
+    /// Include reasoning, and tool calls in full
+    #[arg(long)]
+    pub full: bool,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: ShowFormat,
+}
+
+#[derive(Args)]
+pub struct ResumeArguments {
+    /// A session's id, its agent's id for it, or the start of either [default: this project's latest session]
+    pub id: Option<String>,
+    /// Start the agent in this directory instead of the session's
+    #[arg(long, value_name = "PATH")]
+    pub dir: Option<PathBuf>,
+    /// Do everything but start the agent, and print the command
+    #[arg(long)]
+    pub no_launch: bool,
+    #[command(flatten)]
+    pub output: Output,
+    /// Passed on to the agent
+    #[arg(last = true, value_name = "AGENT ARGS")]
+    pub agent_arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Scope {
+    /// Only this agent's sessions; may be repeated
+    #[arg(long, value_name = "AGENT", value_parser = agent_names(), ignore_case = true, value_delimiter = ',')]
+    cli: Vec<String>,
+    /// Only this project: a path such as `.`, with its subfolders and worktrees, or part of a name
+    #[arg(long, value_name = "PATH")]
+    project: Option<String>,
+    /// Only sessions with a turn since then: 7d, yesterday, 2027-01-31
+    #[arg(long, value_name = "WHEN", value_parser = when)]
+    since: Option<When>,
+    /// Only sessions with a turn until then
+    #[arg(long, value_name = "WHEN", value_parser = when)]
+    until: Option<When>,
+}
+
+#[derive(Args)]
+pub struct Page {
+    /// How many to print; 0 is all [default: 20]
+    #[arg(long, short = 'n', value_name = "N")]
+    pub limit: Option<usize>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Output {
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum ShowFormat {
+    #[default]
+    #[value(alias = "text")]
+    Table,
+    Json,
+    Yaml,
+}
+
+fn agent_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(agents::ALL.iter().map(|agent| agent.profile().name))
+}
+
+fn when(text: &str) -> Result<When, String> {
+    When::parse(text, &Local::now())
+}
+
+impl Scope {
+    pub fn filter(&self, environment: &Environment) -> Filter {
+        let project = self.project.as_deref().map(|text| match environment.resolve(text) {
+            // From the parent of `shop`, `--project shop` is that folder.
+            folder if folder.join(".git").exists() => Project::containing(&folder, environment),
+            _ => Project::parse(text, environment),
+        });
+        let mut filter = Filter::default();
+        filter.require(self.cli.iter().map(|name| Condition::Cli(name.to_lowercase())).collect());
+        filter.require(Vec::from_iter(project.map(Condition::Project)));
+        (filter.since, filter.until) = (self.since.map(|when| when.start), self.until.map(|when| when.end));
+        filter
+    }
+}
+
+/// In `session search`, `-word` is part of the query. A space in front keeps it from being taken for a flag.
+pub fn protect_exclusions(mut words: Vec<OsString>) -> Vec<OsString> {
+    let start = words.windows(2).position(|pair| pair == ["session", "search"]).unwrap_or(words.len());
+    for word in &mut words[start..] {
+        let Some(rest) = word.to_str().and_then(|word| word.strip_prefix('-')) else { continue };
+        let is_limit = rest.strip_prefix('n').is_some_and(|count| count.bytes().all(|byte| byte.is_ascii_digit()));
+        let is_long_flag = rest.strip_prefix('-').is_some_and(|name| {
+            name.split('=').next().is_some_and(|name| !name.starts_with('-') && !name.contains(char::is_whitespace))
+        });
+        if !is_long_flag && !is_limit && rest != "h" {
+            *word = format!(" -{rest}").into();
+        }
+    }
+    words
+}

@@ -1,0 +1,70 @@
+//! `doctor`.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use crossterm::style::{ContentStyle, Stylize};
+use everywhere::doctor::{self, AgentReport};
+use everywhere::history::History;
+use everywhere::present::human;
+
+use super::args::Format;
+use super::fresh;
+use super::output::{self, paint};
+
+/// The JSON has them all.
+const MOST_FILES_SHOWN: usize = 10;
+
+pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> {
+    let reports = history.recovering(|| doctor::examine(history, &fresh::complete_catalog(history)?, only))?;
+    output::print(format, &reports, |out| {
+        reports.iter().try_for_each(|report| write_agent(out, history, report))?;
+        let (environment, config) = (&history.environment, history.environment.config_file());
+        let size = history.index.path().metadata().map(|file| file.len()).unwrap_or_default();
+        writeln!(out, "Index   {} ({:.1} MB)", environment.abbreviate(history.index.path()), size as f64 / 1e6)?;
+        writeln!(
+            out,
+            "Config  {}{}",
+            environment.abbreviate(&config),
+            if config.exists() { "" } else { " (none; using defaults)" }
+        )
+    })
+}
+
+fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> io::Result<()> {
+    let (plain, short) = (ContentStyle::new(), |path: &str| history.environment.abbreviate(path));
+    let mark = match report {
+        _ if !report.unreadable.is_empty() || !report.damaged.is_empty() => paint(plain.dark_yellow(), "!"),
+        _ if report.installed || report.sessions > 0 => paint(plain.dark_green(), "✓"),
+        _ => paint(plain.dim(), "–"),
+    };
+    writeln!(out, "{mark} {} ({})", paint(plain.bold(), report.product), report.cli)?;
+    let mut line = |label: &str, text: &str| {
+        writeln!(out, "  {} {}", paint(plain.dim(), &format!("{label:<10}")), paint(plain, text))
+    };
+    match &report.program {
+        Some(program) => line(
+            "installed",
+            &format!("{}, {}", report.version.as_deref().unwrap_or("version unknown"), short(program)),
+        )?,
+        None => line("installed", "no")?,
+    }
+    for store in &report.stores {
+        let state = if store.exists { human::count(store.sessions, "session") } else { "not there".to_owned() };
+        line("store", &format!("{}: {state}", short(&store.path)))?;
+    }
+    for (label, faults) in [("unreadable", &report.unreadable), ("damaged", &report.damaged)] {
+        for fault in faults.iter().take(MOST_FILES_SHOWN) {
+            line(label, &format!("{}: {}", short(&fault.path), fault.error))?;
+        }
+        if faults.len() > MOST_FILES_SHOWN {
+            line(label, &format!("and {} more; --format json lists all", faults.len() - MOST_FILES_SHOWN))?;
+        }
+    }
+    if !report.unknown_records.is_empty() {
+        let types: Vec<String> =
+            report.unknown_records.iter().map(|(name, count)| format!("{name} ×{count}")).collect();
+        line("unknown", &format!("record types that were skipped: {}", types.join(", ")))?;
+    }
+    writeln!(out)
+}

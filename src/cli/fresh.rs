@@ -1,0 +1,118 @@
+//! Refreshing the index before a command answers.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use everywhere::history::History;
+use everywhere::index::{Catalog, Freshness, LookupError, Progress};
+use everywhere::present::human;
+use everywhere::session::{SessionId, text};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::args::Format;
+use super::output;
+
+/// Long enough for another process to take in a few changed sessions, and too short to be noticed much.
+const PATIENCE: Duration = Duration::from_millis(400);
+/// Work that ends sooner shows no bar.
+const QUIET: Duration = Duration::from_millis(150);
+
+fn with_progress_bar(work: impl FnOnce(&mut dyn FnMut(Progress) -> bool) -> Result<Freshness>) -> Result<Freshness> {
+    let (start, mut bar) = (Instant::now(), None);
+    let outcome = work(&mut |progress| {
+        if start.elapsed() > QUIET {
+            let bar = bar.get_or_insert_with(|| {
+                let style = ProgressStyle::with_template("{msg} {bar:30.cyan/8} {pos}/{len}");
+                ProgressBar::new(0)
+                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━╸─"))
+            });
+            match progress {
+                Progress::Waiting => bar.set_message("Waiting for another process to finish indexing"),
+                Progress::Reading { done, total, .. } => {
+                    bar.set_message("Indexing");
+                    bar.set_length(total as u64);
+                    bar.set_position(done as u64);
+                }
+            }
+        }
+        true
+    });
+    bar.iter().for_each(ProgressBar::finish_and_clear);
+    outcome
+}
+
+/// The catalog once the index is up to date, however long that takes.
+pub fn complete_catalog(history: &History) -> Result<Catalog> {
+    with_progress_bar(|report| history.refresh(Duration::MAX, report))?;
+    history.catalog()
+}
+
+/// The catalog as far as it goes, if another process is in the middle of indexing.
+pub fn catalog(history: &History) -> Result<Catalog> {
+    if with_progress_bar(|report| history.refresh(PATIENCE, report))? == Freshness::Unfinished {
+        output::tell("Indexing is unfinished: another process is still at it, so sessions may be missing.");
+    }
+    history.catalog()
+}
+
+/// Finds a session by an id that the user gave.
+pub fn lookup(history: &History, id: &str) -> Result<(Catalog, SessionId)> {
+    let freshness = with_progress_bar(|report| history.refresh(PATIENCE, report))?;
+    let mut catalog = history.catalog()?;
+    if freshness == Freshness::Unfinished && catalog.lookup(id).is_err() {
+        catalog = complete_catalog(history)?;
+    }
+    match catalog.lookup(id).map(|entry| entry.id) {
+        Ok(id) => Ok((catalog, id)),
+        Err(LookupError::Ambiguous { text, candidates }) => {
+            const MOST_SHOWN: usize = 20;
+            let shown = candidates.iter().take(MOST_SHOWN).filter_map(|id| catalog.entry(*id));
+            let lines = shown.map(|it| {
+                format!("\n  {}  {}  {}  {}", it.id, it.about.native_id, it.cli(), text::one_line(&it.title, 50))
+            });
+            let more = if candidates.len() > MOST_SHOWN { "\n  …" } else { "" };
+            anyhow::bail!(
+                "{}:{}{more}",
+                LookupError::Ambiguous { text, candidates: candidates.clone() },
+                lines.collect::<String>()
+            )
+        }
+        Err(unknown) => Err(unknown.into()),
+    }
+}
+
+pub fn index(history: &History, rebuild: bool, format: Format) -> Result<()> {
+    #[derive(Serialize)]
+    struct Report {
+        sessions: usize,
+        read: usize,
+        removed: usize,
+        unreadable: usize,
+    }
+    let report = history.recovering(|| {
+        let refresh = |report: &mut dyn FnMut(Progress) -> bool| {
+            if rebuild { history.rebuild(report) } else { history.refresh(Duration::MAX, report) }
+        };
+        let (read, removed) = with_progress_bar(refresh)?.counts().context("indexing was stopped")?;
+        let stores = history.index.store_reports()?;
+        let failed = stores.iter().flat_map(|store| &store.troubles).filter(|(_, trouble)| trouble.error.is_some());
+        let unreadable = failed.count() + stores.iter().map(|store| store.unlisted.len()).sum::<usize>();
+        Ok(Report { sessions: history.catalog()?.top_level().count(), read, removed, unreadable })
+    })?;
+    if report.unreadable > 0 {
+        output::tell(&format!(
+            "{} could not be read; `everywhere doctor` says why.",
+            human::count(report.unreadable, "file")
+        ));
+    }
+    output::print(format, &report, |out| {
+        writeln!(
+            out,
+            "{} in the index ({} read, {} removed).",
+            human::count(report.sessions, "session"),
+            report.read,
+            report.removed
+        )
+    })
+}

@@ -1,0 +1,93 @@
+//! The commands. Data goes to stdout, and everything else to stderr.
+
+mod args;
+mod doctor;
+mod fresh;
+mod output;
+mod resume;
+mod sessions;
+mod show;
+mod table;
+
+use std::io::{self, ErrorKind, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use everywhere::agents::demo::Demo;
+use everywhere::environment::Environment;
+use everywhere::history::History;
+use everywhere::index::LookupError;
+
+use self::args::{Arguments, Command, SessionCommand};
+use crate::tui::{self, Ending};
+
+const NO_SUCH_SESSION: u8 = 3;
+
+/// Nothing matched where one session was needed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct NoSession(String);
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse_from(args::protect_exclusions(std::env::args_os().collect()));
+    match run(arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            output::tell(&format!("error: {error:#}"));
+            let unknown = error.is::<NoSession>() || matches!(error.downcast_ref(), Some(LookupError::Unknown(_)));
+            if unknown { ExitCode::from(NO_SUCH_SESSION) } else { ExitCode::FAILURE }
+        }
+    }
+}
+
+fn run(mut arguments: Arguments) -> Result<()> {
+    if let Some(Command::Completions { shell }) = arguments.command {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Arguments::command(), "everywhere", &mut script);
+        return Ok(io::Write::write_all(&mut io::stdout(), &script)?);
+    }
+    let environment = Environment::of_process()?;
+    let demo = arguments.demo.then(Demo::create).transpose()?;
+    let history = match &demo {
+        Some(demo) => History::with_agents(demo.environment(&environment), Demo::agents())?,
+        None => History::open(environment)?,
+    };
+    match &arguments.command {
+        Some(Command::Session(SessionCommand::List { all, scope, page })) => {
+            sessions::list(&history, scope, page, *all)
+        }
+        Some(Command::Session(SessionCommand::Search { query, scope, page })) => {
+            sessions::search(&history, &query.join(" "), scope, page)
+        }
+        Some(Command::Session(SessionCommand::Show(show))) => show::run(&history, show),
+        Some(Command::Resume(resume)) => resume::run(&history, resume),
+        Some(Command::Index { rebuild, output }) => fresh::index(&history, *rebuild, output.format),
+        Some(Command::Doctor { cli, output }) => doctor::run(&history, cli.as_deref(), output.format),
+        Some(Command::Completions { .. }) => Ok(()),
+        None if is_interactive() && arguments.page.output.format == args::Format::Table => {
+            let filter = arguments.scope.filter(&history.environment);
+            match tui::browse(history, arguments.query.as_deref().unwrap_or_default(), filter, arguments.demo)? {
+                Ending::Quit => Ok(()),
+                Ending::Resume(plan) => resume::launch(*plan),
+                Ending::Demo => {
+                    arguments.demo = true;
+                    run(arguments)
+                }
+            }
+        }
+        None => match &arguments.query {
+            Some(query) => sessions::search(&history, query, &arguments.scope, &arguments.page),
+            None => sessions::list(&history, &arguments.scope, &arguments.page, false),
+        },
+    }
+}
+
+fn is_interactive() -> bool {
+    io::stdin().is_terminal()
+        && io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}

@@ -1,0 +1,120 @@
+//! `session list` and `session search`.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use anyhow::Result;
+use chrono::Local;
+use crossterm::style::{Color, ContentStyle, Stylize};
+use everywhere::history::History;
+use everywhere::index::{Catalog, Entry};
+use everywhere::present::envelope::Envelope;
+use everywhere::present::human;
+use everywhere::search::{self, Hit, Query, Search};
+use everywhere::session::{Time, text};
+
+use super::args::{Format, Page, Scope};
+use super::fresh;
+use super::output::{self, paint};
+use super::table::{self, Cell, Row};
+use crate::tui::fit;
+
+fn limit(history: &History, page: &Page) -> usize {
+    Some(page.limit.unwrap_or(history.config.limit)).filter(|limit| *limit > 0).unwrap_or(usize::MAX)
+}
+
+pub fn list(history: &History, scope: &Scope, page: &Page, all: bool) -> Result<()> {
+    let (filter, format) = (scope.filter(&history.environment), page.output.format);
+    history.recovering(|| {
+        let catalog = fresh::catalog(history)?;
+        let (entries, headless) = search::list(history, &catalog, &filter, all)?;
+        let shown = &entries[..entries.len().min(limit(history, page))];
+        let envelopes: Vec<_> = shown.iter().map(|entry| Envelope::of(entry)).collect();
+        output::print(format, &envelopes, |out| {
+            write_table(out, &catalog, shown.iter().map(|entry| (*entry, &[][..])))
+        })?;
+        if format == Format::Table && catalog.is_empty() {
+            let folders =
+                history.folders.iter().map(|folder| format!("\n  {}", history.environment.abbreviate(&folder.root)));
+            output::tell(&format!(
+                "No sessions in:{}\n`everywhere --demo` shows a made-up history.",
+                folders.collect::<String>()
+            ));
+        } else if format == Format::Table && entries.is_empty() {
+            output::tell("No session matches.");
+        } else if format == Format::Table && shown.len() < entries.len() {
+            output::tell(&format!("{} of {} sessions; --limit 0 shows all.", shown.len(), entries.len()));
+        }
+        if headless > 0 {
+            output::tell(&format!(
+                "{} not listed; --all includes headless runs.",
+                human::count(headless, "headless run")
+            ));
+        }
+        Ok(())
+    })
+}
+
+pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
+    let mut query = Query::parse(text, &history.environment, Local::now);
+    query.filter.narrow(scope.filter(&history.environment));
+    history.recovering(|| {
+        let catalog = Arc::new(fresh::catalog(history)?);
+        let mut search = Search::new(history, Arc::clone(&catalog), query.clone())?;
+        let results = search.next_page(limit(history, page))?;
+        search.remarks().iter().for_each(|remark| output::tell(&format!("Note: {remark}.")));
+        let rows = results.iter().map(|found| (&catalog[found.entry], &found.hits[..]));
+        let envelopes: Vec<_> = rows.clone().map(|(entry, hits)| Envelope::of(entry).with_hits(hits)).collect();
+        output::print(page.output.format, &envelopes, |out| write_table(out, &catalog, rows))?;
+        if page.output.format == Format::Table && results.is_empty() {
+            output::tell("No session matches.");
+        } else if page.output.format == Format::Table && search.remaining() > 0 {
+            output::tell(&format!("Up to {} more; --limit 0 shows all.", search.remaining()));
+        }
+        Ok(())
+    })
+}
+
+pub fn agent_style(entry: &Entry) -> ContentStyle {
+    ContentStyle::new().with(Color::AnsiValue(entry.agent.profile().color.1))
+}
+
+fn write_table<'a>(
+    out: &mut dyn Write,
+    catalog: &Catalog,
+    results: impl Iterator<Item = (&'a Entry, &'a [Hit])>,
+) -> io::Result<()> {
+    let (short, now, room) = (catalog.abbreviator(), Time::now(), table::room());
+    let row = |(entry, hits): (&Entry, &[Hit])| Row {
+        cells: vec![
+            Cell::new(&short(entry.id), ContentStyle::new().dim()),
+            Cell::new(entry.cli(), agent_style(entry)),
+            human::age(entry.ended, now).into(),
+            text::one_line(entry.project_name(), 24).into(),
+            entry.turns.to_string().into(),
+            format!("{}{}", if entry.about.headless { "[headless] " } else { "" }, entry.title).into(),
+        ],
+        notes: hits.iter().map(|hit| hit_line(hit, room)).collect(),
+    };
+    let rows: Vec<Row> = results.map(row).collect();
+    if rows.is_empty() {
+        Ok(())
+    } else {
+        table::write(out, &["ID", "AGENT", "AGE", "PROJECT", "TURNS", "TITLE"], &rows)
+    }
+}
+
+fn hit_line(hit: &Hit, room: usize) -> String {
+    let whose = if hit.subagent.is_some() { "sub-agent " } else { "" };
+    let turn = hit.turn.map(|turn| format!(" #{turn}")).unwrap_or_default();
+    let label = format!("    {whose}{}{turn}: ", hit.place.name());
+    let snippet = fit(&hit.snippet, room.saturating_sub(label.len()).max(20));
+    let (mut line, mut at) = (paint(ContentStyle::new().dim(), &label), 0);
+    for range in &hit.highlights {
+        if let Some(matched) = snippet.get(range.clone()) {
+            line.extend([&snippet[at..range.start], &paint(ContentStyle::new().bold().dark_yellow(), matched)]);
+            at = range.end;
+        }
+    }
+    line + &snippet[at..]
+}

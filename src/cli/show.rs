@@ -1,0 +1,136 @@
+//! `session show`.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use crossterm::style::{ContentStyle, Stylize};
+use everywhere::history::History;
+use everywhere::index::{Catalog, Entry};
+use everywhere::present::envelope::Envelope;
+use everywhere::present::human;
+use everywhere::session::{Call, Session, Turn, TurnKind, text};
+
+use super::args::{Format, ShowArguments, ShowFormat};
+use super::fresh;
+use super::output::{self, paint};
+
+/// How much of a call's output is printed without `--full`.
+const OUTPUT_LINES: usize = 4;
+
+pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
+    history.recovering(|| {
+        let (catalog, id) = fresh::lookup(history, &arguments.id)?;
+        let entry = catalog.entry(id).context("the session has just been deleted")?;
+        let session = history.read(&catalog, entry)?;
+        let data = |format| output::print(format, &Envelope::of(entry).with_turns(&session), |_| Ok(()));
+        match arguments.format {
+            ShowFormat::Json => data(Format::Json),
+            ShowFormat::Yaml => data(Format::Yaml),
+            ShowFormat::Table => output::page(|out| {
+                let mut printer =
+                    Printer { out, history, catalog: &catalog, full: arguments.full, margin: String::new() };
+                printer.header(entry, &session)?;
+                printer.turns(entry, &session)
+            }),
+        }
+    })
+}
+
+struct Printer<'a> {
+    out: &'a mut dyn Write,
+    history: &'a History,
+    catalog: &'a Catalog,
+    full: bool,
+    /// What sets off a sub-agent's turns.
+    margin: String,
+}
+
+fn dim() -> ContentStyle {
+    ContentStyle::new().dim()
+}
+
+impl Printer<'_> {
+    fn lines(&mut self, indent: &str, style: ContentStyle, text: &str, most: usize) -> io::Result<()> {
+        let text = text::plain(text);
+        let mut lines = text.trim_end().lines();
+        for line in lines.by_ref().take(most) {
+            let line = if most == usize::MAX { line } else { &line[..line.floor_char_boundary(200)] };
+            writeln!(self.out, "{}{}{}", self.margin, if line.is_empty() { "" } else { indent }, paint(style, line))?;
+        }
+        match lines.count() {
+            0 => Ok(()),
+            more => writeln!(
+                self.out,
+                "{}{indent}{}",
+                self.margin,
+                paint(dim(), &format!("… {}", human::count(more, "more line")))
+            ),
+        }
+    }
+
+    fn header(&mut self, entry: &Entry, session: &Session) -> io::Result<()> {
+        writeln!(self.out, "{}\n", paint(ContentStyle::new().bold(), &entry.title))?;
+        for (label, value) in everywhere::present::details(&self.history.environment, entry, session) {
+            writeln!(self.out, "{} {}", paint(dim(), &format!("{label:<8}")), text::one_line(&value, 2000))?;
+        }
+        Ok(())
+    }
+
+    fn turns(&mut self, entry: &Entry, session: &Session) -> io::Result<()> {
+        let mut previous = None;
+        for (number, turn) in session.turns.iter().enumerate() {
+            if previous.replace(turn.kind) != Some(TurnKind::Reply)
+                || turn.kind != TurnKind::Reply
+                || !turn.text.is_empty()
+            {
+                self.heading(entry, turn, number, number < session.about.inherited.turns)?;
+            }
+            if self.full {
+                self.lines("  ", dim().italic(), &turn.reasoning, usize::MAX)?;
+            }
+            let style = if turn.kind == TurnKind::Notice { dim() } else { ContentStyle::new() };
+            self.lines("  ", style, &turn.text, usize::MAX)?;
+            self.lines("  ", dim(), &"[image] ".repeat(turn.images), 1)?;
+            turn.actions().try_for_each(|call| self.call(entry, call))?;
+        }
+        Ok(())
+    }
+
+    fn heading(&mut self, entry: &Entry, turn: &Turn, number: usize, inherited: bool) -> io::Result<()> {
+        let (mark, style) = match turn.kind {
+            TurnKind::Prompt | TurnKind::SlashCommand | TurnKind::Remark | TurnKind::Shell => {
+                ('❯', ContentStyle::new().bold().dark_cyan())
+            }
+            TurnKind::Reply => ('●', super::sessions::agent_style(entry).bold()),
+            TurnKind::Compaction | TurnKind::Notice => ('·', dim()),
+        };
+        let time = turn.time.map(|time| format!("  {}", human::date(time))).unwrap_or_default();
+        let note = format!("#{number}{time}{}", if inherited { "  inherited" } else { "" });
+        let speaker = format!("{mark} {}", everywhere::present::speaker(entry, turn));
+        writeln!(
+            self.out,
+            "{}\n{}{}  {}",
+            self.margin.trim_end(),
+            self.margin,
+            paint(style, &speaker),
+            paint(dim(), &note)
+        )
+    }
+
+    fn call(&mut self, entry: &Entry, call: &Call) -> io::Result<()> {
+        let failed = paint(ContentStyle::new().dark_red(), if call.failed { "  ✗ failed" } else { "" });
+        let (name, subject) = (text::one_line(&call.name, 80), text::one_line(&call.subject(), 160));
+        writeln!(self.out, "{}  ▸ {} {subject}{failed}", self.margin, paint(ContentStyle::new().bold(), &name))?;
+        if self.full {
+            self.lines("      ", ContentStyle::new(), &everywhere::present::input_text(call).text, usize::MAX)?;
+        }
+        let output = call.output.as_ref().map(|body| body.text()).unwrap_or_default();
+        self.lines("      ", dim(), &output, if self.full { usize::MAX } else { OUTPUT_LINES })?;
+        let Some((subagent, session)) = self.history.read_subagent(self.catalog, entry, call) else { return Ok(()) };
+        let outer = self.margin.clone();
+        self.margin += "    │ ";
+        self.turns(subagent, &session)?;
+        self.margin = outer;
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! The config file. Flags beat `EVERYWHERE_*` variables, which beat the file.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use crate::environment::Environment;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// How many sessions a command prints.
+    pub limit: usize,
+    pub theme: Theme,
+    /// Whether the browser takes the mouse from the terminal.
+    pub mouse: bool,
+    /// Other home folders, in which every agent's usual store is looked for.
+    pub homes: Vec<Spanned<PathBuf>>,
+    /// Further stores, by agent.
+    pub stores: BTreeMap<Spanned<String>, Vec<Spanned<PathBuf>>>,
+    /// The browser's keys, by action.
+    pub keys: BTreeMap<Spanned<String>, Vec<Spanned<String>>>,
+    #[serde(skip)]
+    path: PathBuf,
+    #[serde(skip)]
+    text: String,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Theme {
+    #[default]
+    Auto,
+    Dark,
+    Light,
+}
+
+impl TryFrom<String> for Theme {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.trim().to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "dark" => Ok(Self::Dark),
+            "light" => Ok(Self::Light),
+            _ => Err(format!("there is no theme named {name:?}; the themes are auto, dark and light")),
+        }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (homes, stores, keys, path, text) = Default::default();
+        Self { limit: 20, theme: Theme::Auto, mouse: true, homes, stores, keys, path, text }
+    }
+}
+
+impl Config {
+    pub fn load(environment: &Environment) -> Result<Self> {
+        let path = environment.config_file();
+        let mut config = match std::fs::read_to_string(&path) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Self::default(),
+            text => Self::parse(text.with_context(|| format!("cannot read {}", path.display()))?, path)?,
+        };
+        let variable = |name| environment.variable(name).map(|value| value.to_string_lossy().into_owned());
+        if let Some(limit) = variable("EVERYWHERE_LIMIT") {
+            config.limit = limit.parse().with_context(|| format!("EVERYWHERE_LIMIT is {limit:?}, not a number"))?;
+        }
+        if let Some(theme) = variable("EVERYWHERE_THEME") {
+            config.theme = theme.try_into().map_err(|cause| anyhow!("EVERYWHERE_THEME: {cause}"))?;
+        }
+        Ok(config)
+    }
+
+    fn parse(text: String, path: PathBuf) -> Result<Self> {
+        let file = Self { path, text, ..Self::default() };
+        let settings = DeTable::parse(&file.text).and_then(|table| {
+            let table = Spanned::new(table.span(), with_lowercase_keys(table.into_inner()));
+            Self::deserialize(Deserializer::from(table))
+        });
+        let settings = settings.map_err(|error| file.fault(error.span().unwrap_or_default(), error.message()))?;
+        Ok(Self { path: file.path, text: file.text, ..settings })
+    }
+
+    /// An error that names the file, and quotes the line and the key that `span` is in.
+    pub fn fault(&self, span: Range<usize>, cause: &str) -> anyhow::Error {
+        let before = &self.text[..self.text.floor_char_boundary(span.start)];
+        let number = before.matches('\n').count() + 1;
+        let lines: Vec<&str> = self.text.lines().take(number).map(str::trim).collect();
+        // In a list that spans lines, the key is further up.
+        let start = lines.iter().rposition(|line| line.contains('=') || line.starts_with('[')).unwrap_or_default();
+        let key = lines.get(start).map_or("", |line| line.split('=').next().unwrap_or(line).trim());
+        anyhow!("{}, line {number}, at `{key}`: {}", self.path.display(), cause.trim_end())
+    }
+}
+
+fn with_lowercase_keys(table: DeTable) -> DeTable {
+    let entries = table.into_iter().map(|(key, value)| {
+        let value = Spanned::new(
+            value.span(),
+            match value.into_inner() {
+                DeValue::Table(inner) => DeValue::Table(with_lowercase_keys(inner)),
+                other => other,
+            },
+        );
+        (Spanned::new(key.span(), key.get_ref().to_lowercase().into()), value)
+    });
+    entries.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Config> {
+        Config::parse(text.to_owned(), "config.toml".into())
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_like_a_clean_one() {
+        let config = parse("\u{feff}Limit = 5\r\n\r\ntheme = \"Light\"\r\n[Stores]\r\nClaude = [\"~/x\"]\r\n").unwrap();
+        assert_eq!((config.limit, config.theme), (5, Theme::Light));
+        assert_eq!(config.stores["claude"][0].get_ref(), &PathBuf::from("~/x"));
+    }
+
+    #[test]
+    fn an_error_names_the_file_the_line_and_the_key() {
+        for (text, expected) in [
+            ("\nlimit = \"ten\"", "config.toml, line 2, at `limit`: invalid type"),
+            ("limti = 3", "config.toml, line 1, at `limti`: unknown field"),
+            ("homes = [\n  \"/a\",\n  7,\n]", "config.toml, line 3, at `homes`: invalid type"),
+            ("mouse = true\ntheme = dark", "config.toml, line 2, at `theme`: "),
+        ] {
+            let message = parse(text).unwrap_err().to_string();
+            assert!(message.starts_with(expected), "{message}");
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The state of each agent on this machine. An agent that is absent is no fault.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::thread;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::agents::{self, Agent};
+use crate::history::History;
+use crate::index::{Catalog, StoreReport};
+use crate::present::human;
+
+#[derive(Debug, Serialize)]
+pub struct AgentReport {
+    pub cli: &'static str,
+    pub product: &'static str,
+    pub installed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    pub stores: Vec<StoreState>,
+    pub sessions: usize,
+    /// Files and folders that could not be read at all.
+    pub unreadable: Vec<Fault>,
+    /// Files that were read, but for some of their records.
+    pub damaged: Vec<Fault>,
+    /// How often each type of record that we do not know was skipped.
+    pub unknown_records: BTreeMap<String, usize>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct StoreState {
+    pub path: String,
+    pub exists: bool,
+    pub sessions: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Fault {
+    pub path: String,
+    pub error: String,
+}
+
+pub fn examine(history: &History, catalog: &Catalog, only: Option<&str>) -> Result<Vec<AgentReport>> {
+    let indexed = &history.index.store_reports()?;
+    let agents =
+        history.agents.iter().filter(|agent| only.is_none_or(|name| agent.profile().name.eq_ignore_ascii_case(name)));
+    // Some agents take seconds to say their version.
+    Ok(thread::scope(|scope| {
+        let checks: Vec<_> =
+            agents.map(|agent| scope.spawn(move || examine_agent(history, catalog, indexed, *agent))).collect();
+        checks.into_iter().filter_map(|check| check.join().ok()).collect()
+    }))
+}
+
+fn examine_agent(history: &History, catalog: &Catalog, indexed: &[StoreReport], agent: &dyn Agent) -> AgentReport {
+    let (profile, shown) = (agent.profile(), |path: &Path| path.to_string_lossy().into_owned());
+    let program = history.environment.program(profile.program);
+    let indexed: Vec<&StoreReport> = indexed.iter().filter(|store| store.agent == profile.name).collect();
+
+    let own = history.stores().into_iter().filter(|store| store.agent.profile().name == profile.name);
+    let own = own.enumerate().filter(|(at, store)| *at == 0 || store.configured || store.root.exists());
+    let mut roots: Vec<_> = own.map(|(_, store)| store.root).collect();
+    roots.extend(
+        indexed.iter().map(|store| store.root.clone()).filter(|root| !roots.contains(root)).collect::<Vec<_>>(),
+    );
+    let state = |root: &std::path::PathBuf| {
+        let row = indexed.iter().find(|store| store.root == *root).map(|store| store.row);
+        let sessions = catalog.top_level().filter(|entry| Some(entry.store) == row).count();
+        StoreState { path: shown(root), exists: root.exists(), sessions }
+    };
+    let stores: Vec<StoreState> = roots.iter().map(state).collect();
+
+    let (mut unreadable, mut damaged, mut unknown_records) = (Vec::new(), Vec::new(), BTreeMap::new());
+    for store in indexed {
+        unreadable.extend(store.unlisted.iter().map(|(path, error)| Fault { path: shown(path), error: error.clone() }));
+        for (source, trouble) in &store.troubles {
+            let (path, problems) =
+                (shown(&store.root.join(source.files.first().unwrap_or(&source.key))), &trouble.problems);
+            if let Some(error) = &trouble.error {
+                let error = error.strip_prefix(&format!("cannot read {path}: ")).unwrap_or(error).to_owned();
+                unreadable.push(Fault { path, error });
+            } else if let Some(first) = &problems.first_damage {
+                let error = format!("skipped {} ({first})", human::count(problems.damaged_records, "record"));
+                damaged.push(Fault { path, error });
+            }
+            problems
+                .unknown_records
+                .iter()
+                .for_each(|(name, count)| *unknown_records.entry(name.clone()).or_default() += count);
+        }
+    }
+    AgentReport {
+        cli: profile.name,
+        product: profile.product,
+        installed: program.is_some(),
+        version: program.as_deref().and_then(agents::version),
+        program: program.as_deref().map(shown),
+        sessions: stores.iter().map(|store| store.sessions).sum(),
+        stores,
+        unreadable,
+        damaged,
+        unknown_records,
+    }
+}

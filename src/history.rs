@@ -1,0 +1,141 @@
+//! A user's whole history: the stores, the index over them, and reading a session from either.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::agents::{self, Registry, Source, Store};
+use crate::config::Config;
+use crate::environment::Environment;
+use crate::index::{self, Catalog, Entry, Freshness, Index, Progress, Refresh};
+use crate::session::{Call, KeepBodies, Recorder, Session, Sink, ToolKind};
+
+pub struct History {
+    pub environment: Environment,
+    pub config: Config,
+    pub agents: Registry,
+    pub index: Index,
+    /// Where to look, each place once.
+    pub folders: Vec<Store>,
+}
+
+impl History {
+    /// The history of the agents that everywhere knows. Nothing is read until it is asked for.
+    pub fn open(environment: Environment) -> Result<Self> {
+        Self::with_agents(environment, agents::ALL)
+    }
+
+    pub fn with_agents(environment: Environment, agents: Registry) -> Result<Self> {
+        let config = Config::load(&environment)?;
+        let folders = folders(&environment, &config, agents)?;
+        Ok(Self { index: Index::at(&environment.cache_folder()), environment, config, agents, folders })
+    }
+
+    pub fn stores(&self) -> Vec<Store> {
+        let mut stores = Vec::<Store>::new();
+        for folder in self.folders.iter() {
+            for store in folder.agent.stores(&folder.root).into_iter().map(|root| Store { root, ..folder.clone() }) {
+                let same = |other: &Store| {
+                    other.root == store.root && other.agent.profile().name == store.agent.profile().name
+                };
+                if !stores.iter().any(same) {
+                    stores.push(store);
+                }
+            }
+        }
+        stores
+    }
+
+    /// Brings the index up to date, waiting at most `patience` for another process that is doing the same.
+    pub fn refresh(&self, patience: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, report })
+    }
+
+    pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        self.index.refresh(&self.stores(), Refresh { patience: Duration::MAX, rebuild: true, report })
+    }
+
+    /// Runs `work`, and if the index turns out to be damaged, once more with an empty one. `work` should refresh.
+    pub fn recovering<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        match work() {
+            Err(error) if index::is_damage(&error) => self.index.discard().and_then(|()| work()),
+            outcome => outcome,
+        }
+    }
+
+    pub fn catalog(&self) -> Result<Catalog> {
+        self.index.catalog(self.agents)
+    }
+
+    /// The root of the store that a session is in, and its source there.
+    pub fn source(&self, entry: &Entry) -> Result<(PathBuf, Source)> {
+        self.index.source(entry)?.with_context(|| format!("the session {} has just been deleted", entry.id))
+    }
+
+    /// Passes a session's source through `sink`.
+    pub fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>> {
+        let (root, source) = self.source(entry)?;
+        let mut recorder = Recorder::new(sink);
+        entry.agent.read(&root, &source, &mut recorder)?;
+        Ok(recorder.finish().0)
+    }
+
+    /// Reads a session whole, as it is now, and adds what only the catalog knows.
+    pub fn read(&self, catalog: &Catalog, entry: &Entry) -> Result<Session> {
+        let mut bodies = KeepBodies::new(self.index.path().parent().unwrap_or(Path::new("/")));
+        let found = self.read_into(entry, &mut bodies)?.into_iter().find(|session| session.about.id() == entry.id);
+        let mut session = found.with_context(|| format!("the session {} is no longer in its file", entry.id))?;
+        let about = &mut session.about;
+        (about.parent, about.project) = (entry.about.parent, entry.about.project.clone());
+        about.inherited = entry.about.inherited;
+        about.inherited.turns = about.inherited.turns.min(session.turns.len());
+        link_subagents(&mut session, catalog, entry);
+        Ok(session)
+    }
+
+    /// The sub-agent that one of `entry`'s calls started, if it left a transcript that can be read.
+    pub fn read_subagent<'a>(&self, catalog: &'a Catalog, entry: &Entry, call: &Call) -> Option<(&'a Entry, Session)> {
+        let subagent = catalog.subagent(entry, call.subagent?)?;
+        Some((subagent, self.read(catalog, subagent).ok()?))
+    }
+}
+
+/// Gives calls the sub-agents that name them. Those that are left are paired with the calls that are left, in order.
+fn link_subagents(session: &mut Session, catalog: &Catalog, entry: &Entry) {
+    let named: foldhash::HashSet<_> = session.calls().filter_map(|call| call.subagent).collect();
+    let mut unnamed: Vec<&Entry> =
+        entry.subagents.iter().map(|at| &catalog[*at]).filter(|it| !named.contains(&it.id)).collect();
+    unnamed.sort_by_key(|subagent| subagent.started);
+    let (claiming, rest): (Vec<&Entry>, Vec<&Entry>) =
+        unnamed.into_iter().partition(|it| it.about.started_by_call.is_some());
+    let claims: foldhash::HashMap<_, _> =
+        claiming.iter().map(|it| (it.about.started_by_call.as_deref(), it.id)).collect();
+    let mut rest = rest.into_iter().map(|subagent| subagent.id);
+    let calls = session.turns.iter_mut().flat_map(|turn| &mut turn.calls);
+    for call in calls.filter(|call| call.kind == ToolKind::Spawn && call.subagent.is_none()) {
+        let next = || if call.failed { None } else { rest.next() };
+        call.subagent = claims.get(&Some(call.id.as_str())).copied().or_else(next);
+    }
+}
+
+fn folders(environment: &Environment, config: &Config, agents: Registry) -> Result<Vec<Store>> {
+    let resolve = |path: &toml::Spanned<PathBuf>| match path.get_ref() {
+        written if written.is_absolute() || written.starts_with("~") => Ok(environment.resolve(written)),
+        _ => Err(config.fault(path.span(), "a folder must start with `/` or `~`")),
+    };
+    let homes = config.homes.iter().map(|home| resolve(home).map(Environment::at)).collect::<Result<Vec<_>>>()?;
+    let mut folders = Vec::new();
+    for &agent in agents {
+        let own = agent.folders(environment).into_iter().map(|root| (root, false));
+        let others = homes.iter().flat_map(|home| agent.folders(home)).map(|root| (root, true));
+        folders.extend(own.chain(others).map(|(root, configured)| Store { agent, root, configured }));
+    }
+    for (name, roots) in &config.stores {
+        let agent = agents::require(agents, name.get_ref()).map_err(|cause| config.fault(name.span(), &cause))?;
+        for root in roots {
+            folders.push(Store { agent, root: resolve(root)?, configured: true });
+        }
+    }
+    Ok(folders)
+}

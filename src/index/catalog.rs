@@ -1,0 +1,259 @@
+//! Every indexed session, with what only the whole set can tell: which copy counts, and who is whose sub-agent.
+
+use std::cmp::Reverse;
+use std::ops::Deref;
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+use rusqlite::Connection;
+
+use super::database::{decode, decode_required};
+use super::document::Facts;
+use super::forks::Settled;
+use crate::agents::{self, Agent, Registry};
+use crate::session::{Parent, Relation, SessionId, Tokens, path_digest};
+
+#[derive(Clone)]
+pub struct Entry {
+    pub agent: &'static dyn Agent,
+    pub facts: Facts,
+    /// Its own and its sub-agents'.
+    pub total_tokens: Option<Tokens>,
+    /// All descendants, also those that left no transcript.
+    pub subagent_count: usize,
+    /// The position in the catalog of the session that it is a sub-agent of, at whatever depth, or else its own.
+    pub root: usize,
+    /// The positions of its direct sub-agents.
+    pub subagents: Vec<usize>,
+    /// Its row in the index, which changes whenever it is read again.
+    pub row: i64,
+    pub store: i64,
+    pub(super) source: i64,
+    /// Which of its source's sessions it is.
+    pub part: usize,
+}
+
+impl Deref for Entry {
+    type Target = Facts;
+
+    fn deref(&self) -> &Facts {
+        &self.facts
+    }
+}
+
+impl Entry {
+    pub fn cli(&self) -> &'static str {
+        self.agent.profile().name
+    }
+
+    /// The last step of the project's path.
+    pub fn project_name(&self) -> &str {
+        let project = self.about.project.as_deref().unwrap_or_default();
+        project.rsplit(['/', '\\']).find(|step| !step.is_empty()).unwrap_or(project)
+    }
+}
+
+/// Entries by latest activity, the latest first.
+#[derive(Default)]
+pub struct Catalog {
+    entries: Vec<Entry>,
+    by_id: HashMap<SessionId, usize>,
+    by_row: HashMap<i64, usize>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LookupError {
+    #[error("no session has the id {0:?}; `everywhere session list` shows the ids")]
+    Unknown(String),
+    #[error("{text:?} is the start of {} ids; give more of it", .candidates.len())]
+    Ambiguous { text: String, candidates: Vec<SessionId> },
+}
+
+impl Deref for Catalog {
+    type Target = [Entry];
+
+    fn deref(&self) -> &[Entry] {
+        &self.entries
+    }
+}
+
+impl Catalog {
+    pub(super) fn load(database: &Connection, agents: Registry) -> Result<Self> {
+        let sql = "SELECT sessions.id, store, source, part, facts, settled, agent FROM sessions JOIN stores ON stores.id = store";
+        let mut query = database.prepare_cached(sql)?;
+        let (mut rows, mut entries) = (query.query([])?, Vec::new());
+        while let Some(row) = rows.next()? {
+            let Some(agent) = agents::named(agents, row.get_ref(6)?.as_str().unwrap_or_default()) else { continue };
+            let mut facts: Facts = decode_required(row, 4)?;
+            if let Some(settled) = decode::<Settled>(row, 5)? {
+                settled.apply(&mut facts);
+            }
+            let (store, source, part) = (row.get(1)?, row.get(2)?, row.get::<_, u32>(3)? as usize);
+            let (total_tokens, subagents) = (facts.tokens, Vec::new());
+            let row = row.get(0)?;
+            entries.push(Entry {
+                agent,
+                facts,
+                total_tokens,
+                subagent_count: 0,
+                root: 0,
+                subagents,
+                row,
+                store,
+                source,
+                part,
+            });
+        }
+        Ok(Self::new(entries))
+    }
+
+    fn new(mut entries: Vec<Entry>) -> Self {
+        let mut best = HashMap::default();
+        let standing = |entry: &Entry| {
+            (entry.about.precedence, entry.ended, entry.turns, Reverse(entry.store), entry.source, entry.row)
+        };
+        for entry in &entries {
+            let known = best.entry(entry.id).or_insert(standing(entry));
+            *known = standing(entry).max(*known);
+        }
+        entries.retain(|entry| best.get(&entry.id) == Some(&standing(entry)));
+        entries.sort_by_cached_key(|entry| (Reverse(entry.ended), entry.id));
+        let by_id = entries.iter().enumerate().map(|(at, entry)| (entry.id, at)).collect();
+        let by_row = entries.iter().enumerate().map(|(at, entry)| (entry.row, at)).collect();
+        let mut catalog = Self { entries, by_id, by_row };
+        catalog.name_hashed_projects();
+        catalog.link_subagents();
+        catalog
+    }
+
+    /// A directory that one agent knows only by its hash, another may know by name.
+    fn name_hashed_projects(&mut self) {
+        if self.iter().all(|entry| entry.about.project_digest.is_none()) {
+            return;
+        }
+        let projects: HashSet<&String> = self.iter().filter_map(|entry| entry.about.project.as_ref()).collect();
+        let known: HashMap<_, _> = projects.into_iter().map(|path| (path_digest(path), path.clone())).collect();
+        for about in self.entries.iter_mut().map(|entry| &mut entry.facts.about) {
+            if let Some(project) = about.project_digest.as_ref().and_then(|digest| known.get(digest)) {
+                about.project = Some(project.clone());
+            }
+        }
+    }
+
+    fn link_subagents(&mut self) {
+        let is_subagent = |at: &usize| self[*at].about.is_subagent();
+        let declared = |entry: &Entry| self.position(entry.about.parent?.id).filter(|_| entry.about.is_subagent());
+        let mut parents: Vec<Option<usize>> = self.iter().map(declared).collect();
+        // A sub-agent's folder or header may name only the root, where a call names the one that started it.
+        for (at, entry) in self.iter().enumerate() {
+            for child in entry.spawned.iter().filter_map(|id| self.position(*id)).filter(is_subagent) {
+                if parents[child].is_none() || is_subagent(&at) {
+                    parents[child] = Some(at);
+                }
+            }
+        }
+        for (at, parent) in parents.iter().enumerate() {
+            self.entries[at].root = at;
+            if let Some(parent) = *parent {
+                self.entries[at].facts.about.parent =
+                    Some(Parent { id: self[parent].id, relation: Relation::Subagent });
+                self.entries[parent].subagents.push(at);
+            }
+        }
+        // Going down from the roots never reaches sessions that claim each other as parents.
+        let mut order: Vec<usize> = (0..self.len()).filter(|at| parents[*at].is_none()).collect();
+        let mut next = 0;
+        while let Some(&at) = order.get(next) {
+            let below = order.len();
+            order.extend(&self[at].subagents);
+            order[below..].iter().for_each(|&child| self.entries[child].root = self.entries[at].root);
+            next += 1;
+        }
+        for &at in order.iter().rev() {
+            let entry = &self[at];
+            let unwritten = entry.spawned.iter().filter(|id| self.position(**id).is_none()).count();
+            let unnamed =
+                entry.subagents.iter().filter(|child| entry.spawned.binary_search(&self[**child].id).is_err());
+            let unlinked = entry.unnamed_spawns.saturating_sub(unnamed.count());
+            let below = entry.subagents.iter().map(|child| &self[*child]);
+            let count = unwritten + unlinked + below.clone().map(|child| child.subagent_count + 1).sum::<usize>();
+            let tokens = below
+                .map(|child| child.total_tokens)
+                .chain([entry.tokens])
+                .flatten()
+                .reduce(|a, b| [a, b].into_iter().sum());
+            (self.entries[at].subagent_count, self.entries[at].total_tokens) = (count, tokens);
+        }
+    }
+
+    pub fn position(&self, id: SessionId) -> Option<usize> {
+        self.by_id.get(&id).copied()
+    }
+
+    pub fn position_of_row(&self, row: i64) -> Option<usize> {
+        self.by_row.get(&row).copied()
+    }
+
+    pub fn entry(&self, id: SessionId) -> Option<&Entry> {
+        self.position(id).map(|at| &self[at])
+    }
+
+    /// The sub-agent that a call of `caller` names. Following these always ends, even if sessions name each other.
+    pub fn subagent(&self, caller: &Entry, id: SessionId) -> Option<&Entry> {
+        let subagent =
+            self.entry(id).filter(|subagent| subagent.about.is_subagent() && self[subagent.root].id != id)?;
+        // A fork's inherited calls name its parent's sub-agents.
+        (!caller.about.is_subagent() || subagent.about.parent?.id == caller.id).then_some(subagent)
+    }
+
+    /// Sessions that are nobody's sub-agent.
+    pub fn top_level(&self) -> impl Iterator<Item = &Entry> {
+        self.iter().filter(|entry| !entry.about.is_subagent())
+    }
+
+    /// Finds a session by its TypeID, its native id, or the start of either.
+    pub fn lookup(&self, text: &str) -> Result<&Entry, LookupError> {
+        let text = text.trim().trim_end_matches('…');
+        if let Some(entry) =
+            [SessionId::parse(text), Some(SessionId::of(text))].into_iter().flatten().find_map(|id| self.entry(id))
+        {
+            return Ok(entry);
+        }
+        let lower = text.to_lowercase();
+        let starts = |entry: &&Entry| {
+            let (native, typed) = (&entry.about.native_id, || entry.id.to_string());
+            native.starts_with(text)
+                || native.starts_with(&lower)
+                || (lower.starts_with("sess_") && typed().starts_with(&lower))
+        };
+        let mut matches: Vec<&Entry> = self.iter().filter(|_| !text.is_empty()).filter(starts).collect();
+        // A sub-agent's native id may start with its root's.
+        if matches.iter().any(|entry| !entry.about.is_subagent()) {
+            matches.retain(|entry| !entry.about.is_subagent());
+        }
+        match matches[..] {
+            [] => Err(LookupError::Unknown(text.to_owned())),
+            [only] => Ok(only),
+            _ => Err(LookupError::Ambiguous {
+                text: text.to_owned(),
+                candidates: matches.iter().map(|entry| entry.id).collect(),
+            }),
+        }
+    }
+
+    /// Shortens ids to the least that [`lookup`](Self::lookup) needs, with some to spare for sessions yet to come.
+    pub fn abbreviator(&self) -> impl Fn(SessionId) -> String + use<> {
+        const SHORTEST: usize = "sess_".len() + 10;
+        let mut ids: Vec<SessionId> = self.iter().map(|entry| entry.id).collect();
+        ids.sort_unstable();
+        move |id| {
+            let (mut text, at) = (id.to_string(), ids.partition_point(|other| *other < id));
+            let neighbors = ids[at.saturating_sub(1)..(at + 2).min(ids.len())].iter().filter(|other| **other != id);
+            let shared =
+                |other: &SessionId| other.to_string().bytes().zip(text.bytes()).take_while(|(a, b)| a == b).count();
+            let length = neighbors.map(shared).max().map_or(0, |shared| shared + 1);
+            text.truncate(length.max(SHORTEST));
+            text
+        }
+    }
+}

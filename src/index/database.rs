@@ -1,0 +1,110 @@
+//! The index file: creating it, opening it, and throwing it away.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
+use serde::Deserialize;
+
+use crate::environment::create_private_folder;
+
+/// Raise the number whenever the schema, a stored struct, or what a reader makes of a file changes. With the version
+/// in the name, two releases that run side by side each keep their own index.
+const FILE_NAME: &str = "index-v1.db";
+
+/// A text table's rowid is its session's, times this, plus the [`Place`](super::Place).
+pub const PLACES: i64 = 8;
+
+const SCHEMA: &str = "
+    PRAGMA synchronous = OFF;
+    PRAGMA page_size = 8192;
+    BEGIN;
+    CREATE TABLE stores (
+        id INTEGER PRIMARY KEY, agent TEXT NOT NULL, root BLOB NOT NULL, configured INTEGER NOT NULL,
+        stamp INTEGER, failures BLOB);
+    CREATE TABLE sources (
+        id INTEGER PRIMARY KEY, store INTEGER NOT NULL, key TEXT NOT NULL, fingerprint INTEGER, needs TEXT,
+        source BLOB NOT NULL, trouble BLOB);
+    CREATE TABLE sessions (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL, source INTEGER NOT NULL, part INTEGER NOT NULL,
+        facts BLOB NOT NULL, settled BLOB, marks BLOB);
+    CREATE INDEX sessions_of_source ON sessions (source);
+    CREATE TABLE details (id INTEGER PRIMARY KEY, facets BLOB NOT NULL, ledger BLOB NOT NULL, passages BLOB NOT NULL);
+    CREATE VIRTUAL TABLE prose USING fts5 (words, content = '', contentless_delete = 1, tokenize = ascii);
+    CREATE VIRTUAL TABLE tools USING fts5 (words, content = '', contentless_delete = 1, tokenize = ascii, detail = none);
+    INSERT INTO prose (prose, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32);
+    INSERT INTO tools (tools, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32);
+    CREATE VIRTUAL TABLE prose_words USING fts5vocab (prose, row);
+    CREATE VIRTUAL TABLE tools_words USING fts5vocab (tools, row);
+    COMMIT;
+    PRAGMA journal_mode = WAL;
+";
+
+pub fn path_in(folder: &Path) -> PathBuf {
+    folder.join(FILE_NAME)
+}
+
+pub fn open(path: &Path) -> Result<Connection> {
+    if !path.metadata().is_ok_and(|file| file.len() > 0) {
+        create(path)?;
+    }
+    let database =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    database.busy_timeout(Duration::from_secs(10))?;
+    Ok(database)
+}
+
+/// Builds the file under another name, so that no process ever sees half a schema.
+fn create(path: &Path) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    create_private_folder(folder)?;
+    let lock = fs::File::open(folder)?;
+    lock.lock()?;
+    if !path.metadata().is_ok_and(|file| file.len() > 0) {
+        discard(path)?;
+        let draft = tempfile::NamedTempFile::new_in(folder)?;
+        Connection::open(draft.path())?.execute_batch(SCHEMA)?;
+        draft.persist(path)?;
+    }
+    Ok(())
+}
+
+pub fn discard(path: &Path) -> Result<()> {
+    for path in [path.with_extension("db-wal"), path.with_extension("db-shm"), path.to_owned()] {
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            removed => removed.with_context(|| format!("cannot remove {}", path.display()))?,
+        }
+    }
+    Ok(())
+}
+
+/// A failure of the index itself, as opposed to one of an agent's database.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the index {}", .0.display())]
+pub struct IndexFault(pub PathBuf);
+
+/// Whether starting over with an empty index would cure this error.
+pub fn is_damage(error: &anyhow::Error) -> bool {
+    let damaged = |cause: &rusqlite::Error| match cause.sqlite_error_code() {
+        // `Unknown` is SQLite's code for a missing table or column.
+        Some(code) => matches!(code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown),
+        None => true,
+    };
+    let mut causes = error.chain();
+    error.is::<IndexFault>()
+        && causes.any(|cause| cause.is::<postcard::Error>() || cause.downcast_ref().is_some_and(damaged))
+}
+
+/// A column that holds a struct. `None` if it is null.
+pub fn decode<'a, T: Deserialize<'a>>(row: &'a Row, column: usize) -> Result<Option<T>> {
+    let bytes = row.get_ref(column)?.as_blob_or_null().map_err(rusqlite::Error::from)?;
+    Ok(bytes.map(postcard::from_bytes).transpose()?)
+}
+
+pub fn decode_required<'a, T: Deserialize<'a>>(row: &'a Row, column: usize) -> Result<T> {
+    Ok(decode(row, column)?.ok_or(postcard::Error::DeserializeUnexpectedEnd)?)
+}

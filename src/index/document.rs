@@ -1,0 +1,234 @@
+//! What the index keeps of a session.
+
+use std::mem;
+
+use serde::{Deserialize, Serialize};
+
+use super::vocabulary::{Vocabulary, without_escapes};
+use super::words;
+use crate::session::{About, Mark, Request, Session, SessionId, Time, Tokens, ToolKind, Touch, Turn, TurnKind, digest};
+
+/// The kinds of text in a session, from the most telling to the least.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Place {
+    Title,
+    Summary,
+    Prompt,
+    Reply,
+    Input,
+    Output,
+}
+
+impl Place {
+    pub const ALL: [Self; 6] = [Self::Title, Self::Summary, Self::Prompt, Self::Reply, Self::Input, Self::Output];
+
+    pub fn name(self) -> &'static str {
+        ["title", "summary", "prompt", "reply", "input", "output"][self as usize]
+    }
+
+    pub fn of(kind: TurnKind) -> Self {
+        match kind {
+            TurnKind::Prompt | TurnKind::SlashCommand | TurnKind::Remark => Self::Prompt,
+            TurnKind::Reply | TurnKind::Compaction => Self::Reply,
+            TurnKind::Shell | TurnKind::Notice => Self::Output,
+        }
+    }
+}
+
+/// What a list shows of a session.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Facts {
+    pub id: SessionId,
+    pub about: About,
+    pub title: String,
+    /// The time of its first turn that is not inherited.
+    pub started: Option<Time>,
+    pub ended: Option<Time>,
+    pub turns: usize,
+    pub prompts: usize,
+    pub calls: usize,
+    /// Of its own requests: not those it inherited, nor those of its sub-agents.
+    pub tokens: Option<Tokens>,
+    /// The sub-agents that its own calls name, and how many more those calls started.
+    pub spawned: Vec<SessionId>,
+    pub unnamed_spawns: usize,
+}
+
+/// A session's requests and calls, without their text.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Ledger {
+    pub turn_times: Vec<Option<Time>>,
+    pub requests: Vec<Request>,
+    pub calls: Vec<CallEntry>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct CallEntry {
+    /// The digest of the id of a call or a step.
+    pub key: u64,
+    pub turn: usize,
+    /// The call's position in that turn.
+    pub call: usize,
+}
+
+impl Ledger {
+    /// When the session's own turns began.
+    pub fn started(&self, inherited: usize) -> Option<Time> {
+        self.turn_times.iter().skip(inherited).flatten().next().copied()
+    }
+
+    pub fn tokens(&self, inherited: usize) -> Option<Tokens> {
+        (!self.requests.is_empty()).then(|| self.requests.iter().skip(inherited).map(|request| request.tokens).sum())
+    }
+}
+
+/// What the `file:` and `tool:` filters look at.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Facets {
+    pub tools: Vec<(String, ToolKind)>,
+    pub files: Vec<Touch>,
+}
+
+/// The text of one turn.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Passage<'a> {
+    pub turn: usize,
+    pub place: Place,
+    pub text: &'a str,
+}
+
+/// A session, ready to be written. Readers build it, so that the one writer has little left to do.
+pub struct Document {
+    pub part: usize,
+    pub facts: Vec<u8>,
+    pub marks: Option<Vec<u8>>,
+    pub facets: Vec<u8>,
+    pub ledger: Vec<u8>,
+    pub passages: Vec<u8>,
+    /// Folded words, in order, for each [`Place`].
+    pub prose: [String; 6],
+    /// Distinct folded words of tool inputs and of tool outputs.
+    pub tool_words: [String; 2],
+}
+
+impl Document {
+    /// `None` for a session in which nothing was said.
+    pub fn new(part: usize, session: &Session, tool_words: &mut [Vocabulary; 2]) -> postcard::Result<Option<Self>> {
+        let says = |turn: &Turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply;
+        if session.about.native_id.is_empty() || !session.turns.iter().any(says) {
+            return Ok(None);
+        }
+        let ledger = ledger(session);
+        let facts = facts(session, &ledger);
+        let turns = session.turns.iter().enumerate().filter(|(_, turn)| !turn.text.is_empty());
+        let passages: Vec<_> =
+            turns.map(|(turn, it)| Passage { turn, place: Place::of(it.kind), text: &it.text }).collect();
+        let marks: Option<&[Mark]> = Some(&*session.marks).filter(|marks| !marks.is_empty());
+        Ok(Some(Self {
+            part,
+            prose: Place::ALL.map(|place| match place {
+                Place::Title if session.about.is_subagent() => String::new(),
+                Place::Title => in_order([facts.title.as_str()]),
+                _ => in_order(passages.iter().filter(|passage| passage.place == place).map(|passage| passage.text)),
+            }),
+            tool_words: tool_words.each_mut().map(|vocabulary| mem::take(&mut vocabulary.words)),
+            facts: postcard::to_stdvec(&facts)?,
+            marks: marks.map(postcard::to_stdvec).transpose()?,
+            facets: postcard::to_stdvec(&facets(session))?,
+            ledger: postcard::to_stdvec(&ledger)?,
+            passages: postcard::to_stdvec(&passages)?,
+        }))
+    }
+
+    pub fn bytes(&self) -> usize {
+        let words: usize = self.prose.iter().chain(&self.tool_words).map(String::len).sum();
+        words + self.facts.len() + self.facets.len() + self.ledger.len() + self.passages.len()
+    }
+}
+
+impl Facts {
+    pub fn of(session: &Session) -> Self {
+        facts(session, &ledger(session))
+    }
+
+    /// From its first own turn to its last, in milliseconds.
+    pub fn duration(&self) -> Option<i64> {
+        Some(self.ended?.millis() - self.started?.millis()).filter(|millis| *millis > 0)
+    }
+}
+
+fn facts(session: &Session, ledger: &Ledger) -> Facts {
+    let Session { about, turns, .. } = session;
+    let own_calls = turns.iter().skip(about.inherited.turns).flat_map(|turn| &turn.calls);
+    let spawns: Vec<_> =
+        own_calls.filter(|call| call.subagent.is_some() || (call.kind == ToolKind::Spawn && !call.failed)).collect();
+    let mut spawned: Vec<_> = spawns.iter().filter_map(|call| call.subagent).collect();
+    spawned.sort_unstable();
+    spawned.dedup();
+    let started = ledger.started(about.inherited.turns).or(about.created).or(ledger.started(0));
+    Facts {
+        id: about.id(),
+        about: about.clone(),
+        title: session.title(),
+        started,
+        ended: ledger.turn_times.iter().copied().max().flatten().max(started),
+        turns: turns.len(),
+        prompts: turns.iter().filter(|turn| turn.kind.is_prompt()).count(),
+        calls: session.calls().count(),
+        tokens: ledger.tokens(about.inherited.requests),
+        spawned,
+        unnamed_spawns: spawns.iter().filter(|call| call.subagent.is_none()).count(),
+    }
+}
+
+fn ledger(session: &Session) -> Ledger {
+    let mut calls = Vec::new();
+    for (turn, holder) in session.turns.iter().enumerate() {
+        for (call, made) in holder.calls.iter().enumerate() {
+            let ids = [made].into_iter().chain(&made.steps).map(|call| digest(call.id.as_str()));
+            calls.extend(ids.map(|key| CallEntry { key, turn, call }));
+        }
+    }
+    Ledger {
+        turn_times: session.turns.iter().map(|turn| turn.time).collect(),
+        requests: session.requests.clone(),
+        calls,
+    }
+}
+
+fn facets(session: &Session) -> Facets {
+    let mut seen = foldhash::HashSet::default();
+    let calls = session.calls().flat_map(|call| [call].into_iter().chain(&call.steps));
+    let tools = calls.filter(|call| seen.insert(&call.name)).map(|call| (call.name.clone(), call.kind)).collect();
+    Facets { tools, files: session.files() }
+}
+
+/// The words of some texts, in order. The parts of names follow at the end, so that they do not break up phrases.
+fn in_order<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
+    /// A word that no query has, which keeps a phrase from matching across it.
+    const BREAK: &str = "¦ ";
+    let (mut whole, mut parts) = (String::new(), String::new());
+    for text in texts {
+        let text = without_escapes(text);
+        words::for_each_word(&text, |word| {
+            let word = &text[word];
+            if words::is_simple(word.as_bytes()) {
+                whole.push_str(word);
+            } else {
+                words::fold(word, &mut whole);
+                let before = parts.len();
+                words::for_each_part(word, |part| {
+                    if part.len() < word.len() {
+                        words::fold(&word[part], &mut parts);
+                        parts.push(' ');
+                    }
+                });
+                parts.push_str(if parts.len() > before { BREAK } else { "" });
+            }
+            whole.push(' ');
+        });
+        whole.push_str(BREAK);
+    }
+    whole + &parts
+}

@@ -1,0 +1,29 @@
+//! The lock that lets one process write to the index at a time. The system releases it if that process dies.
+
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+pub fn open(index: &Path) -> Result<File> {
+    let path = index.with_extension("lock");
+    let file = File::options().create(true).append(true).mode(0o600).open(&path);
+    file.with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Returns whether the lock was taken within `patience`, or before `give_up` said to stop waiting.
+pub fn acquire(lock: &File, patience: Duration, mut give_up: impl FnMut() -> bool) -> Result<bool> {
+    let start = Instant::now();
+    loop {
+        match lock.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::Error(error)) => return Err(error).context("cannot lock the index"),
+            Err(TryLockError::WouldBlock) if start.elapsed() >= patience || give_up() => return Ok(false),
+            Err(TryLockError::WouldBlock) => {
+                std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_millis(50)))
+            }
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! One cache over every store: a SQLite file with full-text tables. Deleting it loses nothing.
+
+mod catalog;
+mod database;
+mod document;
+mod forks;
+mod lock;
+mod pipeline;
+mod refresh;
+mod vocabulary;
+pub mod words;
+mod writer;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, OptionalExtension};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use catalog::{Catalog, Entry, LookupError};
+pub use database::is_damage;
+pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place};
+pub use refresh::{Freshness, Progress, Refresh};
+
+use self::database::{IndexFault, PLACES, decode, decode_required};
+use crate::agents::{Registry, Source};
+use crate::session::Problems;
+
+pub struct Index {
+    path: PathBuf,
+    database: Mutex<Option<Connection>>,
+}
+
+/// The two full-text tables.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Table {
+    /// Titles and the text of turns, with positions.
+    Prose,
+    /// The distinct words of tool text.
+    Tools,
+}
+
+impl Table {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Prose => "prose",
+            Self::Tools => "tools",
+        }
+    }
+}
+
+/// One kind of text in one session that matches a full-text query.
+#[derive(Debug, Clone, Copy)]
+pub struct Posting {
+    pub row: i64,
+    pub place: Place,
+    /// Greater is better. Zero unless it was asked for.
+    pub relevance: f64,
+}
+
+/// What went wrong in reading a source.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trouble {
+    /// Why it could not be read at all.
+    pub error: Option<String>,
+    pub problems: Problems,
+}
+
+/// A store that the index knows, and what could not be read in it.
+#[derive(Debug)]
+pub struct StoreReport {
+    pub row: i64,
+    pub agent: String,
+    pub root: PathBuf,
+    pub unlisted: Vec<(PathBuf, String)>,
+    pub troubles: Vec<(Source, Trouble)>,
+}
+
+fn path_column(row: &rusqlite::Row, column: usize) -> rusqlite::Result<PathBuf> {
+    Ok(OsStr::from_bytes(row.get_ref(column)?.as_blob()?).into())
+}
+
+impl Index {
+    /// The index in this folder. It is opened, or created, on first use.
+    pub fn at(folder: &Path) -> Self {
+        Self { path: database::path_in(folder), database: Mutex::new(None) }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let mut held = self.database.lock().unwrap_or_else(PoisonError::into_inner);
+        let attempt = || match &mut *held {
+            Some(database) => work(database),
+            empty => work(empty.insert(database::open(&self.path)?)),
+        };
+        attempt().with_context(|| IndexFault(self.path.clone()))
+    }
+
+    /// Deletes the file, for when it [is damaged](is_damage).
+    pub fn discard(&self) -> Result<()> {
+        *self.database.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        database::discard(&self.path)
+    }
+
+    /// A number that differs after every commit.
+    pub fn revision(&self) -> Result<i64> {
+        self.with(|database| Ok(database.query_row("PRAGMA data_version", [], |row| row.get(0))?))
+    }
+
+    pub fn catalog(&self, agents: Registry) -> Result<Catalog> {
+        self.with(|database| Catalog::load(database, agents))
+    }
+
+    /// The root of the store that an entry was read from, and its source there. `None` if it has since been removed.
+    pub fn source(&self, entry: &Entry) -> Result<Option<(PathBuf, Source)>> {
+        self.with(|database| {
+            let sql = "SELECT root, source FROM sources JOIN stores ON stores.id = store WHERE sources.id = ?";
+            let mut query = database.prepare_cached(sql)?;
+            let mut rows = query.query([entry.source])?;
+            rows.next()?.map(|row| Ok((path_column(row, 0)?, decode_required(row, 1)?))).transpose()
+        })
+    }
+
+    pub fn ledger(&self, entry: &Entry) -> Result<Ledger> {
+        self.with(|database| detail(database, "SELECT ledger FROM details WHERE id = ?", entry.row))
+    }
+
+    pub fn facets(&self, entry: &Entry) -> Result<Facets> {
+        self.with(|database| detail(database, "SELECT facets FROM details WHERE id = ?", entry.row))
+    }
+
+    /// Lends out the text of a session's turns.
+    pub fn passages<T>(&self, entry: &Entry, read: impl FnOnce(&[Passage]) -> T) -> Result<T> {
+        let stored: Option<Vec<u8>> = self.with(|database| {
+            let mut query = database.prepare_cached("SELECT passages FROM details WHERE id = ?")?;
+            Ok(query.query_row([entry.row], |row| row.get(0)).optional()?)
+        })?;
+        let passages = stored.as_deref().map(postcard::from_bytes::<Vec<Passage>>).transpose();
+        Ok(read(&passages.with_context(|| IndexFault(self.path.clone()))?.unwrap_or_default()))
+    }
+
+    /// Runs a query in FTS5's syntax, over [folded](words::fold) words.
+    pub fn postings(&self, table: Table, query: &str, with_relevance: bool) -> Result<Vec<Posting>> {
+        let (name, relevance) = (table.name(), if with_relevance { "-bm25(prose)" } else { "0.0" });
+        self.with(|database| {
+            let mut statement = database.prepare_cached(&format!("SELECT rowid, {relevance} FROM {name}(?)"))?;
+            let postings = statement.query_map([query], |row| {
+                let key: i64 = row.get(0)?;
+                let place = Place::ALL.get((key % PLACES) as usize).copied().unwrap_or(Place::Output);
+                Ok(Posting { row: key / PLACES, place, relevance: row.get(1)? })
+            })?;
+            Ok(postings.collect::<rusqlite::Result<_>>()?)
+        })
+    }
+
+    /// Visits the indexed words that start with `start`, each with the number of places that have it.
+    pub fn words_starting(&self, table: Table, start: &str, mut visit: impl FnMut(&str, i64)) -> Result<()> {
+        self.with(|database| {
+            let sql =
+                format!("SELECT term, doc FROM {}_words WHERE term >= ?1 AND term < ?1 || char(1114111)", table.name());
+            let mut statement = database.prepare_cached(&sql)?;
+            let mut rows = statement.query([start])?;
+            while let Some(row) = rows.next()? {
+                visit(row.get_ref(0)?.as_str().unwrap_or_default(), row.get(1)?);
+            }
+            Ok(())
+        })
+    }
+
+    pub fn store_reports(&self) -> Result<Vec<StoreReport>> {
+        self.with(|database| {
+            let mut troubled = database
+                .prepare("SELECT source, trouble FROM sources WHERE trouble NOTNULL AND store = ? ORDER BY key")?;
+            let mut stores = database.prepare("SELECT id, agent, root, failures FROM stores")?;
+            let reports = stores.query_and_then([], |store| {
+                let row = store.get(0)?;
+                let troubles = troubled
+                    .query_and_then([row], |source| Ok((decode_required(source, 0)?, decode_required(source, 1)?)))?;
+                Ok(StoreReport {
+                    row,
+                    agent: store.get(1)?,
+                    root: path_column(store, 2)?,
+                    unlisted: decode(store, 3)?.unwrap_or_default(),
+                    troubles: troubles.collect::<Result<_>>()?,
+                })
+            })?;
+            reports.collect()
+        })
+    }
+}
+
+/// Empty if the session was replaced a moment ago.
+fn detail<T: DeserializeOwned + Default>(database: &Connection, sql: &str, row: i64) -> Result<T> {
+    let mut query = database.prepare_cached(sql)?;
+    let mut rows = query.query([row])?;
+    rows.next()?.map_or_else(|| Ok(T::default()), |row| decode_required(row, 0))
+}

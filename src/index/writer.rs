@@ -1,0 +1,159 @@
+//! Writing to the index, in batches. A source and its sessions change in one commit, so a run that is killed
+//! leaves a smaller index, never a wrong one.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use foldhash::HashMap;
+use rusqlite::{Connection, params};
+
+use super::database::{self, PLACES};
+use super::pipeline::{Job, Reading};
+use super::{Place, Trouble, forks};
+use crate::agents::Store;
+
+pub struct Writer {
+    database: Connection,
+    /// Sessions whose text is still to be deleted. FTS5 flushes whenever rowids go down, so this waits for the commit.
+    replaced: Vec<i64>,
+}
+
+/// A source as it was last read.
+pub struct KnownSource {
+    pub row: i64,
+    /// Absent if it has to be read again.
+    pub fingerprint: Option<u64>,
+    pub needs: Vec<String>,
+}
+
+impl Writer {
+    pub fn open(path: &Path) -> Result<Self> {
+        let database = database::open(path)?;
+        database.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE")?;
+        Ok(Self { database, replaced: Vec::new() })
+    }
+
+    /// Empties the index in place, since other processes may have it open.
+    pub fn clear(&mut self) -> Result<()> {
+        Ok(self.database.execute_batch(
+            "DELETE FROM stores; DELETE FROM sources; DELETE FROM sessions; DELETE FROM details;
+             INSERT INTO prose (prose) VALUES ('delete-all'); INSERT INTO tools (tools) VALUES ('delete-all');
+             COMMIT; VACUUM; BEGIN IMMEDIATE",
+        )?)
+    }
+
+    /// Marks a store as unfinished, adding it if it is new, and returns its row.
+    pub fn begin_store(&mut self, store: &Store, row: Option<i64>, failures: &[(PathBuf, String)]) -> Result<i64> {
+        let failures: Vec<_> = failures.iter().map(|(path, cause)| (path.to_string_lossy(), cause)).collect();
+        let (agent, root) = (store.agent.profile().name, store.root.as_os_str().as_bytes());
+        let values = params![row, agent, root, store.configured, postcard::to_stdvec(&failures)?];
+        self.database.execute("REPLACE INTO stores VALUES (?, ?, ?, ?, NULL, ?)", values)?;
+        Ok(self.database.last_insert_rowid())
+    }
+
+    pub fn finish_store(&mut self, row: i64, stamp: u64) -> Result<()> {
+        self.database.execute("UPDATE stores SET stamp = ? WHERE id = ?", [stamp as i64, row])?;
+        Ok(())
+    }
+
+    pub fn remove_store(&mut self, row: i64) -> Result<()> {
+        self.known_sources(row)?.values().try_for_each(|source| self.remove_source(source.row))?;
+        self.database.execute("DELETE FROM stores WHERE id = ?", [row])?;
+        Ok(())
+    }
+
+    pub fn known_sources(&self, store: i64) -> Result<HashMap<String, KnownSource>> {
+        let mut query =
+            self.database.prepare_cached("SELECT key, id, fingerprint, needs FROM sources WHERE store = ?")?;
+        let sources = query.query_map([store], |row| {
+            let needs = row.get_ref(3)?.as_str_or_null()?.unwrap_or_default().lines().map(str::to_owned).collect();
+            let fingerprint = row.get::<_, Option<i64>>(2)?.map(|fingerprint| fingerprint as u64);
+            Ok((row.get(0)?, KnownSource { row: row.get(1)?, fingerprint, needs }))
+        })?;
+        Ok(sources.collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub fn remove_source(&mut self, row: i64) -> Result<()> {
+        self.remove_sessions(row)?;
+        self.database.prepare_cached("DELETE FROM sources WHERE id = ?")?.execute([row])?;
+        Ok(())
+    }
+
+    fn remove_sessions(&mut self, source: i64) -> Result<()> {
+        let mut query = self.database.prepare_cached("SELECT id FROM sessions WHERE source = ?")?;
+        for row in query.query_map([source], |row| row.get(0))?.collect::<rusqlite::Result<Vec<i64>>>()? {
+            self.database.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([row])?;
+            self.replaced.push(row);
+        }
+        Ok(())
+    }
+
+    /// A reading that failed leaves the source's sessions as they were.
+    pub fn write(&mut self, job: &Job, reading: &Reading, fingerprint: u64) -> Result<()> {
+        if let Some(row) = job.known.filter(|_| reading.trouble.error.is_none()) {
+            self.remove_sessions(row)?;
+        }
+        let database = &self.database;
+        let fingerprint = (!reading.retry).then_some(fingerprint as i64);
+        let needs = Some(reading.needs.join("\n")).filter(|needs| !needs.is_empty());
+        let trouble =
+            (reading.trouble != Trouble::default()).then(|| postcard::to_stdvec(&reading.trouble)).transpose()?;
+        let values = params![
+            job.known,
+            job.store_row,
+            job.source.key,
+            fingerprint,
+            needs,
+            postcard::to_stdvec(job.source)?,
+            trouble
+        ];
+        database.prepare_cached("REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
+        let source = database.last_insert_rowid();
+        for document in &reading.documents {
+            let values = params![job.store_row, source, document.part as i64, document.facts, document.marks];
+            let row =
+                database.prepare_cached("INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, NULL, ?)")?.insert(values)?;
+            let values = params![row, document.facets, document.ledger, document.passages];
+            database.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?.execute(values)?;
+            for (sql, places, texts) in [
+                ("INSERT INTO prose (rowid, words) VALUES (?, ?)", &Place::ALL[..], &document.prose[..]),
+                (
+                    "INSERT INTO tools (rowid, words) VALUES (?, ?)",
+                    &[Place::Input, Place::Output],
+                    &document.tool_words,
+                ),
+            ] {
+                let mut insert = database.prepare_cached(sql)?;
+                for (place, words) in places.iter().zip(texts).filter(|(_, words)| !words.is_empty()) {
+                    insert.execute(params![row * PLACES + *place as i64, words])?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Commits, and begins the next batch.
+    pub fn commit(&mut self) -> Result<()> {
+        self.delete_replaced()?;
+        Ok(self.database.execute_batch("COMMIT; BEGIN IMMEDIATE")?)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.delete_replaced()?;
+        forks::settle(&self.database)?;
+        Ok(self.database.execute_batch("COMMIT")?)
+    }
+
+    fn delete_replaced(&mut self) -> Result<()> {
+        self.replaced.sort_unstable();
+        for row in self.replaced.drain(..) {
+            self.database.prepare_cached("DELETE FROM details WHERE id = ?")?.execute([row])?;
+            for sql in ["DELETE FROM prose WHERE rowid = ?", "DELETE FROM tools WHERE rowid = ?"] {
+                let mut delete = self.database.prepare_cached(sql)?;
+                Place::ALL.iter().try_for_each(|place| delete.execute([row * PLACES + *place as i64]).map(drop))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,8 @@
+//! The `everywhere` program: commands and the browser, both thin layers over the library.
+
+mod cli;
+mod tui;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,116 @@
+//! Sessions as programs and people get them, apart from any terminal.
+
+pub mod diff;
+pub mod envelope;
+pub mod human;
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::environment::Environment;
+use crate::index::Entry;
+use crate::session::{Call, Relation, Session, ToolKind, Turn, TurnKind};
+
+/// The facts that head a session, by label.
+pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> Vec<(&'static str, String)> {
+    let about = &entry.about;
+    let agent =
+        [Some(entry.agent.profile().product), about.cli_version.as_deref(), about.headless.then_some("(headless)")];
+    let length = entry.duration().map(|millis| format!(", for {}", human::duration(millis))).unwrap_or_default();
+    let subagents = Some(human::count(entry.subagent_count, "sub-agent")).filter(|_| entry.subagent_count > 0);
+    let counts = [(entry.turns, "turn"), (entry.prompts, "prompt"), (entry.calls, "tool call")]
+        .map(|(n, noun)| human::count(n, noun));
+    let tokens = entry.total_tokens.map(|tokens| {
+        let [input, output, read, written] =
+            [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write].map(human::amount);
+        format!("{input} in, {output} out, {read} cache read, {written} cache write")
+    });
+    let parent = about.parent.map(|parent| match parent.relation {
+        Relation::Fork => format!("fork of {}", parent.id),
+        Relation::Handoff => format!("handed off from {}", parent.id),
+        Relation::Subagent => format!("sub-agent of {}", parent.id),
+    });
+    let files = session.files();
+    let changed: Vec<&str> = files.iter().filter(|file| file.changed).map(|file| within(entry, &file.path)).collect();
+    let details = [
+        ("Id", Some(format!("{} ({})", entry.id, about.native_id))),
+        ("Agent", Some(agent.into_iter().flatten().collect::<Vec<_>>().join(" "))),
+        ("Models", Some(about.models.join(", "))),
+        ("Project", about.project.as_ref().map(|project| environment.abbreviate(project))),
+        ("Branch", about.branch.clone()),
+        ("Started", entry.started.map(|time| human::date(time) + &length)),
+        ("Origin", parent),
+        ("Size", Some(counts.into_iter().chain(subagents).collect::<Vec<_>>().join(", "))),
+        ("Tokens", tokens),
+        ("Changed", Some(changed.join(", "))),
+    ];
+    details.into_iter().filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?))).collect()
+}
+
+/// A path relative to the session's project, if it is inside it.
+pub fn within<'a>(entry: &Entry, path: &'a str) -> &'a str {
+    let project = entry.about.project.as_deref().filter(|project| *project != "/");
+    project.and_then(|project| path.strip_prefix(project)?.strip_prefix('/')).unwrap_or(path)
+}
+
+/// Who a turn is from.
+pub fn speaker(entry: &Entry, turn: &Turn) -> &'static str {
+    match turn.kind {
+        TurnKind::Prompt | TurnKind::SlashCommand if entry.about.is_subagent() => "Task",
+        TurnKind::Prompt | TurnKind::SlashCommand | TurnKind::Remark => "You",
+        TurnKind::Shell => "You, in the shell",
+        TurnKind::Reply => entry.agent.profile().product,
+        TurnKind::Compaction => "Context compacted",
+        TurnKind::Notice => "Notice",
+    }
+}
+
+/// A call's input, written out for reading.
+pub struct InputText<'a> {
+    pub text: Cow<'a, str>,
+    /// The name of its language, as after a Markdown fence.
+    pub language: &'static str,
+}
+
+pub fn input_text(call: &Call) -> InputText<'_> {
+    let changes = call.changes();
+    let (text, language) = match (&call.input, call.command()) {
+        _ if !changes.is_empty() => (diff::unified(&changes).into(), "diff"),
+        (_, Some(command)) => (command, "sh"),
+        (Value::String(text), _) => (text.into(), if call.kind == ToolKind::Script { "js" } else { "" }),
+        (Value::Null, _) => ("".into(), ""),
+        (input, _) => {
+            let mut text = String::new();
+            write_fields(&mut text, input, 0);
+            (text.into(), "yaml")
+        }
+    };
+    InputText { text, language }
+}
+
+/// Like YAML, but with no quoting or escaping, since it is only to be read.
+fn write_fields(text: &mut String, value: &Value, depth: usize) {
+    let fields: Vec<(String, &Value)> = match value {
+        Value::Object(fields) => fields.iter().map(|(name, value)| (format!("{name}:"), value)).collect(),
+        Value::Array(items) => items.iter().map(|item| ("-".to_owned(), item)).collect(),
+        other => vec![(String::new(), other)],
+    };
+    let indent = "  ".repeat(depth);
+    for (at, (label, value)) in fields.into_iter().enumerate() {
+        // An item's first field goes on the line of its dash.
+        let _ = if at == 0 && text.ends_with("-\n") {
+            text.pop().map_or(Ok(()), |_| write!(text, " {label}"))
+        } else {
+            write!(text, "{indent}{label}")
+        };
+        let _ = match value {
+            Value::String(lines) if lines.contains('\n') => writeln!(text, " |")
+                .and_then(|()| lines.lines().try_for_each(|line| writeln!(text, "{indent}  {line}"))),
+            Value::String(line) => writeln!(text, " {line}"),
+            Value::Object(_) | Value::Array(_) => writeln!(text).map(|()| write_fields(text, value, depth + 1)),
+            scalar => writeln!(text, " {scalar}"),
+        };
+    }
+}

@@ -1,0 +1,145 @@
+//! Going back into a session.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::agents::{Agent, Launch, Preparation, Resuming};
+use crate::environment::Environment;
+use crate::history::History;
+use crate::index::Entry;
+use crate::session::{SessionId, text};
+
+/// Everything needed to start an agent in a session.
+#[derive(Clone)]
+pub struct Plan {
+    pub id: SessionId,
+    pub native_id: String,
+    pub agent: &'static dyn Agent,
+    pub directory: PathBuf,
+    executable: PathBuf,
+    launch: Launch,
+}
+
+/// The session's own directory cannot be used, but another could.
+#[derive(Debug, thiserror::Error)]
+pub enum NoDirectory {
+    #[error("the session's directory {} is gone", .0.display())]
+    Gone(PathBuf),
+    #[error("the session does not record its directory")]
+    Unknown,
+}
+
+/// Where an agent's program is.
+pub fn installed(environment: &Environment, agent: &dyn Agent) -> Result<PathBuf> {
+    let profile = agent.profile();
+    environment.program(profile.program).with_context(|| {
+        format!(
+            "{} is not installed: there is no `{}` on PATH; `{}` installs it",
+            profile.product, profile.program, profile.install
+        )
+    })
+}
+
+/// The directory to start in: the one that was asked for, or the session's.
+pub fn directory(environment: &Environment, entry: &Entry, asked: Option<&Path>) -> Result<PathBuf> {
+    if let Some(asked) = asked {
+        let real = environment.resolve(asked).canonicalize().ok().filter(|real| real.is_dir());
+        return real.with_context(|| format!("{} is not a directory", asked.display()));
+    }
+    let own = entry.about.project.as_deref().map(PathBuf::from).filter(|own| own.is_absolute());
+    let own = own.ok_or(NoDirectory::Unknown)?;
+    ensure!(own.is_dir(), NoDirectory::Gone(own));
+    Ok(own)
+}
+
+impl Plan {
+    /// Checks that a session can be reopened in its own agent, and changes nothing.
+    pub fn native(history: &History, entry: &Entry, asked: Option<&Path>) -> Result<Self> {
+        let (environment, native_id) = (&history.environment, &entry.about.native_id);
+        let executable = installed(environment, entry.agent)?;
+        let directory = directory(environment, entry, asked)?;
+        // The id comes from a file, and must not turn into an option of the agent's.
+        ensure!(!native_id.starts_with('-'), "the session's id {native_id:?} cannot be passed to an agent");
+        let moved = entry.about.project.as_deref().is_none_or(|own| Path::new(own) != directory);
+        let (root, source) = history.source(entry)?;
+        let session = Resuming { environment, root: &root, source: &source, native_id, directory: &directory, moved };
+        let launch = entry.agent.resume(&session)?;
+        Ok(Self { id: entry.id, native_id: native_id.clone(), agent: entry.agent, directory, executable, launch })
+    }
+
+    pub fn with_arguments(mut self, arguments: &[String]) -> Self {
+        self.launch.arguments.extend_from_slice(arguments);
+        self
+    }
+
+    /// The program and its arguments.
+    pub fn command(&self) -> Vec<&str> {
+        [self.agent.profile().program].into_iter().chain(self.launch.arguments.iter().map(String::as_str)).collect()
+    }
+
+    pub fn variables(&self) -> &[(&'static str, OsString)] {
+        &self.launch.variables
+    }
+
+    /// A line to paste into a shell.
+    pub fn shell_line(&self) -> String {
+        let variables =
+            self.variables().iter().map(|(name, value)| format!("{name}={} ", quote(&value.to_string_lossy())));
+        let command: Vec<String> = self.command().into_iter().map(quote).collect();
+        format!(
+            "cd {} && {}{}",
+            quote(&self.directory.to_string_lossy()),
+            variables.collect::<String>(),
+            command.join(" ")
+        )
+    }
+
+    fn process(&self, arguments: &[String]) -> Command {
+        let mut command = Command::new(&self.executable);
+        command
+            .args(arguments)
+            .current_dir(&self.directory)
+            .env("PWD", &self.directory)
+            .envs(self.variables().iter().cloned());
+        command
+    }
+
+    /// Does what the agent needs before it can open the session.
+    pub fn prepare(&mut self) -> Result<()> {
+        let Some(Preparation { arguments, file }) = self.launch.preparation.take() else { return Ok(()) };
+        let name = format!("`{} {}`", self.agent.profile().program, arguments.join(" "));
+        let mut command = self.process(&arguments);
+        let mut held = None;
+        if let Some(content) = file {
+            let file = held.insert(tempfile::Builder::new().suffix(".json").tempfile()?);
+            file.write_all(&content).with_context(|| format!("cannot write the file for {name}"))?;
+            command.arg(file.path());
+        }
+        let done = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {name}"))?;
+        if !done.status.success() {
+            let said =
+                String::from_utf8_lossy(if done.stderr.is_empty() { &done.stdout } else { &done.stderr }).into_owned();
+            bail!("{name} failed ({}): {}", done.status, text::one_line(&said, 400));
+        }
+        Ok(())
+    }
+
+    /// Replaces this process with the agent. Returns only if that fails.
+    pub fn launch(self) -> anyhow::Error {
+        let error = self.process(&self.launch.arguments).exec();
+        anyhow::Error::new(error).context(format!("cannot start {}", self.executable.display()))
+    }
+}
+
+/// Quotes a word for a shell. Control characters, which a terminal would act on, are written as escapes.
+fn quote(word: &str) -> String {
+    match shlex::try_quote(word) {
+        Ok(quoted) if !word.contains(char::is_control) => quoted.into_owned(),
+        _ => format!("$'{}'", word.as_bytes().escape_ascii()),
+    }
+}

@@ -1,0 +1,133 @@
+//! Narrowing sessions by anything other than their text.
+
+use std::mem::discriminant;
+
+use anyhow::Result;
+
+use super::Project;
+use crate::history::History;
+use crate::index::{Catalog, Entry, Facets};
+use crate::session::Time;
+
+/// A session has to meet one condition of each group in `all`, and none of those in `not`.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Filter {
+    all: Vec<Vec<Condition>>,
+    not: Vec<Condition>,
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+}
+
+/// Names are in lowercase.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Condition {
+    /// The start of an agent's name.
+    Cli(String),
+    Project(Project),
+    Branch(String),
+    Model(String),
+    File(String),
+    /// A tool's own name, its universal name or its category.
+    Tool(String),
+    Tag(String),
+}
+
+impl Filter {
+    /// Requires one of these. A session has only one agent, project and branch, so naming another widens the choice.
+    pub fn require(&mut self, choices: Vec<Condition>) {
+        let Some(first) = choices.first() else { return };
+        let is_single = matches!(first, Condition::Cli(_) | Condition::Project(_) | Condition::Branch(_));
+        match self.all.iter_mut().find(|group| is_single && discriminant(&group[0]) == discriminant(first)) {
+            Some(group) => group.extend(choices),
+            None => self.all.push(choices),
+        }
+    }
+
+    pub fn exclude(&mut self, conditions: Vec<Condition>) {
+        self.not.extend(conditions);
+    }
+
+    /// Requires all that `other` does, too.
+    pub fn narrow(&mut self, other: Self) {
+        self.all.extend(other.all);
+        self.not.extend(other.not);
+        (self.since, self.until) = (self.since.max(other.since), [self.until, other.until].into_iter().flatten().min());
+    }
+
+    pub fn admits(&self, history: &History, catalog: &Catalog, entry: &Entry) -> Result<bool> {
+        if !self.is_in_time(history, entry)? {
+            return Ok(false);
+        }
+        let mut facets = None;
+        let mut meets = |condition: &Condition| -> Result<bool> {
+            if matches!(condition, Condition::File(_) | Condition::Tool(_)) && facets.is_none() {
+                facets = Some(
+                    with_subagents(catalog, entry)
+                        .into_iter()
+                        .map(|it| history.index.facets(it))
+                        .collect::<Result<Vec<_>>>()?,
+                );
+            }
+            Ok(condition.is_met(entry, facets.as_deref().unwrap_or_default()))
+        };
+        let mut meets_any = |group: &[Condition]| group.iter().try_fold(false, |met, it| anyhow::Ok(met || meets(it)?));
+        for group in &self.all {
+            if !meets_any(group)? {
+                return Ok(false);
+            }
+        }
+        Ok(!meets_any(&self.not)?)
+    }
+
+    fn is_in_time(&self, history: &History, entry: &Entry) -> Result<bool> {
+        let begins_in_time = self.until.is_none_or(|until| entry.started.is_some_and(|started| started <= until));
+        if !begins_in_time || entry.ended < self.since {
+            return Ok(false);
+        }
+        // A session that spans the whole range may have slept through it.
+        match (self.since, self.until) {
+            (Some(since), Some(until)) if entry.started < self.since && entry.ended > self.until => {
+                Ok(history.index.ledger(entry)?.turn_times.iter().flatten().any(|time| (since..=until).contains(time)))
+            }
+            _ => Ok(true),
+        }
+    }
+}
+
+/// An entry and its sub-agents, at any depth.
+pub fn with_subagents<'a>(catalog: &'a Catalog, entry: &'a Entry) -> Vec<&'a Entry> {
+    let mut all = vec![entry];
+    let mut next = 0;
+    while let Some(&parent) = all.get(next).filter(|_| all.len() <= catalog.len()) {
+        all.extend(parent.subagents.iter().map(|at| &catalog[*at]));
+        next += 1;
+    }
+    all
+}
+
+impl Condition {
+    fn is_met(&self, entry: &Entry, facets: &[Facets]) -> bool {
+        let has = |text: &str, part: &str| text.to_lowercase().contains(part);
+        match self {
+            Self::Cli(start) => entry.cli().starts_with(start),
+            Self::Project(project) => project.contains(&entry.about),
+            Self::Branch(part) => entry.about.branch.as_deref().is_some_and(|branch| has(branch, part)),
+            Self::Model(part) => entry.about.models.iter().any(|model| has(model, part)),
+            Self::File(part) => facets.iter().flat_map(|facets| &facets.files).any(|file| names_file(&file.path, part)),
+            Self::Tool(part) => facets.iter().flat_map(|facets| &facets.tools).any(|(name, kind)| {
+                let (universal, category) = kind.taxonomy();
+                has(name, part) || universal == Some(part) || category == Some(part)
+            }),
+            // Only saved summaries have tags.
+            Self::Tag(_) => false,
+        }
+    }
+}
+
+/// A match starts a word: `art.py` names `src/art.py` and `test_art.py`, but not `cart.py`.
+fn names_file(path: &str, part: &str) -> bool {
+    let path = path.to_lowercase();
+    let starts_word =
+        |at: usize| !path[..at].ends_with(char::is_alphanumeric) || !part.starts_with(char::is_alphanumeric);
+    path.match_indices(part).any(|(at, _)| starts_word(at))
+}

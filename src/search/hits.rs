@@ -1,0 +1,173 @@
+//! Finding where in a session a term is: in the stored text of its turns, or for tool text, in the source.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use serde_json::Value;
+
+use super::Term;
+use super::term::{Folded, Sieve, highlights};
+use crate::history::History;
+use crate::index::{CallEntry, Entry, Place};
+use crate::session::{Body, SessionId, Sink, Spot, text};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hit {
+    pub place: Place,
+    /// A position among the session's turns. A title has none.
+    pub turn: Option<usize>,
+    /// For tool text, the call's position in that turn.
+    pub call: Option<usize>,
+    /// The sub-agent whose turn it is, if it is not the session's own.
+    pub subagent: Option<SessionId>,
+    /// One line, safe to print.
+    pub snippet: String,
+    /// Where the terms are in the snippet.
+    pub highlights: Vec<Range<usize>>,
+    pub inherited: bool,
+    /// A bit for each term that the text has.
+    pub(super) terms: u64,
+}
+
+const SNIPPET_BEFORE: usize = 48;
+const SNIPPET_CHARS: usize = 180;
+
+impl Hit {
+    /// The hit in a text that has any of the `wanted` terms, at the spot where most of them are together.
+    fn find(terms: &[Term], wanted: u64, place: Place, text: &str) -> Option<Self> {
+        let text = text::plain(text);
+        let folded = Folded::new(&text);
+        let mut found: Vec<(usize, u64)> = Vec::new();
+        for (at, term) in terms.iter().enumerate().filter(|(at, _)| wanted & (1 << at) != 0) {
+            found.extend(term.find(&folded).take(200).map(|range| (range.start, 1 << at)));
+        }
+        found.sort_unstable();
+        let together = |from: usize| {
+            let near = found[from..].iter().take_while(|(start, _)| *start < found[from].0 + SNIPPET_CHARS / 2);
+            near.fold(0_u64, |bits, (_, bit)| bits | bit).count_ones()
+        };
+        let start = found[(0..found.len()).max_by_key(|from| (together(*from), Reverse(*from)))?].0;
+        let mut from = text.floor_char_boundary(start.saturating_sub(SNIPPET_BEFORE));
+        if from > 0 {
+            from += text[from..start].find(char::is_whitespace).unwrap_or_default();
+        }
+        let snippet = format!("{}{}", if from > 0 { "…" } else { "" }, text::one_line(&text[from..], SNIPPET_CHARS));
+        let (highlights, terms) = (highlights(terms, &snippet), found.iter().fold(0, |bits, (_, bit)| bits | bit));
+        Some(Self { place, turn: None, call: None, subagent: None, snippet, highlights, inherited: false, terms })
+    }
+
+    fn in_turn(self, entry: &Entry, turn: usize) -> Self {
+        let subagent = entry.about.is_subagent().then_some(entry.id);
+        Self { turn: Some(turn), subagent, inherited: turn < entry.about.inherited.turns, ..self }
+    }
+
+    /// The least is the best.
+    pub(super) fn order(&self) -> impl Ord + use<> {
+        (
+            self.place == Place::Title,
+            self.inherited,
+            Reverse(self.terms.count_ones()),
+            self.subagent.is_some(),
+            self.place,
+            self.turn,
+        )
+    }
+}
+
+pub fn in_title(entry: &Entry, terms: &[Term]) -> Option<Hit> {
+    Hit::find(terms, u64::MAX, Place::Title, &entry.title)
+}
+
+/// What to look for in one session.
+pub struct Hunt<'a> {
+    pub history: &'a History,
+    pub entry: &'a Entry,
+    pub terms: &'a [Term],
+    /// A bit for each term that is looked for.
+    pub wanted: u64,
+    pub places: &'a [Place],
+    /// With none, everything is looked at closely.
+    pub sieve: Option<&'a Sieve>,
+}
+
+impl Hunt<'_> {
+    /// Looking further for a better snippet is not worth the time.
+    const ENOUGH: usize = 24;
+
+    pub fn in_prose(&self) -> Result<Vec<Hit>> {
+        self.history.index.passages(self.entry, |passages| {
+            let mut passages: Vec<_> = passages.iter().filter(|passage| self.places.contains(&passage.place)).collect();
+            passages.sort_by_key(|passage| (passage.turn < self.entry.about.inherited.turns, passage.place));
+            let (mut hits, mut seen) = (Vec::new(), 0);
+            for passage in passages.iter().filter(|it| self.sieve.is_none_or(|sieve| sieve.passes(it.text.as_bytes())))
+            {
+                let Some(hit) = Hit::find(self.terms, self.wanted, passage.place, passage.text) else { continue };
+                let (complete, new) = (hit.terms == self.wanted, hit.terms & !seen != 0);
+                seen |= hit.terms;
+                if new || hits.len() < Self::ENOUGH {
+                    hits.push(hit.in_turn(self.entry, passage.turn));
+                }
+                if complete || (seen == self.wanted && hits.len() >= Self::ENOUGH) {
+                    break;
+                }
+            }
+            hits
+        })
+    }
+
+    /// A source that cannot be read has no hits.
+    pub fn in_tools(&self) -> Result<Vec<Hit>> {
+        let calls = self.history.index.ledger(self.entry)?.calls.into_iter().map(|call| (call.key, call)).collect();
+        let mut finder =
+            Finder { hunt: self, calls, hits: Vec::new(), missing: self.wanted, missing_inherited: self.wanted };
+        let _ = self.history.read_into(self.entry, &mut finder);
+        Ok(finder.hits)
+    }
+}
+
+/// The [`Sink`] that keeps only hits. The reader skips records for it, so turn numbers come from the index.
+struct Finder<'a> {
+    hunt: &'a Hunt<'a>,
+    calls: HashMap<u64, CallEntry>,
+    hits: Vec<Hit>,
+    missing: u64,
+    missing_inherited: u64,
+}
+
+impl Finder<'_> {
+    fn look(&mut self, spot: Spot, place: Place, text: &str) {
+        let Hunt { entry, terms, places, .. } = self.hunt;
+        let Some(call) = self.calls.get(&spot.call).filter(|_| places.contains(&place) && self.wants(text.as_bytes()))
+        else {
+            return;
+        };
+        let missing =
+            if call.turn < entry.about.inherited.turns { &mut self.missing_inherited } else { &mut self.missing };
+        if let Some(hit) = Hit::find(terms, *missing, place, text) {
+            *missing &= !hit.terms;
+            self.hits.push(Hit { call: Some(call.call), ..hit.in_turn(entry, call.turn) });
+        }
+    }
+}
+
+impl Sink for Finder<'_> {
+    fn input(&mut self, spot: Spot, input: Value) -> Value {
+        text::for_each_leaf(&input, &mut |leaf| self.look(spot, Place::Input, leaf));
+        Value::Null
+    }
+
+    fn output(&mut self, spot: Spot, text: &str) -> Body {
+        self.look(spot, Place::Output, text);
+        "".into()
+    }
+
+    fn wants(&self, record: &[u8]) -> bool {
+        self.hunt.sieve.is_none_or(|sieve| sieve.passes(record))
+    }
+
+    fn is_done(&self) -> bool {
+        self.missing == 0
+    }
+}

@@ -1,0 +1,90 @@
+//! Which directories count as one project: a checkout, its subfolders and its worktrees.
+
+use std::path::{Path, PathBuf};
+
+use git2::{Repository, RepositoryOpenFlags};
+
+use crate::environment::Environment;
+use crate::session::About;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Project {
+    /// The main checkout comes first.
+    Folders { folders: Vec<PathBuf>, remote: Option<String> },
+    /// Part of a folder's name, in lowercase.
+    Name(String),
+}
+
+impl Project {
+    /// A path if it looks like one, or else a name.
+    pub fn parse(text: &str, environment: &Environment) -> Self {
+        let path = environment.resolve(text);
+        if matches!(text, "." | "..") || ["/", "~", "./", "../"].iter().any(|start| text.starts_with(start)) {
+            Self::containing(&path, environment)
+        } else {
+            Self::Name(text.trim_end_matches('/').to_lowercase())
+        }
+    }
+
+    pub fn containing(directory: &Path, environment: &Environment) -> Self {
+        let real = directory.canonicalize().unwrap_or_else(|_| directory.to_owned());
+        // A home folder that is a repository of dotfiles does not make everything in it one project.
+        let repository = Repository::open_ext(&real, RepositoryOpenFlags::empty(), [&environment.home]).ok();
+        let main = repository.and_then(|repository| Repository::open(repository.commondir()).ok());
+        let mut folders = Vec::new();
+        if let Some(main) = &main {
+            folders.extend(main.workdir().map(|folder| folder.components().collect::<PathBuf>()));
+            let names = main.worktrees();
+            let worktrees = names.iter().flatten().flatten().filter_map(|name| main.find_worktree(name).ok());
+            folders.extend(worktrees.map(|worktree| worktree.path().to_owned()));
+        }
+        folders.extend([real, directory.to_owned()]);
+        let origin = main.as_ref().and_then(|main| main.find_remote("origin").ok());
+        Self::Folders { folders, remote: origin.and_then(|origin| origin.url().ok().map(remote_identity)) }
+    }
+
+    pub fn contains(&self, session: &About) -> bool {
+        let directory = session.project.as_deref();
+        match self {
+            Self::Name(name) => directory.is_some_and(|directory| directory.to_lowercase().contains(name)),
+            Self::Folders { folders, remote } => {
+                directory.is_some_and(|directory| folders.iter().any(|folder| Path::new(directory).starts_with(folder)))
+                    || (remote.is_some() && session.remote.as_deref().map(remote_identity) == *remote)
+            }
+        }
+    }
+
+    pub fn label(&self) -> String {
+        match self {
+            Self::Name(name) => name.clone(),
+            Self::Folders { folders, .. } => {
+                let main = folders.first().map_or(Path::new("/"), PathBuf::as_path);
+                main.file_name().unwrap_or(main.as_os_str()).to_string_lossy().into_owned()
+            }
+        }
+    }
+}
+
+/// `host/owner/name`, the same for every way of writing one remote, and without credentials.
+pub fn remote_identity(url: &str) -> String {
+    let rest = url.split_once("://").map_or_else(|| url.replacen(':', "/", 1), |(_, rest)| rest.to_owned());
+    let (authority, path) = rest.split_once('/').unwrap_or((&rest, ""));
+    let host = authority.rsplit('@').next().and_then(|host| host.split(':').next()).unwrap_or_default();
+    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_remote_is_one_identity() {
+        for url in [
+            "git@example.com:Dev/shop.git",
+            "https://me:secret@example.com/dev/shop/",
+            "ssh://git@example.com:22/dev/shop.git",
+        ] {
+            assert_eq!(remote_identity(url), "example.com/dev/shop");
+        }
+    }
+}

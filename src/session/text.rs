@@ -1,0 +1,101 @@
+//! Making transcript text safe to show.
+
+use std::borrow::Cow;
+use std::iter::Peekable;
+use std::str::Chars;
+
+use serde_json::Value;
+
+/// Removes escape sequences, control characters other than newline and tab, and overrides of the writing direction.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    // 0xC2 starts the C1 controls and 0xE2 the direction overrides. Folding without an early exit vectorizes.
+    let suspect = |byte: u8| (byte < 0x20 && byte != b'\n' && byte != b'\t') || matches!(byte, 0x7f | 0xc2 | 0xe2);
+    if !text.bytes().fold(false, |found, byte| found | suspect(byte)) || !text.chars().any(is_unsafe) {
+        return Cow::Borrowed(text);
+    }
+    let mut clean = String::with_capacity(text.len());
+    let mut chars = text.chars().peekable();
+    while let Some(next) = chars.next() {
+        match next {
+            '\x1b' => skip_sequence(&mut chars),
+            // A progress bar redraws its line this way.
+            '\r' if chars.peek().is_some_and(|next| !matches!(next, '\n' | '\r')) => clean.push('\n'),
+            _ if is_unsafe(next) => {}
+            _ => clean.push(next),
+        }
+    }
+    Cow::Owned(clean)
+}
+
+fn is_unsafe(character: char) -> bool {
+    let overrides_direction = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    (character.is_control() && character != '\n' && character != '\t') || overrides_direction
+}
+
+fn skip_sequence(chars: &mut Peekable<Chars>) {
+    if chars.next_if_eq(&'[').is_some() {
+        while chars.next_if(|next| matches!(next, ' '..='?')).is_some() {}
+        chars.next_if(|next| matches!(next, '@'..='~'));
+    } else if chars.next_if(|next| matches!(next, ']' | 'P' | 'X' | '^' | '_')).is_some() {
+        // One that is never closed must not swallow the rest of the text.
+        while chars.next_if(|next| !matches!(next, '\x07' | '\x1b' | '\u{9c}' | '\n')).is_some() {}
+    } else {
+        while chars.next_if(|next| matches!(next, '!'..='/')).is_some() {}
+        chars.next_if(|next| matches!(next, '0'..='~'));
+    }
+}
+
+/// The start of `text` as one safe line of at most `most` characters, ending in `…` if it was cut.
+pub fn one_line(text: &str, most: usize) -> String {
+    let text = text.trim_start();
+    let start = &text[..text.floor_char_boundary(most.saturating_mul(16))];
+    let mut line = plain(start).split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().nth(most).is_some() || start.len() < text.trim_end().len() {
+        line = line.chars().take(most.saturating_sub(1)).collect();
+        line.truncate(line.trim_end().len());
+        line.push('…');
+    }
+    line
+}
+
+/// The text between the first `<name>` and the `</name>` after it.
+pub fn element<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(&format!("<{name}>"))?;
+    Some(rest.split_once(&format!("</{name}>"))?.0)
+}
+
+/// Calls `visit` with every string and number in a tool's input. Field names are the tool's, not the session's.
+pub fn for_each_leaf(input: &Value, visit: &mut impl FnMut(&str)) {
+    match input {
+        Value::String(text) => visit(text),
+        Value::Number(number) => visit(&number.to_string()),
+        Value::Array(items) => items.iter().for_each(|item| for_each_leaf(item, visit)),
+        Value::Object(fields) => fields.values().for_each(|field| for_each_leaf(field, visit)),
+        Value::Null | Value::Bool(_) => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_are_removed_whole() {
+        for (dirty, clean) in [
+            ("\x1b[1;31mred\x1b[0m", "red"),
+            ("a\x1b]52;c;ZXZpbA==\x07b", "ab"),
+            ("a\x1b]8;;http://x\x1b\\b", "ab"),
+            ("a\x1b]0;never closed\nb", "a\nb"),
+            ("a\u{9b}2Jb\u{202e}c\x08", "a2Jbc"),
+            ("one\r\ntwo\rthree\t→", "one\ntwo\nthree\t→"),
+        ] {
+            assert_eq!(plain(dirty), clean);
+        }
+    }
+
+    #[test]
+    fn one_line_folds_space_and_marks_the_cut() {
+        assert_eq!(one_line("\n a\n\tb ", 10), "a b");
+        assert_eq!(one_line("héllo wörld again", 7), "héllo…");
+    }
+}
