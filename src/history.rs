@@ -9,7 +9,7 @@ use crate::agents::{self, Registry, Source, Store};
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::index::{self, Catalog, Entry, Freshness, Index, Progress, Refresh};
-use crate::session::{Call, KeepBodies, Recorder, Session, Sink, ToolKind};
+use crate::session::{KeepBodies, Recorder, Session, Sink, ToolKind};
 
 pub struct History {
     pub environment: Environment,
@@ -83,7 +83,12 @@ impl History {
 
     /// Reads a session whole, as it is now, and adds what only the catalog knows.
     pub fn read(&self, catalog: &Catalog, entry: &Entry) -> Result<Session> {
-        let mut bodies = KeepBodies::new(self.index.path().parent().unwrap_or(Path::new("/")));
+        self.read_until(catalog, entry, &|| false)
+    }
+
+    /// Like [`read`](Self::read), but leaves off as soon as `stop` says that the result is no longer wanted.
+    pub fn read_until(&self, catalog: &Catalog, entry: &Entry, stop: &dyn Fn() -> bool) -> Result<Session> {
+        let mut bodies = KeepBodies::new(self.index.path().parent().unwrap_or(Path::new("/")), stop);
         let found = self.read_into(entry, &mut bodies)?.into_iter().find(|session| session.about.id() == entry.id);
         let mut session = found.with_context(|| format!("the session {} is no longer in its file", entry.id))?;
         let about = &mut session.about;
@@ -92,12 +97,6 @@ impl History {
         about.inherited.turns = about.inherited.turns.min(session.turns.len());
         link_subagents(&mut session, catalog, entry);
         Ok(session)
-    }
-
-    /// The sub-agent that one of `entry`'s calls started, if it left a transcript that can be read.
-    pub fn read_subagent<'a>(&self, catalog: &'a Catalog, entry: &Entry, call: &Call) -> Option<(&'a Entry, Session)> {
-        let subagent = catalog.subagent(entry, call.subagent?)?;
-        Some((subagent, self.read(catalog, subagent).ok()?))
     }
 }
 

@@ -34,7 +34,18 @@ impl Demo {
         for name in ["XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"] {
             demo = demo.with(name, self.cache.path());
         }
-        let passed = ["NO_COLOR", "COLORTERM", "EVERYWHERE_THEME", "EVERYWHERE_LIMIT"].into_iter();
+        let passed = [
+            "NO_COLOR",
+            "SSH_TTY",
+            "PATH",
+            "TMUX",
+            "DISPLAY",
+            "WAYLAND_DISPLAY",
+            "COLORTERM",
+            "EVERYWHERE_THEME",
+            "EVERYWHERE_LIMIT",
+        ]
+        .into_iter();
         passed.fold(demo, |demo, name| demo.with(name, real.variable(name).unwrap_or_default()))
     }
 
@@ -111,6 +122,10 @@ impl Agent for Actor {
             }
             Err(error) => scan.fail(root, error),
         }
+    }
+
+    fn watched(&self, _: &Path) -> Vec<(PathBuf, bool)> {
+        Vec::new()
     }
 
     fn read(&self, _: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

@@ -10,10 +10,10 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use crate::session::Time;
 
-pub type Error = serde_json::Error;
+pub type Error = jiter::serde::Error;
 
 pub fn parse<'a, T: Deserialize<'a>>(record: &'a [u8]) -> Result<T, Error> {
-    serde_json::from_slice(record)
+    jiter::serde::from_slice(record)
 }
 
 /// Replaces bytes that are not UTF-8, and escapes of half a surrogate pair, with U+FFFD. `None` if there are none.

@@ -97,6 +97,11 @@ pub trait Agent: Sync {
         None
     }
 
+    /// The folders that change when a session does, each with whether its subfolders count.
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        vec![(root.to_owned(), true)]
+    }
+
     /// Lists a store's sources without reading them.
     fn discover(&self, root: &Path, scan: &mut Scan);
 

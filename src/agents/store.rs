@@ -112,7 +112,10 @@ impl Scan {
     /// What is missing is no failure: it may have been deleted a moment ago.
     fn note<T>(&mut self, path: impl FnOnce() -> PathBuf, outcome: io::Result<T>) -> Option<T> {
         let absent = |error: &io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
-        outcome.map_err(|error| absent(&error).then_some(()).unwrap_or_else(|| self.fail(&path(), error))).ok()
+        if let Some(error) = outcome.as_ref().err().filter(|error| !absent(error)) {
+            self.fail(&path(), error);
+        }
+        outcome.ok()
     }
 
     pub fn list(&mut self, folder: &Path) -> Vec<Found> {

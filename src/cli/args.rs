@@ -8,6 +8,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use everywhere::agents;
 use everywhere::environment::Environment;
+use everywhere::present::human;
 use everywhere::search::{Condition, Filter, Project, When};
 
 const QUERY_HELP: &str = "\
@@ -166,6 +167,9 @@ pub enum ShowFormat {
     Table,
     Json,
     Yaml,
+    #[value(alias = "md")]
+    Markdown,
+    Html,
 }
 
 fn agent_names() -> PossibleValuesParser {
@@ -177,6 +181,13 @@ fn when(text: &str) -> Result<When, String> {
 }
 
 impl Scope {
+    pub fn describe(&self) -> String {
+        let times = [("since", self.since.map(|when| when.start)), ("until", self.until.map(|when| when.end))];
+        let times = times.into_iter().filter_map(|(word, time)| Some(format!("{word} {}", human::date(time?))));
+        let project = self.project.iter().map(|project| format!("project {project}"));
+        project.chain(self.cli.iter().cloned()).chain(times).collect::<Vec<_>>().join(" · ")
+    }
+
     pub fn filter(&self, environment: &Environment) -> Filter {
         let project = self.project.as_deref().map(|text| match environment.resolve(text) {
             // From the parent of `shop`, `--project shop` is that folder.

@@ -10,7 +10,8 @@ mod show;
 mod table;
 
 use std::io::{self, ErrorKind, IsTerminal};
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::process::{self, ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
@@ -44,7 +45,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(mut arguments: Arguments) -> Result<()> {
+fn run(arguments: Arguments) -> Result<()> {
     if let Some(Command::Completions { shell }) = arguments.command {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Arguments::command(), "everywhere", &mut script);
@@ -69,14 +70,12 @@ fn run(mut arguments: Arguments) -> Result<()> {
         Some(Command::Doctor { cli, output }) => doctor::run(&history, cli.as_deref(), output.format),
         Some(Command::Completions { .. }) => Ok(()),
         None if is_interactive() && arguments.page.output.format == args::Format::Table => {
-            let filter = arguments.scope.filter(&history.environment);
+            let filter = (arguments.scope.filter(&history.environment), arguments.scope.describe());
             match tui::browse(history, arguments.query.as_deref().unwrap_or_default(), filter, arguments.demo)? {
                 Ending::Quit => Ok(()),
                 Ending::Resume(plan) => resume::launch(*plan),
-                Ending::Demo => {
-                    arguments.demo = true;
-                    run(arguments)
-                }
+                // This process still has a thread that reads the keyboard.
+                Ending::Demo => Err(process::Command::new(std::env::current_exe()?).arg("--demo").exec().into()),
             }
         }
         None => match &arguments.query {

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 use crossterm::style::{ContentStyle, Stylize};
 use everywhere::history::History;
-use everywhere::index::{Catalog, Entry};
+use everywhere::index::Entry;
 use everywhere::present::envelope::Envelope;
-use everywhere::present::human;
+use everywhere::present::{self, Exporter, html, human, markdown};
 use everywhere::session::{Call, Session, Turn, TurnKind, text};
 
 use super::args::{Format, ShowArguments, ShowFormat};
@@ -23,12 +23,16 @@ pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
         let entry = catalog.entry(id).context("the session has just been deleted")?;
         let session = history.read(&catalog, entry)?;
         let data = |format| output::print(format, &Envelope::of(entry).with_turns(&session), |_| Ok(()));
+        let exporter = Exporter { history, catalog: &catalog };
         match arguments.format {
+            ShowFormat::Markdown => {
+                output::print(Format::Table, &(), |out| markdown::write(out, exporter, entry, &session))
+            }
+            ShowFormat::Html => output::print(Format::Table, &(), |out| html::write(out, exporter, entry, &session)),
             ShowFormat::Json => data(Format::Json),
             ShowFormat::Yaml => data(Format::Yaml),
             ShowFormat::Table => output::page(|out| {
-                let mut printer =
-                    Printer { out, history, catalog: &catalog, full: arguments.full, margin: String::new() };
+                let mut printer = Printer { out, exporter, full: arguments.full, margin: String::new() };
                 printer.header(entry, &session)?;
                 printer.turns(entry, &session)
             }),
@@ -38,8 +42,7 @@ pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
 
 struct Printer<'a> {
     out: &'a mut dyn Write,
-    history: &'a History,
-    catalog: &'a Catalog,
+    exporter: Exporter<'a>,
     full: bool,
     /// What sets off a sub-agent's turns.
     margin: String,
@@ -70,7 +73,7 @@ impl Printer<'_> {
 
     fn header(&mut self, entry: &Entry, session: &Session) -> io::Result<()> {
         writeln!(self.out, "{}\n", paint(ContentStyle::new().bold(), &entry.title))?;
-        for (label, value) in everywhere::present::details(&self.history.environment, entry, session) {
+        for (label, value) in present::details(&self.exporter.history.environment, entry, session) {
             writeln!(self.out, "{} {}", paint(dim(), &format!("{label:<8}")), text::one_line(&value, 2000))?;
         }
         Ok(())
@@ -106,7 +109,7 @@ impl Printer<'_> {
         };
         let time = turn.time.map(|time| format!("  {}", human::date(time))).unwrap_or_default();
         let note = format!("#{number}{time}{}", if inherited { "  inherited" } else { "" });
-        let speaker = format!("{mark} {}", everywhere::present::speaker(entry, turn));
+        let speaker = format!("{mark} {}", present::speaker(entry, turn));
         writeln!(
             self.out,
             "{}\n{}{}  {}",
@@ -119,14 +122,14 @@ impl Printer<'_> {
 
     fn call(&mut self, entry: &Entry, call: &Call) -> io::Result<()> {
         let failed = paint(ContentStyle::new().dark_red(), if call.failed { "  ✗ failed" } else { "" });
-        let (name, subject) = (text::one_line(&call.name, 80), text::one_line(&call.subject(), 160));
+        let (name, subject) = (text::one_line(&call.name, 80), text::one_line(&present::subject(entry, call), 160));
         writeln!(self.out, "{}  ▸ {} {subject}{failed}", self.margin, paint(ContentStyle::new().bold(), &name))?;
         if self.full {
-            self.lines("      ", ContentStyle::new(), &everywhere::present::input_text(call).text, usize::MAX)?;
+            self.lines("      ", ContentStyle::new(), &present::input_text(call).text, usize::MAX)?;
         }
         let output = call.output.as_ref().map(|body| body.text()).unwrap_or_default();
         self.lines("      ", dim(), &output, if self.full { usize::MAX } else { OUTPUT_LINES })?;
-        let Some((subagent, session)) = self.history.read_subagent(self.catalog, entry, call) else { return Ok(()) };
+        let Some((subagent, session)) = self.exporter.subagent(entry, call) else { return Ok(()) };
         let outer = self.margin.clone();
         self.margin += "    │ ";
         self.turns(subagent, &session)?;

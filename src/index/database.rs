@@ -35,8 +35,8 @@ const SCHEMA: &str = "
     CREATE TABLE details (id INTEGER PRIMARY KEY, facets BLOB NOT NULL, ledger BLOB NOT NULL, passages BLOB NOT NULL);
     CREATE VIRTUAL TABLE prose USING fts5 (words, content = '', contentless_delete = 1, tokenize = ascii);
     CREATE VIRTUAL TABLE tools USING fts5 (words, content = '', contentless_delete = 1, tokenize = ascii, detail = none);
-    INSERT INTO prose (prose, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32);
-    INSERT INTO tools (tools, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32);
+    INSERT INTO prose (prose, rank) VALUES ('hashsize', 4000000), ('automerge', 16), ('crisismerge', 32);
+    INSERT INTO tools (tools, rank) VALUES ('hashsize', 4000000), ('automerge', 16), ('crisismerge', 32);
     CREATE VIRTUAL TABLE prose_words USING fts5vocab (prose, row);
     CREATE VIRTUAL TABLE tools_words USING fts5vocab (tools, row);
     COMMIT;

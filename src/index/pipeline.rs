@@ -13,7 +13,8 @@ use super::vocabulary::KeepWords;
 use crate::agents::{Source, Store};
 use crate::session::Recorder;
 
-const QUEUE_BYTES: usize = 16 << 20;
+/// Small, so that readers give way to the writer and it is not left with a backlog to work off alone.
+const QUEUE_BYTES: usize = 2 << 20;
 /// More readers than this only wait for the writer, each holding a session in memory.
 const MOST_READERS: usize = 8;
 
@@ -35,7 +36,7 @@ pub struct Reading {
 }
 
 fn read(job: &Job) -> Result<Reading> {
-    let mut words = KeepWords::default();
+    let mut words = KeepWords::for_source_of(job.source.stamp.bytes);
     let mut recorder = Recorder::new(&mut words);
     job.store.agent.read(&job.store.root, job.source, &mut recorder)?;
     let (sessions, problems, needs) = recorder.finish();

@@ -22,17 +22,15 @@ pub struct Vocabulary {
 }
 
 /// A run of up to 15 bytes is its own key. It is loaded as 16 and masked, which needs no branch on its length.
-#[inline]
+#[inline(always)]
 fn key(text: &[u8], run: Range<usize>) -> u128 {
     let length = run.len();
     if length >= 16 {
         return u128::from(digest(&text[run])) | (1 << 127);
     }
-    let bytes = text[run.start..].first_chunk::<16>().copied().unwrap_or_else(|| {
-        let mut padded = [0; 16];
-        padded[..length].copy_from_slice(&text[run]);
-        padded
-    });
+    let Some(bytes) = text[run.start..].first_chunk::<16>() else {
+        return text[run].iter().rev().fold(0, |key, byte| (key << 8) | u128::from(*byte));
+    };
     const MASKS: [u128; 16] = {
         let (mut masks, mut length) = ([0; 16], 0);
         while length < 16 {
@@ -41,7 +39,7 @@ fn key(text: &[u8], run: Range<usize>) -> u128 {
         }
         masks
     };
-    u128::from_le_bytes(bytes) & MASKS[length]
+    u128::from_le_bytes(*bytes) & MASKS[length]
 }
 
 impl Vocabulary {
@@ -112,10 +110,19 @@ pub fn without_escapes(text: &str) -> Cow<'_, str> {
 }
 
 /// The [`Sink`] that keeps only words: of the inputs and of the outputs, for each session of a source.
-#[derive(Default)]
 pub struct KeepWords(Vec<[Vocabulary; 2]>);
 
 impl KeepWords {
+    /// Makes room for as many words as a source of this size usually has, which saves growing the sets step by step.
+    pub fn for_source_of(bytes: u64) -> Self {
+        let with_room = |bytes_per_word: u64| {
+            let seen =
+                HashSet::with_capacity_and_hasher((bytes / bytes_per_word).min(14_000) as usize, Default::default());
+            Vocabulary { seen, ..Vocabulary::default() }
+        };
+        Self(vec![[with_room(600), with_room(150)]])
+    }
+
     pub fn part(&mut self, part: usize) -> &mut [Vocabulary; 2] {
         if self.0.len() <= part {
             self.0.resize_with(part + 1, Default::default);

@@ -89,7 +89,11 @@ pub fn is_simple(word: &[u8]) -> bool {
 
 /// Appends the folded form of a word, which is empty for `___`.
 pub fn fold(word: &str, folded: &mut String) {
-    let limit = folded.len() + LONGEST_WORD;
+    let (start, limit) = (folded.len(), folded.len() + LONGEST_WORD);
+    if word.len() <= LONGEST_WORD && word.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        folded.push_str(word);
+        return folded[start..].make_ascii_lowercase();
+    }
     for character in word.chars() {
         match character {
             _ if folded.len() >= limit => break,

@@ -20,6 +20,12 @@ pub enum Side {
 }
 
 impl Side {
+    /// Reads the sign off a line of a diff.
+    pub fn split(line: &str) -> (Self, &str) {
+        let sides = [Self::Gap, Self::Added, Self::Removed, Self::Kept];
+        sides.into_iter().find_map(|side| Some((side, line.strip_prefix(side.sign())?))).unwrap_or((Self::Kept, line))
+    }
+
     pub fn sign(self) -> &'static str {
         match self {
             Self::Kept => " ",
@@ -33,20 +39,11 @@ impl Side {
 pub fn lines<'a>(edit: &Edit<'a>) -> Vec<(Side, &'a str)> {
     match edit {
         Edit::Delete => Vec::new(),
-        Edit::Hunks { lines, .. } => {
-            let sides = [Side::Gap, Side::Added, Side::Removed, Side::Kept];
-            let read = |line: &&'a str| {
-                sides
-                    .iter()
-                    .find_map(|side| Some((*side, line.strip_prefix(side.sign())?)))
-                    .unwrap_or((Side::Kept, line))
-            };
-            lines
-                .iter()
-                .map(read)
-                .skip_while(|(side, text)| *side == Side::Gap && (text.is_empty() || text.starts_with(" -")))
-                .collect()
-        }
+        Edit::Hunks { lines, .. } => lines
+            .iter()
+            .map(|line| Side::split(line))
+            .skip_while(|(side, text)| *side == Side::Gap && (text.is_empty() || text.starts_with(" -")))
+            .collect(),
         Edit::Replace { old, new } => {
             let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
             let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);

@@ -2,7 +2,10 @@
 
 pub mod diff;
 pub mod envelope;
+pub mod html;
 pub mod human;
+pub mod markdown;
+pub mod syntax;
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -10,8 +13,24 @@ use std::fmt::Write;
 use serde_json::Value;
 
 use crate::environment::Environment;
-use crate::index::Entry;
+use crate::history::History;
+use crate::index::{Catalog, Entry};
 use crate::session::{Call, Relation, Session, ToolKind, Turn, TurnKind};
+
+/// What an export needs in order to follow a session into its sub-agents.
+#[derive(Clone, Copy)]
+pub struct Exporter<'a> {
+    pub history: &'a History,
+    pub catalog: &'a Catalog,
+}
+
+impl<'a> Exporter<'a> {
+    /// The sub-agent that one of `entry`'s calls started, if it left a transcript that can be read.
+    pub fn subagent(self, entry: &Entry, call: &Call) -> Option<(&'a Entry, Session)> {
+        let subagent = self.catalog.subagent(entry, call.subagent?)?;
+        Some((subagent, self.history.read(self.catalog, subagent).ok()?))
+    }
+}
 
 /// The facts that head a session, by label.
 pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> Vec<(&'static str, String)> {
@@ -53,6 +72,19 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
 pub fn within<'a>(entry: &Entry, path: &'a str) -> &'a str {
     let project = entry.about.project.as_deref().filter(|project| *project != "/");
     project.and_then(|project| path.strip_prefix(project)?.strip_prefix('/')).unwrap_or(path)
+}
+
+/// What a call acts on, with paths relative to the project.
+pub fn subject<'a>(entry: &Entry, call: &'a Call) -> Cow<'a, str> {
+    match &call.files[..] {
+        files if files.is_empty() || call.kind == ToolKind::Shell => call.subject(),
+        files => files.iter().map(|file| within(entry, &file.path)).collect::<Vec<_>>().join(", ").into(),
+    }
+}
+
+/// The language in what follows a Markdown fence: `rust,ignore`, `ts title="a.ts"`.
+pub fn fence_language(info: &str) -> &str {
+    info.split([' ', ',', '{', ':']).next().unwrap_or_default()
 }
 
 /// Who a turn is from.

@@ -109,6 +109,10 @@ impl Plan {
         command
     }
 
+    pub fn needs_preparing(&self) -> bool {
+        self.launch.preparation.is_some()
+    }
+
     /// Does what the agent needs before it can open the session.
     pub fn prepare(&mut self) -> Result<()> {
         let Some(Preparation { arguments, file }) = self.launch.preparation.take() else { return Ok(()) };

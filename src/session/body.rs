@@ -59,20 +59,21 @@ impl PartialEq for Body {
 }
 
 /// The [`Sink`] that keeps everything.
-pub struct KeepBodies {
+pub struct KeepBodies<'a> {
+    stop: &'a dyn Fn() -> bool,
     folder: PathBuf,
     room: usize,
     overflow: Option<Arc<File>>,
     written: u64,
 }
 
-impl KeepBodies {
+impl<'a> KeepBodies<'a> {
     const IN_MEMORY: usize = 32 << 20;
     const ALWAYS_IN_MEMORY: usize = 256;
 
     /// What does not fit in memory goes to a file in `folder` that vanishes with the session.
-    pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), room: Self::IN_MEMORY, overflow: None, written: 0 }
+    pub fn new(folder: impl Into<PathBuf>, stop: &'a dyn Fn() -> bool) -> Self {
+        Self { stop, folder: folder.into(), room: Self::IN_MEMORY, overflow: None, written: 0 }
     }
 
     fn spill(&mut self, text: &str) -> io::Result<Body> {
@@ -87,7 +88,11 @@ impl KeepBodies {
     }
 }
 
-impl Sink for KeepBodies {
+impl Sink for KeepBodies<'_> {
+    fn is_done(&self) -> bool {
+        (self.stop)()
+    }
+
     fn input(&mut self, _: Spot, input: Value) -> Value {
         input
     }
@@ -109,7 +114,7 @@ mod tests {
     #[test]
     fn output_past_the_memory_budget_reads_back_whole() {
         let folder = tempfile::tempdir().unwrap();
-        let mut sink = KeepBodies { room: 0, ..KeepBodies::new(folder.path()) };
+        let mut sink = KeepBodies { room: 0, ..KeepBodies::new(folder.path(), &|| false) };
         let texts = ["é".repeat(400), "b".repeat(900)];
         let bodies = texts.each_ref().map(|text| sink.output(Spot { part: 0, turns: 1, call: 0 }, text));
         assert!(bodies.iter().all(|body| matches!(body.0, Place::Disk { .. })));

@@ -1,16 +1,106 @@
+//! The browser. Events go to the [`App`], which does no I/O and answers with effects; this file carries them out.
+
+mod app;
+mod clipboard;
+mod event;
+mod keys;
+mod layout;
+mod list;
+mod menu;
+mod menus;
+mod reader;
+mod resuming;
+mod styled;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod view;
+mod workers;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use crossbeam_channel::Receiver;
+use everywhere::history::History;
+use everywhere::resume::Plan;
+use everywhere::search::Filter;
+
+pub use styled::fit;
+
+use self::app::{App, Setup};
+use self::event::{Effect, Event};
+use self::keys::Keymap;
+use self::terminal::Screen;
+use self::workers::Workers;
+
+/// A first frame with rows in it is worth this wait.
+const FIRST_ROWS: Duration = Duration::from_millis(40);
+
 pub enum Ending {
     Quit,
+    Resume(Box<Plan>),
+    /// Start again with the demo's history.
     Demo,
-    Resume(Box<everywhere::resume::Plan>),
 }
-pub fn browse(
-    _: everywhere::history::History,
-    _: &str,
-    _: everywhere::search::Filter,
-    _: bool,
-) -> anyhow::Result<Ending> {
-    Ok(Ending::Quit)
+
+/// Runs the browser on the sessions that pass a filter, which comes with its description. The terminal is as it was when this returns.
+pub fn browse(history: History, query: &str, (filter, narrowed): (Filter, String), demo: bool) -> Result<Ending> {
+    let (keymap, history) = (Keymap::new(&history.config)?, Arc::new(history));
+    let (sender, events) = crossbeam_channel::bounded(1024);
+    let workers = Workers::start(&history, filter, &sender);
+    // Searching needs no terminal, so it goes on while the terminal is asked for its colors.
+    workers.search(event::Request::first(query));
+    let (mut screen, theme) = Screen::enter(&history, &sender)?;
+    let folders = history.folders.iter().map(|it| (it.agent, history.environment.abbreviate(&it.root))).collect();
+    let setup = Setup { keymap, theme, environment: history.environment.clone(), folders, narrowed, demo };
+    let mut browser = Browser { app: App::new(setup, query, screen.size()?), history, workers, events };
+    let mut first = browser.events.recv_timeout(FIRST_ROWS).ok();
+    let mut refreshing = false;
+    loop {
+        if let Some(ending) = browser.handle(first, &mut screen)? {
+            return Ok(ending);
+        }
+        screen.draw(|frame| view::draw(frame, &browser.app))?;
+        if !std::mem::replace(&mut refreshing, true) {
+            browser.workers.refresh();
+        }
+        first = Some(browser.events.recv()?);
+    }
 }
-pub fn fit(t: &str, _: usize) -> String {
-    t.into()
+
+struct Browser {
+    app: App,
+    history: Arc<History>,
+    workers: Workers,
+    events: Receiver<Event>,
+}
+
+impl Browser {
+    /// Handles all that is waiting before anything is drawn, so that a held key never builds up a backlog.
+    fn handle(&mut self, first: Option<Event>, screen: &mut Screen) -> Result<Option<Ending>> {
+        let mut pending: VecDeque<Event> = first.into_iter().chain(self.events.try_iter().take(256)).collect();
+        while let Some(event) = pending.pop_front() {
+            if let Event::Failed(cause) = event {
+                bail!(cause);
+            }
+            for effect in self.app.update(event) {
+                let answer = match effect {
+                    Effect::End(ending) => return Ok(Some(ending)),
+                    Effect::Suspend => Some(screen.suspend()?),
+                    Effect::Redraw => Some(screen.clear()?),
+                    Effect::Copy { what, text } => Some(clipboard::copy(&self.history.environment, &what, &text)),
+                    Effect::Resume(step) => Some(resuming::carry_out(&self.history, &self.app, step)),
+                    Effect::Work(work) => {
+                        self.workers.send(work);
+                        None
+                    }
+                };
+                answer.into_iter().for_each(|event| pending.push_front(event));
+            }
+        }
+        Ok(None)
+    }
 }

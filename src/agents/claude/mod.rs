@@ -60,6 +60,10 @@ impl Agent for Claude {
         }
     }
 
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        vec![(root.join("projects"), true)]
+    }
+
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         read::read(root, &source.key, recorder)
     }

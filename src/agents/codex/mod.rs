@@ -96,6 +96,10 @@ impl Agent for Codex {
         }
     }
 
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        vec![(root.join(SESSIONS), true), (root.join(ARCHIVED), true), (root.join(NAMES), false)]
+    }
+
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         read::read(root, source, recorder)
     }

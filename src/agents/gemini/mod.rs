@@ -78,6 +78,10 @@ impl Agent for Gemini {
         }
     }
 
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        vec![(root.join("tmp"), true)]
+    }
+
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         read::read(root, &source.key, recorder)
     }

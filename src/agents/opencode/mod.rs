@@ -79,6 +79,18 @@ impl Agent for OpenCode {
         }
     }
 
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        match root.parent().filter(|_| root.is_file()) {
+            Some(folder) => vec![(folder.to_owned(), false)],
+            // Every step of a reply rewrites its message, so the many folders of parts need no watching.
+            None => vec![
+                (root.to_owned(), false),
+                (root.join("storage/session"), true),
+                (root.join("storage/message"), true),
+            ],
+        }
+    }
+
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         if root.is_file() { database::read(root, &source.key, recorder) } else { files::read(root, source, recorder) }
     }

@@ -1,0 +1,273 @@
+//! What keys and the mouse do.
+
+use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use everywhere::session::text;
+use ratatui::layout::Position;
+use ratatui::style::Style;
+use tui_textarea::{CursorMove, TextArea};
+
+use super::App;
+use crate::tui::event::{Effect, Indexing, ResumeStep, Status};
+use crate::tui::keys::{Action, Context, Key};
+use crate::tui::menu::Choice;
+use crate::tui::reader::{Needle, Reader, STEP};
+use crate::tui::theme::Theme;
+use crate::tui::{Ending, menus};
+
+const LONGEST_PASTE: usize = 2000;
+
+pub fn one_line_box(text: &str, placeholder: &str, theme: Theme) -> TextArea<'static> {
+    let mut area = TextArea::new(vec![text::one_line(text, LONGEST_PASTE)]);
+    area.set_cursor_line_style(Style::new());
+    area.set_placeholder_text(placeholder);
+    area.set_placeholder_style(theme.faint());
+    area.move_cursor(CursorMove::End);
+    area
+}
+
+/// Returns whether the text changed.
+fn edit(area: &mut TextArea, input: &Input) -> bool {
+    let adds_line = |key: &KeyEvent| {
+        matches!(
+            (key.code, key.modifiers),
+            (KeyCode::Enter | KeyCode::Tab, _) | (KeyCode::Char('m'), KeyModifiers::CONTROL)
+        )
+    };
+    match input {
+        Input::Paste(pasted) => area.insert_str(text::one_line(pasted, LONGEST_PASTE)),
+        Input::Key(key) if !adds_line(key) && !key.code.as_char().is_some_and(char::is_control) => area.input(*key),
+        _ => false,
+    }
+}
+
+impl App {
+    fn action_of(&self, input: &Input) -> Option<Action> {
+        let context = if self.find.is_some() { Context::Anywhere } else { self.context() };
+        self.setup.keymap.action(context, Key::from(input.as_key_event()?))
+    }
+
+    /// Whether input would act on a list or a session that is about to be replaced.
+    fn must_wait(&self, input: &Input) -> bool {
+        let unlisted = self.list.results.found.is_empty() && self.indexing != Indexing::Idle;
+        match (self.context(), self.action_of(input)) {
+            (Context::List, Some(Action::Resume | Action::Read | Action::Copy)) => self.is_searching() || unlisted,
+            (Context::List, Some(Action::Up | Action::Down | Action::PageUp | Action::PageDown)) => self.is_searching(),
+            (Context::Reader, Some(Action::NextSession | Action::PreviousSession | Action::Resume | Action::Back)) => {
+                false
+            }
+            (Context::Reader, _) => self.preview.is_loading(),
+            _ => false,
+        }
+    }
+
+    pub(super) fn receive(&mut self, input: Input) {
+        self.opened = None;
+        let action = self.action_of(&input);
+        // Leaving never waits for long work.
+        let is_slow = self.preview.notice.is_some() || self.list.results.searching || self.indexing != Indexing::Idle;
+        if matches!(action, Some(Action::Quit | Action::Suspend)) || (action == Some(Action::Back) && is_slow) {
+            self.deferred.clear();
+        }
+        if !input.is_key_release() && self.deferred.len() < 4096 {
+            self.deferred.push_back(input);
+        }
+    }
+
+    /// Handles the input that need not wait. After an effect that is answered at once, the rest waits for the answer.
+    pub(super) fn replay(&mut self) {
+        while self.deferred.front().is_some_and(|input| !self.must_wait(input))
+            && self.effects.iter().all(|effect| matches!(effect, Effect::Work(_)))
+            && let Some(input) = self.deferred.pop_front()
+        {
+            self.handle(&input);
+            self.settle();
+        }
+    }
+
+    fn handle(&mut self, input: &Input) {
+        if input.is_key() {
+            self.status = None;
+        }
+        let typed = input.as_key_event().and_then(|key| Key::from(key).character());
+        let shortcut =
+            self.menu.iter().flat_map(|menu| &menu.items).find(|item| item.key.is_some() && item.key == typed);
+        match (self.action_of(input), input) {
+            (_, Input::Mouse(mouse)) => self.mouse(*mouse),
+            (Some(Action::Quit), _) => self.effects.push(Effect::End(Ending::Quit)),
+            (Some(Action::Suspend), _) => self.effects.push(Effect::Suspend),
+            (Some(Action::Redraw), _) => self.effects.push(Effect::Redraw),
+            _ if self.find.is_some() => self.in_find(input),
+            _ if shortcut.is_some() => self.choose(shortcut.and_then(|item| item.choice.clone())),
+            (Some(action), _) if self.menu.is_some() => self.in_menu(action),
+            (Some(action), _) => self.act(action),
+            (None, _) if self.context() == Context::List && edit(&mut self.query, input) => self.ask(),
+            (None, _) => {}
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        let (page, context) = (self.list.capacity(self.panes().list.height) as isize, self.context());
+        let selected = self.list.current().map(|(entry, _)| entry);
+        match (action, self.reading) {
+            (Action::Help, _) => self.menu = Some(menus::help(&self.setup.keymap, self.setup.theme, context)),
+            (Action::Resume, _) if self.is_empty() && !self.setup.demo => self.effects.push(Effect::End(Ending::Demo)),
+            (Action::Resume, _) => {
+                self.effects.extend(selected.map(|it| Effect::Resume(ResumeStep::Offer { id: it.id, directory: None })))
+            }
+            (Action::Copy, reading) => {
+                self.menu = selected.map(|it| menus::copy(it, self.preview.reader.as_ref().filter(|_| reading)))
+            }
+            (Action::Read, _) => self.reading = true,
+            (Action::Back, true) => self.reading = false,
+            (Action::Back, false) => self.effects.push(Effect::End(Ending::Quit)),
+            (Action::Down, false) | (Action::NextSession, _) => self.list.step(1),
+            (Action::Up, false) | (Action::PreviousSession, _) => self.list.step(-1),
+            (Action::PageDown, false) => self.list.step(page),
+            (Action::PageUp, false) => self.list.step(-page),
+            (Action::Project | Action::Agent | Action::Headless | Action::ClearQuery, _) => self.narrow(action),
+            (Action::FullScreen, _) => self.full_screen = !self.full_screen,
+            (Action::Find, _) => self.find = Some(one_line_box("", "Find in this session", self.setup.theme)),
+            (Action::Outline, _) => {
+                self.menu =
+                    self.preview.reader.as_ref().map(|it| menus::outline(it, self.setup.theme, self.size.width.into()))
+            }
+            (Action::NextHit | Action::PreviousHit, _) => self.next_hit(action == Action::NextHit),
+            _ => self.preview.reader.iter_mut().for_each(|reader| move_reader(reader, action, self.reading)),
+        }
+    }
+
+    fn narrow(&mut self, action: Action) {
+        let scope = &mut self.request.scope;
+        match action {
+            Action::Project => scope.this_project = !scope.this_project,
+            Action::Headless => scope.headless = !scope.headless,
+            Action::Agent => {
+                let mut names: Vec<&'static str> =
+                    self.setup.folders.iter().map(|(agent, _)| agent.profile().name).collect();
+                let mut seen = foldhash::HashSet::default();
+                names.retain(|name| {
+                    seen.insert(*name) && self.list.results.catalog.iter().any(|entry| entry.cli() == *name)
+                });
+                let next =
+                    scope.agent.and_then(|agent| names.iter().position(|name| *name == agent)).map_or(0, |at| at + 1);
+                scope.agent = names.get(next).copied();
+            }
+            _ => _ = self.query.clear(),
+        }
+        self.ask();
+    }
+
+    fn next_hit(&mut self, forward: bool) {
+        if self.preview.reader.as_mut().is_some_and(|reader| !reader.next_hit(forward)) {
+            self.status = Some(Status::Problem("No hit in this session".to_owned()));
+        }
+    }
+
+    fn in_find(&mut self, input: &Input) {
+        let (Some(find), Some(reader)) = (&mut self.find, &mut self.preview.reader) else { return self.find = None };
+        match input.as_key_event().map(|key| key.code) {
+            Some(code)
+                if code == KeyCode::Esc || (matches!(code, KeyCode::Enter | KeyCode::Backspace) && find.is_empty()) =>
+            {
+                self.find = None;
+                self.preview.end_find();
+            }
+            Some(KeyCode::Enter) => {
+                self.find = None;
+                if reader.current_hit_row().is_none() {
+                    self.next_hit(true);
+                }
+            }
+            _ if edit(find, input) => {
+                reader.set_needle(Needle::text(&find.lines().concat()));
+                // A long session is gone through once, on Enter, not for every letter.
+                if reader.transcript().is_short() && !find.is_empty() {
+                    self.next_hit(true);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn in_menu(&mut self, action: Action) {
+        let Some(menu) = &mut self.menu else { return };
+        let page = menu.areas(self.size).1.height as isize;
+        let by = match action {
+            Action::Down => 1,
+            Action::Up => -1,
+            Action::PageDown => page,
+            Action::PageUp => -page,
+            Action::Bottom => isize::MAX,
+            Action::Top => isize::MIN,
+            _ => {
+                let choice = menu.choice().filter(|_| action == Action::Choose).cloned();
+                return self.choose(choice);
+            }
+        };
+        menu.step(by, self.size);
+    }
+
+    /// Closes the menu.
+    fn choose(&mut self, choice: Option<Choice>) {
+        self.menu = None;
+        match choice {
+            Some(Choice::Copy { what, text }) => self.effects.push(Effect::Copy { what, text }),
+            Some(Choice::Resume(step)) => self.effects.push(Effect::Resume(step)),
+            Some(Choice::Turn(turn)) => self.preview.reader.iter_mut().for_each(|reader| reader.go_to_turn(turn)),
+            None => {}
+        }
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) {
+        let (panes, at) = (self.panes(), Position::new(mouse.column, mouse.row));
+        let notches = match mouse.kind {
+            MouseEventKind::ScrollDown => 1,
+            MouseEventKind::ScrollUp => -1,
+            MouseEventKind::Down(MouseButton::Left) => 0,
+            _ => return,
+        };
+        match (&mut self.menu, &mut self.preview.reader) {
+            (Some(menu), _) if notches != 0 => menu.step(notches, self.size),
+            (Some(menu), _) => {
+                let (whole, items) = menu.areas(self.size);
+                let item =
+                    items.contains(at).then(|| menu.items.get(menu.offset + usize::from(at.y - items.y))).flatten();
+                let choice = item.and_then(|item| item.choice.clone());
+                if choice.is_some() || !whole.contains(at) {
+                    self.choose(choice);
+                }
+            }
+            _ if panes.list.contains(at) && notches != 0 => self.list.step(notches),
+            _ if panes.list.contains(at) => {
+                self.list.click(usize::from(at.y - panes.list.y));
+                (self.reading, self.find) = (false, None);
+            }
+            (_, Some(reader)) if notches != 0 => reader.scroll(notches * STEP),
+            (_, Some(reader)) if panes.page.contains(at) => {
+                reader.click(usize::from(at.y - panes.page.y));
+                self.reading = true;
+            }
+            _ => self.reading &= !panes.query.contains(at),
+        }
+    }
+}
+
+fn move_reader(reader: &mut Reader, action: Action, focused: bool) {
+    let lines = if focused { 1 } else { STEP };
+    match action {
+        Action::Down | Action::Up => reader.step(action == Action::Down),
+        Action::ScrollDown => reader.scroll(lines),
+        Action::ScrollUp => reader.scroll(-lines),
+        Action::PageDown => reader.scroll_screens(1.0),
+        Action::PageUp => reader.scroll_screens(-1.0),
+        Action::HalfPageDown => reader.scroll_screens(0.5),
+        Action::HalfPageUp => reader.scroll_screens(-0.5),
+        Action::Top => reader.go_to_top(),
+        Action::Bottom => reader.go_to_bottom(),
+        Action::NextPrompt | Action::PreviousPrompt => reader.go_to_prompt(action == Action::NextPrompt),
+        Action::Fold => reader.fold(None),
+        Action::Open | Action::Close => reader.fold(Some(action == Action::Open)),
+        Action::FoldAll => reader.fold_all(),
+        _ => {}
+    }
+}

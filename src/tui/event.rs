@@ -1,0 +1,153 @@
+//! What the [`App`](super::app::App) is told, and what it asks for.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use everywhere::agents::Agent;
+use everywhere::index::Catalog;
+use everywhere::resume::Plan;
+use everywhere::search::{Found, Term};
+use everywhere::session::SessionId;
+
+use super::Ending;
+use super::menu::Menu;
+use super::reader::{Code, Tokens, Transcript};
+
+pub enum Event {
+    Input(crossterm::event::Event),
+    Results(Results),
+    Loaded {
+        ticket: u64,
+        outcome: Loaded,
+    },
+    Highlighted {
+        key: u64,
+        tokens: Tokens,
+    },
+    Indexing(Indexing),
+    /// The index has changed.
+    Indexed,
+    Menu(Menu),
+    Planned(Box<Plan>),
+    Status(Status),
+    Quit,
+    /// The browser cannot go on.
+    Failed(String),
+}
+
+pub enum Effect {
+    Work(Work),
+    Resume(ResumeStep),
+    Copy { what: String, text: String },
+    Suspend,
+    Redraw,
+    End(Ending),
+}
+
+/// What is done behind the screen. Newer work of a kind replaces older.
+pub enum Work {
+    Search(Request),
+    Load(Load),
+    Highlight(Vec<Code>),
+}
+
+#[derive(Clone)]
+pub enum ResumeStep {
+    /// Show the choices, for this directory or else the session's own.
+    Offer {
+        id: SessionId,
+        directory: Option<PathBuf>,
+    },
+    Start {
+        id: SessionId,
+        agent: &'static dyn Agent,
+        directory: PathBuf,
+    },
+    CopyCommand(SessionId),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Status {
+    Done(String),
+    Problem(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Indexing {
+    Starting,
+    /// Another process is at it.
+    Waiting,
+    Reading {
+        done: usize,
+        total: usize,
+    },
+    Idle,
+}
+
+/// What keys have narrowed the list to.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Scope {
+    pub this_project: bool,
+    pub agent: Option<&'static str>,
+    pub headless: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// The same as the last one's when it only asks for more results.
+    pub generation: u64,
+    pub query: String,
+    pub scope: Scope,
+    pub wanted: usize,
+    /// Rises whenever the index changes.
+    pub revision: u64,
+    /// The list is on screen already, with this session selected, so only a whole answer is of use.
+    pub keep: Option<SessionId>,
+}
+
+impl Request {
+    pub const PAGE: usize = 30;
+
+    pub fn first(query: &str) -> Self {
+        Self {
+            generation: 1,
+            query: query.to_owned(),
+            scope: Scope::default(),
+            wanted: Self::PAGE,
+            revision: 0,
+            keep: None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Results {
+    pub generation: u64,
+    pub catalog: Arc<Catalog>,
+    pub found: Vec<Found>,
+    /// How many more there may be.
+    pub remaining: usize,
+    /// More are on their way.
+    pub searching: bool,
+    pub terms: Vec<Term>,
+    pub remarks: Vec<String>,
+    pub hidden_headless: usize,
+    /// The name of the project that the list is narrowed to.
+    pub project: Option<String>,
+}
+
+pub struct Load {
+    pub ticket: u64,
+    pub catalog: Arc<Catalog>,
+    pub entry: usize,
+    /// A sub-agent that has to be there from the start.
+    pub subagent: Option<SessionId>,
+}
+
+pub enum Loaded {
+    /// It is taking long enough to say so.
+    Slow,
+    /// It comes again once its sub-agents have been read.
+    Ready(Transcript),
+    Failed(String),
+}

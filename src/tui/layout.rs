@@ -1,0 +1,50 @@
+//! Where the panes go.
+
+use ratatui::layout::{Constraint, Layout, Margin, Rect, Size};
+
+/// From this width on, list and session are side by side.
+const WIDE: u16 = 100;
+
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Panes {
+    pub query: Rect,
+    pub rule: Rect,
+    /// Empty while the reader has the whole screen.
+    pub list: Rect,
+    /// A column, a row or nothing.
+    pub divider: Rect,
+    pub header: Rect,
+    /// With a column at its left for the cursor, and one at its right for the scroll bar.
+    pub page: Rect,
+    pub status: Rect,
+}
+
+impl Panes {
+    /// `header_lines` is how many the session's header would like.
+    pub fn new(size: Size, reading: bool, full_screen: bool, header_lines: u16) -> Self {
+        use Constraint::{Fill, Length};
+        let alone = reading && (full_screen || size.width < WIDE);
+        let top = Length(u16::from(!alone));
+        let [query, rule, body, status] = Layout::vertical([top, top, Fill(1), Length(1)]).areas(size.into());
+        let [list, divider, detail] = match size.width {
+            _ if alone => [Rect::ZERO, Rect::ZERO, body],
+            WIDE.. => Layout::horizontal([Length((size.width / 5 * 2).clamp(44, 76)), Length(1), Fill(1)]).areas(body),
+            _ if body.height < 8 => [body, Rect::ZERO, Rect::ZERO],
+            _ => Layout::vertical([Length(body.height.div_ceil(4) * 2), Length(1), Fill(1)]).areas(body),
+        };
+        // The line under the header counts as part of it.
+        let header = match detail.height {
+            ..7 => 1,
+            7..12 => 3,
+            12..20 => 4,
+            _ => header_lines + 1,
+        };
+        let [header, page] = Layout::vertical([Length(header.min(header_lines + 1)), Fill(1)]).areas(detail);
+        Self { query, rule, list, divider, header: header.inner(Margin::new(1, 0)), page, status }
+    }
+
+    /// The columns and rows of the reader's text.
+    pub fn text_size(&self) -> (usize, usize) {
+        (usize::from(self.page.width.saturating_sub(3)).max(8), self.page.height.into())
+    }
+}

@@ -1,0 +1,87 @@
+//! Drawing the selected session: its header, and the reader's rows.
+
+use everywhere::index::Entry;
+use everywhere::present::{self, human};
+use everywhere::session::Touch;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+
+use super::{put, put_wrapped};
+use crate::tui::app::App;
+use crate::tui::layout::Panes;
+use crate::tui::reader::Reader;
+use crate::tui::styled::Styled;
+
+pub const HEADER_LINES: u16 = 4;
+
+pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
+    let (theme, reader) = (app.setup.theme, app.preview.reader.as_ref());
+    let shown = reader.map(|reader| &reader.transcript().main.entry);
+    let Some(entry) = shown.or(app.list.current().map(|(entry, _)| entry)) else { return };
+    let (rows, width) = (usize::from(panes.header.height), usize::from(panes.header.width));
+    let mut lines = header(app, entry, reader.map_or(&[], |reader| &reader.transcript().changed), width);
+    if rows > 1 {
+        lines.resize(rows - 1, Styled::default());
+        lines.push(Styled::new(&"─".repeat(width), theme.rule()));
+    }
+    put(buffer, panes.header, lines);
+    match reader {
+        Some(reader) if !panes.page.is_empty() => draw_page(buffer, app, reader, panes.page),
+        _ => {
+            put_wrapped(buffer, panes.page, app.preview.notice.iter().map(|notice| Styled::new(notice, theme.faint())))
+        }
+    }
+}
+
+fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styled> {
+    let (theme, about) = (app.setup.theme, &entry.about);
+    let faint = |text: Option<String>| Styled::new(&text.unwrap_or_default(), theme.faint());
+    let line = |parts: Vec<Styled>| Styled::joined(parts, &Styled::new(" · ", theme.rule()));
+    let agent = Styled::new(entry.agent.profile().product, theme.agent(entry.agent));
+    let branch = faint(about.branch.clone()).cut(width / 4);
+    let project = Styled::new(
+        &about.project.as_ref().map(|it| app.setup.environment.abbreviate(it)).unwrap_or_default(),
+        Style::new(),
+    );
+    let models = faint(Some(about.models.join(", "))).cut(width / 3);
+    let project = project.cut_start(width.saturating_sub(agent.width() + branch.width() + models.width() + 9).max(12));
+    let size = [
+        entry.started.map(human::date),
+        entry.duration().map(human::duration),
+        Some(human::count(entry.prompts, "prompt")),
+        entry.total_tokens.map(|tokens| format!("{} tokens", human::amount(tokens.total()))),
+        Some(human::count(entry.calls, "call")).filter(|_| entry.calls > 0),
+        Some(human::count(entry.subagent_count, "sub-agent")).filter(|_| entry.subagent_count > 0),
+        about.headless.then(|| "headless".to_owned()),
+    ];
+    let names: Vec<&str> = changed.iter().take(20).map(|file| present::within(entry, &file.path)).collect();
+    let files = match changed.len() {
+        0 => faint(app.preview.reader.as_ref().map(|_| "no files changed".to_owned())),
+        count => Styled::new(&format!("{} changed ", human::count(count, "file")), theme.good())
+            .and(&names.join(", "), theme.faint()),
+    };
+    vec![
+        Styled::new(&entry.title, Style::new().bold()),
+        line(vec![project, branch, agent, models]),
+        line(size.map(faint).into()),
+        files,
+    ]
+}
+
+fn draw_page(buffer: &mut Buffer, app: &App, reader: &Reader, area: Rect) {
+    let (theme, hit) = (app.setup.theme, reader.current_hit_row());
+    for (number, (row, shown)) in area.rows().zip(&reader.shown).enumerate() {
+        if hit == Some(number) {
+            buffer[(row.x, row.y)].set_symbol("▌").set_style(theme.warning());
+        } else if app.reading && shown.target == reader.cursor && !shown.row.gap {
+            buffer[(row.x, row.y)].set_symbol("▌").set_style(theme.accent());
+        }
+        buffer.set_line(row.x + 1, row.y, &shown.row.line, row.width.saturating_sub(2));
+    }
+    if let Some(progress) = reader.progress() {
+        let length = (area.height / 8).max(1);
+        let top = area.y + (f64::from(area.height - length) * progress).round() as u16;
+        (top..top + length).for_each(|y| _ = buffer[(area.right() - 1, y)].set_symbol("▐").set_style(theme.rule()));
+    }
+}

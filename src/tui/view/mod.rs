@@ -1,0 +1,81 @@
+//! Drawing the browser. This only reads the [`App`].
+
+mod bars;
+mod detail;
+mod list;
+mod menu;
+
+use ratatui::Frame;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+
+pub use detail::HEADER_LINES;
+
+use super::app::App;
+use super::layout::Panes;
+use super::styled::Styled;
+
+pub fn draw(frame: &mut Frame, app: &App) {
+    // The terminal may have been resized since the last event.
+    if frame.area().as_size() != app.size {
+        return;
+    }
+    let (panes, buffer) = (app.panes(), frame.buffer_mut());
+    bars::draw(buffer, app, &panes);
+    if app.is_empty() {
+        draw_empty(buffer, app, panes.list.union(panes.page));
+    } else {
+        draw_divider(buffer, app, &panes);
+        list::draw(buffer, app, panes.list);
+        detail::draw(buffer, app, &panes);
+    }
+    app.menu.iter().for_each(|open| menu::draw(buffer, app, open));
+}
+
+/// Draws lines from the top of an area, as far as they fit.
+fn put(buffer: &mut Buffer, area: Rect, lines: impl IntoIterator<Item = Styled>) {
+    for (row, line) in area.rows().zip(lines) {
+        buffer.set_line(row.x, row.y, &line.cut(row.width.into()).line(), row.width);
+    }
+}
+
+/// Draws sentences, wrapped, with a margin.
+fn put_wrapped(buffer: &mut Buffer, area: Rect, lines: impl IntoIterator<Item = Styled>) {
+    let area = area.inner(ratatui::layout::Margin::new(2, u16::from(area.height > 12)));
+    let width = usize::from(area.width).max(1);
+    put(
+        buffer,
+        area,
+        lines.into_iter().flat_map(|line| line.rows(width, width).into_iter().map(move |row| line.slice(row))),
+    );
+}
+
+fn draw_divider(buffer: &mut Buffer, app: &App, panes: &Panes) {
+    let (style, upright) = (app.setup.theme.rule(), panes.divider.width == 1);
+    for cell in panes.divider.positions() {
+        buffer[cell].set_symbol(if upright { "│" } else { "─" }).set_style(style);
+    }
+    if upright && !panes.rule.is_empty() {
+        buffer[(panes.divider.x, panes.rule.y)].set_symbol("┬");
+    }
+}
+
+fn draw_empty(buffer: &mut Buffer, app: &App, area: Rect) {
+    let (theme, plain) = (app.setup.theme, Style::new());
+    let key = app.setup.keymap.key_for(super::keys::Context::List, super::keys::Action::Resume);
+    let invitation = Styled::new("Press ", plain).and(&key, theme.accent().bold()).and(" or run ", plain);
+    let invitation = invitation.and("everywhere --demo", theme.accent()).and(" to try it on a made-up history.", plain);
+    let folder = |(agent, path): &(&'static dyn everywhere::agents::Agent, String)| {
+        Styled::new(agent.profile().product, theme.agent(*agent)).padded(14).and(path, theme.faint())
+    };
+    let config = app.setup.environment.abbreviate(app.setup.environment.config_file());
+    let opening = [
+        Styled::new("No sessions yet.", plain.bold()),
+        invitation,
+        Styled::default(),
+        Styled::new("Looked in:", plain),
+    ];
+    let closing = [Styled::default(), Styled::new(&format!("Other folders can be named in {config}."), theme.faint())];
+    put_wrapped(buffer, area, opening.into_iter().chain(app.setup.folders.iter().map(folder)).chain(closing));
+}
