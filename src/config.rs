@@ -17,6 +17,8 @@ use crate::environment::Environment;
 pub struct Config {
     /// How many sessions a command prints.
     pub limit: usize,
+    /// How many tokens of history a hand-off carries at most, in place of half of the target's window.
+    pub handoff_tokens: Option<usize>,
     pub theme: Theme,
     /// Whether the browser takes the mouse from the terminal.
     pub mouse: bool,
@@ -57,7 +59,7 @@ impl TryFrom<String> for Theme {
 impl Default for Config {
     fn default() -> Self {
         let (homes, stores, keys, path, text) = Default::default();
-        Self { limit: 20, theme: Theme::Auto, mouse: true, homes, stores, keys, path, text }
+        Self { limit: 20, handoff_tokens: None, theme: Theme::Auto, mouse: true, homes, stores, keys, path, text }
     }
 }
 

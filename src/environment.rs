@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -71,6 +69,10 @@ impl Environment {
         self.xdg("XDG_DATA_HOME", ".local/share")
     }
 
+    pub fn data_folder(&self) -> PathBuf {
+        self.data_home().join("everywhere")
+    }
+
     pub fn cache_folder(&self) -> PathBuf {
         self.xdg("XDG_CACHE_HOME", ".cache").join("everywhere")
     }
@@ -84,10 +86,4 @@ impl Environment {
         let named = self.variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
         named.unwrap_or_else(|| self.home.join(default))
     }
-}
-
-/// Creates a folder, and any missing above it, for this user alone.
-pub fn create_private_folder(path: &Path) -> Result<()> {
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
-    created.with_context(|| format!("cannot create the folder {}", path.display()))
 }

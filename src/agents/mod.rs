@@ -1,5 +1,6 @@
 //! The agents. All that is particular to one is in its module, behind the [`Agent`] trait.
 
+mod adoption;
 mod claude;
 mod codex;
 pub mod demo;
@@ -18,8 +19,10 @@ use std::time::Duration;
 use anyhow::Result;
 use wait_timeout::ChildExt;
 
+pub use adoption::{Adopting, Adoption};
 pub use store::{Scan, Source, Stamp, Store};
 
+use self::adoption::json_lines;
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -67,17 +70,28 @@ pub struct Profile {
     pub install: &'static str,
     /// Its color in the browser, as a position in the 256-color palette, on a dark and on a light background.
     pub color: (u8, u8),
+    /// How many tokens its model can take in, if it can be handed a conversation.
+    pub window: Option<usize>,
     /// The names of its tools, by kind.
     pub tools: &'static [(ToolKind, &'static [&'static str])],
 }
 
 impl Profile {
+    fn own_tool_kind(&self, name: &str) -> Option<ToolKind> {
+        self.tools.iter().find(|(_, names)| names.contains(&name)).map(|(kind, _)| *kind)
+    }
+
+    /// A conversation that was handed over has other agents' tools, under their names or as `mcp__<agent>__<name>`.
     pub fn tool_kind(&self, name: &str) -> ToolKind {
-        match self.tools.iter().find(|(_, names)| names.contains(&name)) {
-            Some((kind, _)) => *kind,
-            None if name.starts_with("mcp_") => ToolKind::Mcp,
-            None => ToolKind::Other,
-        }
+        let foreign = || match name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")) {
+            Some((agent, tool)) => named(ALL, agent)?.profile().own_tool_kind(tool),
+            None => ALL.iter().find_map(|agent| agent.profile().own_tool_kind(name)),
+        };
+        self.own_tool_kind(name).or_else(foreign).unwrap_or(if name.starts_with("mcp_") {
+            ToolKind::Mcp
+        } else {
+            ToolKind::Other
+        })
     }
 }
 
@@ -107,6 +121,16 @@ pub trait Agent: Sync {
 
     /// Reads one source, whole.
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>;
+
+    /// Another agent's conversation as a new session of this one's. Agents with a [`Profile::window`] have this.
+    fn adopt(&self, _adopting: &Adopting) -> Result<Adoption> {
+        anyhow::bail!("{} cannot be handed a conversation", self.profile().product)
+    }
+
+    /// Whether a session is open in a running agent. `None` if the store does not tell.
+    fn is_running(&self, _root: &Path, _native_id: &str) -> Option<bool> {
+        None
+    }
 
     /// How to reopen a session in this agent. It changes nothing; the error says why the session cannot be reopened.
     fn resume(&self, session: &Resuming) -> Result<Launch>;
@@ -139,6 +163,8 @@ pub struct Preparation {
     pub arguments: Vec<String>,
     /// The content of a private, temporary file whose path is the last argument.
     pub file: Option<Vec<u8>>,
+    /// The arguments of a run that cleans up if it fails, if one is needed.
+    pub undo: Vec<String>,
 }
 
 impl Launch {

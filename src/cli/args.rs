@@ -44,7 +44,7 @@ pub enum Command {
     /// List, search and show sessions
     #[command(subcommand)]
     Session(SessionCommand),
-    /// Reopen a session in its agent
+    /// Reopen a session in its agent, or continue it in another
     Resume(ResumeArguments),
     /// Bring the index up to date, which every other command also does
     Index {
@@ -91,6 +91,13 @@ pub enum SessionCommand {
     },
     /// Print a session with its turns
     Show(ShowArguments),
+    /// Print the tree of hand-offs, forks and sub-agents that a session is in
+    Lineage {
+        /// The id of any member, or the start of it
+        id: String,
+        #[command(flatten)]
+        output: Output,
+    },
 }
 
 #[derive(Args)]
@@ -108,6 +115,12 @@ pub struct ShowArguments {
 pub struct ResumeArguments {
     /// A session's id, its agent's id for it, or the start of either [default: this project's latest session]
     pub id: Option<String>,
+    /// Continue in this agent; naming the session's own reopens it
+    #[arg(long, value_name = "AGENT", value_parser = agent_names(), ignore_case = true)]
+    pub cli: Option<String>,
+    /// Take the session that matches this query, or choose in the browser if several do
+    #[arg(long, value_name = "QUERY", conflicts_with = "id", allow_hyphen_values = true)]
+    pub filter: Option<String>,
     /// Start the agent in this directory instead of the session's
     #[arg(long, value_name = "PATH")]
     pub dir: Option<PathBuf>,

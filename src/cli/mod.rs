@@ -3,6 +3,7 @@
 mod args;
 mod doctor;
 mod fresh;
+mod lineage;
 mod output;
 mod resume;
 mod sessions;
@@ -12,6 +13,7 @@ mod table;
 use std::io::{self, ErrorKind, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::{self, ExitCode};
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
@@ -21,7 +23,7 @@ use everywhere::history::History;
 use everywhere::index::LookupError;
 
 use self::args::{Arguments, Command, SessionCommand};
-use crate::tui::{self, Ending};
+use crate::tui::{self, Ending, Start};
 
 const NO_SUCH_SESSION: u8 = 3;
 
@@ -53,10 +55,10 @@ fn run(arguments: Arguments) -> Result<()> {
     }
     let environment = Environment::of_process()?;
     let demo = arguments.demo.then(Demo::create).transpose()?;
-    let history = match &demo {
+    let history = Arc::new(match &demo {
         Some(demo) => History::with_agents(demo.environment(&environment), Demo::agents())?,
         None => History::open(environment)?,
-    };
+    });
     match &arguments.command {
         Some(Command::Session(SessionCommand::List { all, scope, page })) => {
             sessions::list(&history, scope, page, *all)
@@ -65,15 +67,21 @@ fn run(arguments: Arguments) -> Result<()> {
             sessions::search(&history, &query.join(" "), scope, page)
         }
         Some(Command::Session(SessionCommand::Show(show))) => show::run(&history, show),
+        Some(Command::Session(SessionCommand::Lineage { id, output })) => lineage::run(&history, id, output.format),
+        Some(Command::Resume(_)) if arguments.demo => anyhow::bail!("a session of the demo cannot be resumed"),
         Some(Command::Resume(resume)) => resume::run(&history, resume),
         Some(Command::Index { rebuild, output }) => fresh::index(&history, *rebuild, output.format),
         Some(Command::Doctor { cli, output }) => doctor::run(&history, cli.as_deref(), output.format),
         Some(Command::Completions { .. }) => Ok(()),
         None if is_interactive() && arguments.page.output.format == args::Format::Table => {
-            let filter = (arguments.scope.filter(&history.environment), arguments.scope.describe());
-            match tui::browse(history, arguments.query.as_deref().unwrap_or_default(), filter, arguments.demo)? {
+            let (filter, narrowed) = (arguments.scope.filter(&history.environment), arguments.scope.describe());
+            let query = arguments.query.as_deref().unwrap_or_default();
+            match tui::browse(
+                &history,
+                Start { query, filter, narrowed, target: None, directory: None, demo: arguments.demo },
+            )? {
                 Ending::Quit => Ok(()),
-                Ending::Resume(plan) => resume::launch(*plan),
+                Ending::Resume(chosen) => Err(resume::plan(&history, &chosen)?.launch()),
                 // This process still has a thread that reads the keyboard.
                 Ending::Demo => Err(process::Command::new(std::env::current_exe()?).arg("--demo").exec().into()),
             }

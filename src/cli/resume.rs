@@ -1,17 +1,24 @@
 //! `resume`.
 
 use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
+use chrono::Local;
+use everywhere::agents::{self, Agent};
 use everywhere::history::History;
-use everywhere::index::Catalog;
-use everywhere::resume::{NoDirectory, Plan};
-use everywhere::search::Project;
-use everywhere::session::SessionId;
+use everywhere::index::{Catalog, Entry};
+use everywhere::present::human;
+use everywhere::resume::{self, NoDirectory, Plan};
+use everywhere::search::{Filter, Project, Query, Search};
+use everywhere::session::{SessionId, text};
 use serde::Serialize;
 
 use super::args::ResumeArguments;
 use super::{NoSession, fresh, output};
+use crate::tui::{self, Chosen, Ending, Start};
 
 #[derive(Serialize)]
 struct Planned<'a> {
@@ -24,23 +31,32 @@ struct Planned<'a> {
     env: BTreeMap<&'a str, String>,
 }
 
-pub fn run(history: &History, arguments: &ResumeArguments) -> Result<()> {
-    let plan = history.recovering(|| {
-        let (catalog, id) = arguments.id.as_deref().map_or_else(|| latest(history), |id| fresh::lookup(history, id))?;
-        // A sub-agent cannot be reopened, but the session that it worked for can.
-        let entry = &catalog[catalog.entry(id).context("the session has just been deleted")?.root];
-        Plan::native(history, entry, arguments.dir.as_deref()).map_err(|error| {
-            match error.downcast_ref::<NoDirectory>() {
-                Some(cause) => anyhow!("{cause}; name another with --dir, such as `--dir .`"),
-                None => error,
-            }
-        })
+pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
+    let target = arguments.cli.as_deref().and_then(|name| agents::named(history.agents, name));
+    let (catalog, ids) = history.recovering(|| match (&arguments.id, &arguments.filter) {
+        (Some(id), _) => fresh::lookup(history, id).map(|(catalog, id)| (Arc::new(catalog), vec![id])),
+        (None, Some(query)) => matches(history, query),
+        (None, None) => latest(history),
     })?;
-    let mut plan = plan.with_arguments(&arguments.agent_arguments);
+    let chosen = match &arguments.filter {
+        Some(query) if ids.len() > 1 && super::is_interactive() && !arguments.no_launch => {
+            let start = Start {
+                query,
+                filter: Filter::default(),
+                narrowed: String::new(),
+                target,
+                directory: arguments.dir.clone(),
+                demo: false,
+            };
+            let Ending::Resume(chosen) = tui::browse(history, start)? else { return Ok(()) };
+            chosen
+        }
+        _ => choose(history, catalog, ids[0], target, arguments)?,
+    };
+    let plan = plan(history, &chosen)?.with_arguments(&arguments.agent_arguments);
     if !arguments.no_launch {
-        return launch(plan);
+        return Err(plan.launch());
     }
-    plan.prepare()?;
     let planned = Planned {
         id: plan.id.to_string(),
         native_id: &plan.native_id,
@@ -52,20 +68,94 @@ pub fn run(history: &History, arguments: &ResumeArguments) -> Result<()> {
     output::print(arguments.output.format, &planned, |out| writeln!(out, "{}", plan.shell_line()))
 }
 
-pub fn launch(mut plan: Plan) -> Result<()> {
-    plan.prepare()?;
-    Err(plan.launch())
+fn choose(
+    history: &History,
+    catalog: Arc<Catalog>,
+    id: SessionId,
+    target: Option<&'static dyn Agent>,
+    arguments: &ResumeArguments,
+) -> Result<Chosen> {
+    let named = catalog.entry(id).context("the session has just been deleted")?;
+    // A sub-agent cannot be reopened, but the session that it worked for can.
+    let entry =
+        if target.is_none_or(|agent| agent.profile().name == named.cli()) { &catalog[named.root] } else { named };
+    let agent = target.unwrap_or(entry.agent);
+    resume::installed(&history.environment, agent)?;
+    let directory = resume::directory(&history.environment, entry, arguments.dir.as_deref()).or_else(|error| {
+        match error.downcast_ref() {
+            Some(cause) => ask_for_directory(history, &catalog, entry, cause),
+            None => Err(error),
+        }
+    })?;
+    resume::running_notice(history, entry).iter().for_each(|notice| output::tell(notice));
+    let id = entry.id;
+    Ok(Chosen { catalog, id, agent, directory })
 }
 
-/// This project's latest session. A headless run counts only if there is nothing else.
-fn latest(history: &History) -> Result<(Catalog, SessionId)> {
+/// Does all but the launch.
+pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen) -> Result<Plan> {
+    let entry = catalog.entry(*id).context("the session has just been deleted")?;
+    if agent.profile().name == entry.cli() {
+        let mut plan = Plan::native(history, entry, directory)?;
+        return plan.prepare().map(|()| plan);
+    }
+    let (from, to) = (entry.agent.profile().product, agent.profile().product);
+    output::tell(&format!("Handing \"{}\" from {from} to {to}.", text::one_line(&entry.title, 60)));
+    let (plan, carried) = resume::hand_off(history, catalog, entry, *agent, directory)?;
+    let secrets = if carried.secrets > 0 {
+        format!(", with {} redacted", human::count(carried.secrets, "secret"))
+    } else {
+        String::new()
+    };
+    output::tell(&format!(
+        "Carried over {} and {}{secrets}.",
+        human::count(carried.prompts, "prompt"),
+        human::count(carried.calls, "tool call")
+    ));
+    if !carried.losses.is_empty() {
+        output::tell(&format!("To fit its window: {}.", carried.losses));
+    }
+    Ok(plan)
+}
+
+fn ask_for_directory(history: &History, catalog: &Catalog, entry: &Entry, cause: &NoDirectory) -> Result<PathBuf> {
+    let mut choices = resume::other_directories(&history.environment, catalog, entry);
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        let ways: String =
+            choices.iter().map(|(what, path)| format!("\n  --dir {}  ({what})", path.display())).collect();
+        bail!("{cause}; name another:{ways}");
+    }
+    let lines: String =
+        (1..).zip(&choices).map(|(number, (what, path))| format!("\n  {number}  {what}, {}", path.display())).collect();
+    output::tell(&format!("Warning: {cause}. Go on in:{lines}\nType a number, or just Enter to stop."));
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    match answer.trim().parse::<usize>() {
+        Ok(number) if (1..=choices.len()).contains(&number) => Ok(choices.swap_remove(number - 1).1),
+        _ => bail!("nothing was resumed; --dir names any other directory"),
+    }
+}
+
+/// The two best matches, or the only one.
+fn matches(history: &History, text: &str) -> Result<(Arc<Catalog>, Vec<SessionId>)> {
+    let catalog = Arc::new(fresh::complete_catalog(history)?);
+    let mut search = Search::new(history, Arc::clone(&catalog), Query::parse(text, &history.environment, Local::now))?;
+    let ids: Vec<SessionId> = search.next_page(2)?.iter().map(|found| catalog[found.entry].id).collect();
+    search.remarks().iter().for_each(|remark| output::tell(&format!("Note: {remark}.")));
+    anyhow::ensure!(!ids.is_empty(), NoSession(format!("no session matches {text:?}")));
+    Ok((catalog, ids))
+}
+
+/// This project's latest session. A headless run counts only if it is part of a chain, or there is nothing else.
+fn latest(history: &History) -> Result<(Arc<Catalog>, Vec<SessionId>)> {
     let (catalog, environment) = (fresh::complete_catalog(history)?, &history.environment);
     let project = Project::containing(&environment.cwd, environment);
-    let latest =
-        catalog.top_level().filter(|entry| project.contains(&entry.about)).min_by_key(|entry| entry.about.headless);
+    let latest = catalog
+        .top_level()
+        .filter(|entry| project.contains(&entry.about))
+        .min_by_key(|it| it.about.headless && it.about.parent.is_none());
     let place = environment.abbreviate(&environment.cwd);
     let id = latest
         .ok_or_else(|| NoSession(format!("there is no session of the project at {place}; `everywhere` shows all")))?
         .id;
-    Ok((catalog, id))
+    Ok((Arc::new(catalog), vec![id]))
 }

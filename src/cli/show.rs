@@ -105,7 +105,7 @@ impl Printer<'_> {
                 ('❯', ContentStyle::new().bold().dark_cyan())
             }
             TurnKind::Reply => ('●', super::sessions::agent_style(entry).bold()),
-            TurnKind::Compaction | TurnKind::Notice => ('·', dim()),
+            TurnKind::Compaction | TurnKind::Report | TurnKind::Notice => ('·', dim()),
         };
         let time = turn.time.map(|time| format!("  {}", human::date(time))).unwrap_or_default();
         let note = format!("#{number}{time}{}", if inherited { "  inherited" } else { "" });

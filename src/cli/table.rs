@@ -18,6 +18,11 @@ impl Cell {
     pub fn new(text: &str, style: ContentStyle) -> Self {
         Self { text: text::one_line(text, 200), style }
     }
+
+    /// With its spaces kept.
+    pub fn verbatim(text: &str, style: ContentStyle) -> Self {
+        Self { text: text::plain(text.trim_end()).replace(['\n', '\t'], " "), style }
+    }
 }
 
 impl<Text: AsRef<str>> From<Text> for Cell {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
 use serde::Deserialize;
 
-use crate::environment::create_private_folder;
+use crate::files;
 
 /// Raise the number whenever the schema, a stored struct, or what a reader makes of a file changes. With the version
 /// in the name, two releases that run side by side each keep their own index.
@@ -60,7 +60,7 @@ pub fn open(path: &Path) -> Result<Connection> {
 /// Builds the file under another name, so that no process ever sees half a schema.
 fn create(path: &Path) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
-    create_private_folder(folder)?;
+    files::create_folder(folder)?;
     let lock = fs::File::open(folder)?;
     lock.lock()?;
     if !path.metadata().is_ok_and(|file| file.len() > 0) {

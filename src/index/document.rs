@@ -5,8 +5,8 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 
 use super::vocabulary::{Vocabulary, without_escapes};
-use super::words;
 use crate::session::{About, Mark, Request, Session, SessionId, Time, Tokens, ToolKind, Touch, Turn, TurnKind, digest};
+use crate::session::{handover, words};
 
 /// The kinds of text in a session, from the most telling to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ impl Place {
     pub fn of(kind: TurnKind) -> Self {
         match kind {
             TurnKind::Prompt | TurnKind::SlashCommand | TurnKind::Remark => Self::Prompt,
-            TurnKind::Reply | TurnKind::Compaction => Self::Reply,
+            TurnKind::Reply | TurnKind::Compaction | TurnKind::Report => Self::Reply,
             TurnKind::Shell | TurnKind::Notice => Self::Output,
         }
     }
@@ -121,7 +121,9 @@ impl Document {
         }
         let ledger = ledger(session);
         let facts = facts(session, &ledger);
-        let turns = session.turns.iter().enumerate().filter(|(_, turn)| !turn.text.is_empty());
+        // Our own note would make every handed-over session a hit for its words.
+        let is_ours = |turn: &Turn| turn.kind == TurnKind::Notice && turn.text.starts_with(handover::NOTE);
+        let turns = session.turns.iter().enumerate().filter(|(_, turn)| !turn.text.is_empty() && !is_ours(turn));
         let passages: Vec<_> =
             turns.map(|(turn, it)| Passage { turn, place: Place::of(it.kind), text: &it.text }).collect();
         let marks: Option<&[Mark]> = Some(&*session.marks).filter(|marks| !marks.is_empty());

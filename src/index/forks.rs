@@ -22,7 +22,10 @@ pub struct Settled {
 
 impl Settled {
     pub fn apply(self, facts: &mut Facts) {
-        facts.about.parent.get_or_insert(Parent { id: self.parent, relation: Relation::Fork });
+        // A copy of a session that was handed over has that one's note, and would pass for its sibling.
+        if facts.about.parent.is_none_or(|parent| parent.relation == Relation::Handoff) {
+            facts.about.parent = Some(Parent { id: self.parent, relation: Relation::Fork });
+        }
         (facts.about.inherited, facts.tokens, facts.started) =
             (self.inherited, self.tokens, self.started.or(facts.started));
     }
@@ -106,7 +109,8 @@ fn divide(mut members: Vec<Member>) -> Vec<(i64, Settled)> {
         // Without dates of birth, the original is taken to be the one that went its own way first, or never did.
         let own = member.events().filter(|(key, _)| holders[key].len() == 1).filter_map(|(_, time)| time).min();
         let about = &member.facts.about;
-        let is_known_copy = about.inherited.turns > 0
+        let is_known_copy = about.parent.is_some_and(|parent| parent.relation == Relation::Fork)
+            || about.inherited.requests > 0
             || about.created > member.ledger.started(0).map(|start| start.plus_millis(60_000));
         let born = about.created.filter(|_| all_dated).or(own).or(member.facts.ended);
         (is_known_copy && !all_dated, born, member.facts.id)

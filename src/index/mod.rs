@@ -8,7 +8,6 @@ mod lock;
 mod pipeline;
 mod refresh;
 mod vocabulary;
-pub mod words;
 mod writer;
 
 use std::ffi::OsStr;
@@ -146,7 +145,7 @@ impl Index {
         Ok(read(&passages.with_context(|| IndexFault(self.path.clone()))?.unwrap_or_default()))
     }
 
-    /// Runs a query in FTS5's syntax, over [folded](words::fold) words.
+    /// Runs a query in FTS5's syntax, over [folded](crate::session::words::fold) words.
     pub fn postings(&self, table: Table, query: &str, with_relevance: bool) -> Result<Vec<Posting>> {
         let (name, relevance) = (table.name(), if with_relevance { "-bm25(prose)" } else { "0.0" });
         self.with(|database| {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 use serde_json::Value;
 
-use super::words;
+use crate::session::words;
 use crate::session::{Body, Sink, Spot, digest, text};
 
 /// Distinct words in the order of their first use, so that a rewind only has to cut off the end.

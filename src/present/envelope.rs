@@ -4,8 +4,9 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::index::{Entry, Place};
+use crate::lineage::Link;
 use crate::search::Hit;
-use crate::session::{Body, Call, Relation, Session, Touch, Turn, TurnKind};
+use crate::session::{Body, Call, Session, Touch, Turn, TurnKind};
 
 #[derive(Serialize)]
 pub struct Envelope<'a> {
@@ -27,7 +28,7 @@ pub struct Envelope<'a> {
     #[serde(skip_serializing_if = "is_false")]
     headless: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    parent: Option<ParentLink>,
+    parent: Option<Link>,
     metadata: serde_json::Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     hits: Option<Vec<HitItem<'a>>>,
@@ -35,12 +36,6 @@ pub struct Envelope<'a> {
     files: Option<Vec<Touch>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     turns: Option<Vec<TurnItem<'a>>>,
-}
-
-#[derive(Serialize)]
-struct ParentLink {
-    id: String,
-    relation: Relation,
 }
 
 #[derive(Serialize)]
@@ -132,7 +127,7 @@ impl<'a> Envelope<'a> {
             subagent_count: entry.subagent_count,
             models: &about.models,
             headless: about.headless,
-            parent: about.parent.map(|parent| ParentLink { id: parent.id.to_string(), relation: parent.relation }),
+            parent: about.parent.map(|parent| Link { id: parent.id.to_string(), relation: parent.relation }),
             metadata: metadata.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
             hits: None,
             files: None,
@@ -164,7 +159,7 @@ impl<'a> TurnItem<'a> {
             TurnKind::Shell => ("user", Some("shell")),
             TurnKind::Reply => ("assistant", None),
             TurnKind::Compaction => ("system", Some("compaction")),
-            TurnKind::Notice => ("system", Some("notice")),
+            TurnKind::Notice | TurnKind::Report => ("system", Some("notice")),
         };
         Self {
             role,

@@ -47,7 +47,7 @@ impl Page<'_> {
         for (number, turn) in session.turns.iter().enumerate() {
             let (class, body) = match turn.kind {
                 TurnKind::Reply => ("reply", self.markdown(&turn.text)),
-                TurnKind::Compaction => ("notice", self.markdown(&turn.text)),
+                TurnKind::Compaction | TurnKind::Report => ("notice", self.markdown(&turn.text)),
                 TurnKind::Notice => ("notice", format!("<p class=\"typed\">{}</p>", escaped(&turn.text))),
                 TurnKind::Shell => ("prompt", self.code("", &format!("$ {}", turn.text))),
                 _ => (

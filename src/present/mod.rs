@@ -46,11 +46,7 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
             [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write].map(human::amount);
         format!("{input} in, {output} out, {read} cache read, {written} cache write")
     });
-    let parent = about.parent.map(|parent| match parent.relation {
-        Relation::Fork => format!("fork of {}", parent.id),
-        Relation::Handoff => format!("handed off from {}", parent.id),
-        Relation::Subagent => format!("sub-agent of {}", parent.id),
-    });
+    let parent = about.parent.map(|parent| format!("{} of {}", relation(parent.relation), parent.id));
     let files = session.files();
     let changed: Vec<&str> = files.iter().filter(|file| file.changed).map(|file| within(entry, &file.path)).collect();
     let details = [
@@ -87,6 +83,14 @@ pub fn fence_language(info: &str) -> &str {
     info.split([' ', ',', '{', ':']).next().unwrap_or_default()
 }
 
+pub fn relation(relation: Relation) -> &'static str {
+    match relation {
+        Relation::Handoff => "hand-off",
+        Relation::Fork => "fork",
+        Relation::Subagent => "sub-agent",
+    }
+}
+
 /// Who a turn is from.
 pub fn speaker(entry: &Entry, turn: &Turn) -> &'static str {
     match turn.kind {
@@ -95,6 +99,7 @@ pub fn speaker(entry: &Entry, turn: &Turn) -> &'static str {
         TurnKind::Shell => "You, in the shell",
         TurnKind::Reply => entry.agent.profile().product,
         TurnKind::Compaction => "Context compacted",
+        TurnKind::Report => "Background work",
         TurnKind::Notice => "Notice",
     }
 }

@@ -1,4 +1,9 @@
-//! Going back into a session.
+//! Going back into a session, in its own agent or in another.
+
+mod fit;
+mod handoff;
+mod place;
+mod prepare;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -7,6 +12,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
+
+pub use fit::Fit;
+pub use handoff::{hand_off, room};
+pub use place::{NoDirectory, directory, other_directories, running_notice};
+pub use prepare::Carried;
 
 use crate::agents::{Agent, Launch, Preparation, Resuming};
 use crate::environment::Environment;
@@ -25,15 +35,6 @@ pub struct Plan {
     launch: Launch,
 }
 
-/// The session's own directory cannot be used, but another could.
-#[derive(Debug, thiserror::Error)]
-pub enum NoDirectory {
-    #[error("the session's directory {} is gone", .0.display())]
-    Gone(PathBuf),
-    #[error("the session does not record its directory")]
-    Unknown,
-}
-
 /// Where an agent's program is.
 pub fn installed(environment: &Environment, agent: &dyn Agent) -> Result<PathBuf> {
     let profile = agent.profile();
@@ -45,27 +46,23 @@ pub fn installed(environment: &Environment, agent: &dyn Agent) -> Result<PathBuf
     })
 }
 
-/// The directory to start in: the one that was asked for, or the session's.
-pub fn directory(environment: &Environment, entry: &Entry, asked: Option<&Path>) -> Result<PathBuf> {
-    if let Some(asked) = asked {
-        let real = environment.resolve(asked).canonicalize().ok().filter(|real| real.is_dir());
-        return real.with_context(|| format!("{} is not a directory", asked.display()));
-    }
-    let own = entry.about.project.as_deref().map(PathBuf::from).filter(|own| own.is_absolute());
-    let own = own.ok_or(NoDirectory::Unknown)?;
-    ensure!(own.is_dir(), NoDirectory::Gone(own));
-    Ok(own)
-}
-
 impl Plan {
     /// Checks that a session can be reopened in its own agent, and changes nothing.
-    pub fn native(history: &History, entry: &Entry, asked: Option<&Path>) -> Result<Self> {
+    pub fn native(history: &History, entry: &Entry, directory: &Path) -> Result<Self> {
         let (environment, native_id) = (&history.environment, &entry.about.native_id);
         let executable = installed(environment, entry.agent)?;
-        let directory = directory(environment, entry, asked)?;
+        let directory = directory.to_owned();
+        ensure!(
+            !entry.about.is_subagent(),
+            "a sub-agent cannot be reopened, and the session that it worked for is not here"
+        );
         // The id comes from a file, and must not turn into an option of the agent's.
         ensure!(!native_id.starts_with('-'), "the session's id {native_id:?} cannot be passed to an agent");
-        let moved = entry.about.project.as_deref().is_none_or(|own| Path::new(own) != directory);
+        let moved = entry
+            .about
+            .project
+            .as_deref()
+            .is_none_or(|own| Path::new(own).canonicalize().ok() != directory.canonicalize().ok());
         let (root, source) = history.source(entry)?;
         let session = Resuming { environment, root: &root, source: &source, native_id, directory: &directory, moved };
         let launch = entry.agent.resume(&session)?;
@@ -115,7 +112,7 @@ impl Plan {
 
     /// Does what the agent needs before it can open the session.
     pub fn prepare(&mut self) -> Result<()> {
-        let Some(Preparation { arguments, file }) = self.launch.preparation.take() else { return Ok(()) };
+        let Some(Preparation { arguments, file, undo }) = self.launch.preparation.take() else { return Ok(()) };
         let name = format!("`{} {}`", self.agent.profile().program, arguments.join(" "));
         let mut command = self.process(&arguments);
         let mut held = None;
@@ -126,6 +123,7 @@ impl Plan {
         }
         let done = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {name}"))?;
         if !done.status.success() {
+            let _ = (!undo.is_empty()).then(|| self.process(&undo).stdin(Stdio::null()).output());
             let said =
                 String::from_utf8_lossy(if done.stderr.is_empty() { &done.stdout } else { &done.stderr }).into_owned();
             bail!("{name} failed ({}): {}", done.status, text::one_line(&said, 400));

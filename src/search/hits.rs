@@ -45,8 +45,11 @@ impl Hit {
         }
         found.sort_unstable();
         let together = |from: usize| {
-            let near = found[from..].iter().take_while(|(start, _)| *start < found[from].0 + SNIPPET_CHARS / 2);
-            near.fold(0_u64, |bits, (_, bit)| bits | bit).count_ones()
+            let within = |reach: usize| {
+                let near = found[from..].iter().take_while(|(start, _)| *start < found[from].0 + reach);
+                near.fold(0_u64, |bits, (_, bit)| bits | bit).count_ones()
+            };
+            (within(SNIPPET_CHARS / 2), within(SNIPPET_CHARS / 8))
         };
         let start = found[(0..found.len()).max_by_key(|from| (together(*from), Reverse(*from)))?].0;
         let mut from = text.floor_char_boundary(start.saturating_sub(SNIPPET_BEFORE));

@@ -2,6 +2,7 @@
 
 mod bend;
 mod confirm;
+mod family;
 mod filter;
 mod hits;
 mod project;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 
+pub use family::{Families, Member};
 pub use filter::{Condition, Filter, with_subagents};
 pub use hits::Hit;
 pub use project::{Project, remote_identity};

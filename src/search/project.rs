@@ -54,6 +54,12 @@ impl Project {
         }
     }
 
+    /// If it is a repository.
+    pub fn main_checkout(&self) -> Option<&Path> {
+        let Self::Folders { folders, .. } = self else { return None };
+        folders.first().map(PathBuf::as_path).filter(|folder| folder.join(".git").exists())
+    }
+
     pub fn label(&self) -> String {
         match self {
             Self::Name(name) => name.clone(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::memmem;
 use regex::bytes::Regex;
 
-use crate::index::words;
+use crate::session::words;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Term {

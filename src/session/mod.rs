@@ -3,11 +3,13 @@
 mod body;
 mod call;
 mod change;
+pub mod handover;
 mod id;
 mod recorder;
 pub mod text;
 mod time;
 mod usage;
+pub mod words;
 
 use serde::{Deserialize, Serialize};
 
@@ -124,6 +126,8 @@ pub enum TurnKind {
     Reply,
     /// The agent shortened its context here. The text is its summary, if it kept one.
     Compaction,
+    /// What a sub-agent or other background work sent back.
+    Report,
     Notice,
 }
 

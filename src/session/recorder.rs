@@ -81,7 +81,9 @@ impl<'a> Recorder<'a> {
 
     /// The sessions by part, what was passed over, and the keys of the other sources that were [needed](Self::need).
     pub fn finish(self) -> (Vec<Session>, Problems, Vec<String>) {
-        (self.parts.into_iter().map(|part| part.session).collect(), self.problems, self.needs)
+        let mut sessions: Vec<Session> = self.parts.into_iter().map(|part| part.session).collect();
+        sessions.iter_mut().for_each(super::handover::recognize);
+        (sessions, self.problems, self.needs)
     }
 
     pub fn wants(&self, record: &[u8]) -> bool {

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use everywhere::agents::Agent;
 use everywhere::index::Catalog;
-use everywhere::resume::Plan;
 use everywhere::search::{Found, Term};
 use everywhere::session::SessionId;
 
-use super::Ending;
 use super::menu::Menu;
 use super::reader::{Code, Tokens, Transcript};
+use super::{Chosen, Ending};
 
 pub enum Event {
     Input(crossterm::event::Event),
@@ -28,7 +27,7 @@ pub enum Event {
     /// The index has changed.
     Indexed,
     Menu(Menu),
-    Planned(Box<Plan>),
+    Chosen(Chosen),
     Status(Status),
     Quit,
     /// The browser cannot go on.
@@ -134,6 +133,12 @@ pub struct Results {
     pub hidden_headless: usize,
     /// The name of the project that the list is narrowed to.
     pub project: Option<String>,
+}
+
+impl Results {
+    pub fn position(&self, id: SessionId) -> Option<usize> {
+        self.found.iter().position(|found| self.catalog[found.entry].id == id)
+    }
 }
 
 pub struct Load {

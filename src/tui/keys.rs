@@ -20,6 +20,8 @@ pub enum Action {
     ScrollDown,
     PreviousSession,
     NextSession,
+    PreviousSegment,
+    NextSegment,
     PreviousPrompt,
     NextPrompt,
     PreviousHit,
@@ -91,6 +93,8 @@ const TABLE: &[Binding] = bindings! {
     List PageUp "list_page_up" "pageup" "" "A page up";
     List ScrollDown "preview_down" "shift-down" "" "Scroll the preview down";
     List ScrollUp "preview_up" "shift-up" "" "Scroll the preview up";
+    List NextSegment "list_next_segment" "shift-right" "" "Down the lineage";
+    List PreviousSegment "list_previous_segment" "shift-left" "" "Up the lineage";
     List Project "project" "ctrl-o" "project" "Only this project, or all";
     List Agent "agent" "ctrl-t" "agent" "Only one agent, each in turn";
     List Headless "headless" "ctrl-r" "" "Show or hide headless runs";
@@ -119,6 +123,8 @@ const TABLE: &[Binding] = bindings! {
     Reader Outline "outline" "o" "outline" "Outline of the prompts";
     Reader NextSession "next_session" "J" "" "Next session";
     Reader PreviousSession "previous_session" "K" "" "Previous session";
+    Reader NextSegment "next_segment" "> shift-right" "" "Down the lineage";
+    Reader PreviousSegment "previous_segment" "< shift-left" "" "Up the lineage";
     Reader Copy "copy" "y ctrl-y" "copy" "Copy a message, code, command or id";
     Reader FullScreen "full_screen" "f" "full" "Full screen, or side by side";
     Reader Resume "reader_resume" "r" "resume" "Resume the session";

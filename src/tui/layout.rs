@@ -16,6 +16,8 @@ pub struct Panes {
     pub header: Rect,
     /// With a column at its left for the cursor, and one at its right for the scroll bar.
     pub page: Rect,
+    /// Only where there are rows to spare.
+    pub lower_rule: Rect,
     pub status: Rect,
 }
 
@@ -25,10 +27,12 @@ impl Panes {
         use Constraint::{Fill, Length};
         let alone = reading && (full_screen || size.width < WIDE);
         let top = Length(u16::from(!alone));
-        let [query, rule, body, status] = Layout::vertical([top, top, Fill(1), Length(1)]).areas(size.into());
+        let bottom = Length(u16::from(size.height >= 26));
+        let [query, rule, body, lower_rule, status] =
+            Layout::vertical([top, top, Fill(1), bottom, Length(1)]).areas(size.into());
         let [list, divider, detail] = match size.width {
             _ if alone => [Rect::ZERO, Rect::ZERO, body],
-            WIDE.. => Layout::horizontal([Length((size.width / 5 * 2).clamp(44, 76)), Length(1), Fill(1)]).areas(body),
+            WIDE.. => Layout::horizontal([Length((size.width / 9 * 4).clamp(44, 80)), Length(1), Fill(1)]).areas(body),
             _ if body.height < 8 => [body, Rect::ZERO, Rect::ZERO],
             _ => Layout::vertical([Length(body.height.div_ceil(4) * 2), Length(1), Fill(1)]).areas(body),
         };
@@ -40,7 +44,7 @@ impl Panes {
             _ => header_lines + 1,
         };
         let [header, page] = Layout::vertical([Length(header.min(header_lines + 1)), Fill(1)]).areas(detail);
-        Self { query, rule, list, divider, header: header.inner(Margin::new(1, 0)), page, status }
+        Self { query, rule, list, divider, header: header.inner(Margin::new(1, 0)), page, lower_rule, status }
     }
 
     /// The columns and rows of the reader's text.

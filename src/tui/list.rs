@@ -2,6 +2,7 @@
 
 use everywhere::index::Entry;
 use everywhere::search::Found;
+use everywhere::session::SessionId;
 
 use super::event::Results;
 
@@ -21,11 +22,15 @@ impl List {
     /// With `keep`, the selected session stays selected, and unless the list is at its top, where it is on screen.
     pub fn replace(&mut self, results: Results, keep: bool) {
         let selected = self.current().map(|(entry, _)| entry.id).filter(|_| keep);
-        let found =
-            selected.and_then(|id| results.found.iter().position(|found| results.catalog[found.entry].id == id));
+        let found = selected.and_then(|id| results.position(id));
         let at = found.unwrap_or(if keep { self.selected } else { 0 }).min(results.found.len().saturating_sub(1));
         let offset = if self.offset == 0 || !keep { 0 } else { at.saturating_sub(self.selected - self.offset) };
         *self = Self { results, selected: at, offset };
+    }
+
+    /// Returns whether the session is in the list.
+    pub fn select(&mut self, id: SessionId) -> bool {
+        self.results.position(id).map(|at| self.selected = at).is_some()
     }
 
     /// A result with a snippet takes two rows.

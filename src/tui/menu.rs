@@ -53,6 +53,10 @@ impl Menu {
         self.items.get(self.selected)?.choice.as_ref()
     }
 
+    pub fn has_choices(&self) -> bool {
+        self.items.iter().any(|item| item.choice.is_some())
+    }
+
     /// The rows of the notes, with an empty one after them.
     pub fn note_rows(&self, width: usize) -> Vec<Styled> {
         let rows = self.notes.iter().flat_map(|note| note.rows(width, width).into_iter().map(|row| note.slice(row)));
@@ -77,14 +81,15 @@ impl Menu {
     /// Moves to another choice, or where there are none, scrolls.
     pub fn step(&mut self, by: isize, screen: Size) {
         let rows = usize::from(self.areas(screen).1.height).max(1);
-        if self.choice().is_none() {
+        if !self.has_choices() {
             self.offset = self.offset.saturating_add_signed(by).min(self.items.len().saturating_sub(rows));
             return;
         }
         let goal = self.selected.saturating_add_signed(by).min(self.items.len() - 1);
         let has_choice = |at: &usize| self.items[*at].choice.is_some();
         let (after, before) = ((goal..self.items.len()).find(has_choice), (0..=goal).rfind(has_choice));
-        self.selected = if by > 0 { after.or(before) } else { before.or(after) }.unwrap_or(self.selected);
+        let nearest = if by > 0 { after.or(before) } else { before.or(after) };
+        self.selected = nearest.filter(|_| by != 0).unwrap_or(self.selected);
         self.offset = self.offset.clamp((self.selected + 1).saturating_sub(rows), self.selected);
     }
 }

@@ -19,14 +19,17 @@ mod view;
 mod workers;
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use crossbeam_channel::Receiver;
+use everywhere::agents::Agent;
 use everywhere::history::History;
-use everywhere::resume::Plan;
+use everywhere::index::Catalog;
 use everywhere::search::Filter;
+use everywhere::session::SessionId;
 
 pub use styled::fit;
 
@@ -39,23 +42,46 @@ use self::workers::Workers;
 /// A first frame with rows in it is worth this wait.
 const FIRST_ROWS: Duration = Duration::from_millis(40);
 
+pub struct Start<'a> {
+    pub query: &'a str,
+    pub filter: Filter,
+    /// The filter in a few words.
+    pub narrowed: String,
+    /// The agent and the directory that the resume menu opens with, if not the session's own.
+    pub target: Option<&'static dyn Agent>,
+    pub directory: Option<PathBuf>,
+    pub demo: bool,
+}
+
+/// A session, and where to go on with it.
+pub struct Chosen {
+    pub catalog: Arc<Catalog>,
+    pub id: SessionId,
+    pub agent: &'static dyn Agent,
+    pub directory: PathBuf,
+}
+
 pub enum Ending {
     Quit,
-    Resume(Box<Plan>),
+    Resume(Chosen),
     /// Start again with the demo's history.
     Demo,
 }
 
-/// Runs the browser on the sessions that pass a filter, which comes with its description. The terminal is as it was when this returns.
-pub fn browse(history: History, query: &str, (filter, narrowed): (Filter, String), demo: bool) -> Result<Ending> {
-    let (keymap, history) = (Keymap::new(&history.config)?, Arc::new(history));
+/// Runs the browser. The terminal is as it was when this returns.
+pub fn browse(
+    history: &Arc<History>,
+    Start { query, filter, narrowed, target, directory, demo }: Start,
+) -> Result<Ending> {
+    let (keymap, history) = (Keymap::new(&history.config)?, Arc::clone(history));
     let (sender, events) = crossbeam_channel::bounded(1024);
     let workers = Workers::start(&history, filter, &sender);
     // Searching needs no terminal, so it goes on while the terminal is asked for its colors.
     workers.search(event::Request::first(query));
     let (mut screen, theme) = Screen::enter(&history, &sender)?;
     let folders = history.folders.iter().map(|it| (it.agent, history.environment.abbreviate(&it.root))).collect();
-    let setup = Setup { keymap, theme, environment: history.environment.clone(), folders, narrowed, demo };
+    let setup =
+        Setup { keymap, theme, environment: history.environment.clone(), folders, narrowed, target, directory, demo };
     let mut browser = Browser { app: App::new(setup, query, screen.size()?), history, workers, events };
     let mut first = browser.events.recv_timeout(FIRST_ROWS).ok();
     let mut refreshing = false;

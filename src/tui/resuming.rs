@@ -1,82 +1,113 @@
 //! The resume menu. It looks at `PATH` and at directories, so it is made outside the [`App`].
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use everywhere::agents::Agent;
 use everywhere::history::History;
 use everywhere::index::Entry;
-use everywhere::resume::{self, Plan};
+use everywhere::present::human;
+use everywhere::resume::{self, Fit, Plan};
 use ratatui::style::Style;
 
 use super::app::App;
-use super::clipboard;
 use super::event::{Event, ResumeStep, Status};
 use super::menu::{Choice, Item, Menu};
 use super::styled::Styled;
+use super::{Chosen, clipboard};
 
 pub fn carry_out(history: &History, app: &App, step: ResumeStep) -> Event {
-    let entry = |id| app.list.results.catalog.entry(id).context("the session has just been deleted");
+    let catalog = &app.list.results.catalog;
+    let entry = |id| catalog.entry(id).context("the session has just been deleted");
     let attempt = || -> Result<Event> {
         Ok(match step {
             ResumeStep::Offer { id, directory } => Event::Menu(offer(history, app, entry(id)?, directory.as_deref())),
             ResumeStep::Start { .. } if app.setup.demo => {
-                Event::Status(Status::Done("With a real session, its agent would start now".into()))
+                Event::Status(Status::Done("With a real session, the agent would start now".into()))
             }
-            ResumeStep::Start { id, directory, .. } => {
-                let entry = entry(id)?;
-                let asked = Some(&*directory)
-                    .filter(|directory| entry.about.project.as_deref().map(Path::new) != Some(directory));
-                Event::Planned(Box::new(Plan::native(history, entry, asked)?))
+            ResumeStep::Start { id, agent, directory } => {
+                Event::Chosen(Chosen { catalog: Arc::clone(catalog), id, agent, directory })
             }
             ResumeStep::CopyCommand(id) => {
-                let plan = Plan::native(history, entry(id)?, None).ok().filter(|plan| !plan.needs_preparing());
-                let command = plan.map_or_else(|| format!("everywhere resume {id}"), |plan| plan.shell_line());
-                clipboard::copy(&history.environment, "resume command", &command)
+                let entry = entry(id)?;
+                let plan = resume::directory(&history.environment, entry, None)
+                    .and_then(|own| Plan::native(history, entry, &own));
+                let line = plan.ok().filter(|plan| !plan.needs_preparing()).map(|plan| plan.shell_line());
+                clipboard::copy(
+                    &history.environment,
+                    "resume command",
+                    &line.unwrap_or_else(|| format!("everywhere resume {id}")),
+                )
             }
         })
     };
     attempt().unwrap_or_else(|error| Event::Status(Status::Problem(format!("{error:#}"))))
 }
 
-fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> Menu {
-    let (environment, theme) = (&history.environment, app.setup.theme);
-    let pretend = || entry.about.project.as_deref().map(Into::into).filter(|_| app.setup.demo);
-    let directory = match pretend().map_or_else(|| resume::directory(environment, entry, asked), Ok) {
-        Ok(directory) => directory,
-        Err(cause) => {
-            let item = |(label, directory): (&str, std::path::PathBuf)| Item {
-                label: label.to_owned(),
-                detail: environment.abbreviate(&directory),
-                choice: Some(Choice::Resume(ResumeStep::Offer { id: entry.id, directory: Some(directory) })),
-                ..Item::default()
-            };
-            let note = Styled::new(&format!("{}.", capitalized(&cause.to_string())), theme.warning());
-            return Menu::new(
-                "Resume where?",
-                vec![note],
-                [("the current directory", environment.cwd.clone())].map(item).into(),
-            );
-        }
-    };
-    let mut notes = vec![
-        Styled::new(&entry.title, Style::new().bold()).cut(72),
-        Styled::new(&format!("in {}", environment.abbreviate(&directory)), theme.faint()),
-    ];
-    let mut items = Vec::new();
-    match resume::installed(environment, entry.agent) {
-        Err(cause) if !app.setup.demo => notes.push(Styled::new(&format!("{cause}."), theme.warning())),
-        _ => items.push(Item {
-            label: entry.agent.profile().product.to_owned(),
-            style: theme.agent(entry.agent),
-            detail: "the session itself".to_owned(),
-            choice: Some(Choice::Resume(ResumeStep::Start { id: entry.id, agent: entry.agent, directory })),
-            key: None,
-        }),
-    }
-    Menu::new("Resume", notes, items)
+fn warning(app: &App, cause: &anyhow::Error) -> Styled {
+    let cause = cause.to_string();
+    let mut characters = cause.chars();
+    let sentence: String =
+        characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).chain(['.']).collect();
+    Styled::new(&sentence, app.setup.theme.warning())
 }
 
-fn capitalized(sentence: &str) -> String {
-    let mut characters = sentence.chars();
-    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> Menu {
+    let (environment, theme, demo) = (&history.environment, app.setup.theme, app.setup.demo);
+    let pretended = entry.about.project.as_deref().map(PathBuf::from).filter(|_| demo);
+    let directory = match pretended
+        .map_or_else(|| resume::directory(environment, entry, asked.or(app.setup.directory.as_deref())), Ok)
+    {
+        Ok(directory) => directory,
+        Err(cause) => return offer_directories(history, app, entry, &cause),
+    };
+    let place = Styled::new(&format!("in {}", environment.abbreviate(&directory)), theme.faint());
+    let mut notes = vec![Styled::new(&entry.title, Style::new().bold()).cut(72), place];
+    notes.extend(resume::running_notice(history, entry).map(|notice| Styled::new(&notice, theme.warning())));
+    let item = |agent: &'static dyn Agent, detail: String| {
+        let choice = Some(Choice::Resume(ResumeStep::Start { id: entry.id, agent, directory: directory.clone() }));
+        Item { label: agent.profile().product.to_owned(), style: theme.agent(agent), detail, choice, key: None }
+    };
+    let own = item(entry.agent, "the session itself".to_owned());
+    let mut items = match Plan::native(history, entry, &directory) {
+        Err(cause) if !demo => {
+            notes.push(warning(app, &cause));
+            // It stays first, so that Enter twice never sends a session to another vendor.
+            vec![Item { choice: None, style: theme.faint(), detail: "not available".to_owned(), ..own }]
+        }
+        _ => vec![own],
+    };
+    let others = history.agents.iter().filter(|agent| agent.profile().name != entry.cli());
+    let others = others.filter(|agent| demo || resume::installed(environment, **agent).is_ok());
+    items.extend(others.filter_map(|&agent| Some(item(agent, carried(app, entry, resume::room(history, agent)?)))));
+    let is_asked_for = |item: &Item| app.setup.target.is_some_and(|target| target.profile().product == item.label);
+    let selected = items.iter().position(is_asked_for).unwrap_or_default();
+    if items.len() > 1 {
+        notes.push(Styled::new("Another agent gets a copy, without reasoning and secrets.", theme.faint()));
+    }
+    Menu { selected, ..Menu::new("Resume", notes, items) }
+}
+
+/// What a hand-off would carry over.
+fn carried(app: &App, entry: &Entry, room: usize) -> String {
+    let all = format!("{}, {}", human::count(entry.prompts, "prompt"), human::count(entry.calls, "call"));
+    let read =
+        app.preview.reader.as_ref().map(|reader| &reader.transcript().main).filter(|main| main.entry.id == entry.id);
+    match read.map(|main| Fit::new(&main.session, room).losses()) {
+        None => format!("{all}, as far as they fit"),
+        Some(losses) if losses.is_empty() => format!("{all}, in full"),
+        Some(losses) => format!("{all}; {losses}"),
+    }
+}
+
+fn offer_directories(history: &History, app: &App, entry: &Entry, cause: &anyhow::Error) -> Menu {
+    let item = |(label, directory): (&str, PathBuf)| Item {
+        label: label.to_owned(),
+        detail: history.environment.abbreviate(&directory),
+        choice: Some(Choice::Resume(ResumeStep::Offer { id: entry.id, directory: Some(directory) })),
+        ..Item::default()
+    };
+    let choices = resume::other_directories(&history.environment, &app.list.results.catalog, entry);
+    Menu::new("Resume where?", vec![warning(app, cause)], choices.into_iter().map(item).collect())
 }

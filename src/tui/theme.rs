@@ -74,8 +74,15 @@ impl Theme {
     pub fn hit(self) -> Style {
         match self.depth {
             Depth::None => Style::new().reversed().not_dim(),
+            Depth::True if !self.light => Style::new().fg(Color::Indexed(222)).bg(Color::from_u32(0x51431c)),
             _ => Style::new().fg(Color::Indexed(16)).bg(Color::Indexed(222)),
         }
+    }
+
+    /// What a menu lies over.
+    pub fn behind(self) -> Style {
+        let faded = self.ink(241, 248, Modifier::DIM).not_bold();
+        if self.depth == Depth::None { faded } else { faded.bg(Color::Reset) }
     }
 
     /// A match in the list, where there are many.

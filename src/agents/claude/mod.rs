@@ -3,13 +3,15 @@
 mod read;
 mod rows;
 mod typed;
+mod write;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use foldhash::HashMap;
+use rustix::process::{Pid, test_kill_process};
 
-use super::{Agent, Launch, Profile, Resuming, Scan, Source, Stamp};
+use super::{Adopting, Adoption, Agent, Launch, Profile, Resuming, Scan, Source, Stamp, records};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -24,6 +26,7 @@ const PROFILE: Profile = Profile {
     program: "claude",
     install: "npm install -g @anthropic-ai/claude-code",
     color: (209, 166),
+    window: Some(200_000),
     tools: &[
         (ToolKind::Shell, &["Bash", "PowerShell"]),
         (ToolKind::Read, &["Read", "NotebookRead"]),
@@ -66,6 +69,21 @@ impl Agent for Claude {
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         read::read(root, &source.key, recorder)
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+
+    /// Each running CLI keeps a file named after its process.
+    fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
+        let files =
+            Scan::default().list(&root.join("sessions")).into_iter().filter(|found| found.name.ends_with(".json"));
+        let mut processes = files.filter_map(|found| records::document::<rows::Process>(&found.path()).ok());
+        let is_alive = |pid| Pid::from_raw(pid).is_some_and(|pid| test_kill_process(pid).is_ok());
+        root.join("sessions")
+            .is_dir()
+            .then(|| processes.any(|it| it.session_id == native_id && it.pid > 0 && is_alive(it.pid)))
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

@@ -360,6 +360,7 @@ fn record(recorder: &mut Recorder, time: Option<Time>, said: Said, human: bool) 
         Said::Command(text) if human => return Some(recorder.push(Turn::new(TurnKind::SlashCommand, time, text))),
         Said::Prompt(text) | Said::Notice(text) => recorder.notice(time, &text),
         Said::Command(text) | Said::Builtin(text) => recorder.notice(time, &text),
+        Said::Report(text) => _ = recorder.push(Turn::new(TurnKind::Report, time, text)),
         Said::Shell(command) => _ = recorder.push(Turn::new(TurnKind::Shell, time, command)),
         Said::Printed(text) => match recorder.turns().last_mut() {
             Some(command) if matches!(command.kind, TurnKind::Shell | TurnKind::Notice) && !text.is_empty() => {

@@ -18,6 +18,7 @@ pub enum Said<'a> {
     Shell(&'a str),
     /// What a `!` command or a built-in command printed.
     Printed(String),
+    Report(String),
     Notice(Cow<'a, str>),
 }
 
@@ -59,7 +60,7 @@ pub fn classify(text: &str) -> Said<'_> {
         _ if start.starts_with("<local-command-") => printed("local-command"),
         _ if start.starts_with("<task-notification>") => {
             let parts = ["summary", "result"].into_iter().filter_map(|name| element(text, name));
-            Said::Notice(parts.collect::<Vec<_>>().join("\n").into())
+            Said::Report(parts.collect::<Vec<_>>().join("\n"))
         }
         _ => Said::Prompt(without_paste_tags(text)),
     }

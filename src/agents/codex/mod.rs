@@ -4,6 +4,7 @@ mod calls;
 mod chain;
 mod lines;
 mod read;
+mod write;
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::records::{self, Lines};
-use super::{Agent, Launch, Preparation, Profile, Resuming, Scan, Source, json};
+use super::{Adopting, Adoption, Agent, Launch, Preparation, Profile, Resuming, Scan, Source, json};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -29,6 +30,7 @@ const PROFILE: Profile = Profile {
     program: "codex",
     install: "npm install -g @openai/codex",
     color: (79, 29),
+    window: Some(258_000),
     tools: &[
         (ToolKind::Shell, &["exec_command", "shell", "shell_command", "local_shell", "container.exec", "write_stdin"]),
         (ToolKind::Script, &["exec", "js_repl"]),
@@ -104,6 +106,17 @@ impl Agent for Codex {
         read::read(root, source, recorder)
     }
 
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+
+    /// The CLI locks a file for each session that it has open.
+    fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
+        let path =
+            Some(root.join("thread-writer-locks").join(format!("{native_id}.lock"))).filter(|path| path.is_file());
+        Some(std::fs::File::open(path?).ok()?.try_lock_shared().is_err())
+    }
+
     fn resume(&self, session: &Resuming) -> Result<Launch> {
         let rollouts = chain::own_rollouts(session.root, session.source)?;
         if rollouts.iter().any(|rollout| rollout.bare) {
@@ -115,7 +128,7 @@ impl Agent for Codex {
         }
         if session.source.files.iter().all(|file| file.starts_with(ARCHIVED)) {
             let arguments = vec!["unarchive".to_owned(), session.native_id.to_owned()];
-            launch.preparation = Some(Preparation { arguments, file: None });
+            launch.preparation = Some(Preparation { arguments, ..Preparation::default() });
         }
         Ok(launch.in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
     }

@@ -167,7 +167,13 @@ impl<'a> Reader<'a> {
                     self.detail(recorder, detail, || json::parse::<Envelope<_>>(line).ok()?.payload);
                 }
             }
-            ("event_msg", "mcp_tool_call_end") => {}
+            ("event_msg", "mcp_tool_call_end") => {
+                if let Some(end) = self.open::<Detail<IgnoredAny>>(line)?
+                    && let Some(call) = recorder.call_mut(end.call())
+                {
+                    call.failed |= end.result.get("Err").is_some() || end.result["Ok"]["isError"] == true;
+                }
+            }
             ("event_msg", event) if is_ignored(event) => {}
             ("event_msg", kind) | (kind @ ("turn_context" | "token_usage_record" | "compacted"), _) => {
                 if let Some(event) = self.open(line)? {
@@ -326,7 +332,10 @@ impl<'a> Reader<'a> {
             ("message", "user") => self.injected(recorder, &text, bare),
             ("agent_message", _) => {
                 let payload = text.split_once("Payload:\n").map_or(&*text, |(_, payload)| payload);
-                self.notice(recorder, &format!("Message from {}\n{payload}", &*item.author));
+                self.push(
+                    recorder,
+                    Turn::new(TurnKind::Report, self.time, format!("from {}\n{payload}", &*item.author)),
+                );
             }
             ("message" | "additional_tools" | "ghost_snapshot" | "compaction" | "compaction_summary", _) => {}
             (kind, _) => recorder.unknown(&format!("response_item/{kind}")),

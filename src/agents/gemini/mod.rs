@@ -2,12 +2,13 @@
 
 mod messages;
 mod read;
+mod write;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Agent, Launch, Profile, Resuming, Scan, Source, Stamp};
+use super::{Adopting, Adoption, Agent, Launch, Profile, Resuming, Scan, Source, Stamp, records};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -25,6 +26,8 @@ const PROFILE: Profile = Profile {
     program: "gemini",
     install: "npm install -g @google/gemini-cli",
     color: (111, 26),
+    // It compresses a conversation that fills half of its million.
+    window: Some(500_000),
     tools: &[
         (ToolKind::Shell, &["run_shell_command", "shell"]),
         (ToolKind::Read, &["read_file", "read_many_files"]),
@@ -44,6 +47,13 @@ const PROFILE: Profile = Profile {
 
 fn home(environment: &Environment) -> PathBuf {
     environment.path_in(HOME_VARIABLE).unwrap_or_else(|| environment.home.clone())
+}
+
+/// The directory that a project's folder is marked as belonging to.
+fn project_of(folder: &Path) -> Option<String> {
+    let marker = records::whole(&folder.join(PROJECT_MARKER)).ok()?;
+    Some(String::from_utf8_lossy(&marker).trim_end_matches(['\r', '\n']).to_owned())
+        .filter(|project| !project.is_empty())
 }
 
 impl Agent for Gemini {
@@ -84,6 +94,10 @@ impl Agent for Gemini {
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         read::read(root, &source.key, recorder)
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::messages::{FunctionResponse, Projects, Record, ToolCall, text_of};
-use super::{PROFILE, PROJECT_MARKER, PROJECTS};
+use super::{PROFILE, PROJECTS, project_of};
 use crate::agents::json::{self, Peek};
 use crate::agents::records;
 use crate::session::text::{self, element};
@@ -30,9 +30,7 @@ const INJECTED: [&str; 5] = [
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let (path, steps) = (root.join(key), key.split('/').collect::<Vec<_>>());
     let folder = steps.get(1).copied().unwrap_or_default();
-    let marker = records::whole(&root.join("tmp").join(folder).join(PROJECT_MARKER)).unwrap_or_default();
-    let project = String::from_utf8_lossy(&marker).trim_end_matches(['\r', '\n']).to_owned();
-    recorder.about().project = Some(project).filter(|project| !project.is_empty());
+    recorder.about().project = project_of(&root.join("tmp").join(folder));
 
     let (mut reader, appended) = (Reader::default(), key.ends_with(".jsonl"));
     if appended {
@@ -170,7 +168,14 @@ impl Reader {
             return;
         };
         self.copying = turn.kind == TurnKind::Compaction;
-        let turn = self.upsert(recorder, &message.id, turn);
+        let (is_new_prompt, turn) = (
+            turn.kind.is_prompt() && !self.messages.contains_key(&digest(&*message.id)),
+            self.upsert(recorder, &message.id, turn),
+        );
+        if is_new_prompt && message.id.len() >= 32 {
+            // An imported session keeps its messages' ids.
+            recorder.mark(digest((&*message.id, time)));
+        }
         for thought in message.thoughts.iter().flatten() {
             let subject = thought.subject.present().map(|subject| format!("**{subject}** ")).unwrap_or_default();
             recorder.think(turn, &(subject + &*thought.description));
@@ -207,7 +212,11 @@ impl Reader {
             let fenced = rest.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1));
             Some(Turn::new(TurnKind::Shell, time, fenced.collect::<String>().trim_end()))
         } else {
-            let kind = if shown.starts_with('/') && shown != text { TurnKind::SlashCommand } else { TurnKind::Prompt };
+            let kind = if shown.starts_with('/') && !text.contains(&*shown) {
+                TurnKind::SlashCommand
+            } else {
+                TurnKind::Prompt
+            };
             Some(Turn { images, ..Turn::new(kind, time, if shown.is_empty() { typed(text) } else { &shown }) })
         }
     }

@@ -78,6 +78,14 @@ pub fn discover(path: &Path, scan: &mut Scan) -> rusqlite::Result<()> {
     Ok(())
 }
 
+/// The provider and model of the user's latest prompt that a model answered.
+pub fn latest_model(path: &Path) -> Option<(String, String)> {
+    let sql = "SELECT data ->> 'providerID', data ->> 'modelID' FROM message
+        WHERE session_id IN (SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT 5)
+        AND data ->> '$.tokens.output' > 0 ORDER BY time_created DESC LIMIT 1";
+    open(path).ok()?.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?))).ok()
+}
+
 fn bytes<'a>(row: &'a Row, column: usize) -> rusqlite::Result<&'a [u8]> {
     Ok(row.get_ref(column)?.as_bytes().unwrap_or_default())
 }

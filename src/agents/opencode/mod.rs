@@ -3,12 +3,13 @@
 mod database;
 mod files;
 mod read;
+mod write;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Agent, Launch, Preparation, Profile, Resuming, Scan, Source};
+use super::{Adopting, Adoption, Agent, Launch, Preparation, Profile, Resuming, Scan, Source};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -23,6 +24,8 @@ const PROFILE: Profile = Profile {
     program: "opencode",
     install: "npm install -g opencode-ai",
     color: (183, 91),
+    // It runs any model, so this is that of a modest one.
+    window: Some(128_000),
     tools: &[
         (ToolKind::Shell, &["bash"]),
         (ToolKind::Read, &["read"]),
@@ -95,6 +98,10 @@ impl Agent for OpenCode {
         if root.is_file() { database::read(root, &source.key, recorder) } else { files::read(root, source, recorder) }
     }
 
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+
     fn resume(&self, session: &Resuming) -> Result<Launch> {
         let mut launch = Launch::new(&["--session", session.native_id]);
         let in_database = session.root.is_file();
@@ -111,7 +118,7 @@ impl Agent for OpenCode {
         // Releases with a database neither list nor migrate the old files. Those without one need no import.
         if data.join(DATABASE).exists() || !has_only_files(session.environment) {
             let file = Some(files::export(session.root, session.source)?);
-            launch.preparation = Some(Preparation { arguments: vec!["import".to_owned()], file });
+            launch.preparation = Some(Preparation { arguments: vec!["import".to_owned()], file, undo: Vec::new() });
         }
         Ok(launch)
     }

@@ -253,8 +253,10 @@ impl<'a> Reader<'a> {
             recorder
                 .notice(time, if failure.name == "MessageAbortedError" { "Interrupted by the user" } else { cause });
         }
-        if let Some(Usage { input, output, reasoning, cache }) = message.tokens.as_ref().filter(|_| !self.shell_follows)
-        {
+        // A typed command and an imported reply have a model and no tokens.
+        let was_requested =
+            |usage: &&Usage| usage.input > 0 || usage.output > 0 || usage.cache.read > 0 || message.error.is_some();
+        if let Some(Usage { input, output, reasoning, cache }) = message.tokens.as_ref().filter(was_requested) {
             let output = output.saturating_add(*reasoning);
             let tokens = Tokens { input: *input, output, cache_read: cache.read, cache_write: cache.write };
             let (key, model) =

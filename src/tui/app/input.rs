@@ -1,13 +1,13 @@
 //! What keys and the mouse do.
 
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
-use everywhere::session::text;
+use everywhere::session::{SessionId, text};
 use ratatui::layout::Position;
 use ratatui::style::Style;
 use tui_textarea::{CursorMove, TextArea};
 
 use super::App;
-use crate::tui::event::{Effect, Indexing, ResumeStep, Status};
+use crate::tui::event::{Effect, Indexing, ResumeStep, Scope, Status};
 use crate::tui::keys::{Action, Context, Key};
 use crate::tui::menu::Choice;
 use crate::tui::reader::{Needle, Reader, STEP};
@@ -52,6 +52,9 @@ impl App {
         match (self.context(), self.action_of(input)) {
             (Context::List, Some(Action::Resume | Action::Read | Action::Copy)) => self.is_searching() || unlisted,
             (Context::List, Some(Action::Up | Action::Down | Action::PageUp | Action::PageDown)) => self.is_searching(),
+            (_, Some(Action::NextSegment | Action::PreviousSegment)) => {
+                self.is_searching() || self.preview.is_loading()
+            }
             (Context::Reader, Some(Action::NextSession | Action::PreviousSession | Action::Resume | Action::Back)) => {
                 false
             }
@@ -125,6 +128,7 @@ impl App {
             (Action::PageDown, false) => self.list.step(page),
             (Action::PageUp, false) => self.list.step(-page),
             (Action::Project | Action::Agent | Action::Headless | Action::ClearQuery, _) => self.narrow(action),
+            (Action::NextSegment | Action::PreviousSegment, _) => self.follow_lineage(action == Action::NextSegment),
             (Action::FullScreen, _) => self.full_screen = !self.full_screen,
             (Action::Find, _) => self.find = Some(one_line_box("", "Find in this session", self.setup.theme)),
             (Action::Outline, _) => {
@@ -155,6 +159,24 @@ impl App {
             _ => _ = self.query.clear(),
         }
         self.ask();
+    }
+
+    /// Selects the next or the previous member of the tree, and widens the list if that one is not in it.
+    fn follow_lineage(&mut self, down: bool) {
+        let Some((current, _)) = self.list.current() else { return };
+        let members: Vec<SessionId> =
+            self.preview.family().iter().filter(|it| it.title.is_some()).map(|it| it.id).collect();
+        let at = members
+            .iter()
+            .position(|id| *id == current.id)
+            .and_then(|at| at.checked_add_signed(if down { 1 } else { -1 }));
+        let Some(&id) = at.and_then(|at| members.get(at)) else { return };
+        if !self.list.select(id) {
+            let headless = self.list.results.catalog.entry(id).is_some_and(|entry| entry.about.headless);
+            (self.request.scope, self.goal) = (Scope { headless, ..Scope::default() }, Some(id));
+            self.query.clear();
+            self.ask();
+        }
     }
 
     fn next_hit(&mut self, forward: bool) {
@@ -201,6 +223,9 @@ impl App {
             Action::Top => isize::MIN,
             _ => {
                 let choice = menu.choice().filter(|_| action == Action::Choose).cloned();
+                if action == Action::Choose && choice.is_none() && menu.has_choices() {
+                    return;
+                }
                 return self.choose(choice);
             }
         };

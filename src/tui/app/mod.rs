@@ -9,7 +9,7 @@ use std::mem;
 use crossterm::event::Event as Input;
 use everywhere::agents::Agent;
 use everywhere::environment::Environment;
-use everywhere::session::Time;
+use everywhere::session::{SessionId, Time};
 use ratatui::layout::Size;
 use tui_textarea::TextArea;
 
@@ -35,6 +35,8 @@ pub struct Setup {
     pub folders: Vec<(&'static dyn Agent, String)>,
     /// How the command line narrowed the list, in a few words.
     pub narrowed: String,
+    pub target: Option<&'static dyn Agent>,
+    pub directory: Option<std::path::PathBuf>,
     pub demo: bool,
 }
 
@@ -56,6 +58,8 @@ pub struct App {
     /// The generation of the latest request that the user made.
     asked: u64,
     opened: Option<Time>,
+    /// The session to select once the list has it.
+    goal: Option<SessionId>,
     /// Input that has to wait for the list or the session that it was meant for.
     deferred: VecDeque<Input>,
     effects: Vec<Effect>,
@@ -84,13 +88,14 @@ impl App {
             status,
             asked,
             opened,
+            goal: None,
             deferred,
             effects,
         }
     }
 
     pub fn panes(&self) -> Panes {
-        Panes::new(self.size, self.reading, self.full_screen, super::view::HEADER_LINES)
+        Panes::new(self.size, self.reading, self.full_screen, super::view::header_lines(self.preview.family()))
     }
 
     pub fn context(&self) -> Context {
@@ -133,7 +138,7 @@ impl App {
                 self.search();
             }
             Event::Menu(menu) => self.menu = Some(menu),
-            Event::Planned(plan) => self.effects.push(Effect::End(Ending::Resume(plan))),
+            Event::Chosen(chosen) => self.effects.push(Effect::End(Ending::Resume(chosen))),
             Event::Status(status) => self.status = Some(status),
             Event::Quit | Event::Failed(_) => self.effects.push(Effect::End(Ending::Quit)),
         }
@@ -160,6 +165,7 @@ impl App {
             self.opened = self.opened.filter(|opened| (*opened..opened.plus_millis(OPENING)).contains(&self.now));
             let same_question = self.list.results.generation >= self.asked;
             self.list.replace(results, same_question && self.opened.is_none());
+            self.goal.take().into_iter().for_each(|id| _ = self.list.select(id));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use everywhere::search::{self, Hit, Term};
+use everywhere::search::{self, Hit, Member, Term};
 use everywhere::session::{SessionId, digest};
 
 use crate::tui::event::{Load, Loaded, Work};
@@ -32,6 +32,10 @@ struct Wanted {
 }
 
 impl Preview {
+    pub fn family(&self) -> &[Member] {
+        self.reader.as_ref().map_or(&[], |reader| &reader.transcript().family)
+    }
+
     pub fn is_loading(&self) -> bool {
         self.arriving
     }

@@ -98,7 +98,7 @@ impl Splitter<'_> {
         // A run of calls and thoughts stays together, and so does a run of notices.
         let mut gap = match (previous, turn.kind) {
             (None, _) => false,
-            (Some(previous), TurnKind::Reply | TurnKind::Notice) => previous.kind != turn.kind,
+            (Some(previous), TurnKind::Reply | TurnKind::Notice | TurnKind::Report) => previous.kind != turn.kind,
             _ => true,
         };
         for part in Part::all(turn) {
@@ -113,7 +113,9 @@ impl Splitter<'_> {
                 }
                 (_, Some(call)) => self.call(document, &target, call, open),
                 (Part::Reasoning, _) => self.aside(&target, &turn.reasoning, open),
-                _ if turn.kind == TurnKind::Compaction => self.aside(&target, &turn.text, open),
+                _ if matches!(turn.kind, TurnKind::Compaction | TurnKind::Report) => {
+                    self.aside(&target, &turn.text, open)
+                }
                 _ => self.message(&target, turn, open),
             };
             gap |= part == Part::Text && turn.kind == TurnKind::Reply;

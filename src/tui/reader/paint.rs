@@ -37,6 +37,13 @@ pub fn block(canvas: &mut Canvas, transcript: &Transcript, block: &Block) {
                     false,
                 );
             }
+            None if turn.kind == TurnKind::Report => {
+                let gist = text::one_line(turn.text.lines().next().unwrap_or_default(), 200);
+                canvas.put(
+                    Styled::spaces(2).then(&arrow).and("Report ", Style::new().bold()).and(&gist, theme.faint()),
+                    false,
+                );
+            }
             None => divider(
                 canvas,
                 if block.open.is_some() { arrow } else { Styled::default() }.and("Context compacted", theme.warning()),
@@ -102,7 +109,9 @@ fn message(canvas: &mut Canvas, document: &Document, turn: &Turn, text: &str, ra
     let theme = canvas.theme;
     let (mark, style, fill) = match turn.kind {
         TurnKind::Reply => (Styled::new("● ", theme.agent(document.entry.agent)), Style::new(), Style::new()),
-        TurnKind::Notice | TurnKind::Compaction => (Styled::new("· ", theme.faint()), theme.faint(), Style::new()),
+        TurnKind::Notice | TurnKind::Compaction | TurnKind::Report => {
+            (Styled::new("· ", theme.faint()), theme.faint(), Style::new())
+        }
         TurnKind::Shell => (Styled::new("! ", theme.warning()), Style::new(), theme.prompt()),
         _ => (Styled::new("❯ ", theme.accent().bold()), Style::new().bold(), theme.prompt()),
     };

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use everywhere::index::Entry;
+use everywhere::search::Member;
 use everywhere::session::{Body, Call, Session, SessionId, Touch, Turn, TurnKind};
 use foldhash::HashMap;
 
@@ -27,6 +28,8 @@ pub struct Transcript {
     /// By the session whose call started them, and their own id.
     pub subagents: HashMap<(SessionId, SessionId), Arc<Document>>,
     pub changed: Vec<Touch>,
+    /// The hand-offs and forks that it is among, if any.
+    pub family: Vec<Member>,
 }
 
 /// What is in a turn, in the order in which it is shown.
@@ -78,9 +81,14 @@ impl Part {
 }
 
 impl Transcript {
-    pub fn new(main: Document) -> Self {
+    pub fn new(main: Document, family: Vec<Member>) -> Self {
         let changed = main.session.files().into_iter().filter(|file| file.changed).collect();
-        Self { main: Arc::new(main), subagents: HashMap::default(), changed }
+        Self {
+            main: Arc::new(main),
+            subagents: HashMap::default(),
+            changed,
+            family: if family.len() > 1 { family } else { Vec::new() },
+        }
     }
 
     /// Whether all of it can be gone through between two keys.

@@ -18,7 +18,9 @@ pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
     let typing = app.context() == Context::List;
     let prompt = Styled::new(" ❯ ", if typing { theme.accent().bold() } else { theme.faint() });
     draw_box(buffer, panes.query, prompt, &app.query, typing, scope(app, width));
-    put(buffer, panes.rule, [Styled::new(&"─".repeat(width), theme.rule())]);
+    [panes.rule, panes.lower_rule]
+        .into_iter()
+        .for_each(|row| put(buffer, row, [Styled::new(&"─".repeat(width), theme.rule())]));
     let news = match &app.status {
         Some(Status::Done(message)) => Styled::new(&format!("✓ {message} "), theme.good()),
         Some(Status::Problem(message)) => Styled::new(&format!("✗ {message} "), theme.bad()),

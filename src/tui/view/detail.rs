@@ -2,6 +2,7 @@
 
 use everywhere::index::Entry;
 use everywhere::present::{self, human};
+use everywhere::search::Member;
 use everywhere::session::Touch;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -9,11 +10,19 @@ use ratatui::style::Style;
 
 use super::{put, put_wrapped};
 use crate::tui::app::App;
+use crate::tui::keys::{Action, Context};
 use crate::tui::layout::Panes;
 use crate::tui::reader::Reader;
 use crate::tui::styled::Styled;
 
-pub const HEADER_LINES: u16 = 4;
+const FACT_LINES: usize = 4;
+/// A larger tree is drawn around the session.
+const MOST_MEMBERS: usize = 5;
+
+/// How many lines the header would like.
+pub fn header_lines(family: &[Member]) -> u16 {
+    (FACT_LINES + family.len().min(MOST_MEMBERS)) as u16
+}
 
 pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
     let (theme, reader) = (app.setup.theme, app.preview.reader.as_ref());
@@ -21,6 +30,11 @@ pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
     let Some(entry) = shown.or(app.list.current().map(|(entry, _)| entry)) else { return };
     let (rows, width) = (usize::from(panes.header.height), usize::from(panes.header.width));
     let mut lines = header(app, entry, reader.map_or(&[], |reader| &reader.transcript().changed), width);
+    match app.preview.family() {
+        [] => {}
+        family if rows > usize::from(header_lines(family)) => lines.extend(tree(app, entry, family)),
+        family => lines.insert(rows.saturating_sub(2).clamp(1, FACT_LINES), chain(app, entry, family)),
+    }
     if rows > 1 {
         lines.resize(rows - 1, Styled::default());
         lines.push(Styled::new(&"─".repeat(width), theme.rule()));
@@ -69,13 +83,73 @@ fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styl
     ]
 }
 
+fn agent_name(app: &App, member: &Member, current: &Entry) -> Styled {
+    let agent = app
+        .setup
+        .folders
+        .iter()
+        .find(|(agent, _)| agent.profile().name == member.segment.cli)
+        .filter(|_| member.title.is_some());
+    let style = agent.map_or(app.setup.theme.faint(), |(agent, _)| app.setup.theme.agent(*agent));
+    Styled::new(&member.segment.cli, if member.id == current.id { style.bold().underlined() } else { style })
+}
+
+fn tree(app: &App, entry: &Entry, family: &[Member]) -> Vec<Styled> {
+    let (theme, at) = (app.setup.theme, family.iter().position(|member| member.id == entry.id).unwrap_or_default());
+    let shown = family
+        .iter()
+        .skip(at.saturating_sub(MOST_MEMBERS / 2).min(family.len().saturating_sub(MOST_MEMBERS)))
+        .take(MOST_MEMBERS);
+    let (context, actions) =
+        (if app.reading { Context::Reader } else { Context::List }, [Action::PreviousSegment, Action::NextSegment]);
+    let keys = actions
+        .map(|action| app.setup.keymap.key_for(context, action))
+        .join(" ")
+        .replace("shift-left shift-right", "shift ← →");
+    let line = |member: &Member| {
+        let origin = member.relation().map(|relation| format!("{}, ", present::relation(relation))).unwrap_or_default();
+        let facts = format!(" {origin}{}", human::count(member.segment.turn_count, "turn"));
+        let last = match &member.title {
+            _ if member.id == entry.id => Styled::new(&format!("◂ here  {keys}"), theme.accent()),
+            Some(title) if *title == entry.title => Styled::default(),
+            title => Styled::new(title.as_deref().unwrap_or("deleted"), theme.faint().italic()),
+        };
+        Styled::new(&member.branches, theme.faint())
+            .then(&agent_name(app, member, entry))
+            .and(&facts, theme.faint())
+            .and("  ", Style::new())
+            .then(&last)
+    };
+    shown.map(line).collect()
+}
+
+/// The tree in one line, for a small pane.
+fn chain(app: &App, entry: &Entry, family: &[Member]) -> Styled {
+    let link = |line: Styled, (at, member): (usize, &Member)| {
+        let follows =
+            at > 0 && member.segment.parent.as_ref().is_some_and(|parent| parent.id == family[at - 1].segment.id);
+        line.and(
+            if follows {
+                " ─▶ "
+            } else if at > 0 {
+                " · "
+            } else {
+                ""
+            },
+            app.setup.theme.faint(),
+        )
+        .then(&agent_name(app, member, entry))
+    };
+    family.iter().enumerate().take(40).fold(Styled::default(), link)
+}
+
 fn draw_page(buffer: &mut Buffer, app: &App, reader: &Reader, area: Rect) {
     let (theme, hit) = (app.setup.theme, reader.current_hit_row());
     for (number, (row, shown)) in area.rows().zip(&reader.shown).enumerate() {
         if hit == Some(number) {
-            buffer[(row.x, row.y)].set_symbol("▌").set_style(theme.warning());
+            buffer[(row.x, row.y)].set_symbol("▎").set_style(theme.warning());
         } else if app.reading && shown.target == reader.cursor && !shown.row.gap {
-            buffer[(row.x, row.y)].set_symbol("▌").set_style(theme.accent());
+            buffer[(row.x, row.y)].set_symbol("▎").set_style(theme.accent());
         }
         buffer.set_line(row.x + 1, row.y, &shown.row.line, row.width.saturating_sub(2));
     }

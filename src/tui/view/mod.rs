@@ -10,7 +10,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
-pub use detail::HEADER_LINES;
+pub use detail::header_lines;
 
 use super::app::App;
 use super::layout::Panes;
@@ -30,7 +30,10 @@ pub fn draw(frame: &mut Frame, app: &App) {
         list::draw(buffer, app, panes.list);
         detail::draw(buffer, app, &panes);
     }
-    app.menu.iter().for_each(|open| menu::draw(buffer, app, open));
+    if let Some(open) = &app.menu {
+        buffer.set_style(Rect { height: panes.status.y, ..buffer.area }, app.setup.theme.behind());
+        menu::draw(buffer, app, open);
+    }
 }
 
 /// Draws lines from the top of an area, as far as they fit.
@@ -58,6 +61,9 @@ fn draw_divider(buffer: &mut Buffer, app: &App, panes: &Panes) {
     }
     if upright && !panes.rule.is_empty() {
         buffer[(panes.divider.x, panes.rule.y)].set_symbol("┬");
+    }
+    if upright && !panes.lower_rule.is_empty() {
+        buffer[(panes.divider.x, panes.lower_rule.y)].set_symbol("┴");
     }
 }
 

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Receiver;
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
+use everywhere::lineage;
+use everywhere::search::Families;
 use everywhere::session::SessionId;
 use foldhash::HashMap;
 
@@ -32,7 +34,10 @@ pub fn serve(history: &History, requests: &Receiver<Load>, tell: &mut dyn FnMut(
         subagents.known.retain(|row, _| catalog.position_of_row(*row).is_some_and(|at| catalog[at].root == entry.root));
         let mut transcript = match history.read_until(&catalog, entry, &stop) {
             _ if !requests.is_empty() => continue,
-            Ok(session) => Transcript::new(Document { entry: entry.clone(), session }),
+            Ok(session) => {
+                let family = Families::new(&catalog, lineage::recorded(&history.environment)).tree(entry.id, false);
+                Transcript::new(Document { entry: entry.clone(), session }, family)
+            }
             Err(error) => {
                 answer(Loaded::Failed(format!("{error:#}")));
                 continue;

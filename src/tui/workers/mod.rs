@@ -31,6 +31,9 @@ impl<T> Mailbox<T> {
     }
 }
 
+/// What a thread does, with the means to tell the browser.
+type Job = Box<dyn FnOnce(&History, &mut dyn FnMut(Event)) + Send>;
+
 pub struct Workers {
     search: Mailbox<Request>,
     load: Mailbox<Load>,
@@ -42,7 +45,7 @@ impl Workers {
     pub fn start(history: &Arc<History>, filter: Filter, events: &Sender<Event>) -> Self {
         let ((search, searches), (load, loads), (highlight, codes)) = (Mailbox::new(), Mailbox::new(), Mailbox::new());
         let (refresh, wakes) = bounded(1);
-        let spawn = |work: Box<dyn FnOnce(&History, &mut dyn FnMut(Event)) + Send>| {
+        let spawn = |work: Job| {
             let (history, events) = (Arc::clone(history), events.clone());
             thread::spawn(move || {
                 let mut tell = |event| _ = events.send(event);

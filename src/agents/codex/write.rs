@@ -1,0 +1,73 @@
+//! Writing another agent's conversation as a Codex session: a legacy rollout, which every recent release reopens.
+//! Everything is written twice, once for the model and once for the screen.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{NAMES, SESSIONS, folder};
+use crate::agents::{Adopting, Adoption, Launch, json_lines};
+use crate::session::Time;
+
+pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+    let (root, id, now) = (folder(environment), Uuid::now_v7().to_string(), Time::now());
+    let line =
+        |time: Time, kind: &str, payload: Value| json!({"timestamp": time.precise(), "type": kind, "payload": payload});
+    let header = json!({
+        "id": id, "timestamp": now.precise(), "cwd": directory.to_string_lossy(), "originator": "everywhere",
+        "cli_version": env!("CARGO_PKG_VERSION"), "source": "cli", "model_provider": provider(&root),
+    });
+    let mut lines = vec![line(now, "session_meta", header)];
+    for message in &handover.messages {
+        let (item, event) = (
+            |payload| line(message.time, "response_item", payload),
+            |payload| line(message.time, "event_msg", payload),
+        );
+        let (role, part, shown) = if message.from_user {
+            ("user", "input_text", "user_message")
+        } else {
+            ("assistant", "output_text", "agent_message")
+        };
+        if !message.text.is_empty() {
+            lines.push(item(
+                json!({"type": "message", "role": role, "content": [{"type": part, "text": message.text}]}),
+            ));
+            lines.push(event(json!({"type": shown, "message": message.text})));
+        }
+        lines.extend(message.calls.iter().map(|call| {
+            let arguments = Value::from(call.input.clone()).to_string();
+            item(json!({"type": "function_call", "name": call.name, "arguments": arguments, "call_id": call.id}))
+        }));
+        for call in &message.calls {
+            lines.push(item(json!({"type": "function_call_output", "call_id": call.id, "output": call.output})));
+            // The one event that draws a call of any name.
+            lines.push(event(json!({
+                "type": "mcp_tool_call_end", "call_id": call.id, "duration": {"secs": 0, "nanos": 0},
+                "invocation": {"server": handover.from, "tool": call.name, "arguments": call.input},
+                "result": {"Ok": {"content": [{"type": "text", "text": call.output}], "isError": call.failed}},
+            })));
+        }
+    }
+    let path =
+        root.join(SESSIONS).join(format!("{}-{id}.jsonl", now.local().format("%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S")));
+    let name = json!({"id": id, "thread_name": handover.title, "updated_at": now.precise()});
+    let (files, append) = (vec![(path, json_lines(lines))], Some((root.join(NAMES), name.to_string())));
+    Adoption { files, append, launch: Launch::new(&["resume", &id]), native_id: id }
+}
+
+/// With any provider but the user's own, the chat opens locked.
+fn provider(root: &Path) -> String {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Settings {
+        model_provider: Option<String>,
+        profile: Option<String>,
+        profiles: std::collections::HashMap<String, Settings>,
+    }
+    let text = std::fs::read_to_string(root.join("config.toml")).unwrap_or_default();
+    let mut settings: Settings = toml::from_str(&text).unwrap_or_default();
+    let of_profile = settings.profile.and_then(|name| settings.profiles.remove(&name)?.model_provider);
+    of_profile.or(settings.model_provider).unwrap_or_else(|| "openai".to_owned())
+}

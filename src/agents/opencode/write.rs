@@ -1,0 +1,79 @@
+//! Writing another agent's conversation as an OpenCode session, through `opencode import`.
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{database, database_in_use};
+use crate::agents::{Adopting, Adoption, Launch, Preparation};
+use crate::session::handover::Exchange;
+use crate::session::{Call, Time, text};
+
+/// Makes ids by OpenCode's rule: the time and a counter, inverted for a session, then 14 random characters.
+struct Ids(u64);
+
+impl Ids {
+    fn next(&mut self, prefix: &str) -> String {
+        self.0 += 1;
+        let order = if prefix == "ses" { !self.0 } else { self.0 } & 0xffff_ffff_ffff;
+        format!("{prefix}_{order:012x}{}", &Uuid::new_v4().simple().to_string()[18..])
+    }
+}
+
+pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+    // Starting a second ago leaves these ids below any that OpenCode makes next.
+    let (now, cwd) = (Time::now().millis(), directory.to_string_lossy());
+    let mut ids = Ids((now as u64 - 1000) * 4096);
+    let session = ids.next("ses");
+    // A model has to be named. With one that the user does not have, the interface takes their default.
+    let (provider, model) =
+        database::latest_model(&database_in_use(environment)).unwrap_or(("opencode".into(), "default".into()));
+    let (mut messages, mut prompt) = (Vec::new(), String::new());
+    for message in &handover.messages {
+        let (id, time) = (ids.next("msg"), message.time.millis());
+        let info = if message.from_user {
+            prompt.clone_from(&id);
+            json!({
+                "id": id, "sessionID": session, "role": "user", "time": {"created": time}, "agent": "build",
+                "model": {"providerID": provider, "modelID": model},
+            })
+        } else {
+            json!({
+                "id": id, "sessionID": session, "role": "assistant", "parentID": prompt, "agent": "build", "mode": "build",
+                "finish": if message.calls.is_empty() { "stop" } else { "tool-calls" },
+                "time": {"created": time, "completed": time}, "providerID": provider, "modelID": model,
+                "path": {"cwd": cwd, "root": cwd}, "cost": 0,
+                "tokens": {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}},
+            })
+        };
+        let text = Some(json!({"type": "text", "text": message.text})).filter(|_| !message.text.is_empty());
+        let mut parts: Vec<Value> =
+            text.into_iter().chain(message.calls.iter().map(|call| tool_part(call, time))).collect();
+        for part in &mut parts {
+            (part["id"], part["sessionID"], part["messageID"]) =
+                (ids.next("prt").into(), session.as_str().into(), id.as_str().into());
+        }
+        messages.push(json!({"info": info, "parts": parts}));
+    }
+    let info = json!({"id": session, "slug": "handed-over", "title": handover.title, "version": "0", "time": {"created": now, "updated": now}});
+    let file = Some(json!({"info": info, "messages": messages}).to_string().into_bytes());
+    // An import that fails halfway leaves a listed session.
+    let undo = ["session", "delete", &session].map(str::to_owned).into();
+    let preparation = Some(Preparation { arguments: vec!["import".to_owned()], file, undo });
+    Adoption {
+        launch: Launch { preparation, ..Launch::new(&["--session", &session]) },
+        native_id: session,
+        ..Adoption::default()
+    }
+}
+
+fn tool_part(call: &Exchange, time: i64) -> Value {
+    let time = json!({"start": time, "end": time});
+    let title = text::one_line(&Call::new("", "", call.kind, call.input.clone().into()).subject(), 120);
+    let state = match call.failed {
+        true => json!({"status": "error", "input": call.input, "error": call.output, "time": time}),
+        false => {
+            json!({"status": "completed", "input": call.input, "output": call.output, "title": title, "metadata": {}, "time": time})
+        }
+    };
+    json!({"type": "tool", "tool": call.name, "callID": call.id, "state": state})
+}

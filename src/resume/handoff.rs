@@ -1,0 +1,70 @@
+//! Continuing a session in another agent, as a new session of that agent's own.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::prepare::{Carried, prepare};
+use super::{Plan, installed};
+use crate::agents::{Adopting, Adoption, Agent};
+use crate::files::NewFiles;
+use crate::history::History;
+use crate::index::{Catalog, Entry};
+use crate::lineage::{self, Link, Segment};
+use crate::search::Families;
+use crate::session::{Relation, SessionId, Time};
+
+/// How many tokens of history an agent is given: half of its window, so that it has room to work.
+/// `None` for an agent that cannot be handed a conversation.
+pub fn room(history: &History, agent: &dyn Agent) -> Option<usize> {
+    agent.profile().window.map(|window| history.config.handoff_tokens.unwrap_or(window / 2))
+}
+
+/// Writes the new session, or on any failure nothing. The source is only read.
+pub fn hand_off(
+    history: &History,
+    catalog: &Catalog,
+    entry: &Entry,
+    agent: &'static dyn Agent,
+    directory: &Path,
+) -> Result<(Plan, Carried)> {
+    let (environment, profile, now) = (&history.environment, agent.profile(), Time::now());
+    let room = room(history, agent).with_context(|| format!("{} cannot be handed a conversation", profile.product))?;
+    let executable = installed(environment, agent)?;
+    // Agents file a session under its directory with the links resolved.
+    let directory = directory.canonicalize().with_context(|| format!("cannot use {}", directory.display()))?;
+    let (handover, carried) = prepare(entry, &history.read(catalog, entry)?, room, now);
+    let Adoption { native_id, files, append, launch } =
+        agent.adopt(&Adopting { environment, directory: &directory, handover: &handover })?;
+
+    let (id, mut written) = (SessionId::of(&native_id), NewFiles::default());
+    let mut segments = Families::new(catalog, lineage::recorded(environment)).ancestry(entry.id);
+    segments.push(Segment {
+        id: id.to_string(),
+        native_id: native_id.clone(),
+        cli: profile.name.to_owned(),
+        parent: Some(Link { id: entry.id.to_string(), relation: Relation::Handoff }),
+        started_at: Some(now.to_string()),
+        turn_count: 0,
+    });
+    lineage::add(&mut written, environment, id, segments)?;
+    files.iter().try_for_each(|(path, content)| written.create(path, content))?;
+    let mut plan = Plan { id, native_id, agent, directory, executable, launch };
+    plan.prepare()?;
+    written.keep();
+    let _ = append.map(append_line);
+    Ok((plan, carried))
+}
+
+/// In one write, so that it cannot mix with the agent's own.
+fn append_line((path, line): (PathBuf, String)) -> std::io::Result<()> {
+    let mut file = File::options().create(true).read(true).append(true).mode(0o600).open(path)?;
+    let mut last = [b'\n'];
+    if let Some(end) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, end)?;
+    }
+    file.write_all(format!("{}{line}\n", if last == *b"\n" { "" } else { "\n" }).as_bytes())
+}

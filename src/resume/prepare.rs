@@ -1,0 +1,134 @@
+//! Making a session fit for any other agent: shortened, redacted and repaired. Adapters only write the result.
+
+use serde_json::{Map, Value};
+use uuid::Uuid;
+
+use super::fit::{DROPPED, Fit, Kind};
+use crate::index::Entry;
+use crate::redact::Redactor;
+use crate::session::handover::{self, Exchange, Handover, Message};
+use crate::session::{Call, Session, Time, TurnKind, text};
+
+/// So much more than is kept is redacted, so that no cut can split a secret and leave half of it.
+const MARGIN: usize = 4096;
+/// Leaves room for a prefix within the 64 characters that the strictest API allows.
+const LONGEST_NAME: usize = 44;
+
+/// What the user should know about a hand-off.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Carried {
+    pub prompts: usize,
+    pub calls: usize,
+    pub secrets: usize,
+    /// See [`Fit::losses`].
+    pub losses: String,
+}
+
+pub fn prepare(entry: &Entry, session: &Session, room: usize, now: Time) -> (Handover, Carried) {
+    let (fit, mut redactor) = (Fit::new(session, room), Redactor::default());
+    let (mut messages, mut carried) = (Vec::<Message>::new(), Carried { losses: fit.losses(), ..Carried::default() });
+    let message =
+        |from_user, time: Option<Time>, text| Message { from_user, time: time.unwrap_or(now), text, calls: Vec::new() };
+    for pieces in fit.pieces.chunk_by(|a, b| a.turn == b.turn) {
+        let turn = &session.turns[pieces[0].turn];
+        let (said, calls) = pieces.split_at(usize::from(pieces[0].kind != Kind::Input));
+        let text = said.first().filter(|piece| piece.limit != DROPPED).map(|piece| {
+            let images = if turn.text.contains("[Image") { 0 } else { turn.images };
+            let text = shorten(&mut redactor, &turn.text, piece.limit);
+            let text = if text.trim().is_empty() { "[image] ".repeat(images).trim_end().to_owned() } else { text };
+            if text.is_empty() { text } else { [handover::aside(turn.kind).unwrap_or_default(), &text].concat() }
+        });
+        let mut next = message(
+            turn.kind != TurnKind::Reply,
+            turn.time.or(messages.last().map(|last| last.time)),
+            text.unwrap_or_default(),
+        );
+        for (call, pair) in turn.calls.iter().zip(calls.chunks(2)).filter(|(_, pair)| pair[0].limit != DROPPED) {
+            next.calls.push(exchange(&mut redactor, call, pair[0].limit, pair[1].limit));
+        }
+        carried.prompts += usize::from(turn.kind.is_prompt() && !next.text.is_empty());
+        carried.calls += next.calls.len();
+        match messages.last_mut() {
+            _ if next.text.is_empty() && next.calls.is_empty() => {}
+            // Some APIs refuse two replies in a row.
+            Some(last) if !last.from_user && !next.from_user && last.calls.is_empty() => {
+                last.text.extend(["\n\n", &next.text].into_iter().filter(|_| !next.text.is_empty()));
+                last.calls = next.calls;
+            }
+            _ => messages.push(next),
+        }
+    }
+    if let Some(first) = messages.first().filter(|first| !first.from_user) {
+        let opening =
+            [handover::aside(TurnKind::Report).unwrap_or_default(), "The conversation begins in the middle of a task."];
+        messages.insert(0, message(true, Some(first.time), opening.concat()));
+    }
+    let note = handover::note(entry.id, entry.agent.profile().product, !carried.losses.is_empty());
+    messages.extend([message(true, None, note), message(false, None, handover::ANSWER.to_owned())]);
+    let mut next = now.plus_millis(1);
+    for message in messages.iter_mut().rev() {
+        message.time = message.time.min(next.plus_millis(-1 - message.calls.len() as i64));
+        next = message.time;
+    }
+    carried.secrets = redactor.removed;
+    // The title may be the start of a prompt, which is cut only after its secrets are out.
+    let untitled = || {
+        messages.iter().find(|message| !message.text.starts_with("[everywhere")).map(|message| message.text.as_str())
+    };
+    let title =
+        text::one_line(&redactor.text(session.about.name.as_deref().or_else(untitled).unwrap_or(&entry.title)), 100);
+    (Handover { title, from: entry.cli(), messages }, carried)
+}
+
+/// Keeps the start and the end, where a command's verdict usually is.
+fn shorten(redactor: &mut Redactor, whole: &str, limit: usize) -> String {
+    let mut clean = |part: &str| redactor.text(&text::plain(part)).into_owned();
+    if whole.len() <= limit {
+        return clean(whole);
+    }
+    let (head, tail) = (limit * 2 / 3, limit / 3);
+    let (start, end) = if whole.len() <= limit + 2 * MARGIN {
+        (clean(whole), None)
+    } else {
+        (
+            clean(&whole[..whole.floor_char_boundary(head + MARGIN)]),
+            Some(clean(&whole[whole.ceil_char_boundary(whole.len() - tail - MARGIN)..])),
+        )
+    };
+    let end = end.as_deref().unwrap_or(&start);
+    let (start, end) =
+        (&start[..start.floor_char_boundary(head)], &end[end.ceil_char_boundary(end.len().saturating_sub(tail))..]);
+    format!("{start}\n[… {} bytes left out …]\n{end}", whole.len() - limit)
+}
+
+fn exchange(redactor: &mut Redactor, call: &Call, input_limit: usize, output_limit: usize) -> Exchange {
+    let mut input = redactor.fields(&call.input, &mut |redactor, leaf| shorten(redactor, leaf, input_limit));
+    // Many short fields add up too.
+    if input_limit < usize::MAX
+        && let written = input.to_string()
+        && written.len() > input_limit.saturating_mul(3)
+    {
+        input = shorten(redactor, &written, input_limit).into();
+    }
+    let input = match input {
+        Value::Object(fields) => fields,
+        Value::Null => Map::new(),
+        other => Map::from_iter([("input".to_owned(), other)]),
+    };
+    let output = match call.output.as_ref().map(|body| shorten(redactor, &body.text(), output_limit)) {
+        Some(output) if output.trim().is_empty() => "(no output)".to_owned(),
+        output => output.unwrap_or_else(|| "(no result was recorded)".to_owned()),
+    };
+    let allowed = |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
+    let name: String =
+        call.name.chars().map(allowed).take(if call.name.starts_with("mcp__") { 64 } else { LONGEST_NAME }).collect();
+    let name = if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("tool{name}") };
+    Exchange {
+        id: format!("call_{}", Uuid::new_v4().simple()),
+        name,
+        kind: call.kind,
+        input,
+        output,
+        failed: call.failed,
+    }
+}

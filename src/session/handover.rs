@@ -1,0 +1,98 @@
+//! A conversation on its way into another agent, and how it is recognized there.
+//!
+//! It ends in a note from the user's side and a fixed answer. That pair marks where the inherited turns end, in any
+//! agent's format and under any later id, with no help from a store of ours.
+
+use serde_json::{Map, Value};
+
+use super::{Inherited, Parent, Relation, Session, SessionId, Time, ToolKind, TurnKind};
+
+pub const NOTE: &str = "[everywhere: handed over from ";
+pub const ANSWER: &str = "Understood. I have the conversation so far, and will go on from here.";
+
+/// What is no prompt but has to travel as a user's message, and the line that says so.
+const ASIDES: [(TurnKind, &str); 4] = [
+    (TurnKind::Shell, "[everywhere: the user ran this shell command]\n"),
+    (TurnKind::Remark, "[everywhere: the user said this about a tool call]\n"),
+    (TurnKind::Report, "[everywhere: background work reported this]\n"),
+    (TurnKind::Compaction, "[everywhere: a summary of the conversation up to here]\n"),
+];
+
+/// Ready to be written: it starts with the user and ends with a reply, no message is empty, every call has a result,
+/// and times rise up to the present.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Handover {
+    pub title: String,
+    /// The name of the agent that it comes from.
+    pub from: &'static str,
+    pub messages: Vec<Message>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Message {
+    pub from_user: bool,
+    /// There is room for a millisecond per call before the next message's.
+    pub time: Time,
+    /// Empty only in a reply that has calls.
+    pub text: String,
+    pub calls: Vec<Exchange>,
+}
+
+/// A call with its result.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Exchange {
+    /// Unique, and like `name`, short and of `A-Za-z0-9_-` only.
+    pub id: String,
+    pub name: String,
+    pub kind: ToolKind,
+    pub input: Map<String, Value>,
+    /// Never blank.
+    pub output: String,
+    pub failed: bool,
+}
+
+/// The note that ends a handed-over conversation. It holds no transcript text.
+pub fn note(source: SessionId, product: &str, shortened: bool) -> String {
+    let cut = if shortened { " Some of it was shortened to fit." } else { "" };
+    format!(
+        "{NOTE}{source}]\nThe conversation above took place in {product}, and now continues with you. The tools that it \
+         names may not be yours: use your own.{cut} `everywhere session show {source}` prints all of it. Wait for my next message."
+    )
+}
+
+/// The line to put before a turn of this kind, if it travels as an aside.
+pub fn aside(kind: TurnKind) -> Option<&'static str> {
+    ASIDES.iter().find(|(known, _)| *known == kind).map(|(_, line)| *line)
+}
+
+/// If a session began as a hand-off, marks what it inherited and from whom, and gives the asides their kinds back.
+pub(super) fn recognize(session: &mut Session) {
+    let source = |at: usize| {
+        let (note, answer) = (&session.turns[at], session.turns.get(at + 1)?);
+        let id = note
+            .text
+            .trim_start()
+            .strip_prefix(NOTE)
+            .filter(|_| note.kind.is_prompt() && answer.text.trim() == ANSWER)?;
+        Some((at, SessionId::parse(id.split_once(']')?.0)?))
+    };
+    let Some((at, id)) = (0..session.turns.len()).find_map(source) else { return };
+    let answer = session.turns.remove(at + 1);
+    session.marks.iter_mut().filter(|mark| mark.turn > at).for_each(|mark| mark.turn -= 1);
+    session.requests.iter_mut().filter(|request| request.turns > at + 1).for_each(|request| request.turns -= 1);
+    session.turns[at].kind = TurnKind::Notice;
+    for turn in session.turns[..at].iter_mut().filter(|turn| turn.kind.is_prompt()) {
+        if let Some((kind, text)) = ASIDES.iter().find_map(|(kind, line)| Some((*kind, turn.text.strip_prefix(line)?)))
+        {
+            (turn.kind, turn.text) = (kind, text.to_owned());
+        }
+    }
+    let about = &mut session.about;
+    // A fork of the new session has the note too, and knows better whose child it is.
+    if about.parent.is_none() {
+        about.parent = Some(Parent { id, relation: Relation::Handoff });
+        about.created = about.created.max(answer.time);
+    }
+    let turns = about.inherited.turns.saturating_sub(usize::from(about.inherited.turns > at + 1)).max(at + 1);
+    about.inherited = Inherited { turns, ..about.inherited };
+}

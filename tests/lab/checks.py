@@ -1,0 +1,138 @@
+"""The checks that `run` makes. Each prints a line per case."""
+
+import argparse
+import functools
+import itertools
+import re
+import sys
+import time
+
+from world import (
+    AGENTS,
+    HOME,
+    RESULT,
+    Failed,
+    Requests,
+    Terminal,
+    everywhere,
+    first_prompt,
+    headless,
+    last_reply,
+    project,
+    require,
+    run,
+    set_up,
+)
+
+
+def start(name, folder):
+    headless(name, AGENTS[name].start, folder, prompt=first_prompt(name))
+    return everywhere(folder, "session", "list", "--all", "--project", ".")[0]
+
+
+@functools.cache
+def source(name):
+    """A session of the agent's own, with a prompt, a tool call and a reply."""
+    return start(name, project(f"from-{name}"))
+
+
+def go_on(terminal, name):
+    """The agent draws the history, and sends it with the next prompt."""
+    requests = Requests()
+    terminal.wait_for(last_reply(name))
+    terminal.wait_for(first_prompt(name))
+    terminal.say("And the pears")
+    history = first_prompt(name), RESULT, last_reply(name), "And the pears"
+    terminal.until(lambda: requests.holding(*history), "a request with the whole history")
+
+
+def native(name):
+    session = source(name)
+    with Terminal(["everywhere"], HOME) as terminal:
+        terminal.wait_for("f1 help")
+        terminal.tmux("send-keys", f"{name}berries cli:{name}", "Enter", "Enter")
+        terminal.until(lambda: "f1 help" not in terminal.screen(), "the end of the browser")
+        go_on(terminal, name)
+        time.sleep(2)
+    require(
+        everywhere(HOME, "session", "show", session["id"])["prompt_count"] == 2, "the prompt went to another session"
+    )
+
+
+def pair(name, target):
+    session = source(name)
+    with Terminal(["everywhere", "resume", session["id"], "--cli", target], HOME) as terminal:
+        go_on(terminal, name)
+
+
+def hand_off(target, folder, prompt, *arguments):
+    plan = everywhere(folder, "resume", *arguments, "--cli", target, "--no-launch")
+    requests = Requests()
+    headless(target, AGENTS[target].go_on, folder, id=plan["native_id"], prompt=prompt)
+    body = requests.holding("everywhere session show", prompt)
+    require(body, "no request held the history")
+    return plan, body
+
+
+def chain(*names):
+    folder = project("-".join(["chain", *names]))
+    start(names[0], folder)
+    prompts = [first_prompt(names[0]), *(f"This is stop number {stop}." for stop in range(1, len(names)))]
+    for target, prompt in zip(names[1:], prompts[1:], strict=True):
+        _, body = hand_off(target, folder, prompt)
+    require([body.count(prompt) for prompt in prompts] == [1] * len(prompts), "a prompt was not sent exactly once")
+    require(body.count("handed over from") == 1, "notes piled up")
+    last = everywhere(folder, "session", "list", "--all", "--project", ".")[0]
+    turns = everywhere(folder, "session", "show", last["id"])["turns"]
+    require([it["content"] for it in turns if it["role"] == "user"] == prompts, "the prompts read back differently")
+    everywhere(folder, "index", "--rebuild")
+    segments = everywhere(folder, "session", "lineage", last["id"])["segments"]
+    found = [(segment["cli"], segment["turn_count"]) for segment in segments]
+    require(found == [(names[0], 3), *((name, 2) for name in names[1:])], f"the lineage is {found}")
+
+
+def other(session, target):
+    hand_off(target, project(f"others-{target}"), "And the pears", session, "--dir", ".")
+
+
+def cases(options):
+    names = options.agents
+    if "native" in options.checks:
+        yield from ((native, name) for name in names)
+    if "pairs" in options.checks:
+        yield from ((pair, *both) for both in itertools.permutations(names, 2))
+    if "chain" in options.checks:
+        yield chain, "claude", "codex", "gemini", "claude"
+        yield chain, "opencode", "claude", "opencode", "codex"
+    if options.others:
+        config = HOME / ".config/everywhere/config.toml"
+        config.parent.mkdir(parents=True, exist_ok=True)
+        own = {session["id"] for session in everywhere(HOME, "session", "list", "--all", "--limit", "0")}
+        config.write_text(f"homes = [{options.others!r}]\n")
+        sessions = [it for it in everywhere(HOME, "session", "list", "--all", "--limit", "0") if it["id"] not in own]
+        yield from ((other, it["id"], name) for it in sessions for name in names if name != it["cli"])
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("checks", nargs="*", default=["native", "pairs", "chain"])
+    parser.add_argument("--agents", type=lambda text: text.split(","), default=list(AGENTS))
+    parser.add_argument("--others", help="a home folder, outside /home, each of whose sessions is handed to each agent")
+    options, server, outcomes = parser.parse_args(), set_up(), []
+    try:
+        for name in options.agents:
+            print(name, re.search(r"\d+(\.\d+)+", run([name, "--version"], HOME))[0], flush=True)
+        for check, *arguments in cases(options):
+            try:
+                check(*arguments)
+                outcomes.append("ok")
+            except Failed as cause:
+                outcomes.append(f"FAILED: {cause}")
+            print(check.__name__, *arguments, outcomes[-1], flush=True)
+    finally:
+        server.terminate()
+    print(f"{outcomes.count('ok')} of {len(outcomes)} cases passed")
+    sys.exit(outcomes.count("ok") != len(outcomes))
+
+
+main()

@@ -1,0 +1,158 @@
+"""The real CLIs, the scripted model and a terminal. This runs inside `isolate`."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+HOME, LAB, PORT = Path.home(), Path(__file__).resolve().parent, "8900"
+LOG = HOME / "requests.jsonl"
+
+
+@dataclass
+class Agent:
+    """The arguments are split like a shell's, and {id} and {prompt} are then filled in."""
+
+    shell_tool: str
+    shell_input: dict
+    start: str
+    go_on: str
+
+
+COMMAND = "expr 730000000 + 46007"
+RESULT = "730046007"
+AGENTS = {
+    "claude": Agent("Bash", {"command": COMMAND}, "-p {prompt} --allowedTools Bash", "--resume {id} -p {prompt}"),
+    "codex": Agent(
+        "exec_command",
+        {"cmd": COMMAND},
+        "exec --skip-git-repo-check -m gpt-5.5 {prompt}",
+        "exec --skip-git-repo-check resume {id} {prompt}",
+    ),
+    "gemini": Agent("run_shell_command", {"command": COMMAND}, "--yolo -p {prompt}", "--resume {id} -p {prompt}"),
+    "opencode": Agent("bash", {"command": COMMAND}, "run {prompt}", "run -m lab/kimi-k2.5 -s {id} {prompt}"),
+}
+
+
+class Failed(Exception):
+    pass
+
+
+def require(condition, message):
+    if not condition:
+        raise Failed(message)
+
+
+def first_prompt(name):
+    return f"Count the {name}berries in the basket."
+
+
+def last_reply(name):
+    return f"The basket holds six {name}berries."
+
+
+def set_up():
+    """Starts the model, and puts shims on PATH that point each CLI at it."""
+    script = {
+        first_prompt(name): [
+            {"say": "Counting.", "think": "A command will tell.", "tool": agent.shell_tool, "input": agent.shell_input},
+            {"say": last_reply(name)},
+        ]
+        for name, agent in AGENTS.items()
+    }
+    (HOME / "script.json").write_text(json.dumps(script))
+    for name in AGENTS:
+        shim = HOME / "bin" / name
+        shim.write_text(f'#!/bin/sh\nPATH={shlex.quote(os.environ["PATH"])} exec {LAB}/agents/{name} {PORT} "$@"\n')
+        shim.chmod(0o755)
+    os.environ["PATH"] = f"{HOME}/bin:{os.environ['PATH']}"
+    LOG.touch()
+    variables = os.environ | {"MODEL_SCRIPT": str(HOME / "script.json")}
+    server = subprocess.Popen(
+        [sys.executable, "-B", LAB / "model_server", PORT, LOG], env=variables, stderr=subprocess.DEVNULL
+    )
+    time.sleep(1)
+    return server
+
+
+def run(words, folder):
+    variables = os.environ | {"PWD": str(folder)}
+    try:
+        done = subprocess.run(
+            words, cwd=folder, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=180
+        )
+    except subprocess.TimeoutExpired as error:
+        raise Failed(str(error)) from error
+    require(
+        done.returncode == 0,
+        f"{shlex.join(words)} exited with {done.returncode}: {(done.stderr or done.stdout)[-400:]}",
+    )
+    return done.stdout
+
+
+def everywhere(folder, *words):
+    return json.loads(run(["everywhere", *words, "--format", "json"], folder))
+
+
+def headless(name, arguments, folder, **values):
+    return run([name, *(word.format(**values) for word in shlex.split(arguments))], folder)
+
+
+def project(name):
+    folder = HOME / name
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+class Requests:
+    """What the model is sent from now on."""
+
+    def __init__(self):
+        LOG.write_text("")
+
+    def holding(self, *texts):
+        """Whether one request holds all of these. None may have been refused."""
+        lines = [json.loads(line) for line in LOG.read_text().splitlines(keepends=True) if line.endswith("\n")]
+        refused = [line["rejected"] for line in lines if line["rejected"]]
+        require(not refused, f"the model refused a request: {refused[:1]}")
+        bodies = [json.dumps(line["body"]) for line in lines]
+        return next((body for body in bodies if all(text in body for text in texts)), None)
+
+
+class Terminal:
+    def __init__(self, words, folder):
+        self.tmux("new-session", "-d", "-x", "140", "-y", "70", "-c", str(folder), f"{shlex.join(words)}; sleep 600")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.tmux("kill-server")
+        time.sleep(1)
+
+    def tmux(self, *words):
+        return subprocess.run(["tmux", *words], capture_output=True, text=True).stdout
+
+    def until(self, condition, what):
+        for _ in range(300):
+            if condition():
+                return
+            time.sleep(0.2)
+        raise Failed(f"{what} never came; the screen has:\n{self.screen().rstrip()}")
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p", "-J", "-S", "-200")
+
+    def wait_for(self, text):
+        self.until(lambda: text in self.screen(), repr(text))
+
+    def say(self, prompt):
+        time.sleep(2)
+        self.tmux("send-keys", "-l", prompt)
+        self.wait_for(prompt)
+        time.sleep(0.7)
+        self.tmux("send-keys", "Enter")
