@@ -112,8 +112,7 @@ fn divide(mut members: Vec<Member>) -> Vec<(i64, Settled)> {
         let is_known_copy = about.parent.is_some_and(|parent| parent.relation == Relation::Fork)
             || about.inherited.requests > 0
             || about.created > member.ledger.started(0).map(|start| start.plus_millis(60_000));
-        let born = about.created.filter(|_| all_dated).or(own).or(member.facts.ended);
-        (is_known_copy && !all_dated, born, member.facts.id)
+        (about.created.filter(|_| all_dated), is_known_copy, own.or(member.facts.ended), member.facts.id)
     });
     let (mut owners, mut settled) = (HashMap::<u64, (usize, SessionId)>::default(), Vec::new());
     for (age, member) in members.iter().enumerate() {

@@ -196,7 +196,8 @@ impl Assignment<'_> {
         let is_random = has_digit(value) && value.len() >= 6;
         // A setting has its line to itself, where prose and arguments go on.
         let lead = self.before.rsplit('\n').next().unwrap_or_default();
-        let leads = !lead.rsplit('\t').next().unwrap_or(lead).contains(char::is_alphabetic)
+        let leads = self.operator.contains('\n')
+            || !lead.rsplit('\t').next().unwrap_or(lead).contains(char::is_alphabetic)
             || (self.operator == "=" && !lead.contains(['(', ' ']));
         let after = line[value.len()..].trim_start();
         let is_setting = leads && (after.is_empty() || after.starts_with('#')) && self.operator.trim_end() != " =";

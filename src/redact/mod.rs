@@ -4,6 +4,7 @@ mod assignments;
 mod shapes;
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde_json::Value;
 
@@ -17,22 +18,29 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        self.excerpt(text, 0..text.len())
+    }
+
+    /// A part of a text. A secret is removed even if only some of it is in that part.
+    pub fn excerpt<'a>(&mut self, text: &'a str, part: Range<usize>) -> Cow<'a, str> {
         let mut secrets = shapes::find(text);
         secrets.extend(assignments::find(text));
-        secrets.retain(|secret| !text[secret.start..].starts_with(MARK));
+        secrets.retain(|secret| {
+            secret.start < part.end && secret.end > part.start && !text[secret.start..].starts_with(MARK)
+        });
         if secrets.is_empty() {
-            return Cow::Borrowed(text);
+            return Cow::Borrowed(&text[part]);
         }
         secrets.sort_by_key(|secret| secret.start);
-        let (mut clean, mut done) = (String::with_capacity(text.len()), None);
+        let (mut clean, mut done) = (String::with_capacity(part.len()), part.start);
         for secret in secrets {
-            if done.is_none_or(|done| secret.start > done) {
-                clean.extend([&text[done.unwrap_or_default()..secret.start], MARK]);
+            if secret.start > done || clean.is_empty() {
+                clean.extend([&text[done..secret.start.max(done)], MARK]);
                 self.removed += 1;
             }
-            done = done.max(Some(secret.end));
+            done = done.max(secret.end).min(part.end);
         }
-        Cow::Owned(clean + &text[done.unwrap_or_default()..])
+        Cow::Owned(clean + &text[done..part.end])
     }
 
     /// Redacts each string of a tool's input with `redact`, and those of secret-named fields altogether.

@@ -9,7 +9,7 @@ use crate::redact::Redactor;
 use crate::session::handover::{self, Exchange, Handover, Message};
 use crate::session::{Call, Session, Time, TurnKind, text};
 
-/// So much more than is kept is redacted, so that no cut can split a secret and leave half of it.
+/// Secrets are looked for this far beyond a cut, so that none is split and half kept.
 const MARGIN: usize = 4096;
 /// Leaves room for a prefix within the 64 characters that the strictest API allows.
 const LONGEST_NAME: usize = 44;
@@ -82,23 +82,15 @@ pub fn prepare(entry: &Entry, session: &Session, room: usize, now: Time) -> (Han
 
 /// Keeps the start and the end, where a command's verdict usually is.
 fn shorten(redactor: &mut Redactor, whole: &str, limit: usize) -> String {
-    let mut clean = |part: &str| redactor.text(&text::plain(part)).into_owned();
+    let whole = text::plain(whole);
     if whole.len() <= limit {
-        return clean(whole);
+        return redactor.text(&whole).into_owned();
     }
-    let (head, tail) = (limit * 2 / 3, limit / 3);
-    let (start, end) = if whole.len() <= limit + 2 * MARGIN {
-        (clean(whole), None)
-    } else {
-        (
-            clean(&whole[..whole.floor_char_boundary(head + MARGIN)]),
-            Some(clean(&whole[whole.ceil_char_boundary(whole.len() - tail - MARGIN)..])),
-        )
-    };
-    let end = end.as_deref().unwrap_or(&start);
-    let (start, end) =
-        (&start[..start.floor_char_boundary(head)], &end[end.ceil_char_boundary(end.len().saturating_sub(tail))..]);
-    format!("{start}\n[… {} bytes left out …]\n{end}", whole.len() - limit)
+    let (head, tail) = (whole.floor_char_boundary(limit * 2 / 3), whole.ceil_char_boundary(whole.len() - limit / 3));
+    let start = redactor.excerpt(&whole[..whole.floor_char_boundary(head + MARGIN)], 0..head);
+    let lead = whole.floor_char_boundary(tail.saturating_sub(MARGIN));
+    let end = redactor.excerpt(&whole[lead..], tail - lead..whole.len() - lead);
+    format!("{start}\n[… {} bytes left out …]\n{end}", tail - head)
 }
 
 fn exchange(redactor: &mut Redactor, call: &Call, input_limit: usize, output_limit: usize) -> Exchange {

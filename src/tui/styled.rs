@@ -210,7 +210,7 @@ mod tests {
     #[test]
     fn wrapping_counts_columns_not_characters() {
         assert_eq!(wrapped("日本語のテキスト", 7), ["日本語", "のテキ", "スト"]);
-        assert_eq!(wrapped("👩‍👩‍👧👩‍👩‍👧❤️ e\u{301}e\u{301}", 4), ["👩‍👩‍👧👩‍👩‍👧", "❤️ e\u{301}", "e\u{301}"]);
+        assert_eq!(wrapped("👩‍👩‍👧👩‍👩‍👧❤️ e\u{301}e\u{301}", 4), ["👩‍👩‍👧👩‍👩‍👧", "❤️", "e\u{301}e\u{301}"]);
         assert_eq!(wrapped("a\tbc\td", 20), ["a   bc  d"]);
         assert_eq!(wrapped("one two three four", 9), ["one two", "three", "four"]);
     }

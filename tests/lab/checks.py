@@ -84,7 +84,9 @@ def chain(*names):
     require(body.count("handed over from") == 1, "notes piled up")
     last = everywhere(folder, "session", "list", "--all", "--project", ".")[0]
     turns = everywhere(folder, "session", "show", last["id"])["turns"]
-    require([it["content"] for it in turns if it["role"] == "user"] == prompts, "the prompts read back differently")
+    # `opencode run` stores its argument with quotes around it.
+    read = [turn["content"].strip('"') for turn in turns if turn["role"] == "user"]
+    require(read == prompts, f"the prompts read back as {read}")
     everywhere(folder, "index", "--rebuild")
     segments = everywhere(folder, "session", "lineage", last["id"])["segments"]
     found = [(segment["cli"], segment["turn_count"]) for segment in segments]

@@ -1,0 +1,120 @@
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::fixtures::{Claude, Codex, thread};
+use crate::home::Home;
+
+#[test]
+fn the_envelope_has_what_is_known_and_nothing_else() {
+    let home = Home::new();
+    Claude::new("fe2eb947-ecab-4293-a26c-3485062e8e6a").prompt("Fix the cart.").bash("ls", "cart.py").write(&home);
+    let expected = json!([{
+        "id": "sess_7y5twmfv5b8a9t4v1mgm32x3ka", "native_id": "fe2eb947-ecab-4293-a26c-3485062e8e6a", "cli": "claude",
+        "project": "/work/shop", "title": "Fix the cart.", "started_at": "2026-03-01T10:00:00Z", "ended_at": "2026-03-01T10:00:01Z",
+        "turn_count": 2, "prompt_count": 1, "tool_call_count": 1, "subagent_count": 0, "models": ["claude-opus-5-6"],
+        "metadata": {
+            "usage.tokens.input": 10, "usage.tokens.output": 5, "usage.tokens.cache_read": 0, "usage.tokens.cache_write": 0,
+            "performance.duration_ms": 1000, "cli_version": "2.1.358", "git.branch": "main",
+        },
+    }]);
+    assert_eq!(home.json(&["session", "list"]), expected);
+    assert_eq!(home.text(&[]), home.text(&["session", "list"]));
+}
+
+#[test]
+fn a_list_is_latest_first_and_only_counts_headless_runs() {
+    let home = Home::new();
+    Claude::new("old").on(1).prompt("One").on(5).prompt("Resumed").write(&home);
+    Claude::new("new").on(3).prompt("Two").write(&home);
+    Claude::new("empty").on(4).prompt("<command-name>/clear</command-name>").write(&home);
+    Codex::new(1, json!({"source": "exec"})).prompt("Scripted").write(&home);
+    assert_eq!((home.listed(&[]), home.listed(&["--all"]).len()), (vec!["old".to_owned(), "new".to_owned()], 3));
+    assert!(home.run(&["session", "list"]).err.contains("1 headless run not listed"));
+    assert_eq!(
+        [home.listed(&["--since", "2026-03-04"]), home.listed(&["--all", "--cli", "Codex"])],
+        [["old".to_owned()], [thread(1)]]
+    );
+}
+
+#[test]
+fn a_project_includes_its_subfolders_and_worktrees() {
+    let mut home = Home::new();
+    let repository = git2::Repository::init(home.folder("shop")).unwrap();
+    let (author, tree) =
+        (git2::Signature::now("a", "a@example.com").unwrap(), repository.treebuilder(None).unwrap().write().unwrap());
+    repository.commit(Some("HEAD"), &author, &author, "start", &repository.find_tree(tree).unwrap(), &[]).unwrap();
+    repository.worktree("side", &home.path.join("side"), None).unwrap();
+    for (day, folder) in (1..).zip(["shop", "shop/src", "side", "shopping"]) {
+        Claude::new(&folder.replace('/', " ")).on(day).within(&home.folder(folder)).prompt("Hello").write(&home);
+    }
+    for cwd in ["shop/src", "side"] {
+        home.cwd = home.path.join(cwd);
+        assert_eq!(home.listed(&["--project", "."]), ["side", "shop src", "shop"]);
+    }
+}
+
+#[test]
+fn every_id_in_a_table_can_be_pasted_back() {
+    let home = Home::new();
+    (1..4).for_each(|number| _ = Codex::new(number, json!({})).prompt(&format!("Number {number}")).write(&home));
+    let table = home.text(&["session", "list"]);
+    assert_eq!(table.lines().count(), 4);
+    for row in table.lines().skip(1) {
+        assert!(row.ends_with(home.show(row.split(' ').next().unwrap())["title"].as_str().unwrap()));
+    }
+}
+
+#[test]
+fn exit_codes_tell_failures_apart() {
+    let home = Home::new();
+    (1..3).for_each(|number| _ = Codex::new(number, json!({})).prompt("Hello").write(&home));
+    let ambiguous = home.run(&["session", "show", "019caa00"]);
+    assert!(ambiguous.code == 1 && ambiguous.err.contains(&thread(1)) && ambiguous.err.contains(&thread(2)));
+    let codes = [
+        &["session", "show", "nope"][..],
+        &["resume", "nope"],
+        &["session", "list", "--since", "soon"],
+        &["session", "search", "zzyzx"],
+    ];
+    assert_eq!(codes.map(|arguments| home.run(arguments).code), [3, 3, 2, 0]);
+}
+
+#[test]
+fn a_closed_pipe_is_a_clean_exit() {
+    let home = Home::new();
+    Claude::new("a").prompt("word ".repeat(100_000)).write(&home);
+    for format in ["table", "json", "yaml", "html"] {
+        let mut child = home
+            .command(&["session", "show", "a", "--format", format])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        drop(child.stdout.take());
+        let done = child.wait_with_output().unwrap();
+        assert!(done.status.success() && done.stderr.is_empty(), "{format}");
+    }
+}
+
+#[test]
+fn doctor_asks_for_versions_and_forgives_absence() {
+    let home = Home::new();
+    home.install("codex", "echo codex-cli 0.177.4");
+    assert_eq!(
+        (&home.doctor("codex")["version"], &home.doctor("gemini")["installed"]),
+        (&json!("0.177.4"), &json!(false))
+    );
+    assert!(home.text(&["doctor"]).contains("~/.gemini: not there"));
+    assert!(home.text(&["completions", "zsh"]).contains("--no-launch"));
+}
+
+#[test]
+fn the_demo_leaves_the_home_folder_alone() {
+    let home = Home::new();
+    Claude::new("real").prompt("Refresh my token").write(&home);
+    let before = home.contents();
+    let found = crate::home::column(&home.json(&["--demo", "session", "search", "refresh token"]), "title");
+    assert!(found[0] == "Fix token refresh race" && !found.contains(&"Refresh my token".to_owned()));
+    assert!(home.contents() == before && !home.path.join(".cache").exists());
+}

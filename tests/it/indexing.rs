@@ -1,0 +1,115 @@
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::fixtures::{Claude, Codex, thread};
+use crate::home::Home;
+
+fn index_file(home: &Home) -> std::path::PathBuf {
+    let files = home.path.join(".cache/everywhere").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    files.into_iter().find(|path| path.extension().is_some_and(|extension| extension == "db")).unwrap()
+}
+
+#[test]
+fn only_what_changed_is_read_again_and_only_the_cache_is_written() {
+    let home = Home::new();
+    let (kept, grown) = (Claude::new("a").prompt("One").write(&home), Claude::new("b").prompt("Old"));
+    grown.write(&home);
+    let (before, counts) = (
+        home.contents(),
+        |read, removed, sessions| json!({"sessions": sessions, "read": read, "removed": removed, "unreadable": 0}),
+    );
+    assert_eq!([home.json(&["index"]), home.json(&["index"])], [counts(2, 0, 2), counts(0, 0, 2)]);
+    assert_eq!(home.contents(), before);
+    assert_eq!(
+        [index_file(&home), home.path.join(".cache/everywhere")].map(|path| path
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777),
+        [0o600, 0o700]
+    );
+    Claude::new("b").prompt("New").write(&home);
+    fs::remove_file(kept).unwrap();
+    assert_eq!(home.json(&["index"]), counts(1, 1, 1));
+    assert_eq!((home.found("new").len(), home.found("old").len()), (1, 0));
+    assert_eq!(home.json(&["index", "--rebuild"]), counts(1, 0, 1));
+}
+
+#[test]
+fn a_damaged_index_is_rebuilt_without_asking() {
+    let home = Home::new();
+    Claude::new("a").prompt("Hello").write(&home);
+    let damages: [fn(&mut Vec<u8>); 4] =
+        [|bytes| bytes.fill(b'x'), |bytes| bytes[8192..].fill(7), |bytes| bytes.truncate(20_000), Vec::clear];
+    for damage in damages {
+        home.text(&["index"]);
+        let mut bytes = fs::read(index_file(&home)).unwrap();
+        damage(&mut bytes);
+        fs::write(index_file(&home), bytes).unwrap();
+        assert_eq!(home.found("hello"), ["a"]);
+    }
+}
+
+#[test]
+fn processes_that_start_together_share_one_index() {
+    let home = Home::new();
+    (0..40).for_each(|number| _ = Claude::new(&format!("s{number}")).prompt("Hello").bash("ls", "world").write(&home));
+    let commands =
+        [&["index"][..], &["session", "search", "world"], &["index", "--rebuild"], &["session", "show", "s39"]];
+    let children: Vec<_> = commands
+        .iter()
+        .cycle()
+        .take(8)
+        .map(|it| home.command(it).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap())
+        .collect();
+    for done in children.into_iter().map(|child| child.wait_with_output().unwrap()) {
+        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    }
+    assert_eq!(home.listed(&[]).len(), 40);
+}
+
+#[test]
+fn while_another_process_writes_a_command_answers_and_says_so() {
+    let home = Home::new();
+    Claude::new("a").prompt("One").write(&home);
+    home.text(&["index"]);
+    Claude::new("b").prompt("Two").write(&home);
+    let lock = File::open(index_file(&home).with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    let outcome = home.run(&["session", "list"]);
+    assert!(
+        outcome.code == 0
+            && outcome.out.contains("One")
+            && !outcome.out.contains("Two")
+            && outcome.err.contains("unfinished")
+    );
+}
+
+#[test]
+fn a_store_that_a_variable_named_outlives_a_run_without_it() {
+    let mut home = Home::new();
+    home.write_lines("moved/projects/p/a.jsonl", &Claude::new("a").prompt("One").rows);
+    home.variables.push(("CLAUDE_CONFIG_DIR", home.path.join("moved")));
+    assert_eq!(home.listed(&[]), ["a"]);
+    home.variables.pop();
+    assert_eq!(home.show("a")["title"], "One");
+    fs::remove_dir_all(home.path.join("moved")).unwrap();
+    assert!(home.listed(&[]).is_empty());
+}
+
+#[test]
+fn the_config_file_adds_stores_and_homes_and_a_copy_counts_once() {
+    let home = Home::new();
+    let (session, rollout) = (Claude::new("a").prompt("One"), Codex::new(1, json!({})).prompt("Two"));
+    session.write(&home);
+    home.write_lines("second/projects/p/a.jsonl", &session.prompt("Longer").rows);
+    home.write_lines(&format!("laptop/.codex/sessions/{}", rollout.name()), &rollout.lines);
+    let config = home.write(".config/everywhere/config.toml", "homes = [\"~/laptop\"]\nstores.claude = [\"~/second\"]");
+    assert_eq!((home.listed(&[]), &home.show("a")["prompt_count"]), (vec![thread(1), "a".to_owned()], &json!(2)));
+    fs::remove_file(config).unwrap();
+    assert_eq!((home.listed(&[]), &home.show("a")["prompt_count"]), (vec!["a".to_owned()], &json!(1)));
+}

@@ -1,0 +1,89 @@
+use serde_json::json;
+
+use crate::fixtures::{Claude, Codex, thread};
+use crate::home::Home;
+
+#[test]
+fn the_agent_starts_in_the_first_directory_with_the_users_arguments() {
+    let home = Home::new();
+    home.install_echo("claude");
+    let shop = home.folder("my shop; $(x)");
+    Claude::new("a").within(&shop).prompt("One").within("/elsewhere").prompt("Two").write(&home);
+    assert_eq!(
+        home.text(&["resume", "a", "--", "--model", "opus"]),
+        format!("claude ran in {shop} with --resume a --model opus\n")
+    );
+    let plan = home.json(&["resume", "a", "--no-launch", "--cli", "claude"]);
+    assert_eq!(
+        plan,
+        json!({"id": home.show("a")["id"], "native_id": "a", "cli": "claude", "cwd": shop, "command": ["claude", "--resume", "a"]})
+    );
+    assert_eq!(home.text(&["resume", "a", "--no-launch"]), format!("cd '{shop}' && claude --resume a\n"));
+}
+
+#[test]
+fn no_id_means_this_projects_latest_session_and_a_filter_the_best_match() {
+    let mut home = Home::new();
+    home.install_echo("claude");
+    for (day, (id, folder)) in (1..).zip([("older", "shop"), ("latest", "shop"), ("other", "blog")]) {
+        Claude::new(id).on(day).within(&home.folder(folder)).prompt(format!("About {id}")).write(&home);
+    }
+    home.cwd = home.path.join("shop");
+    assert_eq!(home.json(&["resume", "--no-launch"])["native_id"], "latest");
+    assert_eq!(home.json(&["resume", "--no-launch", "--filter", "other"])["native_id"], "other");
+    home.cwd = home.folder("new").into();
+    assert_eq!([home.run(&["resume"]).code, home.run(&["resume", "--filter", "zzyzx"]).code], [3, 3]);
+}
+
+#[test]
+fn a_missing_agent_or_directory_is_said_before_launching() {
+    let home = Home::new();
+    let main = home.folder("shop");
+    git2::Repository::init(&main).unwrap();
+    Claude::new("a").within(&format!("{main}/.claude/worktrees/gone")).prompt("One").write(&home);
+    let absent = home.run(&["resume", "a"]);
+    assert!(absent.code == 1 && absent.err.contains("Claude Code is not installed"), "{}", absent.err);
+    home.install_echo("claude");
+    let gone = home.run(&["resume", "a"]);
+    assert!(
+        gone.code == 1
+            && gone.out.is_empty()
+            && gone.err.contains("is gone")
+            && gone.err.contains(&format!("--dir {main}  (the main checkout)")),
+        "{}",
+        gone.err
+    );
+    assert!(home.text(&["resume", "a", "--dir", "shop"]).starts_with(&format!("claude ran in {main} ")));
+}
+
+#[test]
+fn a_session_of_a_second_account_is_resumed_with_that_account() {
+    let home = Home::new();
+    home.install("claude", "echo $CLAUDE_CONFIG_DIR");
+    home.write_lines("work/projects/p/a.jsonl", &Claude::new("a").within(&home.folder("shop")).prompt("One").rows);
+    home.write(".config/everywhere/config.toml", "stores.claude = [\"~/work\"]");
+    assert_eq!(home.text(&["resume", "a"]).trim(), home.folder("work"));
+}
+
+#[test]
+fn an_archived_codex_session_is_unarchived_first() {
+    let home = Home::new();
+    home.install("codex", "echo \"$*\" >> \"$HOME/calls\"");
+    let session = Codex::new(1, json!({"cwd": home.folder("shop")})).prompt("One");
+    home.write_lines(&format!(".codex/archived_sessions/{}", session.name()), &session.lines);
+    home.text(&["resume", &thread(1)]);
+    assert_eq!(
+        std::fs::read_to_string(home.path.join("calls")).unwrap(),
+        format!("unarchive {0}\nresume {0}\n", thread(1))
+    );
+}
+
+#[test]
+fn a_running_session_is_pointed_out() {
+    let home = Home::new();
+    home.install_echo("claude");
+    Claude::new("a").within(&home.folder("shop")).prompt("One").write(&home);
+    assert_eq!(home.run(&["resume", "a", "--no-launch"]).err, "");
+    home.write(".claude/sessions/1.json", json!({"pid": std::process::id(), "sessionId": "a"}).to_string());
+    assert_eq!(home.run(&["resume", "a", "--no-launch"]).err, "This session is running now in Claude Code.\n");
+}

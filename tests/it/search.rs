@@ -1,0 +1,137 @@
+use serde_json::json;
+
+use crate::fixtures::{Claude, Codex, thread};
+use crate::home::Home;
+
+fn session(id: &str) -> Claude {
+    Claude::new(id).prompt("Begin").reply("Sure")
+}
+
+#[test]
+fn titles_rank_above_prompts_replies_and_tool_text_and_recency_breaks_ties() {
+    let home = Home::new();
+    session("title").titled("Ocelot").on(1).write(&home);
+    session("prompt").on(2).prompt("An ocelot").write(&home);
+    session("old reply").on(3).reply("Ocelot, ocelot").write(&home);
+    session("new reply").on(4).reply("Ocelot, ocelot").write(&home);
+    session("input").on(5).bash("feed ocelot", "").write(&home);
+    session("output").on(6).bash("ls", "ocelot").write(&home);
+    Claude::new("headless").on(7).prompt("Ocelot").with(json!({"entrypoint": "sdk-cli"})).write(&home);
+    assert_eq!(home.found("ocelot"), ["title", "prompt", "new reply", "old reply", "output", "input", "headless"]);
+    assert_eq!(
+        [
+            home.found("ocelot in:input"),
+            home.found("in:output|title ocelot -in:title cli:claude until:2026-03-06 since:2026-03-06")
+        ],
+        [["input"], ["output"]]
+    );
+}
+
+#[test]
+fn a_hit_says_where_it_is() {
+    let home = Home::new();
+    session("a")
+        .bash("cargo test", &format!("{}\n\x1b[31mFAILED\x1b[0m test_refresh_token\n", "ok ".repeat(500)))
+        .write(&home);
+    let hits = &home.json(&["session", "search", "failed"])[0]["hits"];
+    assert_eq!((&hits[0]["in"], &hits[0]["turn"]), (&json!("output"), &json!(2)));
+    assert!(hits[0]["snippet"].as_str().unwrap().ends_with("ok FAILED test_refresh_token"));
+    assert!(home.text(&["session", "search", "failed"]).contains("output #2: …"));
+}
+
+#[test]
+fn words_are_found_however_they_are_written() {
+    let text = "Crème brûlée, parseConfig, max_retry_count, 日本語のテスト, 한국어, GitHub";
+    for in_tool_text in [false, true] {
+        let home = Home::new();
+        if in_tool_text { session("a").bash("ls", text) } else { session("a").reply(text) }.write(&home);
+        session("b").reply("reconfigured 日本 語学").bash("ls", "count max retry brulee of creme").write(&home);
+        for query in [
+            "\"CREME brulee\"",
+            "config",
+            "parse_config",
+            "retry_count",
+            "maxretrycount",
+            "語のテ",
+            "국어",
+            "github",
+            "githu",
+            "begin brûlée -語学 githu",
+        ] {
+            let results = home.json(&["session", "search", query]);
+            assert_eq!((results.as_array().unwrap().len(), &results[0]["native_id"]), (1, &json!("a")), "{query}");
+            assert!(results[0]["hits"][0]["snippet"].is_string(), "{query}");
+        }
+    }
+}
+
+#[test]
+fn phrases_and_exclusions_are_confirmed_in_tool_text() {
+    let home = Home::new();
+    session("together").bash("ls", "connection\n  refused").write(&home);
+    session("apart").bash("ls", "refused the connection").write(&home);
+    assert_eq!(home.found("\"connection refused\""), ["together"]);
+    assert_eq!(home.found("connection -\"connection refused\""), ["apart"]);
+    let exclusion = home.json(&["session", "search", "connection", "-the", "--limit", "5"]);
+    assert_eq!(crate::home::column(&exclusion, "native_id"), ["together"]);
+}
+
+#[test]
+fn any_text_is_a_query() {
+    let home = Home::new();
+    session("a").reply("Call foo(bar) in c++ from https://example.com/a?b=c, NEAR a:b").write(&home);
+    for query in ["foo(bar)", "c++", "https://example.com/a?b=c", "a:b", "\"foo", "NEAR(", "foo*", "^foo", "'; foo --"]
+    {
+        assert_eq!(home.found(query), ["a"], "{query}");
+    }
+    for query in ["++", "😀", "*", "DROP TABLE sessions"] {
+        assert!(home.found(query).is_empty(), "{query}");
+    }
+}
+
+#[test]
+fn a_query_bends_and_says_so_but_does_not_break() {
+    let home = Home::new();
+    session("redis").reply("We dropped the Redis cache").titled("Faster prices").write(&home);
+    session("other").prompt("Why is it not working").reply("The migration did fail").write(&home);
+    for (query, id, remark) in [
+        ("migartion", "other", "\"migration\" instead of \"migartion\""),
+        ("why did we drop the redis cache?", "redis", "closest to: drop redis cache"),
+    ] {
+        assert_eq!(home.found(query), [id]);
+        assert!(home.run(&["session", "search", query]).err.contains(remark));
+    }
+    assert!(home.found("why is zzyzx not working").is_empty());
+    assert_eq!(home.found("fstrprc"), ["redis"]);
+}
+
+#[test]
+fn filters_narrow() {
+    let home = Home::new();
+    let edited =
+        session("a").call("Edit", json!({"file_path": "src/cart.py"}), "ok").with(json!({"gitBranch": "fix/Cart"}));
+    edited.on(9).prompt("Later").with(json!({"gitBranch": "fix/Cart"})).write(&home);
+    Codex::new(1, json!({"cwd": "/work/blog"}))
+        .line("turn_context", json!({"model": "gpt-5.5"}))
+        .prompt("Begin")
+        .write(&home);
+    for query in [
+        "cli:claude",
+        "-cli:codex",
+        "project:shop",
+        "branch:cart",
+        "model:opus",
+        "file:cart.py",
+        "file:/work/shop/src",
+        "tool:edit",
+        "tool:file.edit",
+        "since:2026-03-05",
+        "begin shop",
+    ] {
+        assert_eq!(home.found(query), ["a"], "{query}");
+    }
+    for query in ["file:art.py", "tag:any", "begin in:summary", "since:2026-03-05 until:2026-03-06"] {
+        assert!(home.found(query).is_empty(), "{query}");
+    }
+    assert_eq!(home.found("begin cli:codex,gemini until:2026-03-02"), [thread(1)]);
+}
