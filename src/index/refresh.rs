@@ -16,7 +16,7 @@ use super::{Index, lock, path_column};
 use crate::agents::{Scan, Source, Stamp, Store};
 
 /// The first commit comes soon, so that a browser has rows to show. Later ones are rarer, which is cheaper.
-const FIRST_BATCH: Duration = Duration::from_millis(20);
+const FIRST_BATCH: Duration = Duration::from_millis(12);
 const LONGEST_BATCH: Duration = Duration::from_secs(2);
 
 pub struct Refresh<'a> {
@@ -184,7 +184,7 @@ impl Index {
             let committed = batch_began.elapsed() >= batch && done < jobs.len();
             if committed {
                 writer.commit()?;
-                (batch, batch_began) = ((batch * 4).min(LONGEST_BATCH), Instant::now());
+                (batch, batch_began) = ((batch * 3).min(LONGEST_BATCH), Instant::now());
             }
             Ok((options.report)(Progress::Reading { done, total: jobs.len(), committed }))
         })?;

@@ -30,7 +30,8 @@ pub struct KnownSource {
 impl Writer {
     pub fn open(path: &Path) -> Result<Self> {
         let database = database::open(path)?;
-        database.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE")?;
+        // A killed process loses nothing without syncing. A power cut may damage the file, which is then rebuilt.
+        database.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE")?;
         Ok(Self { database, replaced: Vec::new() })
     }
 

@@ -66,7 +66,8 @@ pub fn matches(index: &Index, catalog: &Catalog, query: &Query, term: &Term) -> 
         ];
         for (table, question, certain) in questions {
             let Some(question) = question else { continue };
-            let postings = index.postings(table, &question, table == Table::Prose)?;
+            // Counting the uses of every word that starts with two letters is slow, and says little.
+            let postings = index.postings(table, &question, table == Table::Prose && !form.is_prefix())?;
             let best = postings.iter().map(|posting| posting.relevance).fold(f64::MIN_POSITIVE, f64::max);
             for posting in postings.into_iter().filter(|posting| query.looks_in(posting.place)) {
                 let Some(entry) = catalog.position_of_row(posting.row) else { continue };

@@ -173,12 +173,16 @@ impl Styled {
                 rows.push(start..start + fits);
                 return rows;
             }
-            // An early space would leave most of the row empty, as before a long path or a run of Chinese.
-            let space = if text[fits..].starts_with(' ') {
-                Some(fits)
-            } else {
-                text[..fits].rfind(' ').filter(|space| *space > fits / 2)
+            // What fits in no row, such as a long path or a run of Chinese, may as well start in this one.
+            let is_worth_it = |space: &usize| {
+                let after = &text[space + 1..];
+                let row = fitting(after, rest);
+                *space > fits / 2
+                    || (*space > 0
+                        && (row == after.len() || after[..row].contains(' ') || after[row..].starts_with(' ')))
             };
+            let space =
+                if text[fits..].starts_with(' ') { Some(fits) } else { text[..fits].rfind(' ').filter(is_worth_it) };
             let end = space.unwrap_or(fits);
             rows.push(start..start + end);
             start += text.len() - text[end..].trim_start_matches(' ').len();

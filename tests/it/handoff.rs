@@ -81,7 +81,7 @@ fn lineage_outlives_the_index_a_deleted_session_and_a_new_id() {
         .copied_as("new id")
         .prompt("Two")
         .with(json!({"timestamp": "2099-01-01T00:00:00Z"}));
-    continued.reply("Ok").write(&home);
+    continued.reply("Ok").with(json!({"timestamp": "2099-01-01T00:00:01Z"})).write(&home);
     fs::remove_file(file_of(&home, &middle)).unwrap();
     fs::remove_dir_all(home.path.join(".cache")).unwrap();
     let lineage = home.json(&["session", "lineage", "a"]);
