@@ -19,6 +19,16 @@ pub struct Config {
     pub limit: usize,
     /// How many tokens of history a hand-off carries at most, in place of half of the target's window.
     pub handoff_tokens: Option<usize>,
+    pub memory_repo: Option<PathBuf>,
+    /// This machine's name in the records, in place of its host name.
+    pub machine: Option<String>,
+    /// `auto`, `offline`, an agent's name or a command.
+    pub summarizer: String,
+    /// The most characters that a summarizer is given, and the seconds that it may take.
+    pub summarizer_input: usize,
+    pub summarizer_timeout: u64,
+    /// The model that summarizes, by agent.
+    pub models: BTreeMap<String, String>,
     pub theme: Theme,
     /// Whether the browser takes the mouse from the terminal.
     pub mouse: bool,
@@ -59,7 +69,23 @@ impl TryFrom<String> for Theme {
 impl Default for Config {
     fn default() -> Self {
         let (homes, stores, keys, path, text) = Default::default();
-        Self { limit: 20, handoff_tokens: None, theme: Theme::Auto, mouse: true, homes, stores, keys, path, text }
+        Self {
+            limit: 20,
+            handoff_tokens: None,
+            memory_repo: None,
+            machine: None,
+            summarizer: "auto".to_owned(),
+            summarizer_input: 60_000,
+            summarizer_timeout: 150,
+            models: BTreeMap::new(),
+            theme: Theme::Auto,
+            mouse: true,
+            homes,
+            stores,
+            keys,
+            path,
+            text,
+        }
     }
 }
 
@@ -77,6 +103,8 @@ impl Config {
         if let Some(theme) = variable("EVERYWHERE_THEME") {
             config.theme = theme.try_into().map_err(|cause| anyhow!("EVERYWHERE_THEME: {cause}"))?;
         }
+        config.summarizer = variable("EVERYWHERE_SUMMARIZER").unwrap_or(config.summarizer);
+        config.machine = variable("EVERYWHERE_MACHINE").or(config.machine);
         Ok(config)
     }
 

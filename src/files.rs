@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
 
 /// Creates a folder, and any missing above it.
 pub fn create_folder(path: &Path) -> Result<()> {
@@ -24,14 +25,8 @@ impl NewFiles {
         let folder = path.parent().unwrap_or(path);
         let missing: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
         self.0.extend(missing.into_iter().rev().map(Path::to_owned));
-        create_folder(folder)?;
-        let write = || -> std::io::Result<()> {
-            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-            draft.write_all(content)?;
-            draft.as_file().sync_all()?;
-            Ok(draft.persist_noclobber(path).map(drop)?)
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))?;
+        let written = draft(path, content).and_then(|draft| Ok(draft.persist_noclobber(path)?));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
         self.0.push(path.to_owned());
         Ok(())
     }
@@ -47,4 +42,20 @@ impl Drop for NewFiles {
             let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
         }
     }
+}
+
+/// Writes a file, in place of any that is there.
+pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    let written = draft(path, content).and_then(|draft| Ok(draft.persist(path)?));
+    written.map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A hidden file beside `path`, with its content on the disk.
+fn draft(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    create_folder(folder)?;
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(content)?;
+    draft.as_file().sync_data()?;
+    Ok(draft)
 }

@@ -9,6 +9,7 @@ use crate::agents::{self, Registry, Source, Store};
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::index::{self, Catalog, Entry, Freshness, Index, Progress, Refresh};
+use crate::memory::{self, Record};
 use crate::session::{KeepBodies, Recorder, Session, Sink, ToolKind};
 
 pub struct History {
@@ -44,7 +45,18 @@ impl History {
                 }
             }
         }
+        stores.push(Store { agent: memory::MEMORY, root: self.memory_root(), configured: false });
         stores
+    }
+
+    pub fn memory_root(&self) -> PathBuf {
+        memory::root(&self.environment, &self.config)
+    }
+
+    /// This machine's name in the records.
+    pub fn machine(&self) -> String {
+        let host = || rustix::system::uname().nodename().to_string_lossy().trim_end_matches(".local").to_owned();
+        self.config.machine.clone().unwrap_or_else(host)
     }
 
     /// Brings the index up to date, waiting at most `patience` for another process that is doing the same.
@@ -77,7 +89,7 @@ impl History {
     pub fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>> {
         let (root, source) = self.source(entry)?;
         let mut recorder = Recorder::new(sink);
-        entry.agent.read(&root, &source, &mut recorder)?;
+        entry.reader.read(&root, &source, &mut recorder)?;
         Ok(recorder.finish().0)
     }
 
@@ -95,6 +107,8 @@ impl History {
         (about.parent, about.project) = (entry.about.parent, entry.about.project.clone());
         about.inherited = entry.about.inherited;
         about.inherited.turns = about.inherited.turns.min(session.turns.len());
+        session.summary =
+            entry.record.as_ref().map(|record| Record::read(&self.memory_root().join(&record.saved.folder)).summary());
         link_subagents(&mut session, catalog, entry);
         Ok(session)
     }

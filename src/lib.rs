@@ -2,12 +2,12 @@
 //!
 //! Data flows down this list, and a module imports only from those above it.
 //!
-//! - [`session`], [`environment`], [`config`], [`files`]: the one typed model, and the user's surroundings.
+//! - [`session`], [`environment`], [`config`], [`files`], [`process`]: the one typed model, and the user's surroundings.
 //! - [`agents`], [`redact`]: reading and writing each agent's store, and taking secrets out.
-//! - [`lineage`]: our own record of hand-offs.
+//! - [`lineage`], [`memory`]: our own stores, of hand-offs and of summaries.
 //! - [`index`]: one cache over all stores.
 //! - [`history`]: stores and index together, where a program starts.
-//! - [`search`], then [`present`], [`resume`] and [`doctor`].
+//! - [`search`], then [`present`], [`resume`], [`save`], [`recall`] and [`doctor`].
 
 pub mod agents;
 pub mod config;
@@ -17,8 +17,12 @@ pub mod files;
 pub mod history;
 pub mod index;
 pub mod lineage;
+pub mod memory;
 pub mod present;
+pub mod process;
+pub mod recall;
 pub mod redact;
 pub mod resume;
+pub mod save;
 pub mod search;
 pub mod session;

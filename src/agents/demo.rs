@@ -31,7 +31,7 @@ impl Demo {
         let settings = real.config_file().ancestors().nth(2).map(Path::to_owned).unwrap_or_default();
         let mut demo = Environment::at(HOME).with("XDG_CONFIG_HOME", settings);
         demo.cwd = Path::new(HOME).join("code/shop");
-        for name in ["XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"] {
+        for name in ["XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "EVERYWHERE_MEMORY_REPO"] {
             demo = demo.with(name, self.cache.path());
         }
         let passed = [

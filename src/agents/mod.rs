@@ -1,6 +1,7 @@
 //! The agents. All that is particular to one is in its module, behind the [`Agent`] trait.
 
 mod adoption;
+mod asking;
 mod claude;
 mod codex;
 pub mod demo;
@@ -11,19 +12,19 @@ mod records;
 mod store;
 
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
-use wait_timeout::ChildExt;
 
 pub use adoption::{Adopting, Adoption};
+pub use asking::{Oracle, Question, complaint};
 pub use store::{Scan, Source, Stamp, Store};
 
 use self::adoption::json_lines;
 use crate::environment::Environment;
+use crate::process;
 use crate::session::{Recorder, ToolKind};
 
 /// A list of agents, in the order in which they are shown.
@@ -45,15 +46,8 @@ pub fn require(registry: Registry, name: &str) -> Result<&'static dyn Agent, Str
 
 /// Asks an agent's program for its version. `None` if it does not say within a few seconds.
 pub fn version(program: &Path) -> Option<String> {
-    let mut command = Command::new(program);
-    let mut child =
-        command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-    if child.wait_timeout(Duration::from_secs(10)).ok()?.is_none() {
-        let _ = child.kill().and_then(|()| child.wait());
-        return None;
-    }
-    let mut line = String::new();
-    BufReader::new(child.stdout?).read_line(&mut line).ok()?;
+    let done = process::run(Command::new(program).arg("--version"), b"", Duration::from_secs(10)).ok()?;
+    let line = String::from_utf8_lossy(&done.stdout);
     let mut words = line.split_whitespace().map(|word| word.trim_start_matches('v'));
     words.find(|word| word.starts_with(|first: char| first.is_ascii_digit())).map(str::to_owned)
 }
@@ -125,6 +119,21 @@ pub trait Agent: Sync {
     /// Another agent's conversation as a new session of this one's. Agents with a [`Profile::window`] have this.
     fn adopt(&self, _adopting: &Adopting) -> Result<Adoption> {
         anyhow::bail!("{} cannot be handed a conversation", self.profile().product)
+    }
+
+    /// Its name in the memory repo.
+    fn recorded_as(&self) -> &'static str {
+        self.profile().name
+    }
+
+    /// The variable that tells the commands that it runs which session they are in.
+    fn session_variable(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// How to ask its model for a summary, if there is a safe way.
+    fn oracle(&self) -> Option<&dyn Oracle> {
+        None
     }
 
     /// Whether a session is open in a running agent. `None` if the store does not tell.

@@ -92,6 +92,11 @@ impl Found {
         self.entry.file_type().is_ok_and(|kind| kind.is_symlink())
     }
 
+    /// A folder, and no link to one.
+    pub fn is_real_folder(&self) -> bool {
+        self.entry.file_type().is_ok_and(|kind| kind.is_dir())
+    }
+
     pub fn is_folder(&self) -> bool {
         self.entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && self.path().is_dir()))
     }

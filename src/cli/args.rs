@@ -16,8 +16,8 @@ Queries:
   refresh token        both words, in any order; the last may be the start of a word
   \"refresh token\"      a phrase
   -redis               without this word
-  cli:codex  project:shop  branch:main  model:opus  file:cart.py  tool:bash
-  since:7d  until:yesterday  in:prompt|reply|input|output";
+  cli:codex  project:shop  branch:main  model:opus  file:cart.py  tool:bash  tag:auth
+  since:7d  until:yesterday  in:prompt|reply|input|output|summary";
 
 /// Find, read and resume the sessions of all your coding agents.
 ///
@@ -46,6 +46,32 @@ pub enum Command {
     Session(SessionCommand),
     /// Reopen a session in its agent, or continue it in another
     Resume(ResumeArguments),
+    /// Summarize a session into the memory repo, or with --since, every session since then
+    Save(SaveArguments),
+    /// Fetch, merge and push the memory repo
+    Sync {
+        /// Use this remote from now on
+        #[arg(long, value_name = "URL")]
+        remote: Option<String>,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Print a short digest of what was done before, from summaries, transcripts and your notes
+    #[command(after_help = QUERY_HELP, mut_arg("limit", |limit| limit.help("How many sessions; 0 is all [default: 5]")))]
+    Recall {
+        /// Words, phrases and filters, or a question
+        #[arg(required = true)]
+        query: Vec<String>,
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Print your notes, this project's latest headlines and decisions, and the list of projects
+    Context {
+        #[arg(long, value_name = "PATH", default_value = ".")]
+        project: String,
+    },
     /// Bring the index up to date, which every other command also does
     Index {
         /// Read every session again
@@ -135,6 +161,20 @@ pub struct ResumeArguments {
 }
 
 #[derive(Args)]
+pub struct SaveArguments {
+    /// A session's id, or the start of it [default: the calling agent's session, or else this project's latest]
+    #[arg(conflicts_with_all = ["since", "until", "project", "cli"])]
+    pub id: Option<String>,
+    /// Save many without asking
+    #[arg(long, short)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub scope: Scope,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
 pub struct Scope {
     /// Only this agent's sessions; may be repeated
     #[arg(long, value_name = "AGENT", value_parser = agent_names(), ignore_case = true, value_delimiter = ',')]
@@ -194,6 +234,10 @@ fn when(text: &str) -> Result<When, String> {
 }
 
 impl Scope {
+    pub fn has_time(&self) -> bool {
+        self.since.is_some() || self.until.is_some()
+    }
+
     pub fn describe(&self) -> String {
         let times = [("since", self.since.map(|when| when.start)), ("until", self.until.map(|when| when.end))];
         let times = times.into_iter().filter_map(|(word, time)| Some(format!("{word} {}", human::date(time?))));
@@ -215,9 +259,10 @@ impl Scope {
     }
 }
 
-/// In `session search`, `-word` is part of the query. A space in front keeps it from being taken for a flag.
+/// In `session search` and `recall`, `-word` is part of the query. A space in front keeps it from being taken for a flag.
 pub fn protect_exclusions(mut words: Vec<OsString>) -> Vec<OsString> {
-    let start = words.windows(2).position(|pair| pair == ["session", "search"]).unwrap_or(words.len());
+    let start =
+        words.windows(2).position(|pair| pair == ["session", "search"] || pair[0] == "recall").unwrap_or(words.len());
     for word in &mut words[start..] {
         let Some(rest) = word.to_str().and_then(|word| word.strip_prefix('-')) else { continue };
         let is_limit = rest.strip_prefix('n').is_some_and(|count| count.bytes().all(|byte| byte.is_ascii_digit()));

@@ -18,15 +18,16 @@ const PATIENCE: Duration = Duration::from_millis(400);
 /// Work that ends sooner shows no bar.
 const QUIET: Duration = Duration::from_millis(150);
 
+pub fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {bar:30.cyan/8} {pos}/{len}");
+    ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━╸─"))
+}
+
 fn with_progress_bar(work: impl FnOnce(&mut dyn FnMut(Progress) -> bool) -> Result<Freshness>) -> Result<Freshness> {
     let (start, mut bar) = (Instant::now(), None);
     let outcome = work(&mut |progress| {
         if start.elapsed() > QUIET {
-            let bar = bar.get_or_insert_with(|| {
-                let style = ProgressStyle::with_template("{msg} {bar:30.cyan/8} {pos}/{len}");
-                ProgressBar::new(0)
-                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━╸─"))
-            });
+            let bar = bar.get_or_insert_with(progress_bar);
             match progress {
                 Progress::Waiting => bar.set_message("Waiting for another process to finish indexing"),
                 Progress::Reading { done, total, .. } => {

@@ -4,8 +4,10 @@ mod args;
 mod doctor;
 mod fresh;
 mod lineage;
+mod memory;
 mod output;
 mod resume;
+mod save;
 mod sessions;
 mod show;
 mod table;
@@ -68,7 +70,13 @@ fn run(arguments: Arguments) -> Result<()> {
         }
         Some(Command::Session(SessionCommand::Show(show))) => show::run(&history, show),
         Some(Command::Session(SessionCommand::Lineage { id, output })) => lineage::run(&history, id, output.format),
-        Some(Command::Resume(_)) if arguments.demo => anyhow::bail!("a session of the demo cannot be resumed"),
+        Some(Command::Resume(_) | Command::Save(_) | Command::Sync { .. }) if arguments.demo => {
+            anyhow::bail!("the demo only reads")
+        }
+        Some(Command::Save(save)) => save::run(&history, save),
+        Some(Command::Sync { remote, output }) => memory::sync(&history, remote.as_deref(), output.format),
+        Some(Command::Recall { query, scope, page }) => memory::recall(&history, &query.join(" "), scope, page),
+        Some(Command::Context { project }) => memory::context(&history, project),
         Some(Command::Resume(resume)) => resume::run(&history, resume),
         Some(Command::Index { rebuild, output }) => fresh::index(&history, *rebuild, output.format),
         Some(Command::Doctor { cli, output }) => doctor::run(&history, cli.as_deref(), output.format),

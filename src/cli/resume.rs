@@ -12,8 +12,8 @@ use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
 use everywhere::present::human;
 use everywhere::resume::{self, NoDirectory, Plan};
-use everywhere::search::{Filter, Project, Query, Search};
-use everywhere::session::{SessionId, text};
+use everywhere::search::{self, Condition, Filter, Project, Query, Search};
+use everywhere::session::{Origin, SessionId, text};
 use serde::Serialize;
 
 use super::args::ResumeArguments;
@@ -36,7 +36,7 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
     let (catalog, ids) = history.recovering(|| match (&arguments.id, &arguments.filter) {
         (Some(id), _) => fresh::lookup(history, id).map(|(catalog, id)| (Arc::new(catalog), vec![id])),
         (None, Some(query)) => matches(history, query),
-        (None, None) => latest(history),
+        (None, None) => latest(history, &Filter::default()).map(|(catalog, id)| (Arc::new(catalog), vec![id])),
     })?;
     let chosen = match &arguments.filter {
         Some(query) if ids.len() > 1 && super::is_interactive() && !arguments.no_launch => {
@@ -146,16 +146,19 @@ fn matches(history: &History, text: &str) -> Result<(Arc<Catalog>, Vec<SessionId
 }
 
 /// This project's latest session. A headless run counts only if it is part of a chain, or there is nothing else.
-fn latest(history: &History) -> Result<(Arc<Catalog>, Vec<SessionId>)> {
-    let (catalog, environment) = (fresh::complete_catalog(history)?, &history.environment);
-    let project = Project::containing(&environment.cwd, environment);
-    let latest = catalog
-        .top_level()
-        .filter(|entry| project.contains(&entry.about))
-        .min_by_key(|it| it.about.headless && it.about.parent.is_none());
+pub fn latest(history: &History, filter: &Filter) -> Result<(Catalog, SessionId)> {
+    let (catalog, environment, mut filter) = (fresh::complete_catalog(history)?, &history.environment, filter.clone());
+    if !filter.names_project() {
+        filter.require(vec![Condition::Project(Project::containing(&environment.cwd, environment))]);
+    }
+    let here = search::list(history, &catalog, &filter, true)?
+        .0
+        .into_iter()
+        .filter(|entry| entry.about.origin != Origin::Record);
+    let latest = here.min_by_key(|entry| entry.about.headless && entry.about.parent.is_none());
     let place = environment.abbreviate(&environment.cwd);
     let id = latest
         .ok_or_else(|| NoSession(format!("there is no session of the project at {place}; `everywhere` shows all")))?
         .id;
-    Ok((Arc::new(catalog), vec![id]))
+    Ok((catalog, id))
 }

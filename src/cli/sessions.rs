@@ -92,7 +92,13 @@ fn write_table<'a>(
             human::age(entry.ended, now).into(),
             text::one_line(entry.project_name(), 24).into(),
             entry.turns.to_string().into(),
-            format!("{}{}", if entry.about.headless { "[headless] " } else { "" }, entry.title).into(),
+            format!(
+                "{}{}{}",
+                if entry.about.headless { "[headless] " } else { "" },
+                if entry.record.is_some() { "✓ " } else { "" },
+                entry.title
+            )
+            .into(),
         ],
         notes: hits.iter().map(|hit| hit_line(hit, room)).collect(),
     };

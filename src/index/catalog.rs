@@ -11,12 +11,17 @@ use super::database::{decode, decode_required};
 use super::document::Facts;
 use super::forks::Settled;
 use crate::agents::{self, Agent, Registry};
-use crate::session::{Parent, Relation, SessionId, Tokens, path_digest};
+use crate::memory::MEMORY;
+use crate::session::{Origin, Parent, Relation, Saved, SessionId, Time, Tokens, path_digest};
 
 #[derive(Clone)]
 pub struct Entry {
     pub agent: &'static dyn Agent,
+    /// The adapter of the store that it is in: its agent's, or for a record, the memory repo's.
+    pub reader: &'static dyn Agent,
     pub facts: Facts,
+    /// Its record in the memory repo.
+    pub record: Option<Box<RecordEntry>>,
     /// Its own and its sub-agents'.
     pub total_tokens: Option<Tokens>,
     /// All descendants, also those that left no transcript.
@@ -33,6 +38,16 @@ pub struct Entry {
     pub part: usize,
 }
 
+#[derive(Debug, Clone)]
+pub struct RecordEntry {
+    pub saved: Saved,
+    pub row: i64,
+    /// As they were when it was saved.
+    pub ended: Option<Time>,
+    pub project: Option<String>,
+    pub remote: Option<String>,
+}
+
 impl Deref for Entry {
     type Target = Facts;
 
@@ -44,6 +59,11 @@ impl Deref for Entry {
 impl Entry {
     pub fn cli(&self) -> &'static str {
         self.agent.profile().name
+    }
+
+    /// Its own row, and its record's.
+    pub fn rows(&self) -> impl Iterator<Item = i64> + use<> {
+        [self.row].into_iter().chain(self.record.as_ref().map(|record| record.row))
     }
 
     /// The last step of the project's path.
@@ -83,7 +103,8 @@ impl Catalog {
         let mut query = database.prepare_cached(sql)?;
         let (mut rows, mut entries) = (query.query([])?, Vec::new());
         while let Some(row) = rows.next()? {
-            let Some(agent) = agents::named(agents, row.get_ref(6)?.as_str().unwrap_or_default()) else { continue };
+            let name = row.get_ref(6)?.as_str().unwrap_or_default();
+            let Some(reader) = agents::named(agents, name).or(agents::named(&[MEMORY], name)) else { continue };
             let mut facts: Facts = decode_required(row, 4)?;
             if let Some(settled) = decode::<Settled>(row, 5)? {
                 settled.apply(&mut facts);
@@ -91,9 +112,22 @@ impl Catalog {
             let (store, source, part) = (row.get(1)?, row.get(2)?, row.get::<_, u32>(3)? as usize);
             let (total_tokens, subagents) = (facts.tokens, Vec::new());
             let row = row.get(0)?;
+            let record = facts.about.saved.take().map(|saved| {
+                let (project, remote) = (facts.about.project.clone(), facts.about.remote.clone());
+                Box::new(RecordEntry { saved: *saved, row, ended: facts.ended, project, remote })
+            });
+            let is_recorded = |agent: &&dyn Agent, name: &str| {
+                [agent.recorded_as(), agent.profile().name].iter().any(|own| own.eq_ignore_ascii_case(name))
+            };
+            let recorded = record
+                .as_ref()
+                .and_then(|record| agents.iter().copied().find(|agent| is_recorded(agent, &record.saved.agent)));
+            let agent = recorded.unwrap_or(reader);
             entries.push(Entry {
                 agent,
+                reader,
                 facts,
+                record,
                 total_tokens,
                 subagent_count: 0,
                 root: 0,
@@ -116,10 +150,32 @@ impl Catalog {
             let known = best.entry(entry.id).or_insert(standing(entry));
             *known = standing(entry).max(*known);
         }
-        entries.retain(|entry| best.get(&entry.id) == Some(&standing(entry)));
+        // A session that is here stands for its record too. Of two records, the later counts.
+        let mut records = HashMap::<SessionId, Box<RecordEntry>>::default();
+        for (id, record) in entries.iter_mut().filter_map(|entry| Some((entry.id, entry.record.take()?))) {
+            if records
+                .get(&id)
+                .is_none_or(|known| (known.ended, &known.saved.folder) < (record.ended, &record.saved.folder))
+            {
+                records.insert(id, record);
+            }
+        }
+        let counts = |entry: &Entry| match (entry.about.origin, best.get(&entry.id)) {
+            (Origin::Record, Some((i64::MIN, ..))) => {
+                records.get(&entry.id).is_some_and(|record| record.row == entry.row)
+            }
+            (_, best) => best == Some(&standing(entry)),
+        };
+        entries.retain(counts);
+        for entry in &mut entries {
+            entry.record = records.remove(&entry.id);
+            let about = &mut entry.facts.about;
+            about.remote = about.remote.take().or_else(|| entry.record.as_ref()?.remote.clone());
+        }
         entries.sort_by_cached_key(|entry| (Reverse(entry.ended), entry.id));
         let by_id = entries.iter().enumerate().map(|(at, entry)| (entry.id, at)).collect();
-        let by_row = entries.iter().enumerate().map(|(at, entry)| (entry.row, at)).collect();
+        let by_row =
+            entries.iter().enumerate().flat_map(|(at, entry)| entry.rows().map(move |row| (row, at))).collect();
         let mut catalog = Self { entries, by_id, by_row };
         catalog.name_hashed_projects();
         catalog.link_subagents();

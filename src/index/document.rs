@@ -116,7 +116,7 @@ impl Document {
     /// `None` for a session in which nothing was said.
     pub fn new(part: usize, session: &Session, tool_words: &mut [Vocabulary; 2]) -> postcard::Result<Option<Self>> {
         let says = |turn: &Turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply;
-        if session.about.native_id.is_empty() || !session.turns.iter().any(says) {
+        if session.about.native_id.is_empty() || !(session.summary.is_some() || session.turns.iter().any(says)) {
             return Ok(None);
         }
         let ledger = ledger(session);
@@ -124,8 +124,11 @@ impl Document {
         // Our own note would make every handed-over session a hit for its words.
         let is_ours = |turn: &Turn| turn.kind == TurnKind::Notice && turn.text.starts_with(handover::NOTE);
         let turns = session.turns.iter().enumerate().filter(|(_, turn)| !turn.text.is_empty() && !is_ours(turn));
-        let passages: Vec<_> =
+        let mut passages: Vec<_> =
             turns.map(|(turn, it)| Passage { turn, place: Place::of(it.kind), text: &it.text }).collect();
+        let tags = session.about.saved.as_ref().map(|saved| format!("#{}", saved.tags.join(" #")));
+        let saved = session.summary.iter().flat_map(|summary| summary.decisions().chain([summary.text.as_str()]));
+        passages.extend(saved.chain(tags.as_deref()).map(|text| Passage { turn: 0, place: Place::Summary, text }));
         let marks: Option<&[Mark]> = Some(&*session.marks).filter(|marks| !marks.is_empty());
         Ok(Some(Self {
             part,

@@ -20,7 +20,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use catalog::{Catalog, Entry, LookupError};
+pub use catalog::{Catalog, Entry, LookupError, RecordEntry};
 pub use database::is_damage;
 pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place};
 pub use refresh::{Freshness, Progress, Refresh};
@@ -135,11 +135,11 @@ impl Index {
         self.with(|database| detail(database, "SELECT facets FROM details WHERE id = ?", entry.row))
     }
 
-    /// Lends out the text of a session's turns.
-    pub fn passages<T>(&self, entry: &Entry, read: impl FnOnce(&[Passage]) -> T) -> Result<T> {
+    /// Lends out the text of a session's turns, or of a record, by its row.
+    pub fn passages<T>(&self, row: i64, read: impl FnOnce(&[Passage]) -> T) -> Result<T> {
         let stored: Option<Vec<u8>> = self.with(|database| {
             let mut query = database.prepare_cached("SELECT passages FROM details WHERE id = ?")?;
-            Ok(query.query_row([entry.row], |row| row.get(0)).optional()?)
+            Ok(query.query_row([row], |row| row.get(0)).optional()?)
         })?;
         let passages = stored.as_deref().map(postcard::from_bytes::<Vec<Passage>>).transpose();
         Ok(read(&passages.with_context(|| IndexFault(self.path.clone()))?.unwrap_or_default()))

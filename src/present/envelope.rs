@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::index::{Entry, Place};
 use crate::lineage::Link;
 use crate::search::Hit;
-use crate::session::{Body, Call, Session, Touch, Turn, TurnKind};
+use crate::session::{Body, Call, Origin, Session, Touch, Turn, TurnKind};
 
 #[derive(Serialize)]
 pub struct Envelope<'a> {
@@ -31,11 +31,29 @@ pub struct Envelope<'a> {
     parent: Option<Link>,
     metadata: serde_json::Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    record: Option<RecordItem<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     hits: Option<Vec<HitItem<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     files: Option<Vec<Touch>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     turns: Option<Vec<TurnItem<'a>>>,
+}
+
+#[derive(Serialize)]
+struct RecordItem<'a> {
+    path: &'a str,
+    headline: &'a str,
+    tags: &'a [String],
+    /// No transcript is on this machine.
+    #[serde(skip_serializing_if = "is_false")]
+    summary_only: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    machine: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decisions: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -129,6 +147,15 @@ impl<'a> Envelope<'a> {
             headless: about.headless,
             parent: about.parent.map(|parent| Link { id: parent.id.to_string(), relation: parent.relation }),
             metadata: metadata.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
+            record: entry.record.as_ref().map(|record| RecordItem {
+                path: &record.saved.folder,
+                headline: &record.saved.headline,
+                tags: &record.saved.tags,
+                summary_only: about.origin == Origin::Record,
+                machine: about.machine.as_deref(),
+                summary: None,
+                decisions: None,
+            }),
             hits: None,
             files: None,
             turns: None,
@@ -143,7 +170,10 @@ impl<'a> Envelope<'a> {
         Self { hits: Some(hits.iter().map(item).collect()), ..self }
     }
 
-    pub fn with_turns(self, session: &'a Session) -> Self {
+    pub fn with_turns(mut self, session: &'a Session) -> Self {
+        if let Some((record, summary)) = self.record.as_mut().zip(session.summary.as_ref()) {
+            (record.summary, record.decisions) = (Some(&*summary.text), Some(&*summary.decisions));
+        }
         let turns =
             session.turns.iter().enumerate().map(|(at, turn)| TurnItem::of(turn, at < session.about.inherited.turns));
         Self { files: Some(session.files()), turns: Some(turns.collect()), ..self }

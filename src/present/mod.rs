@@ -60,8 +60,17 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
         ("Size", Some(counts.into_iter().chain(subagents).collect::<Vec<_>>().join(", "))),
         ("Tokens", tokens),
         ("Changed", Some(changed.join(", "))),
+        ("Machine", about.machine.as_ref().map(|machine| format!("{machine}; only the summary and excerpts are here"))),
+        ("Tags", entry.record.as_ref().map(|record| record.saved.tags.join(", "))),
+        ("Summary", session.summary.as_ref().map(|summary| summary.text.clone())),
     ];
-    details.into_iter().filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?))).collect()
+    let decisions =
+        session.summary.iter().flat_map(|summary| summary.decisions()).map(|it| ("Decided", Some(it.to_owned())));
+    details
+        .into_iter()
+        .chain(decisions)
+        .filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?)))
+        .collect()
 }
 
 /// A path relative to the session's project, if it is inside it.

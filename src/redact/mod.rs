@@ -63,6 +63,11 @@ impl Redactor {
     }
 }
 
+/// Compiles the patterns, which takes some milliseconds that another thread may have to spare.
+pub fn warm_up() {
+    Redactor::default().text("warm");
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

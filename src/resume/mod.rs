@@ -22,7 +22,7 @@ use crate::agents::{Agent, Launch, Preparation, Resuming};
 use crate::environment::Environment;
 use crate::history::History;
 use crate::index::Entry;
-use crate::session::{SessionId, text};
+use crate::session::{Origin, SessionId, text};
 
 /// Everything needed to start an agent in a session.
 #[derive(Clone)]
@@ -51,6 +51,10 @@ impl Plan {
     pub fn native(history: &History, entry: &Entry, directory: &Path) -> Result<Self> {
         let (environment, native_id) = (&history.environment, &entry.about.native_id);
         let executable = installed(environment, entry.agent)?;
+        ensure!(
+            entry.about.origin != Origin::Record,
+            "only this session's summary is on this machine, so it cannot be reopened"
+        );
         let directory = directory.to_owned();
         ensure!(
             !entry.about.is_subagent(),

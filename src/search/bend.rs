@@ -12,7 +12,11 @@ const FILLERS: &str = "a about again all an and any are as at be been but by can
 
 pub fn is_filler(term: &Term) -> bool {
     let key = term.exact().key();
-    key.split(' ').all(|word| FILLERS.split_ascii_whitespace().any(|filler| filler == word))
+    key.split(' ').all(is_filler_word)
+}
+
+pub fn is_filler_word(folded: &str) -> bool {
+    FILLERS.split_ascii_whitespace().any(|filler| filler == folded)
 }
 
 /// The indexed word that is closest in spelling, if any is close. Words that were said beat those of tool text.

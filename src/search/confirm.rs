@@ -51,6 +51,7 @@ pub struct Inquiry<'a> {
     pub catalog: &'a Catalog,
     pub sought: &'a Sought,
     pub root: usize,
+    pub redacted: bool,
     pub hits: Vec<Hit>,
 }
 
@@ -85,7 +86,15 @@ impl Inquiry<'_> {
             let places: Vec<_> = seen.iter().map(|(sighting, _)| sighting.place).collect();
             let (entry, wanted) = (&self.catalog[seen[0].0.entry], seen.iter().fold(0, |bits, (_, bit)| bits | bit));
             let sieve = Some(self.sought.sieve(wanted));
-            let hunt = Hunt { history: self.history, entry, terms: &self.sought.terms, wanted, places: &places, sieve };
+            let hunt = Hunt {
+                history: self.history,
+                entry,
+                terms: &self.sought.terms,
+                wanted,
+                places: &places,
+                redacted: self.redacted,
+                sieve,
+            };
             let run = |hunt: &Hunt| if table == Table::Prose { hunt.in_prose() } else { hunt.in_tools() };
             let mut hits = run(&hunt)?;
             if hits.is_empty() && seen.iter().any(|(sighting, _)| sighting.certain) {

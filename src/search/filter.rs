@@ -79,6 +79,18 @@ impl Filter {
         Ok(!meets_any(&self.not)?)
     }
 
+    pub fn names_project(&self) -> bool {
+        self.all.iter().any(|group| matches!(group[0], Condition::Project(_)))
+    }
+
+    /// Whether a directory is in the projects that are asked for, if any are.
+    pub fn admits_project(&self, directory: &str) -> bool {
+        let admits = |condition: &Condition| {
+            if let Condition::Project(it) = condition { it.contains_directory(directory) } else { true }
+        };
+        self.all.iter().all(|group| group.iter().any(admits))
+    }
+
     fn is_in_time(&self, history: &History, entry: &Entry) -> Result<bool> {
         let begins_in_time = self.until.is_none_or(|until| entry.started.is_some_and(|started| started <= until));
         if !begins_in_time || entry.ended < self.since {
@@ -118,8 +130,9 @@ impl Condition {
                 let (universal, category) = kind.taxonomy();
                 has(name, part) || universal == Some(part) || category == Some(part)
             }),
-            // Only saved summaries have tags.
-            Self::Tag(_) => false,
+            Self::Tag(tag) => {
+                entry.record.iter().flat_map(|record| &record.saved.tags).any(|own| own.eq_ignore_ascii_case(tag))
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ use super::Term;
 use super::term::{Folded, Sieve, highlights};
 use crate::history::History;
 use crate::index::{CallEntry, Entry, Place};
+use crate::redact::Redactor;
 use crate::session::{Body, SessionId, Sink, Spot, text};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -36,7 +37,7 @@ const SNIPPET_CHARS: usize = 180;
 
 impl Hit {
     /// The hit in a text that has any of the `wanted` terms, at the spot where most of them are together.
-    fn find(terms: &[Term], wanted: u64, place: Place, text: &str) -> Option<Self> {
+    fn find(terms: &[Term], wanted: u64, place: Place, text: &str, redacted: bool) -> Option<Self> {
         let text = text::plain(text);
         let folded = Folded::new(&text);
         let mut found: Vec<(usize, u64)> = Vec::new();
@@ -56,7 +57,19 @@ impl Hit {
         if from > 0 {
             from += text[from..start].find(char::is_whitespace).unwrap_or_default();
         }
-        let snippet = format!("{}{}", if from > 0 { "…" } else { "" }, text::one_line(&text[from..], SNIPPET_CHARS));
+        // A summary's sentences and decisions are short, and worth having whole.
+        let (from, most) = if place == Place::Summary && start < 2 * SNIPPET_CHARS {
+            (0, 3 * SNIPPET_CHARS)
+        } else {
+            (from, SNIPPET_CHARS)
+        };
+        let end = text.floor_char_boundary(from + most * 16);
+        let around = text.floor_char_boundary(from.saturating_sub(4096))..text.floor_char_boundary(end + 4096);
+        let shown = match redacted {
+            true => Redactor::default().excerpt(&text[around.clone()], from - around.start..end - around.start),
+            false => text[from..].into(),
+        };
+        let snippet = format!("{}{}", if from > 0 { "…" } else { "" }, text::one_line(&shown, most));
         let (highlights, terms) = (highlights(terms, &snippet), found.iter().fold(0, |bits, (_, bit)| bits | bit));
         Some(Self { place, turn: None, call: None, subagent: None, snippet, highlights, inherited: false, terms })
     }
@@ -80,7 +93,7 @@ impl Hit {
 }
 
 pub fn in_title(entry: &Entry, terms: &[Term]) -> Option<Hit> {
-    Hit::find(terms, u64::MAX, Place::Title, &entry.title)
+    Hit::find(terms, u64::MAX, Place::Title, &entry.title, false)
 }
 
 /// What to look for in one session.
@@ -91,6 +104,7 @@ pub struct Hunt<'a> {
     /// A bit for each term that is looked for.
     pub wanted: u64,
     pub places: &'a [Place],
+    pub redacted: bool,
     /// With none, everything is looked at closely.
     pub sieve: Option<&'a Sieve>,
 }
@@ -100,17 +114,34 @@ impl Hunt<'_> {
     const ENOUGH: usize = 24;
 
     pub fn in_prose(&self) -> Result<Vec<Hit>> {
-        self.history.index.passages(self.entry, |passages| {
-            let mut passages: Vec<_> = passages.iter().filter(|passage| self.places.contains(&passage.place)).collect();
-            passages.sort_by_key(|passage| (passage.turn < self.entry.about.inherited.turns, passage.place));
+        let record = self.entry.record.as_ref().map(|record| record.row).filter(|row| *row != self.entry.row);
+        let mut hits = self.in_row(self.entry.row, self.places)?;
+        if let Some(row) = record.filter(|_| self.places.contains(&Place::Summary)) {
+            hits.extend(self.in_row(row, &[Place::Summary])?);
+        }
+        Ok(hits)
+    }
+
+    fn in_row(&self, row: i64, places: &[Place]) -> Result<Vec<Hit>> {
+        self.history.index.passages(row, |passages| {
+            let mut passages: Vec<_> = passages.iter().filter(|passage| places.contains(&passage.place)).collect();
+            passages.sort_by_key(|passage| {
+                (passage.turn < self.entry.about.inherited.turns && passage.place != Place::Summary, passage.place)
+            });
             let (mut hits, mut seen) = (Vec::new(), 0);
             for passage in passages.iter().filter(|it| self.sieve.is_none_or(|sieve| sieve.passes(it.text.as_bytes())))
             {
-                let Some(hit) = Hit::find(self.terms, self.wanted, passage.place, passage.text) else { continue };
+                let Some(hit) = Hit::find(self.terms, self.wanted, passage.place, passage.text, self.redacted) else {
+                    continue;
+                };
                 let (complete, new) = (hit.terms == self.wanted, hit.terms & !seen != 0);
                 seen |= hit.terms;
                 if new || hits.len() < Self::ENOUGH {
-                    hits.push(hit.in_turn(self.entry, passage.turn));
+                    hits.push(if passage.place == Place::Summary {
+                        hit
+                    } else {
+                        hit.in_turn(self.entry, passage.turn)
+                    });
                 }
                 if complete || (seen == self.wanted && hits.len() >= Self::ENOUGH) {
                     break;
@@ -148,7 +179,7 @@ impl Finder<'_> {
         };
         let missing =
             if call.turn < entry.about.inherited.turns { &mut self.missing_inherited } else { &mut self.missing };
-        if let Some(hit) = Hit::find(terms, *missing, place, text) {
+        if let Some(hit) = Hit::find(terms, *missing, place, text, self.hunt.redacted) {
             *missing &= !hit.terms;
             self.hits.push(Hit { call: Some(call.call), ..hit.in_turn(entry, call.turn) });
         }

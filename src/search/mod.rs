@@ -17,6 +17,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 
+pub use bend::{is_filler, is_filler_word};
 pub use family::{Families, Member};
 pub use filter::{Condition, Filter, with_subagents};
 pub use hits::Hit;
@@ -231,7 +232,14 @@ impl<'a> Search<'a> {
 
     fn confirm(&self, root: usize) -> Result<Option<Found>> {
         let (catalog, entry) = (&*self.catalog, &self.catalog[root]);
-        let inquiry = |sought| Inquiry { history: self.history, catalog, sought, root, hits: Vec::new() };
+        let inquiry = |sought| Inquiry {
+            history: self.history,
+            catalog,
+            sought,
+            root,
+            redacted: self.query.redacted,
+            hits: Vec::new(),
+        };
         let mut against = inquiry(&self.unwanted);
         against.look(Table::Tools, u64::MAX, None, |against| against.shown() != 0)?;
         let mut inquiry = inquiry(&self.sought);

@@ -44,14 +44,22 @@ impl Project {
     }
 
     pub fn contains(&self, session: &About) -> bool {
-        let directory = session.project.as_deref();
+        let has_remote = |remote| session.remote.as_deref().is_some_and(|url| remote_identity(url) == remote);
+        session.project.as_deref().is_some_and(|directory| self.contains_directory(directory))
+            || self.remote().is_some_and(has_remote)
+    }
+
+    pub fn contains_directory(&self, directory: &str) -> bool {
         match self {
-            Self::Name(name) => directory.is_some_and(|directory| directory.to_lowercase().contains(name)),
-            Self::Folders { folders, remote } => {
-                directory.is_some_and(|directory| folders.iter().any(|folder| Path::new(directory).starts_with(folder)))
-                    || (remote.is_some() && session.remote.as_deref().map(remote_identity) == *remote)
-            }
+            Self::Name(name) => directory.to_lowercase().contains(name),
+            Self::Folders { folders, .. } => folders.iter().any(|folder| Path::new(directory).starts_with(folder)),
         }
+    }
+
+    /// As a [`remote_identity`].
+    pub fn remote(&self) -> Option<&str> {
+        let Self::Folders { remote, .. } = self else { return None };
+        remote.as_deref()
     }
 
     /// If it is a repository.

@@ -71,6 +71,10 @@ pub fn matches(index: &Index, catalog: &Catalog, query: &Query, term: &Term) -> 
             let best = postings.iter().map(|posting| posting.relevance).fold(f64::MIN_POSITIVE, f64::max);
             for posting in postings.into_iter().filter(|posting| query.looks_in(posting.place)) {
                 let Some(entry) = catalog.position_of_row(posting.row) else { continue };
+                // A record's excerpts only repeat a transcript that is here.
+                if posting.row != catalog[entry].row && posting.place != Place::Summary {
+                    continue;
+                }
                 // In coarse steps, so that recency decides between sessions that are much alike.
                 let frequency =
                     if posting.place == Place::Title { 0.0 } else { (posting.relevance / best * 4.0).ceil() / 4.5 };

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Body, SessionId, change};
+use super::{Body, SessionId, Turn, change};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Call {
@@ -138,8 +138,9 @@ impl Call {
         if !self.files.is_empty() {
             return self.files.iter().map(|touch| touch.path.as_str()).collect::<Vec<_>>().join(", ").into();
         }
-        let any = || self.input.as_object()?.values().filter_map(Value::as_str).find(|text| !text.is_empty());
-        self.input.as_str().or_else(|| self.field(SUBJECT)).or_else(any).unwrap_or_default().into()
+        let scripted = self.input.as_str().filter(|_| self.kind == ToolKind::Script).and_then(scripted_command);
+        let named = || self.field(SUBJECT).or_else(|| first_text(&self.input)).unwrap_or_default().into();
+        scripted.map_or_else(named, Cow::Owned)
     }
 
     /// The skill that the model invoked, through a tool for that or by reading the skill's file.
@@ -170,6 +171,20 @@ pub(super) fn text_field<'a>(input: &'a Value, names: &[&str]) -> Option<&'a str
     names.iter().find_map(|name| fields.iter().find(|(key, _)| key == name)?.1.as_str())
 }
 
+fn first_text(input: &Value) -> Option<&str> {
+    match input {
+        Value::Array(items) => items.iter().find_map(first_text),
+        Value::Object(fields) => fields.values().find_map(first_text),
+        other => other.as_str().filter(|text| !text.is_empty()),
+    }
+}
+
+/// The first command in a script such as `await tools.exec_command({cmd: "ls"})`.
+fn scripted_command(script: &str) -> Option<String> {
+    let (_, rest) = script.split_once("cmd\":").or_else(|| script.split_once("cmd:"))?;
+    serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()
+}
+
 /// `["bash", "-lc", "ls"]` is `ls`.
 fn command_line<'a>(words: &[&'a str]) -> Cow<'a, str> {
     match words {
@@ -179,7 +194,20 @@ fn command_line<'a>(words: &[&'a str]) -> Cow<'a, str> {
 }
 
 impl Touch {
-    pub fn resolve(&self, project: Option<&str>) -> Cow<'_, str> {
+    /// Each file that these turns read or changed, once.
+    pub fn all(turns: &[Turn], project: Option<&str>) -> Vec<Self> {
+        let (mut seen, mut files) = (foldhash::HashMap::<Cow<str>, usize>::default(), Vec::<Self>::new());
+        for touch in turns.iter().flat_map(Turn::actions).filter(|call| !call.failed).flat_map(|call| &call.files) {
+            let at = *seen.entry(touch.resolve(project)).or_insert_with_key(|path| {
+                files.push(Self { path: path.to_string(), changed: false });
+                files.len() - 1
+            });
+            files[at].changed |= touch.changed;
+        }
+        files
+    }
+
+    fn resolve(&self, project: Option<&str>) -> Cow<'_, str> {
         match project {
             Some(project) if !self.path.starts_with(['/', '~']) => {
                 format!("{}/{}", project.trim_end_matches('/'), self.path.trim_start_matches("./")).into()

@@ -6,6 +6,7 @@ mod change;
 pub mod handover;
 mod id;
 mod recorder;
+mod summary;
 pub mod text;
 mod time;
 mod usage;
@@ -18,6 +19,7 @@ pub use call::{Call, ToolKind, Touch};
 pub use change::{Change, Edit};
 pub use id::{SessionId, digest, path_digest};
 pub use recorder::{Problems, Recorder, Sink, Spot};
+pub use summary::{Saved, Summary};
 pub use time::Time;
 pub use usage::{Request, Tokens};
 
@@ -30,6 +32,8 @@ pub struct Session {
     pub requests: Vec<Request>,
     /// Prompts that a copy of this session would share with it.
     pub marks: Vec<Mark>,
+    /// From its record, if it has been saved.
+    pub summary: Option<Summary>,
 }
 
 /// What a store says about a session, apart from its turns.
@@ -47,6 +51,10 @@ pub struct About {
     /// Absent for this machine.
     pub machine: Option<String>,
     pub origin: Origin,
+    /// For a session that is read from its record.
+    pub saved: Option<Box<Saved>>,
+    /// Who served its model, in the agent's own words, if the agent says.
+    pub provider: Option<String>,
     pub cli_version: Option<String>,
     pub models: Vec<String>,
     /// Run by a script, with nobody at the keyboard.
@@ -188,20 +196,6 @@ impl Session {
 
     /// Each file that was read or changed, once, by absolute path where the project is known.
     pub fn files(&self) -> Vec<Touch> {
-        let mut seen = foldhash::HashMap::<String, usize>::default();
-        let mut files = Vec::<Touch>::new();
-        for call in self.turns.iter().flat_map(Turn::actions).filter(|call| !call.failed) {
-            for touch in &call.files {
-                let path = touch.resolve(self.about.project.as_deref());
-                match seen.get(path.as_ref()) {
-                    Some(&at) => files[at].changed |= touch.changed,
-                    None => {
-                        seen.insert(path.to_string(), files.len());
-                        files.push(Touch { path: path.into_owned(), changed: touch.changed });
-                    }
-                }
-            }
-        }
-        files
+        Touch::all(&self.turns, self.about.project.as_deref())
     }
 }

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{About, Body, Call, Inherited, Mark, Request, Session, Time, Turn, TurnKind, digest};
+use super::{About, Body, Call, Inherited, Mark, Request, Session, Summary, Time, Turn, TurnKind, digest};
 
 /// Where a piece of tool text belongs.
 #[derive(Debug, Clone, Copy)]
@@ -111,6 +111,10 @@ impl<'a> Recorder<'a> {
 
     pub fn turns(&mut self) -> &mut [Turn] {
         &mut self.parts[self.current].session.turns
+    }
+
+    pub fn summarize(&mut self, summary: Summary) {
+        self.parts[self.current].session.summary = Some(summary);
     }
 
     /// Adds a turn and returns its number.

@@ -75,6 +75,51 @@ pub fn for_each_leaf(input: &Value, visit: &mut impl FnMut(&str)) {
     }
 }
 
+/// Splits a line into sentences. Chinese and Japanese put no space after their marks, and a mark inside quotes ends none.
+pub fn sentences(line: &str) -> impl Iterator<Item = &str> {
+    let mut rest = line.trim();
+    std::iter::from_fn(move || {
+        let mut quoted = false;
+        let mut ends = rest.char_indices().map(|(at, mark)| (at + mark.len_utf8(), mark)).filter(|(end, mark)| {
+            quoted = (quoted || *mark == '“') && *mark != '”';
+            let is_short_for = || {
+                ["e.g.", "i.e.", " vs."].iter().any(|short| rest[..*end].ends_with(short))
+                    || rest[..*end].trim_end_matches('.').parse::<u8>().is_ok()
+            };
+            !quoted
+                && ("。！？".contains(*mark)
+                    || (".!?".contains(*mark) && rest[*end..].starts_with(char::is_whitespace) && !is_short_for()))
+        });
+        let (sentence, after) = rest.split_at(ends.next().map_or(rest.len(), |(end, _)| end));
+        rest = after.trim_start();
+        Some(sentence).filter(|sentence| !sentence.is_empty())
+    })
+}
+
+/// One line of Markdown with its tags, images and links made plain text. Code spans stay as they are.
+pub fn inert(line: &str) -> String {
+    use pulldown_cmark::{Event, Parser};
+    // After a word, nothing in the line can start a block.
+    let probe = format!("x {line}");
+    let spans = Parser::new(&probe).into_offset_iter().filter(|(event, _)| matches!(event, Event::Code(_)));
+    let code: Vec<_> = spans.map(|(_, range)| range.start - 2..range.end - 2).collect();
+    let (mut safe, mut escaped) = (String::new(), false);
+    for (at, character) in line.char_indices() {
+        let acts = match character {
+            '<' => line[at + 1..].starts_with(|next: char| next.is_ascii_alphabetic() || "/!?".contains(next)),
+            '(' => line[..at].ends_with(']'),
+            '#' | '>' | '~' => at == 0,
+            _ => at == 0 && line.starts_with("```"),
+        };
+        if acts && !escaped && !code.iter().any(|span| span.contains(&at)) {
+            safe.push('\\');
+        }
+        escaped = character == '\\' && !escaped;
+        safe.push(character);
+    }
+    safe
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -29,6 +29,9 @@ pub enum Event {
     Menu(Menu),
     Chosen(Chosen),
     Status(Status),
+    ChoreDone(Status),
+    /// How many commits of the memory repo its remote lacks, if it has one.
+    Unpushed(Option<usize>),
     Quit,
     /// The browser cannot go on.
     Failed(String),
@@ -48,6 +51,13 @@ pub enum Work {
     Search(Request),
     Load(Load),
     Highlight(Vec<Code>),
+    /// These wait their turn instead.
+    Chore(Chore),
+}
+
+pub enum Chore {
+    Save { catalog: Arc<Catalog>, entry: usize },
+    Sync,
 }
 
 #[derive(Clone)]

@@ -37,6 +37,8 @@ pub enum Action {
     Resume,
     Choose,
     Copy,
+    Save,
+    Sync,
     ClearQuery,
     Project,
     Agent,
@@ -99,6 +101,8 @@ const TABLE: &[Binding] = bindings! {
     List Agent "agent" "ctrl-t" "agent" "Only one agent, each in turn";
     List Headless "headless" "ctrl-r" "" "Show or hide headless runs";
     List ClearQuery "clear" "ctrl-u" "" "Clear the query";
+    List Save "list_save" "ctrl-s" "save" "Save its summary to the memory repo";
+    List Sync "list_sync" "ctrl-g" "sync" "Sync the memory repo";
     List Copy "list_copy" "ctrl-y" "copy" "Copy the id or the resume command";
     List Back "list_quit" "esc" "" "Quit";
     Reader Down "down" "down j" "" "Down";
@@ -128,6 +132,8 @@ const TABLE: &[Binding] = bindings! {
     Reader Copy "copy" "y ctrl-y" "copy" "Copy a message, code, command or id";
     Reader FullScreen "full_screen" "f" "full" "Full screen, or side by side";
     Reader Resume "reader_resume" "r" "resume" "Resume the session";
+    Reader Save "save" "s ctrl-s" "" "Save its summary to the memory repo";
+    Reader Sync "sync" "ctrl-g" "" "Sync the memory repo";
     Reader Help "reader_help" "?" "" "Help";
     Reader Back "back" "esc tab q" "back" "Back to the list";
     Menu Choose "choose" "enter" "choose" "Choose";

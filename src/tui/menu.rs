@@ -53,6 +53,11 @@ impl Menu {
         self.items.get(self.selected)?.choice.as_ref()
     }
 
+    /// Whether the selected choice ends the browser.
+    pub fn leaves(&self) -> bool {
+        matches!(self.choice(), Some(Choice::Resume(ResumeStep::Start { .. })))
+    }
+
     pub fn has_choices(&self) -> bool {
         self.items.iter().any(|item| item.choice.is_some())
     }

@@ -139,6 +139,7 @@ fn work(job: Work) -> Vec<Event> {
     match job {
         Work::Search(request) => workers::search::serve(&HISTORY, &Filter::default(), &only(request), &|| {}, tell),
         Work::Load(load) => workers::load::serve(&HISTORY, &only(load), tell),
+        Work::Chore(_) => {}
         Work::Highlight(codes) => workers::highlight_all(&only(codes), tell),
     }
     events

@@ -1,5 +1,6 @@
 //! Claude Code: one JSON Lines file per session, and one per sub-agent in a folder beside it.
 
+mod ask;
 mod read;
 mod rows;
 mod typed;
@@ -11,7 +12,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rustix::process::{Pid, test_kill_process};
 
-use super::{Adopting, Adoption, Agent, Launch, Profile, Resuming, Scan, Source, Stamp, records};
+use super::{Adopting, Adoption, Agent, Launch, Oracle, Profile, Resuming, Scan, Source, Stamp, records};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -69,6 +70,18 @@ impl Agent for Claude {
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         read::read(root, &source.key, recorder)
+    }
+
+    fn recorded_as(&self) -> &'static str {
+        "claude-code"
+    }
+
+    fn session_variable(&self) -> Option<&'static str> {
+        Some("CLAUDE_CODE_SESSION_ID")
+    }
+
+    fn oracle(&self) -> Option<&dyn Oracle> {
+        Some(self)
     }
 
     fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {

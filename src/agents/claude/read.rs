@@ -15,6 +15,7 @@ use crate::agents::json::{self, Peek, Typed};
 use crate::agents::records;
 use crate::session::{Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest};
 
+const ROUTE: &str = "api-request-route";
 const PERSISTED: &str = "<persisted-output>";
 static PERSISTED_FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(PERSISTED));
 
@@ -74,11 +75,12 @@ fn is_ignored(kind: &str) -> bool {
         "call-started",
         "cost-state",
     ];
-    KINDS.contains(&kind) || PREFIXES.iter().any(|prefix| kind.starts_with(prefix))
+    KINDS.contains(&kind) || (kind != ROUTE && PREFIXES.iter().any(|prefix| kind.starts_with(prefix)))
 }
 
 fn is_read(kind: &str) -> bool {
-    ["user", "assistant", "system", "attachment", "custom-title", "ai-title", "summary", "pr-link"].contains(&kind)
+    ["user", "assistant", "system", "attachment", "custom-title", "ai-title", "summary", "pr-link", ROUTE]
+        .contains(&kind)
 }
 
 impl Reader {
@@ -123,6 +125,7 @@ impl Reader {
                 }
             }
             ("custom-title", _) => self.custom_title = row.custom_title.owned(),
+            (ROUTE, _) => recorder.about().provider = row.provider.owned(),
             ("ai-title", _) => self.ai_title = row.ai_title.owned(),
             ("summary", _) => self.summaries.extend(row.summary.owned().map(|text| (digest(&*row.leaf_uuid), text))),
             ("pr-link", _) if self.pull_requests.insert(digest(&*row.pr_url)) => {
@@ -270,6 +273,11 @@ impl Reader {
             return recorder.notice(time, &text());
         } else if synthetic && text() == "No response requested." {
             return;
+        }
+        if let Some((_, cloud)) =
+            [("msg_bdrk_", "bedrock"), ("msg_vrtx_", "vertex")].iter().find(|(start, _)| message.id.starts_with(start))
+        {
+            recorder.about().provider.get_or_insert_with(|| (*cloud).to_owned());
         }
         let key = message.id.present().or(row.uuid.present()).map(digest);
         let turn = match self.replies.get(&part) {

@@ -37,6 +37,7 @@ pub struct Row<'a> {
     pub summary: Str<'a>,
     pub leaf_uuid: Str<'a>,
     pub pr_url: Str<'a>,
+    pub provider: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]

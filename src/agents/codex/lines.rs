@@ -37,6 +37,7 @@ pub struct Header {
     pub timestamp: Option<String>,
     pub cwd: Option<String>,
     pub cli_version: Option<String>,
+    pub model_provider: Option<String>,
     pub originator: Option<String>,
     #[serde(default)]
     pub source: Value,

@@ -1,9 +1,11 @@
 //! Codex CLI: rollout files in folders by date. A session has one, and one more for each rewind.
 
+mod ask;
 mod calls;
 mod chain;
 mod lines;
 mod read;
+mod settings;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -13,7 +15,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::records::{self, Lines};
-use super::{Adopting, Adoption, Agent, Launch, Preparation, Profile, Resuming, Scan, Source, json};
+use super::{Adopting, Adoption, Agent, Launch, Oracle, Preparation, Profile, Resuming, Scan, Source, json};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -104,6 +106,14 @@ impl Agent for Codex {
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         read::read(root, source, recorder)
+    }
+
+    fn session_variable(&self) -> Option<&'static str> {
+        Some("CODEX_THREAD_ID")
+    }
+
+    fn oracle(&self) -> Option<&dyn Oracle> {
+        Some(self)
     }
 
     fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {

@@ -37,6 +37,7 @@ fn describe(about: &mut About, rollout: &Rollout) {
     about.native_id = header.id.clone().unwrap_or_else(|| rollout.thread.clone());
     about.project = about.project.take().or(header.cwd.clone());
     about.created = about.created.or(rollout.created());
+    about.provider = header.model_provider.clone();
     about.cli_version = header.cli_version.clone();
     about.headless =
         header.source == "exec" || header.source == "mcp" || header.originator.as_deref() == Some("codex_exec");

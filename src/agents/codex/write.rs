@@ -1,12 +1,10 @@
 //! Writing another agent's conversation as a Codex session: a legacy rollout, which every recent release reopens.
 //! Everything is written twice, once for the model and once for the screen.
 
-use std::path::Path;
-
-use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::settings::Settings;
 use super::{NAMES, SESSIONS, folder};
 use crate::agents::{Adopting, Adoption, Launch, json_lines};
 use crate::session::Time;
@@ -15,9 +13,10 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
     let (root, id, now) = (folder(environment), Uuid::now_v7().to_string(), Time::now());
     let line =
         |time: Time, kind: &str, payload: Value| json!({"timestamp": time.precise(), "type": kind, "payload": payload});
+    // With any provider but the user's own, the chat opens locked.
     let header = json!({
         "id": id, "timestamp": now.precise(), "cwd": directory.to_string_lossy(), "originator": "everywhere",
-        "cli_version": env!("CARGO_PKG_VERSION"), "source": "cli", "model_provider": provider(&root),
+        "cli_version": env!("CARGO_PKG_VERSION"), "source": "cli", "model_provider": Settings::read(&root).provider(),
     });
     let mut lines = vec![line(now, "session_meta", header)];
     for message in &handover.messages {
@@ -55,19 +54,4 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
     let name = json!({"id": id, "thread_name": handover.title, "updated_at": now.precise()});
     let (files, append) = (vec![(path, json_lines(lines))], Some((root.join(NAMES), name.to_string())));
     Adoption { files, append, launch: Launch::new(&["resume", &id]), native_id: id }
-}
-
-/// With any provider but the user's own, the chat opens locked.
-fn provider(root: &Path) -> String {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Settings {
-        model_provider: Option<String>,
-        profile: Option<String>,
-        profiles: std::collections::HashMap<String, Settings>,
-    }
-    let text = std::fs::read_to_string(root.join("config.toml")).unwrap_or_default();
-    let mut settings: Settings = toml::from_str(&text).unwrap_or_default();
-    let of_profile = settings.profile.and_then(|name| settings.profiles.remove(&name)?.model_provider);
-    of_profile.or(settings.model_provider).unwrap_or_else(|| "openai".to_owned())
 }

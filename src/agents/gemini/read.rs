@@ -177,7 +177,7 @@ impl Reader {
             recorder.mark(digest((&*message.id, time)));
         }
         for thought in message.thoughts.iter().flatten() {
-            let subject = thought.subject.present().map(|subject| format!("**{subject}** ")).unwrap_or_default();
+            let subject = thought.subject.present().map(|subject| format!("**{subject}**\n")).unwrap_or_default();
             recorder.think(turn, &(subject + &*thought.description));
         }
         for (number, call) in calls.into_iter().enumerate() {

@@ -1,5 +1,7 @@
 //! What keys and the mouse do.
 
+use std::sync::Arc;
+
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use everywhere::session::{SessionId, text};
 use ratatui::layout::Position;
@@ -7,9 +9,9 @@ use ratatui::style::Style;
 use tui_textarea::{CursorMove, TextArea};
 
 use super::App;
-use crate::tui::event::{Effect, Indexing, ResumeStep, Scope, Status};
+use crate::tui::event::{Chore, Effect, Indexing, ResumeStep, Scope, Status, Work};
 use crate::tui::keys::{Action, Context, Key};
-use crate::tui::menu::Choice;
+use crate::tui::menu::{Choice, Menu};
 use crate::tui::reader::{Needle, Reader, STEP};
 use crate::tui::theme::Theme;
 use crate::tui::{Ending, menus};
@@ -50,7 +52,14 @@ impl App {
     fn must_wait(&self, input: &Input) -> bool {
         let unlisted = self.list.results.found.is_empty() && self.indexing != Indexing::Idle;
         match (self.context(), self.action_of(input)) {
-            (Context::List, Some(Action::Resume | Action::Read | Action::Copy)) => self.is_searching() || unlisted,
+            (Context::List, Some(Action::Resume | Action::Read | Action::Copy | Action::Save)) => {
+                self.is_searching() || unlisted
+            }
+            // Leaving would cut a save short. Ctrl-C still does.
+            (Context::List, Some(Action::Back)) => !self.chores.is_empty(),
+            (Context::Menu, Some(Action::Choose)) if self.menu.as_ref().is_some_and(Menu::leaves) => {
+                !self.chores.is_empty()
+            }
             (Context::List, Some(Action::Up | Action::Down | Action::PageUp | Action::PageDown)) => self.is_searching(),
             (_, Some(Action::NextSegment | Action::PreviousSegment)) => {
                 self.is_searching() || self.preview.is_loading()
@@ -120,6 +129,7 @@ impl App {
             (Action::Copy, reading) => {
                 self.menu = selected.map(|it| menus::copy(it, self.preview.reader.as_ref().filter(|_| reading)))
             }
+            (Action::Save | Action::Sync, _) => self.start_chore(action),
             (Action::Read, _) => self.reading = true,
             (Action::Back, true) => self.reading = false,
             (Action::Back, false) => self.effects.push(Effect::End(Ending::Quit)),
@@ -137,6 +147,23 @@ impl App {
             }
             (Action::NextHit | Action::PreviousHit, _) => self.next_hit(action == Action::NextHit),
             _ => self.preview.reader.iter_mut().for_each(|reader| move_reader(reader, action, self.reading)),
+        }
+    }
+
+    fn start_chore(&mut self, action: Action) {
+        let (label, chore) = match self.list.current() {
+            _ if self.setup.demo => {
+                return self.status = Some(Status::Problem("The demo has no memory repo".to_owned()));
+            }
+            _ if action == Action::Sync => ("syncing", Chore::Sync),
+            Some((_, found)) => {
+                ("saving", Chore::Save { catalog: Arc::clone(&self.list.results.catalog), entry: found.entry })
+            }
+            None => return,
+        };
+        if self.chores.len() < 100 {
+            self.chores.push_back(label);
+            self.effects.push(Effect::Work(Work::Chore(chore)));
         }
     }
 

@@ -55,6 +55,9 @@ pub struct App {
     pub find: Option<TextArea<'static>>,
     pub indexing: Indexing,
     pub status: Option<Status>,
+    /// What is being done behind the screen, and waiting to be.
+    pub chores: VecDeque<&'static str>,
+    pub unpushed: Option<usize>,
     /// The generation of the latest request that the user made.
     asked: u64,
     opened: Option<Time>,
@@ -86,6 +89,8 @@ impl App {
             find,
             indexing,
             status,
+            chores: VecDeque::new(),
+            unpushed: None,
             asked,
             opened,
             goal: None,
@@ -139,6 +144,8 @@ impl App {
             }
             Event::Menu(menu) => self.menu = Some(menu),
             Event::Chosen(chosen) => self.effects.push(Effect::End(Ending::Resume(chosen))),
+            Event::ChoreDone(status) => (_, self.status) = (self.chores.pop_front(), Some(status)),
+            Event::Unpushed(commits) => self.unpushed = commits,
             Event::Status(status) => self.status = Some(status),
             Event::Quit | Event::Failed(_) => self.effects.push(Effect::End(Ending::Quit)),
         }

@@ -47,7 +47,8 @@ impl Preview {
             return Vec::new();
         };
         let (catalog, terms, mut work) = (&list.results.catalog, &list.results.terms, Vec::new());
-        let version = digest(search::with_subagents(catalog, entry).iter().map(|entry| entry.row).collect::<Vec<_>>());
+        let version =
+            digest(search::with_subagents(catalog, entry).iter().flat_map(|entry| entry.rows()).collect::<Vec<_>>());
         let same = self.wanted.as_ref().filter(|wanted| wanted.id == entry.id);
         let (changed, asked_anew) =
             (same.is_none_or(|it| it.version != version), same.is_none_or(|it| it.terms != *terms));

@@ -39,6 +39,8 @@ pub struct Block {
 pub enum Content {
     /// The line that stands for the inherited turns.
     Inherited,
+    /// The summary and the decisions of the session's record.
+    Record,
     /// The one line of a call, of reasoning or of a compaction.
     Summary,
     /// So many lines are folded away.
@@ -79,15 +81,19 @@ impl Splitter<'_> {
         let (main, top) = (&*self.transcript.main, Target::default());
         match slot.checked_sub(1) {
             Some(turn) => self.turn(main, &top, turn),
-            None if main.session.about.inherited.turns > 0 => {
-                self.blocks.push(Block {
-                    open: Some(self.folds.is_open(&top)),
-                    target: top,
+            None => {
+                let session = &main.session;
+                let inherited =
+                    (session.about.inherited.turns > 0).then_some((Content::Inherited, Some(self.folds.is_open(&top))));
+                let contents =
+                    session.summary.is_some().then_some((Content::Record, None)).into_iter().chain(inherited);
+                self.blocks.extend(contents.map(|(content, open)| Block {
+                    target: top.clone(),
                     gap: false,
-                    content: Content::Inherited,
-                });
+                    open,
+                    content,
+                }));
             }
-            None => {}
         }
         self.blocks
     }

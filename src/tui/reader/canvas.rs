@@ -88,6 +88,13 @@ impl<'a> Canvas<'a> {
         }
     }
 
+    /// Like [`wrap`](Self::wrap), but the further rows of a line are indented beyond its first.
+    pub fn wrap_code(&mut self, first: &Styled, rest: &Styled, text: Styled, fill: Style) {
+        let indent = text.text().len() - text.text().trim_start_matches(' ').len();
+        let hanging = Styled::spaces((indent + 2).min(self.width / 4)).on(fill);
+        self.wrap(first, &rest.clone().then(&hanging), text, fill);
+    }
+
     /// The lines of some code, in color if it has been highlighted. If not, that is asked for.
     pub fn colored(&mut self, language: &str, code: &str) -> Vec<Styled> {
         let key = digest((language, code));
@@ -117,7 +124,7 @@ impl<'a> Canvas<'a> {
         let edge = if fill == Style::new() { Styled::new("│ ", self.theme.rule()) } else { Styled::new(" ", fill) };
         let (first, rest) = (first.clone().then(&edge), rest.clone().then(&edge));
         for (number, line) in self.colored(language, code.trim_end_matches('\n')).into_iter().enumerate() {
-            self.wrap(if number == 0 { &first } else { &rest }, &rest, line, fill);
+            self.wrap_code(if number == 0 { &first } else { &rest }, &rest, line, fill);
         }
     }
 }

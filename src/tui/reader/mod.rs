@@ -191,7 +191,12 @@ impl Reader {
     /// folding closes the sub-agent around it.
     pub fn fold(&mut self, open: Option<bool>) {
         let Some(start) = self.page.start_of(&self.cursor) else { return };
-        match (self.page.blocks(start.slot)[start.block].open, open, self.cursor.parent()) {
+        let blocks = self.page.blocks(start.slot);
+        match (
+            blocks.iter().filter(|block| block.target == self.cursor).find_map(|block| block.open),
+            open,
+            self.cursor.parent(),
+        ) {
             (Some(false) | None, Some(false), Some(parent)) => self.cursor = parent,
             (Some(is_open), ..) if Some(is_open) != open => {}
             _ => return,
@@ -235,7 +240,7 @@ impl Reader {
         self.cursor = target;
         if !matches!(
             self.page.blocks(at.slot)[at.block].content,
-            blocks::Content::Piece { .. } | blocks::Content::Label(_)
+            blocks::Content::Piece { .. } | blocks::Content::Label(_) | blocks::Content::Record
         ) {
             self.fold(None);
         }

@@ -20,10 +20,14 @@ pub fn block(canvas: &mut Canvas, transcript: &Transcript, block: &Block) {
     }
     let arrow = Styled::new(if block.open == Some(true) { "▾ " } else { "▸ " }, theme.faint());
     let Some((document, turn, part)) = transcript.resolve(&block.target) else {
-        return inherited(canvas, &transcript.main, arrow);
+        return if matches!(block.content, Content::Record) {
+            record(canvas, &transcript.main)
+        } else {
+            inherited(canvas, &transcript.main, arrow)
+        };
     };
     match &block.content {
-        Content::Inherited => {}
+        Content::Inherited | Content::Record => {}
         Content::Summary => match part.call(turn) {
             Some(call) => call_line(canvas, transcript, document, call, arrow, block.open == Some(true)),
             None if part == Part::Reasoning => {
@@ -94,6 +98,19 @@ fn divider(canvas: &mut Canvas, label: Styled) {
     canvas.put(line.clone().and(&"─".repeat(canvas.width().saturating_sub(line.width())), rule), false);
 }
 
+fn record(canvas: &mut Canvas, main: &Document) {
+    const LONGEST: usize = 8 << 10;
+    let Some(summary) = &main.session.summary else { return };
+    let (theme, edge) = (canvas.theme, Styled::new("┃ ", canvas.theme.good()));
+    let decisions: String = summary.decisions().map(|decision| format!("- {decision}\n")).collect();
+    let whole = text::plain(&format!("{}\n\n{decisions}", summary.text)).into_owned();
+    markdown::draw(canvas, edge.clone(), edge.clone(), &whole[..whole.floor_char_boundary(LONGEST)], Style::new());
+    let tags: String =
+        main.entry.record.iter().flat_map(|record| &record.saved.tags).map(|tag| format!("#{tag} ")).collect();
+    canvas.wrap(&edge, &edge, Styled::new(&tags, theme.faint()), Style::new());
+    canvas.gap();
+}
+
 fn inherited(canvas: &mut Canvas, main: &Document, arrow: Styled) {
     let about = &main.session.about;
     let how = if about.parent.is_some_and(|parent| parent.relation == Relation::Handoff) {
@@ -161,6 +178,14 @@ fn call_line(
             outcome.push(&format!(" {sign}{count}"), style);
         }
     }
+    if let Some(line) = call
+        .input
+        .get("offset")
+        .and_then(|offset| offset.as_u64())
+        .filter(|line| *line > 1 && call.kind == ToolKind::Read)
+    {
+        outcome.push(&format!("from line {line}"), theme.faint());
+    }
     if let Some(subagent) = transcript.subagent(document, call) {
         outcome.push(&format!(" sub-agent, {}", human::count(subagent.entry.turns, "turn")), theme.faint());
     }
@@ -170,8 +195,10 @@ fn call_line(
     let name = text::one_line(call.name.strip_prefix("mcp__").unwrap_or(&call.name), 40).replace("__", ": ");
     let head = Styled::spaces(2).then(&arrow).and(&name, Style::new().bold()).and(" ", Style::new());
     let subject = text::one_line(&present::subject(&document.entry, call), 300);
-    let mut subject =
-        Styled::new(&subject, if call.kind == ToolKind::Shell { theme.inline_code() } else { theme.faint() });
+    let mut subject = Styled::new(
+        &subject,
+        if matches!(call.kind, ToolKind::Shell | ToolKind::Script) { theme.inline_code() } else { theme.faint() },
+    );
     let hit = !canvas.mark_hits(&mut subject).is_empty();
     let room = canvas.width().saturating_sub(head.width() + outcome.width() + 1);
     // The end of a path says more than its start.
@@ -216,7 +243,7 @@ fn listing(canvas: &mut Canvas, indent: &Styled, path: &str, text: &str) {
     };
     for ((line, split), colored) in lines.iter().zip(canvas.colored(path, &code.join("\n"))) {
         let (number, text) = split.map_or(("", Styled::new(line, theme.faint())), |(number, _)| (number, colored));
-        canvas.wrap(&gutter(number), &gutter(""), text, theme.code());
+        canvas.wrap_code(&gutter(number), &gutter(""), text, theme.code());
     }
 }
 
@@ -238,6 +265,6 @@ fn changes(canvas: &mut Canvas, indent: &Styled, path: &str, text: &str) {
             colored
         };
         let [first, rest] = [sign, "   "].map(|sign| indent.clone().then(&Styled::new(sign, ink).on(fill)));
-        canvas.wrap(&first, &rest, text, fill);
+        canvas.wrap_code(&first, &rest, text, fill);
     }
 }

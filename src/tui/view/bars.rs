@@ -74,6 +74,7 @@ fn progress(app: &App) -> Styled {
     let hits = app.preview.reader.as_ref().filter(|_| app.reading).and_then(|reader| reader.hit_count());
     match (app.indexing, hits) {
         (_, Some((at, all))) => Styled::new(&format!("hit {at} of {all} "), theme.warning()),
+        _ if !app.chores.is_empty() => Styled::new(&format!("{}… ", app.chores[0]), theme.accent()),
         (Indexing::Reading { done, total }, _) => {
             let filled = done * 10 / total.max(1);
             let bar = Styled::new(&"━".repeat(filled), theme.accent()).and(&"─".repeat(10 - filled), theme.rule());
@@ -81,7 +82,10 @@ fn progress(app: &App) -> Styled {
         }
         (Indexing::Waiting, _) => Styled::new("another process is indexing ", theme.faint()),
         _ if app.list.results.searching => Styled::new("searching… ", theme.faint()),
-        _ => Styled::default(),
+        _ => match app.unpushed {
+            Some(commits @ 1..) => Styled::new(&format!("↑ {commits} not pushed "), theme.warning()),
+            _ => Styled::default(),
+        },
     }
 }
 

@@ -3,7 +3,7 @@
 use everywhere::index::Entry;
 use everywhere::present::{self, human};
 use everywhere::search::Member;
-use everywhere::session::Touch;
+use everywhere::session::{Origin, Touch};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -71,6 +71,10 @@ fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styl
     ];
     let names: Vec<&str> = changed.iter().take(20).map(|file| present::within(entry, &file.path)).collect();
     let files = match changed.len() {
+        _ if about.origin == Origin::Record => {
+            let machine = about.machine.as_ref().map(|machine| format!("from {machine}; ")).unwrap_or_default();
+            Styled::new(&format!("{machine}only its summary and excerpts are here"), theme.warning())
+        }
         0 => faint(app.preview.reader.as_ref().map(|_| "no files changed".to_owned())),
         count => Styled::new(&format!("{} changed ", human::count(count, "file")), theme.good())
             .and(&names.join(", "), theme.faint()),

@@ -3,7 +3,7 @@
 use everywhere::index::{Entry, Place};
 use everywhere::present::human;
 use everywhere::search::{self, Hit};
-use everywhere::session::Relation;
+use everywhere::session::{Origin, Relation};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -36,6 +36,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         .max()
         .unwrap_or(0)
         .min(width / 5);
+    let any_saved = shown.iter().any(|found| results.catalog[found.entry].record.is_some());
     let mut lines: Vec<Styled> = results
         .remarks
         .iter()
@@ -48,7 +49,14 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
             Styled::new(if selected { "▌ " } else { "  " }, if app.reading { theme.faint() } else { theme.accent() });
         let agent = Styled::new(entry.cli(), theme.agent(entry.agent)).padded(agent_width + 1);
         let project = marked(app, entry.project_name(), theme.faint()).padded(project_width);
-        let right = project.and(&format!(" {:>4} ", human::age(entry.ended, app.now)), theme.faint());
+        let saved = match (entry.about.origin, &entry.record) {
+            (Origin::Record, _) => "◇ ",
+            (_, Some(_)) => "✓ ",
+            _ if any_saved => "  ",
+            _ => "",
+        };
+        let right =
+            project.and(&format!(" {:>4} ", human::age(entry.ended, app.now)), theme.faint()).and(saved, theme.good());
         let title = marked(app, &entry.title, if selected { Style::new().bold() } else { Style::new() });
         let first = marker.clone().then(&agent).then(&badge(app, entry)).then(&title).beside(&right, width);
         let second = (list.rows_each() > 1).then(|| {

@@ -1,5 +1,6 @@
 //! The threads behind the screen. Each sleeps until it is asked, and serves only the latest request.
 
+mod chores;
 pub mod load;
 mod refresh;
 pub mod search;
@@ -13,7 +14,7 @@ use everywhere::history::History;
 use everywhere::present::syntax;
 use everywhere::search::Filter;
 
-use super::event::{Event, Load, Request, Work};
+use super::event::{Chore, Event, Load, Request, Work};
 use super::reader::Code;
 
 /// A channel that holds one message: the newest.
@@ -39,6 +40,7 @@ pub struct Workers {
     load: Mailbox<Load>,
     highlight: Mailbox<Vec<Code>>,
     refresh: Sender<()>,
+    chores: Sender<Chore>,
 }
 
 impl Workers {
@@ -63,12 +65,15 @@ impl Workers {
         spawn(Box::new(move |history, tell| load::serve(history, &loads, tell)));
         spawn(Box::new(move |_, tell| highlight_all(&codes, tell)));
         spawn(Box::new(move |history, tell| refresh::serve(history, &wakes, wake, tell)));
-        Self { search, load, highlight, refresh }
+        let (chores, queue) = bounded(256);
+        spawn(Box::new(move |history, tell| chores::serve(history, &queue, tell)));
+        Self { search, load, highlight, refresh, chores }
     }
 
     pub fn send(&self, work: Work) {
         match work {
             Work::Search(request) => self.search(request),
+            Work::Chore(chore) => _ = self.chores.try_send(chore),
             Work::Load(load) => self.load.put(load),
             Work::Highlight(codes) => self.highlight.put(codes),
         }

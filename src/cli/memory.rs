@@ -1,0 +1,41 @@
+//! `sync`, `recall` and `context`.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use chrono::Local;
+use everywhere::history::History;
+use everywhere::search::{Project, Query};
+use everywhere::{memory, recall, redact};
+
+use super::args::{Format, Page, Scope};
+use super::{fresh, output};
+
+const RECALLED: usize = 5;
+
+pub fn sync(history: &History, remote: Option<&str>, format: Format) -> Result<()> {
+    // Git runs inside the repo, where a relative path would mean something else.
+    let local = remote.map(|url| history.environment.resolve(url)).filter(|path| path.exists());
+    let remote = local.as_deref().and_then(|path| path.to_str()).or(remote);
+    let synced = memory::sync(&history.environment, &history.memory_root(), remote, super::is_interactive())?;
+    output::print(format, &synced, |out| {
+        if synced.has_remote || super::is_interactive() { writeln!(out, "{synced}.") } else { Ok(()) }
+    })
+}
+
+pub fn recall(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
+    std::thread::spawn(redact::warm_up);
+    let mut query = Query::parse(text, &history.environment, Local::now);
+    query.filter.narrow(scope.filter(&history.environment));
+    let limit = page.limit.map_or(RECALLED, |limit| if limit == 0 { usize::MAX } else { limit });
+    let recalled =
+        history.recovering(|| recall::recall(history, &Arc::new(fresh::catalog(history)?), query.clone(), limit))?;
+    output::print(page.output.format, &recalled, |out| write!(out, "{recalled}"))
+}
+
+pub fn context(history: &History, project: &str) -> Result<()> {
+    std::thread::spawn(redact::warm_up);
+    let project = Project::parse(project, &history.environment);
+    let text = history.recovering(|| Ok(recall::context(history, &fresh::catalog(history)?, &project)))?;
+    output::print(Format::Table, &(), |out| out.write_all(text.as_bytes()))
+}

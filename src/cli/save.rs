@@ -1,0 +1,118 @@
+//! `save`.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result, bail, ensure};
+use everywhere::history::History;
+use everywhere::index::{Catalog, Entry};
+use everywhere::present::human;
+use everywhere::save::{self, Saving, Summarizer};
+use everywhere::search;
+use everywhere::session::{Origin, text};
+use indicatif::ProgressBar;
+use serde::Serialize;
+
+use super::args::SaveArguments;
+use super::{fresh, output, resume};
+
+/// So many failures in a row are a quota or a login, and going on would not help.
+const MOST_FAILURES: usize = 3;
+
+#[derive(Serialize)]
+struct Report {
+    id: String,
+    path: String,
+    headline: String,
+    summarizer: &'static str,
+    unchanged: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+impl Report {
+    fn new(entry: &Entry, Saving { folder, headline, unchanged, summarizer, failure }: Saving) -> Self {
+        let path = folder.to_string_lossy().into_owned();
+        Self { id: entry.id.to_string(), path, headline, summarizer: summarizer.name(), unchanged, error: failure }
+    }
+}
+
+pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
+    if arguments.scope.has_time() {
+        return backfill(history, &history.recovering(|| fresh::complete_catalog(history))?, arguments);
+    }
+    let calling =
+        || history.agents.iter().find_map(|agent| history.environment.variable(agent.session_variable()?)?.to_str());
+    let (catalog, id) = history.recovering(|| match arguments.id.as_deref().or_else(calling) {
+        Some(id) => fresh::lookup(history, id),
+        None => resume::latest(history, &arguments.scope.filter(&history.environment)),
+    })?;
+    let entry = &catalog[catalog.entry(id).context("the session has just been deleted")?.root];
+    let saving = save::save(history, &catalog, entry)?;
+    match (&saving.failure, &saving.summarizer) {
+        (Some(cause), _) => output::tell(&format!(
+            "Warning: {cause}.\nThe record has its earlier summary, or else an offline one. The next save tries again."
+        )),
+        (_, Summarizer::Offline(Some(reason))) if !saving.unchanged => {
+            output::tell(&format!("Summarized offline, since {reason}."))
+        }
+        _ => {}
+    }
+    let report = Report::new(entry, saving);
+    output::print(arguments.output.format, &report, |out| {
+        let place = text::plain(&history.environment.abbreviate(&report.path)).into_owned();
+        writeln!(out, "{}: {}\n{place}", if report.unchanged { "Already saved" } else { "Saved" }, report.headline)
+    })
+}
+
+fn backfill(history: &History, catalog: &Catalog, arguments: &SaveArguments) -> Result<()> {
+    let (mut entries, _) = search::list(history, catalog, &arguments.scope.filter(&history.environment), false)?;
+    entries.retain(|entry| entry.about.origin != Origin::Record && !save::seems_saved(entry));
+    let by_model =
+        entries.iter().filter(|entry| Summarizer::for_session(history, entry).is_ok_and(|it| !it.is_offline())).count();
+    output::tell(&format!(
+        "{} to save: {} by a model, {} offline.",
+        human::count(entries.len(), "session"),
+        by_model,
+        entries.len() - by_model
+    ));
+    if !entries.is_empty() && !arguments.yes {
+        output::tell("Go on? [y/N]");
+        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(
+            matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
+            "nothing was saved; --yes goes on without asking"
+        );
+    }
+    let bar =
+        if io::stderr().is_terminal() { fresh::progress_bar().with_message("Saving") } else { ProgressBar::hidden() };
+    bar.set_length(entries.len() as u64);
+    let (mut reports, mut unsaved, mut in_a_row) = (Vec::new(), 0, 0);
+    for entry in bar.wrap_iter(entries.iter().rev()) {
+        let warn = |cause: &str| bar.suspend(|| output::tell(&format!("Warning: {}: {cause}", entry.id)));
+        match save::save(history, catalog, entry) {
+            Ok(saving) => {
+                saving.failure.iter().for_each(|cause| warn(cause));
+                in_a_row = if saving.failure.is_some() {
+                    in_a_row + 1
+                } else {
+                    in_a_row * usize::from(saving.summarizer.is_offline())
+                };
+                reports.push(Report::new(entry, saving));
+            }
+            Err(error) => {
+                warn(&format!("{error:#}"));
+                unsaved += 1;
+            }
+        }
+        if in_a_row == MOST_FAILURES {
+            bar.finish_and_clear();
+            bail!("the summarizer failed {MOST_FAILURES} times in a row; run this again to go on");
+        }
+    }
+    bar.finish_and_clear();
+    output::print(arguments.output.format, &reports, |out| {
+        writeln!(out, "Saved {}.", human::count(reports.len(), "session"))
+    })?;
+    ensure!(unsaved == 0, "{} could not be saved", human::count(unsaved, "session"));
+    Ok(())
+}

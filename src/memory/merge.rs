@@ -1,0 +1,172 @@
+//! Merging two machines' histories. There is always an answer, and it never holds a conflict marker.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use git2::{Commit, FileFavor, MergeFileInput, MergeFileOptions, Oid, Tree};
+use similar::{ChangeTag, TextDiff};
+
+use super::lists::{self, List};
+use super::record::{FILES, META};
+use super::{Meta, Record, Repo, checkout, decode, naming};
+
+/// Brings `theirs` into the current branch and onto the disk. Returns the paths that this changed.
+pub fn merge(repo: &Repo, theirs: &Commit) -> Result<BTreeSet<String>> {
+    let head = repo.head();
+    let base = head.as_ref().and_then(|ours| repo.git.merge_base(ours.id(), theirs.id()).ok());
+    let target = match &head {
+        _ if base == Some(theirs.id()) => return Ok(BTreeSet::new()),
+        Some(ours) if base != Some(ours.id()) => {
+            let base = repo.tree_of(base.map(|base| repo.git.find_commit(base)).transpose()?.as_ref())?;
+            let tree =
+                Merger { repo, base, sides: [ours.tree()?, theirs.tree()?], resolved: BTreeMap::new() }.merge()?;
+            repo.create_commit(tree, &[ours, theirs], "sync: merge another machine's changes")?
+        }
+        _ => theirs.id(),
+    };
+    let arrived = changed(repo, &repo.tree_of(head.as_ref())?, &repo.git.find_commit(target)?.tree()?)?;
+    checkout::check_out(repo, target).map(|()| arrived)
+}
+
+/// Remakes every list, and commits those that were not up to date.
+pub fn refresh_lists(repo: &Repo) -> Result<()> {
+    let projects: Vec<String> =
+        lists::subfolders(&repo.root.join("projects")).iter().map(|name| format!("projects/{name}")).collect();
+    repo.commit(&lists::refresh(&repo.root, projects.iter().map(String::as_str))?, "sync: refresh the lists").map(drop)
+}
+
+fn changed(repo: &Repo, old: &Tree, new: &Tree) -> Result<BTreeSet<String>> {
+    let diff = repo.git.diff_tree_to_tree(Some(old), Some(new), None)?;
+    Ok(diff.deltas().filter_map(|delta| Some(delta.new_file().path()?.to_str()?.to_owned())).collect())
+}
+
+struct Merger<'a> {
+    repo: &'a Repo,
+    base: Tree<'a>,
+    /// Ours, then theirs.
+    sides: [Tree<'a>; 2],
+    /// What is to change in their tree.
+    resolved: BTreeMap<String, Option<Vec<u8>>>,
+}
+
+impl Merger<'_> {
+    fn merge(mut self) -> Result<Oid> {
+        let (ours, theirs) =
+            (changed(self.repo, &self.base, &self.sides[0])?, changed(self.repo, &self.base, &self.sides[1])?);
+        let their_records: BTreeSet<&str> = theirs.iter().filter_map(|path| naming::record_of(path)).collect();
+        for path in &ours {
+            let merged =
+                if theirs.contains(path) { self.merge_file(path)? } else { self.repo.content(&self.sides[0], path) };
+            self.resolved.insert(path.clone(), merged);
+        }
+        for folder in ours
+            .iter()
+            .filter_map(|path| naming::record_of(path))
+            .filter(|it| their_records.contains(it))
+            .collect::<BTreeSet<_>>()
+        {
+            self.merge_record(folder);
+        }
+        self.repo.amend(&self.sides[1], self.resolved)
+    }
+
+    /// What one side deleted and the other changed is kept.
+    fn merge_file(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
+        let [base, ours, theirs] =
+            [&self.base, &self.sides[0], &self.sides[1]].map(|tree| self.repo.content(tree, path));
+        let (ours, theirs) = match (ours, theirs) {
+            (Some(ours), Some(theirs)) if ours != theirs => (ours, theirs),
+            (ours, theirs) => return Ok(ours.or(theirs)),
+        };
+        if ours.contains(&0) || theirs.contains(&0) {
+            self.resolved.insert(format!("{path}.{:.7}", self.sides[0].id().to_string()), Some(ours));
+            return Ok(Some(theirs));
+        }
+        let without_entries = |file: &[u8]| match (List::at(path), str::from_utf8(file)) {
+            (Some(list), Ok(text)) => list.fill(text, &[]).into_bytes(),
+            _ => file.to_vec(),
+        };
+        keep_both(base.as_deref().map(without_entries).as_deref(), &without_entries(&ours), &without_entries(&theirs))
+            .map(Some)
+    }
+
+    fn record(&self, tree: &Tree, folder: &str) -> Record {
+        let text = |name: &str| decode(&self.repo.content(tree, &format!("{folder}/{name}")).unwrap_or_default());
+        Record { meta: Meta::parse(&text(META)), texts: FILES.map(text) }
+    }
+
+    /// The side with the later activity wins, but for what the user edited by hand on either.
+    fn merge_record(&mut self, folder: &str) {
+        let (base, [mut ours, theirs]) =
+            (self.record(&self.base, folder), self.sides.each_ref().map(|tree| self.record(tree, folder)));
+        if let (Some(our_id), Some(their_id)) = (ours.meta.text("session_id"), theirs.meta.text("session_id"))
+            && our_id != their_id
+        {
+            // Two sessions whose ids start alike were each given the short name.
+            let (date, long) = (folder.rsplit_once('-').map_or(folder, |(date, _)| date), naming::long_id(&our_id));
+            ours.meta.set("session_id_short", &long);
+            self.put(&format!("{date}-{long}"), ours);
+            return self.put(folder, theirs);
+        }
+        let edited = |side: &Record| match side.has_digests() {
+            true => side.edited(),
+            false => std::array::from_fn(|at| {
+                side.meta == base.meta && side.texts[at] != base.texts[at] && !side.texts[at].is_empty()
+            }),
+        };
+        // Both machines come to the same answer, whichever of them merges.
+        let standing = |side: &Record| {
+            (
+                side.meta != Meta::default(),
+                side.meta.activity(),
+                !side.meta.is_true("retry"),
+                side.meta != base.meta,
+                side.meta.to_string(),
+            )
+        };
+        let (mut winner, loser) = if standing(&ours) > standing(&theirs) { (ours, theirs) } else { (theirs, ours) };
+        let (by_winner, by_loser) = (edited(&winner), edited(&loser));
+        for at in (0..FILES.len()).filter(|at| by_loser[*at]) {
+            let merged =
+                self.resolved.get(&format!("{folder}/{}", FILES[at])).cloned().flatten().map(|text| decode(&text));
+            winner.texts[at] = match by_winner[at] {
+                true if loser.texts[at] == base.texts[at] => continue,
+                true => merged.unwrap_or_else(|| loser.texts[at].clone()),
+                false => loser.texts[at].clone(),
+            };
+        }
+        if loser.has_edited_tags() && loser.tags() != base.tags() {
+            let own = winner.tags().into_iter().filter(|tag| winner.has_edited_tags() && !loser.tags().contains(tag));
+            winner.meta.set("tags", loser.tags().into_iter().chain(own).collect::<Vec<_>>());
+        }
+        self.put(folder, winner);
+    }
+
+    fn put(&mut self, folder: &str, record: Record) {
+        for (name, text) in FILES.into_iter().zip(record.texts).chain([(META, record.meta.to_string())]) {
+            self.resolved.insert(format!("{folder}/{name}"), Some(text.into_bytes()).filter(|text| !text.is_empty()));
+        }
+    }
+}
+
+/// Merges two versions of a text. Where they disagree, both are kept, one after the other.
+pub fn keep_both(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
+    // With no ancestor, the lines that the two share stand in for one.
+    let shared = || {
+        let (ours, theirs) = (String::from_utf8_lossy(ours), String::from_utf8_lossy(theirs));
+        let diff = TextDiff::from_lines(&*ours, &*theirs);
+        diff.iter_all_changes()
+            .filter(|change| change.tag() == ChangeTag::Equal)
+            .flat_map(|change| change.value().bytes())
+            .collect()
+    };
+    let base = base.map_or_else(shared, <[u8]>::to_vec);
+    let [base, ours, theirs] = [&base, ours, theirs].map(|text| {
+        let mut input = MergeFileInput::new();
+        input.content(text);
+        input
+    });
+    Ok(git2::merge_file(&base, &theirs, &ours, Some(MergeFileOptions::new().favor(FileFavor::Union)))?
+        .content()
+        .to_vec())
+}

@@ -1,0 +1,161 @@
+//! `meta.yaml`. The earliest ones were typed by a model and are not valid YAML, with `: ` and ` #` in bare paths, so
+//! the file is read as lines of `key: value`. Lines that we do not know are kept as they are.
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::session::{Time, Tokens};
+
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Meta {
+    lines: Vec<String>,
+}
+
+impl Meta {
+    /// Records with no version are the Everywhere plugin's.
+    pub const FORMAT_VERSION: u64 = 1;
+
+    pub fn parse(text: &str) -> Self {
+        Self { lines: text.lines().map(str::to_owned).collect() }
+    }
+
+    /// The lines of a key: its own, and those that are indented or listed under it.
+    fn span(&self, key: &str) -> Option<std::ops::Range<usize>> {
+        let names =
+            |line: &String| line.split_once(':').is_some_and(|(name, _)| name.trim_end().eq_ignore_ascii_case(key));
+        let start = self.lines.iter().position(names)?;
+        Some(
+            start
+                ..start
+                    + 1
+                    + self.lines[start + 1..].iter().take_while(|line| line.starts_with([' ', '\t', '-'])).count(),
+        )
+    }
+
+    fn raw(&self, key: &str) -> Option<&str> {
+        Some(self.lines[self.span(key)?.start].split_once(':')?.1.trim())
+    }
+
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.raw(key).map(unquote).filter(|text| !matches!(text.as_str(), "" | "null" | "~"))
+    }
+
+    pub fn time(&self, key: &str) -> Option<Time> {
+        let text = self.text(key)?;
+        Time::parse(&text)
+            .or_else(|| Time::parse(&format!("{text}Z")))
+            .or_else(|| Time::parse(&format!("{text}T00:00:00Z")))
+    }
+
+    pub fn number(&self, key: &str) -> Option<u64> {
+        self.text(key)?.parse().ok()
+    }
+
+    pub fn is_true(&self, key: &str) -> bool {
+        self.text(key).is_some_and(|text| text.eq_ignore_ascii_case("true"))
+    }
+
+    /// In flow style, in block style, or as one string.
+    pub fn list(&self, key: &str) -> Vec<String> {
+        let Some((span, first)) = self.span(key).zip(self.text(key).or(Some(String::new()))) else { return Vec::new() };
+        let flow = first
+            .trim_start_matches('[')
+            .split(']')
+            .next()
+            .unwrap_or_default()
+            .split(',')
+            .filter(|_| !first.starts_with('{'));
+        let block = self.lines[span].iter().skip(1).filter_map(|line| line.trim().strip_prefix("- "));
+        flow.chain(block).map(|item| unquote(item.trim())).filter(|item| !item.is_empty() && item != "null").collect()
+    }
+
+    pub fn tokens(&self) -> Option<Tokens> {
+        serde_json::from_str(self.raw("usage")?).ok()
+    }
+
+    /// When the session last had a turn. The plugin only noted when it wrote the record.
+    pub fn activity(&self) -> Option<Time> {
+        self.time("ended_at").or_else(|| self.time("started_at"))
+    }
+
+    /// Values are written as JSON, which is YAML too, and in which text stays text. Null removes the key.
+    pub fn set(&mut self, key: &str, value: impl Serialize) {
+        let line = match serde_json::to_value(value).unwrap_or_default() {
+            Value::Null => None,
+            value => Some(format!("{key}: {}", flow(&value))),
+        };
+        let span = self.span(key).unwrap_or(self.lines.len()..self.lines.len());
+        self.lines.splice(span, line);
+    }
+}
+
+fn flow(value: &Value) -> String {
+    let joined = |items: Vec<String>| items.join(", ");
+    match value {
+        Value::Array(items) => format!("[{}]", joined(items.iter().map(flow).collect())),
+        Value::Object(fields) => format!(
+            "{{{}}}",
+            joined(fields.iter().map(|(name, value)| format!("\"{name}\": {}", flow(value))).collect())
+        ),
+        // YAML forbids or folds some characters that JSON leaves raw.
+        other => other.to_string().chars().fold(String::new(), |mut text, character| {
+            match character.is_control()
+                || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+            {
+                true => text.push_str(&format!("\\u{:04x}", u32::from(character))),
+                false => text.push(character),
+            }
+            text
+        }),
+    }
+}
+
+fn unquote(value: &str) -> String {
+    let double = || serde_json::Deserializer::from_str(value).into_iter::<String>().next()?.ok();
+    let single = || Some(value.strip_prefix('\'')?.rsplit_once('\'')?.0.replace("''", "'"));
+    value.starts_with('"').then(double).flatten().or_else(single).unwrap_or_else(|| value.to_owned())
+}
+
+impl fmt::Display for Meta {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.lines.iter().try_for_each(|line| writeln!(formatter, "{line}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bare_values_are_taken_as_they_stand() {
+        let meta =
+            Meta::parse("session_id: 12e345\nproject_path: /work/a: b #1\nAgent: 'it''s' # note\nended_at: null");
+        let read = ["session_id", "project_path", "agent", "ended_at"].map(|key| meta.text(key));
+        assert_eq!(read, [Some("12e345".into()), Some("/work/a: b #1".into()), Some("it's".into()), None]);
+    }
+
+    #[test]
+    fn tags_are_read_in_every_shape() {
+        for text in
+            ["tags: [\"a\", \"7\"]", "tags: [a, 7, null] # mine", "tags: \"a, 7\"", "tags:\n  - a\n  - 7\nnext: 1"]
+        {
+            assert_eq!(Meta::parse(text).list("tags"), ["a", "7"], "{text}");
+        }
+        assert!(
+            Meta::parse("tags: null").list("tags").is_empty()
+                && Meta::parse("tags: {\"a\": 1}").list("tags").is_empty()
+        );
+    }
+
+    #[test]
+    fn setting_keeps_other_lines_and_keeps_text_text() {
+        let mut meta = Meta::parse("# mine\ntags:\n- old\nrating: 5\nretry: true");
+        meta.set("tags", ["new"]);
+        meta.set("retry", None::<bool>);
+        meta.set("branch", "a\"\nagent: x\u{85}");
+        assert_eq!(meta.to_string(), "# mine\ntags: [\"new\"]\nrating: 5\nbranch: \"a\\\"\\nagent: x\\u0085\"\n");
+        assert_eq!(Meta::parse(&meta.to_string()).text("branch").unwrap(), "a\"\nagent: x\u{85}");
+    }
+}

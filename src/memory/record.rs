@@ -1,0 +1,101 @@
+//! One session's folder: `meta.yaml` and four Markdown files.
+//!
+//! `meta.yaml` lists a digest of each file as we wrote it. A file that differs was edited by hand, and is the user's.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{Meta, read_text};
+use crate::files;
+use crate::session::{Summary, path_digest};
+
+pub const META: &str = "meta.yaml";
+pub const FILES: [&str; 4] = ["summary.md", "decisions.md", "artifacts.md", "excerpts.md"];
+const WRITTEN: &str = "written";
+const TAGS: &str = "tags";
+
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Record {
+    pub meta: Meta,
+    /// In the order of [`FILES`]. Empty for a file that is missing.
+    pub texts: [String; 4],
+}
+
+/// Line ends and outer space do not count, since git and editors change them.
+fn digest(name: &str, text: &str) -> String {
+    format!("{}:{}", name.trim_end_matches(".md"), &path_digest(text.trim())[..10])
+}
+
+impl Record {
+    pub fn read(folder: &Path) -> Self {
+        Self {
+            meta: Meta::parse(&read_text(&folder.join(META))),
+            texts: FILES.map(|name| read_text(&folder.join(name))),
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary { text: self.texts[0].trim().to_owned(), decisions: self.texts[1].trim().to_owned() }
+    }
+
+    pub fn tags(&self) -> Vec<String> {
+        self.meta.list(TAGS)
+    }
+
+    /// Whether it says which texts are ours. The plugin's records do not.
+    pub fn has_digests(&self) -> bool {
+        !self.meta.list(WRITTEN).is_empty()
+    }
+
+    fn is_ours(&self, name: &str, text: &str) -> bool {
+        text.trim().is_empty() || !self.has_digests() || self.meta.list(WRITTEN).contains(&digest(name, text))
+    }
+
+    /// For each of [`FILES`], whether the user has edited it.
+    pub fn edited(&self) -> [bool; 4] {
+        std::array::from_fn(|at| !self.is_ours(FILES[at], &self.texts[at]))
+    }
+
+    pub fn has_edited_tags(&self) -> bool {
+        !self.is_ours(TAGS, &self.tags().join(","))
+    }
+
+    /// Writes `self` over `old`, but for the files that are to be `kept` and tags that the user chose. A new folder
+    /// appears whole. In an old one, `meta.yaml` knows both texts of a file while it changes, so that a save that
+    /// is killed never makes ours pass for the user's.
+    pub fn write(mut self, folder: &Path, drafts: &Path, old: Option<(&Record, [bool; 4])>) -> Result<Self> {
+        let mut written: Vec<String> = FILES.iter().zip(&self.texts).map(|(name, text)| digest(name, text)).collect();
+        written.push(digest(TAGS, &self.tags().join(",")));
+        self.meta.set(WRITTEN, &written);
+        let Some((old, kept)) = old else {
+            let draft = tempfile::tempdir_in(drafts).context("cannot start a record")?;
+            self.write_changes(draft.path(), &Self::default())?;
+            files::create_folder(folder.parent().unwrap_or(folder))?;
+            std::fs::rename(draft.path(), folder).with_context(|| format!("cannot create {}", folder.display()))?;
+            return Ok(self);
+        };
+        if old.has_edited_tags() {
+            self.meta.set(TAGS, old.tags());
+        } else {
+            written.push(digest(TAGS, &old.tags().join(",")));
+        }
+        for at in 0..FILES.len() {
+            match kept[at] {
+                true => self.texts[at].clone_from(&old.texts[at]),
+                false => written.push(digest(FILES[at], &old.texts[at])),
+            }
+        }
+        let mut between = old.meta.clone();
+        between.set(WRITTEN, written);
+        files::replace(&folder.join(META), between.to_string().as_bytes())?;
+        self.write_changes(folder, old).map(|()| self)
+    }
+
+    fn write_changes(&self, folder: &Path, old: &Self) -> Result<()> {
+        for at in (0..FILES.len()).filter(|at| self.texts[*at] != old.texts[*at]) {
+            files::replace(&folder.join(FILES[at]), self.texts[at].as_bytes())?;
+        }
+        files::replace(&folder.join(META), self.meta.to_string().as_bytes())
+    }
+}

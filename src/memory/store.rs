@@ -1,0 +1,133 @@
+//! The memory repo as one more store for the index, so that records from every machine are listed and searched.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use rayon::prelude::*;
+use rustix::fs::{AtFlags, statat};
+
+use super::Record;
+use super::record::{FILES, META};
+use crate::agents::{Agent, Launch, Profile, Resuming, Scan, Source, Stamp};
+use crate::environment::Environment;
+use crate::session::{Origin, Parent, Recorder, Relation, Request, Saved, SessionId, Time, Turn, TurnKind};
+
+pub const MEMORY: &dyn Agent = &Memory;
+
+struct Memory;
+
+/// It shows only for the record of an agent that this release does not know.
+const PROFILE: Profile = Profile {
+    name: "memory",
+    product: "The memory repo",
+    program: "",
+    install: "",
+    color: (245, 242),
+    window: None,
+    tools: &[],
+};
+
+impl Agent for Memory {
+    fn profile(&self) -> &Profile {
+        &PROFILE
+    }
+
+    fn folders(&self, _: &Environment) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Saving and syncing end in a commit, which spares watching the folder of every record.
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        vec![(root.join(".git/refs"), true)]
+    }
+
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        for project in scan.list(&root.join("projects")).iter().filter(|found| found.is_real_folder()) {
+            let sessions = format!("projects/{}/sessions", project.name);
+            let path = root.join(&sessions);
+            let Some(folder) = (!path.is_symlink() && path.is_dir()).then(|| std::fs::File::open(&path).ok()).flatten()
+            else {
+                continue;
+            };
+            let names: Vec<String> =
+                scan.list(&path).into_iter().filter(|found| found.is_real_folder()).map(|found| found.name).collect();
+            // Five files for each of thousands of records: short relative paths and all cores keep that quick.
+            scan.sources.par_extend(names.par_iter().with_min_len(16).filter_map(|name| {
+                let (mut stamp, mut relative) = (Stamp::default(), String::new());
+                for file in FILES.into_iter().chain([META]) {
+                    relative.clear();
+                    relative.extend([name, "/", file]);
+                    if let Ok(stat) = statat(&folder, &relative, AtFlags::SYMLINK_NOFOLLOW) {
+                        stamp.add((file, stat.st_size, stat.st_ctime, stat.st_ctime_nsec));
+                    }
+                }
+                (stamp.fingerprint != 0).then(|| Source {
+                    key: format!("{sessions}/{name}"),
+                    stamp,
+                    ..Source::default()
+                })
+            }));
+        }
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        let record = Record::read(&root.join(&source.key));
+        let (meta, summary) = (&record.meta, record.summary());
+        let name = source.key.rsplit('/').next().unwrap_or_default();
+        let started = meta.time("started_at").or_else(|| Time::parse(&format!("{}T00:00:00Z", name.get(..10)?)));
+        let about = recorder.about();
+        // A record that has lost its `meta.yaml` is still worth finding.
+        about.native_id = meta
+            .text("session_id")
+            .or(Some(name.to_owned()).filter(|_| !summary.text.is_empty()))
+            .context("it has neither an id nor a summary")?;
+        (about.origin, about.precedence, about.created) = (Origin::Record, i64::MIN, started);
+        (about.project, about.remote, about.branch) =
+            (meta.text("project_path"), meta.text("remote"), meta.text("branch"));
+        (about.machine, about.models) = (meta.text("machine"), meta.list("models"));
+        about.name = meta.text("title").or(Some(summary.headline())).filter(|title| !title.is_empty());
+        let relation =
+            if meta.text("parent_relation").as_deref() == Some("fork") { Relation::Fork } else { Relation::Handoff };
+        about.parent = meta.text("parent").and_then(|id| SessionId::parse(&id)).map(|id| Parent { id, relation });
+        let agent = meta.text("agent").unwrap_or_default();
+        about.saved = Some(Box::new(Saved {
+            folder: source.key.clone(),
+            agent,
+            tags: record.tags(),
+            headline: summary.headline(),
+            retry: meta.is_true("retry"),
+        }));
+        recorder.summarize(summary);
+        read_excerpts(recorder, &record.texts[3]);
+        recorder.push(Turn::new(TurnKind::Notice, None, record.texts[2].trim()));
+        let turns = recorder.turns();
+        turns.first_mut().into_iter().for_each(|first| first.time = started);
+        turns.last_mut().into_iter().for_each(|last| last.time = meta.activity().or(started));
+        meta.tokens()
+            .into_iter()
+            .for_each(|tokens| recorder.request(Request { time: started, tokens, ..Request::default() }));
+        Ok(())
+    }
+
+    fn resume(&self, _: &Resuming) -> Result<Launch> {
+        bail!("a record cannot be reopened")
+    }
+}
+
+fn read_excerpts(recorder: &mut Recorder, excerpts: &str) {
+    let mut open = None;
+    for paragraph in
+        excerpts.split("\n\n").map(str::trim).filter(|paragraph| !paragraph.is_empty() && !paragraph.starts_with("## "))
+    {
+        let speakers = [("**User:**", TurnKind::Prompt), ("**Assistant:**", TurnKind::Reply)];
+        let said =
+            speakers.into_iter().find_map(|(label, kind)| Some((kind, paragraph.strip_prefix(label)?.trim_start())));
+        match (said, open) {
+            (None, Some(turn)) => recorder.say(turn, paragraph),
+            (said, _) => {
+                let (kind, text) = said.unwrap_or((TurnKind::Reply, paragraph));
+                open = Some(recorder.push(Turn::new(kind, None, text)));
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Fetch, merge, push. The repo is not locked while the network is waited for.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use git2::{Oid, Repository};
+
+use super::repo::Guard;
+use super::{Repo, merge, naming, remote};
+use crate::environment::Environment;
+
+/// Another machine may push between our fetch and our push.
+const ATTEMPTS: usize = 6;
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+pub struct Synced {
+    pub has_remote: bool,
+    /// Records that came in or changed.
+    pub received: usize,
+    /// Commits that went out.
+    pub pushed: usize,
+}
+
+impl std::fmt::Display for Synced {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self { has_remote: false, .. } => {
+                write!(out, "The memory repo has no remote; `everywhere sync --remote URL` sets one")
+            }
+            Self { received: 0, pushed: 0, .. } => write!(out, "In sync"),
+            Self { received, pushed, .. } => {
+                write!(out, "Synced (records received: {received}, commits pushed: {pushed})")
+            }
+        }
+    }
+}
+
+/// `join` is the URL of a remote to use from now on. `attended` says that somebody can answer git's questions.
+pub fn sync(environment: &Environment, root: &Path, join: Option<&str>, attended: bool) -> Result<Synced> {
+    if join.is_none() && !root.exists() {
+        return Ok(Synced::default());
+    }
+    let repo = Repo::open(root)?;
+    if let Some(url) = join {
+        let known = repo.git.find_remote("origin").or_else(|_| repo.git.remote("origin", url))?;
+        ensure!(known.url()? == url, "the memory repo has another remote already; change it with `git remote set-url`");
+    }
+    repo.commit_edits()?;
+    let names: Vec<String> = repo.git.remotes()?.iter().flatten().map(str::to_owned).collect();
+    let Some(name) = names.iter().find(|name| *name == "origin").or(names.first()) else {
+        return merge::refresh_lists(&repo).map(|()| Synced::default());
+    };
+    let git_folder = repo.git.path().to_owned();
+    drop(repo);
+    let _one_at_a_time = Guard::take(&git_folder, "everywhere-syncing", &["refs/remotes"])?;
+    let git = |arguments: &[&str]| remote::git(environment, root, attended, arguments);
+    let (mut received, mut refused, mut attempt) = (BTreeSet::new(), None, 0);
+    loop {
+        git(&["fetch", "--quiet", "--prune", "--", name, &format!("+refs/heads/*:refs/remotes/{name}/*")])?;
+        let repo = Repo::open(root)?;
+        let (branch, theirs) = their_branch(&repo.git, name)?;
+        attempt += 1;
+        // If the remote has not moved, it was no race.
+        if let Some((_, error)) =
+            refused.take().filter(|(before, _)| *before == theirs && attempt > 2 || attempt > ATTEMPTS)
+        {
+            return Err(error);
+        }
+        repo.commit_edits()?;
+        if let Some(theirs) = theirs {
+            let arrived = merge::merge(&repo, &repo.git.find_commit(theirs)?)?;
+            received.extend(arrived.iter().filter_map(|path| naming::record_of(path)).map(str::to_owned));
+        }
+        merge::refresh_lists(&repo)?;
+        let ours = repo.head().context("the memory repo has no commit")?.id();
+        let mut outgoing = repo.git.revwalk()?;
+        outgoing.push(ours)?;
+        theirs.map(|theirs| outgoing.hide(theirs)).transpose()?;
+        let synced = Synced { has_remote: true, received: received.len(), pushed: outgoing.count() };
+        drop(repo);
+        match if synced.pushed == 0 {
+            Ok(())
+        } else {
+            git(&["push", "--quiet", "--", name, &format!("{ours}:refs/heads/{branch}")])
+        } {
+            Ok(()) => return Ok(synced),
+            Err(error) => refused = Some((theirs, error)),
+        }
+    }
+}
+
+/// The remote's branch of our name, or else the one that it has, and where that is.
+fn their_branch(git: &Repository, remote: &str) -> Result<(String, Option<Oid>)> {
+    let (ours, prefix) = (git.head()?.shorthand()?.to_owned(), format!("refs/remotes/{remote}/"));
+    let references = git.references_glob(&format!("{prefix}*"))?.flatten();
+    let branches: Vec<(String, Oid)> =
+        references.filter_map(|it| Some((it.name().ok()?.strip_prefix(&prefix)?.to_owned(), it.target()?))).collect();
+    let usual =
+        [ours.as_str(), "main", "master"].into_iter().find_map(|name| branches.iter().find(|(known, _)| known == name));
+    let found = usual.or(branches.first().filter(|_| branches.len() == 1));
+    Ok(found.map_or((ours.clone(), None), |(name, tip)| (name.clone(), Some(*tip))))
+}

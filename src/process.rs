@@ -1,0 +1,34 @@
+//! Running another program that might never end.
+
+use std::io::{Read, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process_group};
+use wait_timeout::ChildExt;
+
+/// More than any answer that we ask for.
+const MOST_OUTPUT: u64 = 16 << 20;
+
+/// After `patience`, the program is killed with all that it started. Its streams are nameless files, so a child
+/// that outlives it cannot keep us waiting on a pipe.
+pub fn run(command: &mut Command, input: &[u8], patience: Duration) -> Result<Output> {
+    let name =
+        std::path::Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let [mut stdin, stdout, stderr] = [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
+    stdin.write_all(input).and_then(|()| stdin.rewind())?;
+    command.stdin(Stdio::from(stdin)).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0);
+    let mut child = command.spawn().with_context(|| format!("cannot run `{name}`"))?;
+    let Some(status) = child.wait_timeout(patience)? else {
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+        let _ = child.wait();
+        bail!("`{name}` did not finish within {} s", patience.as_secs());
+    };
+    let read = |mut file: std::fs::File| {
+        let mut bytes = Vec::new();
+        file.rewind().and_then(|()| file.take(MOST_OUTPUT).read_to_end(&mut bytes)).map(|_| bytes)
+    };
+    Ok(Output { status, stdout: read(stdout)?, stderr: read(stderr)? })
+}
