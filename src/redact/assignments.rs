@@ -1,208 +1,210 @@
-//! Secrets that can be told only by the name that they are given, in env files, JSON, YAML and code.
-//! The work is in telling a value from an expression or a type.
+//! Secrets that can be told only by the name that they are given, in env files, JSON, YAML, XML, commands and code.
+//! This finds the names and the extent of their values.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::session::words;
+use super::bare;
+use super::names::{self, Kind, Name, is_shouted};
+use super::values::{has_digit, is_commit_or_uuid, is_secret, looks_random};
 
-/// The end of a name that may be a secret's, and what assigns to it. The second form is a Kubernetes variable.
-const ASSIGNMENT: &str = r#"(?i-u)(?:pass|pwd|secret|token|key|credential|auth)([\w-]{0,40})(?:\\?["']?\]?[ \t]*(?::[ \t]*&?str(?:ing)?[ \t]*=|:=|=>|=|:)|["']?\r?\n[ \t]*value:)[ \t]*"#;
+/// The end of a name that may be a secret's, and what leads to its value.
+const ASSIGNMENT: &str = concat!(
+    r"(?i-u)(?:pass|pw|secret|token|key|cred|auth|pat\b|pat_|jwt|salt)[\w-]*(?:",
+    r#"\\?["']?\]?[ \t]*(?::[ \t]*&?str(?:ing)?[ \t]*=|:=|=>|=|:)"#,
+    // The name is itself a value, as in a Kubernetes variable.
+    r#"|\\?["']?,?\s+value[:=]|\\?["'],\s*\\?["']value\\?["'] ?:"#,
+    r#"|\\?["'],|>| is | )[ \t]*"#,
+);
 static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(ASSIGNMENT).ok());
 
-const KINDS_OF_KEY: &[&str] = &[
-    "api",
-    "access",
-    "secret",
-    "private",
-    "auth",
-    "signing",
-    "encryption",
-    "master",
-    "license",
-    "account",
-    "app",
-    "client",
-    "admin",
-    "service",
-];
-/// After the secret word, these say which secret. Anything else, such as `file` or `type`, says that it is none.
-const QUALIFIERS: &[&str] =
-    &["base", "value", "prod", "production", "staging", "dev", "test", "live", "old", "new", "b64", "base64", "hex"];
+/// A value is looked for only so many bytes and so many names ahead, which keeps the time linear.
+const MOST_BYTES: usize = 4096;
+const MOST_NAMES: usize = 32;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Name {
-    /// People choose these, so any word may be one.
-    Password,
-    /// Machines make these. Parsers have tokens too.
-    Token,
-}
-
-fn classify(name: &str) -> Option<Name> {
-    let mut parts = Vec::new();
-    for word in name.split(['-', '.']) {
-        words::for_each_part(word, |part| {
-            parts.push(word[part].trim_end_matches(|it: char| it.is_ascii_digit()).to_lowercase())
-        });
-    }
-    while parts.pop_if(|last| last.is_empty() || QUALIFIERS.contains(&last.as_str())).is_some() {}
-    let (last, before) = parts.split_last()?;
-    let ends = |endings: &[&str]| endings.iter().any(|ending| last.ends_with(ending));
-    match (before.last().map(String::as_str), last.as_str()) {
-        _ if ends(&["password", "passwd", "passphrase", "secret"]) => Some(Name::Password),
-        // Alone, these are a test's verdict and the shell's directory.
-        (Some(_), "pass" | "pwd") => Some(Name::Password),
-        (Some(kind), "key") if KINDS_OF_KEY.contains(&kind) => Some(Name::Token),
-        (Some(kind), "key")
-            if is_shouted(name)
-                && !["public", "primary", "foreign", "sort", "cache", "storage", "partition"].contains(&kind) =>
-        {
-            Some(Name::Token)
-        }
-        _ => ends(&["token", "apikey", "secretkey", "accesskey", "privatekey", "credential", "credentials"])
-            .then_some(Name::Token),
-    }
-}
-
-fn is_shouted(name: &str) -> bool {
-    !name.contains(char::is_lowercase)
-}
-
-/// A reference to a secret, or a stand-in for one.
-pub fn is_placeholder(value: &str) -> bool {
-    const EMPTY: [&str; 8] = ["", "null", "none", "nil", "true", "false", "undefined", "redacted"];
-    let variable = value.strip_prefix('$').is_some_and(|name| {
-        name.starts_with(['{', '(']) || name.chars().all(|it| it.is_ascii_alphabetic() || it == '_')
-    });
-    variable
-        || ["{{", "<", "%(", "%s", "#{", "[REDACTED"].iter().any(|start| value.starts_with(start))
-        || (value.starts_with('{') && value.ends_with('}'))
-        || value.chars().all(|character| "*.…xX•".contains(character))
-        || EMPTY.contains(&value.to_lowercase().as_str())
-}
-
-fn has_digit(value: &str) -> bool {
-    value.contains(|character: char| character.is_ascii_digit())
-}
-
-/// Whether a value that is certainly a string is a secret. A label such as "Enter your password" is none.
-fn is_secret_string(name: &str, kind: Name, value: &str) -> bool {
-    let lower = value.to_lowercase();
-    let names_itself = ["password", "secret", "token", "key"]
-        .iter()
-        .any(|word| lower.contains(word) && name.to_lowercase().contains(word));
-    let is_label = names_itself && !has_digit(value) && (value.contains(' ') || lower == name.to_lowercase());
-    let is_long_enough = match kind {
-        Name::Password => value.len() >= 3,
-        Name::Token if is_shouted(name) => value.len() >= 6,
-        Name::Token => !value.contains(' ') && value.len() >= if has_digit(value) { 6 } else { 12 },
-    };
-    is_long_enough && !is_label && !is_placeholder(value)
-}
-
-pub fn is_secret_field(name: &str, value: &str) -> bool {
-    let is_header = name.eq_ignore_ascii_case("authorization") || name.eq_ignore_ascii_case("cookie");
-    (is_header && value.len() >= 8 && !value.contains(['$', '<', '{']))
-        || classify(name).is_some_and(|kind| is_secret_string(name, kind, value))
-}
+const QUOTES: [&str; 6] = ["\"\"\"", "'''", "\\\"", "\"", "'", "`"];
 
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let is_name = |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
-    let matches = PATTERN.iter().flat_map(|pattern| pattern.find_iter(text.as_bytes()));
-    let secrets = matches.filter_map(|found| {
+    let matches: Vec<_> = PATTERN.iter().flat_map(|pattern| pattern.find_iter(text.as_bytes())).collect();
+    let mut secrets = Vec::new();
+    for (number, found) in matches.iter().enumerate() {
         let near = &text[text.ceil_char_boundary(found.start().saturating_sub(80))..found.start()];
-        let before = near.trim_end_matches(is_name);
-        let (start, operator) =
-            (found.start() - (near.len() - before.len()), text[found.range()].trim_start_matches(is_name));
-        let name = &text[start..found.end() - operator.len()];
-        // A line is looked at only so far, or a long one with many names would take quadratic time.
-        let rest = &text[found.end()..text.floor_char_boundary(found.end() + 4096)];
-        let value = Assignment { before, name, kind: classify(name)?, operator, rest }.value()?;
-        Some(found.end() + value.start..found.end() + value.end)
-    });
-    secrets.collect()
+        let (before, operator) = (near.trim_end_matches(is_name), text[found.range()].trim_start_matches(is_name));
+        let name = &text[found.start() - (near.len() - before.len())..found.end() - operator.len()];
+        // A longer one is encoded data that happens to spell a word.
+        let Some(name) = Some(name).filter(|name| name.len() <= 100).and_then(Name::parse) else { continue };
+        let horizon = matches.get(number + MOST_NAMES).map_or(text.len(), |later| later.start());
+        let rest = &text[found.end()..text.floor_char_boundary(horizon.min(found.end() + MOST_BYTES))];
+        let values = Assignment { before, name, operator, rest }.in_context().secrets();
+        secrets.extend(values.into_iter().map(|value| shift(value, found.end())));
+    }
+    secrets
 }
 
-struct Assignment<'a> {
-    before: &'a str,
-    name: &'a str,
-    kind: Name,
-    operator: &'a str,
-    rest: &'a str,
+fn shift(range: Range<usize>, by: usize) -> Range<usize> {
+    range.start + by..range.end + by
 }
 
-impl Assignment<'_> {
-    /// Where the secret is in `rest`.
-    fn value(&self) -> Option<Range<usize>> {
-        let line = self.rest.lines().next()?;
-        if let Some(quote) = ["\\\"", "\"", "'", "`"].into_iter().find(|quote| line.starts_with(quote)) {
-            let inside = &line[quote.len()..];
-            let mut closings = inside.match_indices(quote).map(|(at, _)| at);
-            let length = closings.find(|at| !inside[..*at].ends_with('\\'))?;
-            // In `prompt("password: ", x)` the quote closes a string.
-            let opens = !self.operator.ends_with(' ') || !inside.starts_with([',', ')', ' ', ';']);
-            return (opens && is_secret_string(self.name, self.kind, &inside[..length]))
-                .then_some(quote.len()..quote.len() + length);
+#[derive(Clone, Copy)]
+pub struct Assignment<'a> {
+    pub before: &'a str,
+    pub name: Name<'a>,
+    pub operator: &'a str,
+    pub rest: &'a str,
+}
+
+impl<'a> Assignment<'a> {
+    /// Settles the names that mean different things in different places.
+    fn in_context(mut self) -> Self {
+        if self.name.text.eq_ignore_ascii_case("pwd") && self.before.ends_with(';') {
+            self.name.kind = Kind::Password;
+        } else if self.name.text == "PASS" && self.operator.starts_with(':') {
+            self.name = self.name.doubted();
         }
-        if matches!(line.trim_end(), "|" | "|-" | ">" | ">-") {
-            return self.block(line.len());
-        }
-        let value = self.bare(line)?;
-        (is_secret_string(self.name, self.kind, value) && !value.starts_with(['=', ':', '>'])).then_some(0..value.len())
+        self
     }
 
-    /// A YAML block: the lines that are indented as far as the first.
-    fn block(&self, header: usize) -> Option<Range<usize>> {
+    /// Where the secrets are in `rest`.
+    fn secrets(self) -> Vec<Range<usize>> {
+        let line = self.rest.lines().next().unwrap_or_default();
+        let secret = match self.operator.trim() {
+            "" | "is" => self.next_word(line),
+            ">" => self.element(line),
+            operator if operator.ends_with(',') => self.next_argument(),
+            _ if QUOTES.iter().any(|quote| line.starts_with(quote)) => self.quoted(),
+            _ if matches!(line.trim_end(), "|" | "|-" | ">" | ">-") => self.block(line.len()),
+            _ if line.is_empty() => return self.below(),
+            _ if line.starts_with(['[', '{']) => {
+                let mut secrets = self.members(self.bracketed());
+                secrets.extend(bare::value(self, line).map(|value| 0..value.len()));
+                return secrets;
+            }
+            _ => bare::value(self, line).map(|value| 0..value.len()),
+        };
+        Vec::from_iter(secret)
+    }
+
+    /// What precedes the name on its line.
+    pub fn lead(self) -> &'a str {
+        self.before.rsplit('\n').next().unwrap_or_default()
+    }
+
+    fn quoted(self) -> Option<Range<usize>> {
+        let quote = QUOTES.into_iter().find(|quote| self.rest.starts_with(quote))?;
+        let inside = &self.rest[quote.len()..];
+        let inside = if quote.len() == 3 { inside } else { inside.lines().next()? };
+        let closing = inside.match_indices(quote).map(|(at, _)| at).find(|at| !inside[..*at].ends_with('\\'));
+        // The text may have been cut before the closing quote.
+        let length = closing.or_else(|| (looks_random(inside) && !inside.contains(' ')).then_some(inside.len()))?;
+        // In `prompt("password: ", x)` the quote closes a string, and in Markdown a code span.
+        let closes = (self.operator.ends_with(' ') && inside.starts_with([',', ')', ' ', ';']))
+            || (self.operator == ":" && quote == "`")
+            || (self.before.ends_with(quote) && !self.operator.contains(quote) && !looks_random(&inside[..length]));
+        (!closes && is_secret(self.name, &inside[..length])).then_some(quote.len()..quote.len() + length)
+    }
+
+    /// `ENV API_KEY value` and `--token value`. Prose has this form too, and there the value must speak for itself.
+    fn next_word(self, line: &str) -> Option<Range<usize>> {
+        let unquoted = line.trim_start_matches(['"', '\'', '`']);
+        let start = line.len() - unquoted.len();
+        let word = unquoted.split([' ', '\t', '"', '\'', '`', '\\']).next()?.trim_end_matches(['.', ',', ';', ')']);
+        let is_variable = is_shouted(self.name.text) && ["ENV ", "setenv "].iter().any(|it| self.before.ends_with(it));
+        let is_given = is_variable || (self.name.is_flag() && has_digit(word) && !word.starts_with('-'));
+        if is_given && start > 0 {
+            return self.quoted();
+        }
+        let speaks = || match (self.name.is_certain(), self.name.text.contains(['_', '-'])) {
+            _ if !looks_random(word) || word.trim_end_matches('=').contains(['=', '(', ':']) => false,
+            (true, true) => true,
+            (false, false) => false,
+            _ => !is_commit_or_uuid(word),
+        };
+        ((is_given || speaks()) && is_secret(self.name, word)).then_some(start..start + word.len())
+    }
+
+    /// `<password>value</password>`
+    fn element(self, line: &str) -> Option<Range<usize>> {
+        let (value, after) = line.split_once("</")?;
+        (after.starts_with(self.name.text) && is_secret(self.name, value)).then_some(0..value.len())
+    }
+
+    /// `define('DB_PASSWORD', 'value')` and `["--password", "value"]`, but not a list of names.
+    fn next_argument(self) -> Option<Range<usize>> {
+        let is_first = self.before.trim_end_matches(['"', '\'', '\\']).ends_with('(');
+        let is_given = self.name.is_flag() || (is_first && is_shouted(self.name.text));
+        let secret = Self { name: if is_given { self.name } else { self.name.doubted() }, ..self }.quoted()?;
+        let value = &self.rest[secret.clone()];
+        let is_name = value.starts_with('-') || (is_shouted(value) && value.contains('_'));
+        (!is_name && (is_given || !is_commit_or_uuid(value))).then_some(secret)
+    }
+
+    /// A YAML block of text.
+    fn block(self, header: usize) -> Option<Range<usize>> {
+        let body = self.indented(header, 0);
+        let text = &self.rest[body.clone()];
+        let is_secret = self.name.is_certain() || text.lines().next().is_some_and(|line| is_secret(self.name, line));
+        (is_secret && !text.is_empty()).then_some(body)
+    }
+
+    /// The lines after `header` that are indented as far as the first, if that is further than `outer`.
+    fn indented(self, header: usize, outer: usize) -> Range<usize> {
         let body = self.rest[header..].trim_start_matches(['\r', '\n']);
         let (start, indent) = (self.rest.len() - body.len(), body.len() - body.trim_start_matches(' ').len());
-        let length: usize = body
-            .split_inclusive('\n')
-            .take_while(|line| indent > 0 && line.starts_with(&body[..indent]))
-            .map(str::len)
-            .sum();
-        Some(start + indent..start + body[..length].trim_end().len()).filter(|range| !range.is_empty())
+        // YAML need not indent a list.
+        let margin = if indent == outer && body[indent..].starts_with("- ") { indent + 2 } else { indent };
+        let lines = body.split_inclusive('\n').take_while(|line| margin > outer && line.starts_with(&body[..margin]));
+        let end = start + body[..lines.map(str::len).sum()].trim_end().len();
+        (start + indent).min(end)..end
     }
 
-    /// A value with no quotes, unless it is code.
-    fn bare<'a>(&self, line: &'a str) -> Option<&'a str> {
-        let word = line.split([' ', '\t', '"', '\'', '`']).next()?.split("\\n").next()?.trim_end_matches('\\');
-        let in_url = self.before.ends_with(['?', '&']);
-        if self.operator == "=" && !in_url && (is_shouted(self.name) || self.name.starts_with("--")) {
-            let is_call = word
-                .split_once(['(', '['])
-                .is_some_and(|(callee, _)| callee.contains(['.', '_']) || callee.contains("env"));
-            return (!is_call).then(|| word.trim_end_matches([';', ',']));
+    /// The value starts on the next line.
+    fn below(self) -> Vec<Range<usize>> {
+        let rest = self.rest.trim_start();
+        let is_key = rest.lines().next().is_some_and(|line| line.contains("\":") || line.contains("':"));
+        let outer = self.lead().len() - self.lead().trim_start_matches([' ', '-']).len();
+        let body = self.indented(0, outer);
+        let may_continue = !body.is_empty() || self.operator.contains('"');
+        match (Self { rest, ..self }).quoted().filter(|_| may_continue && !is_key && !rest.starts_with("\"\"\"")) {
+            Some(secret) => vec![shift(secret, self.rest.len() - rest.len())],
+            None => self.members(body),
         }
-        let value = word.split(if in_url { &['&', '#', ')'][..] } else { &[',', ';', ')', '}'] }).next()?;
-        let is_path = value.split('.').all(|step| {
-            step.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_')
-                && step.chars().all(|it| it.is_ascii_alphanumeric() || "_?!".contains(it))
-        });
-        let is_code = value.contains(['(', '[', '<', '{'])
-            || value.contains("::")
-            || value.starts_with(['&', '*', '!'])
-            || (is_path && value.contains('.') && value.len() < 48);
-        let lower = value.to_lowercase();
-        let is_variable = is_path
-            && ["password", "secret", "token", "key", "passwd"].iter().any(|word| lower.contains(word))
-            && !has_digit(value);
-        let is_type = [
-            "string", "str", "boolean", "bool", "number", "int", "bytes", "any", "text", "object", "unknown",
-            "required", "optional",
-        ]
-        .contains(&lower.as_str());
-        let is_random = has_digit(value) && value.len() >= 6;
-        // A setting has its line to itself, where prose and arguments go on.
-        let lead = self.before.rsplit('\n').next().unwrap_or_default();
-        let leads = self.operator.contains('\n')
-            || !lead.rsplit('\t').next().unwrap_or(lead).contains(char::is_alphabetic)
-            || (self.operator == "=" && !lead.contains(['(', ' ']));
-        let after = line[value.len()..].trim_start();
-        let is_setting = leads && (after.is_empty() || after.starts_with('#')) && self.operator.trim_end() != " =";
-        let is_secret = in_url || is_random || (is_setting && !is_variable) || (!is_path && value.len() >= 12);
-        (is_secret && !is_type && (!is_code || (is_setting && !value.starts_with(char::is_alphabetic) && is_random)))
-            .then_some(value)
     }
+
+    fn bracketed(self) -> Range<usize> {
+        let mut depth = 0;
+        let closing = self.rest.bytes().position(|byte| {
+            depth += i32::from(matches!(byte, b'[' | b'{')) - i32::from(matches!(byte, b']' | b'}'));
+            depth == 0
+        });
+        0..closing.unwrap_or(self.rest.len())
+    }
+
+    /// The random words in a list or a map of secrets.
+    fn members(self, body: Range<usize>) -> Vec<Range<usize>> {
+        let (mut secrets, mut start, mut label) = (Vec::new(), body.start, "");
+        for word in self.rest[body].split([' ', '\t', '\r', '\n', '"', '\'', '\\', ',', '[', ']', '{', '}']) {
+            let range = start..start + word.len();
+            start = range.end + 1;
+            let after = &self.rest[range.end..];
+            if word.len() > 1 && (word.ends_with(':') || after.starts_with("\":") || after.starts_with("\\\":")) {
+                label = word.trim_end_matches(':');
+            } else if is_secret_member(self.name, word) && !names::is_plain(label) {
+                secrets.push(range);
+            }
+        }
+        secrets
+    }
+}
+
+/// Whether a string somewhere inside a secret-named list or map is a secret.
+pub fn is_secret_member(name: Name, value: &str) -> bool {
+    let is_digest = ["sha1-", "sha256", "sha384", "sha512"].iter().any(|start| value.starts_with(start));
+    value.len() >= 12
+        && !is_digest
+        && !value.contains(['(', '|', '?'])
+        && !is_commit_or_uuid(value)
+        && is_secret(name.doubted(), value)
 }

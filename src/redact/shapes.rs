@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::assignments::is_placeholder;
+use super::values::is_placeholder;
 
 /// Each with a sample that it must match. `~` keeps a sample from looking real to a scanner.
 const KEYS: &[(&str, &str)] = &[
@@ -27,6 +27,7 @@ const KEYS: &[(&str, &str)] = &[
     ),
     (r"(?:xai|pplx)-[A-Za-z0-9]{32,}", "xai-~0123456789abcdefghijklmnopqrstuv"),
     (r"(?:pypi-AgE|dckr_pat_|tskey-|hv[sb]\.|AGE-SECRET-KEY-1)[\w-]{20,}", "dckr_pat_~0123456789abcdefghij"),
+    (r"\d{8,10}:AA[\w-]{33}", "123456789:~AA0123456789abcdefghijklmnopqrstuvw"),
     (r"SG\.[\w-]{16,}\.[\w-]{16,}", "SG.~0123456789abcdef.0123456789abcdef"),
     (r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]{8,}", "eyJ~hbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl"),
 ];
@@ -34,13 +35,20 @@ const KEYS: &[(&str, &str)] = &[
 /// The secret is the first group.
 const IN_CONTEXT: &[&str] = &[
     r#"://[^\s/:@"'<>]*:([^\s/"'<>]+)@[\w\[]"#,
+    // A password with a slash in it, which a port and a path are not.
+    r#"://[^\s/:@"'<>\[]*:(\d*[^\s\d/@"'<>{][^\s/@"'<>]*/[^\s@"'<>]*[^\s/@"'<>])@[\w\[]"#,
+    r#"\w:([^\s/"'`][^\s"'`]*)@(?:tcp|unix)\("#,
     r"://([\w-]{20,})(?::(?:x-oauth-basic)?)?@\w",
-    r#"(?i)authorization\\?["']?\]?\s?[:=,]\s*\\?["'`]?(?:(?:bearer|basic|token|digest|negotiate|apikey|api-key|bot) +([\w.~+/=:-]{4,}))"#,
+    concat!(
+        r#"(?i)authorization\\?["']?\]?\s?[:=,]\s*(?:\\?"?value\\?"?: *)?\\?["'`]?"#,
+        r"(?:bearer|basic|token|digest|negotiate|apikey|api-key|bot) +([\w.~+/=:-]{4,})",
+    ),
     r#"(?i)authorization\\?["']?: *\\?["']?([\w.~+/=-]*\d[\w.~+/=-]{7,})"#,
     r"Bearer +([\w.~+/=-]*\d[\w.~+/=-]{15,})",
     r#"[Cc]ookie: *([\w.-]+=[^\r\n"']{6,})"#,
     r#"curl [^\n|;]*?(?:-u|--user)[ =]["']?[^\s:"']+:([^\s"']+)"#,
-    r#"--(?:password|token|api-key|secret|client-secret) +["']?([\w.~+/=!@#%^&*]*\d[\w.~+/=!@#%^&*-]*)"#,
+    r"(?i)(?:(?:with|login|encrypted|user \S+|role \S+) password|identified (?:with \w+ )?by) '([^'\n]+)'",
+    r#"machine \S+\s+login \S+\s+password ([^\s"'\\]+)"#,
     r"[?&](?:sig|signature|X-Amz-Signature|key|code)=([\w%.~+/-]{20,})",
 ];
 
@@ -64,54 +72,7 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
         .flat_map(|pattern| pattern.captures_iter(bytes))
         .filter_map(|found| Some(found.get(1)?.range()));
     secrets.extend(in_context.filter(|secret| text.get(secret.clone()).is_some_and(|secret| !is_placeholder(secret))));
-    private_keys(text, &mut secrets);
     secrets
-}
-
-/// Output is often cut, so a block may lack either end. Code that only names the two lines has no key between them.
-fn private_keys(text: &str, secrets: &mut Vec<Range<usize>>) {
-    const FURTHEST: usize = 16 << 10;
-    let is_base64 = |character: char| character.is_ascii_alphanumeric() || "+/=".contains(character);
-    let has_key = |text: &str| {
-        text.split(|character| !is_base64(character)).any(|run| run.len() >= 16 && run.contains(char::is_uppercase))
-    };
-    let ends_in_key = |line: &str| {
-        line.trim_end().rsplit(|character| !is_base64(character)).next().is_some_and(|run| run.len() >= 16)
-    };
-    let mut done = 0;
-    for (at, name) in text.match_indices("PRIVATE KEY") {
-        let (before, after) = (&text[text.ceil_char_boundary(at.saturating_sub(32))..at], at + name.len());
-        let (Some(dashes), Some(rest)) =
-            (before.rfind("-----"), text[after..].trim_start_matches(" BLOCK").strip_prefix("-----"))
-        else {
-            continue;
-        };
-        let (start, end) = (at - before.len() + dashes, text.len() - rest.len());
-        if start < done {
-            continue;
-        } else if text[start..].starts_with("-----BEGIN") {
-            let near = &rest[..rest.floor_char_boundary(FURTHEST)];
-            let closing =
-                near.find("-----END").and_then(|close| Some(close + 8 + near[close + 8..].find("-----")? + 5));
-            let lines = || {
-                near.split_inclusive('\n').enumerate().take_while(|(number, line)| *number == 0 || ends_in_key(line))
-            };
-            let length = closing.unwrap_or_else(|| near[..lines().map(|(_, line)| line.len()).sum()].trim_end().len());
-            done = end + length;
-            secrets.extend(has_key(&rest[..length]).then_some(start..done));
-        } else {
-            let near = &text[text.ceil_char_boundary(start.saturating_sub(FURTHEST).max(done))..start];
-            // The last line of a key may be short.
-            let lines = near
-                .split_inclusive('\n')
-                .rev()
-                .enumerate()
-                .take_while(|(number, line)| *number < 1 + usize::from(!near.ends_with('\n')) || ends_in_key(line));
-            let length: usize = lines.map(|(_, line)| line.len()).sum();
-            done = end;
-            secrets.extend(has_key(&near[near.len() - length..]).then_some(start - length..end));
-        }
-    }
 }
 
 #[cfg(test)]
