@@ -18,6 +18,7 @@ pub struct Config {
     /// How many sessions a command prints.
     pub limit: usize,
     /// How many tokens of history a hand-off carries at most, in place of half of the target's window.
+    #[serde(deserialize_with = "enough_tokens")]
     pub handoff_tokens: Option<usize>,
     pub memory_repo: Option<PathBuf>,
     /// This machine's name in the records, in place of its host name.
@@ -127,6 +128,13 @@ impl Config {
         let start = lines.iter().rposition(|line| line.contains('=') || line.starts_with('[')).unwrap_or_default();
         let key = lines.get(start).map_or("", |line| line.split('=').next().unwrap_or(line).trim());
         anyhow!("{}, line {number}, at `{key}`: {}", self.path.display(), cause.trim_end())
+    }
+}
+
+fn enough_tokens<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    match usize::deserialize(deserializer)? {
+        ..1000 => Err(serde::de::Error::custom("a hand-off needs at least 1000 tokens")),
+        tokens => Ok(Some(tokens)),
     }
 }
 

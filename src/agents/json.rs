@@ -183,6 +183,30 @@ pub fn is_true<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Er
     Ok(&*Str::deserialize(deserializer)? == "true")
 }
 
+/// Reads a field that its record can do without, as absent if it has another shape.
+pub fn if_sound<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    #[derive(serde::Deserialize)]
+    #[serde(untagged)]
+    enum Field<T> {
+        Sound(T),
+        Other(de::IgnoredAny),
+    }
+    Ok(if let Field::Sound(value) = Field::deserialize(deserializer)? { Some(value) } else { None })
+}
+
+/// A number of tokens. Gateways also write `10.0` and `"10"`, and anything else counts as none.
+#[derive(Default, Clone, Copy)]
+pub struct Count(pub u64);
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
+        let inexact = || value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        let count = value.as_u64().or_else(|| inexact().filter(|count| *count < 1e15).map(|count| count as u64));
+        Ok(Self(count.unwrap_or_default()))
+    }
+}
+
 /// Whether a record holds this text anywhere.
 pub fn mentions(record: &[u8], text: &str) -> bool {
     memchr::memmem::find(record, text.as_bytes()).is_some()

@@ -95,6 +95,11 @@ pub trait Agent: Sync {
     /// The folders in which the agent keeps sessions under this environment. They need not exist.
     fn folders(&self, environment: &Environment) -> Vec<PathBuf>;
 
+    /// The variables of this environment that lead the agent away from its default store.
+    fn store_variables(&self, _environment: &Environment) -> Vec<(&'static str, OsString)> {
+        Vec::new()
+    }
+
     /// The roots of the stores in one such folder, for agents that keep several.
     fn stores(&self, folder: &Path) -> Vec<PathBuf> {
         vec![folder.to_owned()]
@@ -179,6 +184,14 @@ pub struct Preparation {
 impl Launch {
     fn new(arguments: &[&str]) -> Self {
         Self { arguments: arguments.iter().map(|&argument| argument.to_owned()).collect(), ..Self::default() }
+    }
+
+    /// Spells out the store that the environment names, so that the command also works in another shell.
+    pub fn in_any_shell(mut self, agent: &dyn Agent, environment: &Environment) -> Self {
+        let mut inherited = agent.store_variables(environment);
+        inherited.retain(|(name, _)| self.variables.iter().all(|(set, _)| set != name));
+        self.variables.extend(inherited);
+        self
     }
 
     /// Sets `variable` to `folder`, unless that is where the agent looks already.

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use chrono::Local;
 use clap::builder::PossibleValuesParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use everywhere::agents;
 use everywhere::environment::Environment;
 use everywhere::present::human;
@@ -37,6 +39,21 @@ pub struct Arguments {
     pub scope: Scope,
     #[command(flatten)]
     pub page: Page,
+}
+
+impl Arguments {
+    /// Exits if they are wrong. Clap's `args_conflicts_with_subcommands` would refuse the global flags too.
+    pub fn read(words: Vec<OsString>) -> Self {
+        let mut program = Self::command();
+        let matches = program.try_get_matches_from_mut(protect_exclusions(words)).unwrap_or_else(|error| error.exit());
+        let is_given = |flag: &&Arg| matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
+        let given = program.get_arguments().filter(|flag| !flag.is_global_set()).find(is_given);
+        if let Some((flag, command)) = given.and_then(|flag| flag.get_long()).zip(matches.subcommand_name()) {
+            let message = format!("'--{flag}' cannot come before '{command}'; put a command's flags after it");
+            program.error(ErrorKind::ArgumentConflict, message).exit();
+        }
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
 }
 
 #[derive(Subcommand)]
@@ -260,7 +277,7 @@ impl Scope {
 }
 
 /// In `session search` and `recall`, `-word` is part of the query. A space in front keeps it from being taken for a flag.
-pub fn protect_exclusions(mut words: Vec<OsString>) -> Vec<OsString> {
+fn protect_exclusions(mut words: Vec<OsString>) -> Vec<OsString> {
     let start =
         words.windows(2).position(|pair| pair == ["session", "search"] || pair[0] == "recall").unwrap_or(words.len());
     for word in &mut words[start..] {

@@ -18,7 +18,7 @@ use std::process::{self, ExitCode};
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use everywhere::agents::demo::Demo;
 use everywhere::environment::Environment;
 use everywhere::history::History;
@@ -35,7 +35,7 @@ const NO_SUCH_SESSION: u8 = 3;
 struct NoSession(String);
 
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse_from(args::protect_exclusions(std::env::args_os().collect()));
+    let arguments = Arguments::read(std::env::args_os().collect());
     match run(arguments) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
@@ -89,7 +89,7 @@ fn run(arguments: Arguments) -> Result<()> {
                 Start { query, filter, narrowed, target: None, directory: None, demo: arguments.demo },
             )? {
                 Ending::Quit => Ok(()),
-                Ending::Resume(chosen) => Err(resume::plan(&history, &chosen)?.launch()),
+                Ending::Resume(chosen) => Err(resume::launch(resume::plan(&history, &chosen)?, &chosen)),
                 // This process still has a thread that reads the keyboard.
                 Ending::Demo => Err(process::Command::new(std::env::current_exe()?).arg("--demo").exec().into()),
             }

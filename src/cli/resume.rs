@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use chrono::Local;
 use everywhere::agents::{self, Agent};
 use everywhere::history::History;
@@ -33,15 +33,16 @@ struct Planned<'a> {
 
 pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
     let target = arguments.cli.as_deref().and_then(|name| agents::named(history.agents, name));
-    let (catalog, ids) = history.recovering(|| match (&arguments.id, &arguments.filter) {
-        (Some(id), _) => fresh::lookup(history, id).map(|(catalog, id)| (Arc::new(catalog), vec![id])),
-        (None, Some(query)) => matches(history, query),
-        (None, None) => latest(history, &Filter::default()).map(|(catalog, id)| (Arc::new(catalog), vec![id])),
+    let can_choose = super::is_interactive() && !arguments.no_launch;
+    let (catalog, sure) = history.recovering(|| match (&arguments.id, &arguments.filter) {
+        (Some(id), _) => fresh::lookup(history, id).map(|(catalog, id)| (Arc::new(catalog), Some(id))),
+        (None, Some(query)) => best_match(history, query, can_choose),
+        (None, None) => latest(history, &Filter::default()).map(|(catalog, id)| (Arc::new(catalog), Some(id))),
     })?;
-    let chosen = match &arguments.filter {
-        Some(query) if ids.len() > 1 && super::is_interactive() && !arguments.no_launch => {
+    let chosen = match sure {
+        None => {
             let start = Start {
-                query,
+                query: arguments.filter.as_deref().unwrap_or_default(),
                 filter: Filter::default(),
                 narrowed: String::new(),
                 target,
@@ -51,11 +52,11 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
             let Ending::Resume(chosen) = tui::browse(history, start)? else { return Ok(()) };
             chosen
         }
-        _ => choose(history, catalog, ids[0], target, arguments)?,
+        Some(id) => choose(history, catalog, id, target, arguments)?,
     };
     let plan = plan(history, &chosen)?.with_arguments(&arguments.agent_arguments);
     if !arguments.no_launch {
-        return Err(plan.launch());
+        return Err(launch(plan, &chosen));
     }
     let planned = Planned {
         id: plan.id.to_string(),
@@ -118,6 +119,15 @@ pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen
     Ok(plan)
 }
 
+/// Returns only if the agent cannot be started.
+pub fn launch(plan: Plan, chosen: &Chosen) -> anyhow::Error {
+    let written = (plan.id != chosen.id).then(|| plan.shell_line());
+    match (plan.launch(), written) {
+        (error, Some(line)) => anyhow!("{error:#}\nThe new session was written all the same. To resume it:\n  {line}"),
+        (error, None) => error,
+    }
+}
+
 fn ask_for_directory(history: &History, catalog: &Catalog, entry: &Entry, cause: &NoDirectory) -> Result<PathBuf> {
     let mut choices = resume::other_directories(&history.environment, catalog, entry);
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
@@ -135,14 +145,21 @@ fn ask_for_directory(history: &History, catalog: &Catalog, entry: &Entry, cause:
     }
 }
 
-/// The two best matches, or the only one.
-fn matches(history: &History, text: &str) -> Result<(Arc<Catalog>, Vec<SessionId>)> {
+/// `None` leaves the choice to the user. Where nobody can choose, only a match of the query as it was typed will do.
+fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Catalog>, Option<SessionId>)> {
     let catalog = Arc::new(fresh::complete_catalog(history)?);
-    let mut search = Search::new(history, Arc::clone(&catalog), Query::parse(text, &history.environment, Local::now))?;
+    let query = Query::parse(text, &history.environment, Local::now);
+    let mut doubts: Vec<String> = query.unfinished.iter().map(|key| format!("{key}: has no value")).collect();
+    let mut search = Search::new(history, Arc::clone(&catalog), query)?;
     let ids: Vec<SessionId> = search.next_page(2)?.iter().map(|found| catalog[found.entry].id).collect();
-    search.remarks().iter().for_each(|remark| output::tell(&format!("Note: {remark}.")));
-    anyhow::ensure!(!ids.is_empty(), NoSession(format!("no session matches {text:?}")));
-    Ok((catalog, ids))
+    doubts.extend(search.remarks());
+    if ids.is_empty() || (!doubts.is_empty() && !can_choose) {
+        doubts.iter().for_each(|doubt| output::tell(&format!("Note: {doubt}.")));
+        let rest = if ids.is_empty() { "" } else { " as it was typed; change the query, or name a session by its id" };
+        bail!(NoSession(format!("no session matches {text:?}{rest}")));
+    }
+    let is_sure = !can_choose || (ids.len() == 1 && doubts.is_empty());
+    Ok((catalog, is_sure.then_some(ids[0])))
 }
 
 /// This project's latest session. A headless run counts only if it is part of a chain, or there is nothing else.

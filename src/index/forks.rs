@@ -118,7 +118,10 @@ fn divide(mut members: Vec<Member>) -> Vec<(i64, Settled)> {
     for (age, member) in members.iter().enumerate() {
         let Member { facts, ledger, marks, .. } = member;
         let owner = |key: u64| owners.get(&key).copied().filter(|(_, owner)| *owner != facts.id);
-        if let Some((_, parent)) = member.events().filter_map(|(key, _)| owner(key)).max() {
+        // A hand-off keeps the times and words of prompts, so only its note and what follows can show a copy.
+        let carried: HashSet<u64> = marks.iter().filter(|mark| mark.carried).map(|mark| mark.key).collect();
+        let telling = member.events().filter(|(key, _)| !carried.contains(key));
+        if let Some((_, parent)) = telling.filter_map(|(key, _)| owner(key)).max() {
             let shared = ledger.requests.iter().rposition(|request| request.key.and_then(owner).is_some());
             let prompt = marks.iter().rev().find(|mark| owner(mark.key).is_some());
             let turns = shared.map(|at| ledger.requests[at].turns).max(prompt.map(|mark| mark.turn + 1));

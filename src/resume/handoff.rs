@@ -52,6 +52,7 @@ pub fn hand_off(
     });
     lineage::add(&mut written, environment, id, segments)?;
     files.iter().try_for_each(|(path, content)| written.create(path, content))?;
+    let launch = launch.in_any_shell(agent, environment);
     let mut plan = Plan { id, native_id, agent, directory, executable, launch };
     plan.prepare()?;
     written.keep();

@@ -69,7 +69,7 @@ impl Plan {
             .is_none_or(|own| Path::new(own).canonicalize().ok() != directory.canonicalize().ok());
         let (root, source) = history.source(entry)?;
         let session = Resuming { environment, root: &root, source: &source, native_id, directory: &directory, moved };
-        let launch = entry.agent.resume(&session)?;
+        let launch = entry.agent.resume(&session)?.in_any_shell(entry.agent, environment);
         Ok(Self { id: entry.id, native_id: native_id.clone(), agent: entry.agent, directory, executable, launch })
     }
 

@@ -23,7 +23,7 @@ pub use filter::{Condition, Filter, with_subagents};
 pub use hits::Hit;
 pub use project::{Project, remote_identity};
 pub use query::Query;
-pub use term::{Sieve, Term, highlights};
+pub use term::{Sieve, Term, highlights, lacking};
 pub use when::When;
 
 use self::confirm::{Inquiry, Sought};
@@ -63,6 +63,8 @@ pub fn list<'a>(
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Stage {
     AsTyped,
+    /// Exclusions are taken as words, since `-rf` may be a flag that somebody remembers.
+    Literal,
     Respelled,
     Partial,
 }
@@ -82,11 +84,7 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(history: &'a History, catalog: Arc<Catalog>, query: Query) -> Result<Self> {
-        let mut unwanted = Sought::default();
-        for term in &query.excluded {
-            unwanted.push(term.clone(), rank::matches(&history.index, &catalog, &query, term)?);
-        }
-        let (sought, candidates, respellings) = Default::default();
+        let (sought, unwanted, candidates, respellings) = Default::default();
         let mut search = Self {
             history,
             catalog,
@@ -98,7 +96,7 @@ impl<'a> Search<'a> {
             found: 0,
             respellings,
         };
-        search.seek(search.query.terms.clone())?;
+        search.seek_as_typed()?;
         Ok(search)
     }
 
@@ -117,6 +115,10 @@ impl<'a> Search<'a> {
         let mut remarks = self.query.remarks.clone();
         if self.found > 0 && !self.respellings.is_empty() {
             remarks.push(format!("searched for {}", self.respellings.join(", ")));
+        }
+        if self.found > 0 && self.stage == Stage::Literal {
+            let words: Vec<String> = self.query.excluded.iter().map(|term| format!("-{}", term.text)).collect();
+            remarks.push(format!("took {} as text to find, since excluding it leaves nothing", words.join(" ")));
         }
         if self.found > 0 && self.stage == Stage::Partial {
             let words: Vec<&str> = self.terms().iter().map(|term| term.text.as_str()).collect();
@@ -147,6 +149,13 @@ impl<'a> Search<'a> {
         self.found += results.len();
         page.extend(results);
         Ok(true)
+    }
+
+    fn seek_as_typed(&mut self) -> Result<()> {
+        for term in &self.query.excluded {
+            self.unwanted.push(term.clone(), rank::matches(&self.history.index, &self.catalog, &self.query, term)?);
+        }
+        self.seek(self.query.terms.clone())
     }
 
     fn seek(&mut self, terms: Vec<Term>) -> Result<()> {
@@ -199,8 +208,18 @@ impl<'a> Search<'a> {
     fn bend(&mut self) -> Result<bool> {
         let mut terms = self.sought.terms.clone();
         match self.stage {
-            Stage::AsTyped => {
-                self.stage = Stage::Respelled;
+            Stage::AsTyped if !self.query.excluded.is_empty() => {
+                (self.stage, self.unwanted) = (Stage::Literal, Sought::default());
+                terms.extend(self.query.excluded.iter().cloned());
+                terms.truncate(Query::MOST_TERMS);
+                self.seek(terms)?;
+            }
+            Stage::AsTyped | Stage::Literal => {
+                if std::mem::replace(&mut self.stage, Stage::Respelled) == Stage::Literal {
+                    self.seek_as_typed()?;
+                    self.candidates.clear();
+                    terms.clone_from(&self.sought.terms);
+                }
                 for (term, matches) in terms.iter_mut().zip(&self.sought.matches) {
                     if matches.is_empty()
                         && !bend::is_filler(term)

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use git2::{Repository, RepositoryOpenFlags};
+use unicode_normalization::char::is_combining_mark;
 
 use crate::environment::Environment;
-use crate::session::About;
+use crate::session::{About, words};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Project {
@@ -51,7 +52,7 @@ impl Project {
 
     pub fn contains_directory(&self, directory: &str) -> bool {
         match self {
-            Self::Name(name) => directory.to_lowercase().contains(name),
+            Self::Name(name) => plain_letters(directory).contains(&plain_letters(name)),
             Self::Folders { folders, .. } => folders.iter().any(|folder| Path::new(directory).starts_with(folder)),
         }
     }
@@ -77,6 +78,19 @@ impl Project {
             }
         }
     }
+}
+
+/// Without case and accents, but with its punctuation.
+fn plain_letters(path: &str) -> String {
+    let mut plain = String::with_capacity(path.len());
+    for character in path.chars() {
+        if !character.is_ascii() && (character.is_alphanumeric() || is_combining_mark(character)) {
+            words::fold(character.encode_utf8(&mut [0; 4]), &mut plain);
+        } else {
+            plain.push(character.to_ascii_lowercase());
+        }
+    }
+    plain
 }
 
 /// `host/owner/name`, the same for every way of writing one remote, and without credentials.

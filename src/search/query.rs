@@ -3,6 +3,7 @@
 use chrono::{DateTime, TimeZone};
 
 use super::{Condition, Filter, Project, Term, When};
+use crate::agents;
 use crate::environment::Environment;
 use crate::index::Place;
 
@@ -19,6 +20,8 @@ pub struct Query {
     pub redacted: bool,
     /// What could not be understood.
     pub remarks: Vec<String>,
+    /// The keys of filters that have no value yet, and so filter nothing.
+    pub unfinished: Vec<String>,
 }
 
 /// One item of a query, as it was typed.
@@ -33,7 +36,7 @@ struct Item<'a> {
 
 impl Query {
     /// Further terms add nothing but time.
-    const MOST_TERMS: usize = 64;
+    pub(super) const MOST_TERMS: usize = 64;
 
     pub fn parse<Zone: TimeZone>(text: &str, environment: &Environment, now: impl Fn() -> DateTime<Zone>) -> Self {
         let (mut query, mut rest) = (Self::default(), text.trim_start());
@@ -44,6 +47,7 @@ impl Query {
             if let Some(key) = item.key
                 && query.add_filter(&key.to_lowercase(), &item, environment, &now)
             {
+                query.unfinished.extend(item.value.is_empty().then(|| key.to_owned()));
                 continue;
             }
             let text = if item.key.is_some() { item.whole } else { item.value };
@@ -83,7 +87,12 @@ impl Query {
             lower.split([',', '|']).filter(|it| !it.is_empty()).map(|it| make(it.to_owned())).collect()
         };
         let conditions: Vec<Condition> = match key {
-            "cli" => each(Condition::Cli),
+            "cli" => {
+                let is_known = |start: &&str| agents::ALL.iter().any(|agent| agent.profile().name.starts_with(start));
+                let unknown = lower.split([',', '|']).filter(|start| !is_known(start));
+                self.remarks.extend(unknown.filter_map(|name| agents::require(agents::ALL, name).err()));
+                each(Condition::Cli)
+            }
             "branch" => each(Condition::Branch),
             "model" => each(Condition::Model),
             "tool" => each(Condition::Tool),

@@ -161,6 +161,12 @@ pub fn highlights(terms: &[Term], text: &str) -> Vec<Range<usize>> {
     ranges
 }
 
+/// How many of the terms are not in a text.
+pub fn lacking(terms: &[Term], text: &str) -> usize {
+    let folded = Folded::new(text);
+    terms.iter().filter(|term| term.find(&folded).next().is_none()).count()
+}
+
 /// A quick look at text, or at unparsed JSON, that rules out most of what does not have a term.
 /// It misses a word that was typed without the underscores that it has in the text.
 pub struct Sieve(Option<Regex>);

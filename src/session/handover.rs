@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Inherited, Parent, Relation, Session, SessionId, Time, ToolKind, TurnKind};
+use super::{Parent, Relation, Session, SessionId, Time, ToolKind, TurnKind};
 
 pub const NOTE: &str = "[everywhere: handed over from ";
 pub const ANSWER: &str = "Understood. I have the conversation so far, and will go on from here.";
@@ -65,22 +65,46 @@ pub fn aside(kind: TurnKind) -> Option<&'static str> {
     ASIDES.iter().find(|(known, _)| *known == kind).map(|(_, line)| *line)
 }
 
+/// Where a hand-off's note stands, and what it tells.
+#[derive(Clone, Copy)]
+pub(super) struct Seam {
+    /// How many of the turns before the note are left.
+    turns: usize,
+    source: SessionId,
+    time: Option<Time>,
+}
+
+impl Seam {
+    /// Looks for the note from this turn on, and marks the prompts before it as carried.
+    fn find(session: &mut Session, from: usize) -> Option<Self> {
+        let seam = (from..session.turns.len()).find_map(|at| {
+            let (note, answer) = (&session.turns[at], session.turns.get(at + 1)?);
+            let is_pair = |_: &&str| note.kind.is_prompt() && answer.text.trim() == ANSWER;
+            let (id, _) = note.text.trim_start().strip_prefix(NOTE).filter(is_pair)?.split_once(']')?;
+            Some(Self { turns: at, source: SessionId::parse(id)?, time: answer.time })
+        })?;
+        session.marks.iter_mut().filter(|mark| mark.turn < seam.turns).for_each(|mark| mark.carried = true);
+        Some(seam)
+    }
+
+    /// What to remember of a note that is lost by going back to `turns` turns, or was by an `earlier` rewind.
+    pub(super) fn rewound(earlier: Option<Self>, session: &mut Session, turns: usize) -> Option<Self> {
+        let seam = earlier.or_else(|| Self::find(session, turns.saturating_sub(1)))?;
+        Some(Self { turns: seam.turns.min(turns), ..seam })
+    }
+}
+
 /// If a session began as a hand-off, marks what it inherited and from whom, and gives the asides their kinds back.
-pub(super) fn recognize(session: &mut Session) {
-    let source = |at: usize| {
-        let (note, answer) = (&session.turns[at], session.turns.get(at + 1)?);
-        let id = note
-            .text
-            .trim_start()
-            .strip_prefix(NOTE)
-            .filter(|_| note.kind.is_prompt() && answer.text.trim() == ANSWER)?;
-        Some((at, SessionId::parse(id.split_once(']')?.0)?))
-    };
-    let Some((at, id)) = (0..session.turns.len()).find_map(source) else { return };
-    let answer = session.turns.remove(at + 1);
-    session.marks.iter_mut().filter(|mark| mark.turn > at).for_each(|mark| mark.turn -= 1);
-    session.requests.iter_mut().filter(|request| request.turns > at + 1).for_each(|request| request.turns -= 1);
-    session.turns[at].kind = TurnKind::Notice;
+pub(super) fn recognize(session: &mut Session, rewound: Option<Seam>) {
+    let standing = Seam::find(session, 0);
+    let Some(Seam { turns: at, source, time }) = standing.or(rewound) else { return };
+    if standing.is_some() {
+        session.turns.remove(at + 1);
+        session.marks.iter_mut().filter(|mark| mark.turn > at).for_each(|mark| mark.turn -= 1);
+        session.requests.iter_mut().filter(|request| request.turns > at + 1).for_each(|request| request.turns -= 1);
+        session.turns[at].kind = TurnKind::Notice;
+        session.about.inherited.turns -= usize::from(session.about.inherited.turns > at + 1);
+    }
     for turn in session.turns[..at].iter_mut().filter(|turn| turn.kind.is_prompt()) {
         if let Some((kind, text)) = ASIDES.iter().find_map(|(kind, line)| Some((*kind, turn.text.strip_prefix(line)?)))
         {
@@ -90,9 +114,8 @@ pub(super) fn recognize(session: &mut Session) {
     let about = &mut session.about;
     // A fork of the new session has the note too, and knows better whose child it is.
     if about.parent.is_none() {
-        about.parent = Some(Parent { id, relation: Relation::Handoff });
-        about.created = about.created.max(answer.time);
+        about.parent = Some(Parent { id: source, relation: Relation::Handoff });
+        about.created = about.created.max(time);
     }
-    let turns = about.inherited.turns.saturating_sub(usize::from(about.inherited.turns > at + 1)).max(at + 1);
-    about.inherited = Inherited { turns, ..about.inherited };
+    about.inherited.turns = about.inherited.turns.max(at + usize::from(standing.is_some()));
 }

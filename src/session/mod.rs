@@ -106,6 +106,8 @@ pub enum Relation {
 pub struct Mark {
     pub key: u64,
     pub turn: usize,
+    /// The prompt came with a hand-off, so a session that has it too need not be this one's original.
+    pub carried: bool,
 }
 
 /// One prompt, one model reply with its calls, or one notice.

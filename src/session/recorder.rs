@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::handover::{self, Seam};
 use super::{About, Body, Call, Inherited, Mark, Request, Session, Summary, Time, Turn, TurnKind, digest};
 
 /// Where a piece of tool text belongs.
@@ -62,6 +63,8 @@ struct Part {
     session: Session,
     calls: HashMap<u64, Position>,
     requests: HashMap<u64, usize>,
+    /// The note of a hand-off, if the user has rewound past it.
+    rewound: Option<Seam>,
 }
 
 pub struct Recorder<'a> {
@@ -80,10 +83,9 @@ impl<'a> Recorder<'a> {
     }
 
     /// The sessions by part, what was passed over, and the keys of the other sources that were [needed](Self::need).
-    pub fn finish(self) -> (Vec<Session>, Problems, Vec<String>) {
-        let mut sessions: Vec<Session> = self.parts.into_iter().map(|part| part.session).collect();
-        sessions.iter_mut().for_each(super::handover::recognize);
-        (sessions, self.problems, self.needs)
+    pub fn finish(mut self) -> (Vec<Session>, Problems, Vec<String>) {
+        self.parts.iter_mut().for_each(|part| handover::recognize(&mut part.session, part.rewound));
+        (self.parts.into_iter().map(|part| part.session).collect(), self.problems, self.needs)
     }
 
     pub fn wants(&self, record: &[u8]) -> bool {
@@ -134,7 +136,7 @@ impl<'a> Recorder<'a> {
     /// Gives the latest turn, a prompt, an identity that its copies share.
     pub fn mark(&mut self, key: u64) {
         let session = &mut self.parts[self.current].session;
-        session.marks.push(Mark { key, turn: session.turns.len().saturating_sub(1) });
+        session.marks.push(Mark { key, turn: session.turns.len().saturating_sub(1), carried: false });
     }
 
     /// Adds a paragraph to a turn's text.
@@ -227,7 +229,8 @@ impl<'a> Recorder<'a> {
 
     /// Drops all but the first `turns` turns.
     pub fn rewind(&mut self, turns: usize) {
-        let session = &mut self.parts[self.current].session;
+        let Part { session, rewound, .. } = &mut self.parts[self.current];
+        *rewound = Seam::rewound(*rewound, session, turns);
         session.turns.truncate(turns);
         session.about.inherited.turns = session.about.inherited.turns.min(turns);
         self.sink.rewind(self.current, turns);

@@ -170,3 +170,21 @@ fn only_edits_that_succeeded_change_files() {
         json!([{"path": "/work/shop/a.rs", "changed": false}, {"path": "/work/shop/b.rs", "changed": true}])
     );
 }
+
+#[test]
+fn an_odd_usage_never_costs_the_reply() {
+    let home = Home::new();
+    let usages = [
+        json!({"input_tokens": 10.0, "output_tokens": "10"}),
+        json!({"input_tokens": -1, "output_tokens": 5, "cache_read_input_tokens": {}, "cache_creation": 3}),
+        json!("none"),
+        json!([[1], 2, 3, 4, 5, 6, 7]),
+    ];
+    let reply = |session: Claude, usage| {
+        session.row(json!({"type": "assistant", "message": {"model": "m", "content": "Said", "usage": usage}}))
+    };
+    usages.into_iter().fold(Claude::new("a").prompt("Go"), reply).write(&home);
+    let shown = home.show("a");
+    assert_eq!(column(&shown["turns"], "content"), ["Go", "Said", "Said", "Said", "Said"]);
+    assert_eq!(tokens(&shown), [10, 15, 0, 0]);
+}

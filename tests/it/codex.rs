@@ -170,3 +170,12 @@ fn a_review_is_one_command_and_a_subagent_belongs_to_its_parent() {
     );
     assert_eq!(home.listed(&["--all"]), [thread(1)]);
 }
+
+#[test]
+fn a_review_that_never_ends_hides_only_its_canned_prompt() {
+    let home = Home::new();
+    let review = |session: Codex| session.event("entered_review_mode", json!({}));
+    let aborted = review(Codex::new(1, json!({}))).event("turn_aborted", json!({})).prompt("One");
+    review(aborted).prompt("Canned").prompt("Canned").prompt("Two").prompt("Two").write(&home);
+    assert_eq!(prompts(&home.show(&thread(1))), ["/review", "One", "/review", "Two", "Two"]);
+}

@@ -118,3 +118,14 @@ fn the_demo_leaves_the_home_folder_alone() {
     assert!(found[0] == "Fix token refresh race" && !found.contains(&"Refresh my token".to_owned()));
     assert!(home.contents() == before && !home.path.join(".cache").exists());
 }
+
+#[test]
+fn only_a_global_flag_may_come_before_a_command() {
+    let home = Home::new();
+    for words in [["--cli", "gemini", "resume", "--no-launch"], ["--format", "json", "session", "list"]] {
+        let outcome = home.run(&words);
+        let expected = format!("'{}' cannot come before '{}'", words[0], words[2]);
+        assert!(outcome.code == 2 && outcome.err.contains(&expected), "{}", outcome.err);
+    }
+    assert_eq!(home.json(&["--demo", "session", "list"]), home.json(&["session", "list", "--demo"]));
+}

@@ -91,3 +91,14 @@ fn a_subagent_is_linked_from_its_call() {
     assert_eq!((&calls(&shown)[0]["subagent_id"], tokens(&shown)), (&home.show("child")["id"], [120, 14, 80, 0]));
     assert_eq!(home.listed(&[]), ["g"]);
 }
+
+#[test]
+fn a_prompt_that_quotes_a_snapshot_is_no_compaction() {
+    let home = Home::new();
+    let quote = "What is <state_snapshot>x</state_snapshot> for?";
+    let snapshot = "<scratchpad>Hm</scratchpad>\n<state_snapshot>\nSo far\n</state_snapshot>";
+    let lines =
+        [header("g", 1), user("1", quote), reply("2", "Ok"), user("3", "Please continue."), user("4", snapshot)];
+    home.write_lines(".gemini/tmp/shop/chats/session-1.jsonl", &lines);
+    assert_eq!(column(&home.show("g")["turns"], "content"), [quote, "Ok", "So far"]);
+}

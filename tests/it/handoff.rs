@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::fixtures::Claude;
+use crate::fixtures::{Claude, Codex};
 use crate::home::{Home, calls, column, prompts, tokens};
 
 fn home_with_agents() -> Home {
@@ -193,5 +193,82 @@ fn codex_gets_the_users_provider_and_gemini_a_folder_of_its_own() {
     assert!(
         file_of(&home, &session).starts_with(home.path.join(".gemini/tmp/shop-1"))
             && session["project"] == home.folder("shop")
+    );
+}
+
+#[test]
+fn prompts_that_look_like_an_agents_own_text_survive_a_round() {
+    let home = home_with_agents();
+    let typed = [
+        "Please continue.",
+        "why does this say ## My request for Codex: hello",
+        "parse <state_snapshot>..</state_snapshot> blocks",
+        "<state_snapshot>\nand this\n</state_snapshot>",
+        "I ran the following shell command: ls",
+    ];
+    typed.into_iter().fold(source(&home), |session, prompt| session.prompt(prompt).reply("Ok")).write(&home);
+    for target in ["codex", "gemini", "claude"] {
+        assert_eq!(prompts(&hand_off(&home, target).0), typed, "{target}");
+    }
+}
+
+#[test]
+fn rewinding_past_the_note_keeps_what_is_left_inherited() {
+    let home = home_with_agents();
+    source(&home).prompt("One").reply("Ok").prompt("Two").reply("Ok").write(&home);
+    let [(codex, _), (claude, _)] = ["codex", "claude"].map(|target| hand_off(&home, target));
+    let records = |session: &Value| -> Vec<Value> {
+        let written = fs::read_to_string(file_of(&home, session)).unwrap();
+        written.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    let id = |session: &Value| session["native_id"].as_str().unwrap().to_owned();
+    let rollout = Codex { id: id(&codex), lines: records(&codex), ordinal: 0 };
+    let rollout = rollout.event("thread_rolled_back", json!({"num_turns": 2})).prompt("Edited").reply("New");
+    home.write_lines(file_of(&home, &codex).to_str().unwrap(), &rollout.lines);
+    let rows = records(&claude);
+    let sibling = json!({"parentUuid": rows[2]["parentUuid"]});
+    let transcript = Claude { id: id(&claude), rows, ..source(&home) }.prompt("Edited").with(sibling).reply("New");
+    home.write_lines(file_of(&home, &claude).to_str().unwrap(), &transcript.rows);
+    for before in [codex, claude] {
+        let after = home.show(&id(&before));
+        let inherited: Vec<_> = after["turns"].as_array().unwrap().iter().map(|it| it["inherited"] == true).collect();
+        assert_eq!((&after["parent"], inherited), (&before["parent"], vec![true, true, false, false]));
+    }
+    assert_eq!(home.json(&["session", "lineage", "a"])["turn_count"], 8);
+}
+
+#[test]
+fn a_failed_launch_tells_how_to_resume_what_was_written() {
+    let home = home_with_agents();
+    source(&home).prompt("One").reply("Ok").write(&home);
+    home.write("bin/codex", "#!/nonexistent/node\n");
+    let outcome = home.run(&["resume", "--cli", "codex"]);
+    let command = format!("&& codex resume {}\n", home.listed(&["--cli", "codex"])[0]);
+    assert!(
+        outcome.code == 1 && outcome.err.contains("was written") && outcome.err.ends_with(&command),
+        "{}",
+        outcome.err
+    );
+}
+
+#[test]
+fn the_printed_command_names_a_store_that_is_not_the_default() {
+    let mut home = home_with_agents();
+    source(&home).prompt("One").reply("Ok").write(&home);
+    home.variables.push(("CODEX_HOME", "alt".into()));
+    let line = home.text(&["resume", "--cli", "codex", "--no-launch"]);
+    assert!(line.contains(&format!("&& CODEX_HOME={} codex resume ", home.folder("shop/alt"))), "{line}");
+    assert_eq!(home.text(&["resume", "--no-launch"]), line);
+}
+
+#[test]
+fn too_little_room_for_a_hand_off_is_refused() {
+    let home = home_with_agents();
+    home.write(".config/everywhere/config.toml", "limit = 5\nhandoff_tokens = 0");
+    let outcome = home.run(&["resume", "--cli", "codex"]);
+    assert!(
+        outcome.code == 1 && outcome.err.contains("line 2, at `handoff_tokens`: a hand-off needs at least 1000"),
+        "{}",
+        outcome.err
     );
 }

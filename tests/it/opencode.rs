@@ -1,3 +1,4 @@
+use everywhere::session::{SessionId, handover};
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 
@@ -141,4 +142,32 @@ fn both_layouts_of_json_files_are_read_and_the_database_wins() {
     database.session("ses_a", None, 0);
     database.exchange("ses_a", 1, "From the database", &[text("Ok")]);
     assert_eq!((home.listed(&[]).len(), prompts(&home.show("ses_a"))), (2, vec!["From the database"]));
+}
+
+#[test]
+fn a_hand_off_is_no_fork_of_a_session_with_the_same_prompts_but_its_copy_is() {
+    let home = Home::new();
+    let database = Database::new(&home);
+    let source = SessionId::of("elsewhere");
+    let sessions = [("ses_first", 0), ("ses_once", 10), ("ses_again", 20), ("ses_fork", 30), ("ses_early", 40)];
+    for (id, created) in sessions {
+        database.session(id, None, created);
+        database.message(id, 1, json!({"role": "user"}), &[text("Shared")]);
+        database.message(id, 2, json!({"role": "assistant"}), &[text("Ok")]);
+    }
+    for (id, second) in [("ses_once", 8), ("ses_again", 18), ("ses_fork", 18)] {
+        database.message(id, second, json!({"role": "user"}), &[text(&handover::note(source, "Codex CLI", false))]);
+        database.message(id, second + 1, json!({"role": "assistant"}), &[text(handover::ANSWER)]);
+    }
+    let parent = |id: SessionId, relation| json!({"id": id.to_string(), "relation": relation});
+    assert_eq!(
+        sessions.map(|(id, _)| home.show(id)["parent"].clone()),
+        [
+            Value::Null,
+            parent(source, "handoff"),
+            parent(source, "handoff"),
+            parent(SessionId::of("ses_again"), "fork"),
+            parent(SessionId::of("ses_first"), "fork"),
+        ]
+    );
 }

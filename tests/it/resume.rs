@@ -2,6 +2,7 @@ use serde_json::json;
 
 use crate::fixtures::{Claude, Codex, thread};
 use crate::home::Home;
+use crate::terminal::Terminal;
 
 #[test]
 fn the_agent_starts_in_the_first_directory_with_the_users_arguments() {
@@ -86,4 +87,22 @@ fn a_running_session_is_pointed_out() {
     assert_eq!(home.run(&["resume", "a", "--no-launch"]).err, "");
     home.write(".claude/sessions/1.json", json!({"pid": std::process::id(), "sessionId": "a"}).to_string());
     assert_eq!(home.run(&["resume", "a", "--no-launch"]).err, "This session is running now in Claude Code.\n");
+}
+
+#[test]
+fn a_filter_that_was_bent_or_cut_resumes_nothing_unasked() {
+    let home = Home::new();
+    home.install_echo("claude");
+    Claude::new("a").within(&home.folder("shop")).prompt("Drop the redis cache").write(&home);
+    for (query, why) in [
+        ("since:garbage", "is not a time"),
+        ("redis cache kubernetes", "no session has every word"),
+        ("reddis", "instead of"),
+        ("redis -cache", "-cache as text"),
+        ("redis project:", "project: has no value"),
+    ] {
+        let outcome = home.run(&["resume", "--filter", query, "--no-launch"]);
+        assert!(outcome.code == 3 && outcome.out.is_empty() && outcome.err.contains(why), "{query}: {}", outcome.err);
+    }
+    Terminal::start(&home, &["resume", "--filter", "reddis"]).shows("instead of").shows("Drop the redis cache");
 }

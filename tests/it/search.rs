@@ -2,6 +2,7 @@ use serde_json::json;
 
 use crate::fixtures::{Claude, Codex, thread};
 use crate::home::Home;
+use crate::terminal::Terminal;
 
 fn session(id: &str) -> Claude {
     Claude::new(id).prompt("Begin").reply("Sure")
@@ -134,4 +135,37 @@ fn filters_narrow() {
         assert!(home.found(query).is_empty(), "{query}");
     }
     assert_eq!(home.found("begin cli:codex,gemini until:2026-03-02"), [thread(1)]);
+}
+
+#[test]
+fn an_exclusion_that_leaves_nothing_is_taken_as_a_word() {
+    let home = Home::new();
+    session("a").prompt("Use rm -rf build for the migration").write(&home);
+    session("b").prompt("Run the migration").write(&home);
+    assert_eq!(home.found("rm -rf build"), ["a"]);
+    assert!(home.run(&["session", "search", "rm", "-rf", "build"]).err.contains("took -rf as text"));
+    assert_eq!([home.found("migration -rf"), home.found("migartion -rf")], [["b"], ["b"]]);
+}
+
+#[test]
+fn a_misspelled_agent_is_pointed_out_and_a_project_needs_no_accents() {
+    let home = Home::new();
+    Claude::new("composed").on(2).within("/work/my-Café").prompt("Begin").write(&home);
+    Claude::new("decomposed").within("/work/my-cafe\u{301}").prompt("Begin").write(&home);
+    for query in ["project:my-cafe", "project:café"] {
+        assert_eq!(home.found(query), ["composed", "decomposed"]);
+    }
+    assert!(home.run(&["session", "search", "cli:cluade"]).err.contains("no agent named \"cluade\""));
+}
+
+#[test]
+fn the_browser_opens_on_the_line_with_most_of_the_words_under_the_whole_model_name() {
+    let home = Home::new();
+    let text = format!("An ocelot\n\n{}The ocelot met a quokka\n\nAfterwards", "Filler\n\n".repeat(200));
+    let message = json!({"model": "claude-opus-5-6-20270101-v1", "content": text});
+    Claude::new("a").within("/a").prompt("Begin").row(json!({"type": "assistant", "message": message})).write(&home);
+    let mut terminal = Terminal::start(&home, &["--query", "ocelot quokka"]);
+    terminal.shows("claude-opus-5-6-20270101-v1").until(|terminal| {
+        terminal.screen().lines().filter_map(|line| line.rsplit_once('▎')).any(|(_, row)| row.contains("met a quokka"))
+    });
 }

@@ -6,6 +6,7 @@ mod rows;
 mod typed;
 mod write;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -97,6 +98,10 @@ impl Agent for Claude {
         root.join("sessions")
             .is_dir()
             .then(|| processes.any(|it| it.session_id == native_id && it.pid > 0 && is_alive(it.pid)))
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        Launch::default().in_folder(FOLDER_VARIABLE, &folder(environment), &environment.home.join(".claude")).variables
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

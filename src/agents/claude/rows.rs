@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::json::{Content, Str};
+use crate::agents::json::{self, Content, Count, Str};
 use crate::session::{Request, Tokens};
 
 /// Any record. A row's `type` may follow its payload, so one shape serves them all.
@@ -62,6 +62,7 @@ pub struct Message<'a> {
     pub id: Str<'a>,
     pub model: Str<'a>,
     pub content: Blocks<'a>,
+    #[serde(deserialize_with = "json::if_sound")]
     pub usage: Option<Usage<'a>>,
 }
 
@@ -108,28 +109,30 @@ pub struct Attachment<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Usage<'a> {
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    cache_read_input_tokens: Option<u64>,
-    cache_creation_input_tokens: Option<u64>,
+    input_tokens: Count,
+    output_tokens: Count,
+    cache_read_input_tokens: Count,
+    cache_creation_input_tokens: Count,
+    #[serde(deserialize_with = "json::if_sound")]
     cache_creation: Option<CacheCreation>,
     speed: Str<'a>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct CacheCreation {
-    ephemeral_1h_input_tokens: Option<u64>,
+    ephemeral_1h_input_tokens: Count,
 }
 
 impl Usage<'_> {
     pub fn request(&self) -> Request {
         let tokens = Tokens {
-            input: self.input_tokens.unwrap_or_default(),
-            output: self.output_tokens.unwrap_or_default(),
-            cache_read: self.cache_read_input_tokens.unwrap_or_default(),
-            cache_write: self.cache_creation_input_tokens.unwrap_or_default(),
+            input: self.input_tokens.0,
+            output: self.output_tokens.0,
+            cache_read: self.cache_read_input_tokens.0,
+            cache_write: self.cache_creation_input_tokens.0,
         };
-        let long = self.cache_creation.as_ref().and_then(|cache| cache.ephemeral_1h_input_tokens);
+        let long = self.cache_creation.as_ref().map(|cache| cache.ephemeral_1h_input_tokens.0);
         Request {
             tokens,
             long_cache_write: long.unwrap_or_default(),

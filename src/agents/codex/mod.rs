@@ -8,6 +8,7 @@ mod read;
 mod settings;
 mod write;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -125,6 +126,10 @@ impl Agent for Codex {
         let path =
             Some(root.join("thread-writer-locks").join(format!("{native_id}.lock"))).filter(|path| path.is_file());
         Some(std::fs::File::open(path?).ok()?.try_lock_shared().is_err())
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        Launch::default().in_folder(FOLDER_VARIABLE, &folder(environment), &environment.home.join(".codex")).variables
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

@@ -63,8 +63,18 @@ struct Conversation {
     /// The latest `exec` call.
     script: String,
     model: Option<usize>,
-    reviewing: bool,
+    review: Review,
     name: Option<String>,
+}
+
+/// How far a `/review` has come. One that is cut short leaves no record of its end.
+#[derive(Default, Clone, Copy)]
+enum Review {
+    #[default]
+    Over,
+    Begun,
+    /// With the digest of its canned prompt.
+    Prompted(u64),
 }
 
 /// Where a copy of the parent's history at the start of a rollout ends.
@@ -220,7 +230,10 @@ impl<'a> Reader<'a> {
             "compacted" => self.push(recorder, Turn::new(TurnKind::Compaction, self.time, &*event.message)),
             // A sub-agent that is given the history finds its parent's turn cut off there.
             "turn_aborted" if self.copy.is_some() && recorder.about().is_subagent() => {}
-            "turn_aborted" => self.notice(recorder, "Interrupted by the user"),
+            "turn_aborted" => {
+                self.review(recorder, false);
+                self.notice(recorder, "Interrupted by the user");
+            }
             "error" | "stream_error" | "warning" => self.notice(recorder, &event.message),
             "thread_name_updated" => self.conversation.name = event.thread_name.owned(),
             "thread_rolled_back" => {
@@ -281,16 +294,21 @@ impl<'a> Reader<'a> {
     }
 
     fn prompt(&mut self, recorder: &mut Recorder, text: &str, images: usize, skills: Vec<String>) {
-        // Editors put their context in front.
-        let text = text.split_once("## My request for Codex:").map_or(text, |(_, typed)| typed.trim());
-        if !self.conversation.reviewing && (images > 0 || !text.trim().is_empty()) {
+        // Editors put their context in front, and this heading on a line of its own.
+        let text = text.split_once("\n## My request for Codex:").map_or(text, |(_, typed)| typed.trim());
+        self.conversation.review = match self.conversation.review {
+            Review::Begun => Review::Prompted(digest(text)),
+            Review::Prompted(canned) if canned == digest(text) => Review::Prompted(canned),
+            _ => Review::Over,
+        };
+        if matches!(self.conversation.review, Review::Over) && (images > 0 || !text.trim().is_empty()) {
             self.push(recorder, Turn { images, skills, ..Turn::new(TurnKind::Prompt, self.time, text) });
         }
     }
 
     /// `/review` writes a canned prompt, in some releases twice.
     fn review(&mut self, recorder: &mut Recorder, begins: bool) {
-        self.conversation.reviewing = begins;
+        self.conversation.review = if begins { Review::Begun } else { Review::Over };
         if begins {
             self.push(recorder, Turn::new(TurnKind::SlashCommand, self.time, "/review"));
         }

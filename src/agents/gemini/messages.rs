@@ -7,8 +7,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::agents::json::{Content, Str};
+use crate::agents::json::{self, Content, Count, Str};
 use crate::session::Tokens;
+
+/// What a hand-off puts before a prompt that the CLI would not take for one.
+pub const SPEAKER: &str = "User: ";
 
 /// A header, a message or a change to either. A whole `.json` file is a header with its messages.
 #[derive(Default, Deserialize)]
@@ -35,6 +38,7 @@ pub struct Record<'a> {
     pub display_content: Parts<'a>,
     pub model: Str<'a>,
     pub thoughts: Option<Vec<Thought<'a>>>,
+    #[serde(deserialize_with = "json::if_sound")]
     pub tokens: Option<Usage>,
     pub tool_calls: Option<Vec<ToolCall<'a>>>,
 }
@@ -108,19 +112,20 @@ pub struct ToolCall<'a> {
     pub agent_id: Str<'a>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Default, Clone, Copy, Deserialize)]
+#[serde(default)]
 pub struct Usage {
-    input: Option<u64>,
-    output: Option<u64>,
-    cached: Option<u64>,
-    thoughts: Option<u64>,
+    input: Count,
+    output: Count,
+    cached: Count,
+    thoughts: Count,
 }
 
 impl Usage {
     /// Gemini counts the cache as input, and thoughts apart from output.
     pub fn tokens(self) -> Tokens {
         let [input, output, cache_read, thoughts] =
-            [self.input, self.output, self.cached, self.thoughts].map(Option::unwrap_or_default);
+            [self.input, self.output, self.cached, self.thoughts].map(|count| count.0);
         let (input, output) = (input.saturating_sub(cache_read), output.saturating_add(thoughts));
         Tokens { input, output, cache_read, cache_write: 0 }
     }

@@ -4,6 +4,7 @@ mod messages;
 mod read;
 mod write;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -98,6 +99,10 @@ impl Agent for Gemini {
 
     fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
         Ok(write::adopt(adopting))
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        Launch::default().in_folder(HOME_VARIABLE, &home(environment), &environment.home).variables
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

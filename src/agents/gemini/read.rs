@@ -9,7 +9,7 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::messages::{FunctionResponse, Projects, Record, ToolCall, text_of};
+use super::messages::{FunctionResponse, Projects, Record, SPEAKER, ToolCall, text_of};
 use super::{PROFILE, PROJECTS, project_of};
 use crate::agents::json::{self, Peek};
 use crate::agents::records;
@@ -201,12 +201,15 @@ impl Reader {
         }
         let images = parts.iter().filter(|part| part.inline_data.is_some()).count();
         let shown = text_of(&message.display_content);
-        if !responses.is_empty() || (text.trim().is_empty() && images == 0) || is_injected(text) {
+        // What a hand-off wrote is shown as it is sent. The CLI's own messages never are.
+        if !shown.is_empty() && (text == shown || text.strip_prefix(SPEAKER) == Some(&shown)) {
+            Some(Turn { images, ..Turn::new(TurnKind::Prompt, time, &*shown) })
+        } else if !responses.is_empty() || (text.trim().is_empty() && images == 0) || is_injected(text) {
             None
         } else if text.starts_with("<session_context>") {
             self.note_context(text);
             None
-        } else if text.contains(SNAPSHOT) && text.contains("</state_snapshot>") {
+        } else if is_snapshot(text) {
             Some(compaction(time, text))
         } else if let Some(rest) = text.strip_prefix("I ran the following shell command:") {
             let fenced = rest.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1));
@@ -262,6 +265,12 @@ fn typed(text: &str) -> &str {
 fn is_injected(text: &str) -> bool {
     // A user may well type "Please continue." and go on; the CLI's own nudge is those words alone.
     INJECTED.iter().any(|start| if start.ends_with('.') { text.trim() == *start } else { text.starts_with(start) })
+}
+
+/// The model may write around its snapshot, but not within a line, as a user does who quotes the tag.
+fn is_snapshot(text: &str) -> bool {
+    let opens = |line: &str| line.starts_with(SNAPSHOT) || line.ends_with(SNAPSHOT);
+    text.contains("</state_snapshot>") && text.lines().map(str::trim).any(opens)
 }
 
 fn is_made_up(text: &str) -> bool {

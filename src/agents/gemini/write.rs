@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::messages::Projects;
+use super::messages::{Projects, SPEAKER};
 use super::{FOLDER, PROJECT_MARKER, PROJECTS, home, project_of};
 use crate::agents::{Adopting, Adoption, Launch, Scan, records};
 use crate::session::handover::{Exchange, Message};
@@ -33,12 +33,12 @@ fn message(message: &Message) -> Value {
         if !message.calls.is_empty() {
             record["toolCalls"] = message.calls.iter().map(|call| tool_call(call, &time)).collect();
         }
-    } else if text.trim_start().starts_with(['/', '?', '<']) {
-        // The CLI would take it for a command or for its own context, and silently leave it out.
-        record["content"] = json!([{"text": format!("User: {text}")}]);
-        record["displayContent"] = json!([{"text": text}]);
     } else {
-        record["content"] = json!([{"text": text}]);
+        // The CLI would take these for a command or for its own context, and silently leave them out.
+        let speaker = if text.trim_start().starts_with(['/', '?', '<']) { SPEAKER } else { "" };
+        record["content"] = json!([{"text": format!("{speaker}{text}")}]);
+        // This tells a prompt from the CLI's own messages, however much it is like one.
+        record["displayContent"] = json!([{"text": text}]);
     }
     record
 }

@@ -5,6 +5,7 @@ mod files;
 mod read;
 mod write;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -100,6 +101,13 @@ impl Agent for OpenCode {
 
     fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
         Ok(write::adopt(adopting))
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        let default = environment.home.join(".local/share");
+        let mut variables = Launch::default().in_folder("XDG_DATA_HOME", &environment.data_home(), &default).variables;
+        variables.extend(environment.variable(DATABASE_VARIABLE).map(|name| (DATABASE_VARIABLE, name.to_owned())));
+        variables
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

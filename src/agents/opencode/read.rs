@@ -48,6 +48,7 @@ pub struct Message {
     #[serde(rename = "modelID")]
     model: String,
     cost: Option<f64>,
+    #[serde(deserialize_with = "json::if_sound")]
     tokens: Option<Usage>,
     error: Option<Failure>,
     /// `true` on a compaction's summary. A user's message has an object of diffs here.

@@ -47,15 +47,15 @@ impl Reader {
                 .find(|part| self.page.needle.is_in_part(holder, *part))
                 .map_or(target, |part| above.child(turn, part));
         }
-        self.show(target, true);
+        self.show(target, Self::best_hit_in);
     }
 
-    /// Unfolds a target and goes to its first hit, or its last.
-    fn show(&mut self, target: Target, forward: bool) {
+    /// Unfolds a target and goes to the hit that `choose` finds in it.
+    fn show(&mut self, target: Target, choose: impl FnOnce(&mut Self, &Target) -> Option<Position>) {
         self.page.folds.chosen.insert(target.clone(), true);
         self.open_above(&target);
         let Some(start) = self.page.start_of(&target) else { return };
-        let at = self.hit_in(&target, None, forward).unwrap_or(start);
+        let at = choose(self, &target).unwrap_or(start);
         self.go_to_row(target, at);
     }
 
@@ -78,8 +78,34 @@ impl Reader {
         if let Some((target, _)) = self.hits.current.take().filter(|(target, _)| *target == self.cursor)
             && !self.shown.iter().any(|shown| shown.row.hit)
         {
-            self.show(target, true);
+            self.show(target, Self::best_hit_in);
         }
+    }
+
+    /// The first of a target's rows that have the most of the query's terms.
+    fn best_hit_in(&mut self, target: &Target) -> Option<Position> {
+        let first = self.hit_in(target, None, true)?;
+        let (slot, blocks) = (first.slot, self.page.blocks(first.slot));
+        let (mut best, mut fewest) = (first, usize::MAX);
+        for block in (first.block..blocks.len()).filter(|block| blocks[*block].target == *target) {
+            // Only a block that may do better is worth laying out.
+            if let Content::Piece { text, range, .. } = &blocks[block].content
+                && !text[range.clone()].lines().any(|line| self.page.needle.lacking_in(line) < fewest)
+            {
+                continue;
+            }
+            let painted = self.page.painted(Position { slot, block, row: 0 });
+            for (row, shown) in painted.rows.iter().enumerate().filter(|(_, row)| row.hit) {
+                let lacking = self.page.needle.lacking_in(&shown.line.to_string());
+                if lacking < fewest {
+                    (best, fewest) = (Position { slot, block, row }, lacking);
+                }
+            }
+            if fewest == 0 {
+                break;
+            }
+        }
+        Some(best)
     }
 
     /// The nearest row with a hit in a target, beyond `from` if that is given.
@@ -137,7 +163,7 @@ impl Reader {
             }
             false => targets.iter().rfind(|it| **it < cursor).or(targets.last()),
         };
-        next.cloned().map(|target| self.show(target, forward)).is_some()
+        next.cloned().map(|target| self.show(target, |reader, target| reader.hit_in(target, None, forward))).is_some()
     }
 
     /// Which of the places with hits the reader is at, and how many there are.

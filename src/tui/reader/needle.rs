@@ -44,6 +44,12 @@ impl Needle {
         }
     }
 
+    /// How many of the query's terms a text lacks.
+    pub fn lacking_in(&self, text: &str) -> usize {
+        let Self::Terms(terms, sieve) = self else { return 0 };
+        if sieve.passes(text.as_bytes()) { search::lacking(terms, &text::plain(text)) } else { terms.len() }
+    }
+
     pub fn is_in_input(&self, call: &Call) -> bool {
         let mut found = false;
         text::for_each_leaf(&call.input, &mut |leaf| found = found || self.is_in(leaf));

@@ -58,8 +58,9 @@ fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styl
         &about.project.as_ref().map(|it| app.setup.environment.abbreviate(it)).unwrap_or_default(),
         Style::new(),
     );
-    let models = faint(Some(about.models.join(", "))).cut(width / 3);
-    let project = project.cut_start(width.saturating_sub(agent.width() + branch.width() + models.width() + 9).max(12));
+    let room = width.saturating_sub(agent.width() + branch.width() + 9);
+    let models = faint(Some(about.models.join(", "))).cut(room.saturating_sub(project.width()).max(width / 3));
+    let project = project.cut_start(room.saturating_sub(models.width()).max(12));
     let size = [
         entry.started.map(human::date),
         entry.duration().map(human::duration),
