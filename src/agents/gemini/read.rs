@@ -19,9 +19,10 @@ use crate::session::{
 };
 
 const SNAPSHOT: &str = "<state_snapshot>";
-const INJECTED: [&str; 5] = [
+const INJECTED: [&str; 6] = [
     "<hook_context>",
     "Please continue.",
+    "System: Please continue.",
     "System: Potential loop detected",
     "Here is the user's editor context",
     "Here is a summary of changes in the user's editor",
