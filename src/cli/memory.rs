@@ -1,5 +1,6 @@
 //! `sync`, `recall` and `context`.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -28,8 +29,11 @@ pub fn recall(history: &History, text: &str, scope: &Scope, page: &Page) -> Resu
     let mut query = Query::parse(text, &history.environment, Local::now);
     query.filter.narrow(scope.filter(&history.environment));
     let limit = page.limit.map_or(RECALLED, |limit| if limit == 0 { usize::MAX } else { limit });
-    let recalled =
-        history.recovering(|| recall::recall(history, &Arc::new(fresh::catalog(history)?), query.clone(), limit))?;
+    let recalled = history.recovering(|| {
+        // Freeing thousands of entries just before the exit would take a tenth of the time.
+        let catalog = ManuallyDrop::new(Arc::new(fresh::catalog(history)?));
+        recall::recall(history, &catalog, query.clone(), limit)
+    })?;
     output::print(page.output.format, &recalled, |out| write!(out, "{recalled}"))
 }
 

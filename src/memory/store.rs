@@ -42,31 +42,11 @@ impl Agent for Memory {
     }
 
     fn discover(&self, root: &Path, scan: &mut Scan) {
-        for project in scan.list(&root.join("projects")).iter().filter(|found| found.is_real_folder()) {
-            let sessions = format!("projects/{}/sessions", project.name);
-            let path = root.join(&sessions);
-            let Some(folder) = (!path.is_symlink() && path.is_dir()).then(|| std::fs::File::open(&path).ok()).flatten()
-            else {
-                continue;
-            };
-            let names: Vec<String> =
-                scan.list(&path).into_iter().filter(|found| found.is_real_folder()).map(|found| found.name).collect();
-            // Five files for each of thousands of records: short relative paths and all cores keep that quick.
-            scan.sources.par_extend(names.par_iter().with_min_len(16).filter_map(|name| {
-                let (mut stamp, mut relative) = (Stamp::default(), String::new());
-                for file in FILES.into_iter().chain([META]) {
-                    relative.clear();
-                    relative.extend([name, "/", file]);
-                    if let Ok(stat) = statat(&folder, &relative, AtFlags::SYMLINK_NOFOLLOW) {
-                        stamp.add((file, stat.st_size, stat.st_ctime, stat.st_ctime_nsec));
-                    }
-                }
-                (stamp.fingerprint != 0).then(|| Source {
-                    key: format!("{sessions}/{name}"),
-                    stamp,
-                    ..Source::default()
-                })
-            }));
+        let projects = scan.list(&root.join("projects")).into_iter().filter(|found| found.is_real_folder());
+        let folders: Vec<String> = projects.map(|project| format!("projects/{}/sessions", project.name)).collect();
+        for part in folders.par_iter().with_max_len(1).map(|folder| records(root, folder)).collect::<Vec<_>>() {
+            scan.sources.extend(part.sources);
+            scan.failures.extend(part.failures);
         }
     }
 
@@ -112,6 +92,30 @@ impl Agent for Memory {
     fn resume(&self, _: &Resuming) -> Result<Launch> {
         bail!("a record cannot be reopened")
     }
+}
+
+/// Any of a record's five files may be edited in place, and there are thousands. Short relative paths and all cores
+/// keep that quick.
+fn records(root: &Path, sessions: &str) -> Scan {
+    let (mut scan, path) = (Scan::default(), root.join(sessions));
+    let Some(folder) = (!path.is_symlink() && path.is_dir()).then(|| std::fs::File::open(&path).ok()).flatten() else {
+        return scan;
+    };
+    let found = scan.list(&path);
+    let records = found.par_iter().with_min_len(256).filter(|found| found.is_real_folder());
+    scan.sources.par_extend(records.filter_map(|found| {
+        let (mut stamp, mut relative) = (Stamp::default(), String::with_capacity(64));
+        for file in FILES.into_iter().chain([META]) {
+            relative.clear();
+            relative.extend([&found.name, "/", file]);
+            if let Ok(stat) = statat(&folder, &relative, AtFlags::SYMLINK_NOFOLLOW) {
+                stamp.add((file, stat.st_size, stat.st_ctime, stat.st_ctime_nsec));
+            }
+        }
+        let key = [sessions, &found.name].join("/");
+        (stamp.fingerprint != 0).then(|| Source { key, stamp, ..Source::default() })
+    }));
+    scan
 }
 
 fn read_excerpts(recorder: &mut Recorder, excerpts: &str) {

@@ -55,9 +55,11 @@ pub fn sync(environment: &Environment, root: &Path, join: Option<&str>, attended
     drop(repo);
     let _one_at_a_time = Guard::take(&git_folder, "everywhere-syncing", &["refs/remotes"])?;
     let git = |arguments: &[&str]| remote::git(environment, root, attended, arguments);
+    let fetch = || git(&["fetch", "--quiet", "--prune", "--", name, &format!("+refs/heads/*:refs/remotes/{name}/*")]);
     let (mut received, mut refused, mut attempt) = (BTreeSet::new(), None, 0);
     loop {
-        git(&["fetch", "--quiet", "--prune", "--", name, &format!("+refs/heads/*:refs/remotes/{name}/*")])?;
+        // The `git` of a sync that was killed may still be fetching.
+        fetch().or_else(|error| if error.to_string().contains("lock") { fetch() } else { Err(error) })?;
         let repo = Repo::open(root)?;
         let (branch, theirs) = their_branch(&repo.git, name)?;
         attempt += 1;

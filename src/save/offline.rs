@@ -1,6 +1,9 @@
 //! The summarizer that needs no model. It quotes and counts, so it says nothing that the session did not.
 
+use std::sync::LazyLock;
+
 use foldhash::{HashMap, HashSet};
+use regex::Regex;
 
 use super::Digest;
 use super::exchanges::{Exchange, clean, line, own_turns};
@@ -54,7 +57,10 @@ fn prose(message: &str) -> impl Iterator<Item = String> {
         fenced ^= line.starts_with("```");
         !fenced && !line.starts_with(['#', '|']) && !line.starts_with("```") && line.contains(char::is_alphanumeric)
     });
-    lines.map(|line| line.trim_start_matches(['-', '>', '•', '❯', ' ']).trim_start_matches("* ").replace("**", ""))
+    // A bullet, a number, bold, or a link, of which the label stays.
+    static MARKUP: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"^(?:[-*>•❯]+ |[0-9]+\. )+|\*\*|\[([^\[\]]+)\]\([^() ]+\)").ok());
+    lines.filter_map(|line| Some(MARKUP.as_ref()?.replace_all(line, "$1").into_owned()))
 }
 
 /// As many whole sentences from the start as say something and fit. They are joined so as to read as one.
@@ -107,7 +113,7 @@ fn work(entry: &Entry, session: &Session) -> String {
         ),
         (if changed.is_empty() { read } else { 0 }, format!("read {}", human::count(read, "file"))),
         (commands, format!("ran {}", human::count(commands, "command"))),
-        (commits, format!("committed {}", human::count(commits, "time"))),
+        (commits, format!("made {}", human::count(commits, "commit"))),
         (count(&[ToolKind::Spawn]), format!("used {}", human::count(count(&[ToolKind::Spawn]), "sub-agent"))),
     ];
     let mut deeds: Vec<String> = deeds.into_iter().filter(|(count, _)| *count > 0).map(|(_, deed)| deed).collect();

@@ -41,8 +41,8 @@ impl Place {
         });
         let known =
             [by_remote.map(|it| it.saved.project_folder()).min(), by_path.map(|it| it.saved.project_folder()).min()];
-        let identity =
-            remote.as_deref().or(paths.first().copied()).or(entry.about.project_digest.as_deref()).unwrap_or_default();
+        let nameless = format!("{}/unknown", entry.about.project_digest.as_deref().unwrap_or_default());
+        let identity = remote.as_deref().or(paths.first().copied()).unwrap_or(&nameless);
         let fresh = || memory::project_folder(&super::exchanges::clean(identity, 4096));
         Self { project: known.into_iter().flatten().next().map_or_else(fresh, str::to_owned), remote, checkout }
     }

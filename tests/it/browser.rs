@@ -145,3 +145,13 @@ fn it_survives_resizing_and_gives_the_terminal_back_on_signals() {
     kill_process(pid, Signal::TERM).unwrap();
     assert!(terminal.is_given_back().child.wait().unwrap().success());
 }
+
+#[test]
+fn keys_save_and_sync() {
+    let home = Home::with_git();
+    crate::memory::session("first").write(&home);
+    home.text(&["sync", "--remote", &home.bare()]);
+    let mut terminal = Terminal::start(&home, &[]);
+    terminal.shows("Why are shoppers").send("\x13").shows("#shoppers").send("\t").shows("1 not pushed");
+    terminal.send("\x07").shows("commits pushed: 1");
+}

@@ -7,6 +7,7 @@ import re
 import sys
 import time
 
+from summaries import summary
 from world import (
     AGENTS,
     HOME,
@@ -106,6 +107,8 @@ def cases(options):
     if "chain" in options.checks:
         yield chain, "claude", "codex", "gemini", "claude"
         yield chain, "opencode", "claude", "opencode", "codex"
+    if "summaries" in options.checks:
+        yield from ((summary, name) for name in ["claude", "codex"] if name in names)
     if options.others:
         config = HOME / ".config/everywhere/config.toml"
         config.parent.mkdir(parents=True, exist_ok=True)
@@ -117,7 +120,7 @@ def cases(options):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("checks", nargs="*", default=["native", "pairs", "chain"])
+    parser.add_argument("checks", nargs="*", default=["native", "pairs", "chain", "summaries"])
     parser.add_argument("--agents", type=lambda text: text.split(","), default=list(AGENTS))
     parser.add_argument("--others", help="a home folder, outside /home, each of whose sessions is handed to each agent")
     options, server, outcomes = parser.parse_args(), set_up(), []

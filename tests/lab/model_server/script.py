@@ -5,11 +5,12 @@ It replies to the newest user prompt. If the file named by the MODEL_SCRIPT envi
 
     {"say": "text", "think": "optional reasoning", "tool": "NativeToolName", "input": {...}}
 
-Otherwise, and once the steps run out, it says "Done."
+A step with "wait" takes that many seconds. Otherwise, and once the steps run out, it says "Done."
 """
 
 import json
 import os
+import time
 
 
 class Rejected(Exception):
@@ -21,7 +22,9 @@ def next_step(prompt, tool_results_since_prompt):
     script = json.load(open(path)) if path else {}
     steps = next((steps for needle, steps in script.items() if needle in prompt), [])
     if tool_results_since_prompt < len(steps):
-        return steps[tool_results_since_prompt]
+        step = steps[tool_results_since_prompt]
+        time.sleep(step.get("wait", 0))
+        return step
     return {"say": "Done."}
 
 

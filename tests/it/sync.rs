@@ -1,0 +1,147 @@
+//! Several machines and one remote.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use crate::home::Home;
+use crate::memory::{session, session_in};
+use crate::repo::{append, assert_sound, git, read, try_git};
+
+const INSIGHTS: &str = "global/cross-session-insights.md";
+
+fn machines<const N: usize>() -> [Home; N] {
+    let homes = [(); N].map(|()| Home::with_git());
+    let remote = homes[0].bare();
+    for home in &homes {
+        home.text(&["sync", "--remote", &remote]);
+    }
+    homes
+}
+
+/// Syncs each twice, and checks that all are then the same.
+fn converge(homes: &[Home]) {
+    homes.iter().chain(homes).for_each(|home| _ = home.text(&["sync"]));
+    for home in homes {
+        assert_sound(&home.repo());
+        assert_eq!(git(&home.repo(), &["rev-parse", "HEAD"]), git(&homes[0].repo(), &["rev-parse", "HEAD"]));
+    }
+}
+
+#[test]
+fn with_no_remote_a_sync_is_quiet() {
+    let home = Home::with_git();
+    session("first").write(&home);
+    home.save("first");
+    let outcome = home.run(&["sync"]);
+    assert_eq!((outcome.code, &*outcome.out, &*outcome.err), (0, "", ""));
+}
+
+#[test]
+fn a_repo_with_its_own_history_joins_a_remote() {
+    let homes = [Home::with_git(), Home::with_git()];
+    let remote = homes[0].bare();
+    for (home, id) in homes.iter().zip(["first", "second"]) {
+        session(id).write(home);
+        home.save(id);
+        home.text(&["sync", "--remote", &remote]);
+    }
+    converge(&homes);
+    let project = read(&homes[0].save("first"), "../../PROJECT.md");
+    assert!(project.contains("-first/summary.md") && project.contains("-second/summary.md"));
+    assert_eq!(homes[0].show("second")["record"]["summary_only"], true);
+}
+
+#[test]
+fn later_activity_wins_and_notes_keep_both_sides() {
+    let homes = machines::<2>();
+    session("shared").prompt("Later, the walrus").reply("Yes.").write(&homes[0]);
+    session("shared").write(&homes[1]);
+    for (home, note) in homes.iter().zip(["- Ours.\n", "- Theirs.\n"]) {
+        append(&home.save("shared"), "../../PROJECT.md", note);
+        append(&home.repo(), INSIGHTS, note);
+    }
+    converge(&homes);
+    let record = homes[1].save("shared");
+    assert!(read(&record, "excerpts.md").contains("walrus"));
+    for text in [read(&record, "../../PROJECT.md"), read(&homes[1].repo(), INSIGHTS)] {
+        assert!(text.contains("- Ours.\n") && text.contains("- Theirs.\n"), "{text}");
+    }
+}
+
+#[test]
+fn a_repo_left_in_mid_rebase_loses_no_commit() {
+    let homes = machines::<2>();
+    let repo = homes[1].repo();
+    append(&homes[0].repo(), INSIGHTS, "- Pushed.\n");
+    homes[0].text(&["sync"]);
+    let commit = |note: &str| {
+        append(&repo, INSIGHTS, note);
+        git(&repo, &["commit", "-qam", note]);
+        git(&repo, &["rev-parse", "HEAD"])
+    };
+    let mut commits = vec![commit("- Conflicting.\n"), commit("- Waiting.\n")];
+    assert!(!try_git(&repo, &["pull", "--rebase", "origin", "main"]).status.success());
+    commits.push(commit("- Detached.\n"));
+    converge(&homes);
+    commits.iter().for_each(|commit| _ = git(&repo, &["merge-base", "--is-ancestor", commit.trim(), "HEAD"]));
+    let notes = read(&homes[0].repo(), INSIGHTS);
+    assert!(["Pushed", "Conflicting", "Waiting", "Detached"].iter().all(|note| notes.contains(note)), "{notes}");
+}
+
+#[test]
+fn a_lost_race_is_retried() {
+    let homes = machines::<2>();
+    for (home, id) in homes.iter().zip(["first", "second"]) {
+        session(id).write(home);
+        home.save(id);
+    }
+    let rival = format!("[ $1 = push ] && git -C '{}' push -q origin main", homes[1].repo().display());
+    homes[0].install("git", &format!("PATH='{}'; {rival}; exec git \"$@\"", env!("PATH")));
+    assert_eq!(homes[0].json(&["sync"])["received"], 1);
+    converge(&homes);
+}
+
+/// `EVERYWHERE_TEST_SEED` gives another order.
+#[test]
+fn three_machines_converge_whatever_is_killed() {
+    let mut state: u64 = std::env::var("EVERYWHERE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let mut below = |limit: u64| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) % limit
+    };
+    let (homes, mut sessions, mut notes) = (machines::<3>(), Vec::new(), Vec::new());
+    // How long the last whole save and sync took, so that kills land inside one on any machine.
+    let mut took = [Duration::from_millis(50); 2];
+    for step in 0..70 {
+        let (home, id) = (&homes[below(3) as usize], format!("session{step}"));
+        let arguments = match below(5) {
+            0 => {
+                notes.push(format!("- Note {step}.\n"));
+                append(&home.repo(), INSIGHTS, &notes[notes.len() - 1]);
+                continue;
+            }
+            1 | 2 => {
+                session_in(&id, &format!("/work/p{}", below(3))).prompt(&*id).write(home);
+                sessions.push((home, id.clone()));
+                vec!["save", &id]
+            }
+            _ => vec!["sync"],
+        };
+        let (started, took) = (Instant::now(), &mut took[arguments.len() - 1]);
+        if below(3) == 0 {
+            let mut child = home.command(&arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            std::thread::sleep(*took * below(100) as u32 / 100);
+            child.kill().and_then(|()| child.wait()).unwrap();
+        } else {
+            home.text(&arguments);
+            *took = started.elapsed();
+        }
+    }
+    sessions.iter().for_each(|(home, id)| _ = home.save(id));
+    converge(&homes);
+    git(&homes[0].path.join("remote.git"), &["fsck", "--strict", "--no-dangling"]);
+    let (written, files) = (read(&homes[0].repo(), INSIGHTS), git(&homes[0].repo(), &["ls-files"]));
+    assert_eq!(notes.iter().filter(|note| written.matches(*note).count() != 1).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(files.matches("/summary.md").count(), sessions.len());
+    assert!(homes.iter().all(|home| home.listed(&[]).len() == sessions.len()));
+}
