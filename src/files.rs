@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
+/// How the name of a file starts until it is whole. Only a kill leaves one behind.
+pub const DRAFT: &str = ".everywhere-draft-";
+
 /// Creates a folder, and any missing above it.
 pub fn create_folder(path: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
@@ -54,7 +57,7 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
 fn draft(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
     create_folder(folder)?;
-    let mut draft = NamedTempFile::new_in(folder)?;
+    let mut draft = NamedTempFile::with_prefix_in(DRAFT, folder)?;
     draft.write_all(content)?;
     draft.as_file().sync_data()?;
     Ok(draft)

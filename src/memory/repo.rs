@@ -21,7 +21,10 @@ pub(super) const INSIGHTS: (&str, &str) = (
 const IGNORE: (&str, &str) = (".gitignore", ".snapshots/\n.DS_Store\n");
 
 /// A lock that knows whether its last holder died.
-pub(super) struct Guard(File);
+pub(super) struct Guard {
+    file: File,
+    follows_a_kill: bool,
+}
 
 impl Guard {
     /// Git's own lock files under `theirs` are removed if a process of ours was killed while it might have held them.
@@ -33,7 +36,8 @@ impl Guard {
             .open(&path)
             .with_context(|| format!("cannot open {}", path.display()))?;
         file.lock()?;
-        if file.metadata()?.len() > 0 {
+        let follows_a_kill = file.metadata()?.len() > 0;
+        if follows_a_kill {
             for place in theirs {
                 let _ = fs::remove_file(git.join(format!("{place}.lock")));
                 Scan::default().walk(git, place, &mut |_, _, found| {
@@ -42,13 +46,13 @@ impl Guard {
             }
         }
         file.write_all(b"held")?;
-        Ok(Self(file))
+        Ok(Self { file, follows_a_kill })
     }
 }
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        let _ = self.0.set_len(0);
+        let _ = self.file.set_len(0);
     }
 }
 
@@ -73,6 +77,11 @@ impl Repo {
             files::create_folder(&usual).map(|()| usual)?
         };
         let guard = Guard::take(&folder, "everywhere-writing", &["index", "HEAD", "config", "refs/heads"])?;
+        if guard.follows_a_kill {
+            Scan::default().walk(root, ".", &mut |_, _, found| {
+                _ = found.name.starts_with(files::DRAFT).then(|| fs::remove_file(found.path()))
+            });
+        }
         let git = Repository::open(root)
             .or_else(|_| Repository::init_opts(root, RepositoryInitOptions::new().initial_head("main")?))?;
         let repo = Self { root: root.to_owned(), git, _guard: guard };
