@@ -37,6 +37,10 @@ pub struct Config {
     pub homes: Vec<Spanned<PathBuf>>,
     /// Further stores, by agent.
     pub stores: BTreeMap<Spanned<String>, Vec<Spanned<PathBuf>>>,
+    /// The agents whose sessions are fetched from their maker's server, through the agent's own program.
+    pub fetch: Vec<Spanned<String>>,
+    /// How long one fetch may take.
+    pub fetch_seconds: u16,
     /// The browser's keys, by action.
     pub keys: BTreeMap<Spanned<String>, Vec<Spanned<String>>>,
     #[serde(skip)]
@@ -69,7 +73,7 @@ impl TryFrom<String> for Theme {
 
 impl Default for Config {
     fn default() -> Self {
-        let (homes, stores, keys, path, text) = Default::default();
+        let (homes, stores, fetch, keys, path, text) = Default::default();
         Self {
             limit: 20,
             handoff_tokens: None,
@@ -83,6 +87,8 @@ impl Default for Config {
             mouse: true,
             homes,
             stores,
+            fetch,
+            fetch_seconds: 10,
             keys,
             path,
             text,

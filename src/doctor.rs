@@ -7,7 +7,7 @@ use std::thread;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::agents::{self, Agent};
+use crate::agents::{self, Agent, fetch};
 use crate::history::History;
 use crate::index::{Catalog, StoreReport};
 use crate::present::human;
@@ -29,6 +29,8 @@ pub struct AgentReport {
     pub damaged: Vec<Fault>,
     /// How often each type of record that we do not know was skipped.
     pub unknown_records: BTreeMap<String, usize>,
+    /// What is not read and why, and what can be done about it.
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -93,7 +95,12 @@ fn examine_agent(history: &History, catalog: &Catalog, indexed: &[StoreReport], 
                 .for_each(|(name, count)| *unknown_records.entry(name.clone()).or_default() += count);
         }
     }
+    let mut notes: Vec<String> = roots.iter().flat_map(|root| agent.notes(root)).collect();
+    let in_use = program.is_some() || stores.iter().any(|store| store.exists);
+    let fetched = history.fetched_stores().find(|store| store.agent.profile().name == profile.name);
+    notes.extend(fetched.map(fetch::state).or_else(|| fetch::offer(agent).filter(|_| in_use)));
     AgentReport {
+        notes,
         cli: profile.name,
         product: profile.product,
         installed: program.is_some(),

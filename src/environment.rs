@@ -77,8 +77,12 @@ impl Environment {
         self.xdg("XDG_CACHE_HOME", ".cache").join("everywhere")
     }
 
+    pub fn config_home(&self) -> PathBuf {
+        self.xdg("XDG_CONFIG_HOME", ".config")
+    }
+
     pub fn config_file(&self) -> PathBuf {
-        self.xdg("XDG_CONFIG_HOME", ".config").join("everywhere/config.toml")
+        self.config_home().join("everywhere/config.toml")
     }
 
     /// The XDG specification says to ignore a relative path.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::agents::{self, Registry, Source, Store};
+use crate::agents::{self, Agent, Registry, Source, Store, fetch};
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::index::{self, Catalog, Entry, Freshness, Index, Progress, Refresh};
@@ -61,11 +61,25 @@ impl History {
 
     /// Brings the index up to date, waiting at most `patience` for another process that is doing the same.
     pub fn refresh(&self, patience: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        self.fetch(fetch::PAUSE);
         self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, report })
     }
 
     pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        self.fetch(Duration::ZERO);
         self.index.refresh(&self.stores(), Refresh { patience: Duration::MAX, rebuild: true, report })
+    }
+
+    /// The stores that hold copies of what is on a server.
+    pub fn fetched_stores(&self) -> impl Iterator<Item = &Store> {
+        self.folders
+            .iter()
+            .filter(|store| store.configured && store.root == fetch::folder(&self.environment, store.agent))
+    }
+
+    fn fetch(&self, pause: Duration) {
+        let patience = Duration::from_secs(self.config.fetch_seconds.into());
+        self.fetched_stores().for_each(|store| fetch::run(&self.environment, store, pause, patience));
     }
 
     /// Runs `work`, and if the index turns out to be damaged, once more with an empty one. `work` should refresh.
@@ -149,6 +163,14 @@ fn folders(environment: &Environment, config: &Config, agents: Registry) -> Resu
         for root in roots {
             folders.push(Store { agent, root: resolve(root)?, configured: true });
         }
+    }
+    for name in &config.fetch {
+        let agent = agents::require(agents, name.get_ref()).map_err(|cause| config.fault(name.span(), &cause))?;
+        // The demo's stand-ins fetch nothing, but the setting is right or wrong whoever reads it.
+        if agents::named(agents::ALL, name.get_ref()).and_then(Agent::fetcher).is_none() {
+            return Err(config.fault(name.span(), &format!("{} has no server to fetch from", agent.profile().product)));
+        }
+        folders.push(Store { agent, root: fetch::folder(environment, agent), configured: true });
     }
     Ok(folders)
 }

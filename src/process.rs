@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process_group};
 use wait_timeout::ChildExt;
 
-/// More than any answer that we ask for.
-const MOST_OUTPUT: u64 = 16 << 20;
+/// More than any answer that we ask for, of which the largest is a whole session.
+const MOST_OUTPUT: u64 = 256 << 20;
 
 /// After `patience`, the program is killed with all that it started. Its streams are nameless files, so a child
 /// that outlives it cannot keep us waiting on a pipe.
@@ -24,7 +24,7 @@ pub fn run(command: &mut Command, input: &[u8], patience: Duration) -> Result<Ou
     let Some(status) = child.wait_timeout(patience)? else {
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         let _ = child.wait();
-        bail!("`{name}` did not finish within {} s", patience.as_secs());
+        bail!("`{name}` did not finish within {:.0} s", patience.as_secs_f32());
     };
     let read = |mut file: std::fs::File| {
         let mut bytes = Vec::new();

@@ -8,6 +8,8 @@ use std::ops::Deref;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
+use serde_json::Value;
+
 use crate::session::Time;
 
 pub type Error = jiter::serde::Error;
@@ -205,6 +207,45 @@ impl<'de> Deserialize<'de> for Count {
         let count = value.as_u64().or_else(|| inexact().filter(|count| *count < 1e15).map(|count| count as u64));
         Ok(Self(count.unwrap_or_default()))
     }
+}
+
+/// A time, written as Unix milliseconds or as RFC 3339. Anything else is no time.
+#[derive(Debug, Default, Clone, Copy, serde::Deserialize)]
+#[serde(from = "Value")]
+pub struct Moment(pub Option<Time>);
+
+impl From<Value> for Moment {
+    fn from(value: Value) -> Self {
+        let from_number = || Time::from_millis(value.as_f64().filter(|millis| *millis > 0.0)? as i64);
+        Self(value.as_str().and_then(Time::parse).or_else(from_number))
+    }
+}
+
+/// The text of a tool's result of any shape. Of an object, that is the fields that hold its text, or else all of it.
+pub fn result_text(result: &Value) -> Cow<'_, str> {
+    const TEXT: [&str; 7] = ["text", "output", "stdout", "stderr", "content", "diff", "message"];
+    let texts: Vec<Cow<str>> = match result {
+        Value::Null => return "".into(),
+        Value::String(text) => return text.into(),
+        Value::Array(items) => items.iter().map(result_text).collect(),
+        Value::Object(_) if result["type"].as_str().is_some_and(is_media) => return "[image]".into(),
+        Value::Object(fields) => TEXT.iter().filter_map(|name| fields.get(*name)).map(result_text).collect(),
+        _ => Vec::new(),
+    };
+    if texts.is_empty() && !result.is_array() {
+        return result.to_string().into();
+    }
+    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n").into()
+}
+
+/// Whether a part of this `type` holds binary data.
+pub fn is_media(kind: &str) -> bool {
+    ["image", "video", "audio"].iter().any(|medium| kind.starts_with(medium))
+}
+
+/// The value inside a string of JSON. Anything else stays as it is.
+pub fn decoded(value: Value) -> Value {
+    value.as_str().and_then(|text| parse(text.as_bytes()).ok()).unwrap_or(value)
 }
 
 /// Whether a record holds this text anywhere.

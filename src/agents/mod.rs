@@ -1,36 +1,65 @@
 //! The agents. All that is particular to one is in its module, behind the [`Agent`] trait.
 
 mod adoption;
+mod amp;
+mod antigravity;
 mod asking;
+mod chat;
 mod claude;
 mod codex;
+mod copilot;
+mod cursor;
 pub mod demo;
+pub mod fetch;
 mod gemini;
 mod json;
+mod kimi;
 mod opencode;
+mod paths;
+mod program;
+mod qwen;
 mod records;
+mod shared;
+mod sqlite;
 mod store;
+mod tabnine;
+mod vibe;
+mod windsurf;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
+use std::time::Instant;
 
 use anyhow::Result;
+use serde_json::Value;
 
 pub use adoption::{Adopting, Adoption};
 pub use asking::{Oracle, Question, complaint};
+pub use program::version;
 pub use store::{Scan, Source, Stamp, Store};
 
 use self::adoption::json_lines;
 use crate::environment::Environment;
-use crate::process;
-use crate::session::{Recorder, ToolKind};
+use crate::session::{Call, Recorder, ToolKind, path_digest};
 
 /// A list of agents, in the order in which they are shown.
 pub type Registry = &'static [&'static dyn Agent];
 
-pub const ALL: Registry = &[&claude::Claude, &codex::Codex, &gemini::Gemini, &opencode::OpenCode];
+pub const ALL: Registry = &[
+    &claude::Claude,
+    &codex::Codex,
+    &gemini::Gemini,
+    &opencode::OpenCode,
+    &copilot::Copilot,
+    &qwen::Qwen,
+    &kimi::Kimi,
+    &vibe::Vibe,
+    &cursor::Cursor,
+    &amp::Amp,
+    &antigravity::Antigravity,
+    &windsurf::Windsurf,
+    &tabnine::Tabnine,
+];
 
 pub fn named(registry: Registry, name: &str) -> Option<&'static dyn Agent> {
     registry.iter().copied().find(|agent| agent.profile().name.eq_ignore_ascii_case(name))
@@ -44,14 +73,6 @@ pub fn require(registry: Registry, name: &str) -> Result<&'static dyn Agent, Str
     })
 }
 
-/// Asks an agent's program for its version. `None` if it does not say within a few seconds.
-pub fn version(program: &Path) -> Option<String> {
-    let done = process::run(Command::new(program).arg("--version"), b"", Duration::from_secs(10)).ok()?;
-    let line = String::from_utf8_lossy(&done.stdout);
-    let mut words = line.split_whitespace().map(|word| word.trim_start_matches('v'));
-    words.find(|word| word.starts_with(|first: char| first.is_ascii_digit())).map(str::to_owned)
-}
-
 /// The plain facts about an agent.
 pub struct Profile {
     /// What users type after `--cli`.
@@ -60,17 +81,31 @@ pub struct Profile {
     pub product: &'static str,
     /// Its executable.
     pub program: &'static str,
-    /// The command that installs it.
+    /// What installs it: a command in backticks, or a few words.
     pub install: &'static str,
     /// Its color in the browser, as a position in the 256-color palette, on a dark and on a light background.
     pub color: (u8, u8),
-    /// How many tokens its model can take in, if it can be handed a conversation.
-    pub window: Option<usize>,
+    pub intake: Intake,
     /// The names of its tools, by kind.
     pub tools: &'static [(ToolKind, &'static [&'static str])],
 }
 
+/// How an agent can be handed another's conversation. A `window` is how many tokens its model can take in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Intake {
+    /// As a session of its own, which [`Agent::adopt`] describes.
+    Session { window: usize },
+    /// As a file that the prompt of [`Agent::open_with`] points to.
+    Brief { window: usize },
+    /// No command starts it in a conversation, not even in one of its own.
+    Closed,
+}
+
 impl Profile {
+    fn call(&self, id: impl Into<String>, name: &str, input: Value) -> Call {
+        Call::new(id, name, self.tool_kind(name), input)
+    }
+
     fn own_tool_kind(&self, name: &str) -> Option<ToolKind> {
         self.tools.iter().find(|(_, names)| names.contains(&name)).map(|(kind, _)| *kind)
     }
@@ -121,7 +156,7 @@ pub trait Agent: Sync {
     /// Reads one source, whole.
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>;
 
-    /// Another agent's conversation as a new session of this one's. Agents with a [`Profile::window`] have this.
+    /// Another agent's conversation as a new session of this one's. This goes with [`Intake::Session`].
     fn adopt(&self, _adopting: &Adopting) -> Result<Adoption> {
         anyhow::bail!("{} cannot be handed a conversation", self.profile().product)
     }
@@ -141,6 +176,26 @@ pub trait Agent: Sync {
         None
     }
 
+    /// How to start a new session whose first prompt points to the file `brief`. This goes with [`Intake::Brief`].
+    fn open_with(&self, _environment: &Environment, _prompt: &str, _brief: &Path) -> Result<Launch> {
+        anyhow::bail!("{} cannot be started with a prompt", self.profile().product)
+    }
+
+    /// What stands for a directory in a store that does not name it. See `About::project_digest`.
+    fn project_digests(&self, directory: &str) -> Vec<String> {
+        vec![path_digest(directory)]
+    }
+
+    /// For an agent that keeps sessions on its maker's server, what copies them into a store.
+    fn fetcher(&self) -> Option<Fetcher> {
+        None
+    }
+
+    /// What `doctor` should explain about a store, such as sessions that cannot be read.
+    fn notes(&self, _root: &Path) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether a session is open in a running agent. `None` if the store does not tell.
     fn is_running(&self, _root: &Path, _native_id: &str) -> Option<bool> {
         None
@@ -149,6 +204,14 @@ pub trait Agent: Sync {
     /// How to reopen a session in this agent. It changes nothing; the error says why the session cannot be reopened.
     fn resume(&self, session: &Resuming) -> Result<Launch>;
 }
+
+/// Runs the agent's `program` to bring the store at `root` up to date, and gives up at `deadline`.
+pub type Fetcher = fn(program: &Path, root: &Path, deadline: Instant) -> Result<()>;
+
+/// Why an agent cannot reopen a session of its own that it could still be handed, like any other agent's.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct OnlyAsCopy(&'static str);
 
 /// A session that is to be reopened.
 pub struct Resuming<'a> {
@@ -170,6 +233,10 @@ pub struct Launch {
     pub variables: Vec<(&'static str, OsString)>,
     /// A run of the same program that has to succeed first.
     pub preparation: Option<Preparation>,
+    /// A line for its standard input, short enough for a pipe to hold.
+    pub input: Option<String>,
+    /// What the user has to do once it has started.
+    pub advice: Option<String>,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -191,6 +258,13 @@ impl Launch {
         let mut inherited = agent.store_variables(environment);
         inherited.retain(|(name, _)| self.variables.iter().all(|(set, _)| set != name));
         self.variables.extend(inherited);
+        self
+    }
+
+    /// Adds a warning, for an agent that files its sessions by directory, if it is started in another.
+    fn tied_to_directory(mut self, session: &Resuming) -> Self {
+        let warning = "Note: the agent finds this session only if this is the directory that it began in.";
+        self.advice = self.advice.or_else(|| session.moved.then(|| warning.to_owned()));
         self
     }
 

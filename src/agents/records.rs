@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 
 use super::json;
-use crate::session::Recorder;
+use crate::session::{Recorder, Time};
 
 /// The size past which a line, or a file that is one JSON document, is refused.
 const LARGEST_RECORD: usize = 256 << 20;
@@ -144,4 +144,25 @@ pub fn with_document<T>(path: &Path, read: impl FnMut(&[u8]) -> Result<T, json::
 
 pub fn document<T: DeserializeOwned>(path: &Path) -> Result<T> {
     with_document(path, |record| json::parse(record))
+}
+
+/// When a file was last written, for stores that keep no other time.
+pub fn modified(path: &Path) -> Option<Time> {
+    path.metadata().and_then(|file| file.modified()).ok().map(Time::from)
+}
+
+/// A file that a session can do without. One that is there but cannot be read is counted as damage.
+pub fn side_document<T: DeserializeOwned + Default>(path: &Path, recorder: &mut Recorder) -> T {
+    document(path).unwrap_or_else(|error| {
+        if path.exists() {
+            recorder.damaged(|| format!("{error:#}"));
+        }
+        T::default()
+    })
+}
+
+/// The lines of a small file that parse. If it cannot be read there are none.
+pub fn side_lines<T: DeserializeOwned>(path: &Path) -> Vec<T> {
+    let bytes = whole(path).unwrap_or_default();
+    bytes.split(|byte| *byte == b'\n').filter_map(|line| leniently(line, |line| json::parse(line)).ok()).collect()
 }

@@ -29,6 +29,8 @@ pub struct Source {
     pub files: Vec<String>,
     /// Its name, where the store keeps names apart from transcripts.
     pub name: Option<String>,
+    /// Its lines of a file that all sources share, so that the file is not read again for each.
+    pub lines: Vec<String>,
     #[serde(skip)]
     pub stamp: Stamp,
 }
@@ -61,6 +63,12 @@ impl Stamp {
         if let Ok(file) = path.metadata() {
             self.add_file(&file);
         }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.add(other.fingerprint);
+        self.modified = self.modified.max(other.modified);
+        self.bytes += other.bytes;
     }
 
     /// The order of additions does not matter, so folders need no sorting.
@@ -108,6 +116,23 @@ impl Scan {
 
     pub fn add(&mut self, key: String, stamp: Stamp) {
         self.sources.push(Source { key, stamp, ..Source::default() });
+    }
+
+    /// Adds each file in `root/folder` whose name is `wanted` as a source.
+    pub fn add_files(&mut self, root: &Path, folder: &str, wanted: impl Fn(&str) -> bool) {
+        for found in self.list(&root.join(folder)) {
+            if wanted(&found.name)
+                && let Some(file) = self.file(&found)
+            {
+                self.add(format!("{folder}/{}", found.name), Stamp::of(&file));
+            }
+        }
+    }
+
+    /// The stamp of the regular file at `path`, if there is one.
+    pub fn stamp(&mut self, path: &Path) -> Option<Stamp> {
+        let file = self.note(|| path.to_owned(), path.metadata())?;
+        file.is_file().then(|| Stamp::of(&file))
     }
 
     pub fn fail(&mut self, path: &Path, error: impl ToString) {

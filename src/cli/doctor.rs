@@ -18,7 +18,10 @@ const MOST_FILES_SHOWN: usize = 10;
 pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> {
     let reports = history.recovering(|| doctor::examine(history, &fresh::complete_catalog(history)?, only))?;
     output::print(format, &reports, |out| {
-        reports.iter().try_for_each(|report| write_agent(out, history, report))?;
+        let (absent, present): (Vec<_>, Vec<_>) =
+            reports.iter().partition(|report| only.is_none() && is_absent(report));
+        present.iter().try_for_each(|report| write_agent(out, history, report))?;
+        write_absent(out, history, &absent)?;
         let (environment, config) = (&history.environment, history.environment.config_file());
         let size = history.index.path().metadata().map(|file| file.len()).unwrap_or_default();
         writeln!(out, "Index   {} ({:.1} MB)", environment.abbreviate(history.index.path()), size as f64 / 1e6)?;
@@ -29,6 +32,20 @@ pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> 
             if config.exists() { "" } else { " (none; using defaults)" }
         )
     })
+}
+
+fn is_absent(report: &AgentReport) -> bool {
+    !report.installed && matches!(&report.stores[..], [usual] if !usual.exists)
+}
+
+/// One line each: most people use few of the agents.
+fn write_absent(out: &mut dyn Write, history: &History, reports: &[&AgentReport]) -> io::Result<()> {
+    for report in reports {
+        let folder = history.environment.abbreviate(&report.stores[0].path);
+        let line = format!("– {} ({}): not installed, and there is no {folder}", report.product, report.cli);
+        writeln!(out, "{}", paint(ContentStyle::new().dim(), &line))?;
+    }
+    if reports.is_empty() { Ok(()) } else { writeln!(out) }
 }
 
 fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> io::Result<()> {
@@ -66,5 +83,6 @@ fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> 
             report.unknown_records.iter().map(|(name, count)| format!("{name} ×{count}")).collect();
         line("unknown", &format!("record types that were skipped: {}", types.join(", ")))?;
     }
+    report.notes.iter().try_for_each(|note| line("note", note))?;
     writeln!(out)
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use chrono::Local;
-use everywhere::agents::{self, Agent};
+use everywhere::agents::{self, Agent, OnlyAsCopy};
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
 use everywhere::present::human;
@@ -22,13 +22,19 @@ use crate::tui::{self, Chosen, Ending, Start};
 
 #[derive(Serialize)]
 struct Planned<'a> {
-    id: String,
-    native_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    native_id: Option<&'a str>,
     cli: &'a str,
     cwd: String,
     command: Vec<&'a str>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     env: BTreeMap<&'a str, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stdin: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    brief: Option<String>,
 }
 
 pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
@@ -59,8 +65,10 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
         return Err(launch(plan, &chosen));
     }
     let planned = Planned {
-        id: plan.id.to_string(),
-        native_id: &plan.native_id,
+        id: plan.id().map(|id| id.to_string()),
+        native_id: plan.native_id.as_deref(),
+        stdin: plan.input(),
+        brief: plan.brief.as_ref().map(|path| path.to_string_lossy().into_owned()),
         cli: plan.agent.profile().name,
         cwd: plan.directory.to_string_lossy().into_owned(),
         command: plan.command(),
@@ -97,8 +105,14 @@ fn choose(
 pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen) -> Result<Plan> {
     let entry = catalog.entry(*id).context("the session has just been deleted")?;
     if agent.profile().name == entry.cli() {
-        let mut plan = Plan::native(history, entry, directory)?;
-        return plan.prepare().map(|()| plan);
+        match Plan::native(history, entry, directory) {
+            Ok(mut plan) => {
+                plan.advice().into_iter().for_each(output::tell);
+                return plan.prepare().map(|()| plan);
+            }
+            Err(cause) if cause.is::<OnlyAsCopy>() => output::tell(&format!("Note: {cause}, so it gets a copy.")),
+            Err(cause) => return Err(cause),
+        }
     }
     let (from, to) = (entry.agent.profile().product, agent.profile().product);
     output::tell(&format!("Handing \"{}\" from {from} to {to}.", text::one_line(&entry.title, 60)));
@@ -116,6 +130,10 @@ pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen
     if !carried.losses.is_empty() {
         output::tell(&format!("To fit its window: {}.", carried.losses));
     }
+    if let Some(brief) = &plan.brief {
+        output::tell(&format!("{to} is asked to read them from {}.", history.environment.abbreviate(brief)));
+    }
+    plan.advice().into_iter().for_each(output::tell);
     Ok(plan)
 }
 

@@ -12,7 +12,7 @@ use super::document::Facts;
 use super::forks::Settled;
 use crate::agents::{self, Agent, Registry};
 use crate::memory::MEMORY;
-use crate::session::{Origin, Parent, Relation, Saved, SessionId, Time, Tokens, path_digest};
+use crate::session::{Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
 
 #[derive(Clone)]
 pub struct Entry {
@@ -97,6 +97,18 @@ impl Deref for Catalog {
     }
 }
 
+/// Drops the sessions that went on under another id, and gives their children to the successors.
+/// Returns the new id for each old one.
+fn follow_changed_ids(entries: &mut Vec<Entry>) -> HashMap<SessionId, SessionId> {
+    let change = |entry: &Entry| Some((entry.about.former_id.filter(|former| *former != entry.id)?, entry.id));
+    let renamed: HashMap<_, _> = entries.iter().filter_map(change).collect();
+    entries.retain(|entry| !renamed.contains_key(&entry.id));
+    for parent in entries.iter_mut().filter_map(|entry| entry.facts.about.parent.as_mut()) {
+        parent.id = renamed.get(&parent.id).copied().unwrap_or(parent.id);
+    }
+    renamed
+}
+
 impl Catalog {
     pub(super) fn load(database: &Connection, agents: Registry) -> Result<Self> {
         let sql = "SELECT sessions.id, store, source, part, facts, settled, agent FROM sessions JOIN stores ON stores.id = store";
@@ -167,13 +179,17 @@ impl Catalog {
             (_, best) => best == Some(&standing(entry)),
         };
         entries.retain(counts);
+        let renamed = follow_changed_ids(&mut entries);
         for entry in &mut entries {
-            entry.record = records.remove(&entry.id);
+            entry.record = records.remove(&entry.id).or_else(|| records.remove(&entry.about.former_id?));
             let about = &mut entry.facts.about;
             about.remote = about.remote.take().or_else(|| entry.record.as_ref()?.remote.clone());
         }
         entries.sort_by_cached_key(|entry| (Reverse(entry.ended), entry.id));
-        let by_id = entries.iter().enumerate().map(|(at, entry)| (entry.id, at)).collect();
+        let mut by_id: HashMap<_, _> = entries.iter().enumerate().map(|(at, entry)| (entry.id, at)).collect();
+        for (former, current) in renamed {
+            by_id.extend(by_id.get(&current).map(|at| (former, *at)));
+        }
         let by_row =
             entries.iter().enumerate().flat_map(|(at, entry)| entry.rows().map(move |row| (row, at))).collect();
         let mut catalog = Self { entries, by_id, by_row };
@@ -187,11 +203,15 @@ impl Catalog {
         if self.iter().all(|entry| entry.about.project_digest.is_none()) {
             return;
         }
-        let projects: HashSet<&String> = self.iter().filter_map(|entry| entry.about.project.as_ref()).collect();
-        let known: HashMap<_, _> = projects.into_iter().map(|path| (path_digest(path), path.clone())).collect();
-        for about in self.entries.iter_mut().map(|entry| &mut entry.facts.about) {
-            if let Some(project) = about.project_digest.as_ref().and_then(|digest| known.get(digest)) {
-                about.project = Some(project.clone());
+        let projects: HashSet<String> = self.iter().filter_map(|entry| entry.about.project.clone()).collect();
+        let mut by_agent = HashMap::<&str, HashMap<String, &String>>::default();
+        for entry in self.entries.iter_mut().filter(|entry| entry.about.project_digest.is_some()) {
+            let known = by_agent.entry(entry.cli()).or_insert_with(|| {
+                let digests = |path| entry.agent.project_digests(path).into_iter();
+                projects.iter().flat_map(|path| digests(path).map(move |digest| (digest, path))).collect()
+            });
+            if let Some(&project) = entry.about.project_digest.as_ref().and_then(|digest| known.get(digest)) {
+                entry.facts.about.project = Some(project.clone());
             }
         }
     }
@@ -202,7 +222,10 @@ impl Catalog {
         let mut parents: Vec<Option<usize>> = self.iter().map(declared).collect();
         // A sub-agent's folder or header may name only the root, where a call names the one that started it.
         for (at, entry) in self.iter().enumerate() {
-            for child in entry.spawned.iter().filter_map(|id| self.position(*id)).filter(is_subagent) {
+            // Some sub-agents are stored like any session, and only the call tells what they are.
+            let can_be_child =
+                |child: &usize| is_subagent(child) || (self[*child].about.parent.is_none() && *child != at);
+            for child in entry.spawned.iter().filter_map(|id| self.position(*id)).filter(can_be_child) {
                 if parents[child].is_none() || is_subagent(&at) {
                     parents[child] = Some(at);
                 }

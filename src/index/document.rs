@@ -168,7 +168,8 @@ fn facts(session: &Session, ledger: &Ledger) -> Facts {
     let own_calls = turns.iter().skip(about.inherited.turns).flat_map(|turn| &turn.calls);
     let spawns: Vec<_> =
         own_calls.filter(|call| call.subagent.is_some() || (call.kind == ToolKind::Spawn && !call.failed)).collect();
-    let mut spawned: Vec<_> = spawns.iter().filter_map(|call| call.subagent).collect();
+    let mut spawned: Vec<_> =
+        spawns.iter().flat_map(|call| call.actions().iter().chain([*call])).filter_map(|call| call.subagent).collect();
     spawned.sort_unstable();
     spawned.dedup();
     let started = ledger.started(about.inherited.turns).or(about.created).or(ledger.started(0));

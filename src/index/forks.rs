@@ -117,7 +117,8 @@ fn divide(mut members: Vec<Member>) -> Vec<(i64, Settled)> {
     let (mut owners, mut settled) = (HashMap::<u64, (usize, SessionId)>::default(), Vec::new());
     for (age, member) in members.iter().enumerate() {
         let Member { facts, ledger, marks, .. } = member;
-        let owner = |key: u64| owners.get(&key).copied().filter(|(_, owner)| *owner != facts.id);
+        let is_itself = |id: SessionId| id == facts.id || Some(id) == facts.about.former_id;
+        let owner = |key: u64| owners.get(&key).copied().filter(|(_, owner)| !is_itself(*owner));
         // A hand-off keeps the times and words of prompts, so only its note and what follows can show a copy.
         let carried: HashSet<u64> = marks.iter().filter(|mark| mark.carried).map(|mark| mark.key).collect();
         let telling = member.events().filter(|(key, _)| !carried.contains(key));

@@ -8,7 +8,7 @@ use rustix::fs::{AtFlags, statat};
 
 use super::Record;
 use super::record::{FILES, META};
-use crate::agents::{Agent, Launch, Profile, Resuming, Scan, Source, Stamp};
+use crate::agents::{Agent, Intake, Launch, Profile, Resuming, Scan, Source, Stamp};
 use crate::environment::Environment;
 use crate::session::{Origin, Parent, Recorder, Relation, Request, Saved, SessionId, Time, Turn, TurnKind};
 
@@ -23,7 +23,7 @@ const PROFILE: Profile = Profile {
     program: "",
     install: "",
     color: (245, 242),
-    window: None,
+    intake: Intake::Closed,
     tools: &[],
 };
 

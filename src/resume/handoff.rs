@@ -1,4 +1,4 @@
-//! Continuing a session in another agent, as a new session of that agent's own.
+//! Continuing a session in another agent, as a new session of that agent's own or by way of a brief.
 
 use std::fs::File;
 use std::io::Write;
@@ -8,19 +8,24 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::prepare::{Carried, prepare};
-use super::{Plan, installed};
-use crate::agents::{Adopting, Adoption, Agent};
+use super::{Plan, brief, installed};
+use crate::agents::{Adopting, Adoption, Agent, Intake};
 use crate::files::NewFiles;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::lineage::{self, Link, Segment};
 use crate::search::Families;
-use crate::session::{Relation, SessionId, Time};
+use crate::session::{Relation, SessionId, Time, handover};
 
 /// How many tokens of history an agent is given: half of its window, so that it has room to work.
 /// `None` for an agent that cannot be handed a conversation.
 pub fn room(history: &History, agent: &dyn Agent) -> Option<usize> {
-    agent.profile().window.map(|window| history.config.handoff_tokens.unwrap_or(window / 2))
+    match agent.profile().intake {
+        Intake::Session { window } | Intake::Brief { window } => {
+            Some(history.config.handoff_tokens.unwrap_or(window / 2))
+        }
+        Intake::Closed => None,
+    }
 }
 
 /// Writes the new session, or on any failure nothing. The source is only read.
@@ -37,10 +42,18 @@ pub fn hand_off(
     // Agents file a session under its directory with the links resolved.
     let directory = directory.canonicalize().with_context(|| format!("cannot use {}", directory.display()))?;
     let (handover, carried) = prepare(entry, &history.read(catalog, entry)?, room, now);
+    let mut written = NewFiles::default();
+    if let Intake::Brief { .. } = profile.intake {
+        let (path, product) = (brief::path(environment), entry.agent.profile().product);
+        let launch = agent.open_with(environment, &handover::briefing(entry.id, product, &path), &path)?;
+        written.create(&path, brief::text(entry, &handover, &carried).as_bytes())?;
+        written.keep();
+        return Ok((Plan { native_id: None, brief: Some(path), agent, directory, executable, launch }, carried));
+    }
     let Adoption { native_id, files, append, launch } =
         agent.adopt(&Adopting { environment, directory: &directory, handover: &handover })?;
 
-    let (id, mut written) = (SessionId::of(&native_id), NewFiles::default());
+    let id = SessionId::of(&native_id);
     let mut segments = Families::new(catalog, lineage::recorded(environment)).ancestry(entry.id);
     segments.push(Segment {
         id: id.to_string(),
@@ -53,7 +66,7 @@ pub fn hand_off(
     lineage::add(&mut written, environment, id, segments)?;
     files.iter().try_for_each(|(path, content)| written.create(path, content))?;
     let launch = launch.in_any_shell(agent, environment);
-    let mut plan = Plan { id, native_id, agent, directory, executable, launch };
+    let mut plan = Plan { native_id: Some(native_id), brief: None, agent, directory, executable, launch };
     plan.prepare()?;
     written.keep();
     let _ = append.map(append_line);

@@ -1,5 +1,6 @@
 //! Going back into a session, in its own agent or in another.
 
+mod brief;
 mod fit;
 mod handoff;
 mod place;
@@ -18,7 +19,7 @@ pub use handoff::{hand_off, room};
 pub use place::{NoDirectory, directory, other_directories, running_notice};
 pub use prepare::Carried;
 
-use crate::agents::{Agent, Launch, Preparation, Resuming};
+use crate::agents::{Agent, Intake, Launch, Preparation, Resuming};
 use crate::environment::Environment;
 use crate::history::History;
 use crate::index::Entry;
@@ -27,8 +28,10 @@ use crate::session::{Origin, SessionId, text};
 /// Everything needed to start an agent in a session.
 #[derive(Clone)]
 pub struct Plan {
-    pub id: SessionId,
-    pub native_id: String,
+    /// Absent if the agent is to start a new session, whose id it alone will choose.
+    pub native_id: Option<String>,
+    /// The file that its first prompt points to, if that is how it gets the conversation.
+    pub brief: Option<PathBuf>,
     pub agent: &'static dyn Agent,
     pub directory: PathBuf,
     executable: PathBuf,
@@ -38,9 +41,14 @@ pub struct Plan {
 /// Where an agent's program is.
 pub fn installed(environment: &Environment, agent: &dyn Agent) -> Result<PathBuf> {
     let profile = agent.profile();
+    ensure!(
+        profile.intake != Intake::Closed,
+        "{} has no command that resumes or starts a conversation; its sessions can only go on in another agent",
+        profile.product
+    );
     environment.program(profile.program).with_context(|| {
         format!(
-            "{} is not installed: there is no `{}` on PATH; `{}` installs it",
+            "{} is not installed: there is no `{}` on PATH; {} installs it",
             profile.product, profile.program, profile.install
         )
     })
@@ -70,7 +78,21 @@ impl Plan {
         let (root, source) = history.source(entry)?;
         let session = Resuming { environment, root: &root, source: &source, native_id, directory: &directory, moved };
         let launch = entry.agent.resume(&session)?.in_any_shell(entry.agent, environment);
-        Ok(Self { id: entry.id, native_id: native_id.clone(), agent: entry.agent, directory, executable, launch })
+        Ok(Self { native_id: Some(native_id.clone()), brief: None, agent: entry.agent, directory, executable, launch })
+    }
+
+    pub fn id(&self) -> Option<SessionId> {
+        self.native_id.as_deref().map(SessionId::of)
+    }
+
+    /// A line for the agent's standard input.
+    pub fn input(&self) -> Option<&str> {
+        self.launch.input.as_deref()
+    }
+
+    /// What the user has to do once the agent has started.
+    pub fn advice(&self) -> Option<&str> {
+        self.launch.advice.as_deref()
     }
 
     pub fn with_arguments(mut self, arguments: &[String]) -> Self {
@@ -92,8 +114,9 @@ impl Plan {
         let variables =
             self.variables().iter().map(|(name, value)| format!("{name}={} ", quote(&value.to_string_lossy())));
         let command: Vec<String> = self.command().into_iter().map(quote).collect();
+        let input = self.input().map(|line| format!("printf '%s\\n' {} | ", quote(line))).unwrap_or_default();
         format!(
-            "cd {} && {}{}",
+            "cd {} && {input}{}{}",
             quote(&self.directory.to_string_lossy()),
             variables.collect::<String>(),
             command.join(" ")
@@ -137,9 +160,21 @@ impl Plan {
 
     /// Replaces this process with the agent. Returns only if that fails.
     pub fn launch(self) -> anyhow::Error {
-        let error = self.process(&self.launch.arguments).exec();
+        let mut command = self.process(&self.launch.arguments);
+        let error = match self.input().map(piped).transpose() {
+            Ok(Some(input)) => command.stdin(input).exec(),
+            Ok(None) => command.exec(),
+            Err(error) => error,
+        };
         anyhow::Error::new(error).context(format!("cannot start {}", self.executable.display()))
     }
+}
+
+/// A pipe that holds one line, and then ends.
+fn piped(line: &str) -> std::io::Result<std::io::PipeReader> {
+    let (reader, mut writer) = std::io::pipe()?;
+    writeln!(writer, "{line}")?;
+    Ok(reader)
 }
 
 /// Quotes a word for a shell. Control characters, which a terminal would act on, are written as escapes.

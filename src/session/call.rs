@@ -81,7 +81,8 @@ impl ToolKind {
     }
 }
 
-const PATH: &[&str] = &["file_path", "filePath", "notebook_path", "absolute_path", "path"];
+const PATH: &[&str] =
+    &["file_path", "filePath", "notebook_path", "absolute_path", "path", "AbsolutePath", "TargetFile"];
 const SUBJECT: &[&str] = &[
     "pattern",
     "query",
@@ -97,6 +98,13 @@ const SUBJECT: &[&str] = &[
     "message",
     "explanation",
     "plan",
+    "task",
+    "search_term",
+    "glob_pattern",
+    "filePattern",
+    "Query",
+    "DirectoryPath",
+    "Url",
 ];
 
 impl Call {
@@ -123,7 +131,7 @@ impl Call {
 
     /// The command line of a shell call, as one would type it.
     pub fn command(&self) -> Option<Cow<'_, str>> {
-        let command = ["command", "cmd"].iter().find_map(|name| self.input.get(name));
+        let command = ["command", "cmd", "CommandLine"].iter().find_map(|name| self.input.get(name));
         match command.filter(|_| self.kind == ToolKind::Shell)? {
             Value::Array(words) => Some(command_line(&words.iter().filter_map(Value::as_str).collect::<Vec<_>>())),
             line => line.as_str().map(Cow::Borrowed),

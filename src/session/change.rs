@@ -11,6 +11,11 @@ const UPDATE: &str = "*** Update File: ";
 const DELETE: &str = "*** Delete File: ";
 const MOVE: &str = "*** Move to: ";
 
+const CONTENT: &[&str] = &["content", "contents", "file_text", "CodeContent"];
+const EDITS: &[&str] = &["edits", "edit", "ReplacementChunks", "content"];
+const OLD: &[&str] = &["old_string", "oldString", "old_str", "old", "original_content", "TargetContent"];
+const NEW: &[&str] = &["new_string", "newString", "new_source", "new_str", "new", "new_content", "ReplacementContent"];
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change<'a> {
     pub path: &'a str,
@@ -46,10 +51,11 @@ impl Call {
         let path = self.path().unwrap_or_default();
         let edits: Vec<Edit> = match (self.kind, self.patch()) {
             (ToolKind::Edit | ToolKind::Shell, Some(patch)) => return parse_patch(patch),
-            (ToolKind::Write, _) => Vec::from_iter(self.field(&["content"]).map(|new| Edit::Replace { old: "", new })),
-            (ToolKind::Edit, _) => match self.input.get("edits").and_then(Value::as_array) {
-                Some(edits) => edits.iter().filter_map(replacement).collect(),
-                None => Vec::from_iter(replacement(&self.input)),
+            (ToolKind::Write, _) => Vec::from_iter(self.field(CONTENT).map(|new| Edit::Replace { old: "", new })),
+            (ToolKind::Edit, _) => match EDITS.iter().find_map(|name| self.input.get(name)) {
+                Some(Value::Array(edits)) => edits.iter().filter_map(replacement).collect(),
+                Some(Value::String(blocks)) => search_and_replace(blocks).collect(),
+                edit => Vec::from_iter(replacement(edit.unwrap_or(&self.input))),
             },
             _ => Vec::new(),
         };
@@ -58,8 +64,15 @@ impl Call {
 }
 
 fn replacement(input: &Value) -> Option<Edit<'_>> {
-    let new = text_field(input, &["new_string", "newString", "new_source"])?;
-    Some(Edit::Replace { old: text_field(input, &["old_string", "oldString"]).unwrap_or_default(), new })
+    Some(Edit::Replace { old: text_field(input, OLD).unwrap_or_default(), new: text_field(input, NEW)? })
+}
+
+/// Reads blocks that look like merge conflicts.
+fn search_and_replace(blocks: &str) -> impl Iterator<Item = Edit<'_>> {
+    blocks.split("<<<<<<< SEARCH\n").skip(1).filter_map(|block| {
+        let (old, new) = block.split_once(">>>>>>> REPLACE")?.0.split_once("=======\n")?;
+        Some(Edit::Replace { old, new })
+    })
 }
 
 pub(super) fn patched_paths(patch: &str) -> impl Iterator<Item = &str> {

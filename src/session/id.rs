@@ -50,7 +50,7 @@ pub fn digest(value: impl Hash) -> u64 {
 
 /// The SHA-256 of a directory's path, in hex.
 pub fn path_digest(path: &str) -> String {
-    Sha256::digest(path).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(path))
 }
 
 #[cfg(test)]

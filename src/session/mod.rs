@@ -40,9 +40,11 @@ pub struct Session {
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct About {
     pub native_id: String,
+    /// The id that it had before the agent gave it a new one. That id now names this session.
+    pub former_id: Option<SessionId>,
     /// The directory that the agent was started in.
     pub project: Option<String>,
-    /// The [`path_digest`] of that directory, for stores that keep nothing else.
+    /// A digest of that directory, usually its [`path_digest`], for stores that keep nothing else.
     pub project_digest: Option<String>,
     /// The name that the user or the agent gave it.
     pub name: Option<String>,

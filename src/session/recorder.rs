@@ -126,6 +126,38 @@ impl<'a> Recorder<'a> {
         turns.len() - 1
     }
 
+    /// Adds a prompt, unless it has neither text nor images.
+    pub fn prompt(&mut self, time: Option<Time>, text: &str, images: usize) -> Option<usize> {
+        let said = images > 0 || !text.trim().is_empty();
+        said.then(|| self.push(Turn { images, ..Turn::new(TurnKind::Prompt, time, text) }))
+    }
+
+    /// The latest turn if it is a reply, or else a new reply. This is for stores that log a reply piece by piece.
+    pub fn reply(&mut self, time: Option<Time>) -> usize {
+        match self.turns() {
+            [earlier @ .., last] if last.kind == TurnKind::Reply => earlier.len(),
+            _ => self.push(Turn::new(TurnKind::Reply, time, "")),
+        }
+    }
+
+    /// Like [`reply`](Self::reply), for text: what is said after a call belongs to the next reply.
+    pub fn reply_before_calls(&mut self, time: Option<Time>) -> usize {
+        match self.turns().last() {
+            Some(last) if !last.calls.is_empty() => self.push(Turn::new(TurnKind::Reply, time, "")),
+            _ => self.reply(time),
+        }
+    }
+
+    /// Dates the last turn and the first, where they have no time of their own.
+    pub fn date_ends(&mut self, start: Option<Time>, end: Option<Time>) {
+        if let Some(last) = self.turns().last_mut() {
+            last.time = last.time.or(end).or(start);
+        }
+        if let Some(first) = self.turns().first_mut() {
+            first.time = first.time.or(start).or(end);
+        }
+    }
+
     /// Adds a notice, unless it says nothing.
     pub fn notice(&mut self, time: Option<Time>, text: &str) {
         if !text.trim().is_empty() {

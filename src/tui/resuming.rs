@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use everywhere::agents::Agent;
+use everywhere::agents::{Agent, Intake, OnlyAsCopy};
 use everywhere::history::History;
 use everywhere::index::Entry;
 use everywhere::present::human;
@@ -71,6 +71,10 @@ fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> M
     };
     let own = item(entry.agent, "the session itself".to_owned());
     let mut items = match Plan::native(history, entry, &directory) {
+        Err(cause) if cause.is::<OnlyAsCopy>() => {
+            notes.push(warning(app, &cause));
+            vec![Item { detail: "a copy of the session".to_owned(), ..own }]
+        }
         Err(cause) if !demo => {
             notes.push(warning(app, &cause));
             // It stays first, so that Enter twice never sends a session to another vendor.
@@ -80,7 +84,10 @@ fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> M
     };
     let others = history.agents.iter().filter(|agent| agent.profile().name != entry.cli());
     let others = others.filter(|agent| demo || resume::installed(environment, **agent).is_ok());
-    items.extend(others.filter_map(|&agent| Some(item(agent, carried(app, entry, resume::room(history, agent)?)))));
+    items.extend(others.filter_map(|&agent| {
+        let how = if matches!(agent.profile().intake, Intake::Brief { .. }) { "as a brief: " } else { "" };
+        Some(item(agent, format!("{how}{}", carried(app, entry, resume::room(history, agent)?))))
+    }));
     let is_asked_for = |item: &Item| app.setup.target.is_some_and(|target| target.profile().product == item.label);
     let selected = items.iter().position(is_asked_for).unwrap_or_default();
     if items.len() > 1 {

@@ -105,7 +105,7 @@ fn doctor_asks_for_versions_and_forgives_absence() {
         (&home.doctor("codex")["version"], &home.doctor("gemini")["installed"]),
         (&json!("0.177.4"), &json!(false))
     );
-    assert!(home.text(&["doctor"]).contains("~/.gemini: not there"));
+    assert!(home.text(&["doctor"]).contains("(gemini): not installed, and there is no ~/.gemini\n"));
     assert!(home.text(&["completions", "zsh"]).contains("--no-launch"));
 }
 

@@ -177,3 +177,16 @@ impl Codex {
         home.write_lines(&format!(".codex/sessions/2026/03/01/{}", self.name()), &self.lines)
     }
 }
+
+/// A protobuf field that holds text or another message.
+pub fn field(number: u32, content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoded = Vec::new();
+    prost::encoding::bytes::encode(number, &content.as_ref().to_vec(), &mut encoded);
+    encoded
+}
+
+/// A call in the shape of OpenAI's chat API.
+pub fn chat_call(id: &str, name: &str, arguments: Value) -> Value {
+    let call = json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
+    json!({"role": "assistant", "tool_calls": [call]})
+}

@@ -140,3 +140,8 @@ pub fn tokens(session: &Value) -> [u64; 4] {
     ["input", "output", "cache_read", "cache_write"]
         .map(|kind| session["metadata"][format!("usage.tokens.{kind}")].as_u64().unwrap())
 }
+
+/// Whether each call failed.
+pub fn failures(session: &Value) -> Vec<bool> {
+    calls(session).iter().map(|call| call["failed"] == true).collect()
+}

@@ -2,18 +2,28 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod amp;
+mod antigravity;
 mod bad_input;
 mod browser;
 mod claude;
 mod codex;
 mod commands;
+mod copilot;
+mod cursor;
 mod exports;
 mod fixtures;
 mod gemini;
 mod handoff;
 mod home;
 mod indexing;
+mod kimi;
 mod opencode;
+mod qwen;
 mod resume;
 mod search;
+mod tabnine;
+mod targets;
 mod terminal;
+mod vibe;
+mod windsurf;

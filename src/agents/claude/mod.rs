@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use foldhash::HashMap;
-use rustix::process::{Pid, test_kill_process};
 
-use super::{Adopting, Adoption, Agent, Launch, Oracle, Profile, Resuming, Scan, Source, Stamp, records};
+use super::{
+    Adopting, Adoption, Agent, Intake, Launch, Oracle, Profile, Resuming, Scan, Source, Stamp, program, records,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -26,9 +27,9 @@ const PROFILE: Profile = Profile {
     name: "claude",
     product: "Claude Code",
     program: "claude",
-    install: "npm install -g @anthropic-ai/claude-code",
+    install: "`npm install -g @anthropic-ai/claude-code`",
     color: (209, 166),
-    window: Some(200_000),
+    intake: Intake::Session { window: 200_000 },
     tools: &[
         (ToolKind::Shell, &["Bash", "PowerShell"]),
         (ToolKind::Read, &["Read", "NotebookRead"]),
@@ -94,10 +95,9 @@ impl Agent for Claude {
         let files =
             Scan::default().list(&root.join("sessions")).into_iter().filter(|found| found.name.ends_with(".json"));
         let mut processes = files.filter_map(|found| records::document::<rows::Process>(&found.path()).ok());
-        let is_alive = |pid| Pid::from_raw(pid).is_some_and(|pid| test_kill_process(pid).is_ok());
         root.join("sessions")
             .is_dir()
-            .then(|| processes.any(|it| it.session_id == native_id && it.pid > 0 && is_alive(it.pid)))
+            .then(|| processes.any(|it| it.session_id == native_id && program::is_alive(it.pid)))
     }
 
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {

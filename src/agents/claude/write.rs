@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{PROFILE, folder};
-use crate::agents::{Adopting, Adoption, Launch, json_lines};
+use crate::agents::{Adopting, Adoption, Launch, json_lines, paths};
 use crate::session::handover::Exchange;
 use crate::session::{Call, Change, Edit, Time, ToolKind};
 
@@ -82,8 +82,7 @@ fn as_own_tool(exchange: &Exchange, from: &str, directory: &Path) -> (String, Va
 /// Claude Code's own rule, which works on UTF-16 units and ends a long name in a hash.
 fn folder_name(cwd: &str) -> String {
     const LONGEST: usize = 200;
-    let kept = |unit: u16| char::from_u32(unit.into()).filter(char::is_ascii_alphanumeric).unwrap_or('-');
-    let name: String = cwd.encode_utf16().map(kept).collect();
+    let name = paths::dashed(cwd);
     if name.len() <= LONGEST {
         return name;
     }

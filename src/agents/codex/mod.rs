@@ -16,7 +16,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::records::{self, Lines};
-use super::{Adopting, Adoption, Agent, Launch, Oracle, Preparation, Profile, Resuming, Scan, Source, json};
+use super::{Adopting, Adoption, Agent, Intake, Launch, Oracle, Preparation, Profile, Resuming, Scan, Source, json};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -31,9 +31,9 @@ const PROFILE: Profile = Profile {
     name: "codex",
     product: "Codex CLI",
     program: "codex",
-    install: "npm install -g @openai/codex",
+    install: "`npm install -g @openai/codex`",
     color: (79, 29),
-    window: Some(258_000),
+    intake: Intake::Session { window: 258_000 },
     tools: &[
         (ToolKind::Shell, &["exec_command", "shell", "shell_command", "local_shell", "container.exec", "write_stdin"]),
         (ToolKind::Script, &["exec", "js_repl"]),

@@ -80,6 +80,7 @@ pub struct Part<'a> {
     pub text: Str<'a>,
     pub thought: Option<bool>,
     pub inline_data: Option<IgnoredAny>,
+    pub function_call: Option<ToolCall<'a>>,
     pub function_response: Option<FunctionResponse<'a>>,
 }
 
@@ -119,6 +120,7 @@ pub struct Usage {
     output: Count,
     cached: Count,
     thoughts: Count,
+    total: Count,
 }
 
 impl Usage {
@@ -126,6 +128,8 @@ impl Usage {
     pub fn tokens(self) -> Tokens {
         let [input, output, cache_read, thoughts] =
             [self.input, self.output, self.cached, self.thoughts].map(|count| count.0);
+        // Behind an OpenAI-style provider, the output has them already.
+        let thoughts = if self.total.0 == input.saturating_add(output) { 0 } else { thoughts };
         let (input, output) = (input.saturating_sub(cache_read), output.saturating_add(thoughts));
         Tokens { input, output, cache_read, cache_write: 0 }
     }

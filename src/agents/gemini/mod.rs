@@ -1,6 +1,6 @@
 //! Gemini CLI: one JSON or JSON Lines file per session, in a folder per project. Upgrades leave copies behind.
 
-mod messages;
+pub mod messages;
 mod read;
 mod write;
 
@@ -9,14 +9,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Adopting, Adoption, Agent, Launch, Profile, Resuming, Scan, Source, Stamp, records};
+pub use read::{read, record_response, typed};
+
+use super::{Adopting, Adoption, Agent, Intake, Launch, Profile, Resuming, Scan, Source, Stamp, records};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
 pub struct Gemini;
 
 /// It names a home folder, not the store.
-const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
+pub const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
 const FOLDER: &str = ".gemini";
 const PROJECT_MARKER: &str = ".project_root";
 const PROJECTS: &str = "projects.json";
@@ -25,10 +27,10 @@ const PROFILE: Profile = Profile {
     name: "gemini",
     product: "Gemini CLI",
     program: "gemini",
-    install: "npm install -g @google/gemini-cli",
+    install: "`npm install -g @google/gemini-cli`",
     color: (111, 26),
     // It compresses a conversation that fills half of its million.
-    window: Some(500_000),
+    intake: Intake::Session { window: 500_000 },
     tools: &[
         (ToolKind::Shell, &["run_shell_command", "shell"]),
         (ToolKind::Read, &["read_file", "read_many_files"]),
@@ -46,7 +48,7 @@ const PROFILE: Profile = Profile {
     ],
 };
 
-fn home(environment: &Environment) -> PathBuf {
+pub fn home(environment: &Environment) -> PathBuf {
     environment.path_in(HOME_VARIABLE).unwrap_or_else(|| environment.home.clone())
 }
 
@@ -55,6 +57,27 @@ fn project_of(folder: &Path) -> Option<String> {
     let marker = records::whole(&folder.join(PROJECT_MARKER)).ok()?;
     Some(String::from_utf8_lossy(&marker).trim_end_matches(['\r', '\n']).to_owned())
         .filter(|project| !project.is_empty())
+}
+
+pub fn discover(root: &Path, scan: &mut Scan) {
+    let mut listed = Stamp::default();
+    listed.add_path(&root.join(PROJECTS));
+    for project in scan.list(&root.join("tmp")) {
+        // The list of projects changes often, so only a folder with no marker of its own depends on it.
+        let marker = project.path().join(PROJECT_MARKER).metadata().map(|file| Stamp::of(&file));
+        let project_stamp = marker.unwrap_or(listed).fingerprint;
+        let chats = format!("tmp/{}/chats", project.name);
+        scan.walk(root, &chats, &mut |scan, folder, found| {
+            if (found.name.starts_with("session-") || folder != chats)
+                && (found.name.ends_with(".json") || found.name.ends_with(".jsonl"))
+                && let Some(file) = scan.file(found)
+            {
+                let mut stamp = Stamp::of(&file);
+                stamp.add(project_stamp);
+                scan.add(format!("{folder}/{}", found.name), stamp);
+            }
+        });
+    }
 }
 
 impl Agent for Gemini {
@@ -69,24 +92,7 @@ impl Agent for Gemini {
     }
 
     fn discover(&self, root: &Path, scan: &mut Scan) {
-        let mut listed = Stamp::default();
-        listed.add_path(&root.join(PROJECTS));
-        for project in scan.list(&root.join("tmp")) {
-            // The list of projects changes often, so only a folder with no marker of its own depends on it.
-            let marker = project.path().join(PROJECT_MARKER).metadata().map(|file| Stamp::of(&file));
-            let project_stamp = marker.unwrap_or(listed).fingerprint;
-            let chats = format!("tmp/{}/chats", project.name);
-            scan.walk(root, &chats, &mut |scan, folder, found| {
-                if (found.name.starts_with("session-") || folder != chats)
-                    && (found.name.ends_with(".json") || found.name.ends_with(".jsonl"))
-                    && let Some(file) = scan.file(found)
-                {
-                    let mut stamp = Stamp::of(&file);
-                    stamp.add(project_stamp);
-                    scan.add(format!("{folder}/{}", found.name), stamp);
-                }
-            });
-        }
+        discover(root, scan);
     }
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
@@ -94,7 +100,7 @@ impl Agent for Gemini {
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        read::read(root, &source.key, recorder)
+        read(&PROFILE, root, &source.key, recorder)
     }
 
     fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {

@@ -10,9 +10,9 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::messages::{FunctionResponse, Projects, Record, SPEAKER, ToolCall, text_of};
-use super::{PROFILE, PROJECTS, project_of};
+use super::{PROJECTS, project_of};
 use crate::agents::json::{self, Peek};
-use crate::agents::records;
+use crate::agents::{Profile, records};
 use crate::session::text::{self, element};
 use crate::session::{
     Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest, path_digest,
@@ -27,12 +27,13 @@ const INJECTED: [&str; 5] = [
     "Here is a summary of changes in the user's editor",
 ];
 
-pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
+/// A fork of Gemini CLI calls its replies after itself, and has tools of its own: `profile` tells both.
+pub fn read(profile: &'static Profile, root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let (path, steps) = (root.join(key), key.split('/').collect::<Vec<_>>());
     let folder = steps.get(1).copied().unwrap_or_default();
     recorder.about().project = project_of(&root.join("tmp").join(folder));
 
-    let (mut reader, appended) = (Reader::default(), key.ends_with(".jsonl"));
+    let (mut reader, appended) = (Reader::new(profile), key.ends_with(".jsonl"));
     if appended {
         records::for_each_line(&path, recorder, |recorder, line| {
             if recorder.wants(line) || Peek::new(line).kind() != Some("gemini") {
@@ -62,8 +63,8 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     Ok(())
 }
 
-#[derive(Default)]
 struct Reader {
+    profile: &'static Profile,
     project_hash: String,
     subagent: bool,
     updated: Option<Time>,
@@ -80,6 +81,21 @@ struct Reader {
 
 impl Reader {
     const MOST_DIRECTORIES: usize = 2000;
+
+    fn new(profile: &'static Profile) -> Self {
+        let (project_hash, messages, order, copies, directories) = Default::default();
+        Self {
+            profile,
+            project_hash,
+            subagent: false,
+            updated: None,
+            messages,
+            order,
+            copying: false,
+            copies,
+            directories,
+        }
+    }
 
     fn record(&mut self, recorder: &mut Recorder, mut record: Record) {
         if let Some(id) = record.session_id.present() {
@@ -149,7 +165,8 @@ impl Reader {
     fn message(&mut self, recorder: &mut Recorder, mut message: Record) {
         let calls = message.tool_calls.take().unwrap_or_default();
         let (time, text) = (message.timestamp.time(), text_of(&message.content));
-        let turn = match &*message.speaker {
+        let speaker = if *message.speaker == *self.profile.name { "gemini" } else { &message.speaker };
+        let turn = match speaker {
             // Copies have no model, so a reply with one shows that the `$patch` was never written.
             "user" | "gemini" if self.copying && message.model.is_empty() => {
                 self.copies.insert(digest(&*message.id), digest(typed(&text)));
@@ -229,7 +246,7 @@ impl Reader {
             text::for_each_leaf(&call.args, &mut |leaf| self.note_path(leaf));
         }
         let subagent = call.agent_id.present().map(SessionId::of);
-        let kind = if subagent.is_some() { ToolKind::Spawn } else { PROFILE.tool_kind(&call.name) };
+        let kind = if subagent.is_some() { ToolKind::Spawn } else { self.profile.tool_kind(&call.name) };
         let failed = matches!(&*call.status, "error" | "cancelled");
         recorder.call(turn, Call { subagent, failed, ..Call::new(id, &*call.name, kind, call.args) });
         // A `$patch` can put the results of all parallel calls into each of them.
@@ -258,7 +275,7 @@ impl Reader {
 }
 
 /// A prompt without the files that `@path` pulled in.
-fn typed(text: &str) -> &str {
+pub fn typed(text: &str) -> &str {
     text.split_once("\n--- Content from referenced files ---").map_or(text, |(typed, _)| typed)
 }
 
@@ -281,7 +298,7 @@ fn compaction(time: Option<Time>, text: &str) -> Turn {
     Turn::new(TurnKind::Compaction, time, element(text, "state_snapshot").unwrap_or(text).trim())
 }
 
-fn record_response(recorder: &mut Recorder, id: &str, answer: &FunctionResponse, shell: bool) {
+pub fn record_response(recorder: &mut Recorder, id: &str, answer: &FunctionResponse, shell: bool) {
     let error = answer.response.get("error").filter(|error| !error.is_null());
     let text = match error.or(answer.response.get("output")).unwrap_or(&answer.response) {
         Value::String(text) => Cow::Borrowed(text.as_str()),

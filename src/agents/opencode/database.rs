@@ -1,53 +1,15 @@
 //! OpenCode's database. It also holds logins, so only the tables of sessions are ever read.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rusqlite::{Connection, OpenFlags, Row};
+use rusqlite::Row;
 use serde::de::DeserializeOwned;
 
 use super::read::{Info, Message, Reader, Times};
+use crate::agents::sqlite::{bytes, open};
 use crate::agents::{Scan, Stamp, json, records};
 use crate::session::Recorder;
-
-/// How long to wait for a writer. With a write-ahead log that is rare, and the next run tries again.
-const PATIENCE: Duration = Duration::from_millis(1500);
-
-fn log_of(path: &Path) -> std::path::PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push("-wal");
-    name.into()
-}
-
-pub fn stamp(path: &Path) -> Option<u64> {
-    let mut stamp = Stamp::of(&path.metadata().ok().filter(|file| file.is_file())?);
-    // Merely reading leaves an empty log behind. As root it also resets the log's owner, and so its change time.
-    if let Some(log) = log_of(path).metadata().ok().filter(|log| log.len() > 0) {
-        stamp.add((log.len(), log.modified().ok()));
-    }
-    Some(stamp.fingerprint)
-}
-
-/// Opens the database inside a transaction, so that all that is read belongs together.
-fn open(path: &Path) -> rusqlite::Result<Connection> {
-    let begin = |name: &Path, flags| {
-        let database = Connection::open_with_flags(name, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-        database.busy_timeout(PATIENCE)?;
-        database.execute_batch("BEGIN")?;
-        database.query_row("SELECT count(*) FROM sqlite_master", [], |_| Ok(()))?;
-        Ok(database)
-    };
-    begin(path, OpenFlags::SQLITE_OPEN_READ_ONLY).or_else(|error: rusqlite::Error| {
-        // A read-only folder has no room for the shared-memory file. Doing without would hide what is in a log.
-        if log_of(path).exists() || error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy) {
-            return Err(error);
-        }
-        let escaped = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        begin(Path::new(&format!("file:{escaped}?immutable=1")), flags)
-    })
-}
 
 pub fn discover(path: &Path, scan: &mut Scan) -> rusqlite::Result<()> {
     let database = open(path)?;
@@ -84,10 +46,6 @@ pub fn latest_model(path: &Path) -> Option<(String, String)> {
         WHERE session_id IN (SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT 5)
         AND data ->> '$.tokens.output' > 0 ORDER BY time_created DESC LIMIT 1";
     open(path).ok()?.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?))).ok()
-}
-
-fn bytes<'a>(row: &'a Row, column: usize) -> rusqlite::Result<&'a [u8]> {
-    Ok(row.get_ref(column)?.as_bytes().unwrap_or_default())
 }
 
 /// A column that not every release has.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Adopting, Adoption, Agent, Launch, Preparation, Profile, Resuming, Scan, Source};
+use super::{Adopting, Adoption, Agent, Intake, Launch, Preparation, Profile, Resuming, Scan, Source};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -23,10 +23,10 @@ const PROFILE: Profile = Profile {
     name: "opencode",
     product: "OpenCode",
     program: "opencode",
-    install: "npm install -g opencode-ai",
+    install: "`npm install -g opencode-ai`",
     color: (183, 91),
     // It runs any model, so this is that of a modest one.
-    window: Some(128_000),
+    intake: Intake::Session { window: 128_000 },
     tools: &[
         (ToolKind::Shell, &["bash"]),
         (ToolKind::Read, &["read"]),
@@ -72,7 +72,7 @@ impl Agent for OpenCode {
     }
 
     fn stamp(&self, root: &Path) -> Option<u64> {
-        database::stamp(root)
+        super::sqlite::stamp(root).map(|stamp| stamp.fingerprint)
     }
 
     fn discover(&self, root: &Path, scan: &mut Scan) {

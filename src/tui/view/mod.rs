@@ -72,9 +72,15 @@ fn draw_empty(buffer: &mut Buffer, app: &App, area: Rect) {
     let key = app.setup.keymap.key_for(super::keys::Context::List, super::keys::Action::Resume);
     let invitation = Styled::new("Press ", plain).and(&key, theme.accent().bold()).and(" or run ", plain);
     let invitation = invitation.and("everywhere --demo", theme.accent()).and(" to try it on a made-up history.", plain);
-    let folder = |(agent, path): &(&'static dyn everywhere::agents::Agent, String)| {
-        Styled::new(agent.profile().product, theme.agent(*agent)).padded(14).and(path, theme.faint())
-    };
+    // One line for each agent, so that all fit on a small screen.
+    let by_agent = app.setup.folders.chunk_by(|(one, _), (next, _)| one.profile().name == next.profile().name);
+    let folders = by_agent.map(|folders| {
+        let (agent, path) = &folders[0];
+        let others = if folders.len() > 1 { format!(" and {} more", folders.len() - 1) } else { String::new() };
+        Styled::new(agent.profile().product, theme.agent(*agent))
+            .padded(14)
+            .and(&format!("{path}{others}"), theme.faint())
+    });
     let config = app.setup.environment.abbreviate(app.setup.environment.config_file());
     let opening = [
         Styled::new("No sessions yet.", plain.bold()),
@@ -83,5 +89,5 @@ fn draw_empty(buffer: &mut Buffer, app: &App, area: Rect) {
         Styled::new("Looked in:", plain),
     ];
     let closing = [Styled::default(), Styled::new(&format!("Other folders can be named in {config}."), theme.faint())];
-    put_wrapped(buffer, area, opening.into_iter().chain(app.setup.folders.iter().map(folder)).chain(closing));
+    put_wrapped(buffer, area, opening.into_iter().chain(folders).chain(closing));
 }

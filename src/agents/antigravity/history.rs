@@ -1,0 +1,77 @@
+//! The prompts that were typed into the CLI, in one file for all conversations. Only here is their directory named.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::agents::json::{self, Moment};
+use crate::agents::shared::Shared;
+use crate::agents::{Source, records};
+use crate::session::Turn;
+
+const PROMPTS: &str = "history.jsonl";
+const LATEST: &str = "cache/last_conversations.json";
+pub const FILES: [&str; 2] = [PROMPTS, LATEST];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Typed {
+    pub display: String,
+    pub timestamp: Moment,
+    pub workspace: Option<String>,
+    conversation_id: Option<String>,
+}
+
+/// Gives each source its own lines.
+pub fn share_out(root: &Path, sources: &mut BTreeMap<String, Source>) {
+    let mut give = |id: &str, line: &str| {
+        if let Some(source) = sources.get_mut(id) {
+            source.stamp.add(line);
+            source.lines.push(line.to_owned());
+        }
+    };
+    let whole = records::whole(&root.join(PROMPTS)).unwrap_or_default();
+    let whole = String::from_utf8_lossy(&whole);
+    // A first prompt has no id. It opens the next conversation of its workspace, unless that was going already.
+    let (mut openings, mut going) = (HashMap::default(), foldhash::HashSet::default());
+    for (line, typed) in whole.lines().filter_map(|line| Some((line, parse(line)?))) {
+        let Some(id) = typed.conversation_id else {
+            openings.insert(typed.workspace, line);
+            continue;
+        };
+        if going.insert(id.clone())
+            && let Some(opening) = openings.remove(&typed.workspace)
+        {
+            give(&id, opening);
+        }
+        give(&id, line);
+    }
+    let latest: BTreeMap<String, String> = records::document(&root.join(LATEST)).unwrap_or_default();
+    for (workspace, id) in latest {
+        let opening = openings.remove(&Some(workspace.clone())).filter(|_| !going.contains(&id));
+        give(&id, &opening.map_or_else(|| json!({"workspace": workspace}).to_string(), str::to_owned));
+    }
+}
+
+pub fn parse(line: &str) -> Option<Typed> {
+    records::leniently(line.as_bytes(), |line| json::parse(line)).ok()
+}
+
+/// A conversation of one prompt is never named in the history, so only the text and the time can tell its directory.
+pub fn workspace_of(root: &Path, prompt: &Turn) -> Option<String> {
+    const CLOSE_MILLIS: u64 = 120_000;
+    static BY_TEXT: Shared<HashMap<String, Vec<Typed>>> = Shared::new(|file| {
+        let mut openings = HashMap::<String, Vec<Typed>>::default();
+        for typed in records::side_lines::<Typed>(file).into_iter().filter(|typed| typed.conversation_id.is_none()) {
+            openings.entry(typed.display.trim().to_owned()).or_default().push(typed);
+        }
+        openings
+    });
+    let (openings, sent) = (BY_TEXT.get(&root.join(PROMPTS)), prompt.time?.millis());
+    let distance = |typed: &Typed| typed.timestamp.0.map_or(u64::MAX, |time| time.millis().abs_diff(sent));
+    let nearest = openings.get(&prompt.text)?.iter().min_by_key(|typed| distance(typed))?;
+    nearest.workspace.clone().filter(|_| distance(nearest) <= CLOSE_MILLIS)
+}

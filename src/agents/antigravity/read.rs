@@ -1,0 +1,46 @@
+//! Putting a conversation together from the best that there is of it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::database::Database;
+use super::history::{self, Typed};
+use super::{TRANSCRIPTS, transcript};
+use crate::agents::{Source, records, sqlite};
+use crate::session::{Recorder, Turn, TurnKind};
+
+pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+    let files = |ending| source.files.iter().filter(move |file| file.ends_with(ending)).map(|file| root.join(file));
+    recorder.about().native_id = source.key.clone();
+    for path in TRANSCRIPTS.into_iter().flat_map(files) {
+        if recorder.turns().is_empty() {
+            transcript::read(&path, recorder)?;
+        }
+    }
+    if let Some(path) = files(".db").next() {
+        let read = Database::open(&path).and_then(|database| database.read(recorder));
+        match read.with_context(|| format!("cannot read {}", path.display())) {
+            Err(error) if recorder.turns().is_empty() || sqlite::is_busy(&error) => return Err(error),
+            Err(error) => recorder.damaged(|| format!("{error:#}")),
+            Ok(()) => {}
+        }
+    }
+    let typed: Vec<Typed> = source.lines.iter().filter_map(|line| history::parse(line)).collect();
+    // Of an encrypted conversation, that leaves the prompts and the notes that the agent wrote for the user.
+    if recorder.turns().is_empty() {
+        typed.iter().for_each(|typed| _ = recorder.prompt(typed.timestamp.0, &typed.display, 0));
+        let mut notes: Vec<_> = files(".md").map(|path| (records::modified(&path), path)).collect();
+        notes.sort();
+        for (time, path) in notes {
+            recorder.push(Turn::new(TurnKind::Reply, time, String::from_utf8_lossy(&records::whole(&path)?).trim()));
+        }
+        if files(".pb").next().is_some() {
+            recorder.notice(None, "Antigravity has encrypted the rest of this conversation.");
+        }
+    }
+    let named = typed.into_iter().find_map(|typed| typed.workspace).or(recorder.about().project.take());
+    let matched = || history::workspace_of(root, recorder.turns().iter().find(|turn| turn.kind.is_prompt())?);
+    recorder.about().project = named.or_else(matched);
+    Ok(())
+}

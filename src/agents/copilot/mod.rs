@@ -1,0 +1,100 @@
+//! GitHub Copilot CLI: a folder per session, with one log of events that holds its sub-agents too.
+
+mod events;
+mod read;
+mod usage;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::{Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, program};
+use crate::environment::Environment;
+use crate::session::{Recorder, ToolKind};
+
+pub struct Copilot;
+
+const FOLDER_VARIABLE: &str = "COPILOT_HOME";
+const SESSIONS: &str = "session-state";
+const OLDEST_SESSIONS: &str = "history-session-state";
+const EVENTS: &str = "events.jsonl";
+const WORKSPACE: &str = "workspace.yaml";
+
+const PROFILE: Profile = Profile {
+    name: "copilot",
+    product: "Copilot CLI",
+    program: "copilot",
+    install: "`npm install -g @github/copilot`",
+    color: (176, 127),
+    intake: Intake::Session { window: 128_000 },
+    tools: &[
+        (ToolKind::Shell, &["bash", "powershell"]),
+        (ToolKind::Read, &["view"]),
+        (ToolKind::Edit, &["edit", "apply_patch"]),
+        (ToolKind::Write, &["create"]),
+        (ToolKind::Search, &["grep", "rg", "glob"]),
+        (ToolKind::WebSearch, &["web_search"]),
+        (ToolKind::WebFetch, &["web_fetch"]),
+        (ToolKind::Todo, &["update_todo"]),
+        (ToolKind::Spawn, &["task"]),
+        (ToolKind::Coordinate, &["read_agent", "write_agent", "list_agents", "read_bash", "write_bash", "stop_bash"]),
+        (ToolKind::Plan, &["report_intent", "exit_plan_mode"]),
+        (ToolKind::Skill, &["skill"]),
+        (ToolKind::Ask, &["ask_user"]),
+    ],
+};
+
+fn folder(environment: &Environment) -> PathBuf {
+    environment.path_in(FOLDER_VARIABLE).unwrap_or_else(|| environment.home.join(".copilot"))
+}
+
+fn launch(id: &str) -> Launch {
+    Launch::new(&[&format!("--resume={id}")])
+}
+
+impl Agent for Copilot {
+    fn profile(&self) -> &Profile {
+        &PROFILE
+    }
+
+    /// Early releases followed `XDG_STATE_HOME`.
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        let early = environment.path_in("XDG_STATE_HOME").map(|state| state.join(".copilot"));
+        [folder(environment)].into_iter().chain(early).collect()
+    }
+
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        for session in scan.list(&root.join(SESSIONS)).iter().filter(|found| found.is_folder()) {
+            if let Some(mut stamp) = scan.stamp(&session.path().join(EVENTS)) {
+                stamp.add_path(&session.path().join(WORKSPACE));
+                scan.add(format!("{SESSIONS}/{}/{EVENTS}", session.name), stamp);
+            }
+        }
+        scan.add_files(root, SESSIONS, |name| name.ends_with(".jsonl"));
+        scan.add_files(root, OLDEST_SESSIONS, |name| name.starts_with("session_") && name.ends_with(".json"));
+    }
+
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        vec![(root.join(SESSIONS), true)]
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        read::read(root, &source.key, recorder)
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+
+    fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
+        let holder = |name: &str| name.strip_prefix("inuse.")?.strip_suffix(".lock")?.parse().ok();
+        let files = Scan::default().list(&root.join(SESSIONS).join(native_id));
+        Some(files.iter().filter_map(|found| holder(&found.name)).any(program::is_alive))
+    }
+
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        ensure!(session.source.key.ends_with(EVENTS), OnlyAsCopy("Copilot CLI no longer opens sessions of this age"));
+        Ok(launch(session.native_id).in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
+    }
+}

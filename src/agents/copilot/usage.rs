@@ -1,0 +1,97 @@
+//! Copilot CLI's token counts: per request in recent releases, and before that per run, when it shut down.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::agents::json::Count;
+use crate::session::{Recorder, Request, Time, Tokens};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Usage {
+    model: Option<String>,
+    input_tokens: Count,
+    output_tokens: Count,
+    cache_read_tokens: Count,
+    cache_write_tokens: Count,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ModelTotals {
+    requests: Requests,
+    usage: Usage,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Requests {
+    count: Count,
+}
+
+impl Usage {
+    /// What was used since `earlier`. Copilot counts both kinds of cache as input.
+    fn since(&self, earlier: &Self) -> Tokens {
+        let more = |count: fn(&Self) -> Count| count(self).0.saturating_sub(count(earlier).0);
+        let (cache_read, cache_write) = (more(|it| it.cache_read_tokens), more(|it| it.cache_write_tokens));
+        let input = more(|it| it.input_tokens).saturating_sub(cache_read).saturating_sub(cache_write);
+        Tokens { input, output: more(|it| it.output_tokens), cache_read, cache_write }
+    }
+
+    pub fn record(&self, recorder: &mut Recorder, time: Option<Time>, current_model: &str) {
+        charge(recorder, time, self.model.as_deref().unwrap_or(current_model), self.since(&Self::default()));
+    }
+}
+
+fn charge(recorder: &mut Recorder, time: Option<Time>, model: &str, tokens: Tokens) {
+    let model = recorder.model(model);
+    recorder.request(Request { time, model, tokens, ..Request::default() });
+}
+
+/// Counts what came before the first usage record.
+#[derive(Default)]
+pub struct Runs {
+    over: bool,
+    last_shutdown: BTreeMap<String, ModelTotals>,
+    replies_since: u64,
+    /// The time, model and output of the replies that no shutdown has covered.
+    uncovered: Vec<(Option<Time>, String, u64)>,
+}
+
+impl Runs {
+    pub fn reply(&mut self, time: Option<Time>, model: &str, output: Count) {
+        if !self.over {
+            self.replies_since += 1;
+            self.uncovered.push((time, model.to_owned(), output.0));
+        }
+    }
+
+    pub fn shutdown(&mut self, recorder: &mut Recorder, time: Option<Time>, totals: BTreeMap<String, ModelTotals>) {
+        if self.over || totals.is_empty() {
+            return;
+        }
+        // From 1.0.69 a shutdown includes the one before. Only its count of requests gives that away.
+        let requests = totals.values().map(|model| model.requests.count.0).fold(0, u64::saturating_add);
+        let is_cumulative = requests > self.replies_since;
+        let nothing = ModelTotals::default();
+        for (model, now) in &totals {
+            let before = self.last_shutdown.get(model).filter(|_| is_cumulative).unwrap_or(&nothing);
+            charge(recorder, time, model, now.usage.since(&before.usage));
+        }
+        *self = Self { last_shutdown: totals, ..Self::default() };
+    }
+
+    /// Charges the replies that no shutdown covered with what is known of them: their output.
+    pub fn settle(&mut self, recorder: &mut Recorder) {
+        for (time, model, output) in self.uncovered.drain(..) {
+            charge(recorder, time, &model, Tokens { output, ..Tokens::default() });
+        }
+    }
+
+    /// From here on, each request has a record of its own.
+    pub fn end(&mut self) {
+        self.uncovered.clear();
+        self.over = true;
+    }
+}

@@ -1,0 +1,53 @@
+//! Keeping a local copy of the sessions that an agent has only on its maker's server. It is off unless asked for.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+
+use super::{Agent, Store, records};
+use crate::environment::Environment;
+use crate::files;
+
+/// How long a fetch is good for. Every command refreshes, and few should wait for a server.
+pub const PAUSE: Duration = Duration::from_secs(300);
+/// Holds the error of the latest fetch, if it had one. Its time is that of the fetch.
+const OUTCOME: &str = "last-fetch";
+
+pub fn folder(environment: &Environment, agent: &dyn Agent) -> PathBuf {
+    environment.data_folder().join("fetched").join(agent.profile().name)
+}
+
+/// Fetches, unless that was tried within `pause`. A failure leaves the copy as it is, and is kept for `doctor`.
+pub fn run(environment: &Environment, store: &Store, pause: Duration, patience: Duration) {
+    let Some(fetch) = store.agent.fetcher() else { return };
+    let outcome = store.root.join(OUTCOME);
+    let age = outcome.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+    if age.is_some_and(|age| age < pause) || files::create_folder(&store.root).is_err() {
+        return;
+    }
+    let Some(_lock) = File::open(&store.root).ok().filter(|folder| folder.try_lock().is_ok()) else { return };
+    let name = store.agent.profile().program;
+    let program = environment.program(name).with_context(|| format!("there is no `{name}` on PATH"));
+    let fetched = program.and_then(|program| fetch(&program, &store.root, Instant::now() + patience));
+    let error = fetched.err().map(|error| format!("{error:#}")).unwrap_or_default();
+    let _ = files::replace(&outcome, error.as_bytes());
+}
+
+/// How the latest fetch went.
+pub fn state(store: &Store) -> String {
+    let outcome = store.root.join(OUTCOME);
+    match (records::modified(&outcome), fs::read_to_string(&outcome)) {
+        (Some(time), Ok(error)) if error.is_empty() => format!("sessions were last fetched from its server at {time}"),
+        (Some(time), Ok(error)) => format!("the fetch from its server at {time} is incomplete: {error}"),
+        _ => format!("nothing has been fetched from its server into {}", store.root.display()),
+    }
+}
+
+/// How to turn fetching on, for an agent that has it.
+pub fn offer(agent: &dyn Agent) -> Option<String> {
+    let (name, program) = (agent.profile().name, agent.profile().program);
+    let setting = format!("`fetch = [\"{name}\"]` in the config file");
+    agent.fetcher().map(|_| format!("new sessions are only on its server; {setting} copies them with `{program}`"))
+}

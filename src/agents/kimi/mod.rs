@@ -1,0 +1,164 @@
+//! Kimi Code: a folder per session, with a log per agent. The Python kimi-cli that came before has a store of its own.
+
+mod python;
+mod read;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+use super::json::Count;
+use super::{
+    Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, Stamp, paths, program,
+};
+use crate::environment::Environment;
+use crate::session::{Recorder, Tokens, ToolKind};
+
+pub struct Kimi;
+
+const FOLDER_VARIABLE: &str = "KIMI_CODE_HOME";
+const PYTHON_FOLDER_VARIABLE: &str = "KIMI_SHARE_DIR";
+const SESSIONS: &str = "sessions";
+const SESSION_LIST: &str = "session_index.jsonl";
+const STATE: &str = "state.json";
+const WIRE: &str = "wire.jsonl";
+
+const PROFILE: Profile = Profile {
+    name: "kimi",
+    product: "Kimi Code",
+    program: "kimi",
+    install: "`npm install -g @moonshot-ai/kimi-code`",
+    color: (81, 31),
+    intake: Intake::Session { window: 256_000 },
+    tools: &[
+        (ToolKind::Shell, &["Bash", "Shell"]),
+        (ToolKind::Read, &["Read", "ReadFile", "ReadMediaFile"]),
+        (ToolKind::Edit, &["Edit", "StrReplaceFile"]),
+        (ToolKind::Write, &["Write", "WriteFile"]),
+        (ToolKind::Search, &["Grep", "Glob"]),
+        (ToolKind::WebSearch, &["WebSearch", "SearchWeb"]),
+        (ToolKind::WebFetch, &["FetchURL"]),
+        (ToolKind::Todo, &["TodoList", "SetTodoList"]),
+        (ToolKind::Spawn, &["Agent", "AgentSwarm", "Task"]),
+        (ToolKind::Coordinate, &["TaskList", "TaskOutput", "TaskStop"]),
+    ],
+};
+
+/// Both generations count alike, under two spellings.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Usage {
+    #[serde(alias = "inputOther")]
+    input_other: Count,
+    output: Count,
+    #[serde(alias = "inputCacheRead")]
+    input_cache_read: Count,
+    #[serde(alias = "inputCacheCreation")]
+    input_cache_creation: Count,
+}
+
+impl Usage {
+    fn tokens(&self) -> Tokens {
+        let (cache_read, cache_write) = (self.input_cache_read.0, self.input_cache_creation.0);
+        Tokens { input: self.input_other.0, output: self.output.0, cache_read, cache_write }
+    }
+}
+
+fn folder(environment: &Environment) -> PathBuf {
+    environment.path_in(FOLDER_VARIABLE).unwrap_or_else(|| environment.home.join(".kimi-code"))
+}
+
+fn python_folder(environment: &Environment) -> PathBuf {
+    environment.path_in(PYTHON_FOLDER_VARIABLE).unwrap_or_else(|| environment.home.join(".kimi"))
+}
+
+/// Only Kimi Code puts this in front of a session's id.
+fn is_kimi_code(key: &str) -> bool {
+    key.contains("/session_")
+}
+
+/// Both programs are called `kimi`, and neither opens the other's sessions.
+fn python_is_installed(environment: &Environment) -> bool {
+    let answer = environment.program(PROFILE.program).and_then(|kimi| program::answer(&kimi, "--version"));
+    answer.is_some_and(|answer| answer.contains("kimi, version"))
+}
+
+fn require_kimi_code(environment: &Environment) -> Result<()> {
+    let install = PROFILE.install;
+    ensure!(!python_is_installed(environment), "the `kimi` on PATH is the old kimi-cli; {install} installs Kimi Code");
+    Ok(())
+}
+
+impl Agent for Kimi {
+    fn profile(&self) -> &Profile {
+        &PROFILE
+    }
+
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![folder(environment), python_folder(environment)]
+    }
+
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        for project in scan.list(&root.join(SESSIONS)).iter().filter(|found| !found.name.starts_with('.')) {
+            let folder = format!("{SESSIONS}/{}", project.name);
+            for session in scan.list(&project.path()) {
+                let key = format!("{folder}/{}", session.name);
+                if is_kimi_code(&key) {
+                    discover_session(root, key, scan);
+                } else {
+                    python::discover_session(root, key, scan);
+                }
+            }
+        }
+    }
+
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        vec![(root.join(SESSIONS), true)]
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        if is_kimi_code(&source.key) {
+            read::read(root, source, recorder)
+        } else {
+            python::read(root, source, recorder)
+        }
+    }
+
+    fn project_digests(&self, directory: &str) -> Vec<String> {
+        vec![paths::md5(directory), write::folder_name(directory)]
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        require_kimi_code(adopting.environment)?;
+        Ok(write::adopt(adopting))
+    }
+
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        let Resuming { environment, root, native_id, .. } = *session;
+        ensure!(!session.moved, OnlyAsCopy("Kimi reopens a session only in the directory that it began in"));
+        if is_kimi_code(&session.source.key) {
+            require_kimi_code(environment)?;
+            return Ok(Launch::new(&["-S", native_id]).in_folder(FOLDER_VARIABLE, root, &folder(environment)));
+        }
+        ensure!(python_is_installed(environment), OnlyAsCopy("Kimi Code does not open the sessions of kimi-cli"));
+        Ok(Launch::new(&["-r", native_id]).in_folder(PYTHON_FOLDER_VARIABLE, root, &python_folder(environment)))
+    }
+}
+
+/// A session is one source, whose files are the logs of its agents, the main one first.
+fn discover_session(root: &Path, key: String, scan: &mut Scan) {
+    let (mut stamp, mut files) = (Stamp::default(), Vec::new());
+    for agent in scan.list(&root.join(&key).join("agents")) {
+        if let Some(log) = scan.stamp(&agent.path().join(WIRE)) {
+            stamp.merge(log);
+            files.push(format!("{key}/agents/{}/{WIRE}", agent.name));
+        }
+    }
+    files.sort_by_cached_key(|file| (!file.contains("/agents/main/"), file.clone()));
+    stamp.add_path(&root.join(&key).join(STATE));
+    if !files.is_empty() {
+        scan.sources.push(Source { key, files, stamp, ..Source::default() });
+    }
+}

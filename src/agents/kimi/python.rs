@@ -1,0 +1,223 @@
+//! The store of the Python kimi-cli: a log of what its interface was told, and in the oldest sessions only the context.
+
+use std::path::Path;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{PROFILE, STATE, Usage, WIRE};
+use crate::agents::json::{self, Str};
+use crate::agents::shared::Shared;
+use crate::agents::{Scan, Source, Stamp, chat, paths, records};
+use crate::session::{Recorder, Relation, Request, Time, Turn, TurnKind};
+
+const CONTEXT: &str = "context.jsonl";
+const OLD_STATE: &str = "metadata.json";
+
+/// `kimi.json`, the only place that names the directories.
+#[derive(Default, Deserialize)]
+struct Directories {
+    work_dirs: Vec<Directory>,
+}
+
+#[derive(Deserialize)]
+struct Directory {
+    path: String,
+}
+
+#[derive(Default, Deserialize)]
+struct State {
+    #[serde(alias = "title")]
+    custom_title: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Line<'a> {
+    timestamp: Option<f64>,
+    message: Option<Event<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    kind: Str<'a>,
+    payload: Payload<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Payload<'a> {
+    user_input: chat::Parts<'a>,
+    text: Str<'a>,
+    think: Str<'a>,
+    id: Str<'a>,
+    function: Option<Box<chat::ToolCall<'a>>>,
+    arguments_part: Str<'a>,
+    tool_call_id: Str<'a>,
+    return_value: Returned<'a>,
+    token_usage: Option<Usage>,
+    #[serde(alias = "task_tool_call_id")]
+    parent_tool_call_id: Str<'a>,
+    agent_id: Str<'a>,
+    event: Option<Box<Event<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Returned<'a> {
+    is_error: Option<bool>,
+    output: Value,
+    message: Str<'a>,
+}
+
+static DIRECTORIES_BY_HASH: Shared<HashMap<String, String>> = Shared::new(|file| {
+    let known = records::document::<Directories>(file).unwrap_or_default().work_dirs;
+    known.into_iter().map(|directory| (paths::md5(&directory.path), directory.path)).collect()
+});
+
+/// `key` names a session's folder, or the one file of the oldest layout.
+pub fn discover_session(root: &Path, key: String, scan: &mut Scan) {
+    let candidates = if key.ends_with(".jsonl") {
+        vec![key.clone()]
+    } else {
+        [WIRE, CONTEXT].map(|log| format!("{key}/{log}")).into()
+    };
+    let (mut files, mut stamp) = (Vec::new(), Stamp::default());
+    for file in candidates {
+        if let Some(log) = scan.stamp(&root.join(&file)) {
+            stamp.merge(log);
+            files.push(file);
+        }
+    }
+    if !files.is_empty() {
+        [STATE, OLD_STATE].iter().for_each(|state| stamp.add_path(&root.join(&key).join(state)));
+        scan.sources.push(Source { key, files, stamp, ..Source::default() });
+    }
+}
+
+pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+    let (id, folder) = (paths::stem(&source.key), source.key.split('/').nth(1).unwrap_or_default());
+    // The hash of a remote directory has a prefix.
+    let hash = folder.rsplit('_').next().unwrap_or(folder);
+    let project = DIRECTORIES_BY_HASH.get(&root.join("kimi.json")).get(hash).cloned();
+    let state =
+        [STATE, OLD_STATE].iter().find_map(|name| records::document::<State>(&root.join(&source.key).join(name)).ok());
+    let about = recorder.about();
+    about.name = state.and_then(|state| state.custom_title).filter(|title| !title.is_empty() && title != "Untitled");
+    about.project_digest = project.is_none().then(|| hash.to_owned());
+    (about.native_id, about.project) = (id.to_owned(), project);
+
+    for file in &source.files {
+        let path = root.join(file);
+        if file.ends_with(WIRE) {
+            read_wire(&path, recorder)?;
+        } else if recorder.turns().is_empty() {
+            records::for_each_line(&path, recorder, context_line)?;
+            recorder.date_ends(None, records::modified(&path));
+        }
+    }
+    Ok(())
+}
+
+fn context_line(recorder: &mut Recorder, line: &[u8]) -> Result<(), json::Error> {
+    let message: chat::Message = json::parse(line)?;
+    if &*message.role != "user" || !chat::text_of(&message.content).starts_with("<system") {
+        message.record(&PROFILE, recorder, None);
+    }
+    Ok(())
+}
+
+fn read_wire(path: &Path, recorder: &mut Recorder) -> Result<()> {
+    let mut reader = Reader::default();
+    records::for_each_line(path, recorder, |recorder, line| {
+        let Line { timestamp, message } = json::parse(line)?;
+        let time = timestamp.and_then(|seconds| Time::from_millis((seconds * 1000.0) as i64));
+        message.into_iter().for_each(|event| reader.event(recorder, 0, time, event));
+        Ok(())
+    })?;
+    reader.calls.keys().copied().collect::<Vec<_>>().into_iter().for_each(|part| reader.finish_call(recorder, part));
+    recorder.enter(0);
+    Ok(())
+}
+
+/// A call whose arguments may go on in the next events.
+struct OpenCall {
+    turn: usize,
+    id: String,
+    name: String,
+    arguments: String,
+}
+
+#[derive(Default)]
+struct Reader {
+    subagents: HashMap<String, usize>,
+    /// By part.
+    calls: HashMap<usize, OpenCall>,
+}
+
+impl Reader {
+    fn event(&mut self, recorder: &mut Recorder, part: usize, time: Option<Time>, Event { kind, mut payload }: Event) {
+        if let Some(call) = self.calls.get_mut(&part).filter(|_| &*kind == "ToolCallPart") {
+            return call.arguments.push_str(&payload.arguments_part);
+        }
+        self.finish_call(recorder, part);
+        match &*kind {
+            "TurnBegin" | "SteerInput" => _ = chat::prompt(recorder, time, &payload.user_input),
+            "ContentPart" => {
+                let turn = recorder.reply_before_calls(time);
+                recorder.turns()[turn].text.push_str(&payload.text);
+                recorder.turns()[turn].reasoning.push_str(&payload.think);
+            }
+            "ToolCall" => {
+                let function = payload.function.unwrap_or_default();
+                let arguments = function.arguments.as_str().unwrap_or_default().to_owned();
+                let (id, name) = (payload.id.to_string(), function.name.to_string());
+                self.calls.insert(part, OpenCall { turn: recorder.reply(time), id, name, arguments });
+            }
+            "ToolResult" => {
+                let Returned { is_error, output, message } = payload.return_value;
+                let output = json::result_text(&output);
+                let output = if output.is_empty() { &*message } else { &output };
+                recorder.result(&payload.tool_call_id, output, is_error == Some(true));
+            }
+            "StatusUpdate" => {
+                let tokens = payload.token_usage.map(|usage| usage.tokens());
+                tokens.into_iter().for_each(|tokens| recorder.request(Request { time, tokens, ..Request::default() }));
+            }
+            "CompactionEnd" => _ = recorder.push(Turn::new(TurnKind::Compaction, time, "")),
+            "StepInterrupted" => recorder.notice(time, "Interrupted by the user"),
+            "SubagentEvent" => {
+                let (event, part) = (payload.event.take(), self.subagent(recorder, &payload));
+                event.into_iter().for_each(|event| self.event(recorder, part, time, *event));
+            }
+            "StepBegin" | "TurnEnd" | "CompactionBegin" | "ApprovalRequest" | "ApprovalResponse" => {}
+            other => recorder.unknown(other),
+        }
+    }
+
+    /// Also directs the recorder to `part`.
+    fn finish_call(&mut self, recorder: &mut Recorder, part: usize) {
+        recorder.enter(part);
+        if let Some(OpenCall { turn, id, name, arguments }) = self.calls.remove(&part) {
+            recorder.call(turn, PROFILE.call(id, &name, json::decoded(arguments.into())));
+        }
+    }
+
+    fn subagent(&mut self, recorder: &mut Recorder, payload: &Payload) -> usize {
+        let name = payload.agent_id.present().unwrap_or(&payload.parent_tool_call_id);
+        *self.subagents.entry(name.to_owned()).or_insert_with(|| {
+            let (parent, project) = (recorder.about().native_id.clone(), recorder.about().project.clone());
+            let part = recorder.add_part();
+            recorder.enter(part);
+            let about = recorder.about();
+            (about.native_id, about.project) = (format!("{parent}/{name}"), project);
+            about.started_by_call = payload.parent_tool_call_id.owned();
+            about.set_parent(&parent, Relation::Subagent);
+            part
+        })
+    }
+}

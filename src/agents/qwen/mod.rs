@@ -1,0 +1,118 @@
+//! Qwen Code: a linked list of records per session. Its oldest sessions are in the format of Gemini CLI, its origin.
+
+mod chain;
+mod read;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+use super::{Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, gemini, records};
+use crate::environment::Environment;
+use crate::session::{Recorder, ToolKind};
+
+pub struct Qwen;
+
+const STORE_VARIABLE: &str = "QWEN_RUNTIME_DIR";
+const PROJECTS: &str = "projects";
+
+const PROFILE: Profile = Profile {
+    name: "qwen",
+    product: "Qwen Code",
+    program: "qwen",
+    install: "`npm install -g @qwen-code/qwen-code`",
+    color: (141, 56),
+    // It runs any model, so this is that of a modest one.
+    intake: Intake::Session { window: 128_000 },
+    // The rest have Gemini CLI's names.
+    tools: &[
+        (ToolKind::Edit, &["edit", "notebook_edit"]),
+        (ToolKind::Search, &["tool_search"]),
+        (ToolKind::WebSearch, &["web_search"]),
+        (ToolKind::Todo, &["todo_write"]),
+        (ToolKind::Spawn, &["agent", "task"]),
+        (ToolKind::Skill, &["skill"]),
+        (ToolKind::Ask, &["ask_user_question"]),
+    ],
+};
+
+fn home(environment: &Environment) -> PathBuf {
+    environment.path_in("QWEN_HOME").unwrap_or_else(|| environment.home.join(".qwen"))
+}
+
+/// Where it writes sessions now.
+fn folder(environment: &Environment) -> PathBuf {
+    #[derive(Deserialize)]
+    struct Settings {
+        advanced: Advanced,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Advanced {
+        runtime_output_dir: PathBuf,
+    }
+    let set = || {
+        let settings: Settings = records::document(&home(environment).join("settings.json")).ok()?;
+        Some(environment.resolve(settings.advanced.runtime_output_dir))
+    };
+    environment.path_in(STORE_VARIABLE).or_else(set).unwrap_or_else(|| home(environment))
+}
+
+/// Ledgers and other files lie beside the chats.
+fn is_chat(name: &str) -> bool {
+    let is_id = |id: &str| (32..=36).contains(&id.len()) && id.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-');
+    name.strip_suffix(".jsonl").is_some_and(is_id)
+}
+
+impl Agent for Qwen {
+    fn profile(&self) -> &Profile {
+        &PROFILE
+    }
+
+    /// Sessions from before a move of the store stay in the home folder.
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        let mut folders = vec![folder(environment), home(environment)];
+        folders.dedup();
+        folders
+    }
+
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        for project in scan.list(&root.join(PROJECTS)) {
+            let project = format!("{PROJECTS}/{}", project.name);
+            scan.add_files(root, &format!("{project}/chats"), is_chat);
+            scan.add_files(root, &format!("{project}/chats/archive"), is_chat);
+            for session in scan.list(&root.join(&project).join("subagents")) {
+                let is_transcript = |name: &str| name.starts_with("agent-") && name.ends_with(".jsonl");
+                scan.add_files(root, &format!("{project}/subagents/{}", session.name), is_transcript);
+            }
+        }
+        gemini::discover(root, scan);
+    }
+
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        vec![(root.join(PROJECTS), true)]
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        if source.key.starts_with(PROJECTS) {
+            read::read(root, &source.key, recorder)
+        } else {
+            gemini::read(&PROFILE, root, &source.key, recorder)
+        }
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        let key = &session.source.key;
+        ensure!(key.starts_with(PROJECTS), OnlyAsCopy("Qwen Code no longer opens sessions of this age"));
+        ensure!(!key.contains("/chats/archive/"), OnlyAsCopy("Qwen Code has archived this session"));
+        ensure!(!session.moved, OnlyAsCopy("Qwen Code finds a session only from the directory that it began in"));
+        let launch = Launch::new(&["--resume", session.native_id]);
+        Ok(launch.in_folder(STORE_VARIABLE, session.root, &folder(session.environment)))
+    }
+}

@@ -1,0 +1,248 @@
+//! Reading a Qwen Code session, or the transcript of one of its sub-agents.
+
+use std::path::Path;
+
+use anyhow::Result;
+use foldhash::HashSet;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::PROFILE;
+use super::chain::{Chain, RESPONSE_EVENT};
+use crate::agents::gemini::messages::{Parts, ToolCall, text_of};
+use crate::agents::json::{self, Content, Count, Str};
+use crate::agents::{gemini, paths, records};
+use crate::session::text::element;
+use crate::session::{Call, Recorder, Relation, Request, Time, Tokens, ToolKind, Turn, TurnKind, digest};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Record<'a> {
+    uuid: Str<'a>,
+    timestamp: Str<'a>,
+    #[serde(rename = "type")]
+    kind: Str<'a>,
+    subtype: Str<'a>,
+    cwd: Str<'a>,
+    version: Str<'a>,
+    git_branch: Str<'a>,
+    forked_from: Option<Fork<'a>>,
+    model: Str<'a>,
+    message: Option<Message<'a>>,
+    usage_metadata: Option<Usage<'a>>,
+    tool_call_result: Option<CallResult<'a>>,
+    system_payload: Option<Payload<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Fork<'a> {
+    session_id: Str<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Message<'a> {
+    parts: Parts<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct CallResult<'a> {
+    status: Str<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Payload<'a> {
+    ui_event: Option<Usage<'a>>,
+    phase: Str<'a>,
+    raw_command: Str<'a>,
+    sent_to_model: Option<bool>,
+    display_text: Str<'a>,
+    custom_title: Str<'a>,
+    compressed_history: Content<'a, Message<'a>>,
+}
+
+/// A telemetry event, or under its other names the usage on a reply.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Usage<'a> {
+    #[serde(rename = "event.name")]
+    event: Str<'a>,
+    model: Str<'a>,
+    #[serde(alias = "promptTokenCount")]
+    input_token_count: Count,
+    #[serde(alias = "candidatesTokenCount")]
+    output_token_count: Count,
+    #[serde(alias = "cachedContentTokenCount")]
+    cached_content_token_count: Count,
+    #[serde(alias = "totalTokenCount")]
+    total_token_count: Count,
+}
+
+/// The `.meta.json` of a sub-agent.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Meta {
+    description: Option<String>,
+    tool_use_id: Option<String>,
+    parent_agent_id: Option<String>,
+}
+
+pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
+    let (path, name) = (root.join(key), paths::stem(key));
+    let owner = match key.split('/').collect::<Vec<_>>()[..] {
+        [_, _, "subagents", session, _] => Some(session),
+        _ => None,
+    };
+    // A sub-agent is never rewound, and its requests are in the telemetry of its session.
+    let chain = if owner.is_some() { Chain { has_telemetry: true, ..Chain::default() } } else { Chain::of(&path)? };
+    let mut reader = Reader { chain, ..Reader::default() };
+    records::for_each_line(&path, recorder, |recorder, line| {
+        if recorder.wants(line) {
+            let record: Record = json::parse(line)?;
+            if reader.seen.insert(digest(line)) {
+                reader.record(recorder, record);
+            }
+        }
+        Ok(())
+    })?;
+    recorder.about().native_id = name.to_owned();
+    if let Some(session) = owner {
+        let meta: Meta = records::side_document(&path.with_extension("meta.json"), recorder);
+        let parent = meta.parent_agent_id.map_or(session.to_owned(), |agent| format!("{session}/agent-{agent}"));
+        let about = recorder.about();
+        about.native_id = format!("{session}/{name}");
+        (about.name, about.started_by_call) = (meta.description, meta.tool_use_id);
+        about.set_parent(&parent, Relation::Subagent);
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Reader {
+    chain: Chain,
+    /// The digests of whole lines: those that only share an id are fragments of one record.
+    seen: HashSet<u64>,
+    /// The id of the record that made the latest turn.
+    latest: Option<u64>,
+    /// A custom command as it was typed. The next prompt is its expansion.
+    command: Option<String>,
+}
+
+impl Reader {
+    fn record(&mut self, recorder: &mut Recorder, mut record: Record) {
+        let (time, payload) = (record.timestamp.time(), record.system_payload.take().unwrap_or_default());
+        let about = recorder.about();
+        about.project = about.project.take().or_else(|| record.cwd.owned());
+        about.branch = record.git_branch.owned().or(about.branch.take());
+        about.cli_version = record.version.owned().filter(|version| version != "0.0.0").or(about.cli_version.take());
+        about.name = payload.custom_title.owned().or(about.name.take());
+        if !self.chain.abandoned.contains(&digest(&*record.uuid)) {
+            self.converse(recorder, &mut record, &payload);
+        }
+        // Rewound requests were paid for too.
+        let response = payload.ui_event.as_ref().filter(|event| &*event.event == RESPONSE_EVENT);
+        if let Some(usage) = if self.chain.has_telemetry { response } else { record.usage_metadata.as_ref() } {
+            let model = recorder.model(usage.model.present().unwrap_or(&record.model));
+            let key = record.uuid.present().map(digest);
+            recorder.request(Request { key, time, model, tokens: usage.tokens(), ..Request::default() });
+        }
+        if let Some(fork) = &record.forked_from {
+            recorder.about().set_parent(&fork.session_id, Relation::Fork);
+            recorder.inherit();
+        }
+    }
+
+    fn converse(&mut self, recorder: &mut Recorder, record: &mut Record, payload: &Payload) {
+        let (time, parts) = (record.timestamp.time(), record.message.take().unwrap_or_default().parts);
+        let id = record.uuid.present().map(digest);
+        let is_fragment = id.is_some() && self.latest == id;
+        match (&*record.kind, &*record.subtype) {
+            ("user", "" | "mid_turn_user_message") => self.prompt(recorder, time, parts, payload, is_fragment),
+            ("user", "notification") => {
+                let text = text_of(&parts);
+                let told: Vec<_> = ["summary", "result"].iter().filter_map(|name| element(&text, name)).collect();
+                let report = if told.is_empty() { text.to_string() } else { told.join("\n") };
+                recorder.push(Turn::new(TurnKind::Report, time, report));
+            }
+            ("user", _) => recorder.notice(time, &text_of(&parts)),
+            ("assistant", _) => {
+                // A sub-agent's reply may be split over two records with different ids.
+                let turn = if is_fragment { recorder.reply(time) } else { recorder.reply_before_calls(time) };
+                recorder.model(&record.model);
+                recorder.say(turn, &text_of(&parts));
+                for part in parts.parts {
+                    recorder.think(turn, if part.thought == Some(true) { &part.text } else { "" });
+                    part.function_call.into_iter().for_each(|call| recorder.call(turn, unwrapped(call)));
+                }
+            }
+            ("tool_result", _) => {
+                let failed =
+                    record.tool_call_result.as_ref().is_some_and(|it| matches!(&*it.status, "error" | "cancelled"));
+                for response in parts.parts.iter().filter_map(|part| part.function_response.as_ref()) {
+                    let is_shell = recorder.call_mut(&response.id).is_some_and(|call| call.kind == ToolKind::Shell);
+                    gemini::record_response(recorder, &response.id, response, is_shell);
+                    recorder.call_mut(&response.id).into_iter().for_each(|call| call.failed |= failed);
+                }
+            }
+            ("system", "slash_command") if &*payload.phase == "invocation" => {
+                self.command = payload.raw_command.owned().filter(|_| payload.sent_to_model == Some(true));
+            }
+            ("system", "chat_compression") => {
+                let summary = payload.compressed_history.parts.first().map(|it| text_of(&it.parts)).unwrap_or_default();
+                let summary = element(&summary, "state_snapshot").unwrap_or(&summary);
+                recorder.push(Turn::new(TurnKind::Compaction, time, summary.trim()));
+            }
+            ("system", _) => {}
+            (other, _) => recorder.unknown(other),
+        }
+        self.latest = id;
+    }
+
+    fn prompt(
+        &mut self,
+        recorder: &mut Recorder,
+        time: Option<Time>,
+        mut parts: Parts,
+        payload: &Payload,
+        goes_on: bool,
+    ) {
+        parts.parts.pop_if(|last| last.text.trim_start().starts_with("<qwen:user-prompt-submit-context>"));
+        let images = parts.parts.iter().filter(|part| part.inline_data.is_some()).count();
+        let (whole, command) = (text_of(&parts), self.command.take());
+        let typed = command.as_deref().or(payload.display_text.present()).unwrap_or_else(|| gemini::typed(&whole));
+        if let Some(prompt) = recorder.turns().last_mut().filter(|last| goes_on && last.kind.is_prompt()) {
+            prompt.text.push_str(typed);
+        } else if let Some(turn) = recorder.prompt(time, typed, images)
+            && command.is_some()
+        {
+            recorder.turns()[turn].kind = TurnKind::SlashCommand;
+        }
+    }
+}
+
+/// The less common tools are called through one named `tool_call`. The call keeps that name, and takes on the kind.
+fn unwrapped(call: ToolCall) -> Call {
+    #[derive(Deserialize)]
+    struct Wrapped {
+        name: String,
+        arguments: Value,
+    }
+    let inner = (&*call.name == "tool_call").then(|| Wrapped::deserialize(&call.args).ok()).flatten();
+    let outer = PROFILE.call(&*call.id, &call.name, call.args);
+    match inner.map(|inner| PROFILE.call("", &inner.name, inner.arguments)) {
+        Some(inner) => Call { kind: inner.kind, files: inner.files, ..outer },
+        None => outer,
+    }
+}
+
+impl Usage<'_> {
+    /// Whether the output includes thoughts depends on the provider. The total always does.
+    fn tokens(&self) -> Tokens {
+        let (input, cache_read) = (self.input_token_count.0, self.cached_content_token_count.0);
+        let output = self.total_token_count.0.saturating_sub(input).max(self.output_token_count.0);
+        Tokens { input: input.saturating_sub(cache_read), output, cache_read, cache_write: 0 }
+    }
+}

@@ -1,0 +1,45 @@
+//! Writing another agent's conversation as a Qwen Code session.
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{PROJECTS, folder};
+use crate::agents::{Adopting, Adoption, Launch, json_lines, paths};
+use crate::session::{Time, text};
+
+pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+    let (id, cwd) = (Uuid::new_v4().to_string(), directory.to_string_lossy());
+    let (mut records, mut parent) = (Vec::new(), None);
+    // Every record has to be chained, the title too, or the session opens with no history.
+    let mut chain = |time: Time, mut record: Value| {
+        let uuid = Uuid::new_v4().to_string();
+        record["parentUuid"] = parent.replace(uuid.clone()).into();
+        let shared =
+            [("uuid", &*uuid), ("sessionId", &id), ("timestamp", &time.precise()), ("cwd", &cwd), ("version", "0.0.0")];
+        shared.into_iter().for_each(|(name, value)| record[name] = value.into());
+        records.push(record);
+    };
+    for message in &handover.messages {
+        let (kind, role) = if message.from_user { ("user", "user") } else { ("assistant", "model") };
+        let said = Some(json!({"text": message.text})).filter(|_| !message.text.is_empty());
+        let calls =
+            message.calls.iter().map(|it| json!({"functionCall": {"id": it.id, "name": it.name, "args": it.input}}));
+        let parts: Vec<Value> = said.into_iter().chain(calls).collect();
+        chain(message.time, json!({"type": kind, "message": {"role": role, "parts": parts}}));
+        for (later, call) in (1..).zip(&message.calls) {
+            let (status, field) = if call.failed { ("error", "error") } else { ("success", "output") };
+            let response = json!({"id": call.id, "name": call.name, "response": {field: call.output}});
+            let shown = text::one_line(&call.output, 200);
+            let result = json!({
+                "type": "tool_result", "message": {"role": "user", "parts": [{"functionResponse": response}]},
+                "toolCallResult": {"callId": call.id, "status": status, "resultDisplay": shown},
+            });
+            chain(message.time.plus_millis(later), result);
+        }
+    }
+    let title = json!({"customTitle": handover.title, "titleSource": "manual"});
+    chain(Time::now(), json!({"type": "system", "subtype": "custom_title", "systemPayload": title}));
+    let path = folder(environment).join(format!("{PROJECTS}/{}/chats/{id}.jsonl", paths::dashed(&cwd)));
+    let files = vec![(path, json_lines(records))];
+    Adoption { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }
+}

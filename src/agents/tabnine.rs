@@ -1,0 +1,82 @@
+//! Tabnine CLI: a closed fork of Gemini CLI, with the same files in another folder.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Agent, Intake, Launch, Profile, Resuming, Scan, Source, gemini, program};
+use crate::environment::Environment;
+use crate::session::{Recorder, ToolKind};
+
+pub struct Tabnine;
+
+const FOLDER: &str = ".tabnine/agent";
+
+const PROFILE: Profile = Profile {
+    name: "tabnine",
+    product: "Tabnine CLI",
+    program: "tabnine",
+    install: "the installer on your Tabnine server",
+    color: (147, 61),
+    intake: Intake::Brief { window: 64_000 },
+    // The rest have Gemini CLI's names.
+    tools: &[(ToolKind::Spawn, &["codebase_investigator"])],
+};
+
+/// The flags are Gemini CLI's, and Tabnine does not document them. Its help says which it has, and is told
+/// from any other answer by the one flag that is documented.
+fn help(environment: &Environment) -> Option<String> {
+    program::answer(&environment.program(PROFILE.program)?, "--help").filter(|help| help.contains("--prompt"))
+}
+
+fn by_hand(advice: String) -> Launch {
+    Launch { advice: Some(advice), ..Launch::default() }
+}
+
+impl Agent for Tabnine {
+    fn profile(&self) -> &Profile {
+        &PROFILE
+    }
+
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![gemini::home(environment).join(FOLDER)]
+    }
+
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        gemini::discover(root, scan);
+    }
+
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        gemini::Gemini.watched(root)
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        gemini::read(&PROFILE, root, &source.key, recorder)
+    }
+
+    fn open_with(&self, environment: &Environment, prompt: &str, brief: &Path) -> Result<Launch> {
+        // Gemini CLI's tools read nothing outside the directories that it is given.
+        let folder = brief.parent().unwrap_or(brief).to_string_lossy();
+        Ok(match help(environment) {
+            Some(help) if !help.contains("--prompt-interactive") && !help.contains("-i,") => {
+                by_hand(format!("This Tabnine CLI takes no first prompt. Paste this one: {prompt}"))
+            }
+            Some(help) if help.contains("--include-directories") => {
+                Launch::new(&["--include-directories", &folder, "-i", prompt])
+            }
+            _ => Launch::new(&["-i", prompt]),
+        })
+    }
+
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        let launch = match help(session.environment) {
+            Some(help) if !help.contains("--resume") => {
+                by_hand("This Tabnine CLI has no --resume. Type /resume in it, and choose the session.".to_owned())
+            }
+            _ => Launch::new(&["--resume", session.native_id]),
+        };
+        let usual = gemini::home(session.environment);
+        let owner = session.root.ancestors().nth(2).filter(|_| session.root.ends_with(FOLDER));
+        Ok(launch.tied_to_directory(session).in_folder(gemini::HOME_VARIABLE, owner.unwrap_or(&usual), &usual))
+    }
+}

@@ -1,0 +1,211 @@
+//! The current state of a unified session: its latest generation, with the journal replayed on top.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::CURRENT;
+use crate::agents::json::{self, Count, Moment};
+use crate::agents::{paths, records};
+use crate::session::Recorder;
+
+#[derive(Deserialize)]
+struct Current {
+    generation: String,
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    projection_state: Chunked,
+    recovery_journal_segment: Option<Segment>,
+}
+
+#[derive(Deserialize)]
+struct Chunked {
+    chunks: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Segment {
+    path: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Projection {
+    snapshot: Option<Snapshot>,
+    delta: Vec<Change>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Snapshot {
+    session: Envelope,
+    history: History,
+}
+
+/// Entries stay unparsed until the journal has had its say, so that a bad one costs only itself.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct History {
+    entries: Vec<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Envelope {
+    pub title: Option<String>,
+    pub updated_at: Moment,
+    pub token_usage: Option<Usage>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Usage {
+    pub input_tokens: Count,
+    pub cached_input_tokens: Count,
+    pub output_tokens: Count,
+}
+
+#[derive(Deserialize)]
+struct JournalRecord {
+    payload: Projection,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+enum Change {
+    AppendEntry {
+        entry: Value,
+    },
+    ReplaceEntry {
+        id: String,
+        entry: Value,
+    },
+    RemoveEntry {
+        id: String,
+    },
+    SetHistoryEntries {
+        entries: Vec<Value>,
+    },
+    SetEnvelope {
+        state: Snapshot,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Runtime {
+    pub identity: Identity,
+    pub session_metadata: Metadata,
+    pub import_provenance: Option<Provenance>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Identity {
+    pub kind: String,
+    pub parent_session_id: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Metadata {
+    pub cwd: Option<String>,
+    pub external_import: Option<Imported>,
+}
+
+#[derive(Deserialize)]
+pub struct Provenance {
+    pub source: Imported,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Imported {
+    pub backend: String,
+    pub session_id: String,
+}
+
+#[derive(Default)]
+pub struct Generation {
+    pub envelope: Envelope,
+    pub runtime: Runtime,
+    /// One that was removed is null.
+    pub entries: Vec<Value>,
+    positions: HashMap<String, usize>,
+}
+
+impl Generation {
+    /// Each turn publishes a generation and deletes an old one, so a file may vanish while it is being read.
+    pub fn load(session: &Path, recorder: &mut Recorder) -> Result<Self> {
+        Self::try_load(session, recorder).or_else(|_| Self::try_load(session, recorder))
+    }
+
+    fn try_load(session: &Path, recorder: &mut Recorder) -> Result<Self> {
+        let below = |folder: &str, name: &str| {
+            ensure!(paths::is_one_step(name), "{} names a file outside itself: {name:?}", session.display());
+            Ok(session.join(folder).join(name))
+        };
+        let current: Current = records::document(&session.join(CURRENT))?;
+        let folder = below("generations", &current.generation)?;
+        let manifest: Manifest = records::document(&folder.join("manifest.json"))?;
+        let runtime = records::side_document(&folder.join("runtime-state.json"), recorder);
+        let mut state = Self { runtime, ..Self::default() };
+        state.apply(records::document(&folder.join("projection-state.json"))?);
+        for chunk in manifest.projection_state.chunks.unwrap_or_default() {
+            let entries: Vec<Value> = records::document(&below("chunks", &format!("{chunk}.json"))?)?;
+            entries.into_iter().for_each(|entry| state.append(entry));
+        }
+        let journal =
+            manifest.recovery_journal_segment.map(|it| below("journal", it.path.trim_start_matches("journal/")));
+        if let Some(journal) = journal.transpose()?.filter(|journal| journal.exists()) {
+            records::for_each_line(&journal, recorder, |_, line| {
+                if json::parse::<json::Typed>(line)?.kind.starts_with("projection_") {
+                    state.apply(json::parse::<JournalRecord>(line)?.payload);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(state)
+    }
+
+    fn apply(&mut self, projection: Projection) {
+        if let Some(snapshot) = projection.snapshot {
+            self.envelope = snapshot.session;
+            self.set(snapshot.history.entries);
+        }
+        for change in projection.delta {
+            match change {
+                Change::AppendEntry { entry } => self.append(entry),
+                Change::ReplaceEntry { id, entry } => self.replace(&id, entry),
+                Change::RemoveEntry { id } => self.replace(&id, Value::Null),
+                Change::SetHistoryEntries { entries } => self.set(entries),
+                Change::SetEnvelope { state } => self.envelope = state.session,
+                Change::Other => {}
+            }
+        }
+    }
+
+    fn set(&mut self, entries: Vec<Value>) {
+        self.entries.clear();
+        self.positions.clear();
+        entries.into_iter().for_each(|entry| self.append(entry));
+    }
+
+    fn append(&mut self, entry: Value) {
+        self.positions.extend(entry["id"].as_str().map(|id| (id.to_owned(), self.entries.len())));
+        self.entries.push(entry);
+    }
+
+    fn replace(&mut self, id: &str, entry: Value) {
+        if let Some(&at) = self.positions.get(id) {
+            self.entries[at] = entry;
+        }
+    }
+}

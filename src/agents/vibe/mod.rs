@@ -1,0 +1,116 @@
+//! Mistral Vibe. Release 3 has a hash-chained "unified" store, and imports a session of the older kind on resuming it.
+
+mod generation;
+mod legacy;
+mod read;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+use super::{Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, records};
+use crate::environment::Environment;
+use crate::session::{Recorder, ToolKind};
+
+pub struct Vibe;
+
+const HOME_VARIABLE: &str = "VIBE_HOME";
+const BELOW_HOME: &str = "logs/session";
+const UNIFIED: &str = "unified";
+const CURRENT: &str = "CURRENT";
+const META: &str = "meta.json";
+const MESSAGES: &str = "messages.jsonl";
+
+const PROFILE: Profile = Profile {
+    name: "vibe",
+    product: "Mistral Vibe",
+    program: "vibe",
+    install: "`uv tool install mistral-vibe`",
+    color: (220, 136),
+    intake: Intake::Session { window: 200_000 },
+    // A hand-off turns the dot in a name into an underscore.
+    tools: &[
+        (ToolKind::Shell, &["file_system.bash", "file_system_bash", "bash"]),
+        (ToolKind::Script, &["run_typescript"]),
+        (ToolKind::Read, &["file_system.read_file", "file_system_read_file", "read_file"]),
+        (ToolKind::Edit, &["file_system.search_replace", "file_system_search_replace", "search_replace", "edit"]),
+        (ToolKind::Write, &["file_system.write_file", "file_system_write_file", "write_file"]),
+        (ToolKind::Search, &["grep"]),
+        (ToolKind::Todo, &["todo"]),
+        (ToolKind::Spawn, &["agents.spawn", "agents_spawn", "task"]),
+        (ToolKind::Coordinate, &["self.wait", "self_wait"]),
+    ],
+};
+
+/// `[session_logging]` in `config.toml`.
+#[derive(Default, Deserialize)]
+struct Logging {
+    save_dir: Option<String>,
+    session_prefix: Option<String>,
+}
+
+fn home(environment: &Environment) -> PathBuf {
+    environment.path_in(HOME_VARIABLE).unwrap_or_else(|| environment.home.join(".vibe"))
+}
+
+fn logging(environment: &Environment) -> Logging {
+    #[derive(Deserialize)]
+    struct Settings {
+        session_logging: Logging,
+    }
+    let text = records::whole(&home(environment).join("config.toml")).unwrap_or_default();
+    toml::from_slice::<Settings>(&text).map(|settings| settings.session_logging).unwrap_or_default()
+}
+
+/// Where it writes sessions now.
+fn folder(environment: &Environment) -> PathBuf {
+    let set = logging(environment).save_dir.filter(|folder| !folder.is_empty());
+    set.map_or_else(|| home(environment).join(BELOW_HOME), |folder| environment.resolve(folder))
+}
+
+impl Agent for Vibe {
+    fn profile(&self) -> &Profile {
+        &PROFILE
+    }
+
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        let mut folders = vec![folder(environment), home(environment).join(BELOW_HOME)];
+        folders.dedup();
+        folders
+    }
+
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        for session in scan.list(&root.join(UNIFIED)) {
+            let Some(mut stamp) = scan.stamp(&session.path().join(CURRENT)) else { continue };
+            stamp.add_path(&session.path().join(META));
+            // A turn that is running, or was killed, is only in the journal.
+            scan.list(&session.path().join("journal")).iter().for_each(|journal| stamp.add_path(&journal.path()));
+            scan.add(format!("{UNIFIED}/{}", session.name), stamp);
+        }
+        legacy::discover(root, scan);
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        match source.key.strip_prefix(UNIFIED).and_then(|rest| rest.strip_prefix('/')) {
+            Some(id) => read::read(root, id, recorder),
+            None => legacy::read(root, &source.key, recorder),
+        }
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        ensure!(!session.source.key.ends_with(".json"), OnlyAsCopy("Vibe no longer opens sessions of this age"));
+        let launch = Launch::new(&["--resume", session.native_id]);
+        let (root, usual_home) = (session.root, home(session.environment));
+        // Another account's store needs its whole home folder, with its settings and its login.
+        Ok(match root.ancestors().nth(2).filter(|owner| root.ends_with(BELOW_HOME) && *owner != usual_home) {
+            Some(owner) if root != folder(session.environment) => launch.in_folder(HOME_VARIABLE, owner, &usual_home),
+            _ => launch.in_folder("VIBE_SESSION_LOGGING__SAVE_DIR", root, &folder(session.environment)),
+        })
+    }
+}

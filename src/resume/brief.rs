@@ -1,0 +1,43 @@
+//! A conversation as one private file, for agents that cannot be given a session.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::Carried;
+use crate::environment::Environment;
+use crate::index::Entry;
+use crate::session::handover::Handover;
+
+/// Each brief has a folder to itself, so that an agent can be let in to that one alone.
+pub fn path(environment: &Environment) -> PathBuf {
+    environment.data_folder().join(format!("briefs/{}/brief.md", Uuid::now_v7()))
+}
+
+pub fn text(entry: &Entry, handover: &Handover, carried: &Carried) -> String {
+    let (id, product) = (entry.id, entry.agent.profile().product);
+    let mut text = format!("# {}\n\nThis conversation took place in {product}. ", handover.title);
+    text += "The tools that it names may not be yours: use your own. ";
+    if !carried.losses.is_empty() {
+        text += &format!("To fit: {}. ", carried.losses);
+    }
+    text += &format!("`everywhere session show {id}` prints all of it.\n");
+    // The last two messages are the closing note and its answer, for which the first prompt stands.
+    for message in &handover.messages[..handover.messages.len().saturating_sub(2)] {
+        text += if message.from_user { "\n## User\n" } else { "\n## Assistant\n" };
+        text += &quoted(&message.text);
+        for call in &message.calls {
+            text += &format!("\nCalled `{}` with:\n", call.name);
+            text += &quoted(&Value::from(call.input.clone()).to_string());
+            text += if call.failed { "\nIt failed with:\n" } else { "\nIt returned:\n" };
+            text += &quoted(&call.output);
+        }
+    }
+    text
+}
+
+/// No line of a transcript can so pass for one of the brief's own headings.
+fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("> {line}\n")).collect()
+}
