@@ -81,6 +81,7 @@ def chain(*names):
     for target, prompt in zip(names[1:], prompts[1:], strict=True):
         _, body = hand_off(target, folder, prompt)
     require([body.count(prompt) for prompt in prompts] == [1] * len(prompts), "a prompt was not sent exactly once")
+    require(RESULT in body, "the first tool result was lost on the way")
     require(body.count("handed over from") == 1, "notes piled up")
     last = everywhere(folder, "session", "list", "--all", "--project", ".")[0]
     turns = everywhere(folder, "session", "show", last["id"])["turns"]
@@ -106,6 +107,7 @@ def cases(options):
     if "chain" in options.checks:
         yield chain, "claude", "codex", "gemini", "claude"
         yield chain, "opencode", "claude", "opencode", "codex"
+        yield chain, "copilot", "vibe", "qwen", "kimi", "vibe", "copilot"
     if options.others:
         config = HOME / ".config/everywhere/config.toml"
         config.parent.mkdir(parents=True, exist_ok=True)

@@ -35,6 +35,10 @@ AGENTS = {
     ),
     "gemini": Agent("run_shell_command", {"command": COMMAND}, "--yolo -p {prompt}", "--resume {id} -p {prompt}"),
     "opencode": Agent("bash", {"command": COMMAND}, "run {prompt}", "run -m lab/kimi-k2.5 -s {id} {prompt}"),
+    "copilot": Agent("bash", {"command": COMMAND, "description": "Count"}, "-p {prompt}", "--resume={id} -p {prompt}"),
+    "qwen": Agent("run_shell_command", {"command": COMMAND}, "--yolo -p {prompt}", "--resume {id} -p {prompt}"),
+    "kimi": Agent("Bash", {"command": COMMAND}, "-p {prompt}", "-S {id} -m lab/k2 -p {prompt}"),
+    "vibe": Agent("bash", {"command": COMMAND}, "--auto-approve -p {prompt}", "--resume {id} -p {prompt}"),
 }
 
 
