@@ -1,7 +1,16 @@
 //! The ways in which several agents spell a directory.
 
+use std::ffi::OsString;
+
 use md5::{Digest, Md5};
 use percent_encoding::percent_decode_str;
+
+use crate::environment::Environment;
+
+/// Those of these variables that are set, each with its absolute path.
+pub fn in_variables(environment: &Environment, names: &[&'static str]) -> Vec<(&'static str, OsString)> {
+    names.iter().filter_map(|&name| Some((name, environment.path_in(name)?.into()))).collect()
+}
 
 /// The path of a `file://` URI.
 pub fn from_uri(uri: &str) -> Option<String> {

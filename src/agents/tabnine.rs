@@ -1,10 +1,11 @@
 //! Tabnine CLI: a closed fork of Gemini CLI, with the same files in another folder.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Agent, Intake, Launch, Profile, Resuming, Scan, Source, gemini, program};
+use super::{Agent, Intake, Launch, Profile, Resuming, Scan, Source, gemini, paths, program};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -66,6 +67,10 @@ impl Agent for Tabnine {
             }
             _ => Launch::new(&["-i", prompt]),
         })
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        paths::in_variables(environment, &[gemini::HOME_VARIABLE])
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

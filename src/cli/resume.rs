@@ -139,7 +139,7 @@ pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen
 
 /// Returns only if the agent cannot be started.
 pub fn launch(plan: Plan, chosen: &Chosen) -> anyhow::Error {
-    let written = (plan.id != chosen.id).then(|| plan.shell_line());
+    let written = plan.id().is_some_and(|id| id != chosen.id).then(|| plan.shell_line());
     match (plan.launch(), written) {
         (error, Some(line)) => anyhow!("{error:#}\nThe new session was written all the same. To resume it:\n  {line}"),
         (error, None) => error,

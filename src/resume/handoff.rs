@@ -46,6 +46,7 @@ pub fn hand_off(
     if let Intake::Brief { .. } = profile.intake {
         let (path, product) = (brief::path(environment), entry.agent.profile().product);
         let launch = agent.open_with(environment, &handover::briefing(entry.id, product, &path), &path)?;
+        let launch = launch.in_any_shell(agent, environment);
         written.create(&path, brief::text(entry, &handover, &carried).as_bytes())?;
         written.keep();
         return Ok((Plan { native_id: None, brief: Some(path), agent, directory, executable, launch }, carried));

@@ -17,11 +17,14 @@ fn a_written_session_reads_back_whole_and_is_resumed_by_its_id() {
     let call = json!({"type": "tool_use", "id": "x", "name": "Read", "input": {"file_path": "/etc/x"}});
     let source = Claude::new("a").within(&home.folder("café shop")).prompt("/etc: \"wrong\"").bash("ls", "cart.py");
     source.block("m", call, 5).prompt(failure).prompt("And now").write(&home);
+    let moved = ["COPILOT_HOME", "QWEN_HOME", "KIMI_CODE_HOME", "VIBE_HOME"].map(|name| (name, home.path.join(name)));
+    home.variables.extend(moved);
     let mut parent = home.show("a");
     for (target, flag) in [("copilot", "--resume="), ("qwen", "--resume "), ("kimi", "-S "), ("vibe", "--resume ")] {
         home.install_echo(target);
         let plan = home.json(&["resume", parent["id"].as_str().unwrap(), "--cli", target, "--no-launch"]);
         let id = plan["native_id"].as_str().unwrap();
+        assert_eq!(plan["env"].as_object().unwrap().len(), 1, "the command names the moved store");
         let session = home.show(id);
         assert_eq!((&session["cli"], &session["title"]), (&json!(target), &parent["title"]));
         assert_eq!(session["parent"], json!({"id": parent["id"], "relation": "handoff"}));

@@ -5,11 +5,12 @@ mod read;
 mod usage;
 mod write;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, program};
+use super::{Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, paths, program};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -91,6 +92,10 @@ impl Agent for Copilot {
         let holder = |name: &str| name.strip_prefix("inuse.")?.strip_suffix(".lock")?.parse().ok();
         let files = Scan::default().list(&root.join(SESSIONS).join(native_id));
         Some(files.iter().filter_map(|found| holder(&found.name)).any(program::is_alive))
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        paths::in_variables(environment, &[FOLDER_VARIABLE])
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

@@ -7,6 +7,7 @@ mod messages;
 mod transcript;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -18,6 +19,7 @@ use crate::session::{Recorder, ToolKind};
 pub struct Cursor;
 
 const FOLDER_VARIABLE: &str = "CURSOR_CONFIG_DIR";
+const DATA_VARIABLE: &str = "CURSOR_DATA_DIR";
 const CHATS: &str = "chats";
 const PROJECTS: &str = "projects";
 const TRANSCRIPTS: &str = "agent-transcripts";
@@ -64,7 +66,7 @@ impl Agent for Cursor {
     }
 
     fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
-        let data = environment.path_in("CURSOR_DATA_DIR").unwrap_or_else(|| environment.home.join(".cursor"));
+        let data = environment.path_in(DATA_VARIABLE).unwrap_or_else(|| environment.home.join(".cursor"));
         let settings = environment.config_home();
         let applications = if cfg!(target_os = "macos") {
             environment.home.join("Library/Application Support")
@@ -105,6 +107,10 @@ impl Agent for Cursor {
 
     fn open_with(&self, _: &Environment, prompt: &str, _: &Path) -> Result<Launch> {
         Ok(Launch::new(&[prompt]))
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        paths::in_variables(environment, &[FOLDER_VARIABLE, DATA_VARIABLE])
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

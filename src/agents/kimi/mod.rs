@@ -4,6 +4,7 @@ mod python;
 mod read;
 mod write;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -133,6 +134,10 @@ impl Agent for Kimi {
     fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
         require_kimi_code(adopting.environment)?;
         Ok(write::adopt(adopting))
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        paths::in_variables(environment, &[FOLDER_VARIABLE, PYTHON_FOLDER_VARIABLE])
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

@@ -4,17 +4,21 @@ mod chain;
 mod read;
 mod write;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, gemini, records};
+use super::{
+    Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, gemini, paths, records,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
 pub struct Qwen;
 
+const HOME_VARIABLE: &str = "QWEN_HOME";
 const STORE_VARIABLE: &str = "QWEN_RUNTIME_DIR";
 const PROJECTS: &str = "projects";
 
@@ -39,7 +43,7 @@ const PROFILE: Profile = Profile {
 };
 
 fn home(environment: &Environment) -> PathBuf {
-    environment.path_in("QWEN_HOME").unwrap_or_else(|| environment.home.join(".qwen"))
+    environment.path_in(HOME_VARIABLE).unwrap_or_else(|| environment.home.join(".qwen"))
 }
 
 /// Where it writes sessions now.
@@ -105,6 +109,10 @@ impl Agent for Qwen {
 
     fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
         Ok(write::adopt(adopting))
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        paths::in_variables(environment, &[STORE_VARIABLE, HOME_VARIABLE])
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

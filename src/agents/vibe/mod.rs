@@ -5,12 +5,13 @@ mod legacy;
 mod read;
 mod write;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, records};
+use super::{Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, paths, records};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -101,6 +102,10 @@ impl Agent for Vibe {
 
     fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
         Ok(write::adopt(adopting))
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        paths::in_variables(environment, &[HOME_VARIABLE])
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {
