@@ -30,6 +30,9 @@ pub struct Config {
     pub summarizer_timeout: u64,
     /// The model that summarizes, by agent.
     pub models: BTreeMap<String, String>,
+    pub capture: Capture,
+    /// Folders whose sessions are never saved, nor given to an agent.
+    pub exclude: Vec<PathBuf>,
     pub theme: Theme,
     /// Whether the browser takes the mouse from the terminal.
     pub mouse: bool,
@@ -47,6 +50,35 @@ pub struct Config {
     path: PathBuf,
     #[serde(skip)]
     text: String,
+}
+
+/// When sessions are saved with nobody asking, and at what cost.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Capture {
+    pub sweep_minutes: u16,
+    pub snapshot_minutes: u16,
+    pub idle_minutes: u16,
+    pub pause_minutes: u16,
+    pub days: u16,
+    pub min_prompts: usize,
+    pub headless: bool,
+    pub daily_calls: usize,
+}
+
+impl Default for Capture {
+    fn default() -> Self {
+        Self {
+            sweep_minutes: 5,
+            snapshot_minutes: 10,
+            idle_minutes: 10,
+            pause_minutes: 60,
+            days: 7,
+            min_prompts: 3,
+            headless: false,
+            daily_calls: 100,
+        }
+    }
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -83,6 +115,8 @@ impl Default for Config {
             summarizer_input: 60_000,
             summarizer_timeout: 150,
             models: BTreeMap::new(),
+            capture: Capture::default(),
+            exclude: Vec::new(),
             theme: Theme::Auto,
             mouse: true,
             homes,

@@ -73,6 +73,10 @@ impl Environment {
         self.data_home().join("everywhere")
     }
 
+    pub fn state_folder(&self) -> PathBuf {
+        self.xdg("XDG_STATE_HOME", ".local/state").join("everywhere")
+    }
+
     pub fn cache_folder(&self) -> PathBuf {
         self.xdg("XDG_CACHE_HOME", ".cache").join("everywhere")
     }

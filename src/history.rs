@@ -19,6 +19,8 @@ pub struct History {
     pub index: Index,
     /// Where to look, each place once.
     pub folders: Vec<Store>,
+    /// As they are written, and with their links followed.
+    excluded: Vec<PathBuf>,
 }
 
 impl History {
@@ -30,7 +32,9 @@ impl History {
     pub fn with_agents(environment: Environment, agents: Registry) -> Result<Self> {
         let config = Config::load(&environment)?;
         let folders = folders(&environment, &config, agents)?;
-        Ok(Self { index: Index::at(&environment.cache_folder()), environment, config, agents, folders })
+        let named = config.exclude.iter().map(|path| Environment::at(&environment.home).resolve(path));
+        let excluded = named.flat_map(|path| path.canonicalize().into_iter().chain([path])).collect();
+        Ok(Self { excluded, index: Index::at(&environment.cache_folder()), environment, config, agents, folders })
     }
 
     pub fn stores(&self) -> Vec<Store> {
@@ -47,6 +51,19 @@ impl History {
         }
         stores.push(Store { agent: memory::MEMORY, root: self.memory_root(), configured: false });
         stores
+    }
+
+    /// Whether the user keeps this session from being saved, and from being given to an agent.
+    pub fn is_excluded(&self, entry: &Entry) -> bool {
+        let has_digest = |folder: &PathBuf| {
+            let digest = entry.about.project_digest.as_ref();
+            digest.is_some_and(|digest| entry.agent.project_digests(&folder.to_string_lossy()).contains(digest))
+        };
+        entry.about.project.as_deref().map_or_else(|| self.excluded.iter().any(has_digest), |it| self.excludes(it))
+    }
+
+    pub fn excludes(&self, directory: &str) -> bool {
+        self.excluded.iter().any(|folder| Path::new(directory).starts_with(folder))
     }
 
     pub fn memory_root(&self) -> PathBuf {

@@ -8,8 +8,10 @@
 //! - [`index`]: one cache over all stores.
 //! - [`history`]: stores and index together, where a program starts.
 //! - [`search`], then [`present`], [`resume`], [`save`], [`recall`] and [`doctor`].
+//! - [`capture`] and [`setup`]: saving with nobody asking, and installing what does that.
 
 pub mod agents;
+pub mod capture;
 pub mod config;
 pub mod doctor;
 pub mod environment;
@@ -26,3 +28,4 @@ pub mod resume;
 pub mod save;
 pub mod search;
 pub mod session;
+pub mod setup;

@@ -1,4 +1,4 @@
-//! Running another program that might never end.
+//! Running another program that might never end, and writing its arguments for a shell.
 
 use std::io::{Read, Seek, Write};
 use std::os::unix::process::CommandExt;
@@ -31,4 +31,12 @@ pub fn run(command: &mut Command, input: &[u8], patience: Duration) -> Result<Ou
         file.rewind().and_then(|()| file.take(MOST_OUTPUT).read_to_end(&mut bytes)).map(|_| bytes)
     };
     Ok(Output { status, stdout: read(stdout)?, stderr: read(stderr)? })
+}
+
+/// Quotes a word for a shell. Control characters, which a terminal would act on, are written as escapes.
+pub fn quote(word: &str) -> String {
+    match shlex::try_quote(word) {
+        Ok(quoted) if !word.contains(char::is_control) => quoted.into_owned(),
+        _ => format!("$'{}'", word.as_bytes().escape_ascii()),
+    }
 }

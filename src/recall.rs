@@ -62,6 +62,10 @@ fn headline(entry: &Entry) -> String {
     safe(whole_words.as_deref().unwrap_or(headline), 160)
 }
 
+fn projects(history: &History) -> Vec<memory::Project> {
+    memory::projects(&history.memory_root()).into_iter().filter(|project| !history.excludes(&project.path)).collect()
+}
+
 fn date(entry: &Entry) -> String {
     entry.ended.map(|time| time.local().format("%Y-%m-%d").to_string()).unwrap_or_default()
 }
@@ -85,7 +89,7 @@ pub fn recall(history: &History, catalog: &Arc<Catalog>, query: Query, limit: us
     let terms = if sessions.is_empty() { &typed } else { search.terms() };
     let root = history.memory_root();
     let projects =
-        memory::projects(&root).into_iter().filter(|project| wanted.admits_project(&project.path)).collect::<Vec<_>>();
+        projects(history).into_iter().filter(|project| wanted.admits_project(&project.path)).collect::<Vec<_>>();
     let notes = matching_notes(memory::notes(&root, projects.iter().map(|project| &*project.folder)), terms);
     Ok(Recalled { sessions, notes, remarks: search.remarks() })
 }
@@ -137,8 +141,11 @@ impl std::fmt::Display for Recalled {
 pub fn context(history: &History, catalog: &Catalog, project: &Project) -> String {
     let (root, mut text) = (history.memory_root(), format!("{PREFACE}\n"));
     let (projects, ours) = (
-        memory::projects(&root),
-        catalog.top_level().filter(|entry| project.contains(&entry.about)).collect::<Vec<_>>(),
+        projects(history),
+        catalog
+            .top_level()
+            .filter(|entry| project.contains(&entry.about) && !history.is_excluded(entry))
+            .collect::<Vec<_>>(),
     );
     let mut folders: Vec<&str> =
         ours.iter().filter_map(|entry| Some(entry.record.as_ref()?.saved.project_folder())).collect();

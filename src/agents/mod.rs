@@ -10,6 +10,7 @@ mod codex;
 mod copilot;
 mod cursor;
 pub mod demo;
+mod extension;
 pub mod fetch;
 mod gemini;
 mod json;
@@ -35,6 +36,7 @@ use serde_json::Value;
 
 pub use adoption::{Adopting, Adoption};
 pub use asking::{Oracle, Question, complaint};
+pub use extension::Extension;
 pub use program::version;
 pub use store::{Scan, Source, Stamp, Store};
 
@@ -169,6 +171,21 @@ pub trait Agent: Sync {
     /// The variable that tells the commands that it runs which session they are in.
     fn session_variable(&self) -> Option<&'static str> {
         None
+    }
+
+    /// The plugin or the skills that `setup` installs. `program` is the path of ours.
+    fn extension(&self, _environment: &Environment, _program: &str) -> Extension {
+        Vec::new()
+    }
+
+    /// Whether that plugin runs `--hook`.
+    fn sends_hooks(&self) -> bool {
+        false
+    }
+
+    /// The JSON files in which the Everywhere plugin registered itself.
+    fn old_plugin_files(&self, _environment: &Environment) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// How to ask its model for a summary, if there is a safe way.

@@ -35,6 +35,9 @@ pub struct Arguments {
     /// Use a made-up history, and touch nothing of yours
     #[arg(long, global = true)]
     pub demo: bool,
+    /// Read a Claude Code hook's payload on stdin, and save its session in the background
+    #[arg(long)]
+    hook: bool,
     #[command(flatten)]
     pub scope: Scope,
     #[command(flatten)]
@@ -89,6 +92,22 @@ pub enum Command {
         #[arg(long, value_name = "PATH", default_value = ".")]
         project: String,
     },
+    /// Save sessions automatically from now on, and give agents recall
+    Setup {
+        /// The private git remote that the memory repo syncs with
+        #[arg(long, value_name = "URL")]
+        remote: Option<String>,
+        #[command(flatten)]
+        choices: super::setup::Choices,
+    },
+    /// Remove what setup added, and keep your data
+    Uninstall(super::setup::Choices),
+    /// Save the sessions that are due, and sync; the timer runs this
+    Sweep {
+        /// Only what hooks have asked for
+        #[arg(long, hide = true)]
+        jobs: bool,
+    },
     /// Bring the index up to date, which every other command also does
     Index {
         /// Read every session again
@@ -105,6 +124,8 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// Let a model recall, list, search and read sessions, as an MCP server on stdio
+    Mcp,
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -242,7 +263,7 @@ pub enum ShowFormat {
     Html,
 }
 
-fn agent_names() -> PossibleValuesParser {
+pub fn agent_names() -> PossibleValuesParser {
     PossibleValuesParser::new(agents::ALL.iter().map(|agent| agent.profile().name))
 }
 
@@ -251,6 +272,10 @@ fn when(text: &str) -> Result<When, String> {
 }
 
 impl Scope {
+    pub fn allows(&self, agent: &str) -> bool {
+        self.cli.is_empty() || self.cli.iter().any(|name| name.eq_ignore_ascii_case(agent))
+    }
+
     pub fn has_time(&self) -> bool {
         self.since.is_some() || self.until.is_some()
     }

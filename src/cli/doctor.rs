@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use crossterm::style::{ContentStyle, Stylize};
 use everywhere::doctor::{self, AgentReport};
 use everywhere::history::History;
 use everywhere::present::human;
+use everywhere::setup::{self, Check};
 
 use super::args::Format;
 use super::fresh;
@@ -17,11 +18,13 @@ const MOST_FILES_SHOWN: usize = 10;
 
 pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> {
     let reports = history.recovering(|| doctor::examine(history, &fresh::complete_catalog(history)?, only))?;
+    let checks = if only.is_none() { setup::check(history)? } else { Vec::new() };
     output::print(format, &reports, |out| {
         let (absent, present): (Vec<_>, Vec<_>) =
             reports.iter().partition(|report| only.is_none() && is_absent(report));
         present.iter().try_for_each(|report| write_agent(out, history, report))?;
         write_absent(out, history, &absent)?;
+        only.map_or_else(|| write_checks(out, &checks), |_| Ok(()))?;
         let (environment, config) = (&history.environment, history.environment.config_file());
         let size = history.index.path().metadata().map(|file| file.len()).unwrap_or_default();
         writeln!(out, "Index   {} ({:.1} MB)", environment.abbreviate(history.index.path()), size as f64 / 1e6)?;
@@ -31,7 +34,26 @@ pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> 
             environment.abbreviate(&config),
             if config.exists() { "" } else { " (none; using defaults)" }
         )
-    })
+    })?;
+    let fault = |check: &Check| Some(format!("{}: {}; {}", check.name, check.finding, check.fix.as_ref()?));
+    let faults: Vec<String> = checks.iter().filter_map(fault).collect();
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
+    Ok(())
+}
+
+fn write_checks(out: &mut dyn Write, checks: &[Check]) -> io::Result<()> {
+    let plain = ContentStyle::new();
+    if checks.is_empty() {
+        return writeln!(out, "{}\n", paint(plain.dim(), "– Capture: off; `everywhere setup` turns it on"));
+    }
+    let is_fine = checks.iter().all(|check| check.fix.is_none());
+    let mark = if is_fine { paint(plain.dark_green(), "✓") } else { paint(plain.dark_red(), "✗") };
+    writeln!(out, "{mark} {}", paint(plain.bold(), "Capture"))?;
+    for Check { name, finding, fix } in checks {
+        let style = if fix.is_some() { plain.dark_red() } else { plain };
+        writeln!(out, "  {} {}", paint(plain.dim(), &format!("{name:<10}")), paint(style, finding))?;
+    }
+    writeln!(out)
 }
 
 fn is_absent(report: &AgentReport) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use chrono::Local;
+use everywhere::capture::State;
 use everywhere::history::History;
 use everywhere::search::{Project, Query};
 use everywhere::{memory, recall, redact};
@@ -19,6 +20,7 @@ pub fn sync(history: &History, remote: Option<&str>, format: Format) -> Result<(
     let local = remote.map(|url| history.environment.resolve(url)).filter(|path| path.exists());
     let remote = local.as_deref().and_then(|path| path.to_str()).or(remote);
     let synced = memory::sync(&history.environment, &history.memory_root(), remote, super::is_interactive())?;
+    State::forget_sync_error(&history.environment)?;
     output::print(format, &synced, |out| {
         if synced.has_remote || super::is_interactive() { writeln!(out, "{synced}.") } else { Ok(()) }
     })

@@ -1,6 +1,7 @@
 //! The commands. Data goes to stdout, and everything else to stderr.
 
 mod args;
+mod capture;
 mod doctor;
 mod fresh;
 mod lineage;
@@ -9,6 +10,7 @@ mod output;
 mod resume;
 mod save;
 mod sessions;
+mod setup;
 mod show;
 mod table;
 
@@ -35,8 +37,12 @@ const NO_SUCH_SESSION: u8 = 3;
 struct NoSession(String);
 
 pub fn main() -> ExitCode {
-    let arguments = Arguments::read(std::env::args_os().collect());
-    match run(arguments) {
+    let words: Vec<_> = std::env::args_os().collect();
+    if capture::is_hook(&words) {
+        capture::hook();
+        return ExitCode::SUCCESS;
+    }
+    match run(Arguments::read(words)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
             ExitCode::SUCCESS
@@ -55,6 +61,15 @@ fn run(arguments: Arguments) -> Result<()> {
         clap_complete::generate(shell, &mut Arguments::command(), "everywhere", &mut script);
         return Ok(io::Write::write_all(&mut io::stdout(), &script)?);
     }
+    // These work whatever is wrong with the config file.
+    match (&arguments.command, arguments.demo) {
+        (Some(Command::Sweep { jobs }), false) => {
+            capture::sweep(*jobs);
+            return Ok(());
+        }
+        (Some(Command::Uninstall(choices)), false) => return setup::uninstall(&Environment::of_process()?, choices),
+        _ => {}
+    }
     let environment = Environment::of_process()?;
     let demo = arguments.demo.then(Demo::create).transpose()?;
     let history = Arc::new(match &demo {
@@ -70,9 +85,13 @@ fn run(arguments: Arguments) -> Result<()> {
         }
         Some(Command::Session(SessionCommand::Show(show))) => show::run(&history, show),
         Some(Command::Session(SessionCommand::Lineage { id, output })) => lineage::run(&history, id, output.format),
-        Some(Command::Resume(_) | Command::Save(_) | Command::Sync { .. }) if arguments.demo => {
+        Some(Command::Resume(_) | Command::Save(_) | Command::Sync { .. } | Command::Setup { .. })
+            if arguments.demo =>
+        {
             anyhow::bail!("the demo only reads")
         }
+        Some(Command::Sweep { .. } | Command::Uninstall(_)) => anyhow::bail!("the demo only reads"),
+        Some(Command::Setup { remote, choices }) => setup::setup(&history, choices, remote.as_deref()),
         Some(Command::Save(save)) => save::run(&history, save),
         Some(Command::Sync { remote, output }) => memory::sync(&history, remote.as_deref(), output.format),
         Some(Command::Recall { query, scope, page }) => memory::recall(&history, &query.join(" "), scope, page),
@@ -80,6 +99,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Some(Command::Resume(resume)) => resume::run(&history, resume),
         Some(Command::Index { rebuild, output }) => fresh::index(&history, *rebuild, output.format),
         Some(Command::Doctor { cli, output }) => doctor::run(&history, cli.as_deref(), output.format),
+        Some(Command::Mcp) => crate::mcp::serve(history),
         Some(Command::Completions { .. }) => Ok(()),
         None if is_interactive() && arguments.page.output.format == args::Format::Table => {
             let (filter, narrowed) = (arguments.scope.filter(&history.environment), arguments.scope.describe());

@@ -86,3 +86,10 @@ pub fn page(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> 
     pager.wait()?;
     Ok(written?)
 }
+
+/// Asks a question whose answer is no by default.
+pub fn confirm(question: &str) -> Result<bool> {
+    tell(&format!("{question} [y/N]"));
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

@@ -40,8 +40,13 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
     if arguments.scope.has_time() {
         return backfill(history, &history.recovering(|| fresh::complete_catalog(history))?, arguments);
     }
-    let calling =
-        || history.agents.iter().find_map(|agent| history.environment.variable(agent.session_variable()?)?.to_str());
+    let calling = || {
+        history
+            .agents
+            .iter()
+            .filter(|agent| arguments.scope.allows(agent.profile().name))
+            .find_map(|agent| history.environment.variable(agent.session_variable()?)?.to_str())
+    };
     let (catalog, id) = history.recovering(|| match arguments.id.as_deref().or_else(calling) {
         Some(id) => fresh::lookup(history, id),
         None => resume::latest(history, &arguments.scope.filter(&history.environment)),
@@ -66,7 +71,9 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
 
 fn backfill(history: &History, catalog: &Catalog, arguments: &SaveArguments) -> Result<()> {
     let (mut entries, _) = search::list(history, catalog, &arguments.scope.filter(&history.environment), false)?;
-    entries.retain(|entry| entry.about.origin != Origin::Record && !save::seems_saved(entry));
+    entries.retain(|entry| {
+        entry.about.origin != Origin::Record && !save::seems_saved(entry) && !history.is_excluded(entry)
+    });
     let by_model =
         entries.iter().filter(|entry| Summarizer::for_session(history, entry).is_ok_and(|it| !it.is_offline())).count();
     output::tell(&format!(
@@ -75,14 +82,8 @@ fn backfill(history: &History, catalog: &Catalog, arguments: &SaveArguments) -> 
         by_model,
         entries.len() - by_model
     ));
-    if !entries.is_empty() && !arguments.yes {
-        output::tell("Go on? [y/N]");
-        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-        ensure!(
-            matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
-            "nothing was saved; --yes goes on without asking"
-        );
-    }
+    let may_go_on = entries.is_empty() || arguments.yes || output::confirm("Go on?")?;
+    ensure!(may_go_on, "nothing was saved; --yes goes on without asking");
     let bar =
         if io::stderr().is_terminal() { fresh::progress_bar().with_message("Saving") } else { ProgressBar::hidden() };
     bar.set_length(entries.len() as u64);

@@ -19,7 +19,8 @@ pub use meta::Meta;
 pub use naming::{project_folder, record_folder};
 pub use notes::{Note, Project, notes, projects};
 pub use record::{FILES, Record};
-pub use repo::{Repo, unpushed};
+pub use remote::ensure_private;
+pub use repo::{Repo, remote_url, unpushed};
 pub use store::MEMORY;
 pub use sync::{Synced, sync};
 

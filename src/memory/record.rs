@@ -96,6 +96,10 @@ impl Record {
         for at in (0..FILES.len()).filter(|at| self.texts[*at] != old.texts[*at]) {
             files::replace(&folder.join(FILES[at]), self.texts[at].as_bytes())?;
         }
+        self.write_meta(folder)
+    }
+
+    pub fn write_meta(&self, folder: &Path) -> Result<()> {
         files::replace(&folder.join(META), self.meta.to_string().as_bytes())
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::environment::Environment;
 use crate::process;
@@ -33,4 +33,30 @@ pub fn git(environment: &Environment, root: &Path, attended: bool, arguments: &[
         bail!("`git {}` failed: {}", arguments[0], text::one_line(&Redactor::default().text(&said), 400));
     }
     Ok(())
+}
+
+/// Fails if anybody can read the remote, which is tried with none of the user's credentials or settings.
+pub fn ensure_private(environment: &Environment, url: &str) -> Result<()> {
+    let (Some(address), Some(git)) = (public_address(url), environment.program("git")) else { return Ok(()) };
+    let (mut command, empty) = (Command::new(git), tempfile::tempdir()?);
+    command.args(["ls-remote", "--", &address]).current_dir(empty.path()).envs(NO_QUESTIONS);
+    command.envs(["HOME", "XDG_CONFIG_HOME"].map(|name| (name, empty.path())));
+    command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_COUNT", "0")]);
+    let is_public = process::run(&mut command, b"", Duration::from_secs(10)).is_ok_and(|done| done.status.success());
+    ensure!(!is_public, "anybody can read {address}; make it private, or use another remote");
+    Ok(())
+}
+
+/// Where a stranger would look for it. `None` for a folder.
+fn public_address(url: &str) -> Option<String> {
+    let (scheme, place) = match url.split_once("://") {
+        Some(("file", _)) => return None,
+        Some((scheme, rest)) => (scheme, rest.split_once('/')?),
+        None => ("ssh", url.split_once(':').filter(|(host, _)| !host.contains('/'))?),
+    };
+    let (host, path) = (place.0.rsplit('@').next()?, place.1);
+    Some(match scheme {
+        "http" | "https" | "git" => format!("{scheme}://{host}/{path}"),
+        _ => format!("https://{}/{path}", host.split(':').next()?),
+    })
 }

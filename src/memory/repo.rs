@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use git2::build::TreeUpdateBuilder;
-use git2::{Commit, DiffOptions, FileMode, Oid, Repository, RepositoryInitOptions, Signature, Tree};
+use git2::{Commit, DiffOptions, FileMode, Oid, Repository, RepositoryInitOptions, RepositoryState, Signature, Tree};
 
 use super::lists::{self, INDEX};
 use super::record::{FILES, META};
@@ -60,7 +60,7 @@ impl Drop for Guard {
 pub struct Repo {
     pub root: PathBuf,
     pub(super) git: Repository,
-    _guard: Guard,
+    guard: Guard,
 }
 
 impl Repo {
@@ -84,8 +84,12 @@ impl Repo {
         }
         let git = Repository::open(root)
             .or_else(|_| Repository::init_opts(root, RepositoryInitOptions::new().initial_head("main")?))?;
-        let repo = Self { root: root.to_owned(), git, _guard: guard };
+        let repo = Self { root: root.to_owned(), git, guard };
         checkout::resume(&repo)?;
+        // A kill between a commit and its staging leaves git's index behind.
+        if repo.guard.follows_a_kill && repo.git.state() == RepositoryState::Clean {
+            repo.reset_index()?;
+        }
         rescue::rescue(&repo)?;
         if repo.head().is_none() {
             files::create_folder(&root.join(".snapshots"))?;
@@ -153,6 +157,12 @@ impl Repo {
         self.stage(paths)
     }
 
+    pub(super) fn reset_index(&self) -> Result<()> {
+        let mut index = self.git.index()?;
+        index.read_tree(&self.tree_of(self.head().as_ref())?)?;
+        Ok(index.write()?)
+    }
+
     fn stage(&self, paths: &[String]) -> Result<()> {
         let mut index = self.git.index()?;
         for path in paths.iter().map(Path::new) {
@@ -187,7 +197,7 @@ impl Repo {
     /// Commits what the user has written or deleted.
     pub(super) fn commit_edits(&self) -> Result<()> {
         let paths = self.changes()?;
-        // A kill between a commit and its staging leaves only the index behind.
+        // What was staged and then changed back differs only in the index.
         if !paths.is_empty() && !self.commit(&paths, "notes: edited by hand")? {
             self.stage(&paths.into_iter().filter(|path| !self.root.join(path).is_symlink()).collect::<Vec<_>>())?;
         }
@@ -250,4 +260,9 @@ pub fn unpushed(root: &Path) -> Option<usize> {
     let mut commits = git.revwalk().ok().filter(|_| git.remotes().is_ok_and(|remotes| !remotes.is_empty()))?;
     commits.push_head().and_then(|()| commits.hide_glob("refs/remotes")).ok()?;
     Some(commits.count())
+}
+
+pub fn remote_url(root: &Path) -> Option<String> {
+    let git = root.join(".git").exists().then(|| Repository::open(root).ok())??;
+    Some(git.find_remote("origin").ok()?.url().ok()?.to_owned())
 }

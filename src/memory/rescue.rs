@@ -34,9 +34,7 @@ pub fn rescue(repo: &Repo) -> Result<()> {
     let Some(head) = repo.head() else { return Ok(()) };
     repo.git.reference(&branch, head.id(), true, "everywhere: rescued")?;
     repo.git.set_head(&branch)?;
-    let mut index = repo.git.index()?;
-    index.read_tree(&head.tree()?)?;
-    index.write()?;
+    repo.reset_index()?;
     Ok(repo.git.cleanup_state()?)
 }
 

@@ -41,6 +41,7 @@ pub fn sync(environment: &Environment, root: &Path, join: Option<&str>, attended
     if join.is_none() && !root.exists() {
         return Ok(Synced::default());
     }
+    join.map_or(Ok(()), |url| remote::ensure_private(environment, url))?;
     let repo = Repo::open(root)?;
     if let Some(url) = join {
         let known = repo.git.find_remote("origin").or_else(|_| repo.git.remote("origin", url))?;

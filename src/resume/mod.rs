@@ -23,6 +23,7 @@ use crate::agents::{Agent, Intake, Launch, Preparation, Resuming};
 use crate::environment::Environment;
 use crate::history::History;
 use crate::index::Entry;
+use crate::process::quote;
 use crate::session::{Origin, SessionId, text};
 
 /// Everything needed to start an agent in a session.
@@ -175,12 +176,4 @@ fn piped(line: &str) -> std::io::Result<std::io::PipeReader> {
     let (reader, mut writer) = std::io::pipe()?;
     writeln!(writer, "{line}")?;
     Ok(reader)
-}
-
-/// Quotes a word for a shell. Control characters, which a terminal would act on, are written as escapes.
-fn quote(word: &str) -> String {
-    match shlex::try_quote(word) {
-        Ok(quoted) if !word.contains(char::is_control) => quoted.into_owned(),
-        _ => format!("$'{}'", word.as_bytes().escape_ascii()),
-    }
 }

@@ -54,13 +54,28 @@ fn fingerprint(session: &Session) -> String {
     path_digest(&sizes)[..12].to_owned()
 }
 
+pub struct Occasion<'a> {
+    pub summarizer: Summarizer,
+    /// Otherwise it is a snapshot of a session that goes on.
+    pub is_final: bool,
+    /// Is asked before a model is. Its refusal counts as the model's failure.
+    pub permit: &'a mut dyn FnMut() -> Result<()>,
+}
+
+/// Saves a session because the user asks.
 pub fn save(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Saving> {
+    let summarizer = Summarizer::for_session(history, entry)?;
+    save_on(history, catalog, entry, Occasion { summarizer, is_final: true, permit: &mut || Ok(()) })
+}
+
+pub fn save_on(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occasion) -> Result<Saving> {
+    let Occasion { summarizer, is_final, permit } = occasion;
+    ensure!(!history.is_excluded(entry), "this session's folder is under `exclude` in the config file");
     ensure!(
         entry.about.origin != Origin::Record,
         "only this session's summary is on this machine, so there is nothing to save"
     );
-    let (session, summarizer, root) =
-        (history.read(catalog, entry)?, Summarizer::for_session(history, entry)?, history.memory_root());
+    let (session, root) = (history.read(catalog, entry)?, history.memory_root());
     let (place, content) = (Place::of(history, catalog, entry), fingerprint(&session));
     let existing = || {
         let folder = place.record_folder(&root, entry);
@@ -78,8 +93,11 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Savin
     // The repo is not locked while a model is at work.
     let exchanges = exchanges::exchanges(&session);
     let needs_model = !summarizer.is_offline() && !existing().1.as_ref().is_some_and(is_current);
-    let answer = needs_model
-        .then(|| summarizer.ask(history, entry, &exchanges::for_model(entry, &exchanges, model::room(history))));
+    let answer = needs_model.then(|| {
+        permit().and_then(|()| {
+            summarizer.ask(history, entry, &exchanges::for_model(entry, &exchanges, model::room(history)))
+        })
+    });
     let failure =
         answer.as_ref().and_then(|answer| answer.as_ref().err()).map(|error| line(&format!("{error:#}"), 400));
 
@@ -92,13 +110,21 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Savin
     );
     let unchanged = old.as_ref().is_some_and(|old| is_current(old) && old.texts.iter().all(|text| !text.is_empty()));
     let record = match old {
-        Some(old) if unchanged => old,
+        Some(mut old) if unchanged => {
+            if is_final && !old.meta.is_true("is_final") {
+                old.meta.set("is_final", true);
+                old.write_meta(&root.join(&folder))?;
+            }
+            old
+        }
         old => {
             let offline = offline::summarize(entry, &session, &exchanges);
             let answer = answer.and_then(Result::ok);
             let digest = answer.as_ref().unwrap_or(&offline);
             let mut meta = old.as_ref().map(|old| old.meta.clone()).unwrap_or_default();
-            describe(&mut meta, history, entry, &place, &folder);
+            // Trying a summary again does not reopen a session.
+            let is_final = is_final || (meta.is_true("is_final") && meta.text("content").as_ref() == Some(&content));
+            describe(&mut meta, history, entry, &place, &folder, is_final);
             let mut texts = texts(
                 digest,
                 artifacts::artifacts(entry, &session, &exchanges),
@@ -107,11 +133,9 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Savin
             let mut tags = tags(digest, &offline, entry);
             let is_models =
                 |old: &&Record| !old.texts[0].is_empty() && old.meta.text("summarizer").as_deref() != Some("offline");
-            match old
-                .as_ref()
-                .filter(is_models)
-                .filter(|old| failure.is_some() || (answer.is_none() && is_current(old)))
-            {
+            match old.as_ref().filter(is_models).filter(|old| {
+                failure.is_some() || (answer.is_none() && (is_current(old) || old.meta.activity() > entry.ended))
+            }) {
                 Some(old) => {
                     texts[0].clone_from(&old.texts[0]);
                     if !old.texts[1].is_empty() {
@@ -161,7 +185,7 @@ fn tags(chosen: &Digest, offline: &Digest, entry: &Entry) -> Vec<String> {
 }
 
 /// The plugin's keys come first, in its order.
-fn describe(meta: &mut Meta, history: &History, entry: &Entry, place: &Place, folder: &str) {
+fn describe(meta: &mut Meta, history: &History, entry: &Entry, place: &Place, folder: &str, is_final: bool) {
     let (about, steps) = (&entry.about, folder.split('/').collect::<Vec<_>>());
     let safe = |text: Option<&str>| text.map(|text| exchanges::clean(text, 1024));
     meta.set("session_id", &about.native_id);
@@ -170,8 +194,8 @@ fn describe(meta: &mut Meta, history: &History, entry: &Entry, place: &Place, fo
     meta.set("project_name", steps.get(1));
     meta.set("agent", entry.agent.recorded_as());
     meta.set("started_at", entry.started.map(Time::precise));
-    meta.set("is_final", true);
-    meta.set("snapshot_count", meta.number("snapshot_count").unwrap_or_default());
+    meta.set("is_final", is_final);
+    meta.set("snapshot_count", meta.number("snapshot_count").unwrap_or_default() + u64::from(!is_final));
     meta.set("tags", meta.list("tags"));
     meta.set("ended_at", entry.ended.map(Time::precise));
     meta.set("format_version", Meta::FORMAT_VERSION);

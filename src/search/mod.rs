@@ -190,6 +190,8 @@ impl<'a> Search<'a> {
             };
             if enough
                 && self.unwanted.bits(root, Evidence::is_certain) == 0
+                && !(self.query.redacted
+                    && filter::with_subagents(catalog, entry).iter().any(|it| self.history.is_excluded(it)))
                 && self.query.filter.admits(self.history, catalog, entry)?
             {
                 let mut score: f64 = had().map(|(evidence, weight)| evidence.worth * weight).sum();

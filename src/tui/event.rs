@@ -32,6 +32,8 @@ pub enum Event {
     ChoreDone(Status),
     /// How many commits of the memory repo its remote lacks, if it has one.
     Unpushed(Option<usize>),
+    /// What keeps failing in the background, if anything.
+    Failing(Option<&'static str>),
     Quit,
     /// The browser cannot go on.
     Failed(String),

@@ -7,11 +7,11 @@ use crate::memory::{session, session_in};
 use crate::repo::read;
 
 /// A `claude` that notes its input and arguments.
-fn install_claude(home: &Home, outcome: &serde_json::Value) {
+pub fn install_claude(home: &Home, outcome: &serde_json::Value) {
     home.install("claude", &format!("cat >~/input; echo \"$*\" >~/arguments; echo x >>~/calls; echo '{outcome}'"));
 }
 
-fn answer() -> serde_json::Value {
+pub fn answer() -> serde_json::Value {
     let decisions = json!([{"decision": "Use a mutex", "reason": "one at a time"}]);
     json!({"summary": "Fixed the race.", "decisions": decisions, "tags": ["Auth Flow"], "exchanges": [1, 9999]})
 }

@@ -7,6 +7,7 @@ import re
 import sys
 import time
 
+from capturing import hooks, sweeps
 from summaries import summary
 from world import (
     AGENTS,
@@ -111,6 +112,8 @@ def cases(options):
         yield chain, "copilot", "vibe", "qwen", "kimi", "vibe", "copilot"
     if "summaries" in options.checks:
         yield from ((summary, name) for name in ["claude", "codex"] if name in names)
+    if "capture" in options.checks:
+        yield from [(hooks,), (sweeps,)]
     if options.others:
         config = HOME / ".config/everywhere/config.toml"
         config.parent.mkdir(parents=True, exist_ok=True)
@@ -122,7 +125,7 @@ def cases(options):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("checks", nargs="*", default=["native", "pairs", "chain", "summaries"])
+    parser.add_argument("checks", nargs="*", default=["native", "pairs", "chain", "summaries", "capture"])
     parser.add_argument("--agents", type=lambda text: text.split(","), default=list(AGENTS))
     parser.add_argument("--others", help="a home folder, outside /home, each of whose sessions is handed to each agent")
     options, server, outcomes = parser.parse_args(), set_up(), []

@@ -1,6 +1,7 @@
 //! Claude Code: one JSON Lines file per session, and one per sub-agent in a folder beside it.
 
 mod ask;
+mod plugin;
 mod read;
 mod rows;
 mod typed;
@@ -58,6 +59,18 @@ impl Agent for Claude {
 
     fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![folder(environment)]
+    }
+
+    fn extension(&self, environment: &Environment, program: &str) -> super::Extension {
+        plugin::files(&folder(environment), program)
+    }
+
+    fn sends_hooks(&self) -> bool {
+        true
+    }
+
+    fn old_plugin_files(&self, environment: &Environment) -> Vec<PathBuf> {
+        ["settings.json", "plugins/installed_plugins.json"].map(|name| folder(environment).join(name)).into()
     }
 
     fn discover(&self, root: &Path, scan: &mut Scan) {

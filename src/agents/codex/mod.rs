@@ -77,6 +77,14 @@ impl Agent for Codex {
         vec![folder(environment)]
     }
 
+    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
+        super::extension::skills(&folder(environment), PROFILE.name)
+    }
+
+    fn old_plugin_files(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![folder(environment).join("hooks.json")]
+    }
+
     /// Files move and get compressed, so a source is known by its thread's id.
     fn discover(&self, root: &Path, scan: &mut Scan) {
         let mut threads = HashMap::<String, Source>::default();

@@ -91,6 +91,10 @@ impl Agent for Gemini {
         vec![home.join(FOLDER), home.join(".cache").join(FOLDER)]
     }
 
+    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
+        super::extension::skills(&home(environment).join(FOLDER), PROFILE.name)
+    }
+
     fn discover(&self, root: &Path, scan: &mut Scan) {
         discover(root, scan);
     }

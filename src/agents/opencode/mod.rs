@@ -64,6 +64,10 @@ impl Agent for OpenCode {
         [folder].into_iter().chain(elsewhere).collect()
     }
 
+    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
+        super::extension::skills(&environment.config_home().join("opencode"), PROFILE.name)
+    }
+
     /// The folder stands for its JSON files, and each database is a store of its own.
     fn stores(&self, folder: &Path) -> Vec<PathBuf> {
         let entries = Scan::default().list(folder).into_iter();

@@ -58,6 +58,7 @@ pub struct App {
     /// What is being done behind the screen, and waiting to be.
     pub chores: VecDeque<&'static str>,
     pub unpushed: Option<usize>,
+    pub failing: Option<&'static str>,
     /// The generation of the latest request that the user made.
     asked: u64,
     opened: Option<Time>,
@@ -91,6 +92,7 @@ impl App {
             status,
             chores: VecDeque::new(),
             unpushed: None,
+            failing: None,
             asked,
             opened,
             goal: None,
@@ -145,6 +147,7 @@ impl App {
             Event::Menu(menu) => self.menu = Some(menu),
             Event::Chosen(chosen) => self.effects.push(Effect::End(Ending::Resume(chosen))),
             Event::ChoreDone(status) => (_, self.status) = (self.chores.pop_front(), Some(status)),
+            Event::Failing(what) => self.failing = what,
             Event::Unpushed(commits) => self.unpushed = commits,
             Event::Status(status) => self.status = Some(status),
             Event::Quit | Event::Failed(_) => self.effects.push(Effect::End(Ending::Quit)),

@@ -82,8 +82,9 @@ fn progress(app: &App) -> Styled {
         }
         (Indexing::Waiting, _) => Styled::new("another process is indexing ", theme.faint()),
         _ if app.list.results.searching => Styled::new("searching… ", theme.faint()),
-        _ => match app.unpushed {
-            Some(commits @ 1..) => Styled::new(&format!("↑ {commits} not pushed "), theme.warning()),
+        _ => match (app.failing, app.unpushed) {
+            (Some(what), _) => Styled::new(&format!("{what} is failing: see `everywhere doctor` "), theme.warning()),
+            (_, Some(commits @ 1..)) => Styled::new(&format!("↑ {commits} not pushed "), theme.warning()),
             _ => Styled::default(),
         },
     }

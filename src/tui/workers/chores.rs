@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use crossbeam_channel::Receiver;
+use everywhere::capture::State;
 use everywhere::history::History;
+use everywhere::setup::Installed;
 use everywhere::{memory, save};
 
 use crate::tui::event::{Chore, Event, Status};
@@ -10,9 +12,16 @@ use crate::tui::event::{Chore, Event, Status};
 pub fn serve(history: &History, chores: &Receiver<Chore>, tell: &mut dyn FnMut(Event)) {
     for chore in chores {
         let status = carry_out(history, chore).unwrap_or_else(|error| Status::Problem(format!("{error:#}")));
-        tell(Event::Unpushed(memory::unpushed(&history.memory_root())));
+        tell_standing(history, tell);
         tell(Event::ChoreDone(status));
     }
+}
+
+pub fn tell_standing(history: &History, tell: &mut dyn FnMut(Event)) {
+    let state =
+        if Installed::exists(&history.environment) { State::load(&history.environment) } else { State::default() };
+    tell(Event::Failing(state.capture_error().map(|_| "capture").or(state.sync_error.as_ref().map(|_| "sync"))));
+    tell(Event::Unpushed(memory::unpushed(&history.memory_root())));
 }
 
 fn carry_out(history: &History, chore: Chore) -> Result<Status> {
@@ -28,7 +37,8 @@ fn carry_out(history: &History, chore: Chore) -> Result<Status> {
             )),
         },
         Chore::Sync => {
-            Status::Done(memory::sync(&history.environment, &history.memory_root(), None, false)?.to_string())
+            let synced = memory::sync(&history.environment, &history.memory_root(), None, false)?;
+            State::forget_sync_error(&history.environment).map(|()| Status::Done(synced.to_string()))?
         }
     })
 }

@@ -51,7 +51,7 @@ pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &m
             Err(error) => tell(Event::Status(Status::Problem(format!("{error:#}")))),
         }
         tell(Event::Indexing(Indexing::Idle));
-        tell(Event::Unpushed(everywhere::memory::unpushed(&history.memory_root())));
+        super::chores::tell_standing(history, tell);
         let (spent, watch) = (began.elapsed(), watch.get_or_insert_with(|| Watch::new(wake.clone())));
         // What changed before a watch began would be missed.
         if !watch.extend(history) {

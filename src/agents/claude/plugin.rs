@@ -1,0 +1,30 @@
+//! The plugin. In `skills/`, Claude Code loads it with no change to any settings file.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::agents::extension::{Extension, assets};
+use crate::process::quote;
+
+/// The copy that we install names the program by its path, which an editor's `PATH` may not lead to.
+pub fn files(folder: &Path, program: &str) -> Extension {
+    let all = assets!(
+        "claude-plugin",
+        ".claude-plugin/plugin.json",
+        ".mcp.json",
+        "hooks/hooks.json",
+        "skills/recall/SKILL.md",
+        "skills/session-save/SKILL.md",
+        "skills/memory/SKILL.md",
+        "skills/everywhere-setup/SKILL.md",
+        "skills/everywhere-codex-setup/SKILL.md",
+        "skills/everywhere-codex-uninstall/SKILL.md",
+    );
+    let hook = |program: &str| format!("command -v {program} >/dev/null || exit 0; exec {program} --hook");
+    let commands = [("everywhere".to_owned(), program.to_owned()), (hook("everywhere"), hook(&quote(program)))];
+    let field = |command: &str| format!("\"command\": {}", Value::from(command));
+    let located =
+        |text: &str| commands.iter().fold(text.to_owned(), |it, (old, new)| it.replace(&field(old), &field(new)));
+    all.map(|(name, text)| (folder.join("skills/everywhere").join(name), located(text))).into()
+}

@@ -1,0 +1,9 @@
+//! Saving sessions with nobody asking. A hook leaves a job, a timer leaves none, and one worker serves both.
+
+mod jobs;
+mod state;
+mod worker;
+
+pub use jobs::enqueue;
+pub use state::{State, log, log_file};
+pub use worker::{Caller, work};

@@ -1,0 +1,164 @@
+//! Deciding which sessions are due, and saving them within the limits.
+
+use std::fs::{self, File};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::jobs::{self, Job};
+use super::log;
+use super::state::{Attempt, State};
+use crate::environment::Environment;
+use crate::history::History;
+use crate::index::{Catalog, Entry};
+use crate::save::{self, Occasion, Summarizer};
+use crate::session::{Origin, Time};
+use crate::setup::Installed;
+use crate::{files, memory};
+
+const MINUTE: i64 = 60_000;
+/// At `Stop`, the last reply may take a tenth of a second to reach the transcript.
+const SETTLE: Duration = Duration::from_millis(300);
+/// In a summarizer's complaint, these mean that the next call would fail too.
+const LASTING: [&str; 11] =
+    ["limit", "quota", "credit", "billing", "logged in", "login", "log in", "auth", "api key", "401", "429"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    /// Serves only the jobs, since its variables are one agent's.
+    Hook,
+    Timer,
+}
+
+/// Does nothing before `setup`, or while another worker runs. Failures go to the log and to the [`State`].
+pub fn work(environment: &Environment, caller: Caller) -> Result<()> {
+    let Some(installed) = Installed::load(environment)? else { return Ok(()) };
+    files::create_folder(&environment.state_folder())?;
+    let lock = File::create(environment.state_folder().join("worker.lock")).context("cannot lock the worker")?;
+    // A hook that finds the lock taken leaves its job to the holder, who looks again after letting go.
+    while lock.try_lock().is_ok() {
+        let (jobs, state) = (jobs::waiting(environment), State::load(environment));
+        if jobs.iter().any(|job| !job.has_ended) {
+            std::thread::sleep(SETTLE);
+        }
+        let mut worker = Worker { environment, installed: &installed, caller, state: state.clone() };
+        let outcome = worker.run(&jobs);
+        worker.state.run_error = outcome.as_ref().err().map(|error| format!("{error:#}"));
+        if worker.state != state {
+            worker.state.store(environment)?;
+        }
+        outcome?;
+        lock.unlock()?;
+        if jobs::waiting(environment).iter().all(|job| jobs.iter().any(|old| old.path == job.path)) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+struct Worker<'a> {
+    environment: &'a Environment,
+    installed: &'a Installed,
+    caller: Caller,
+    state: State,
+}
+
+impl Worker<'_> {
+    fn run(&mut self, jobs: &[Job]) -> Result<()> {
+        let mut history = History::open(self.environment.clone())?;
+        history.folders.extend(jobs.iter().map(|job| job.store.clone()));
+        let refreshed = || history.refresh(Duration::MAX, &mut |_| true).and_then(|_| history.catalog());
+        let catalog = history.recovering(refreshed)?;
+        let oldest = Time::now().plus_millis(-i64::from(history.config.capture.days) * 24 * 60 * MINUTE);
+        self.state.sessions.retain(|_, attempt| attempt.seen >= Some(oldest));
+        let mut unsaved = Vec::new();
+        for entry in catalog.top_level() {
+            let asked = jobs.iter().filter(|job| job.session == entry.id).map(|job| job.has_ended).max();
+            let is_in_view = asked.is_some() || (self.caller == Caller::Timer && entry.ended >= Some(oldest));
+            if !is_in_view || !self.is_wanted(&history, entry) {
+                _ = is_in_view.then(|| self.state.sessions.remove(&entry.id.to_string()));
+            } else if let Some(is_final) = self.due(&history, entry, asked == Some(true))
+                && !self.save(&history, &catalog, entry, is_final)?
+            {
+                unsaved.push(entry.id);
+            }
+        }
+        let root = history.memory_root();
+        let is_time = self.caller == Caller::Timer || jobs.iter().any(|job| job.has_ended);
+        if is_time && memory::unpushed(&root).is_some() {
+            let synced = memory::sync(self.environment, &root, None, false).map_err(|error| format!("{error:#}"));
+            log(self.environment, synced.is_err(), &synced.as_ref().map_or_else(String::clone, |it| it.to_string()));
+            self.state.sync_error = synced.err();
+        }
+        jobs.iter().filter(|job| !unsaved.contains(&job.session)).for_each(|job| _ = fs::remove_file(&job.path));
+        Ok(())
+    }
+
+    fn is_wanted(&self, history: &History, entry: &Entry) -> bool {
+        let (limits, about) = (&history.config.capture, &entry.about);
+        about.origin != Origin::Record
+            // An offline summary would be no better than the one that it has.
+            && (entry.ended >= Some(self.installed.since) || entry.record.is_none())
+            && self.installed.captures(entry.cli())
+            && entry.prompts >= limits.min_prompts
+            && entry.turns > about.inherited.turns
+            && (limits.headless || !about.headless)
+            && !history.is_excluded(entry)
+    }
+
+    /// `Some` if it is to be saved now, with whether finally.
+    fn due(&self, history: &History, entry: &Entry, has_ended: bool) -> Option<bool> {
+        let limits = &history.config.capture;
+        // After a clock was set back, waiting for it to catch up could take long.
+        let is_past = |time: Time, minutes: i64| (Time::now().millis() - time.millis()).abs() >= minutes * MINUTE;
+        let is_final = has_ended || entry.ended.is_none_or(|ended| is_past(ended, limits.idle_minutes.into()));
+        let Some(last) = self.state.sessions.get(&entry.id.to_string()) else { return Some(is_final) };
+        let is_retried = last.failures > 0 || entry.record.as_ref().is_some_and(|record| record.saved.retry);
+        let has_grown = last.seen != entry.ended;
+        let wait = i64::from(limits.snapshot_minutes) << last.failures.saturating_sub(1).min(5);
+        let is_due = has_ended
+            || (is_final && (has_grown || !last.is_final))
+            || ((has_grown || is_retried) && is_past(last.at, wait));
+        is_due.then_some(is_final)
+    }
+
+    /// Returns whether a record was written, with a new summary or not.
+    fn save(&mut self, history: &History, catalog: &Catalog, entry: &Entry, is_final: bool) -> Result<bool> {
+        let (id, mut was_asked) = (entry.id.to_string(), None);
+        let outcome = Summarizer::for_session(history, entry).and_then(|summarizer| {
+            let is_old = entry.ended < Some(self.installed.since);
+            let summarizer = if is_old { Summarizer::Offline(None) } else { summarizer };
+            // A login that a timer lacks, a hook may have.
+            let route = format!("{} from a {:?}", summarizer.name(), self.caller).to_lowercase();
+            let permit = &mut || self.spend(history, &route).map(|()| was_asked = Some(route.clone()));
+            save::save_on(history, catalog, entry, Occasion { summarizer, is_final, permit })
+        });
+        let error = outcome.as_ref().map_or_else(|error| Some(format!("{error:#}")), |saving| saving.failure.clone());
+        if let Some((route, cause)) = was_asked.clone().zip(error.clone())
+            && LASTING.iter().any(|word| cause.to_lowercase().contains(word))
+        {
+            let until = Time::now().plus_millis(i64::from(history.config.capture.pause_minutes) * MINUTE);
+            self.state.pauses.insert(route, (until, cause));
+        }
+        let said = error.as_deref().unwrap_or(if is_final { "saved" } else { "snapshot taken" });
+        log(self.environment, error.is_some(), &format!("{id}: {said}"));
+        let failures = error.as_ref().map_or(0, |_| self.state.sessions.get(&id).map_or(0, |last| last.failures) + 1);
+        self.state.sessions.insert(id, Attempt { at: Time::now(), seen: entry.ended, is_final, failures, error });
+        if outcome.as_ref().is_ok_and(|saving| !saving.unchanged) {
+            self.state.last_capture = Some(Time::now());
+        }
+        self.state.store(self.environment).map(|()| outcome.is_ok())
+    }
+
+    /// Counts a model call before it is made, so that one that is killed counts too.
+    fn spend(&mut self, history: &History, route: &str) -> Result<()> {
+        self.state.pauses.retain(|_, (until, _)| *until > Time::now());
+        if let Some((until, cause)) = self.state.pauses.get(route) {
+            bail!("model calls are paused until {}, after: {cause}", until.local().format("%H:%M"));
+        }
+        let most = history.config.capture.daily_calls;
+        ensure!(self.state.calls_today() < most, "today's {most} model calls are used up (`capture.daily_calls`)");
+        self.state.calls = (State::today(), self.state.calls_today() + 1);
+        self.state.store(self.environment)
+    }
+}

@@ -1,0 +1,158 @@
+//! `setup` and `uninstall`: say what will change, ask, and do it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use everywhere::environment::Environment;
+use everywhere::history::History;
+use everywhere::memory::{self, Repo};
+use everywhere::present::human;
+use everywhere::setup::{self, Installed, Plan};
+
+use super::args::{Format, agent_names};
+use super::output::{self, confirm};
+use super::{fresh, is_interactive};
+
+const GITHUB_REPO: &str = "everywhere-memory";
+
+#[derive(Args)]
+pub struct Choices {
+    /// Only for this agent; may be repeated
+    #[arg(long, value_name = "AGENT", value_parser = agent_names(), ignore_case = true, value_delimiter = ',')]
+    cli: Vec<String>,
+    /// Go on without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Only say what would change
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Choices {
+    fn agents(&self) -> Vec<String> {
+        self.cli.iter().map(|name| name.to_lowercase()).collect()
+    }
+
+    /// Prints the plan. Returns whether to carry it out.
+    fn approve(&self, lines: &[String]) -> Result<bool> {
+        say(lines)?;
+        ensure!(self.dry_run || self.yes || confirm("Go on?")?, "nothing was changed; --yes goes on without asking");
+        Ok(!self.dry_run)
+    }
+}
+
+fn say(lines: &[String]) -> Result<()> {
+    let plain = |line: &String| everywhere::session::text::plain(line).into_owned();
+    output::print(Format::Table, &(), |out| lines.iter().try_for_each(|line| writeln!(out, "{}", plain(line))))
+}
+
+fn say_kept(environment: &Environment, kept: &[PathBuf]) {
+    kept.iter().for_each(|it| output::tell(&format!("{} is yours, and stays as it is.", environment.abbreviate(it))));
+}
+
+pub fn setup(history: &History, choices: &Choices, remote: Option<&str>) -> Result<()> {
+    let (environment, root) = (&history.environment, history.memory_root());
+    let (plan, remnants) = (Plan::new(history, &choices.agents())?, setup::remnants(history));
+    let mut remote = remote.map(str::to_owned).or_else(|| memory::remote_url(&root));
+    let mut lines = describe(history, &plan, remote.as_deref());
+    lines.extend(
+        remnants
+            .iter()
+            .map(|it| format!("The old Everywhere plugin is here: setup removes {}.", it.describe(environment))),
+    );
+    if !choices.approve(&lines)? {
+        return Ok(());
+    }
+    let may_ask = is_interactive() && !choices.yes;
+    if remote.is_none() && may_ask && environment.program("gh").is_some() {
+        let wanted =
+            confirm(&format!("Sync through a private GitHub repo, {GITHUB_REPO}, made with `gh` if missing?"))?;
+        remote = wanted.then(|| github_repo(environment)).transpose()?;
+    }
+    match &remote {
+        Some(url) if memory::remote_url(&root).as_ref() == Some(url) => memory::ensure_private(environment, url)?,
+        Some(url) => super::memory::sync(history, Some(url), Format::Table)?,
+        None => {}
+    }
+    drop(Repo::open(&root)?);
+    let sessions = history.recovering(|| fresh::complete_catalog(history))?.top_level().count();
+    if !remnants.is_empty() && (choices.yes || confirm("Replace the old plugin?")?) {
+        remnants.iter().try_for_each(|remnant| remnant.remove(environment))?;
+    }
+    say_kept(environment, &plan.carry_out(environment)?);
+    let mut lines =
+        vec![format!("Set up, with {} indexed. Restart running agents.", human::count(sessions, "session"))];
+    if plan.scheduler.is_none() {
+        lines.push(format!("Add this with `crontab -e`:\n{}", Plan::cron_line(history)));
+    }
+    if environment.program("everywhere").is_none() {
+        lines.push("Put `everywhere` on your PATH, since the skills call it by that name.".to_owned());
+    }
+    say(&lines)
+}
+
+fn describe(history: &History, plan: &Plan, remote: Option<&str>) -> Vec<String> {
+    let (environment, limits) = (&history.environment, &history.config.capture);
+    let common = |paths: Vec<&Path>| {
+        let folder = paths.first()?.ancestors().find(|folder| paths.iter().all(|path| path.starts_with(folder)));
+        Some(environment.abbreviate(folder?))
+    };
+    let found = plan.agents.iter().filter(|agent| setup::is_present(environment, **agent));
+    let found = found.map(|agent| agent.profile().product).collect::<Vec<_>>().join(", ");
+    let remote = remote.map(|url| format!("push them to {}", everywhere::redact::Redactor::default().text(url)));
+    let mut lines = vec![
+        format!("Agents found: {}.\n\nSetup will:", if found.is_empty() { "none" } else { &found }),
+        format!(
+            "- save summaries of sessions to {}, and {}",
+            environment.abbreviate(history.memory_root()),
+            remote.as_deref().unwrap_or("keep them on this machine (--remote URL syncs them)")
+        ),
+    ];
+    for profile in plan.agents.iter().map(|agent| agent.profile()) {
+        let place = common(plan.paths(Some(profile.name)));
+        lines.extend(place.map(|place| format!("- add its plugin or skills for {} to {place}", profile.product)));
+    }
+    let timer: Vec<String> = plan.paths(None).into_iter().map(|path| environment.abbreviate(path)).collect();
+    lines.push(match plan.scheduler {
+        Some(_) => format!("- look for new turns every {} minutes: {}", limits.sweep_minutes, timer.join(", ")),
+        None => format!("- write {} for cron, since there is no launchd or systemd user session", timer.join(", ")),
+    });
+    lines.push(match history.config.summarizer.as_str() {
+        "offline" => "\nSummaries are made offline, and cost nothing.".to_owned(),
+        name => format!(
+            "\nFrom now on, summaries cost up to {} model calls a day of {} characters at most, through {}. The past {} \
+             days are summarized offline.",
+            limits.daily_calls,
+            history.config.summarizer_input,
+            if name == "auto" { "your Claude Code or Codex account, each for its own sessions" } else { "your summarizer" },
+            limits.days
+        ),
+    });
+    lines.push(format!(
+        "Recall shows any agent's sessions, redacted, to the agent that asks, and so to its vendor. `exclude` in {} keeps \
+         folders out.",
+        environment.abbreviate(environment.config_file())
+    ));
+    lines
+}
+
+fn github_repo(environment: &Environment) -> Result<String> {
+    let gh = |arguments: &[&str]| setup::run(environment, "gh", arguments);
+    let field = if gh(&["config", "get", "git_protocol"]).is_ok_and(|it| it == "ssh") { "sshUrl" } else { "url" };
+    let url = || gh(&["repo", "view", GITHUB_REPO, "--json", field, "--jq", &format!(".{field}")]);
+    url().or_else(|_| gh(&["repo", "create", GITHUB_REPO, "--private"]).and_then(|_| url()))
+}
+
+pub fn uninstall(environment: &Environment, choices: &Choices) -> Result<()> {
+    let Some(installed) = Installed::load(environment)? else { return say(&["Nothing is set up.".to_owned()]) };
+    let only = choices.agents();
+    let whose = if installed.ends_with(&only) { "all".to_owned() } else { only.join(" and ") };
+    let mut lines = vec![format!("This stops capturing {whose} sessions, and keeps the memory repo. It removes:")];
+    lines.extend(installed.paths(&only).iter().map(|path| format!("- {}", environment.abbreviate(path))));
+    if choices.approve(&lines)? {
+        say_kept(environment, &setup::uninstall(environment, installed, &only)?);
+        say(&["Removed. If you added a line to your crontab, it is still there.".to_owned()])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,186 @@
+//! The hook, the sweep and their limits.
+
+use std::io::Write;
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::fixtures::Claude;
+use crate::home::Home;
+use crate::repo::{assert_sound, git, read};
+use crate::summarizers::{answer, install_claude};
+
+const CONFIG: &str = ".config/everywhere/config.toml";
+
+fn set_up(config: &str) -> Home {
+    let home = Home::with_git();
+    install_claude(&home, &json!({"structured_output": answer()}));
+    home.write(CONFIG, config);
+    home.text(&["setup", "--yes"]);
+    home
+}
+
+/// Its turns are so many minutes old. A few seconds are added, so that they come after the setup.
+fn session(id: &str, prompts: usize, age: i64) -> Claude {
+    let at = |more: usize| chrono::Utc::now() + chrono::Duration::seconds(more as i64 - age * 60);
+    let now = |more| json!({"timestamp": at(more).to_rfc3339()});
+    (0..prompts)
+        .fold(Claude::new(id), |it, at| it.prompt(format!("{id} {at}")).with(now(at)).reply("Yes").with(now(at)))
+}
+
+fn start_hook(home: &Home, event: &str, id: &str) -> Child {
+    let mut child = home.command(&["--hook"]).stdin(Stdio::piped()).spawn().unwrap();
+    let payload = json!({"session_id": id, "hook_event_name": event, "cwd": "/", "transcript_path": "/none"});
+    child.stdin.take().unwrap().write_all(payload.to_string().as_bytes()).unwrap();
+    child
+}
+
+fn wait_for_jobs(home: &Home) {
+    let state = home.path.join(".local/state/everywhere");
+    let is_done = || {
+        std::thread::sleep(Duration::from_millis(50));
+        state.join("jobs").read_dir().unwrap().count() == 0
+    };
+    assert!((0..1200).any(|_| is_done()), "jobs are left");
+    std::fs::File::open(state.join("worker.lock")).unwrap().lock().unwrap();
+}
+
+fn hook(home: &Home, event: &str, id: &str) {
+    assert!(start_hook(home, event, id).wait().unwrap().success());
+    wait_for_jobs(home);
+}
+
+fn calls(home: &Home) -> usize {
+    std::fs::read_to_string(home.path.join("calls")).unwrap_or_default().lines().count()
+}
+
+fn meta(home: &Home, id: &str) -> String {
+    let path = home.show(id)["record"]["path"].as_str().map(|path| home.repo().join(path));
+    path.map(|folder| read(&folder, "meta.yaml")).unwrap_or_default()
+}
+
+#[test]
+fn before_setup_nothing_happens() {
+    let home = Home::new();
+    session("first", 3, 0).write(&home);
+    let before = home.contents();
+    assert!(start_hook(&home, "SessionEnd", "first").wait().unwrap().success());
+    assert_eq!(home.text(&["sweep"]), "");
+    assert_eq!(home.contents(), before);
+}
+
+#[test]
+fn hook_and_sweep_exit_0_whatever_is_wrong() {
+    let home = set_up("");
+    home.write(CONFIG, "limit = ");
+    for arguments in [&["--hook"][..], &["--hook", "--nonsense"], &["extra", "--hook=1"], &["sweep"]] {
+        assert_eq!(home.text(arguments), "");
+    }
+    assert!(read(&home.path, ".local/state/everywhere/log").contains("config.toml, line 1"));
+}
+
+#[test]
+fn snapshots_are_spaced_and_the_end_is_final_and_pushed() {
+    let home = set_up("");
+    let remote = home.bare();
+    home.text(&["setup", "--yes", "--remote", &remote]);
+    for prompts in [2, 3, 4] {
+        session("first", prompts, 0).write(&home);
+        hook(&home, "Stop", "first");
+    }
+    assert!(meta(&home, "first").contains("is_final: false") && calls(&home) == 1);
+    hook(&home, "SessionEnd", "first");
+    hook(&home, "Stop", "first");
+    assert!(meta(&home, "first").contains("is_final: true") && calls(&home) == 2);
+    assert_eq!(git(remote.as_ref(), &["rev-parse", "main"]), git(&home.repo(), &["rev-parse", "HEAD"]));
+}
+
+#[test]
+fn fifty_hooks_for_ten_sessions_cost_ten_calls() {
+    let home = set_up("");
+    (0..10).for_each(|at| _ = session(&format!("s{at}"), 3, 0).write(&home));
+    let event = |at: usize| if at.is_multiple_of(3) { "SessionEnd" } else { "Stop" };
+    let hooks: Vec<_> = (0..50).map(|at| start_hook(&home, event(at), &format!("s{}", at % 10))).collect();
+    hooks.into_iter().for_each(|mut hook| assert!(hook.wait().unwrap().success()));
+    wait_for_jobs(&home);
+    assert_eq!(git(&home.repo(), &["grep", "-l", "is_final: true"]).lines().count(), 10);
+    assert_eq!(calls(&home), 10);
+}
+
+#[test]
+fn a_killed_worker_loses_no_job() {
+    let home = set_up("");
+    let lock = std::fs::File::create(home.write(".local/state/everywhere/worker.lock", "")).unwrap();
+    lock.lock().unwrap();
+    for id in (0..12).map(|at| format!("s{at}")) {
+        session(&id, 3, 0).write(&home);
+        start_hook(&home, "SessionEnd", &id).wait().unwrap();
+    }
+    // The workers of those hooks have to find the lock taken.
+    std::thread::sleep(Duration::from_millis(500));
+    drop(lock);
+    for wait in 0..25 {
+        let mut worker = home.command(&["sweep", "--jobs"]).spawn().unwrap();
+        std::thread::sleep(Duration::from_millis(5 + wait * 4));
+        worker.kill().and_then(|()| worker.wait()).unwrap();
+    }
+    home.text(&["sweep"]);
+    wait_for_jobs(&home);
+    assert_eq!(git(&home.repo(), &["grep", "-l", "is_final: true"]).lines().count(), 12);
+    home.text(&["sync"]);
+    assert_sound(&home.repo());
+}
+
+#[test]
+fn a_sweep_spends_only_on_new_activity_and_skips_what_it_should() {
+    let home = set_up("exclude = [\"/work/shop/private\"]");
+    for (id, prompts, age) in [("new", 3, 0), ("before", 3, 60), ("ancient", 3, 20_000), ("short", 2, 0)] {
+        session(id, prompts, age).write(&home);
+    }
+    let mut private = session("private", 3, 0);
+    private.rows.iter_mut().for_each(|row| row["cwd"] = "/work/shop/private/app".into());
+    private.write(&home);
+    for _ in 0..2 {
+        home.text(&["sweep"]);
+    }
+    assert!(meta(&home, "new").contains("is_final: false") && meta(&home, "before").contains("\"offline\""));
+    assert_eq!(["ancient", "short", "private"].map(|id| meta(&home, id)), [""; 3]);
+    assert!(!home.text(&["recall", "private"]).contains("sess_"));
+    assert!(!home.text(&["context", "--project", "/work/shop"]).contains("private"));
+    home.write(CONFIG, "exclude = [\"/work/shop/private\"]\n[capture]\nidle_minutes = 0");
+    home.text(&["sweep"]);
+    assert!(meta(&home, "new").contains("is_final: true") && calls(&home) == 1);
+    session("new", 4, 0).write(&home);
+    home.text(&["sweep"]);
+    assert_eq!(calls(&home), 2);
+}
+
+#[test]
+fn the_daily_limit_and_a_quota_error_stop_the_calls_but_not_the_records() {
+    for (config, outcome, made, cause) in [
+        ("[capture]\ndaily_calls = 2", json!({"structured_output": answer()}), 2, "used up"),
+        ("", json!({"is_error": true, "result": "Usage limit reached"}), 1, "paused until"),
+    ] {
+        let home = set_up(config);
+        install_claude(&home, &outcome);
+        (0..4).for_each(|at| _ = session(&format!("s{at}"), 3, 0).write(&home));
+        home.text(&["sweep"]);
+        assert_eq!((calls(&home), git(&home.repo(), &["grep", "-l", "session_id"]).lines().count()), (made, 4));
+        let doctor = home.run(&["doctor"]);
+        assert!(doctor.code == 1 && doctor.err.contains(cause), "{}", doctor.err);
+        crate::terminal::Terminal::start(&home, &[]).shows("capture is failing");
+    }
+}
+
+#[test]
+fn a_failed_summary_is_tried_again() {
+    let home = set_up("[capture]\nsnapshot_minutes = 0");
+    install_claude(&home, &json!({"is_error": true, "result": "Overloaded"}));
+    session("first", 3, 0).write(&home);
+    hook(&home, "SessionEnd", "first");
+    install_claude(&home, &json!({"structured_output": answer()}));
+    home.text(&["sweep"]);
+    assert!(meta(&home, "first").contains("is_final: true") && !meta(&home, "first").contains("retry"));
+    assert_eq!(home.run(&["doctor"]).code, 0);
+}
