@@ -69,6 +69,9 @@ def set_up():
         for name, agent in AGENTS.items()
     }
     (HOME / "script.json").write_text(json.dumps(script))
+    # The agents find our program, but not the shims.
+    (project("program") / "everywhere").symlink_to(HOME / "bin/everywhere")
+    os.environ["PATH"] += f":{HOME}/program"
     for name in AGENTS:
         shim = HOME / "bin" / name
         shim.write_text(f'#!/bin/sh\nPATH={shlex.quote(os.environ["PATH"])} exec {LAB}/agents/{name} {PORT} "$@"\n')

@@ -356,7 +356,15 @@ impl<'a> Reader<'a> {
                     Turn::new(TurnKind::Report, self.time, format!("from {}\n{payload}", &*item.author)),
                 );
             }
-            ("message" | "additional_tools" | "ghost_snapshot" | "compaction" | "compaction_summary", _) => {}
+            (
+                "message"
+                | "additional_tools"
+                | "configuration_update"
+                | "ghost_snapshot"
+                | "compaction"
+                | "compaction_summary",
+                _,
+            ) => {}
             (kind, _) => recorder.unknown(&format!("response_item/{kind}")),
         }
     }
