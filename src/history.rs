@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use crate::agents::{self, Agent, Registry, Source, Store, fetch};
 use crate::config::Config;
 use crate::environment::Environment;
+use crate::exclusions::Exclusions;
 use crate::index::{self, Catalog, Entry, Freshness, Index, Progress, Refresh};
 use crate::memory::{self, Record};
 use crate::session::{KeepBodies, Recorder, Session, Sink, ToolKind};
@@ -19,8 +20,7 @@ pub struct History {
     pub index: Index,
     /// Where to look, each place once.
     pub folders: Vec<Store>,
-    /// As they are written, and with their links followed.
-    excluded: Vec<PathBuf>,
+    pub exclusions: Exclusions,
 }
 
 impl History {
@@ -32,9 +32,8 @@ impl History {
     pub fn with_agents(environment: Environment, agents: Registry) -> Result<Self> {
         let config = Config::load(&environment)?;
         let folders = folders(&environment, &config, agents)?;
-        let named = config.exclude.iter().map(|path| Environment::at(&environment.home).resolve(path));
-        let excluded = named.flat_map(|path| path.canonicalize().into_iter().chain([path])).collect();
-        Ok(Self { excluded, index: Index::at(&environment.cache_folder()), environment, config, agents, folders })
+        let exclusions = Exclusions::new(&environment, &config.exclude);
+        Ok(Self { exclusions, index: Index::at(&environment.cache_folder()), environment, config, agents, folders })
     }
 
     pub fn stores(&self) -> Vec<Store> {
@@ -55,15 +54,7 @@ impl History {
 
     /// Whether the user keeps this session from being saved, and from being given to an agent.
     pub fn is_excluded(&self, entry: &Entry) -> bool {
-        let has_digest = |folder: &PathBuf| {
-            let digest = entry.about.project_digest.as_ref();
-            digest.is_some_and(|digest| entry.agent.project_digests(&folder.to_string_lossy()).contains(digest))
-        };
-        entry.about.project.as_deref().map_or_else(|| self.excluded.iter().any(has_digest), |it| self.excludes(it))
-    }
-
-    pub fn excludes(&self, directory: &str) -> bool {
-        self.excluded.iter().any(|folder| Path::new(directory).starts_with(folder))
+        self.exclusions.has_session(entry)
     }
 
     pub fn memory_root(&self) -> PathBuf {

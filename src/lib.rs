@@ -2,11 +2,11 @@
 //!
 //! Data flows down this list, and a module imports only from those above it.
 //!
-//! - [`session`], [`environment`], [`config`], [`files`], [`process`]: the one typed model, and the user's surroundings.
+//! - [`session`], [`environment`], [`config`], [`files`], [`process`], [`project`]: the one typed model, and the user's surroundings.
 //! - [`agents`], [`redact`]: reading and writing each agent's store, and taking secrets out.
 //! - [`lineage`], [`memory`]: our own stores, of hand-offs and of summaries.
 //! - [`index`]: one cache over all stores.
-//! - [`history`]: stores and index together, where a program starts.
+//! - [`exclusions`], [`history`]: stores and index together, where a program starts.
 //! - [`search`], then [`present`], [`resume`], [`save`], [`recall`] and [`doctor`].
 //! - [`capture`] and [`setup`]: saving with nobody asking, and installing what does that.
 
@@ -15,6 +15,7 @@ pub mod capture;
 pub mod config;
 pub mod doctor;
 pub mod environment;
+pub mod exclusions;
 pub mod files;
 pub mod history;
 pub mod index;
@@ -22,6 +23,7 @@ pub mod lineage;
 pub mod memory;
 pub mod present;
 pub mod process;
+pub mod project;
 pub mod recall;
 pub mod redact;
 pub mod resume;

@@ -62,8 +62,12 @@ fn headline(entry: &Entry) -> String {
     safe(whole_words.as_deref().unwrap_or(headline), 160)
 }
 
-fn projects(history: &History) -> Vec<memory::Project> {
-    memory::projects(&history.memory_root()).into_iter().filter(|project| !history.excludes(&project.path)).collect()
+fn projects(history: &History, catalog: &Catalog) -> Vec<memory::Project> {
+    let excluded = catalog.iter().filter(|entry| history.is_excluded(entry));
+    let folders: foldhash::HashSet<_> =
+        excluded.filter_map(|it| Some(it.record.as_ref()?.saved.project_folder())).collect();
+    let is_given = |it: &memory::Project| !folders.contains(&*it.folder) && !history.exclusions.has_directory(&it.path);
+    memory::projects(&history.memory_root()).into_iter().filter(is_given).collect()
 }
 
 fn date(entry: &Entry) -> String {
@@ -88,8 +92,10 @@ pub fn recall(history: &History, catalog: &Arc<Catalog>, query: Query, limit: us
     let sessions: Vec<_> = search.next_page(limit)?.into_iter().map(session).collect();
     let terms = if sessions.is_empty() { &typed } else { search.terms() };
     let root = history.memory_root();
-    let projects =
-        projects(history).into_iter().filter(|project| wanted.admits_project(&project.path)).collect::<Vec<_>>();
+    let projects = projects(history, catalog)
+        .into_iter()
+        .filter(|project| wanted.admits_project(&project.path))
+        .collect::<Vec<_>>();
     let notes = matching_notes(memory::notes(&root, projects.iter().map(|project| &*project.folder)), terms);
     Ok(Recalled { sessions, notes, remarks: search.remarks() })
 }
@@ -141,7 +147,7 @@ impl std::fmt::Display for Recalled {
 pub fn context(history: &History, catalog: &Catalog, project: &Project) -> String {
     let (root, mut text) = (history.memory_root(), format!("{PREFACE}\n"));
     let (projects, ours) = (
-        projects(history),
+        projects(history, catalog),
         catalog
             .top_level()
             .filter(|entry| project.contains(&entry.about) && !history.is_excluded(entry))

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::environment::Environment;
 use crate::files;
-use crate::session::{Time, text};
+use crate::session::{SessionId, Time, text};
 
 const MOST_LOG_BYTES: u64 = 256 << 10;
 
@@ -55,8 +55,23 @@ impl State {
 
     /// For after a sync by hand that worked.
     pub fn forget_sync_error(environment: &Environment) -> Result<()> {
-        let state = Self::load(environment);
-        if state.sync_error.is_some() { Self { sync_error: None, ..state }.store(environment) } else { Ok(()) }
+        Self::amend(environment, |state| state.sync_error = None)
+    }
+
+    /// For after a save by hand that worked, which also shows that the summarizer is back.
+    pub fn forget_failure(environment: &Environment, session: SessionId) -> Result<()> {
+        Self::amend(environment, |state| {
+            if state.sessions.remove(&session.to_string()).is_some_and(|attempt| attempt.failures > 0) {
+                state.pauses.clear();
+            }
+        })
+    }
+
+    fn amend(environment: &Environment, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let old = Self::load(environment);
+        let mut new = old.clone();
+        change(&mut new);
+        if new == old { Ok(()) } else { new.store(environment) }
     }
 
     pub(super) fn today() -> String {

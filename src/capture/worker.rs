@@ -16,6 +16,7 @@ use crate::session::{Origin, Time};
 use crate::setup::Installed;
 use crate::{files, memory};
 
+const USED_UP: &str = "model calls are used up (`capture.daily_calls`)";
 const MINUTE: i64 = 60_000;
 /// At `Stop`, the last reply may take a tenth of a second to reach the transcript.
 const SETTLE: Duration = Duration::from_millis(300);
@@ -113,12 +114,11 @@ impl Worker<'_> {
         let is_past = |time: Time, minutes: i64| (Time::now().millis() - time.millis()).abs() >= minutes * MINUTE;
         let is_final = has_ended || entry.ended.is_none_or(|ended| is_past(ended, limits.idle_minutes.into()));
         let Some(last) = self.state.sessions.get(&entry.id.to_string()) else { return Some(is_final) };
-        let is_retried = last.failures > 0 || entry.record.as_ref().is_some_and(|record| record.saved.retry);
         let has_grown = last.seen != entry.ended;
         let wait = i64::from(limits.snapshot_minutes) << last.failures.saturating_sub(1).min(5);
         let is_due = has_ended
             || (is_final && (has_grown || !last.is_final))
-            || ((has_grown || is_retried) && is_past(last.at, wait));
+            || ((has_grown || last.failures > 0) && is_past(last.at, wait));
         is_due.then_some(is_final)
     }
 
@@ -126,12 +126,11 @@ impl Worker<'_> {
     fn save(&mut self, history: &History, catalog: &Catalog, entry: &Entry, is_final: bool) -> Result<bool> {
         let (id, mut was_asked) = (entry.id.to_string(), None);
         let outcome = Summarizer::for_session(history, entry).and_then(|summarizer| {
-            let is_old = entry.ended < Some(self.installed.since);
-            let summarizer = if is_old { Summarizer::Offline(None) } else { summarizer };
+            let since = Some(self.installed.since);
             // A login that a timer lacks, a hook may have.
             let route = format!("{} from a {:?}", summarizer.name(), self.caller).to_lowercase();
             let permit = &mut || self.spend(history, &route).map(|()| was_asked = Some(route.clone()));
-            save::save_on(history, catalog, entry, Occasion { summarizer, is_final, permit })
+            save::save_on(history, catalog, entry, Occasion { summarizer, is_final, since, permit })
         });
         let error = outcome.as_ref().map_or_else(|error| Some(format!("{error:#}")), |saving| saving.failure.clone());
         if let Some((route, cause)) = was_asked.clone().zip(error.clone())
@@ -143,6 +142,8 @@ impl Worker<'_> {
         let said = error.as_deref().unwrap_or(if is_final { "saved" } else { "snapshot taken" });
         log(self.environment, error.is_some(), &format!("{id}: {said}"));
         let failures = error.as_ref().map_or(0, |_| self.state.sessions.get(&id).map_or(0, |last| last.failures) + 1);
+        // The user's own limit is no fault.
+        let error = error.filter(|error| !error.contains(USED_UP));
         self.state.sessions.insert(id, Attempt { at: Time::now(), seen: entry.ended, is_final, failures, error });
         if outcome.as_ref().is_ok_and(|saving| !saving.unchanged) {
             self.state.last_capture = Some(Time::now());
@@ -157,7 +158,7 @@ impl Worker<'_> {
             bail!("model calls are paused until {}, after: {cause}", until.local().format("%H:%M"));
         }
         let most = history.config.capture.daily_calls;
-        ensure!(self.state.calls_today() < most, "today's {most} model calls are used up (`capture.daily_calls`)");
+        ensure!(self.state.calls_today() < most, "today's {most} {USED_UP}");
         self.state.calls = (State::today(), self.state.calls_today() + 1);
         self.state.store(self.environment)
     }

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, bail, ensure};
+use everywhere::capture::State;
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
 use everywhere::present::human;
@@ -61,6 +62,9 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
             output::tell(&format!("Summarized offline, since {reason}."))
         }
         _ => {}
+    }
+    if saving.failure.is_none() {
+        State::forget_failure(&history.environment, entry.id)?;
     }
     let report = Report::new(entry, saving);
     output::print(arguments.output.format, &report, |out| {

@@ -80,7 +80,7 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>) -> Resu
     if !remnants.is_empty() && (choices.yes || confirm("Replace the old plugin?")?) {
         remnants.iter().try_for_each(|remnant| remnant.remove(environment))?;
     }
-    say_kept(environment, &plan.carry_out(environment)?);
+    say_kept(environment, &plan.carry_out(history)?);
     let mut lines =
         vec![format!("Set up, with {} indexed. Restart running agents.", human::count(sessions, "session"))];
     if plan.scheduler.is_none() {
@@ -118,14 +118,14 @@ fn describe(history: &History, plan: &Plan, remote: Option<&str>) -> Vec<String>
         Some(_) => format!("- look for new turns every {} minutes: {}", limits.sweep_minutes, timer.join(", ")),
         None => format!("- write {} for cron, since there is no launchd or systemd user session", timer.join(", ")),
     });
-    lines.push(match history.config.summarizer.as_str() {
+    lines.push(match history.config.summarizer.trim().to_lowercase().as_str() {
         "offline" => "\nSummaries are made offline, and cost nothing.".to_owned(),
         name => format!(
             "\nFrom now on, summaries cost up to {} model calls a day of {} characters at most, through {}. The past {} \
              days are summarized offline.",
             limits.daily_calls,
             history.config.summarizer_input,
-            if name == "auto" { "your Claude Code or Codex account, each for its own sessions" } else { "your summarizer" },
+            if matches!(name, "auto" | "") { "your Claude Code or Codex account, each for its own sessions" } else { "your summarizer" },
             limits.days
         ),
     });

@@ -64,10 +64,15 @@ impl List {
             section[..lead].iter().rposition(|line| is_comment(&line)).map_or(lead.min(1), |last| last + 1);
         let at = section.iter().position(|line| self.is_entry(line)).unwrap_or(after_comments);
         let rest = section[at..].iter().copied().filter(|line| !self.is_entry(line));
+        let with_remark = |entry| {
+            let has_remark =
+                |line: &&str| line.strip_prefix::<&String>(entry).is_some_and(|rest| rest.starts_with(' '));
+            section.iter().copied().filter(|line| self.is_entry(line)).find(has_remark).unwrap_or(entry)
+        };
         let filled = lines[..start + at]
             .iter()
             .copied()
-            .chain(entries.iter().map(String::as_str))
+            .chain(entries.iter().map(with_remark))
             .chain(rest)
             .chain(lines[end..].iter().copied());
         filled.flat_map(|line| [line, newline]).collect()

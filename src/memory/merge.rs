@@ -135,6 +135,7 @@ impl Merger<'_> {
                 false => loser.texts[at].clone(),
             };
         }
+        winner.meta.adopt_keys(&loser.meta, &base.meta);
         if loser.has_edited_tags() && loser.tags() != base.tags() {
             let own = winner.tags().into_iter().filter(|tag| winner.has_edited_tags() && !loser.tags().contains(tag));
             winner.meta.set("tags", loser.tags().into_iter().chain(own).collect::<Vec<_>>());

@@ -89,6 +89,16 @@ impl Meta {
         let span = self.span(key).unwrap_or(self.lines.len()..self.lines.len());
         self.lines.splice(span, line);
     }
+
+    /// Takes over the keys that `other` has added since `base`, but for those that a save may remove.
+    pub fn adopt_keys(&mut self, other: &Self, base: &Self) {
+        let keys = other.lines.iter().filter(|line| !line.starts_with([' ', '\t', '-', '#']));
+        for key in keys.filter_map(|line| Some(line.split_once(':')?.0.trim_end())) {
+            if key != "retry" && self.span(key).is_none() && base.span(key).is_none() {
+                self.lines.extend_from_slice(&other.lines[other.span(key).unwrap_or_default()]);
+            }
+        }
+    }
 }
 
 fn flow(value: &Value) -> String {

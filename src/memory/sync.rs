@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use git2::{Oid, Repository};
+use git2::{Oid, Repository, Tree};
 
+use super::lists::INDEX;
 use super::repo::Guard;
 use super::{Repo, merge, naming, remote};
 use crate::environment::Environment;
@@ -36,8 +37,24 @@ impl std::fmt::Display for Synced {
     }
 }
 
-/// `join` is the URL of a remote to use from now on. `attended` says that somebody can answer git's questions.
+/// `join` is the URL of a remote to use from now on, if this works. `attended` says that somebody can answer git's
+/// questions.
 pub fn sync(environment: &Environment, root: &Path, join: Option<&str>, attended: bool) -> Result<Synced> {
+    let is_new = join.is_some() && super::remote_url(root).is_none();
+    exchange(environment, root, join, attended).inspect_err(|_| {
+        if is_new && let Ok(git) = Repository::open(root) {
+            let _ = git.remote_delete("origin");
+        }
+    })
+}
+
+/// A wrong URL must not put summaries into a repo of code. A new repo often has a README and a license.
+fn is_memory(tree: &Tree) -> bool {
+    let is_usual = |name: &str| ["README", "LICENSE", ".git", "global"].iter().any(|start| name.starts_with(start));
+    tree.get_name(INDEX).is_some() || tree.iter().all(|entry| entry.name().is_ok_and(is_usual))
+}
+
+fn exchange(environment: &Environment, root: &Path, join: Option<&str>, attended: bool) -> Result<Synced> {
     if join.is_none() && !root.exists() {
         return Ok(Synced::default());
     }
@@ -72,7 +89,10 @@ pub fn sync(environment: &Environment, root: &Path, join: Option<&str>, attended
         }
         repo.commit_edits()?;
         if let Some(theirs) = theirs {
-            let arrived = merge::merge(&repo, &repo.git.find_commit(theirs)?)?;
+            let theirs = repo.git.find_commit(theirs)?;
+            let is_related = repo.head().is_some_and(|ours| repo.git.merge_base(ours.id(), theirs.id()).is_ok());
+            ensure!(is_related || is_memory(&theirs.tree()?), "the remote holds something other than a memory repo");
+            let arrived = merge::merge(&repo, &theirs)?;
             received.extend(arrived.iter().filter_map(|path| naming::record_of(path)).map(str::to_owned));
         }
         merge::refresh_lists(&repo)?;

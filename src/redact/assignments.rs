@@ -13,6 +13,8 @@ use super::values::{has_digit, is_commit_or_uuid, is_secret, looks_random};
 /// The end of a name that may be a secret's, and what leads to its value.
 const ASSIGNMENT: &str = concat!(
     r"(?i-u)(?:pass|pw|secret|token|key|cred|auth|pat\b|pat_|jwt|salt)[\w-]*(?:",
+    // Markdown: a bold label, or a table's cell.
+    r"\*\*:|:\*\*|`? +\| |",
     r#"\\?["']?\]?[ \t]*(?::[ \t]*&?str(?:ing)?[ \t]*=|:=|=>|=|:)"#,
     // The name is itself a value, as in a Kubernetes variable.
     r#"|\\?["']?,?\s+value[:=]|\\?["'],\s*\\?["']value\\?["'] ?:"#,
@@ -73,6 +75,7 @@ impl<'a> Assignment<'a> {
         let secret = match self.operator.trim() {
             "" | "is" => self.next_word(line),
             ">" => self.element(line),
+            "|" | "` |" => self.cell(line),
             operator if operator.ends_with(',') => self.next_argument(),
             _ if QUOTES.iter().any(|quote| line.starts_with(quote)) => self.quoted(),
             _ if matches!(line.trim_end(), "|" | "|-" | ">" | ">-") => self.block(line.len()),
@@ -123,6 +126,17 @@ impl<'a> Assignment<'a> {
             _ => !is_commit_or_uuid(word),
         };
         ((is_given || speaks()) && is_secret(self.name, word)).then_some(start..start + word.len())
+    }
+
+    /// A cell of a table more often describes its neighbor than holds its value.
+    fn cell(self, line: &str) -> Option<Range<usize>> {
+        let cell = line.split_once(" |")?.0.trim_end();
+        let value = cell.trim_matches('`');
+        let is_word =
+            value.len() >= 8 && has_digit(value) && value.contains(char::is_alphabetic) && !value.contains([' ', '(']);
+        let start = cell.len() - cell.trim_start_matches('`').len();
+        let is_given = is_word && self.name.is_certain() && self.lead().trim_start().starts_with('|');
+        (is_given && is_secret(self.name, value)).then_some(start..start + value.len())
     }
 
     /// `<password>value</password>`

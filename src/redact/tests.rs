@@ -24,6 +24,8 @@ fn secret_named_assignments_lose_their_values() {
         "DB_PASSWORD=‹hunter2›\nexport STRIPE_SECRET_KEY=\"‹some thing›\"",
         "API_KEY=‹3f2504e0-4f89-41d3-9a0c-0305e82c3301› npm start",
         "PGPASSWORD=‹swordfish› psql",
+        "**API key**: `‹Mk9d0wnValue77›`\n**Password:** ‹hunter22›",
+        "| password | ‹Tab1eValue99› |\n| `token` | The one for CI |\n| password | varchar(255) |",
         "SECRET_KEY_BASE=‹p(a)ss,w;rd›",
         "  - MYSQL_ROOT_PASSWORD=‹root›",
         "12\tAPI_TOKEN_PROD=‹abcdefgh›",

@@ -82,7 +82,8 @@ pub fn excerpts(exchanges: &[Exchange], chosen: &[usize]) -> String {
         .filter(|at| *at < exchanges.len() && seen.insert(*at))
         .take(5)
         .collect();
-    valid.extend((0..exchanges.len()).filter(|at| seen.insert(*at)).take(3_usize.saturating_sub(valid.len())));
+    let spare = (0..exchanges.len()).take(1).chain((0..exchanges.len()).rev());
+    valid.extend(spare.filter(|at| seen.insert(*at)).take(3_usize.saturating_sub(valid.len())));
     valid.sort_unstable();
     let side = |said: &str, most| {
         if said.is_empty() { "(nothing)".to_owned() } else { text::inert(&text::one_line(said, most)) }

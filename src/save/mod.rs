@@ -58,6 +58,8 @@ pub struct Occasion<'a> {
     pub summarizer: Summarizer,
     /// Otherwise it is a snapshot of a session that goes on.
     pub is_final: bool,
+    /// No model is asked about a session in which nothing was said since then.
+    pub since: Option<Time>,
     /// Is asked before a model is. Its refusal counts as the model's failure.
     pub permit: &'a mut dyn FnMut() -> Result<()>,
 }
@@ -65,17 +67,25 @@ pub struct Occasion<'a> {
 /// Saves a session because the user asks.
 pub fn save(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Saving> {
     let summarizer = Summarizer::for_session(history, entry)?;
-    save_on(history, catalog, entry, Occasion { summarizer, is_final: true, permit: &mut || Ok(()) })
+    save_on(history, catalog, entry, Occasion { summarizer, is_final: true, since: None, permit: &mut || Ok(()) })
 }
 
 pub fn save_on(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occasion) -> Result<Saving> {
-    let Occasion { summarizer, is_final, permit } = occasion;
+    let Occasion { summarizer, is_final, since, permit } = occasion;
     ensure!(!history.is_excluded(entry), "this session's folder is under `exclude` in the config file");
     ensure!(
         entry.about.origin != Origin::Record,
         "only this session's summary is on this machine, so there is nothing to save"
     );
     let (session, root) = (history.read(catalog, entry)?, history.memory_root());
+    let last_said = session
+        .turns
+        .iter()
+        .filter(|turn| turn.kind != crate::session::TurnKind::Notice)
+        .filter_map(|turn| turn.time)
+        .max();
+    let summarizer =
+        if last_said < since { Summarizer::Offline(Some("it is older than the setup".to_owned())) } else { summarizer };
     let (place, content) = (Place::of(history, catalog, entry), fingerprint(&session));
     let existing = || {
         let folder = place.record_folder(&root, entry);
@@ -92,7 +102,8 @@ pub fn save_on(history: &History, catalog: &Catalog, entry: &Entry, occasion: Oc
 
     // The repo is not locked while a model is at work.
     let exchanges = exchanges::exchanges(&session);
-    let needs_model = !summarizer.is_offline() && !existing().1.as_ref().is_some_and(is_current);
+    let needs_model = !summarizer.is_offline()
+        && !existing().1.is_some_and(|old| is_current(&old) && old.texts[..2].iter().all(|text| !text.is_empty()));
     let answer = needs_model.then(|| {
         permit().and_then(|()| {
             summarizer.ask(history, entry, &exchanges::for_model(entry, &exchanges, model::room(history)))
@@ -131,23 +142,25 @@ pub fn save_on(history: &History, catalog: &Catalog, entry: &Entry, occasion: Oc
                 artifacts::excerpts(&exchanges, &digest.exchanges),
             );
             let mut tags = tags(digest, &offline, entry);
-            let is_models =
-                |old: &&Record| !old.texts[0].is_empty() && old.meta.text("summarizer").as_deref() != Some("offline");
-            match old.as_ref().filter(is_models).filter(|old| {
-                failure.is_some() || (answer.is_none() && (is_current(old) || old.meta.activity() > entry.ended))
-            }) {
+            // An offline summary takes the place of a model's only if the user has chosen offline ones.
+            let is_kept = |old: &&Record| {
+                let is_enough = is_current(old) || old.meta.activity() > entry.ended;
+                answer.is_none()
+                    && !old.texts[..2].concat().is_empty()
+                    && old.meta.text("summarizer").as_deref() != Some("offline")
+                    && (is_enough || !matches!(summarizer, Summarizer::Offline(None)))
+            };
+            let kept = old.as_ref().filter(is_kept);
+            match kept {
                 Some(old) => {
-                    texts[0].clone_from(&old.texts[0]);
-                    if !old.texts[1].is_empty() {
-                        texts[1].clone_from(&old.texts[1]);
-                    }
+                    (0..2).filter(|at| !old.texts[*at].is_empty()).for_each(|at| texts[at].clone_from(&old.texts[at]));
                     tags = Some(old.tags()).filter(|tags| tags.len() >= 3).unwrap_or(tags);
                 }
                 None => meta.set("summarizer", if answer.is_some() { summarizer.name() } else { "offline" }),
             }
             meta.set("tags", tags);
             meta.set("content", &content);
-            meta.set("retry", failure.is_some().then_some(true));
+            meta.set("retry", (failure.is_some() || kept.is_some_and(|old| !is_current(old))).then_some(true));
             repo.write_record(&folder, Record { meta, texts }, old.as_ref())?
         }
     };

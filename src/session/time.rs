@@ -20,9 +20,9 @@ impl Time {
         DateTime::from_timestamp_millis(millis).map(Self::from)
     }
 
-    /// Reads RFC 3339.
+    /// Reads RFC 3339, also with no colon in the offset.
     pub fn parse(text: &str) -> Option<Self> {
-        DateTime::parse_from_rfc3339(text).ok().map(Self::from)
+        DateTime::parse_from_rfc3339(text).or_else(|_| text.parse()).ok().map(Self::from)
     }
 
     pub fn millis(self) -> i64 {

@@ -48,8 +48,13 @@ pub fn check(history: &History) -> Result<Vec<Check>> {
         git2::Repository::open(&root).map(|_| place.clone()).map_err(|_| (format!("{place} is no repo"), AGAIN)),
     );
     let remote = memory::unpushed(&root).map(|commits| format!("{} not pushed", human::count(commits, "commit")));
-    let remote = remote.unwrap_or_else(|| "none; `everywhere setup --remote URL` sets one".to_owned());
-    add("remote", state.sync_error.clone().map_or(Ok(remote), |it| Err((it, "mend that, and run `everywhere sync`"))));
+    let remote = match (state.sync_error.clone(), remote) {
+        (_, None) if installed.has_remote => Err(("it is gone".to_owned(), "run `everywhere setup --remote URL`")),
+        (_, None) => Ok("none; `everywhere setup --remote URL` sets one".to_owned()),
+        (Some(error), _) => Err((error, "mend that, and run `everywhere sync`")),
+        (None, Some(standing)) => Ok(standing),
+    };
+    add("remote", remote);
     add("captured", Ok(state.last_capture.map_or("nothing yet".to_owned(), human::date)));
     let (calls, most) = (state.calls_today(), history.config.capture.daily_calls);
     add("calls", Ok(format!("{calls} of {most} today")));

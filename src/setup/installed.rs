@@ -27,6 +27,8 @@ pub struct Installed {
     pub since: Time,
     /// What the hooks and the timer run.
     pub(super) program: PathBuf,
+    /// Whether the memory repo had one.
+    pub(super) has_remote: bool,
     pub(super) agents: BTreeSet<String>,
     pub(super) files: BTreeMap<PathBuf, Written>,
     /// Those that did not exist.
@@ -46,8 +48,8 @@ fn digest(content: &[u8]) -> String {
 
 impl Installed {
     pub(super) fn new() -> Self {
-        let (program, agents, files, folders) = Default::default();
-        Self { format_version: FORMAT_VERSION, since: Time::now(), program, agents, files, folders }
+        let (program, has_remote, agents, files, folders) = Default::default();
+        Self { format_version: FORMAT_VERSION, since: Time::now(), program, has_remote, agents, files, folders }
     }
 
     fn path(environment: &Environment) -> PathBuf {

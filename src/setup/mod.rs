@@ -55,10 +55,12 @@ impl Plan {
     }
 
     /// Returns the files that are the user's, and so were left as they are.
-    pub fn carry_out(&self, environment: &Environment) -> Result<Vec<PathBuf>> {
+    pub fn carry_out(&self, history: &History) -> Result<Vec<PathBuf>> {
+        let environment = &history.environment;
         let mut installed = Installed::load(environment)?.unwrap_or_else(Installed::new);
         installed.agents.extend(self.agents.iter().map(|agent| agent.profile().name.to_owned()));
         installed.program.clone_from(&self.program);
+        installed.has_remote = crate::memory::unpushed(&history.memory_root()).is_some();
         let kept = installed.write(environment, &self.files)?;
         self.scheduler.map_or(Ok(()), |scheduler| scheduler.start(environment)).map(|()| kept)
     }

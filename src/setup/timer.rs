@@ -11,7 +11,7 @@ use crate::process::quote;
 
 const UNIT: &str = "everywhere-sweep.timer";
 const LABEL: &str = "dev.everywhere.sweep";
-/// No key or token is among them: the script is a plain file.
+/// No agent's key or token is among them.
 const VARIABLES: &str = "PATH XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_STATE_HOME EVERYWHERE_MEMORY_REPO \
     EVERYWHERE_MACHINE EVERYWHERE_SUMMARIZER EVERYWHERE_CODEX_MODEL";
 /// macOS keeps launchd's jobs out of these.

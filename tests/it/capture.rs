@@ -158,9 +158,9 @@ fn a_sweep_spends_only_on_new_activity_and_skips_what_it_should() {
 
 #[test]
 fn the_daily_limit_and_a_quota_error_stop_the_calls_but_not_the_records() {
-    for (config, outcome, made, cause) in [
-        ("[capture]\ndaily_calls = 2", json!({"structured_output": answer()}), 2, "used up"),
-        ("", json!({"is_error": true, "result": "Usage limit reached"}), 1, "paused until"),
+    for (config, outcome, made, code, cause) in [
+        ("[capture]\ndaily_calls = 2", json!({"structured_output": answer()}), 2, 0, "2 of 2 today"),
+        ("", json!({"is_error": true, "result": "Usage limit reached"}), 1, 1, "paused until"),
     ] {
         let home = set_up(config);
         install_claude(&home, &outcome);
@@ -168,8 +168,8 @@ fn the_daily_limit_and_a_quota_error_stop_the_calls_but_not_the_records() {
         home.text(&["sweep"]);
         assert_eq!((calls(&home), git(&home.repo(), &["grep", "-l", "session_id"]).lines().count()), (made, 4));
         let doctor = home.run(&["doctor"]);
-        assert!(doctor.code == 1 && doctor.err.contains(cause), "{}", doctor.err);
-        crate::terminal::Terminal::start(&home, &[]).shows("capture is failing");
+        assert!(doctor.code == code && doctor.out.contains(cause), "{}", doctor.out);
+        crate::terminal::Terminal::start(&home, &[]).shows(if code == 1 { "capture is failing" } else { "4 sessions" });
     }
 }
 
@@ -183,4 +183,30 @@ fn a_failed_summary_is_tried_again() {
     home.text(&["sweep"]);
     assert!(meta(&home, "first").contains("is_final: true") && !meta(&home, "first").contains("retry"));
     assert_eq!(home.run(&["doctor"]).code, 0);
+}
+
+#[test]
+fn an_excluded_folder_covers_its_worktrees_and_links() {
+    let home = set_up("exclude = [\"~/clients\"]\n[capture]\ndays = 60000\nmin_prompts = 1");
+    let checkout = std::path::PathBuf::from(home.folder("clients/shop"));
+    for arguments in ["init -q", "commit -q --allow-empty -m first", "worktree add -q ../../tree"] {
+        git(&checkout, &arguments.split(' ').collect::<Vec<_>>());
+    }
+    std::os::unix::fs::symlink(checkout, home.path.join("link")).unwrap();
+    for name in ["tree", "link", "other"] {
+        crate::memory::session_in(name, &home.folder(name)).prompt(name).write(&home);
+    }
+    home.text(&["sweep"]);
+    assert_eq!(["tree", "link", "other"].map(|id| meta(&home, id).is_empty()), [true, true, false]);
+    assert_eq!(home.text(&["recall", "mutex"]).matches("sess_").count(), 1);
+}
+
+#[test]
+fn opening_and_leaving_an_old_session_costs_nothing() {
+    let home = set_up("");
+    let left = session("old", 3, 60).prompt("<command-name>/exit</command-name>");
+    let now = || json!({"timestamp": chrono::Utc::now().to_rfc3339()});
+    left.with(now()).prompt("<local-command-stdout>Bye</local-command-stdout>").with(now()).write(&home);
+    hook(&home, "SessionEnd", "old");
+    assert!(meta(&home, "old").contains("offline") && calls(&home) == 0);
 }

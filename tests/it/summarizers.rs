@@ -75,3 +75,17 @@ fn a_command_is_checked_against_the_schema_and_timed_out() {
     assert!(save("sleep 600")["error"].is_string());
     assert_eq!(save(&format!("echo 'Here it is: {}'", answer()))["headline"], "Fixed the race.");
 }
+
+#[test]
+fn a_models_summary_outlasts_its_absence_and_is_written_again_if_deleted() {
+    let home = Home::new();
+    install_claude(&home, &json!({"structured_output": answer()}));
+    session("first").write(&home);
+    std::fs::remove_file(home.save("first").join("summary.md")).unwrap();
+    assert_eq!(read(&home.save("first"), "summary.md"), "Fixed the race.\n");
+    std::fs::remove_file(home.path.join("bin/claude")).unwrap();
+    session("first").prompt("One more thing").reply("Done.").write(&home);
+    let record = home.save("first");
+    assert_eq!(read(&record, "summary.md"), "Fixed the race.\n");
+    assert!(read(&record, "meta.yaml").contains("retry: true") && read(&record, "excerpts.md").contains("One more"));
+}

@@ -60,8 +60,10 @@ fn later_activity_wins_and_notes_keep_both_sides() {
         append(&home.save("shared"), "../../PROJECT.md", note);
         append(&home.repo(), INSIGHTS, note);
     }
+    append(&homes[1].save("shared"), "meta.yaml", "ticket: 7\n");
     converge(&homes);
     let record = homes[1].save("shared");
+    assert!(read(&record, "meta.yaml").contains("ticket: 7"));
     assert!(read(&record, "excerpts.md").contains("walrus"));
     for text in [read(&record, "../../PROJECT.md"), read(&homes[1].repo(), INSIGHTS)] {
         assert!(text.contains("- Ours.\n") && text.contains("- Theirs.\n"), "{text}");
@@ -144,4 +146,27 @@ fn three_machines_converge_whatever_is_killed() {
     assert_eq!(notes.iter().filter(|note| written.matches(*note).count() != 1).collect::<Vec<_>>(), [""; 0]);
     assert_eq!(files.matches("/summary.md").count(), sessions.len());
     assert!(homes.iter().all(|home| home.listed(&[]).len() == sessions.len()));
+}
+
+#[test]
+fn a_wrong_remote_gets_nothing_and_does_not_stick() {
+    let home = Home::with_git();
+    let (remote, code) = (home.bare(), home.write("code/main.rs", "").with_file_name(""));
+    for arguments in ["init -q", "add .", "commit -qm first"] {
+        git(&code, &arguments.split(' ').collect::<Vec<_>>());
+    }
+    assert!(home.run(&["sync", "--remote", code.to_str().unwrap()]).err.contains("other than a memory repo"));
+    assert_eq!(home.run(&["sync", "--remote", &format!("{remote}-typo")]).code, 1);
+    assert_eq!(home.json(&["sync", "--remote", &remote])["pushed"], 1);
+}
+
+#[test]
+fn a_remark_on_a_project_in_the_index_stays() {
+    let home = Home::with_git();
+    session("first").write(&home);
+    home.save("first");
+    let index = read(&home.repo(), "INDEX.md").replace("/work/shop", "/work/shop (for a client)");
+    home.write("agent-memory/INDEX.md", &index);
+    home.text(&["sync"]);
+    assert_eq!(read(&home.repo(), "INDEX.md"), index);
 }
