@@ -11,6 +11,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::environment::Environment;
+use crate::pricing::Prices;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,6 +34,7 @@ pub struct Config {
     pub capture: Capture,
     /// Folders whose sessions are never saved, nor given to an agent.
     pub exclude: Vec<PathBuf>,
+    pub prices: Prices,
     pub theme: Theme,
     /// Whether the browser takes the mouse from the terminal.
     pub mouse: bool,
@@ -117,6 +119,7 @@ impl Default for Config {
             models: BTreeMap::new(),
             capture: Capture::default(),
             exclude: Vec::new(),
+            prices: Prices::default(),
             theme: Theme::Auto,
             mouse: true,
             homes,

@@ -99,7 +99,7 @@ impl History {
     }
 
     pub fn catalog(&self) -> Result<Catalog> {
-        self.index.catalog(self.agents)
+        self.index.catalog(self.agents, &self.config.prices)
     }
 
     /// The root of the store that a session is in, and its source there.

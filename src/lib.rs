@@ -1,18 +1,22 @@
 //! Finds, reads and resumes the sessions of coding agents.
 //!
+//! Start with [`Sessions`], which lists, searches and reads them, and takes agents of your own.
+//!
 //! Data flows down this list, and a module imports only from those above it.
 //!
-//! - [`session`], [`environment`], [`config`], [`files`], [`process`], [`project`]: the one typed model, and the user's surroundings.
+//! - [`session`], [`environment`], [`config`], [`files`], [`process`], [`project`], [`pricing`]: the one typed model,
+//!   and the user's surroundings.
 //! - [`agents`], [`redact`]: reading and writing each agent's store, and taking secrets out.
 //! - [`lineage`], [`memory`]: our own stores, of hand-offs and of summaries.
 //! - [`index`]: one cache over all stores.
 //! - [`exclusions`], [`history`]: stores and index together, where a program starts.
-//! - [`search`], then [`present`], [`resume`], [`save`], [`recall`] and [`doctor`].
+//! - [`search`], then [`present`], [`questions`], [`resume`], [`save`], [`recall`], [`ctxt`] and [`doctor`].
 //! - [`capture`] and [`setup`]: saving with nobody asking, and installing what does that.
 
 pub mod agents;
 pub mod capture;
 pub mod config;
+pub mod ctxt;
 pub mod doctor;
 pub mod environment;
 pub mod exclusions;
@@ -22,12 +26,17 @@ pub mod index;
 pub mod lineage;
 pub mod memory;
 pub mod present;
+pub mod pricing;
 pub mod process;
 pub mod project;
+pub mod questions;
 pub mod recall;
 pub mod redact;
 pub mod resume;
 pub mod save;
 pub mod search;
 pub mod session;
+mod sessions;
+
+pub use sessions::Sessions;
 pub mod setup;

@@ -63,6 +63,13 @@ impl Project {
         remote.as_deref()
     }
 
+    /// The main checkout and the worktrees, if it is a repository.
+    pub fn checkouts(&self) -> &[PathBuf] {
+        let Self::Folders { folders, .. } = self else { return &[] };
+        // The last two are the directory that was asked about, with and without its links followed.
+        &folders[..folders.len().saturating_sub(2)]
+    }
+
     /// If it is a repository.
     pub fn main_checkout(&self) -> Option<&Path> {
         let Self::Folders { folders, .. } = self else { return None };

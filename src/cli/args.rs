@@ -108,6 +108,11 @@ pub enum Command {
         #[arg(long, hide = true)]
         jobs: bool,
     },
+    /// Add up sessions, prompts, tokens and cost at API list prices
+    Stats(super::stats::StatsArguments),
+    /// Send sessions to ctxt
+    #[command(subcommand)]
+    Ctxt(super::ctxt::CtxtCommand),
     /// Bring the index up to date, which every other command also does
     Index {
         /// Read every session again
@@ -155,6 +160,14 @@ pub enum SessionCommand {
     },
     /// Print a session with its turns
     Show(ShowArguments),
+    /// List the sessions that changed or read a file or folder, writers first
+    Files(super::files::FilesArguments),
+    /// List the latest tool calls, under the same names for every agent
+    Tools(super::uses::ToolsArguments),
+    /// List the latest uses of skills and custom slash commands
+    Skills(super::uses::UsesArguments),
+    /// The same as `everywhere resume`
+    Resume(ResumeArguments),
     /// Print the tree of hand-offs, forks and sub-agents that a session is in
     Lineage {
         /// The id of any member, or the start of it
@@ -171,6 +184,9 @@ pub struct ShowArguments {
     /// Include reasoning, and tool calls in full
     #[arg(long)]
     pub full: bool,
+    /// Add the skills and custom slash commands that it used
+    #[arg(long)]
+    pub skills: bool,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     pub format: ShowFormat,
 }

@@ -2,7 +2,9 @@
 
 mod args;
 mod capture;
+mod ctxt;
 mod doctor;
+mod files;
 mod fresh;
 mod lineage;
 mod memory;
@@ -12,7 +14,9 @@ mod save;
 mod sessions;
 mod setup;
 mod show;
+mod stats;
 mod table;
+mod uses;
 
 use std::io::{self, ErrorKind, IsTerminal};
 use std::os::unix::process::CommandExt;
@@ -83,6 +87,15 @@ fn run(arguments: Arguments) -> Result<()> {
         Some(Command::Session(SessionCommand::Search { query, scope, page })) => {
             sessions::search(&history, &query.join(" "), scope, page)
         }
+        Some(Command::Session(SessionCommand::Files(files))) => files::run(&history, files),
+        Some(Command::Session(SessionCommand::Tools(tools))) => uses::tools(&history, tools),
+        Some(Command::Session(SessionCommand::Skills(skills))) => uses::skills(&history, skills),
+        Some(Command::Ctxt(_) | Command::Session(SessionCommand::Resume(_))) if arguments.demo => {
+            anyhow::bail!("the demo only reads")
+        }
+        Some(Command::Ctxt(command)) => ctxt::run(&history, command),
+        Some(Command::Session(SessionCommand::Resume(resume))) => resume::run(&history, resume),
+        Some(Command::Stats(stats)) => stats::run(&history, stats),
         Some(Command::Session(SessionCommand::Show(show))) => show::run(&history, show),
         Some(Command::Session(SessionCommand::Lineage { id, output })) => lineage::run(&history, id, output.format),
         Some(Command::Resume(_) | Command::Save(_) | Command::Sync { .. } | Command::Setup { .. })

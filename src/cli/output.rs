@@ -16,6 +16,15 @@ pub fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "{}", text::plain(message));
 }
 
+/// Says so if a list was cut short, or if a table is empty.
+pub fn tell_share(format: Format, shown: usize, total: usize, noun: &str) {
+    if shown < total {
+        tell(&format!("{shown} of {}; --limit 0 shows all.", everywhere::present::human::count(total, noun)));
+    } else if total == 0 && format == Format::Table {
+        tell(&format!("No {noun} matches."));
+    }
+}
+
 /// Text in a style, if stdout is a terminal that wants color.
 pub fn paint(style: ContentStyle, text: &str) -> String {
     static COLOR: LazyLock<bool> = LazyLock::new(|| {

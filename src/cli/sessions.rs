@@ -19,7 +19,7 @@ use super::output::{self, paint};
 use super::table::{self, Cell, Row};
 use crate::tui::fit;
 
-fn limit(history: &History, page: &Page) -> usize {
+pub fn limit(history: &History, page: &Page) -> usize {
     Some(page.limit.unwrap_or(history.config.limit)).filter(|limit| *limit > 0).unwrap_or(usize::MAX)
 }
 
@@ -103,11 +103,7 @@ fn write_table<'a>(
         notes: hits.iter().map(|hit| hit_line(hit, room)).collect(),
     };
     let rows: Vec<Row> = results.map(row).collect();
-    if rows.is_empty() {
-        Ok(())
-    } else {
-        table::write(out, &["ID", "AGENT", "AGE", "PROJECT", "TURNS", "TITLE"], &rows)
-    }
+    table::write_unless_empty(out, &["ID", "AGENT", "AGE", "PROJECT", "TURNS", "TITLE"], &rows)
 }
 
 fn hit_line(hit: &Hit, room: usize) -> String {

@@ -8,7 +8,10 @@ use everywhere::history::History;
 use everywhere::index::Entry;
 use everywhere::present::envelope::Envelope;
 use everywhere::present::{self, Exporter, html, human, markdown};
+use everywhere::questions::Selection;
+use everywhere::questions::skills::{self, SkillUse};
 use everywhere::session::{Call, Session, Turn, TurnKind, text};
+use serde::Serialize;
 
 use super::args::{Format, ShowArguments, ShowFormat};
 use super::fresh;
@@ -17,12 +20,25 @@ use super::output::{self, paint};
 /// How much of a call's output is printed without `--full`.
 const OUTPUT_LINES: usize = 4;
 
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    envelope: Envelope<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skills: Option<&'a [SkillUse<'a>]>,
+}
+
 pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
     history.recovering(|| {
         let (catalog, id) = fresh::lookup(history, &arguments.id)?;
         let entry = catalog.entry(id).context("the session has just been deleted")?;
         let session = history.read(&catalog, entry)?;
-        let data = |format| output::print(format, &Envelope::of(entry).with_turns(&session), |_| Ok(()));
+        let used = || skills::find(history, &Selection::of_session(&catalog, entry), None, usize::MAX);
+        let skills = arguments.skills.then(used).transpose()?.map(|latest| latest.items);
+        let data = |format| {
+            let envelope = Envelope::of(entry).with_turns(&session);
+            output::print(format, &Shown { envelope, skills: skills.as_deref() }, |_| Ok(()))
+        };
         let exporter = Exporter { history, catalog: &catalog };
         match arguments.format {
             ShowFormat::Markdown => {
@@ -34,6 +50,10 @@ pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
             ShowFormat::Table => output::page(|out| {
                 let mut printer = Printer { out, exporter, full: arguments.full, margin: String::new() };
                 printer.header(entry, &session)?;
+                if let Some(skills) = &skills {
+                    writeln!(printer.out, "{}", if skills.is_empty() { "\nIt used no skill." } else { "" })?;
+                    super::uses::write_skills(printer.out, &catalog, skills)?;
+                }
                 printer.turns(entry, &session)
             }),
         }

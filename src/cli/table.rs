@@ -37,10 +37,20 @@ pub struct Row {
     pub notes: Vec<String>,
 }
 
+impl From<Vec<Cell>> for Row {
+    fn from(cells: Vec<Cell>) -> Self {
+        Self { cells, notes: Vec::new() }
+    }
+}
+
 /// The width of the terminal, or no limit when printing to anything else.
 pub fn room() -> usize {
     let size = io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
     size.filter(|(columns, _)| *columns > 0).map_or(usize::MAX, |(columns, _)| columns.into())
+}
+
+pub fn write_unless_empty(out: &mut dyn Write, headings: &[&str], rows: &[Row]) -> io::Result<()> {
+    if rows.is_empty() { Ok(()) } else { write(out, headings, rows) }
 }
 
 /// The last column is cut to what the terminal has left.

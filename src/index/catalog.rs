@@ -12,6 +12,7 @@ use super::document::Facts;
 use super::forks::Settled;
 use crate::agents::{self, Agent, Registry};
 use crate::memory::MEMORY;
+use crate::pricing::{Cost, Prices};
 use crate::session::{Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
 
 #[derive(Clone)]
@@ -24,6 +25,7 @@ pub struct Entry {
     pub record: Option<Box<RecordEntry>>,
     /// Its own and its sub-agents'.
     pub total_tokens: Option<Tokens>,
+    pub total_cost: Cost,
     /// All descendants, also those that left no transcript.
     pub subagent_count: usize,
     /// The position in the catalog of the session that it is a sub-agent of, at whatever depth, or else its own.
@@ -110,7 +112,7 @@ fn follow_changed_ids(entries: &mut Vec<Entry>) -> HashMap<SessionId, SessionId>
 }
 
 impl Catalog {
-    pub(super) fn load(database: &Connection, agents: Registry) -> Result<Self> {
+    pub(super) fn load(database: &Connection, agents: Registry, prices: &Prices) -> Result<Self> {
         let sql = "SELECT sessions.id, store, source, part, facts, settled, agent FROM sessions JOIN stores ON stores.id = store";
         let mut query = database.prepare_cached(sql)?;
         let (mut rows, mut entries) = (query.query([])?, Vec::new());
@@ -123,6 +125,7 @@ impl Catalog {
             }
             let (store, source, part) = (row.get(1)?, row.get(2)?, row.get::<_, u32>(3)? as usize);
             let (total_tokens, subagents) = (facts.tokens, Vec::new());
+            let total_cost = facts.charges.iter().map(|charge| prices.cost(charge, &facts.about.models)).sum();
             let row = row.get(0)?;
             let record = facts.about.saved.take().map(|saved| {
                 let (project, remote) = (facts.about.project.clone(), facts.about.remote.clone());
@@ -141,6 +144,7 @@ impl Catalog {
                 facts,
                 record,
                 total_tokens,
+                total_cost,
                 subagent_count: 0,
                 root: 0,
                 subagents,
@@ -256,12 +260,14 @@ impl Catalog {
             let unlinked = entry.unnamed_spawns.saturating_sub(unnamed.count());
             let below = entry.subagents.iter().map(|child| &self[*child]);
             let count = unwritten + unlinked + below.clone().map(|child| child.subagent_count + 1).sum::<usize>();
+            let cost = below.clone().map(|child| child.total_cost).chain([entry.total_cost]).sum();
             let tokens = below
                 .map(|child| child.total_tokens)
                 .chain([entry.tokens])
                 .flatten()
                 .reduce(|a, b| [a, b].into_iter().sum());
             (self.entries[at].subagent_count, self.entries[at].total_tokens) = (count, tokens);
+            self.entries[at].total_cost = cost;
         }
     }
 

@@ -5,7 +5,9 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 
 use super::vocabulary::{Vocabulary, without_escapes};
-use crate::session::{About, Mark, Request, Session, SessionId, Time, Tokens, ToolKind, Touch, Turn, TurnKind, digest};
+use crate::session::{
+    About, Charge, Mark, Request, Session, SessionId, Time, Tokens, ToolKind, Touch, Turn, TurnKind, digest,
+};
 use crate::session::{handover, words};
 
 /// The kinds of text in a session, from the most telling to the least.
@@ -50,6 +52,7 @@ pub struct Facts {
     pub calls: usize,
     /// Of its own requests: not those it inherited, nor those of its sub-agents.
     pub tokens: Option<Tokens>,
+    pub charges: Vec<Charge>,
     /// The sub-agents that its own calls name, and how many more those calls started.
     pub spawned: Vec<SessionId>,
     pub unnamed_spawns: usize,
@@ -59,6 +62,8 @@ pub struct Facts {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Ledger {
     pub turn_times: Vec<Option<Time>>,
+    /// The turns that are prompts.
+    pub prompts: Vec<usize>,
     pub requests: Vec<Request>,
     pub calls: Vec<CallEntry>,
 }
@@ -70,6 +75,9 @@ pub struct CallEntry {
     pub turn: usize,
     /// The call's position in that turn.
     pub call: usize,
+    /// A position in [`Facets::tools`]. A script has none if its steps stand for it.
+    pub tool: Option<usize>,
+    pub failed: bool,
 }
 
 impl Ledger {
@@ -78,16 +86,29 @@ impl Ledger {
         self.turn_times.iter().skip(inherited).flatten().next().copied()
     }
 
+    pub fn charges(&self, inherited: usize) -> Vec<Charge> {
+        Charge::all(self.requests.iter().skip(inherited))
+    }
+
     pub fn tokens(&self, inherited: usize) -> Option<Tokens> {
         (!self.requests.is_empty()).then(|| self.requests.iter().skip(inherited).map(|request| request.tokens).sum())
     }
 }
 
-/// What the `file:` and `tool:` filters look at.
+/// The tools, files and skills that a session used.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Facets {
     pub tools: Vec<(String, ToolKind)>,
     pub files: Vec<Touch>,
+    pub skills: Vec<SkillEntry>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SkillEntry {
+    pub name: String,
+    pub turn: usize,
+    pub by_model: bool,
+    pub failed: bool,
 }
 
 /// The text of one turn.
@@ -183,31 +204,45 @@ fn facts(session: &Session, ledger: &Ledger) -> Facts {
         prompts: turns.iter().filter(|turn| turn.kind.is_prompt()).count(),
         calls: session.calls().count(),
         tokens: ledger.tokens(about.inherited.requests),
+        charges: ledger.charges(about.inherited.requests),
         spawned,
         unnamed_spawns: spawns.iter().filter(|call| call.subagent.is_none()).count(),
     }
 }
 
 fn ledger(session: &Session) -> Ledger {
-    let mut calls = Vec::new();
+    let (mut calls, tools) = (Vec::new(), tools(session));
     for (turn, holder) in session.turns.iter().enumerate() {
         for (call, made) in holder.calls.iter().enumerate() {
-            let ids = [made].into_iter().chain(&made.steps).map(|call| digest(call.id.as_str()));
-            calls.extend(ids.map(|key| CallEntry { key, turn, call }));
+            calls.extend([made].into_iter().chain(&made.steps).map(|it| {
+                let tool = tools.iter().position(|tool| *tool == (&it.name, it.kind)).filter(|_| it.steps.is_empty());
+                CallEntry { key: digest(it.id.as_str()), turn, call, tool, failed: it.failed }
+            }));
         }
     }
     Ledger {
         turn_times: session.turns.iter().map(|turn| turn.time).collect(),
+        prompts: (0..session.turns.len()).filter(|at| session.turns[*at].kind.is_prompt()).collect(),
         requests: session.requests.clone(),
         calls,
     }
 }
 
-fn facets(session: &Session) -> Facets {
+fn tools(session: &Session) -> Vec<(&str, ToolKind)> {
     let mut seen = foldhash::HashSet::default();
     let calls = session.calls().flat_map(|call| [call].into_iter().chain(&call.steps));
-    let tools = calls.filter(|call| seen.insert(&call.name)).map(|call| (call.name.clone(), call.kind)).collect();
-    Facets { tools, files: session.files() }
+    calls.filter(|call| seen.insert((&call.name, call.kind as u8))).map(|call| (&*call.name, call.kind)).collect()
+}
+
+fn facets(session: &Session) -> Facets {
+    let tools = tools(session).into_iter().map(|(name, kind)| (name.to_owned(), kind)).collect();
+    let mut skills = Vec::new();
+    for (turn, holder) in session.turns.iter().enumerate() {
+        let entry = |name: &str, by_model, failed| SkillEntry { name: name.to_owned(), turn, by_model, failed };
+        skills.extend(holder.named_skills().map(|name| entry(name, false, false)));
+        skills.extend(holder.actions().filter_map(|call| Some(entry(call.skill()?, true, call.failed))));
+    }
+    Facets { tools, files: session.files(), skills }
 }
 
 /// The words of some texts, in order. The parts of names follow at the end, so that they do not break up phrases.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::decode_required;
 use super::document::{Facts, Ledger};
-use crate::session::{Inherited, Mark, Parent, Relation, SessionId, Time, Tokens};
+use crate::session::{Charge, Inherited, Mark, Parent, Relation, SessionId, Time, Tokens};
 
 /// What settling changes in a fork's facts.
 #[derive(Serialize, Deserialize)]
@@ -17,6 +17,7 @@ pub struct Settled {
     parent: SessionId,
     inherited: Inherited,
     tokens: Option<Tokens>,
+    charges: Vec<Charge>,
     started: Option<Time>,
 }
 
@@ -26,6 +27,7 @@ impl Settled {
         if facts.about.parent.is_none_or(|parent| parent.relation == Relation::Handoff) {
             facts.about.parent = Some(Parent { id: self.parent, relation: Relation::Fork });
         }
+        facts.charges = self.charges;
         (facts.about.inherited, facts.tokens, facts.started) =
             (self.inherited, self.tokens, self.started.or(facts.started));
     }
@@ -131,7 +133,8 @@ fn divide(mut members: Vec<Member>) -> Vec<(i64, Settled)> {
                 requests: facts.about.inherited.requests.max(shared.map_or(0, |at| at + 1)),
             };
             let (tokens, started) = (ledger.tokens(inherited.requests), ledger.started(inherited.turns));
-            settled.push((member.row, Settled { parent, inherited, tokens, started }));
+            let charges = ledger.charges(inherited.requests);
+            settled.push((member.row, Settled { parent, inherited, tokens, charges, started }));
         }
         member.events().for_each(|(key, _)| _ = owners.entry(key).or_insert((age, facts.id)));
     }

@@ -22,11 +22,12 @@ use serde::{Deserialize, Serialize};
 
 pub use catalog::{Catalog, Entry, LookupError, RecordEntry};
 pub use database::is_damage;
-pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place};
+pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place, SkillEntry};
 pub use refresh::{Freshness, Progress, Refresh};
 
 use self::database::{IndexFault, PLACES, decode, decode_required};
 use crate::agents::{Registry, Source};
+use crate::pricing::Prices;
 use crate::session::Problems;
 
 pub struct Index {
@@ -113,8 +114,8 @@ impl Index {
         self.with(|database| Ok(database.query_row("PRAGMA data_version", [], |row| row.get(0))?))
     }
 
-    pub fn catalog(&self, agents: Registry) -> Result<Catalog> {
-        self.with(|database| Catalog::load(database, agents))
+    pub fn catalog(&self, agents: Registry, prices: &Prices) -> Result<Catalog> {
+        self.with(|database| Catalog::load(database, agents, prices))
     }
 
     /// The root of the store that an entry was read from, and its source there. `None` if it has since been removed.

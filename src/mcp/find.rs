@@ -17,16 +17,16 @@ const MOST: usize = 150;
 const MOST_REMARKS: usize = 3;
 
 impl Arguments {
-    fn limit(&self, usual: usize) -> usize {
+    pub fn limit(&self, usual: usize) -> usize {
         self.limit.map_or(usual, |limit| if limit == 0 { MOST } else { limit.min(MOST) })
     }
 
     /// How many results it takes to fill the page, and to know whether another follows.
-    fn reach(&self, usual: usize) -> usize {
+    pub fn reach(&self, usual: usize) -> usize {
         self.offset.saturating_add(self.limit(usual) + 1)
     }
 
-    fn filter(&self, environment: &Environment) -> Result<Filter> {
+    pub fn filter(&self, environment: &Environment) -> Result<Filter> {
         let mut filter = Filter::default();
         for name in self.cli.iter().flat_map(|names| names.split(',')).map(|name| name.trim().to_lowercase()) {
             agents::require(agents::ALL, &name).map_err(|cause| anyhow!("`cli`: {cause}"))?;
@@ -72,7 +72,7 @@ pub fn list(reading: &Reading, arguments: &Arguments) -> Result<String> {
     let (entries, _) = search::list(reading.history, &reading.catalog, &filter, arguments.headless)?;
     let given = entries.into_iter().filter(|entry| reading.gives(entry));
     let items = given.skip(arguments.offset).map(|entry| page::label(entry) + "\n");
-    Ok(fill(&[], items, arguments.offset, arguments.limit(20)))
+    Ok(fill("session", &[], items, arguments.offset, arguments.limit(20)))
 }
 
 pub fn search(reading: &Reading, arguments: &Arguments) -> Result<String> {
@@ -89,7 +89,7 @@ pub fn search(reading: &Reading, arguments: &Arguments) -> Result<String> {
         format!("{}\n{hits}", page::label(&catalog[found.entry]))
     };
     let items = results.iter().skip(arguments.offset).map(item);
-    Ok(fill(&search.remarks(), items, arguments.offset, arguments.limit(USUAL)))
+    Ok(fill("session", &search.remarks(), items, arguments.offset, arguments.limit(USUAL)))
 }
 
 fn hit_line(hit: &Hit) -> String {
@@ -99,11 +99,18 @@ fn hit_line(hit: &Hit) -> String {
 }
 
 /// A page of as many of the items as fit. The first of them is the one at `offset`.
-fn fill(remarks: &[String], items: impl Iterator<Item = String>, offset: usize, limit: usize) -> String {
+pub fn fill(
+    noun: &str,
+    remarks: &[String],
+    items: impl Iterator<Item = String>,
+    offset: usize,
+    limit: usize,
+) -> String {
     let note = |remark: &String| format!("Note: {}.\n", page::line(remark, 400));
     let (notes, mut items) = (remarks.iter().take(MOST_REMARKS).map(note).collect::<String>(), items.peekable());
     if items.peek().is_none() {
-        return notes + if offset == 0 { "No session matches.\n" } else { "There are no more sessions.\n" };
+        return notes
+            + &if offset == 0 { format!("No {noun} matches.\n") } else { format!("There are no more {noun}s.\n") };
     }
     let mut text = format!("{PREFACE}\n{notes}\n");
     for (shown, item) in items.enumerate() {

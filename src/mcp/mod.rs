@@ -2,6 +2,7 @@
 
 mod find;
 mod page;
+mod questions;
 mod show;
 mod tools;
 

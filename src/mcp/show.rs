@@ -50,7 +50,7 @@ fn head(text: &str, room: usize) -> &str {
 }
 
 /// A session that is withheld cannot be told from one that does not exist.
-fn lookup<'a>(reading: &'a Reading, id: &str) -> Result<&'a Entry> {
+pub fn lookup<'a>(reading: &'a Reading, id: &str) -> Result<&'a Entry> {
     let mut matches = match reading.catalog.lookup(id) {
         Ok(entry) => vec![entry],
         Err(LookupError::Ambiguous { candidates, .. }) => {

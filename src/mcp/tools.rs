@@ -10,7 +10,7 @@ use rmcp::model::{self, JsonObject, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{find, show};
+use super::{find, questions, show};
 
 /// How long to wait for another process that is indexing.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -37,6 +37,10 @@ enum Kind {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Arguments {
+    pub name: Option<String>,
+    pub category: Option<String>,
+    pub failed: bool,
+    pub path: String,
     pub query: String,
     pub project: Option<String>,
     pub cli: Option<String>,
@@ -74,10 +78,12 @@ const PROJECT: Parameter =
 const CLI: Parameter = Parameter("cli", Kind::Text, "Only this agent's sessions, such as claude or codex");
 const SINCE: Parameter = Parameter("since", Kind::Text, "Only sessions active since: 7d, yesterday, 2027-01-31");
 const UNTIL: Parameter = Parameter("until", Kind::Text, "Only sessions active until then");
-const LIMIT: Parameter = Parameter("limit", Kind::Count, "The most sessions on a page");
-const OFFSET: Parameter = Parameter("offset", Kind::Count, "How many sessions to skip, as a page's last line says");
+const LIMIT: Parameter = Parameter("limit", Kind::Count, "The most results on a page");
+const OFFSET: Parameter = Parameter("offset", Kind::Count, "How many results to skip, as a page's last line says");
+const SESSION: Parameter = Parameter("id", Kind::Text, "Only this session and its sub-agents");
+const NAME: Parameter = Parameter("name", Kind::Text, "Only those with this in their name");
 
-pub static TOOLS: [Tool; 4] = [
+pub static TOOLS: [Tool; 8] = [
     Tool {
         name: "recall",
         description: "A short digest of what was done or decided before on a topic, from the user's notes and past \
@@ -119,6 +125,45 @@ pub static TOOLS: [Tool; 4] = [
             Parameter("full", Kind::Flag, "Include reasoning, and tool inputs and outputs in full"),
         ],
         run: show::session,
+    },
+    Tool {
+        name: "session_files",
+        description: "Lists the past sessions that changed or read a file or folder, in any worktree, writers first.",
+        required: &[Parameter("path", Kind::Text, "A file or folder")],
+        optional: &[PROJECT, CLI, SINCE, UNTIL, LIMIT, OFFSET],
+        run: questions::files,
+    },
+    Tool {
+        name: "session_tools",
+        description: "Lists the tool calls of past sessions, the latest first.",
+        required: &[],
+        optional: &[
+            SESSION,
+            NAME,
+            Parameter("category", Kind::Text, "exec, research, edit, todo, task or browser"),
+            Parameter("failed", Kind::Flag, "Only calls that failed"),
+            PROJECT,
+            CLI,
+            SINCE,
+            UNTIL,
+            LIMIT,
+            OFFSET,
+        ],
+        run: questions::tools,
+    },
+    Tool {
+        name: "session_skills",
+        description: "Lists where skills and custom slash commands were used, and by whom, the latest first.",
+        required: &[],
+        optional: &[SESSION, NAME, PROJECT, CLI, SINCE, UNTIL, LIMIT, OFFSET],
+        run: questions::skills,
+    },
+    Tool {
+        name: "session_lineage",
+        description: "Draws the tree of hand-offs, forks and sub-agents that a session is in.",
+        required: &[Parameter("id", Kind::Text, "The id of any member, or the start of it")],
+        optional: &[LIMIT, OFFSET],
+        run: questions::lineage,
     },
 ];
 

@@ -121,11 +121,13 @@ fn is_false(flag: &bool) -> bool {
 impl<'a> Envelope<'a> {
     pub fn of(entry: &'a Entry) -> Self {
         let (about, tokens) = (&entry.about, entry.total_tokens);
-        let metadata: [(&str, Option<Value>); 8] = [
+        let metadata: [(&str, Option<Value>); 10] = [
             ("usage.tokens.input", tokens.map(|tokens| tokens.input.into())),
             ("usage.tokens.output", tokens.map(|tokens| tokens.output.into())),
             ("usage.tokens.cache_read", tokens.map(|tokens| tokens.cache_read.into())),
             ("usage.tokens.cache_write", tokens.map(|tokens| tokens.cache_write.into())),
+            ("usage.cost_usd", entry.total_cost.rounded().map(Value::from)),
+            ("usage.unpriced_tokens", entry.total_cost.unpriced().map(Value::from)),
             ("performance.duration_ms", entry.duration().map(Value::from)),
             ("cli_version", about.cli_version.as_deref().map(Value::from)),
             ("git.branch", about.branch.as_deref().map(Value::from)),
@@ -168,6 +170,10 @@ impl<'a> Envelope<'a> {
             HitItem { place: hit.place, turn: hit.turn, subagent_id, snippet: &hit.snippet }
         };
         Self { hits: Some(hits.iter().map(item).collect()), ..self }
+    }
+
+    pub fn with_files(self, files: Vec<Touch>) -> Self {
+        Self { files: Some(files), ..self }
     }
 
     pub fn with_turns(mut self, session: &'a Session) -> Self {

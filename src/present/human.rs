@@ -1,5 +1,6 @@
 //! Numbers and times, as short as a person wants them.
 
+use crate::pricing::Cost;
 use crate::session::Time;
 
 /// `5m`, `3h`, `9d`, `2mo`: how long before `now`.
@@ -41,6 +42,12 @@ pub fn amount(number: u64) -> String {
         let scaled = number as f64 / unit;
         format!("{scaled:.*}{suffix}", usize::from(scaled < 99.95))
     })
+}
+
+/// `$0.42`, or `$0.42+` if some of the usage has no price. `None` if none of it has.
+pub fn cost(cost: Cost) -> Option<String> {
+    let more = if cost.unpriced_tokens > 0 { "+" } else { "" };
+    cost.usd.map(|usd| if usd > 0.0 && usd < 0.005 { format!("<$0.01{more}") } else { format!("${usd:.2}{more}") })
 }
 
 /// `1 turn`, `2 turns`.

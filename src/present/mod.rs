@@ -59,6 +59,7 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
         ("Origin", parent),
         ("Size", Some(counts.into_iter().chain(subagents).collect::<Vec<_>>().join(", "))),
         ("Tokens", tokens),
+        ("Cost", human::cost(entry.total_cost).map(|cost| format!("{cost} at API list prices"))),
         ("Changed", Some(changed.join(", "))),
         ("Machine", about.machine.as_ref().map(|machine| format!("{machine}; only the summary and excerpts are here"))),
         ("Tags", entry.record.as_ref().map(|record| record.saved.tags.join(", "))),

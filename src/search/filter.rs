@@ -4,7 +4,7 @@ use std::mem::discriminant;
 
 use anyhow::Result;
 
-use super::Project;
+use super::{Location, Project};
 use crate::history::History;
 use crate::index::{Catalog, Entry, Facets};
 use crate::session::Time;
@@ -27,6 +27,7 @@ pub enum Condition {
     Branch(String),
     Model(String),
     File(String),
+    Location(Location),
     /// A tool's own name, its universal name or its category.
     Tool(String),
     Tag(String),
@@ -60,7 +61,8 @@ impl Filter {
         }
         let mut facets = None;
         let mut meets = |condition: &Condition| -> Result<bool> {
-            if matches!(condition, Condition::File(_) | Condition::Tool(_)) && facets.is_none() {
+            if matches!(condition, Condition::File(_) | Condition::Location(_) | Condition::Tool(_)) && facets.is_none()
+            {
                 facets = Some(
                     with_subagents(catalog, entry)
                         .into_iter()
@@ -126,6 +128,9 @@ impl Condition {
             Self::Branch(part) => entry.about.branch.as_deref().is_some_and(|branch| has(branch, part)),
             Self::Model(part) => entry.about.models.iter().any(|model| has(model, part)),
             Self::File(part) => facets.iter().flat_map(|facets| &facets.files).any(|file| names_file(&file.path, part)),
+            Self::Location(location) => {
+                facets.iter().flat_map(|facets| &facets.files).any(|file| location.holds(&entry.about, &file.path))
+            }
             Self::Tool(part) => facets.iter().flat_map(|facets| &facets.tools).any(|(name, kind)| {
                 let (universal, category) = kind.taxonomy();
                 has(name, part) || universal == Some(part) || category == Some(part)

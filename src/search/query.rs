@@ -101,7 +101,8 @@ impl Query {
             "project" => vec![Condition::Project(Project::parse(value, environment))],
             "file" if value.starts_with("//") => return false,
             "file" if value.starts_with(['~', '/']) || value.starts_with("./") => {
-                vec![Condition::File(environment.resolve(value).to_string_lossy().to_lowercase())]
+                let start = environment.resolve(value).to_string_lossy().to_lowercase();
+                vec![Condition::File(start), Condition::Location(super::Location::parse(value, environment))]
             }
             "file" => vec![Condition::File(lower)],
             "since" | "until" => {

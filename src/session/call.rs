@@ -52,11 +52,16 @@ pub enum ToolKind {
     Plan,
     Skill,
     Ask,
+    /// Telling the user something, with no answer expected.
+    Message,
+    Browser,
     Mcp,
     Other,
 }
 
 impl ToolKind {
+    pub const CATEGORIES: [&str; 6] = ["exec", "research", "edit", "todo", "task", "browser"];
+
     /// The name that is the same for every agent, and its category.
     pub fn taxonomy(self) -> (Option<&'static str>, Option<&'static str>) {
         let (universal, category) = match self {
@@ -74,6 +79,8 @@ impl ToolKind {
             Self::Plan => ("plan.update", "task"),
             Self::Skill => ("skill.use", "task"),
             Self::Ask => ("user.ask", "task"),
+            Self::Message => ("user.message", "task"),
+            Self::Browser => ("browser.operate", "browser"),
             Self::Mcp => return (Some("mcp.call"), None),
             Self::Other => return (None, None),
         };

@@ -21,7 +21,7 @@ pub use id::{SessionId, digest, path_digest};
 pub use recorder::{Problems, Recorder, Sink, Spot};
 pub use summary::{Saved, Summary};
 pub use time::Time;
-pub use usage::{Request, Tokens};
+pub use usage::{Charge, Request, Tokens};
 
 /// A conversation as the user last saw it: rewound turns are gone, compacted ones are kept.
 #[derive(Debug, Default, Clone)]
@@ -162,9 +162,14 @@ impl Turn {
 
     /// Skills and custom commands invoked here, by the user or by the model.
     pub fn invoked_skills(&self) -> impl Iterator<Item = &str> {
+        self.named_skills().chain(self.actions().filter_map(Call::skill))
+    }
+
+    /// Those that the user invoked.
+    pub fn named_skills(&self) -> impl Iterator<Item = &str> {
         let typed = self.text.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
         let typed = typed.filter(|_| self.kind == TurnKind::SlashCommand);
-        typed.into_iter().chain(self.skills.iter().map(String::as_str)).chain(self.actions().filter_map(Call::skill))
+        typed.into_iter().chain(self.skills.iter().map(String::as_str).filter(move |name| Some(*name) != typed))
     }
 }
 

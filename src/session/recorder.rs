@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::handover::{self, Seam};
-use super::{About, Body, Call, Inherited, Mark, Request, Session, Summary, Time, Turn, TurnKind, digest};
+use super::{About, Body, Call, Inherited, Mark, Request, Session, Summary, Time, ToolKind, Turn, TurnKind, digest};
 
 /// Where a piece of tool text belongs.
 #[derive(Debug, Clone, Copy)]
@@ -204,7 +204,10 @@ impl<'a> Recorder<'a> {
     fn admit(&mut self, mut call: Call, position: Position) -> Call {
         let spot = self.spot(&call.id);
         self.parts[self.current].calls.insert(spot.call, position);
-        call.input = self.sink.input(spot, call.input);
+        // A skill's name is in the input, and the index needs it.
+        let kept = (call.kind == ToolKind::Skill).then(|| call.input.clone());
+        let returned = self.sink.input(spot, call.input);
+        call.input = kept.unwrap_or(returned);
         call
     }
 

@@ -36,6 +36,48 @@ pub struct Request {
     pub cost: Option<f64>,
 }
 
+/// Requests that are billed at the same rates, added up. Prices can so change without a session being read again.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Charge {
+    pub model: Option<usize>,
+    pub fast: bool,
+    /// The greatest of the [`SIZES`](Self::SIZES) that each request's input is over, or 0.
+    pub above: u64,
+    pub tokens: Tokens,
+    pub long_cache_write: u64,
+    /// What the agent says that they cost.
+    pub recorded: Option<f64>,
+}
+
+impl Charge {
+    /// The sizes of input, with the cache, over which a price may rise.
+    pub const SIZES: [u64; 4] = [100_000, 128_000, 200_000, 272_000];
+
+    pub fn of(request: &Request) -> Self {
+        let Request { model, fast, tokens, long_cache_write, cost, .. } = *request;
+        let input = Tokens { output: 0, ..tokens }.total();
+        let above = Self::SIZES.into_iter().rfind(|size| input > *size).unwrap_or_default();
+        // Agents write a cost of zero for a model whose price they do not know.
+        Self { model, fast, above, tokens, long_cache_write, recorded: cost.filter(|cost| *cost > 0.0) }
+    }
+
+    pub fn all<'a>(requests: impl IntoIterator<Item = &'a Request>) -> Vec<Self> {
+        let rates = |charge: &Self| (charge.model, charge.fast, charge.above, charge.recorded.is_some());
+        let mut charges = Vec::<Self>::new();
+        for next in requests.into_iter().map(Self::of) {
+            match charges.iter_mut().find(|charge| rates(charge) == rates(&next)) {
+                Some(charge) => {
+                    charge.tokens += next.tokens;
+                    charge.long_cache_write = charge.long_cache_write.saturating_add(next.long_cache_write);
+                    charge.recorded = charge.recorded.zip(next.recorded).map(|(sum, more)| sum + more);
+                }
+                None => charges.push(next),
+            }
+        }
+        charges
+    }
+}
+
 impl Tokens {
     pub fn total(self) -> u64 {
         [self.output, self.cache_read, self.cache_write].into_iter().fold(self.input, u64::saturating_add)

@@ -10,6 +10,7 @@ use everywhere::session::SessionId;
 
 use super::menu::Menu;
 use super::reader::{Code, Tokens, Transcript};
+use super::theme::Theme;
 use super::{Chosen, Ending};
 
 pub enum Event {
@@ -27,6 +28,11 @@ pub enum Event {
     /// The index has changed.
     Indexed,
     Menu(Menu),
+    /// The stats screen, and the query that it was made for.
+    Stats {
+        query: String,
+        menu: Menu,
+    },
     Chosen(Chosen),
     Status(Status),
     ChoreDone(Status),
@@ -51,6 +57,7 @@ pub enum Effect {
 /// What is done behind the screen. Newer work of a kind replaces older.
 pub enum Work {
     Search(Request),
+    Stats(Request, Theme),
     Load(Load),
     Highlight(Vec<Code>),
     /// These wait their turn instead.

@@ -43,6 +43,7 @@ pub enum Action {
     Project,
     Agent,
     Headless,
+    Stats,
     Help,
     Back,
     Redraw,
@@ -100,6 +101,7 @@ const TABLE: &[Binding] = bindings! {
     List Project "project" "ctrl-o" "project" "Only this project, or all";
     List Agent "agent" "ctrl-t" "agent" "Only one agent, each in turn";
     List Headless "headless" "ctrl-r" "" "Show or hide headless runs";
+    List Stats "stats" "f2" "" "Stats of what matches";
     List ClearQuery "clear" "ctrl-u" "" "Clear the query";
     List Save "list_save" "ctrl-s" "save" "Save its summary to the memory repo";
     List Sync "list_sync" "ctrl-g" "sync" "Sync the memory repo";

@@ -10,6 +10,7 @@ mod menu;
 mod menus;
 mod reader;
 mod resuming;
+mod stats;
 mod styled;
 mod terminal;
 #[cfg(test)]

@@ -139,6 +139,9 @@ fn work(job: Work) -> Vec<Event> {
     match job {
         Work::Search(request) => workers::search::serve(&HISTORY, &Filter::default(), &only(request), &|| {}, tell),
         Work::Load(load) => workers::load::serve(&HISTORY, &only(load), tell),
+        Work::Stats(request, theme) => {
+            workers::stats::serve(&HISTORY, &Filter::default(), &only((request, theme)), tell)
+        }
         Work::Chore(_) => {}
         Work::Highlight(codes) => workers::highlight_all(&only(codes), tell),
     }

@@ -155,3 +155,11 @@ fn keys_save_and_sync() {
     terminal.shows("Why are shoppers").send("\x13").shows("#shoppers").send("\t").shows("1 not pushed");
     terminal.send("\x07").shows("commits pushed: 1");
 }
+
+#[test]
+fn the_stats_screen_adds_up_what_the_query_matches() {
+    let home = home();
+    let mut terminal = Terminal::start(&home, &["--query", "cart"]);
+    terminal.shows("Fix the cart").send("\x1bOQ").shows("1 session · 1 prompt · 30 tokens · <$0.01 at API list prices");
+    terminal.shows("Prompts, at most 1 a day").shows("2026-03-05 to 2026-03-05").send("G").shows("shell.exec");
+}

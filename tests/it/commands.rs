@@ -15,7 +15,7 @@ fn the_envelope_has_what_is_known_and_nothing_else() {
         "turn_count": 2, "prompt_count": 1, "tool_call_count": 1, "subagent_count": 0, "models": ["claude-opus-5-6"],
         "metadata": {
             "usage.tokens.input": 10, "usage.tokens.output": 5, "usage.tokens.cache_read": 0, "usage.tokens.cache_write": 0,
-            "performance.duration_ms": 1000, "cli_version": "2.1.358", "git.branch": "main",
+            "usage.cost_usd": 0.00014, "performance.duration_ms": 1000, "cli_version": "2.1.358", "git.branch": "main",
         },
     }]);
     assert_eq!(home.json(&["session", "list"]), expected);

@@ -87,7 +87,11 @@ fn discovery_may_come_first_and_all_tools_only_read() {
     assert!(client.ask("server/discover", meta.clone())["result"]["capabilities"]["tools"].is_object());
     assert_eq!(client.initialize()["serverInfo"]["name"], "everywhere");
     let tools = &client.ask("tools/list", json!({}))["result"]["tools"];
-    assert_eq!(column(tools, "name"), ["recall", "list_sessions", "search_sessions", "show_session"]);
+    let questions = ["session_files", "session_tools", "session_skills", "session_lineage"];
+    assert_eq!(
+        column(tools, "name"),
+        [["recall", "list_sessions", "search_sessions", "show_session"], questions].concat()
+    );
     assert!(tools.as_array().unwrap().iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
 
     let mut without_handshake = Client::start(&home);
@@ -205,4 +209,29 @@ fn a_bad_argument_is_a_tool_error_that_names_the_cause() {
         assert!(text.contains(cause), "{text}");
     }
     assert_eq!(client.ask("tools/call", json!({"name": "forget"}))["error"]["code"], -32602);
+}
+
+#[test]
+fn files_tools_skills_and_lineage_are_redacted_and_leave_out_what_is_excluded() {
+    let home = Home::new();
+    let work = |session: Claude| {
+        let session = session.call("Edit", json!({"file_path": "cart.py"}), "ok");
+        session.call("Skill", json!({"skill": "review"}), "ok").bash("psql postgres://me:hunter2hunter2@db/shop", "")
+    };
+    let open = work(Claude::new("open").prompt("use postgres://me:hunter2hunter2@db/shop"));
+    open.write(&home);
+    open.copied_as("fork").on(3).prompt("more").write(&home);
+    work(Claude::new("private").on(2).within("/work/private").prompt("hush")).write(&home);
+    home.write(".config/everywhere/config.toml", "exclude = [\"/work/private\"]");
+    let (private, mut client) = (home.show("private")["id"].as_str().unwrap().to_owned(), Client::ready(&home));
+    for (tool, arguments, expected) in [
+        ("session_files", json!({"path": "cart.py"}), "changed cart.py"),
+        ("session_tools", json!({"category": "exec"}), "shell.exec (Bash): psql"),
+        ("session_skills", json!({}), "review, by the model, invoked: use"),
+        ("session_lineage", json!({"id": "open"}), "(fork)"),
+    ] {
+        let text = client.call(tool, arguments);
+        assert!(text.contains(expected) && !text.contains("hunter2") && !text.contains(&private), "{text}");
+    }
+    assert_eq!(client.pages("session_tools", json!({"id": "open", "limit": 1})).len(), 3);
 }

@@ -45,6 +45,8 @@ const PROFILE: Profile = Profile {
         (ToolKind::Plan, &["EnterPlanMode", "ExitPlanMode"]),
         (ToolKind::Skill, &["Skill"]),
         (ToolKind::Ask, &["AskUserQuestion"]),
+        (ToolKind::Message, &["SendUserMessage"]),
+        (ToolKind::Browser, &["Claude in Chrome"]),
     ],
 };
 

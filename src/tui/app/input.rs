@@ -130,6 +130,7 @@ impl App {
                 self.menu = selected.map(|it| menus::copy(it, self.preview.reader.as_ref().filter(|_| reading)))
             }
             (Action::Save | Action::Sync, _) => self.start_chore(action),
+            (Action::Stats, _) => self.effects.push(Effect::Work(Work::Stats(self.request.clone(), self.setup.theme))),
             (Action::Read, _) => self.reading = true,
             (Action::Back, true) => self.reading = false,
             (Action::Back, false) => self.effects.push(Effect::End(Ending::Quit)),

@@ -145,6 +145,12 @@ impl App {
                 self.search();
             }
             Event::Menu(menu) => self.menu = Some(menu),
+            Event::Stats { query, menu } => {
+                // The user may have gone on to something else.
+                if self.context() == Context::List && query == self.request.query {
+                    self.menu = Some(menu);
+                }
+            }
             Event::Chosen(chosen) => self.effects.push(Effect::End(Ending::Resume(chosen))),
             Event::ChoreDone(status) => (_, self.status) = (self.chores.pop_front(), Some(status)),
             Event::Failing(what) => self.failing = what,

@@ -65,6 +65,7 @@ fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styl
         entry.started.map(human::date),
         entry.duration().map(human::duration),
         Some(human::count(entry.prompts, "prompt")),
+        human::cost(entry.total_cost),
         entry.total_tokens.map(|tokens| format!("{} tokens", human::amount(tokens.total()))),
         Some(human::count(entry.calls, "call")).filter(|_| entry.calls > 0),
         Some(human::count(entry.subagent_count, "sub-agent")).filter(|_| entry.subagent_count > 0),

@@ -4,6 +4,7 @@ mod chores;
 pub mod load;
 mod refresh;
 pub mod search;
+pub mod stats;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use everywhere::search::Filter;
 
 use super::event::{Chore, Event, Load, Request, Work};
 use super::reader::Code;
+use super::theme::Theme;
 
 /// A channel that holds one message: the newest.
 pub struct Mailbox<T>(Sender<T>, Receiver<T>);
@@ -37,6 +39,7 @@ type Job = Box<dyn FnOnce(&History, &mut dyn FnMut(Event)) + Send>;
 
 pub struct Workers {
     search: Mailbox<Request>,
+    stats: Mailbox<(Request, Theme)>,
     load: Mailbox<Load>,
     highlight: Mailbox<Vec<Code>>,
     refresh: Sender<()>,
@@ -58,6 +61,8 @@ impl Workers {
                 }
             })
         };
+        let ((stats, sums), scope) = (Mailbox::new(), filter.clone());
+        spawn(Box::new(move |history, tell| stats::serve(history, &scope, &sums, tell)));
         let (repair, wake) = (refresh.clone(), refresh.clone());
         spawn(Box::new(move |history, tell| {
             search::serve(history, &filter, &searches, &|| _ = repair.try_send(()), tell)
@@ -67,13 +72,14 @@ impl Workers {
         spawn(Box::new(move |history, tell| refresh::serve(history, &wakes, wake, tell)));
         let (chores, queue) = bounded(256);
         spawn(Box::new(move |history, tell| chores::serve(history, &queue, tell)));
-        Self { search, load, highlight, refresh, chores }
+        Self { search, stats, load, highlight, refresh, chores }
     }
 
     pub fn send(&self, work: Work) {
         match work {
             Work::Search(request) => self.search(request),
             Work::Chore(chore) => _ = self.chores.try_send(chore),
+            Work::Stats(request, theme) => self.stats.put((request, theme)),
             Work::Load(load) => self.load.put(load),
             Work::Highlight(codes) => self.highlight.put(codes),
         }

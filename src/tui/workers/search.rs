@@ -47,6 +47,21 @@ pub fn serve(
     }
 }
 
+/// The typed query, narrowed by the command line and by keys.
+pub fn query_of(history: &History, filter: &Filter, request: &Request, project: Option<&Project>) -> Query {
+    let (mut query, mut scope) = (Query::parse(&request.query, &history.environment, Local::now), filter.clone());
+    let mut keys = Filter::default();
+    keys.require(Vec::from_iter(project.cloned().map(Condition::Project)));
+    keys.require(Vec::from_iter(request.scope.agent.map(|name| Condition::Cli(name.to_owned()))));
+    scope.narrow(keys);
+    query.filter.narrow(scope);
+    query
+}
+
+pub fn has_text(query: &Query) -> bool {
+    !query.terms.is_empty() || !query.excluded.is_empty() || query.wordless
+}
+
 impl Searcher<'_> {
     /// Serves one generation, and returns the request that ended it.
     fn answer(&mut self, mut request: Request, tell: &mut dyn FnMut(Event)) -> Result<Option<Request>> {
@@ -60,17 +75,12 @@ impl Searcher<'_> {
             .scope
             .this_project
             .then(|| &*self.project.get_or_insert_with(|| Project::containing(&environment.cwd, environment)));
-        let (mut query, mut scope) = (Query::parse(&request.query, environment, Local::now), self.filter.clone());
-        let mut keys = Filter::default();
-        keys.require(Vec::from_iter(project.cloned().map(Condition::Project)));
-        keys.require(Vec::from_iter(request.scope.agent.map(|name| Condition::Cli(name.to_owned()))));
-        scope.narrow(keys);
-        query.filter.narrow(scope);
+        let query = query_of(history, self.filter, &request, project);
         let project = project.map(Project::label);
         let blank =
             || Results { generation, catalog: Arc::clone(&catalog), project: project.clone(), ..Results::default() };
 
-        if query.terms.is_empty() && query.excluded.is_empty() && !query.wordless {
+        if !has_text(&query) {
             let (entries, hidden_headless) = search::list(history, &catalog, &query.filter, request.scope.headless)?;
             let found = entries.iter().map(|entry| Found { entry: entry.root, hits: Vec::new() }).collect();
             tell(Event::Results(Results { found, hidden_headless, remarks: query.remarks, ..blank() }));

@@ -1,0 +1,86 @@
+//! Adds an agent that keeps its chats as `~/.parrot/chats/*.txt`, and gets indexing, search and `doctor` for it.
+//!
+//! `cargo run --example own_agent` does so in a temporary home folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use everywhere::Sessions;
+use everywhere::agents::{Agent, Intake, Launch, Profile, Resuming, Scan, Source};
+use everywhere::environment::Environment;
+use everywhere::session::Recorder;
+
+struct Parrot;
+
+impl Agent for Parrot {
+    fn profile(&self) -> &Profile {
+        &Profile {
+            name: "parrot",
+            product: "Parrot",
+            program: "parrot",
+            install: "your own build",
+            color: (42, 28),
+            intake: Intake::Closed,
+            tools: &[],
+        }
+    }
+
+    fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![environment.home.join(".parrot")]
+    }
+
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        scan.add_files(root, "chats", |name| name.ends_with(".txt"));
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        let path = root.join(&source.key);
+        let time = Some(path.metadata()?.modified()?.into());
+        recorder.about().native_id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        for line in fs::read_to_string(&path)?.lines() {
+            match line.split_once(": ").unwrap_or_default() {
+                ("you", text) => _ = recorder.prompt(time, text, 0),
+                ("parrot", text) => {
+                    let turn = recorder.reply(time);
+                    recorder.say(turn, text);
+                }
+                (speaker, _) => recorder.unknown(speaker),
+            }
+        }
+        Ok(())
+    }
+
+    fn resume(&self, _: &Resuming) -> Result<Launch> {
+        bail!("Parrot cannot reopen a chat")
+    }
+}
+
+fn report() -> Result<String> {
+    let home = tempfile::tempdir()?;
+    let chat = "you: What do parrots eat?\nparrot: Mostly crackers.\ncat: Meow.\n";
+    everywhere::files::replace(&home.path().join(".parrot/chats/lunch.txt"), chat.as_bytes())?;
+
+    let sessions = Sessions::with_agents(Environment::at(home.path()), &[&Parrot])?;
+    let mut lines: Vec<String> =
+        sessions.list().map(|entry| format!("list: {} {}", entry.cli(), entry.title)).collect();
+    for (_, hits) in sessions.search("crackers", 10)? {
+        lines.extend(hits.iter().map(|hit| format!("search: {}", hit.snippet)));
+    }
+    lines.push(format!("read: {} turns", sessions.read("lunch")?.turns.len()));
+    lines.extend(sessions.doctor(Some("parrot"))?.iter().map(|it| format!("doctor: unknown {:?}", it.unknown_records)));
+    Ok(lines.join("\n"))
+}
+
+fn main() -> Result<()> {
+    println!("{}", report()?);
+    Ok(())
+}
+
+#[test]
+fn the_new_agent_is_listed_searched_read_and_examined() -> Result<()> {
+    let expected =
+        "list: parrot What do parrots eat?\nsearch: Mostly crackers.\nread: 2 turns\ndoctor: unknown {\"cat\": 1}";
+    assert_eq!(report()?, expected);
+    Ok(())
+}

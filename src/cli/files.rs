@@ -1,0 +1,55 @@
+//! `session files`.
+
+use anyhow::Result;
+use clap::Args;
+use crossterm::style::{ContentStyle, Stylize};
+use everywhere::history::History;
+use everywhere::present::envelope::Envelope;
+use everywhere::present::{self, human};
+use everywhere::questions::files::{self, Touched};
+use everywhere::search::Location;
+use everywhere::session::{Time, text};
+
+use super::args::{Page, Scope};
+use super::table::{self, Cell, Row};
+use super::{fresh, output, sessions};
+
+#[derive(Args)]
+pub struct FilesArguments {
+    /// A file or folder. A relative path that is not here is looked for in every project
+    #[arg(default_value = ".")]
+    path: String,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    page: Page,
+}
+
+pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArguments) -> Result<()> {
+    let (filter, location) = (scope.filter(&history.environment), Location::parse(path, &history.environment));
+    history.recovering(|| {
+        let catalog = fresh::catalog(history)?;
+        let found = files::find(history, &catalog, &filter, &location, &|_| true)?;
+        let shown = &found[..found.len().min(sessions::limit(history, page))];
+        let envelopes: Vec<_> = shown.iter().map(|it| Envelope::of(it.entry).with_files(it.files.clone())).collect();
+        output::print(page.output.format, &envelopes, |out| {
+            let (short, now) = (catalog.abbreviator(), Time::now());
+            let row = |touched: &Touched| {
+                let Touched { entry, files } = touched;
+                let more = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
+                Row::from(vec![
+                    Cell::new(&short(entry.id), ContentStyle::new().dim()),
+                    Cell::new(entry.cli(), sessions::agent_style(entry)),
+                    human::age(entry.ended, now).into(),
+                    if touched.changed() { "changed" } else { "read" }.into(),
+                    (text::one_line(present::within(entry, &files[0].path), 48) + &more).into(),
+                    (&entry.title).into(),
+                ])
+            };
+            let rows: Vec<Row> = shown.iter().map(row).collect();
+            table::write_unless_empty(out, &["ID", "AGENT", "AGE", "DID", "FILE", "TITLE"], &rows)
+        })?;
+        output::tell_share(page.output.format, shown.len(), found.len(), "session");
+        Ok(())
+    })
+}

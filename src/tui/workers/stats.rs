@@ -1,0 +1,37 @@
+//! Adding up what the query and the scope match, headless runs included.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use crossbeam_channel::Receiver;
+use everywhere::history::History;
+use everywhere::questions::Selection;
+use everywhere::search::{Filter, Project, Search};
+
+use super::search::{has_text, query_of};
+use crate::tui::event::{Event, Request, Status};
+use crate::tui::menu::Menu;
+use crate::tui::stats;
+use crate::tui::theme::Theme;
+
+pub fn serve(history: &History, filter: &Filter, requests: &Receiver<(Request, Theme)>, tell: &mut dyn FnMut(Event)) {
+    for (request, theme) in requests {
+        tell(match screen(history, filter, &request, theme) {
+            Ok(menu) => Event::Stats { query: request.query, menu },
+            Err(error) => Event::Status(Status::Problem(format!("{error:#}"))),
+        });
+    }
+}
+
+fn screen(history: &History, filter: &Filter, request: &Request, theme: Theme) -> Result<Menu> {
+    let (catalog, environment) = (Arc::new(history.catalog()?), &history.environment);
+    let project = request.scope.this_project.then(|| Project::containing(&environment.cwd, environment));
+    let query = query_of(history, filter, request, project.as_ref());
+    let selection = if has_text(&query) {
+        let found = Search::new(history, Arc::clone(&catalog), query.clone())?.next_page(usize::MAX)?;
+        Selection::of_roots(&catalog, found.iter().map(|found| found.entry)).during(&query.filter)
+    } else {
+        Selection::matching(history, &catalog, &query.filter)?
+    };
+    stats::screen(history, &selection, theme)
+}
