@@ -12,6 +12,8 @@ pub struct List {
     pub selected: usize,
     /// The first result on screen.
     pub offset: usize,
+    /// The selected session if it has vanished, as one does while its file is rewritten, and the one in its place.
+    vanished: Option<(SessionId, SessionId)>,
 }
 
 impl List {
@@ -22,10 +24,13 @@ impl List {
     /// With `keep`, the selected session stays selected, and unless the list is at its top, where it is on screen.
     pub fn replace(&mut self, results: Results, keep: bool) {
         let selected = self.current().map(|(entry, _)| entry.id).filter(|_| keep);
-        let found = selected.and_then(|id| results.position(id));
+        let wanted = self.vanished.filter(|(_, stand_in)| Some(*stand_in) == selected).map(|(id, _)| id).or(selected);
+        let back = wanted.and_then(|id| results.position(id));
+        let found = back.or_else(|| results.position(selected?));
         let at = found.unwrap_or(if keep { self.selected } else { 0 }).min(results.found.len().saturating_sub(1));
         let offset = if self.offset == 0 || !keep { 0 } else { at.saturating_sub(self.selected - self.offset) };
-        *self = Self { results, selected: at, offset };
+        *self = Self { results, selected: at, offset, vanished: None };
+        self.vanished = wanted.filter(|_| back.is_none()).zip(self.current().map(|(entry, _)| entry.id));
     }
 
     /// Returns whether the session is in the list.

@@ -65,6 +65,9 @@ fn new_sessions_appear_and_an_open_one_follows_its_agent() {
     let grown = (0..30).fold(Codex::new(1, json!({})).prompt("Draft a post"), |session, number| {
         session.prompt("More").reply(&format!("Part {number}"))
     });
+    // A file that is rewritten in place is empty for a moment.
+    std::fs::write(grown.write(&home), "").unwrap();
+    terminal.shows("2 sessions");
     grown.write(&home);
     terminal.shows("Part 29");
 }
