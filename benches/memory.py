@@ -57,7 +57,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--keep", type=os.path.abspath, help="a new folder to use as the home, and to leave behind")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
+    # Git may still be packing in the background.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         measure(options.everywhere, Path(options.keep or home), options.records, Words(random.Random(options.seed)))
 
 

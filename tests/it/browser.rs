@@ -65,11 +65,15 @@ fn new_sessions_appear_and_an_open_one_follows_its_agent() {
     let grown = (0..30).fold(Codex::new(1, json!({})).prompt("Draft a post"), |session, number| {
         session.prompt("More").reply(&format!("Part {number}"))
     });
+    let (path, elsewhere) =
+        (home.path.join(".codex/sessions/2026/03/01").join(grown.name()), home.write_lines("draft", &grown.lines));
+    std::fs::rename(elsewhere, &path).unwrap();
+    terminal.shows("Part 29");
     // A file that is rewritten in place is empty for a moment.
-    std::fs::write(grown.write(&home), "").unwrap();
+    std::fs::write(path, "").unwrap();
     terminal.shows("2 sessions");
     grown.write(&home);
-    terminal.shows("Part 29");
+    terminal.shows("3 sessions").shows("▌ codex");
 }
 
 #[test]
