@@ -3,15 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::agents::{self, Agent, Registry, Source, Store, fetch};
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::exclusions::Exclusions;
-use crate::index::{self, Catalog, Entry, Freshness, Index, Progress, Refresh};
+use crate::index::{self, Catalog, Entry, Freshness, Index, LookupError, Progress, Refresh};
 use crate::memory::{self, Record};
-use crate::session::{KeepBodies, Recorder, Session, Sink, ToolKind};
+use crate::session::{KeepBodies, Recorder, Session, SessionId, Sink, ToolKind};
+
+#[derive(Debug, thiserror::Error)]
+#[error("the session {0} has just been deleted, or is no longer in its file")]
+struct Gone(SessionId);
 
 pub struct History {
     pub environment: Environment,
@@ -90,12 +94,21 @@ impl History {
         self.fetched_stores().for_each(|store| fetch::run(&self.environment, store, pause, patience));
     }
 
-    /// Runs `work`, and if the index turns out to be damaged, once more with an empty one. `work` should refresh.
+    /// Runs `work`, and if the index turns out to be damaged, once more with an empty one. If it misses a session
+    /// while another process changes the index, as a rebuild does, it is run again too. `work` should refresh.
     pub fn recovering<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
-        match work() {
-            Err(error) if index::is_damage(&error) => self.index.discard().and_then(|()| work()),
-            outcome => outcome,
+        const MOST_RUNS: usize = 5;
+        let is_miss =
+            |error: &anyhow::Error| error.is::<Gone>() || matches!(error.downcast_ref(), Some(LookupError::Unknown(_)));
+        for _ in 1..MOST_RUNS {
+            let revision = self.index.revision().ok();
+            match work() {
+                Err(error) if index::is_damage(&error) => return self.index.discard().and_then(|()| work()),
+                Err(error) if is_miss(&error) && self.index.revision().ok() != revision => {}
+                outcome => return outcome,
+            }
         }
+        work()
     }
 
     pub fn catalog(&self) -> Result<Catalog> {
@@ -104,7 +117,7 @@ impl History {
 
     /// The root of the store that a session is in, and its source there.
     pub fn source(&self, entry: &Entry) -> Result<(PathBuf, Source)> {
-        self.index.source(entry)?.with_context(|| format!("the session {} has just been deleted", entry.id))
+        self.index.source(entry)?.ok_or_else(|| Gone(entry.id).into())
     }
 
     /// Passes a session's source through `sink`.
@@ -124,7 +137,7 @@ impl History {
     pub fn read_until(&self, catalog: &Catalog, entry: &Entry, stop: &dyn Fn() -> bool) -> Result<Session> {
         let mut bodies = KeepBodies::new(self.index.path().parent().unwrap_or(Path::new("/")), stop);
         let found = self.read_into(entry, &mut bodies)?.into_iter().find(|session| session.about.id() == entry.id);
-        let mut session = found.with_context(|| format!("the session {} is no longer in its file", entry.id))?;
+        let mut session = found.ok_or(Gone(entry.id))?;
         let about = &mut session.about;
         (about.parent, about.project) = (entry.about.parent, entry.about.project.clone());
         about.inherited = entry.about.inherited;
