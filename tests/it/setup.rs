@@ -40,7 +40,8 @@ fn uninstall_removes_exactly_what_setup_added() {
         for _ in 0..2 {
             home.text(&["setup", "--yes"]);
         }
-        assert!(read(&home.path, ".claude/skills/everywhere/hooks/hooks.json").contains(crate::home::PROGRAM));
+        let program = std::fs::canonicalize(crate::home::PROGRAM).unwrap();
+        assert!(read(&home.path, ".claude/skills/everywhere/hooks/hooks.json").contains(program.to_str().unwrap()));
         assert!(read(&home.path, ".gemini/skills/everywhere-save/SKILL.md").contains("save --cli gemini"));
         assert!(home.text(&["doctor"]).contains("running"));
         home.text(&["uninstall", "--cli", "codex", "--yes"]);
