@@ -111,6 +111,11 @@ impl History {
         work()
     }
 
+    /// The catalog once the index is up to date, however long that takes, with no word of progress.
+    pub fn complete_catalog(&self) -> Result<Catalog> {
+        self.recovering(|| self.refresh(Duration::MAX, &mut |_| true).and_then(|_| self.catalog()))
+    }
+
     pub fn catalog(&self) -> Result<Catalog> {
         self.index.catalog(self.agents, &self.config.prices)
     }

@@ -10,7 +10,7 @@ use crate::history::History;
 use crate::index::{Catalog, Entry, Place};
 use crate::memory::{self, Record};
 use crate::present::human;
-use crate::redact::Redactor;
+use crate::redact::{self, Redactor};
 use crate::search::{self, Project, Query, Search, Term};
 use crate::session::text;
 
@@ -49,17 +49,13 @@ pub struct RecalledNote {
     pub text: String,
 }
 
-fn safe(raw: &str, most: usize) -> String {
-    text::one_line(&Redactor::default().text(&text::plain(raw)), most)
-}
-
 fn headline(entry: &Entry) -> String {
     let saved = entry.record.as_ref().map(|record| &*record.saved.headline).filter(|headline| !headline.is_empty());
     let headline = saved.unwrap_or(&entry.title);
     // A secret that the cut split in two would not be recognized.
     let whole_words =
         headline.strip_suffix('…').and_then(|cut| cut.rsplit_once(' ')).map(|(whole, _)| format!("{whole} …"));
-    safe(whole_words.as_deref().unwrap_or(headline), 160)
+    redact::line(whole_words.as_deref().unwrap_or(headline), 160)
 }
 
 fn projects(history: &History, catalog: &Catalog) -> Vec<memory::Project> {
@@ -84,7 +80,7 @@ pub fn recall(history: &History, catalog: &Arc<Catalog>, query: Query, limit: us
             id: entry.id.to_string(),
             date: date(entry),
             cli: entry.cli(),
-            project: safe(entry.project_name(), 60),
+            project: redact::line(entry.project_name(), 60),
             headline: headline(entry),
             passages,
         }
@@ -112,7 +108,7 @@ fn matching_notes(notes: Vec<memory::Note>, terms: &[Term]) -> Vec<RecalledNote>
                 found.push((
                     had,
                     RecalledNote {
-                        file: safe(&note.file, 200),
+                        file: redact::line(&note.file, 200),
                         text: text::one_line(paragraph.trim_start_matches("- "), 500),
                     },
                 ));
@@ -129,7 +125,7 @@ impl std::fmt::Display for Recalled {
             return writeln!(out, "Nothing was found. Try fewer or other words.");
         }
         writeln!(out, "{PREFACE}")?;
-        self.remarks.iter().try_for_each(|remark| writeln!(out, "Note: {}.", safe(remark, 400)))?;
+        self.remarks.iter().try_for_each(|remark| writeln!(out, "Note: {}.", redact::line(remark, 400)))?;
         self.notes.iter().try_for_each(|note| writeln!(out, "\nNote in {}\n  {}", note.file, note.text))?;
         for session in &self.sessions {
             writeln!(out, "\n{} · {} · {} · {}", session.date, session.cli, session.project, session.headline)?;
@@ -170,9 +166,9 @@ pub fn context(history: &History, catalog: &Catalog, project: &Project) -> Strin
     };
     let notes = memory::notes(&root, folders.iter().copied());
     for note in &notes {
-        let redacted = Redactor::default().text(&text::plain(&note.text)).into_owned();
+        let redacted = redact::clean(&note.text);
         let mut lines = redacted.lines().map(|line| format!("> {}", &line[..line.floor_char_boundary(1000)]));
-        add(&mut text, &format!("Notes in {}", safe(&note.file, 120)), 4400 / notes.len().max(2), &mut lines);
+        add(&mut text, &format!("Notes in {}", redact::line(&note.file, 120)), 4400 / notes.len().max(2), &mut lines);
     }
     let mut recent = ours.iter().filter(|entry| !entry.about.headless).take(12).flat_map(|entry| {
         let summary = entry
@@ -181,13 +177,13 @@ pub fn context(history: &History, catalog: &Catalog, project: &Project) -> Strin
             .map(|record| Record::read(&root.join(&record.saved.folder)).summary())
             .unwrap_or_default();
         let decisions: Vec<String> =
-            summary.decisions().take(3).map(|decision| format!("  - {}", safe(decision, 220))).collect();
+            summary.decisions().take(3).map(|decision| format!("  - {}", redact::line(decision, 220))).collect();
         [format!("- {} · {} · {} ({})", date(entry), entry.cli(), headline(entry), entry.id)]
             .into_iter()
             .chain(decisions)
     });
     let room = (CONTEXT_CHARS - 1400).saturating_sub(text.len());
-    add(&mut text, &format!("Recent sessions in {}", safe(&project.label(), 60)), room, &mut recent);
+    add(&mut text, &format!("Recent sessions in {}", redact::line(&project.label(), 60)), room, &mut recent);
     let mut counts = foldhash::HashMap::<&str, (usize, usize)>::default();
     for (at, record) in catalog.iter().filter_map(|entry| entry.record.as_ref()).enumerate() {
         counts.entry(record.saved.project_folder()).or_insert((at, 0)).1 += 1;
@@ -198,8 +194,8 @@ pub fn context(history: &History, catalog: &Catalog, project: &Project) -> Strin
     let line = |((_, count), known): &(_, &memory::Project)| {
         format!(
             "- {} — {} ({})",
-            safe(known.folder.trim_start_matches("projects/"), 70),
-            safe(&known.path, 120),
+            redact::line(known.folder.trim_start_matches("projects/"), 70),
+            redact::line(&known.path, 120),
             human::count(*count, "record")
         )
     };

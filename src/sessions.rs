@@ -1,7 +1,6 @@
 //! The short way in for other programs: list, search and read, with your own agents beside the built-in ones.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use chrono::Local;
@@ -41,8 +40,7 @@ impl Sessions {
     }
 
     fn of(history: History) -> Result<Self> {
-        let fresh = || history.refresh(Duration::MAX, &mut |_| true).and_then(|_| history.catalog());
-        Ok(Self { catalog: Arc::new(history.recovering(fresh)?), history })
+        Ok(Self { catalog: Arc::new(history.complete_catalog()?), history })
     }
 
     /// The latest first, with headless runs and without sub-agents.

@@ -37,7 +37,7 @@ use serde_json::Value;
 pub use adoption::{Adopting, Adoption};
 pub use asking::{Oracle, Question, complaint};
 pub use extension::Extension;
-pub use program::version;
+pub use program::{output, version};
 pub use store::{Scan, Source, Stamp, Store};
 
 use self::adoption::json_lines;

@@ -68,16 +68,18 @@ impl Worker<'_> {
     fn run(&mut self, jobs: &[Job]) -> Result<()> {
         let mut history = History::open(self.environment.clone())?;
         history.folders.extend(jobs.iter().map(|job| job.store.clone()));
-        let refreshed = || history.refresh(Duration::MAX, &mut |_| true).and_then(|_| history.catalog());
-        let catalog = history.recovering(refreshed)?;
+        let catalog = history.complete_catalog()?;
         let oldest = Time::now().plus_millis(-i64::from(history.config.capture.days) * 24 * 60 * MINUTE);
         self.state.sessions.retain(|_, attempt| attempt.seen >= Some(oldest));
         let mut unsaved = Vec::new();
         for entry in catalog.top_level() {
             let asked = jobs.iter().filter(|job| job.session == entry.id).map(|job| job.has_ended).max();
             let is_in_view = asked.is_some() || (self.caller == Caller::Timer && entry.ended >= Some(oldest));
-            if !is_in_view || !self.is_wanted(&history, entry) {
-                _ = is_in_view.then(|| self.state.sessions.remove(&entry.id.to_string()));
+            if !is_in_view {
+                continue;
+            }
+            if !self.is_wanted(&history, entry) {
+                self.state.sessions.remove(&entry.id.to_string());
             } else if let Some(is_final) = self.due(&history, entry, asked == Some(true))
                 && !self.save(&history, &catalog, entry, is_final)?
             {
@@ -86,7 +88,7 @@ impl Worker<'_> {
         }
         let root = history.memory_root();
         let is_time = self.caller == Caller::Timer || jobs.iter().any(|job| job.has_ended);
-        if is_time && memory::unpushed(&root).is_some() {
+        if is_time && memory::has_remote(&root) {
             let synced = memory::sync(self.environment, &root, None, false).map_err(|error| format!("{error:#}"));
             log(self.environment, synced.is_err(), &synced.as_ref().map_or_else(String::clone, |it| it.to_string()));
             self.state.sync_error = synced.err();

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use chrono::Local;
 use everywhere::environment::Environment;
 use everywhere::index::Place;
+use everywhere::redact;
 use everywhere::search::{self, Condition, Filter, Found, Hit, Project, Query, Search, When};
 use everywhere::{agents, recall};
 
@@ -106,7 +107,7 @@ pub fn fill(
     offset: usize,
     limit: usize,
 ) -> String {
-    let note = |remark: &String| format!("Note: {}.\n", page::line(remark, 400));
+    let note = |remark: &String| format!("Note: {}.\n", redact::line(remark, 400));
     let (notes, mut items) = (remarks.iter().take(MOST_REMARKS).map(note).collect::<String>(), items.peekable());
     if items.peek().is_none() {
         return notes

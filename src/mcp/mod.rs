@@ -71,7 +71,7 @@ impl ServerHandler for Server {
         let call = move || tool.call(&history.lock().unwrap_or_else(PoisonError::into_inner), arguments);
         let result = match tokio::task::spawn_blocking(call).await.unwrap_or_else(|panic| Err(panic.into())) {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(page::line(&format!("{error:#}"), 2000))]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(redact::line(&format!("{error:#}"), 2000))]),
         };
         Ok(result.into())
     }

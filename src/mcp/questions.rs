@@ -5,10 +5,11 @@ use everywhere::lineage;
 use everywhere::present::{self, human};
 use everywhere::questions::tools::Wanted;
 use everywhere::questions::{Occasion, Selection, files, skills, tools};
+use everywhere::redact::line;
 use everywhere::search::{Families, Location, Member};
 
 use super::find::fill;
-use super::page::{self, line};
+use super::page;
 use super::show::lookup;
 use super::tools::{Arguments, Reading};
 

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail, ensure};
 use everywhere::index::{Entry, LookupError};
 use everywhere::present::{self, human};
-use everywhere::redact::Redactor;
+use everywhere::redact::{self, Redactor, clean};
 use everywhere::session::{Call, Session, Turn, TurnKind, text};
 
-use super::page::{self, PREFACE, ROOM, clean};
+use super::page::{self, PREFACE, ROOM};
 use super::tools::{Arguments, Reading};
 
 /// How much of a call's output is shown without `full`.
@@ -111,7 +111,7 @@ impl Writer<'_> {
     fn call(&self, out: &mut String, call: &Call) {
         let input = Redactor::default().fields(&call.input, &mut |_, leaf| clean(leaf));
         let call = &Call { input, ..call.clone() };
-        let (name, subject) = (page::line(&call.name, 80), page::line(&present::subject(self.entry, call), 200));
+        let (name, subject) = (redact::line(&call.name, 80), redact::line(&present::subject(self.entry, call), 200));
         *out += &format!("  ▸ {name} {subject}{}\n", if call.failed { " (failed)" } else { "" });
         let output = call.output.as_ref().map(|body| clean(&body.text())).unwrap_or_default();
         if self.full {

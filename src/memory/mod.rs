@@ -20,7 +20,7 @@ pub use naming::{project_folder, record_folder};
 pub use notes::{Note, Project, notes, projects};
 pub use record::{FILES, Record};
 pub use remote::ensure_private;
-pub use repo::{Repo, remote_url, unpushed};
+pub use repo::{Repo, has_remote, remote_url, unpushed};
 pub use store::MEMORY;
 pub use sync::{Synced, sync};
 

@@ -254,15 +254,27 @@ fn belongs(path: &str) -> bool {
     path == IGNORE.0 || (is_text && is_placed && !path.split('/').any(|step| step.starts_with('.')))
 }
 
+/// The repo for a look, without making or locking it.
+fn existing(root: &Path) -> Option<Repository> {
+    root.join(".git").exists().then(|| Repository::open(root).ok())?
+}
+
+fn with_remote(root: &Path) -> Option<Repository> {
+    existing(root).filter(|git| git.remotes().is_ok_and(|remotes| !remotes.is_empty()))
+}
+
+pub fn has_remote(root: &Path) -> bool {
+    with_remote(root).is_some()
+}
+
 /// How many commits the remote lacks. `None` if there is no repo or no remote.
 pub fn unpushed(root: &Path) -> Option<usize> {
-    let git = root.join(".git").exists().then(|| Repository::open(root).ok())??;
-    let mut commits = git.revwalk().ok().filter(|_| git.remotes().is_ok_and(|remotes| !remotes.is_empty()))?;
+    let git = with_remote(root)?;
+    let mut commits = git.revwalk().ok()?;
     commits.push_head().and_then(|()| commits.hide_glob("refs/remotes")).ok()?;
     Some(commits.count())
 }
 
 pub fn remote_url(root: &Path) -> Option<String> {
-    let git = root.join(".git").exists().then(|| Repository::open(root).ok())??;
-    Some(git.find_remote("origin").ok()?.url().ok()?.to_owned())
+    Some(existing(root)?.find_remote("origin").ok()?.url().ok()?.to_owned())
 }

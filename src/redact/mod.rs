@@ -16,6 +16,8 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use crate::session::text;
+
 pub const MARK: &str = "[REDACTED]";
 
 /// Counts the secrets that it removes.
@@ -55,6 +57,16 @@ impl Redactor {
     pub fn fields(&mut self, value: &Value, redact: &mut impl FnMut(&mut Self, &str) -> String) -> Value {
         fields::Walk { redactor: self, redact }.value(value, None)
     }
+}
+
+/// Without control characters and secrets.
+pub fn clean(raw: &str) -> String {
+    Redactor::default().text(&text::plain(raw)).into_owned()
+}
+
+/// As one line, which is cut only after it is [clean].
+pub fn line(raw: &str, most: usize) -> String {
+    text::one_line(&clean(raw), most)
 }
 
 /// Compiles the patterns, which takes some milliseconds that another thread may have to spare.

@@ -18,7 +18,7 @@ use self::place::Place;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::memory::{Meta, Record, Repo};
-use crate::session::{Origin, Session, Summary, Time, path_digest, text, words};
+use crate::session::{Origin, Session, Summary, Time, Turn, TurnKind, path_digest, text, words};
 
 /// What a summarizer makes of a session. It has been redacted.
 struct Digest {
@@ -45,10 +45,13 @@ pub fn seems_saved(entry: &Entry) -> bool {
     entry.record.as_ref().is_some_and(|record| record.ended >= entry.ended && !record.saved.retry)
 }
 
+fn spoken(session: &Session) -> impl Iterator<Item = &Turn> {
+    session.turns.iter().filter(|turn| turn.kind != TurnKind::Notice)
+}
+
 /// A digest of what a record is made from. It is stored, so it has to be the same in every release.
 fn fingerprint(session: &Session) -> String {
-    let spoken = session.turns.iter().filter(|turn| turn.kind != crate::session::TurnKind::Notice);
-    let sizes: String = spoken
+    let sizes: String = spoken(session)
         .map(|turn| format!("{}.{},", turn.text.len(), turn.calls.iter().filter(|call| call.output.is_some()).count()))
         .collect();
     path_digest(&sizes)[..12].to_owned()
@@ -78,12 +81,7 @@ pub fn save_on(history: &History, catalog: &Catalog, entry: &Entry, occasion: Oc
         "only this session's summary is on this machine, so there is nothing to save"
     );
     let (session, root) = (history.read(catalog, entry)?, history.memory_root());
-    let last_said = session
-        .turns
-        .iter()
-        .filter(|turn| turn.kind != crate::session::TurnKind::Notice)
-        .filter_map(|turn| turn.time)
-        .max();
+    let last_said = spoken(&session).filter_map(|turn| turn.time).max();
     let summarizer =
         if last_said < since { Summarizer::Offline(Some("it is older than the setup".to_owned())) } else { summarizer };
     let (place, content) = (Place::of(history, catalog, entry), fingerprint(&session));

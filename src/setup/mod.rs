@@ -6,10 +6,9 @@ mod old_plugin;
 mod timer;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 pub use checks::{Check, check};
 pub use installed::Installed;
@@ -60,7 +59,7 @@ impl Plan {
         let mut installed = Installed::load(environment)?.unwrap_or_else(Installed::new);
         installed.agents.extend(self.agents.iter().map(|agent| agent.profile().name.to_owned()));
         installed.program.clone_from(&self.program);
-        installed.has_remote = crate::memory::unpushed(&history.memory_root()).is_some();
+        installed.has_remote = crate::memory::has_remote(&history.memory_root());
         let kept = installed.write(environment, &self.files)?;
         self.scheduler.map_or(Ok(()), |scheduler| scheduler.start(environment)).map(|()| kept)
     }
@@ -95,7 +94,5 @@ fn program(environment: &Environment) -> Result<PathBuf> {
 /// Runs another program, and returns what it printed.
 pub fn run(environment: &Environment, name: &str, arguments: &[&str]) -> Result<String> {
     let program = environment.program(name).with_context(|| format!("`{name}` is not on PATH"))?;
-    let done = process::run(Command::new(program).args(arguments), b"", Duration::from_secs(30))?;
-    ensure!(done.status.success(), "`{name} {}` failed ({})", arguments.join(" "), agents::complaint(&done));
-    Ok(String::from_utf8_lossy(&done.stdout).trim().to_owned())
+    Ok(String::from_utf8_lossy(&agents::output(&program, arguments, Duration::from_secs(30))?).trim().to_owned())
 }
