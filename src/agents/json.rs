@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use serde_json::Value;
@@ -69,6 +69,30 @@ impl<'a> Peek<'a> {
         let before = self.head.strip_suffix(b"\":")?.strip_suffix(field.as_bytes())?;
         (before.ends_with(b"\"") && !self.rest.is_empty()).then(|| Self::new(self.rest))
     }
+}
+
+/// A copy of a compactly written record in which the object after `field`, such as `,"name":`, is null. Hopping from
+/// quote to quote passes a large object several times faster than parsing does. `None` if there is no such object.
+pub fn blanked<'a>(record: &[u8], field: &memchr::memmem::Finder, copy: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+    let (head, object) = record.split_at(field.find(record)? + field.needle().len());
+    let (mut at, mut depth) = object.starts_with(b"{").then_some((1, 1))?;
+    while depth > 0 {
+        match object.get(at)? {
+            b'{' => depth += 1,
+            b'}' => depth -= 1,
+            b'"' => {
+                let text = &object[at + 1..];
+                let is_bare =
+                    |quote: &usize| text[..*quote].iter().rev().take_while(|it| **it == b'\\').count() % 2 == 0;
+                at += 1 + memchr::memchr_iter(b'"', text).find(is_bare)?;
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    copy.clear();
+    [head, b"null", &object[at..]].iter().for_each(|piece| copy.extend_from_slice(piece));
+    Some(copy)
 }
 
 /// A string, borrowed from the record where it has no escapes. Null and absence are the empty string.
@@ -151,8 +175,13 @@ impl<'de: 'a, 'a, Part: Deserialize<'de>> Visitor<'de> for ContentVisitor<'a, Pa
         Ok(Content { text: Str(Cow::Owned(text.to_owned())), parts: Vec::new() })
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, parts: A) -> Result<Self::Value, A::Error> {
-        Ok(Content { text: Str::default(), parts: Vec::deserialize(SeqAccessDeserializer::new(parts))? })
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+        // Most lists have one part, and room for four is too large for the allocator's quick path.
+        let mut parts = list.next_element()?.map_or_else(Vec::new, |first| vec![first]);
+        while let Some(part) = list.next_element()? {
+            parts.push(part);
+        }
+        Ok(Content { text: Str::default(), parts })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, part: A) -> Result<Self::Value, A::Error> {
@@ -194,6 +223,11 @@ pub fn if_sound<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D)
         Other(de::IgnoredAny),
     }
     Ok(if let Field::Sound(value) = Field::deserialize(deserializer)? { Some(value) } else { None })
+}
+
+/// Like [`if_sound`], and quicker, for an object whose own fields all take any shape.
+pub fn if_object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    Ok(Content::<T>::deserialize(deserializer)?.parts.pop())
 }
 
 /// A number of tokens. Gateways also write `10.0` and `"10"`, and anything else counts as none.
@@ -271,6 +305,18 @@ mod tests {
         let mended: Vec<String> = parse(&repair(broken).unwrap()).unwrap();
         assert_eq!(mended, ["\u{fffd}", "😀", "\\ud83d", "\u{fffd}\u{fffd}\n"]);
         assert_eq!(repair(br#""\ud83d\ude00""#), None);
+    }
+
+    #[test]
+    fn blanking_ends_where_the_object_does() {
+        let blank = |record: &str| {
+            let field = memchr::memmem::Finder::new(r#","echo":"#);
+            blanked(record.as_bytes(), &field, &mut Vec::new()).map(|copy| String::from_utf8_lossy(copy).into_owned())
+        };
+        let record = r#"{"a":",\"echo\":{","echo":{"b":"}\"}\\","c":[{}]},"d":{"e":1}}"#;
+        assert_eq!(blank(record).unwrap(), r#"{"a":",\"echo\":{","echo":null,"d":{"e":1}}"#);
+        assert_eq!(blank(r#"{"a":1,"echo":"text"}"#), None);
+        assert_eq!(blank(r#"{"a":1,"echo":{"cut":"sho"#), None);
     }
 
     #[test]

@@ -13,9 +13,9 @@ use crate::files;
 
 /// Raise the number whenever the schema, a stored struct, or what a reader makes of a file changes. With the version
 /// in the name, two releases that run side by side each keep their own index.
-const FILE_NAME: &str = "index-v4.db";
+const FILE_NAME: &str = "index-v5.db";
 
-/// A text table's rowid is its session's, times this, plus the [`Place`](super::Place).
+/// The prose table's rowid is its session's, times this, plus the [`Place`](super::Place).
 pub const PLACES: i64 = 8;
 
 const SCHEMA: &str = "
@@ -29,16 +29,17 @@ const SCHEMA: &str = "
         id INTEGER PRIMARY KEY, store INTEGER NOT NULL, key TEXT NOT NULL, fingerprint INTEGER, needs TEXT,
         source BLOB NOT NULL, trouble BLOB);
     CREATE TABLE sessions (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL, source INTEGER NOT NULL, part INTEGER NOT NULL,
+        id INTEGER PRIMARY KEY, store INTEGER NOT NULL, source INTEGER NOT NULL, part INTEGER NOT NULL,
         facts BLOB NOT NULL, settled BLOB, marks BLOB);
     CREATE INDEX sessions_of_source ON sessions (source);
     CREATE TABLE details (id INTEGER PRIMARY KEY, facets BLOB NOT NULL, ledger BLOB NOT NULL, passages BLOB NOT NULL);
     CREATE VIRTUAL TABLE prose USING fts5 (words, content = '', contentless_delete = 1, tokenize = ascii);
-    CREATE VIRTUAL TABLE tools USING fts5 (words, content = '', contentless_delete = 1, tokenize = ascii, detail = none);
     INSERT INTO prose (prose, rank) VALUES ('hashsize', 4000000), ('automerge', 16), ('crisismerge', 32);
-    INSERT INTO tools (tools, rank) VALUES ('hashsize', 4000000), ('automerge', 16), ('crisismerge', 32);
     CREATE VIRTUAL TABLE prose_words USING fts5vocab (prose, row);
-    CREATE VIRTUAL TABLE tools_words USING fts5vocab (tools, row);
+    CREATE TABLE segments (id INTEGER PRIMARY KEY, base INTEGER NOT NULL, bytes INTEGER NOT NULL, rows BLOB NOT NULL);
+    CREATE TABLE blocks (segment INTEGER NOT NULL, last TEXT NOT NULL, block BLOB NOT NULL);
+    CREATE INDEX blocks_in_order ON blocks (segment, last);
+    CREATE TABLE counter AS SELECT 1 AS next_row;
     COMMIT;
     PRAGMA journal_mode = WAL;
 ";

@@ -1,14 +1,11 @@
 //! What the index keeps of a session.
 
-use std::mem;
-
 use serde::{Deserialize, Serialize};
 
-use super::vocabulary::{Vocabulary, without_escapes};
 use crate::session::{
     About, Charge, Mark, Request, Session, SessionId, Time, Tokens, ToolKind, Touch, Turn, TurnKind, digest,
 };
-use crate::session::{handover, words};
+use crate::session::{handover, text, words};
 
 /// The kinds of text in a session, from the most telling to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -121,21 +118,21 @@ pub struct Passage<'a> {
 
 /// A session, ready to be written. Readers build it, so that the one writer has little left to do.
 pub struct Document {
+    /// Given just before it is written, since FTS5 is quickest when rows come in order.
+    pub row: i64,
     pub part: usize,
     pub facts: Vec<u8>,
     pub marks: Option<Vec<u8>>,
     pub facets: Vec<u8>,
     pub ledger: Vec<u8>,
     pub passages: Vec<u8>,
-    /// Folded words, in order, for each [`Place`].
+    /// The text of each [`Place`].
     pub prose: [String; 6],
-    /// Distinct folded words of tool inputs and of tool outputs.
-    pub tool_words: [String; 2],
 }
 
 impl Document {
     /// `None` for a session in which nothing was said.
-    pub fn new(part: usize, session: &Session, tool_words: &mut [Vocabulary; 2]) -> postcard::Result<Option<Self>> {
+    pub fn new(part: usize, session: &Session) -> postcard::Result<Option<Self>> {
         let says = |turn: &Turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply;
         if session.about.native_id.is_empty() || !(session.summary.is_some() || session.turns.iter().any(says)) {
             return Ok(None);
@@ -152,13 +149,13 @@ impl Document {
         passages.extend(saved.chain(tags.as_deref()).map(|text| Passage { turn: 0, place: Place::Summary, text }));
         let marks: Option<&[Mark]> = Some(&*session.marks).filter(|marks| !marks.is_empty());
         Ok(Some(Self {
+            row: 0,
             part,
             prose: Place::ALL.map(|place| match place {
                 Place::Title if session.about.is_subagent() => String::new(),
                 Place::Title => in_order([facts.title.as_str()]),
                 _ => in_order(passages.iter().filter(|passage| passage.place == place).map(|passage| passage.text)),
             }),
-            tool_words: tool_words.each_mut().map(|vocabulary| mem::take(&mut vocabulary.words)),
             facts: postcard::to_stdvec(&facts)?,
             marks: marks.map(postcard::to_stdvec).transpose()?,
             facets: postcard::to_stdvec(&facets(session))?,
@@ -168,7 +165,7 @@ impl Document {
     }
 
     pub fn bytes(&self) -> usize {
-        let words: usize = self.prose.iter().chain(&self.tool_words).map(String::len).sum();
+        let words: usize = self.prose.iter().map(String::len).sum();
         words + self.facts.len() + self.facets.len() + self.ledger.len() + self.passages.len()
     }
 }
@@ -245,31 +242,34 @@ fn facets(session: &Session) -> Facets {
     Facets { tools, files: session.files(), skills }
 }
 
-/// The words of some texts, in order. The parts of names follow at the end, so that they do not break up phrases.
+/// Some texts as FTS5 is to see them. It splits and folds plain ASCII as we do, so only other words are rewritten.
+/// The parts of names follow at the end, so that they do not break up phrases.
 fn in_order<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     /// A word that no query has, which keeps a phrase from matching across it.
-    const BREAK: &str = "¦ ";
+    const BREAK: &str = " ¦ ";
     let (mut whole, mut parts) = (String::new(), String::new());
     for text in texts {
-        let text = without_escapes(text);
-        words::for_each_word(&text, |word| {
-            let word = &text[word];
-            if words::is_simple(word.as_bytes()) {
-                whole.push_str(word);
-            } else {
+        let (text, mut copied) = (text::without_escapes(text), 0);
+        words::for_each_run(&text, |run| {
+            if words::is_simple(&text.as_bytes()[run.clone()]) {
+                return;
+            }
+            whole.push_str(&text[std::mem::replace(&mut copied, run.end)..run.start]);
+            let run = &text[run];
+            words::for_each_word(run, |word| {
+                let (word, before) = (&run[word], parts.len());
                 words::fold(word, &mut whole);
-                let before = parts.len();
+                whole.push(' ');
                 words::for_each_part(word, |part| {
                     if part.len() < word.len() {
-                        words::fold(&word[part], &mut parts);
                         parts.push(' ');
+                        words::fold(&word[part], &mut parts);
                     }
                 });
                 parts.push_str(if parts.len() > before { BREAK } else { "" });
-            }
-            whole.push(' ');
+            });
         });
-        whole.push_str(BREAK);
+        whole.extend([&text[copied..], BREAK]);
     }
     whole + &parts
 }

@@ -1,13 +1,16 @@
-//! One cache over every store: a SQLite file with full-text tables. Deleting it loses nothing.
+//! One cache over every store: a SQLite file. Deleting it loses nothing.
 
 mod catalog;
 mod database;
 mod document;
 mod forks;
+mod harvest;
+mod inversion;
 mod lock;
 mod pipeline;
 mod refresh;
-mod vocabulary;
+mod runs;
+mod segments;
 mod writer;
 
 use std::ffi::OsStr;
@@ -35,22 +38,13 @@ pub struct Index {
     database: Mutex<Option<Connection>>,
 }
 
-/// The two full-text tables.
+/// The two ways in which text is indexed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Table {
     /// Titles and the text of turns, with positions.
     Prose,
     /// The distinct words of tool text.
     Tools,
-}
-
-impl Table {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Prose => "prose",
-            Self::Tools => "tools",
-        }
-    }
 }
 
 /// One kind of text in one session that matches a full-text query.
@@ -146,11 +140,11 @@ impl Index {
         Ok(read(&passages.with_context(|| IndexFault(self.path.clone()))?.unwrap_or_default()))
     }
 
-    /// Runs a query in FTS5's syntax, over [folded](crate::session::words::fold) words.
-    pub fn postings(&self, table: Table, query: &str, with_relevance: bool) -> Result<Vec<Posting>> {
-        let (name, relevance) = (table.name(), if with_relevance { "-bm25(prose)" } else { "0.0" });
+    /// Searches prose with a query in FTS5's syntax, over [folded](crate::session::words::fold) words.
+    pub fn postings(&self, query: &str, with_relevance: bool) -> Result<Vec<Posting>> {
+        let relevance = if with_relevance { "-bm25(prose)" } else { "0.0" };
         self.with(|database| {
-            let mut statement = database.prepare_cached(&format!("SELECT rowid, {relevance} FROM {name}(?)"))?;
+            let mut statement = database.prepare_cached(&format!("SELECT rowid, {relevance} FROM prose(?)"))?;
             let postings = statement.query_map([query], |row| {
                 let key: i64 = row.get(0)?;
                 let place = Place::ALL.get((key % PLACES) as usize).copied().unwrap_or(Place::Output);
@@ -160,12 +154,35 @@ impl Index {
         })
     }
 
-    /// Visits the indexed words that start with `start`, each with the number of places that have it.
+    /// The tool inputs and tool outputs that have all of these folded words. With `longer`, the last may go on.
+    pub fn tool_postings(&self, words: &[String], longer: bool) -> Result<Vec<Posting>> {
+        let mut common = foldhash::HashSet::default();
+        for (at, word) in words.iter().enumerate() {
+            let mut having = foldhash::HashSet::default();
+            self.with(|database| {
+                segments::for_each_word(database, word, longer && at + 1 == words.len(), |_, keys| {
+                    having.extend(keys.filter(|key| at == 0 || common.contains(key)));
+                })
+            })?;
+            common = having;
+            if common.is_empty() {
+                break;
+            }
+        }
+        let posting =
+            |(row, output)| Posting { row, place: if output { Place::Output } else { Place::Input }, relevance: 0.0 };
+        Ok(common.into_iter().map(segments::text_of).map(posting).collect())
+    }
+
+    /// Visits the indexed words that start with `start`, each with the number of places that have it. A word of tool
+    /// text may come several times, each with a share of that number.
     pub fn words_starting(&self, table: Table, start: &str, mut visit: impl FnMut(&str, i64)) -> Result<()> {
         self.with(|database| {
-            let sql =
-                format!("SELECT term, doc FROM {}_words WHERE term >= ?1 AND term < ?1 || char(1114111)", table.name());
-            let mut statement = database.prepare_cached(&sql)?;
+            if table == Table::Tools {
+                return segments::for_each_word(database, start, true, |word, keys| visit(word, keys.count() as i64));
+            }
+            let sql = "SELECT term, doc FROM prose_words WHERE term >= ?1 AND term < ?1 || char(1114111)";
+            let mut statement = database.prepare_cached(sql)?;
             let mut rows = statement.query([start])?;
             while let Some(row) = rows.next()? {
                 visit(row.get_ref(0)?.as_str().unwrap_or_default(), row.get(1)?);

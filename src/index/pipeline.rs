@@ -1,22 +1,26 @@
 //! Reading sources on all cores, and handing the results to one writer through a queue that is bounded in bytes.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
 use super::Trouble;
 use super::document::Document;
-use super::vocabulary::KeepWords;
+use super::harvest::Harvest;
+use super::segments::Segment;
 use crate::agents::{Source, Store};
 use crate::session::Recorder;
 
 /// Small, so that readers give way to the writer and it is not left with a backlog to work off alone.
-const QUEUE_BYTES: usize = 2 << 20;
+const QUEUE_BYTES: isize = 2 << 20;
 /// More readers than this only wait for the writer, each holding a session in memory.
-const MOST_READERS: usize = 8;
+const MOST_READERS: usize = 4;
+/// The most work that an interrupted run loses.
+const SEAL_EVERY: Duration = Duration::from_secs(3);
 
 pub struct Job<'a> {
     pub store: &'a Store,
@@ -33,23 +37,27 @@ pub struct Reading {
     pub trouble: Trouble,
     /// The failure may pass without the source changing, as when a database is locked.
     pub retry: bool,
+    /// Tool words, of this source and of others that the same reader has read.
+    pub segments: Vec<Segment>,
+    pub reader: usize,
+    /// That reader holds no words now.
+    pub sealed: bool,
 }
 
-fn read(job: &Job) -> Result<Reading> {
-    let mut words = KeepWords::for_source_of(job.source.stamp.bytes);
-    let mut recorder = Recorder::new(&mut words);
+fn read(job: &Job, words: &mut Harvest) -> Result<Reading> {
+    let mut recorder = Recorder::new(words);
     job.store.agent.read(&job.store.root, job.source, &mut recorder)?;
     let (sessions, problems, needs) = recorder.finish();
     let mut documents = Vec::new();
     for (part, session) in sessions.iter().enumerate() {
-        documents.extend(Document::new(part, session, words.part(part))?);
+        documents.extend(Document::new(part, session)?);
     }
-    Ok(Reading { documents, needs, trouble: Trouble { error: None, problems }, retry: false })
+    Ok(Reading { documents, needs, trouble: Trouble { error: None, problems }, ..Reading::default() })
 }
 
 /// One bad source, even one that trips a bug in its reader, must not hide the others.
-fn read_or_report(job: &Job) -> Reading {
-    let outcome = catch_unwind(AssertUnwindSafe(|| read(job)));
+fn read_or_report(job: &Job, words: &mut Harvest) -> Reading {
+    let outcome = catch_unwind(AssertUnwindSafe(|| read(job, words)));
     outcome.unwrap_or_else(|_| Err(anyhow!("the reader crashed on {}", job.source.key))).unwrap_or_else(|error| {
         let from_system = |cause: &std::io::Error| cause.raw_os_error().is_some();
         let retry =
@@ -62,26 +70,48 @@ fn read_or_report(job: &Job) -> Reading {
     })
 }
 
-/// Reads the jobs roughly in order, and calls `write` on this thread until it fails or returns `false`.
-pub fn run(jobs: &[Job], mut write: impl FnMut(&Job, Reading) -> Result<bool>) -> Result<bool> {
-    if let [only] = jobs {
-        return write(only, read_or_report(only));
+/// What one reader does.
+fn work<'a>(
+    reader: usize,
+    mut words: Harvest,
+    mut take: impl FnMut() -> Option<&'a Job<'a>>,
+    mut deliver: impl FnMut(&'a Job<'a>, Reading),
+) {
+    let (mut next, mut sealed_at) = (take(), Instant::now());
+    while let Some(job) = next {
+        let mut reading = read_or_report(job, &mut words);
+        reading.documents.iter_mut().for_each(|document| document.row = words.row(document.part));
+        words.end_source();
+        next = take();
+        // Sealing in the middle of a source puts its words beyond a rewind's reach, so it is done early and here.
+        let sealed = next.is_none() || words.is_filled(85) || sealed_at.elapsed() > SEAL_EVERY;
+        if sealed {
+            words.seal();
+            sealed_at = Instant::now();
+        }
+        deliver(job, Reading { segments: words.take_sealed(), reader, sealed, ..reading });
     }
+}
+
+/// Reads the jobs roughly in order, and calls `write` on this thread until it fails or returns `false`.
+/// Sessions take their rows from `rows`.
+pub fn run(jobs: &[Job], rows: &AtomicI64, mut write: impl FnMut(&Job, Reading) -> Result<bool>) -> Result<bool> {
+    let readers = thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS).min(jobs.len());
     let (next, queued, drained) = (AtomicUsize::new(0), Mutex::new(0), Condvar::new());
+    let take = || jobs.get(next.fetch_add(1, Ordering::Relaxed));
     let queued = || queued.lock().unwrap_or_else(PoisonError::into_inner);
     thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
-        for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS).min(jobs.len()) {
-            let (sender, next, drained) = (sender.clone(), &next, &drained);
-            scope.spawn(move || {
-                while let Some(job) = jobs.get(next.fetch_add(1, Ordering::Relaxed)) {
-                    let reading = read_or_report(job);
-                    let bytes: usize = reading.documents.iter().map(Document::bytes).sum();
-                    let room = drained.wait_while(queued(), |queued| *queued > QUEUE_BYTES);
-                    *room.unwrap_or_else(PoisonError::into_inner) += bytes;
-                    let _ = sender.send((job, reading, bytes));
-                }
-            });
+        for reader in 0..readers {
+            let (sender, drained) = (sender.clone(), &drained);
+            let deliver = move |job, reading: Reading| {
+                let bytes: usize = reading.documents.iter().map(Document::bytes).sum();
+                let _ = sender.send((job, reading, bytes));
+                let mut held = queued();
+                *held += bytes as isize;
+                drop(drained.wait_while(held, |queued| *queued > QUEUE_BYTES));
+            };
+            scope.spawn(move || work(reader, Harvest::new(rows, readers), take, deliver));
         }
         drop(sender);
         let mut outcome = Ok(true);
@@ -92,7 +122,7 @@ pub fn run(jobs: &[Job], mut write: impl FnMut(&Job, Reading) -> Result<bool>) -
             } else {
                 next.store(jobs.len(), Ordering::Relaxed);
             }
-            *queued() -= bytes;
+            *queued() -= bytes as isize;
             drained.notify_all();
         }
         outcome

@@ -177,7 +177,7 @@ impl Index {
 
         let (mut done, mut to_retry) = (0, HashSet::default());
         let (mut batch, mut batch_began) = (FIRST_BATCH, Instant::now());
-        let finished = pipeline::run(&jobs, |job, reading| {
+        let finished = pipeline::run(&jobs, &writer.rows(), |job, reading| {
             writer.write(job, &reading, stores[&job.store_row].1.of(job.source, &reading.needs))?;
             to_retry.extend(reading.retry.then_some(job.store_row));
             done += 1;

@@ -1,8 +1,10 @@
-//! Writing to the index, in batches. A source and its sessions change in one commit, so a run that is killed
-//! leaves a smaller index, never a wrong one.
+//! Writing to the index, in batches. A source and its sessions change in one commit, and it counts as read only once its
+//! tool words are in too. So a run that is killed leaves a smaller index, never a wrong one.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -10,13 +12,17 @@ use rusqlite::{Connection, params};
 
 use super::database::{self, PLACES};
 use super::pipeline::{Job, Reading};
-use super::{Place, Trouble, forks};
+use super::{Place, Trouble, forks, segments};
 use crate::agents::Store;
 
 pub struct Writer {
     database: Connection,
     /// Sessions whose text is still to be deleted. FTS5 flushes whenever rowids go down, so this waits for the commit.
     replaced: Vec<i64>,
+    /// The next row for a session. None is used twice, since segments still name those that are gone.
+    rows: Arc<AtomicI64>,
+    /// For each reader, the fingerprints and rows of the sources whose tool words it still holds.
+    unsealed: HashMap<usize, Vec<(i64, i64)>>,
 }
 
 /// A source as it was last read.
@@ -32,14 +38,19 @@ impl Writer {
         let database = database::open(path)?;
         // A killed process loses nothing without syncing. A power cut may damage the file, which is then rebuilt.
         database.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE")?;
-        Ok(Self { database, replaced: Vec::new() })
+        let rows = Arc::new(AtomicI64::new(database.query_row("SELECT next_row FROM counter", [], |row| row.get(0))?));
+        Ok(Self { database, replaced: Vec::new(), rows, unsealed: HashMap::default() })
+    }
+
+    pub fn rows(&self) -> Arc<AtomicI64> {
+        Arc::clone(&self.rows)
     }
 
     /// Empties the index in place, since other processes may have it open.
     pub fn clear(&mut self) -> Result<()> {
         Ok(self.database.execute_batch(
             "DELETE FROM stores; DELETE FROM sources; DELETE FROM sessions; DELETE FROM details;
-             INSERT INTO prose (prose) VALUES ('delete-all'); INSERT INTO tools (tools) VALUES ('delete-all');
+             INSERT INTO prose (prose) VALUES ('delete-all'); DELETE FROM segments; DELETE FROM blocks;
              COMMIT; VACUUM; BEGIN IMMEDIATE",
         )?)
     }
@@ -96,64 +107,54 @@ impl Writer {
             self.remove_sessions(row)?;
         }
         let database = &self.database;
-        let fingerprint = (!reading.retry).then_some(fingerprint as i64);
         let needs = Some(reading.needs.join("\n")).filter(|needs| !needs.is_empty());
         let trouble =
             (reading.trouble != Trouble::default()).then(|| postcard::to_stdvec(&reading.trouble)).transpose()?;
-        let values = params![
-            job.known,
-            job.store_row,
-            job.source.key,
-            fingerprint,
-            needs,
-            postcard::to_stdvec(job.source)?,
-            trouble
-        ];
-        database.prepare_cached("REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
+        let values =
+            params![job.known, job.store_row, job.source.key, needs, postcard::to_stdvec(job.source)?, trouble];
+        database.prepare_cached("REPLACE INTO sources VALUES (?, ?, ?, NULL, ?, ?, ?)")?.execute(values)?;
         let source = database.last_insert_rowid();
         for document in &reading.documents {
-            let values = params![job.store_row, source, document.part as i64, document.facts, document.marks];
-            let row =
-                database.prepare_cached("INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, NULL, ?)")?.insert(values)?;
+            let row = document.row;
+            let values = params![row, job.store_row, source, document.part as i64, document.facts, document.marks];
+            database.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, NULL, ?)")?.execute(values)?;
             let values = params![row, document.facets, document.ledger, document.passages];
             database.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?.execute(values)?;
-            for (sql, places, texts) in [
-                ("INSERT INTO prose (rowid, words) VALUES (?, ?)", &Place::ALL[..], &document.prose[..]),
-                (
-                    "INSERT INTO tools (rowid, words) VALUES (?, ?)",
-                    &[Place::Input, Place::Output],
-                    &document.tool_words,
-                ),
-            ] {
-                let mut insert = database.prepare_cached(sql)?;
-                for (place, words) in places.iter().zip(texts).filter(|(_, words)| !words.is_empty()) {
-                    insert.execute(params![row * PLACES + *place as i64, words])?;
-                }
+            let mut insert = database.prepare_cached("INSERT INTO prose (rowid, words) VALUES (?, ?)")?;
+            for (place, words) in Place::ALL.iter().zip(&document.prose).filter(|(_, words)| !words.is_empty()) {
+                insert.execute(params![row * PLACES + *place as i64, words])?;
             }
+        }
+        reading.segments.iter().try_for_each(|segment| segment.write(database))?;
+        let unsealed = self.unsealed.entry(reading.reader).or_default();
+        unsealed.extend((!reading.retry).then_some((fingerprint as i64, source)));
+        if reading.sealed {
+            let mut update = database.prepare_cached("UPDATE sources SET fingerprint = ? WHERE id = ?")?;
+            unsealed.drain(..).try_for_each(|values| update.execute(values).map(drop))?;
         }
         Ok(())
     }
 
     /// Commits, and begins the next batch.
     pub fn commit(&mut self) -> Result<()> {
-        self.delete_replaced()?;
+        self.end_batch()?;
         Ok(self.database.execute_batch("COMMIT; BEGIN IMMEDIATE")?)
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.delete_replaced()?;
+        self.end_batch()?;
         forks::settle(&self.database)?;
+        segments::tidy(&self.database)?;
         Ok(self.database.execute_batch("COMMIT")?)
     }
 
-    fn delete_replaced(&mut self) -> Result<()> {
+    fn end_batch(&mut self) -> Result<()> {
+        self.database.execute("UPDATE counter SET next_row = ?", [self.rows.load(Ordering::Relaxed)])?;
         self.replaced.sort_unstable();
         for row in self.replaced.drain(..) {
             self.database.prepare_cached("DELETE FROM details WHERE id = ?")?.execute([row])?;
-            for sql in ["DELETE FROM prose WHERE rowid = ?", "DELETE FROM tools WHERE rowid = ?"] {
-                let mut delete = self.database.prepare_cached(sql)?;
-                Place::ALL.iter().try_for_each(|place| delete.execute([row * PLACES + *place as i64]).map(drop))?;
-            }
+            let mut delete = self.database.prepare_cached("DELETE FROM prose WHERE rowid = ?")?;
+            Place::ALL.iter().try_for_each(|place| delete.execute([row * PLACES + *place as i64]).map(drop))?;
         }
         Ok(())
     }

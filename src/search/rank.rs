@@ -59,15 +59,12 @@ pub fn matches(index: &Index, catalog: &Catalog, query: &Query, term: &Term) -> 
     let mut matches = Matches::default();
     let forms = [Some((term.exact(), 1.0)), term.is_prefix().then(|| (term.clone(), SHARE_OF_PREFIX))];
     for (form, share) in forms.into_iter().flatten() {
-        let questions = [
-            (Table::Prose, Some(form.in_order()), true),
-            (Table::Tools, form.word().map(|_| form.phrase()), true),
-            (Table::Tools, form.in_any_order(), false),
-        ];
-        for (table, question, certain) in questions {
-            let Some(question) = question else { continue };
-            // Counting the uses of every word that starts with two letters is slow, and says little.
-            let postings = index.postings(table, &question, table == Table::Prose && !form.is_prefix())?;
+        // Counting the uses of every word that starts with two letters is slow, and says little.
+        let mut answers = vec![(Table::Prose, index.postings(&form.in_order(), !form.is_prefix())?, true)];
+        for words in form.spellings() {
+            answers.push((Table::Tools, index.tool_postings(words, form.is_prefix())?, words.len() == 1));
+        }
+        for (table, postings, certain) in answers {
             let best = postings.iter().map(|posting| posting.relevance).fold(f64::MIN_POSITIVE, f64::max);
             for posting in postings.into_iter().filter(|posting| query.looks_in(posting.place)) {
                 let Some(entry) = catalog.position_of_row(posting.row) else { continue };
@@ -124,6 +121,6 @@ pub fn rarity(sessions: usize, having: usize) -> f64 {
 pub fn said_together(index: &Index, catalog: &Catalog, terms: &[&Term]) -> Result<foldhash::HashSet<usize>> {
     let phrases: Vec<String> = terms.iter().map(|term| term.phrase()).collect();
     let question = format!("NEAR({}, {})", phrases.join(" "), terms.len() + 6);
-    let postings = if terms.len() > 1 { index.postings(Table::Prose, &question, false)? } else { Vec::new() };
+    let postings = if terms.len() > 1 { index.postings(&question, false)? } else { Vec::new() };
     Ok(postings.iter().filter_map(|posting| Some(catalog[catalog.position_of_row(posting.row)?].root)).collect())
 }

@@ -70,7 +70,7 @@ impl Term {
     }
 
     /// The ways in which it can be written, as lists of words. Folded words hold no quote, so they cannot escape one.
-    fn spellings(&self) -> impl Iterator<Item = &[String]> {
+    pub fn spellings(&self) -> impl Iterator<Item = &[String]> {
         [&self.words[..]].into_iter().chain(Some(&self.parts[..]).filter(|parts| *parts != self.words))
     }
 
@@ -82,13 +82,6 @@ impl Term {
     /// The query for a table with positions.
     pub fn in_order(&self) -> String {
         self.spellings().map(|words| format!("\"{}\"{}", words.join(" "), self.star())).collect::<Vec<_>>().join(" OR ")
-    }
-
-    /// The query for a table without positions, for the spellings that have several words.
-    pub fn in_any_order(&self) -> Option<String> {
-        let all = |words: &[String]| format!("(\"{}\"{})", words.join("\" AND \""), self.star());
-        let spellings: Vec<_> = self.spellings().filter(|words| words.len() > 1).map(all).collect();
-        (!spellings.is_empty()).then(|| spellings.join(" OR "))
     }
 
     /// Where the term is in a text. A match starts and ends with a word, or with a part of a name.

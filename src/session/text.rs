@@ -64,6 +64,11 @@ pub fn element<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     Some(rest.split_once(&format!("</{name}>"))?.0)
 }
 
+/// Like [`plain`], where only words matter: a color code would join the word after it.
+pub fn without_escapes(text: &str) -> Cow<'_, str> {
+    if memchr::memchr(0x1b, text.as_bytes()).is_some() { plain(text) } else { Cow::Borrowed(text) }
+}
+
 /// Calls `visit` with every string and number in a tool's input. Field names are the tool's, not the session's.
 pub fn for_each_leaf(input: &Value, visit: &mut impl FnMut(&str)) {
     match input {

@@ -40,12 +40,17 @@ pub fn for_each_run(text: &str, mut visit: impl FnMut(Range<usize>)) {
     }
 }
 
+#[inline(always)]
+pub fn is_word_byte(byte: u8) -> bool {
+    let (letter, digit) = ((byte | 0x20).wrapping_sub(b'a') < 26, byte.wrapping_sub(b'0') < 10);
+    letter | digit | (byte == b'_') | (byte >= 0x80)
+}
+
 #[inline]
 fn word_bytes(block: &[u8; 64]) -> u64 {
     let mut flags = [0_u8; 64];
     for (flag, &byte) in flags.iter_mut().zip(block) {
-        let (letter, digit) = ((byte | 0x20).wrapping_sub(b'a') < 26, byte.wrapping_sub(b'0') < 10);
-        *flag = u8::from(letter | digit | (byte == b'_') | (byte >= 0x80));
+        *flag = u8::from(is_word_byte(byte));
     }
     // The multiplication gathers the low bits of eight bytes into one byte.
     let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
@@ -81,10 +86,11 @@ fn stands_alone(character: char) -> bool {
     spaceless && character.is_alphanumeric() && !is_combining_mark(character)
 }
 
-/// Whether a word is all lowercase ASCII letters and digits, and so its own folded form, with no parts.
+/// Whether a word is ASCII letters and digits, with no capital after the first, and so has no parts.
 #[inline]
 pub fn is_simple(word: &[u8]) -> bool {
-    word.len() <= LONGEST_WORD && word.iter().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+    let is_small = |byte: &u8| byte.is_ascii_lowercase() | byte.is_ascii_digit();
+    matches!(word, [first, rest @ ..] if word.len() <= LONGEST_WORD && first.is_ascii_alphanumeric() && rest.iter().all(is_small))
 }
 
 /// Appends the folded form of a word, which is empty for `___`.

@@ -18,6 +18,8 @@ use crate::session::{Call, Recorder, Relation, Request, SessionId, Time, ToolKin
 const ROUTE: &str = "api-request-route";
 const PERSISTED: &str = "<persisted-output>";
 static PERSISTED_FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(PERSISTED));
+/// A result's copy for the interface, which is a third of a transcript.
+static ECHO: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#","toolUseResult":"#));
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);
@@ -31,7 +33,8 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
         subagent,
         ..Reader::default()
     };
-    records::for_each_line(&path, recorder, |recorder, line| reader.line(recorder, line))?;
+    let mut copy = Vec::new();
+    records::for_each_line(&path, recorder, |recorder, line| reader.line(recorder, line, &mut copy))?;
     reader.finish(recorder, name, &path);
     Ok(())
 }
@@ -84,14 +87,15 @@ fn is_read(kind: &str) -> bool {
 }
 
 impl Reader {
-    fn line(&mut self, recorder: &mut Recorder, line: &[u8]) -> Result<(), json::Error> {
+    fn line(&mut self, recorder: &mut Recorder, line: &[u8], copy: &mut Vec<u8>) -> Result<(), json::Error> {
         let peek = Peek::new(line);
         let injected = || peek.nested("attachment").and_then(Peek::kind).is_some_and(|kind| kind != "queued_command");
         let wanted = || recorder.wants(line) || PERSISTED_FINDER.find(line).is_some();
         if peek.kind().is_some_and(is_ignored) || injected() || !wanted() {
             return Ok(());
         }
-        let kind = match json::parse::<Row>(line) {
+        let lean = if peek.kind() == Some("user") { json::blanked(line, &ECHO, copy) } else { None };
+        let kind = match json::parse::<Row>(lean.unwrap_or(line)) {
             Ok(row) if is_read(&row.kind) => {
                 self.row(recorder, row, line);
                 return Ok(());

@@ -62,7 +62,7 @@ pub struct Message<'a> {
     pub id: Str<'a>,
     pub model: Str<'a>,
     pub content: Blocks<'a>,
-    #[serde(deserialize_with = "json::if_sound")]
+    #[serde(deserialize_with = "json::if_object")]
     pub usage: Option<Usage<'a>>,
 }
 
@@ -113,7 +113,7 @@ pub struct Usage<'a> {
     output_tokens: Count,
     cache_read_input_tokens: Count,
     cache_creation_input_tokens: Count,
-    #[serde(deserialize_with = "json::if_sound")]
+    #[serde(deserialize_with = "json::if_object")]
     cache_creation: Option<CacheCreation>,
     speed: Str<'a>,
 }
