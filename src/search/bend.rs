@@ -6,9 +6,12 @@ use super::Term;
 use crate::index::{Index, Table};
 
 /// Words that hold a question together and say nothing of its subject.
-const FILLERS: &str = "a about again all an and any are as at be been but by can could did didn do does doesn don for from \
-    get got had has have how i if in into is isn it its let me my no not of on or our s should so some t that the their them \
-    then there these they this to up us was we were what when where which who why will with work working would you your";
+const FILLERS: &str = "a about after again all also am an and any anyone anything are aren as at be because been before \
+    being but by can could couldn d did didn do does doesn doing don each every for from get got had happen happened \
+    happens has hasn have haven having he her here him his how i if in into is isn it its just let ll m me my no not of \
+    on or our re s she should shouldn so some somebody someone something t than that the their them then there these they \
+    this those to too up us ve very was wasn we were what when where whether which while who why will with won work \
+    working would wouldn you your";
 
 pub fn is_filler(term: &Term) -> bool {
     let key = term.exact().key();
@@ -19,9 +22,19 @@ pub fn is_filler_word(folded: &str) -> bool {
     FILLERS.split_ascii_whitespace().any(|filler| filler == folded)
 }
 
+/// The file's name alone, for a path that may be from another checkout or end in a line number.
+pub fn file_name(term: &Term) -> Option<Term> {
+    let path = term.text.trim_end_matches(|it: char| it.is_ascii_digit() || it == ':');
+    let name = if term.text[path.len()..].starts_with(':') { path } else { &term.text }.rsplit(['/', '\\']).next()?;
+    let is_file = name.contains('.') && !term.quoted && !term.text.contains("://");
+    Term::new(name).filter(|name| is_file && name.key() != term.exact().key())
+}
+
 /// The indexed word that is closest in spelling, if any is close. Words that were said beat those of tool text.
 pub fn respell(index: &Index, term: &Term) -> Result<Option<Term>> {
-    let Some(word) = term.word().filter(|word| word.is_ascii() && word.len() >= 4) else { return Ok(None) };
+    let Some(word) = term.word().filter(|word| word.is_ascii() && word.len() >= 4 && !is_filler_word(word)) else {
+        return Ok(None);
+    };
     // A number or a hash that is one character off is another thing altogether.
     if word.bytes().any(|byte| byte.is_ascii_digit()) {
         return Ok(None);
@@ -40,7 +53,7 @@ pub fn respell(index: &Index, term: &Term) -> Result<Option<Term>> {
             })?;
         }
         if let Some((_, _, spelling)) = best {
-            return Ok(Term::new(&spelling));
+            return Ok(Term::new(&spelling).filter(|_| spelling != word));
         }
     }
     Ok(None)

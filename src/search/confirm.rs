@@ -1,49 +1,16 @@
 //! Turning a candidate into a result: checking what the index could not, and finding the snippets.
 
-use std::sync::OnceLock;
-
 use anyhow::Result;
 
-use super::Term;
+use super::filter::with_subagents;
 use super::hits::{self, Hit, Hunt};
-use super::rank::{Evidence, Matches, Sighting};
-use super::term::Sieve;
+use super::sought::Sought;
 use crate::history::History;
 use crate::index::{Catalog, Place, Table};
 
 const MOST_HITS: usize = 3;
 /// How many of a session's sub-agents are opened just for a snippet.
 const MOST_SOURCES: usize = 4;
-
-/// Some terms, and the sessions that have each.
-#[derive(Default)]
-pub struct Sought {
-    pub terms: Vec<Term>,
-    pub matches: Vec<Matches>,
-    any: OnceLock<Sieve>,
-    each: Vec<OnceLock<Sieve>>,
-}
-
-impl Sought {
-    pub fn push(&mut self, term: Term, matches: Matches) {
-        self.terms.push(term);
-        self.matches.push(matches);
-        self.each.push(OnceLock::new());
-    }
-
-    fn sieve(&self, wanted: u64) -> &Sieve {
-        match wanted.trailing_zeros() as usize {
-            only if wanted.count_ones() == 1 => self.each[only].get_or_init(|| Sieve::new([&self.terms[only]])),
-            _ => self.any.get_or_init(|| Sieve::new(&self.terms)),
-        }
-    }
-
-    /// A bit for each term whose evidence in this session passes the test.
-    pub fn bits(&self, root: usize, test: impl Fn(&Evidence) -> bool) -> u64 {
-        let passing = self.matches.iter().enumerate().filter(|(_, matches)| matches.get(&root).is_some_and(&test));
-        passing.fold(0, |bits, (at, _)| bits | (1 << at))
-    }
-}
 
 /// The search for hits in one top-level session and its sub-agents.
 pub struct Inquiry<'a> {
@@ -73,18 +40,30 @@ impl Inquiry<'_> {
         most_sources: Option<usize>,
         is_enough: impl Fn(&Self) -> bool,
     ) -> Result<()> {
-        let mut sightings: Vec<(Sighting, u64)> = Vec::new();
-        for (at, matches) in self.sought.matches.iter().enumerate().filter(|(at, _)| wanted & (1 << at) != 0) {
-            let seen = matches.get(&self.root).into_iter().flat_map(|evidence| &evidence.sightings);
-            sightings.extend(seen.filter(|it| it.table == table && it.place != Place::Title).map(|it| (*it, 1 << at)));
+        if wanted & self.sought.had(self.root) == 0 {
+            return Ok(());
         }
-        sightings.sort_by_key(|(sighting, _)| (sighting.entry != self.root, sighting.entry));
-        for seen in sightings.chunk_by(|a, b| a.0.entry == b.0.entry).take(most_sources.unwrap_or(usize::MAX)) {
+        let family = with_subagents(self.catalog, &self.catalog[self.root]);
+        let mut family: Vec<usize> = family.iter().filter_map(|entry| self.catalog.position(entry.id)).collect();
+        family.sort_by_key(|at| (*at != self.root, *at));
+        let sought = self.sought;
+        let sources = family.into_iter().filter_map(|at| {
+            let (mut terms, mut places, mut certain) = (0, Vec::new(), false);
+            for (term, matches) in sought.matches.iter().enumerate().filter(|(term, _)| wanted & (1 << term) != 0) {
+                let sighting = matches.sighting(at);
+                for place in Place::ALL.into_iter().filter(|it| *it != Place::Title && sighting.is_in(table, *it)) {
+                    places.push(place);
+                    terms |= 1 << term;
+                    certain |= sighting.certain;
+                }
+            }
+            (terms != 0).then_some((at, terms, places, certain))
+        });
+        for (at, wanted, places, certain) in sources.take(most_sources.unwrap_or(usize::MAX)) {
             if is_enough(self) {
                 break;
             }
-            let places: Vec<_> = seen.iter().map(|(sighting, _)| sighting.place).collect();
-            let (entry, wanted) = (&self.catalog[seen[0].0.entry], seen.iter().fold(0, |bits, (_, bit)| bits | bit));
+            let entry = &self.catalog[at];
             let sieve = Some(self.sought.sieve(wanted));
             let hunt = Hunt {
                 history: self.history,
@@ -97,7 +76,7 @@ impl Inquiry<'_> {
             };
             let run = |hunt: &Hunt| if table == Table::Prose { hunt.in_prose() } else { hunt.in_tools() };
             let mut hits = run(&hunt)?;
-            if hits.is_empty() && seen.iter().any(|(sighting, _)| sighting.certain) {
+            if hits.is_empty() && certain {
                 hits = run(&Hunt { sieve: None, ..hunt })?;
             }
             self.hits.extend(hits);
@@ -105,16 +84,16 @@ impl Inquiry<'_> {
         Ok(())
     }
 
-    /// Whether all of these terms, of which the index has only the words, are really there.
-    pub fn confirm(&mut self, doubtful: u64) -> Result<bool> {
-        let confirmed = |inquiry: &Self| inquiry.shown() & doubtful == doubtful;
-        self.look(Table::Tools, doubtful, None, confirmed)?;
-        Ok(confirmed(self))
+    /// Whether enough of the terms are really there. Of some, the index has only the words.
+    pub fn confirm(&mut self) -> Result<bool> {
+        let (had, certain) = (self.sought.had(self.root), self.sought.bits(self.root, |evidence| evidence.certain));
+        self.look(Table::Tools, had & !certain, None, |inquiry| certain | inquiry.shown() == had)?;
+        Ok(self.sought.is_enough(certain | self.shown()))
     }
 
     /// Finds hits to show. Sources are opened only if the turns show nothing, or with `need_own`, nothing of their own.
     pub fn illustrate(&mut self, need_own: bool) -> Result<()> {
-        let said = self.sought.bits(self.root, |evidence| evidence.sightings.iter().any(|it| it.table == Table::Prose));
+        let said = self.sought.bits(self.root, |evidence| evidence.said);
         let before = self.hits.len();
         self.look(Table::Prose, said, Some(MOST_SOURCES), |inquiry| {
             inquiry.hits.len() > before && inquiry.shown() & said == said

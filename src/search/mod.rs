@@ -2,16 +2,20 @@
 
 mod bend;
 mod confirm;
+mod evidence;
 mod family;
 mod filter;
 mod hits;
+mod inflect;
 mod location;
+mod plan;
 mod query;
 mod rank;
+mod sought;
 mod term;
+mod verbatim;
 mod when;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -27,8 +31,8 @@ pub use query::Query;
 pub use term::{Sieve, Term, highlights, lacking};
 pub use when::When;
 
-use self::confirm::{Inquiry, Sought};
-use self::rank::Evidence;
+use self::confirm::Inquiry;
+use self::plan::Plan;
 use crate::history::History;
 use crate::index::{Catalog, Entry, Place, Table};
 use crate::session::Relation;
@@ -60,70 +64,31 @@ pub fn list<'a>(
     Ok((listed, hidden))
 }
 
-/// How far a query has had to bend.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    AsTyped,
-    /// Exclusions are taken as words, since `-rf` may be a flag that somebody remembers.
-    Literal,
-    Respelled,
-    Partial,
-}
-
 pub struct Search<'a> {
-    history: &'a History,
-    catalog: Arc<Catalog>,
-    query: Query,
-    stage: Stage,
-    sought: Sought,
-    unwanted: Sought,
-    /// Still to be confirmed, the best first.
-    candidates: VecDeque<usize>,
+    plan: Plan<'a>,
     found: usize,
-    respellings: Vec<String>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(history: &'a History, catalog: Arc<Catalog>, query: Query) -> Result<Self> {
-        let (sought, unwanted, candidates, respellings) = Default::default();
-        let mut search = Self {
-            history,
-            catalog,
-            query,
-            stage: Stage::AsTyped,
-            sought,
-            unwanted,
-            candidates,
-            found: 0,
-            respellings,
-        };
-        search.seek_as_typed()?;
-        Ok(search)
+        Ok(Self { plan: Plan::new(history, catalog, query)?, found: 0 })
     }
 
     /// The terms that are being looked for, which after bending are not those that were typed.
     pub fn terms(&self) -> &[Term] {
-        &self.sought.terms
+        &self.plan.sought.terms
     }
 
     /// How many more results there may be.
     pub fn remaining(&self) -> usize {
-        self.candidates.len()
+        self.plan.candidates.len()
     }
 
     /// What the user should know about how the query was taken.
     pub fn remarks(&self) -> Vec<String> {
-        let mut remarks = self.query.remarks.clone();
-        if self.found > 0 && !self.respellings.is_empty() {
-            remarks.push(format!("searched for {}", self.respellings.join(", ")));
-        }
-        if self.found > 0 && self.stage == Stage::Literal {
-            let words: Vec<String> = self.query.excluded.iter().map(|term| format!("-{}", term.text)).collect();
-            remarks.push(format!("took {} as text to find, since excluding it leaves nothing", words.join(" ")));
-        }
-        if self.found > 0 && self.stage == Stage::Partial {
-            let words: Vec<&str> = self.terms().iter().map(|term| term.text.as_str()).collect();
-            remarks.push(format!("no session has every word; these are the closest to: {}", words.join(" ")));
+        let mut remarks = self.plan.query.remarks.clone();
+        if self.found > 0 {
+            remarks.extend(self.plan.remarks());
         }
         remarks
     }
@@ -138,149 +103,43 @@ impl<'a> Search<'a> {
     /// Does a short piece of work, which adds up to `count` results to `page`. Returns whether there is more to do.
     pub fn advance(&mut self, count: usize, page: &mut Vec<Found>) -> Result<bool> {
         const MOST_AT_ONCE: usize = 32;
-        if self.candidates.is_empty() {
-            return if self.found == 0 { self.bend() } else { Ok(false) };
+        if self.plan.candidates.is_empty() {
+            return if self.found == 0 { self.plan.bend() } else { Ok(false) };
         }
         // With one result to go, a candidate for each core is still tried, and what is left over is put back.
-        let batch = count.max(rayon::current_num_threads()).min(MOST_AT_ONCE).min(self.candidates.len());
-        let roots: Vec<usize> = self.candidates.drain(..batch).collect();
+        let batch = count.max(rayon::current_num_threads()).min(MOST_AT_ONCE).min(self.plan.candidates.len());
+        let roots: Vec<usize> = self.plan.candidates.drain(..batch).collect();
         let results = roots.par_iter().map(|root| self.confirm(*root)).collect::<Result<Vec<_>>>()?;
         let mut results: Vec<Found> = results.into_iter().flatten().collect();
-        results.drain(count.min(results.len())..).rev().for_each(|extra| self.candidates.push_front(extra.entry));
+        results.drain(count.min(results.len())..).rev().for_each(|extra| self.plan.candidates.push_front(extra.entry));
         self.found += results.len();
         page.extend(results);
         Ok(true)
     }
 
-    fn seek_as_typed(&mut self) -> Result<()> {
-        for term in &self.query.excluded {
-            self.unwanted.push(term.clone(), rank::matches(&self.history.index, &self.catalog, &self.query, term)?);
-        }
-        self.seek(self.query.terms.clone())
-    }
-
-    fn seek(&mut self, terms: Vec<Term>) -> Result<()> {
-        self.sought = Sought::default();
-        for term in terms {
-            let mut matches = rank::matches(&self.history.index, &self.catalog, &self.query, &term)?;
-            if self.query.places.is_empty() {
-                rank::add_labels(&self.catalog, &term, &mut matches);
-            }
-            self.sought.push(term, matches);
-        }
-        self.rank()
-    }
-
-    fn rank(&mut self) -> Result<()> {
-        let (catalog, Sought { terms, matches, .. }) = (&*self.catalog, &self.sought);
-        let sessions = catalog.top_level().count();
-        let weights: Vec<f64> = matches.iter().map(|having| rank::rarity(sessions, having.len())).collect();
-        let present: Vec<&Term> =
-            terms.iter().zip(matches).filter(|(_, having)| !having.is_empty()).map(|(term, _)| term).collect();
-        let together = rank::said_together(&self.history.index, catalog, &present)?;
-        let mut ranked = Vec::new();
-        for (root, entry) in catalog.iter().enumerate().filter(|(at, entry)| entry.root == *at && !self.query.wordless)
-        {
-            let had = || matches.iter().zip(&weights).filter_map(|(having, weight)| Some((having.get(&root)?, weight)));
-            let (count, share) =
-                (had().count(), had().map(|(_, weight)| weight).sum::<f64>() / weights.iter().sum::<f64>());
-            let enough = match self.stage {
-                Stage::Partial => share >= 0.499 || (count * 2 > terms.len() && share >= 1.0 / 3.0),
-                // A sub-agent whose parent is gone is found by its text, but never listed.
-                _ => count == terms.len() && !(terms.is_empty() && entry.about.is_subagent()),
-            };
-            if enough
-                && self.unwanted.bits(root, Evidence::is_certain) == 0
-                && !(self.query.redacted
-                    && filter::with_subagents(catalog, entry).iter().any(|it| self.history.is_excluded(it)))
-                && self.query.filter.admits(self.history, catalog, entry)?
-            {
-                let mut score: f64 = had().map(|(evidence, weight)| evidence.worth * weight).sum();
-                score *= if together.contains(&root) { 1.5 } else { 1.0 }
-                    * if self.stage == Stage::Partial { share } else { 1.0 };
-                ranked.push((entry.about.headless && !terms.is_empty(), score, root));
-            }
-        }
-        // The catalog is in order of recency, and the sort keeps that among equals.
-        ranked.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
-        self.candidates = ranked.into_iter().map(|(_, _, root)| root).collect();
-        Ok(())
-    }
-
-    /// Moves to the next way of taking the query. Returns whether there was one.
-    fn bend(&mut self) -> Result<bool> {
-        let mut terms = self.sought.terms.clone();
-        match self.stage {
-            Stage::AsTyped if !self.query.excluded.is_empty() => {
-                (self.stage, self.unwanted) = (Stage::Literal, Sought::default());
-                terms.extend(self.query.excluded.iter().cloned());
-                terms.truncate(Query::MOST_TERMS);
-                self.seek(terms)?;
-            }
-            Stage::AsTyped | Stage::Literal => {
-                if std::mem::replace(&mut self.stage, Stage::Respelled) == Stage::Literal {
-                    self.seek_as_typed()?;
-                    self.candidates.clear();
-                    terms.clone_from(&self.sought.terms);
-                }
-                for (term, matches) in terms.iter_mut().zip(&self.sought.matches) {
-                    if matches.is_empty()
-                        && !bend::is_filler(term)
-                        && let Some(spelling) =
-                            bend::respell(&self.history.index, term)?.filter(|it| it.word() != term.word())
-                    {
-                        self.respellings.push(format!("\"{}\" instead of \"{}\"", spelling.text, term.text));
-                        *term = spelling;
-                    }
-                }
-                if !self.respellings.is_empty() {
-                    self.seek(terms)?;
-                }
-            }
-            Stage::Respelled if terms.len() > 1 && !terms.iter().all(bend::is_filler) => {
-                self.stage = Stage::Partial;
-                terms.retain(|term| !bend::is_filler(term));
-                // `drop` should find `dropped`.
-                terms
-                    .iter_mut()
-                    .filter(|term| term.word().is_some_and(|word| word.len() >= 4))
-                    .for_each(Term::allow_longer);
-                self.seek(terms)?;
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
     fn confirm(&self, root: usize) -> Result<Option<Found>> {
-        let (catalog, entry) = (&*self.catalog, &self.catalog[root]);
-        let inquiry = |sought| Inquiry {
-            history: self.history,
-            catalog,
-            sought,
-            root,
-            redacted: self.query.redacted,
-            hits: Vec::new(),
-        };
-        let mut against = inquiry(&self.unwanted);
+        let Plan { history, catalog, query, sought, unwanted, pasted, .. } = &self.plan;
+        let entry = &catalog[root];
+        let inquiry = |sought| Inquiry { history, catalog, sought, root, redacted: query.redacted, hits: Vec::new() };
+        let mut against = inquiry(unwanted);
         against.look(Table::Tools, u64::MAX, None, |against| against.shown() != 0)?;
-        let mut inquiry = inquiry(&self.sought);
-        if against.shown() != 0 || !inquiry.confirm(self.sought.bits(root, |evidence| !evidence.is_certain()))? {
+        let mut inquiry = inquiry(sought);
+        inquiry.hits.extend(pasted.iter().filter(|(at, _)| *at == root).map(|(_, hit)| hit.clone()));
+        if against.shown() != 0 || !inquiry.confirm()? {
             return Ok(None);
         }
         // What a session inherited is found in its parent, unless the parent does not match.
         let parent = entry.about.parent.filter(|parent| parent.relation != Relation::Subagent);
         let parent = parent.and_then(|parent| catalog.position(parent.id));
-        let had = self.sought.bits(root, |_| true);
+        let had = sought.had(root);
         let shares_match = match parent {
-            Some(parent) if had != 0 && self.sought.bits(parent, |_| true) & had == had => {
-                self.query.filter.admits(self.history, catalog, &catalog[parent])?
-                    && self.unwanted.bits(parent, |_| true) == 0
+            Some(parent) if had != 0 && sought.had(parent) & had == had => {
+                query.filter.admits(history, catalog, &catalog[parent])? && unwanted.had(parent) == 0
             }
             _ => false,
         };
         inquiry.illustrate(shares_match)?;
-        let by_label = self.sought.bits(root, |evidence| evidence.by_label) == had;
+        let by_label = sought.bits(root, |evidence| evidence.by_label) == had;
         let own_title = || {
             parent.is_some_and(|at| catalog[at].title != entry.title)
                 && entry.about.name.is_some()
@@ -289,6 +148,6 @@ impl<'a> Search<'a> {
         if shares_match && !inquiry.has_own_hit() && !by_label && !own_title() {
             return Ok(None);
         }
-        Ok(Some(Found { entry: root, hits: inquiry.into_hits(self.query.looks_in(Place::Title)) }))
+        Ok(Some(Found { entry: root, hits: inquiry.into_hits(query.looks_in(Place::Title)) }))
     }
 }

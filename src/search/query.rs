@@ -10,6 +10,8 @@ use crate::index::Place;
 #[derive(Debug, Default, Clone)]
 pub struct Query {
     pub terms: Vec<Term>,
+    /// The terms as one phrase, if there are enough of them for it to be pasted text.
+    pub phrase: Option<Term>,
     pub excluded: Vec<Term>,
     /// Where the terms have to be. Anywhere, if empty.
     pub places: Vec<Place>,
@@ -53,15 +55,19 @@ impl Query {
             let text = if item.key.is_some() { item.whole } else { item.value };
             match Term::new(text) {
                 Some(term) if item.negated => query.excluded.push(term),
-                Some(term) => {
+                Some(mut term) => {
+                    term.quoted = item.closed;
                     query.terms.push(term);
                     open_ended = !item.closed;
                 }
                 None => query.wordless |= !item.negated && !matches!(text.trim(), "" | "-"),
             }
         }
-        if let Some(last) = query.terms.last_mut().filter(|_| open_ended) {
-            last.allow_longer();
+        if query.terms.len() >= 3 {
+            query.phrase = Term::new(&query.terms.iter().map(|term| &*term.text).collect::<Vec<_>>().join(" "));
+        }
+        if open_ended {
+            query.terms.last_mut().into_iter().chain(&mut query.phrase).for_each(Term::allow_longer);
         }
         let mut seen = foldhash::HashSet::default();
         query.terms.retain(|term| seen.insert(term.key()));

@@ -5,6 +5,7 @@ use std::ops::Range;
 use memchr::memmem;
 use regex::bytes::Regex;
 
+use super::inflect::inflections;
 use crate::session::words;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,6 +18,10 @@ pub struct Term {
     parts: Vec<String>,
     /// The last word may go on.
     prefix: bool,
+    /// Other forms of its only word that count as well.
+    inflections: Vec<String>,
+    /// It was in quotes, and is to be taken as it is.
+    pub quoted: bool,
 }
 
 impl Term {
@@ -38,13 +43,34 @@ impl Term {
                 words::for_each_part(word, |part| add(&mut parts, &word[part]));
             }
         });
-        (!words.is_empty() && !parts.is_empty()).then(|| Self { text: text.to_owned(), words, parts, prefix: false })
+        (!words.is_empty() && !parts.is_empty()).then(|| Self {
+            text: text.to_owned(),
+            words,
+            parts,
+            prefix: false,
+            inflections: Vec::new(),
+            quoted: false,
+        })
     }
 
     /// Lets the last word be the start of a longer one, if enough of it is there to tell anything.
     pub fn allow_longer(&mut self) {
         self.prefix = self.words.len() > 1 || self.words[0].chars().nth(1).is_some();
         self.prefix &= self.text.ends_with(|last: char| last.is_alphanumeric() || last == '*' || last == '_');
+    }
+
+    /// The term widened to the other forms of its word, if it is a plain word: `drop` should find `dropped`.
+    pub fn inflected(&self) -> Option<Self> {
+        let word = self.word().filter(|_| !self.quoted && self.parts.len() == 1)?;
+        let (prefix, inflections) = (self.prefix || word.len() >= 4, inflections(word));
+        (prefix != self.prefix || !inflections.is_empty()).then(|| Self { prefix, inflections, ..self.clone() })
+    }
+
+    /// The start that all of its forms share.
+    fn root(&self) -> Option<&str> {
+        let word = self.word()?;
+        let shared = |form: &String| form.bytes().zip(word.bytes()).take_while(|(a, b)| a == b).count();
+        Some(&word[..self.inflections.iter().map(shared).min()?])
     }
 
     pub fn is_prefix(&self) -> bool {
@@ -79,26 +105,36 @@ impl Term {
         format!("\"{}\"{}", self.words.join(" "), self.star())
     }
 
+    /// A phrase that covers the term's inflections too, at the price of a few words that are none.
+    pub fn broadest_phrase(&self) -> String {
+        self.root().filter(|root| root.len() >= 4).map_or_else(|| self.phrase(), |root| format!("\"{root}\"*"))
+    }
+
     /// The query for a table with positions.
     pub fn in_order(&self) -> String {
-        self.spellings().map(|words| format!("\"{}\"{}", words.join(" "), self.star())).collect::<Vec<_>>().join(" OR ")
+        let spellings = self.spellings().map(|words| format!("\"{}\"{}", words.join(" "), self.star()));
+        spellings.chain(self.inflections.iter().map(|form| format!("\"{form}\""))).collect::<Vec<_>>().join(" OR ")
     }
 
     /// Where the term is in a text. A match starts and ends with a word, or with a part of a name.
     pub fn find(&self, text: &Folded) -> impl Iterator<Item = Range<usize>> {
-        let joined = self.parts.concat();
+        let root = self.root();
+        let joined = root.map_or_else(|| self.parts.concat(), str::to_owned);
         let starts: Vec<usize> = memmem::find_iter(text.letters.as_bytes(), joined.as_bytes()).collect();
         starts.into_iter().filter_map(move |start| {
             let first = text.parts.binary_search_by_key(&start, |part| part.at as usize).ok()?;
             let end = start + joined.len();
             let count = text.parts[first..].iter().take_while(|part| (part.at as usize) < end).count();
             let (parts, next) = (&text.parts[first..first + count], text.parts.get(first + count));
-            let whole = next.map_or(text.letters.len(), |next| next.at as usize) == end;
+            let written = &text.letters[start..next.map_or(text.letters.len(), |next| next.at as usize)];
+            let fits = match written.strip_prefix(if root.is_some() { &self.words[0] } else { &joined }) {
+                Some(rest) if rest.is_empty() || self.prefix => true,
+                _ => self.inflections.iter().any(|form| form == written),
+            };
             let joints = || self.parts.iter().scan(start, |at, part| Some(std::mem::replace(at, *at + part.len())));
             let spaced_as_typed =
                 parts[1..].iter().all(|part| !part.starts_word || joints().any(|joint| joint == part.at as usize));
-            ((whole || self.prefix) && spaced_as_typed)
-                .then(|| parts[0].source.start as usize..parts[count - 1].source.end as usize)
+            (fits && spaced_as_typed).then(|| parts[0].source.start as usize..parts[count - 1].source.end as usize)
         })
     }
 }
@@ -169,7 +205,9 @@ impl Sieve {
         const GAP: &str = r"(?:[^a-z0-9]|\\[a-z]|(?:\\u001b|\x1b)\[[0-9;]*[a-z]|\\u[0-9a-f]{4})*";
         // Letters beyond ASCII are left to the check for foreign text.
         let ascii = terms.into_iter().filter(|term| term.parts.iter().all(|part| part.is_ascii()));
-        let patterns: Vec<String> = ascii.map(|term| term.parts[..term.parts.len().min(6)].join(GAP)).collect();
+        let pattern =
+            |term: &Term| term.root().map_or_else(|| term.parts[..term.parts.len().min(6)].join(GAP), str::to_owned);
+        let patterns: Vec<String> = ascii.map(pattern).collect();
         Self((!patterns.is_empty()).then(|| Regex::new(&format!("(?i-u){}", patterns.join("|"))).ok()).flatten())
     }
 

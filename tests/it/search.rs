@@ -18,7 +18,7 @@ fn titles_rank_above_prompts_replies_and_tool_text_and_recency_breaks_ties() {
     session("input").on(5).bash("feed ocelot", "").write(&home);
     session("output").on(6).bash("ls", "ocelot").write(&home);
     Claude::new("headless").on(7).prompt("Ocelot").with(json!({"entrypoint": "sdk-cli"})).write(&home);
-    assert_eq!(home.found("ocelot"), ["title", "prompt", "new reply", "old reply", "output", "input", "headless"]);
+    assert_eq!(home.found("ocelot"), ["title", "prompt", "new reply", "old reply", "input", "output", "headless"]);
     assert_eq!(
         [
             home.found("ocelot in:input"),
@@ -168,4 +168,98 @@ fn the_browser_opens_on_the_line_with_most_of_the_words_under_the_whole_model_na
     terminal.shows("claude-opus-5-6-20270101-v1").until(|terminal| {
         terminal.screen().lines().filter_map(|line| line.rsplit_once('▎')).any(|(_, row)| row.contains("met a quokka"))
     });
+}
+
+fn note(home: &Home, query: &str) -> String {
+    home.run(&["session", "search", query]).err
+}
+
+#[test]
+fn other_forms_of_a_word_are_found_when_it_is_not_unless_it_is_quoted() {
+    let home = Home::new();
+    session("a").reply("It retried the migration").write(&home);
+    session("b").reply("It retired the migrant").write(&home);
+    for query in ["migrating", "retries migrations"] {
+        assert_eq!(home.found(query), ["a"], "{query}");
+        assert!(note(&home, query).contains(&format!("closest to: {query}")));
+    }
+    assert_eq!(home.json(&["session", "search", "migrating"])[0]["hits"][0]["snippet"], "It retried the migration");
+    assert!(home.found("\"migrating\"").is_empty());
+}
+
+#[test]
+fn a_session_with_every_word_in_its_tool_text_does_not_hide_the_one_that_is_about_them() {
+    let home = Home::new();
+    session("about").prompt("Drop the redis cache").write(&home);
+    session("dump").on(2).bash("cat words", "cache caches did drop dropping redis the we why").write(&home);
+    for query in ["why did we drop the redis cache", "dropping caches"] {
+        assert_eq!(home.found(query), ["about", "dump"], "{query}");
+        assert!(note(&home, query).contains("the best match lacks a word as typed"));
+    }
+    // A few keywords all have to be there, and a sentence is left alone if its best match has every word.
+    assert_eq!(
+        [home.found("redis cache words"), home.found("drop the redis cache")],
+        [&["dump"][..], &["about", "dump"]]
+    );
+    assert_eq!([note(&home, "redis cache words"), note(&home, "drop the redis cache")], ["", ""]);
+}
+
+#[test]
+fn a_pasted_error_is_found_first_where_it_was_printed() {
+    let home = Home::new();
+    let error = "error: lock file is held, error 11";
+    session("printed").bash("make", &format!("Building\n{error}\n")).write(&home);
+    session("scattered").on(2).prompt("The file is an error").bash("ls", "11 held is file lock error").write(&home);
+    session("talk").on(3).prompt("Which error? I held the lock file").write(&home);
+    assert_eq!(home.found(error), ["printed", "scattered"]);
+    let hits = &home.json(&["session", "search", error])[0]["hits"];
+    assert_eq!((&hits[0]["in"], hits[0]["snippet"].as_str().unwrap().contains(error)), (&json!("output"), true));
+}
+
+#[test]
+fn neighboring_words_count_for_more_and_a_long_session_for_less() {
+    let home = Home::new();
+    let apart = &*["unknown", "command", "typed"].join(&" and so on ".repeat(3));
+    session("pair").prompt("An unknown command").prompt("So on ".repeat(8)).prompt("Typed").write(&home);
+    session("short").on(2).prompt(apart).write(&home);
+    (0..40).fold(session("long").on(3).prompt(apart), |it, _| it.prompt("More").reply("Done")).write(&home);
+    assert_eq!(home.found("unknown command typed"), ["pair", "short", "long"]);
+}
+
+#[test]
+fn a_path_from_elsewhere_is_found_by_its_file_name() {
+    let home = Home::new();
+    session("a").bash("cat src/cart.py", "").write(&home);
+    for query in ["/home/other/shop/cart.py", "cart.py:41:28:"] {
+        assert_eq!(home.found(query), ["a"], "{query}");
+        assert!(note(&home, query).contains("\"cart.py\" instead of"));
+    }
+    for query in ["src/zzyzx.py", "https://example.com/cart.py", "\"lib/cart.py\""] {
+        assert!(home.found(query).is_empty(), "{query}");
+    }
+}
+
+#[test]
+fn a_partial_match_survives_a_phrase_that_is_not_there() {
+    let home = Home::new();
+    session("a").prompt("Ocelot quokka").bash("ls", "beta alpha").write(&home);
+    assert_eq!(home.found("ocelot quokka alpha-beta"), ["a"]);
+    assert!(home.found("begin alpha-beta zzyzx").is_empty());
+}
+
+#[test]
+fn a_typo_is_mended_although_a_title_has_its_letters() {
+    let home = Home::new();
+    session("meant").prompt("Add the videos").write(&home);
+    session("letters").on(2).titled("Vim does less").write(&home);
+    assert_eq!(home.found("vidoes"), ["meant", "letters"]);
+}
+
+#[test]
+fn a_name_with_signs_ranks_above_its_bare_letter() {
+    let home = Home::new();
+    session("plus").reply("Written in C++").write(&home);
+    session("sharp").on(2).reply("Written in c#").write(&home);
+    session("bare").on(3).prompt("Written in C").write(&home);
+    assert_eq!(["c++", "C#", "c"].map(|query| home.found(query).remove(0)), ["plus", "sharp", "bare"]);
 }

@@ -1,0 +1,183 @@
+//! Which sessions have a term, where, and what that is worth.
+
+use anyhow::Result;
+use foldhash::HashMap;
+use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
+use nucleo_matcher::{Config, Matcher, Utf32Str};
+
+use super::{Query, Term, bend};
+use crate::index::{Catalog, Entry, Index, Place, Posting, Table};
+
+/// What speaks for a top-level session and its sub-agents, for one term.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Evidence {
+    /// Zero if they do not have the term.
+    pub worth: f32,
+    /// It is in a title or in the text of a turn.
+    pub said: bool,
+    /// The title, project or branch matches, if only loosely.
+    pub by_label: bool,
+    /// Tool text has no positions, so of a phrase it can only say that the words are there.
+    pub certain: bool,
+}
+
+/// Where one session or one sub-agent has a term.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Sighting {
+    /// For each table, a bit for each place.
+    places: [u8; 2],
+    pub certain: bool,
+}
+
+impl Sighting {
+    pub fn is_in(self, table: Table, place: Place) -> bool {
+        self.places[table as usize] & (1 << place as u8) != 0
+    }
+}
+
+/// All that is known of one term. A common word is in most sessions, so this is a flat list by catalog position.
+#[derive(Debug, Clone)]
+pub struct Matches {
+    known: Vec<(Evidence, Sighting)>,
+    /// How many top-level sessions have the term, and among how many.
+    pub count: usize,
+    pub among: usize,
+}
+
+/// Frequency adds less than 1, so it orders sessions within a kind of text and never across kinds.
+fn worth_of(place: Place, entry: &Entry) -> f32 {
+    match place {
+        // What a sub-agent was told, a model wrote.
+        _ if entry.about.is_subagent() && place <= Place::Reply => 2.0,
+        Place::Title if entry.about.name.is_none() => 5.5,
+        Place::Title | Place::Summary => 6.5,
+        Place::Prompt => 4.5,
+        Place::Reply => 3.0,
+        // A file that a call names was worked on, while one in an output may only have been listed.
+        Place::Input => 1.4,
+        Place::Output => 1.0,
+    }
+}
+
+const WORTH_OF_PROJECT: f32 = 4.0;
+const WORTH_OF_LOOSE_LABEL: f32 = 0.8;
+/// What is left of a match's worth when the word only starts like the term, or is another form of it.
+const SHARE_OF_VARIANT: f32 = 0.65;
+
+/// Asks the index about the terms of one query.
+#[derive(Clone, Copy)]
+pub struct Lookup<'a> {
+    pub index: &'a Index,
+    pub catalog: &'a Catalog,
+    pub query: &'a Query,
+    /// How many top-level sessions the catalog has.
+    pub sessions: usize,
+}
+
+impl Lookup<'_> {
+    pub fn matches(self, term: &Term) -> Result<Matches> {
+        let mut matches =
+            Matches { known: vec![Default::default(); self.catalog.len()], count: 0, among: self.sessions };
+        let forms = [Some((term.exact(), 1.0)), term.is_prefix().then(|| (term.clone(), SHARE_OF_VARIANT))];
+        for (form, share) in forms.into_iter().flatten() {
+            // Counting the uses of a filler, or of every word that starts with two letters, is slow and says little.
+            let counted = !form.is_prefix() && !bend::is_filler(&form);
+            self.add(&mut matches, Table::Prose, self.index.postings(&form.in_order(), counted)?, true, share);
+            for words in form.spellings() {
+                let postings = self.index.tool_postings(words, form.is_prefix())?;
+                self.add(&mut matches, Table::Tools, postings, words.len() == 1, share);
+            }
+        }
+        Ok(matches)
+    }
+
+    /// Widens a term and its matches to the other forms of its word. Tool text is pasted, not retold, so it is left out.
+    pub fn inflected(self, term: &Term, matches: &Matches) -> Result<(Term, Matches)> {
+        let mut matches = matches.clone();
+        let Some(term) = term.inflected() else { return Ok((term.clone(), matches)) };
+        self.add(&mut matches, Table::Prose, self.index.postings(&term.in_order(), false)?, true, SHARE_OF_VARIANT);
+        Ok((term, matches))
+    }
+
+    /// The top-level sessions whose title or turns match a query in FTS5's syntax, some of them more than once.
+    pub fn saying(self, question: &str) -> Result<impl Iterator<Item = usize>> {
+        let postings = self.index.postings(question, false)?.into_iter();
+        let postings = postings.filter(|posting| self.query.looks_in(posting.place));
+        Ok(postings.filter_map(|posting| Some(self.catalog[self.catalog.position_of_row(posting.row)?].root)))
+    }
+
+    fn add(self, matches: &mut Matches, table: Table, postings: Vec<Posting>, certain: bool, share: f32) {
+        let best = postings.iter().map(|posting| posting.relevance).fold(f64::MIN_POSITIVE, f64::max);
+        for posting in postings.into_iter().filter(|posting| self.query.looks_in(posting.place)) {
+            let Some(at) = self.catalog.position_of_row(posting.row) else { continue };
+            let (entry, place) = (&self.catalog[at], posting.place);
+            // A record's excerpts only repeat a transcript that is here.
+            if posting.row != entry.row && place != Place::Summary {
+                continue;
+            }
+            // In coarse steps, so that recency decides between sessions that are much alike.
+            let frequency = if place == Place::Title { 0.0 } else { (posting.relevance / best * 4.0).ceil() / 4.5 };
+            let evidence = matches.raise(entry.root, (worth_of(place, entry) + frequency as f32) * share);
+            evidence.said |= table == Table::Prose;
+            evidence.certain |= certain;
+            let (_, sighting) = &mut matches.known[at];
+            sighting.places[table as usize] |= 1 << place as u8;
+            sighting.certain |= certain;
+        }
+    }
+
+    /// Adds the sessions whose project or branch has the term. With `abbreviated`, it is also matched loosely against
+    /// title, project and branch, as in fzf.
+    pub fn add_labels(self, matches: &mut Matches, term: &Term, abbreviated: bool) {
+        if !self.query.places.is_empty() {
+            return;
+        }
+        let atom = |kind| Atom::new(&term.text, CaseMatching::Ignore, Normalization::Smart, kind, false);
+        let (exact, loose) = (atom(AtomKind::Substring), atom(AtomKind::Fuzzy));
+        let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT), Vec::new());
+        let mut score = |atom: &Atom, text: &str| {
+            f32::from(atom.score(Utf32Str::new(text, &mut buffer), &mut matcher).unwrap_or(0))
+        };
+        // Scattered letters are in any long title. A useful match scores nearly as well as the term against itself.
+        let perfect = score(&loose, &term.text).max(1.0);
+        let mut worth_of = |text: &str, is_name: bool| {
+            if is_name && score(&exact, text) >= 0.9 * perfect {
+                return WORTH_OF_PROJECT;
+            }
+            let likeness = if abbreviated && term.word().is_some() { score(&loose, text) / perfect } else { 0.0 };
+            if likeness >= 0.68 { WORTH_OF_LOOSE_LABEL * likeness.min(1.0) } else { 0.0 }
+        };
+        let mut names = HashMap::<&str, f32>::default();
+        for (at, entry) in self.catalog.iter().enumerate().filter(|(at, entry)| entry.root == *at) {
+            let worth = [entry.project_name(), entry.about.branch.as_deref().unwrap_or_default()]
+                .map(|name| *names.entry(name).or_insert_with(|| worth_of(name, true)))
+                .into_iter()
+                .fold(worth_of(&entry.title, false), f32::max);
+            if worth > 0.0 {
+                let evidence = matches.raise(at, worth);
+                (evidence.by_label, evidence.certain) = (true, true);
+            }
+        }
+    }
+}
+
+impl Matches {
+    pub fn of(&self, root: usize) -> Option<&Evidence> {
+        Some(&self.known[root].0).filter(|evidence| evidence.worth > 0.0)
+    }
+
+    pub fn sighting(&self, entry: usize) -> Sighting {
+        self.known[entry].1
+    }
+
+    pub fn any(&self, test: impl Fn(&Evidence) -> bool) -> bool {
+        self.known.iter().any(|(evidence, _)| test(evidence))
+    }
+
+    fn raise(&mut self, root: usize, worth: f32) -> &mut Evidence {
+        let (evidence, _) = &mut self.known[root];
+        self.count += usize::from(evidence.worth == 0.0);
+        evidence.worth = evidence.worth.max(worth);
+        evidence
+    }
+}

@@ -1,0 +1,245 @@
+//! How a query is taken, as typed or bent step by step, and the candidates that this gives.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::evidence::{Lookup, Matches};
+use super::rank::Scales;
+use super::sought::{Need, Sought};
+use super::{Hit, Query, Term, bend, filter, verbatim};
+use crate::history::History;
+use crate::index::Catalog;
+
+/// How far a query has had to bend.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    AsTyped,
+    /// Exclusions are taken as words, since `-rf` may be a flag that somebody remembers.
+    Literal,
+    Respelled,
+    /// Fillers are dropped, words count in any form, and some may be missing.
+    Partial,
+}
+
+pub struct Plan<'a> {
+    pub history: &'a History,
+    pub catalog: Arc<Catalog>,
+    pub query: Query,
+    pub sought: Sought,
+    pub unwanted: Sought,
+    /// Still to be confirmed, the best first.
+    pub candidates: VecDeque<usize>,
+    /// Where candidates have the whole query in their tool output.
+    pub pasted: Vec<(usize, Hit)>,
+    /// How many top-level sessions there are.
+    sessions: usize,
+    stage: Stage,
+    /// Whether partial matches are shown although some session has every word.
+    outranked: bool,
+    respellings: Vec<String>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(history: &'a History, catalog: Arc<Catalog>, query: Query) -> Result<Self> {
+        let (sought, unwanted, candidates, pasted, outranked, respellings) = Default::default();
+        let (sessions, stage) = (catalog.top_level().count(), Stage::AsTyped);
+        let mut plan = Self {
+            history,
+            catalog,
+            query,
+            sought,
+            unwanted,
+            candidates,
+            pasted,
+            sessions,
+            stage,
+            outranked,
+            respellings,
+        };
+        plan.look_up_as_typed()?;
+        plan.line_up()?;
+        Ok(plan)
+    }
+
+    /// How the query has been bent.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        if !self.respellings.is_empty() {
+            remarks.push(format!("searched for {}", self.respellings.join(", ")));
+        }
+        if self.stage == Stage::Literal {
+            let words: Vec<String> = self.query.excluded.iter().map(|term| format!("-{}", term.text)).collect();
+            remarks.push(format!("took {} as text to find, since excluding it leaves nothing", words.join(" ")));
+        }
+        if self.stage == Stage::Partial {
+            let words: Vec<&str> = self.sought.terms.iter().map(|term| term.text.as_str()).collect();
+            let why = if self.outranked { "the best match lacks a word as typed" } else { "no session has every word" };
+            remarks.push(format!("{why}; these are the closest to: {}", words.join(" ")));
+        }
+        remarks
+    }
+
+    fn lookup(&self) -> Lookup<'_> {
+        Lookup { index: &self.history.index, catalog: &self.catalog, query: &self.query, sessions: self.sessions }
+    }
+
+    /// A word that nobody said, but a tool did, may also be an abbreviation. One that occurs nowhere is left to `bend`.
+    fn matches(&self, term: &Term) -> Result<Matches> {
+        let mut matches = self.lookup().matches(term)?;
+        let abbreviated = matches.count > 0 && !matches.any(|evidence| evidence.said);
+        self.lookup().add_labels(&mut matches, term, abbreviated);
+        Ok(matches)
+    }
+
+    fn look_up_as_typed(&mut self) -> Result<()> {
+        for term in &self.query.excluded {
+            self.unwanted.push(term.clone(), self.lookup().matches(term)?);
+        }
+        self.sought = Sought::default();
+        self.look_up(self.query.terms.clone())
+    }
+
+    fn look_up(&mut self, terms: Vec<Term>) -> Result<()> {
+        for term in terms.into_iter().take(Query::MOST_TERMS - self.sought.terms.len()) {
+            let matches = self.matches(&term)?;
+            self.sought.push(term, matches);
+        }
+        Ok(())
+    }
+
+    /// The sessions that pass the filters and have enough of the terms, the best first.
+    fn rank(&self, sought: &Sought) -> Result<Vec<usize>> {
+        let (catalog, mut roots) = (&*self.catalog, Vec::new());
+        for root in (0..catalog.len()).filter(|root| !self.query.wordless && sought.is_enough(sought.had(*root))) {
+            let entry = &catalog[root];
+            // A sub-agent whose parent is gone is found by its text, but never listed.
+            if !(sought.terms.is_empty() && entry.about.is_subagent())
+                && self.unwanted.bits(root, |evidence| evidence.certain) == 0
+                && !(self.query.redacted
+                    && filter::with_subagents(catalog, entry).iter().any(|it| self.history.is_excluded(it)))
+                && self.query.filter.admits(self.history, catalog, entry)?
+            {
+                roots.push(root);
+            }
+        }
+        if roots.len() > 1 && !sought.terms.is_empty() {
+            let scales = Scales::new(self.lookup(), sought)?;
+            // Scores are positive, so their bits sort as they do. Among equals the catalog's order, recency, is kept.
+            roots.sort_by_cached_key(|root| (catalog[*root].about.headless, Reverse(scales.score(*root).to_bits())));
+        }
+        Ok(roots)
+    }
+
+    /// Sets the candidates for the terms that are sought.
+    fn line_up(&mut self) -> Result<()> {
+        let (history, catalog, sought) = (self.history, &*self.catalog, &self.sought);
+        let mut roots = self.rank(sought)?;
+        let mut first = verbatim::signed(history, catalog, sought, &roots)?;
+        self.pasted.clear();
+        if let Some(phrase) = self.query.phrase.as_ref().filter(|_| self.stage == Stage::AsTyped && !roots.is_empty()) {
+            first.extend(self.lookup().saying(&phrase.in_order())?.filter(|root| sought.is_all(sought.had(*root))));
+            if first.is_empty() {
+                self.pasted = verbatim::pasted(history, catalog, phrase, sought, &roots, self.query.redacted)?;
+                first.extend(self.pasted.iter().map(|(root, _)| root));
+            }
+        }
+        if !first.is_empty() {
+            first.sort_unstable();
+            roots.sort_by_cached_key(|root| (catalog[*root].about.headless, first.binary_search(root).is_err()));
+        } else if let Some(&best) = roots.first()
+            && let Some((loose, rivals)) = self.rivals(best)?
+        {
+            (self.stage, self.outranked, self.sought, roots) = (Stage::Partial, true, loose, rivals);
+        }
+        self.candidates = roots.into();
+        Ok(())
+    }
+
+    /// A long session has all the words of almost any sentence somewhere. That must not hide the session that is
+    /// about it, so the looser reading is taken if its best match is one that the strict reading would miss.
+    fn rivals(&self, best: usize) -> Result<Option<(Sought, Vec<usize>)>> {
+        const SENTENCE: usize = 4;
+        let (sought, is_sentence) = (&self.sought, self.sought.terms.len() >= SENTENCE);
+        let is_plain = sought.is_all(sought.bits(best, |evidence| evidence.said || evidence.by_label));
+        if self.stage == Stage::Literal || sought.terms.len() < 2 || (is_plain && !is_sentence) {
+            return Ok(None);
+        }
+        let Some(loose) = self.loosened(if is_sentence { Need::Half } else { Need::All })? else { return Ok(None) };
+        let rivals = self.rank(&loose)?;
+        Ok(rivals.first().is_some_and(|rival| !sought.is_all(sought.had(*rival))).then_some((loose, rivals)))
+    }
+
+    /// The terms without fillers, and in any form. `None` if nothing is left.
+    fn loosened(&self, need: Need) -> Result<Option<Sought>> {
+        let mut loose = Sought::needing(need);
+        for (term, matches) in self.sought.terms.iter().zip(&self.sought.matches) {
+            if term.quoted || !bend::is_filler(term) {
+                let (term, matches) = self.lookup().inflected(term, matches)?;
+                loose.push(term, matches);
+            }
+        }
+        Ok(Some(loose).filter(|loose| !loose.terms.is_empty()))
+    }
+
+    /// Replaces what occurs nowhere, in any form, by what may have been meant. Returns whether anything changed.
+    fn respell(&mut self) -> Result<bool> {
+        let (typed, mut changed) = (std::mem::take(&mut self.sought), false);
+        for (term, mut matches) in typed.terms.into_iter().zip(typed.matches) {
+            let is_unknown = matches.count == 0;
+            let meant = match term.word() {
+                None if !matches.any(|evidence| evidence.certain) => bend::file_name(&term),
+                Some(_) if is_unknown && !term.quoted && self.lookup().inflected(&term, &matches)?.1.count == 0 => {
+                    bend::respell(&self.history.index, &term)?
+                }
+                _ => None,
+            };
+            if let Some(meant) = &meant {
+                self.respellings.push(format!("\"{}\" instead of \"{}\"", meant.text, term.text));
+                matches = self.matches(meant)?;
+            }
+            if is_unknown {
+                self.lookup().add_labels(&mut matches, &term, true);
+            }
+            changed |= meant.is_some() || (is_unknown && matches.count > 0);
+            self.sought.push(meant.unwrap_or(term), matches);
+        }
+        Ok(changed)
+    }
+
+    /// Moves to the next way of taking the query. Returns whether there was one.
+    pub fn bend(&mut self) -> Result<bool> {
+        match self.stage {
+            Stage::AsTyped if !self.query.excluded.is_empty() => {
+                (self.stage, self.unwanted) = (Stage::Literal, Sought::default());
+                self.look_up(self.query.excluded.clone())?;
+                self.line_up()?;
+            }
+            Stage::Literal => {
+                self.look_up_as_typed()?;
+                self.take_respelled()?;
+            }
+            Stage::AsTyped => self.take_respelled()?,
+            Stage::Respelled => {
+                self.stage = Stage::Partial;
+                let Some(loose) = self.loosened(Need::Half)? else { return Ok(false) };
+                // A lone term that gained nothing has been tried, and confirming a phrase is slow.
+                if matches!((&*self.sought.matches, &*loose.matches), ([strict], [wide]) if strict.count == wide.count)
+                {
+                    return Ok(false);
+                }
+                self.candidates = self.rank(&loose)?.into();
+                self.sought = loose;
+            }
+            Stage::Partial => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn take_respelled(&mut self) -> Result<()> {
+        self.stage = Stage::Respelled;
+        if self.respell()? { self.line_up() } else { Ok(()) }
+    }
+}
