@@ -154,11 +154,14 @@ impl<Part> Content<'_, Part> {
 
 impl<'de: 'a, 'a, Part: Deserialize<'de>> Deserialize<'de> for Content<'a, Part> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ContentVisitor(PhantomData))
+        deserializer.deserialize_any(ContentVisitor { takes_lists: true, content: PhantomData })
     }
 }
 
-struct ContentVisitor<'a, Part>(PhantomData<Content<'a, Part>>);
+struct ContentVisitor<'a, Part> {
+    takes_lists: bool,
+    content: PhantomData<Content<'a, Part>>,
+}
 
 impl<'de: 'a, 'a, Part: Deserialize<'de>> Visitor<'de> for ContentVisitor<'a, Part> {
     type Value = Content<'a, Part>;
@@ -176,9 +179,13 @@ impl<'de: 'a, 'a, Part: Deserialize<'de>> Visitor<'de> for ContentVisitor<'a, Pa
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
-        // Most lists have one part, and room for four is too large for the allocator's quick path.
-        let mut parts = list.next_element()?.map_or_else(Vec::new, |first| vec![first]);
+        if !self.takes_lists {
+            return de::IgnoredAny.visit_seq(list).map(|_| Content::default());
+        }
+        let mut parts = Vec::new();
         while let Some(part) = list.next_element()? {
+            // Most lists have one part, and room for four is too large for the allocator's quick path.
+            parts.reserve_exact(usize::from(parts.is_empty()));
             parts.push(part);
         }
         Ok(Content { text: Str::default(), parts })
@@ -227,7 +234,7 @@ pub fn if_sound<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D)
 
 /// Like [`if_sound`], and quicker, for an object whose own fields all take any shape.
 pub fn if_object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
-    Ok(Content::<T>::deserialize(deserializer)?.parts.pop())
+    Ok(deserializer.deserialize_any(ContentVisitor { takes_lists: false, content: PhantomData })?.parts.pop())
 }
 
 /// A number of tokens. Gateways also write `10.0` and `"10"`, and anything else counts as none.

@@ -40,7 +40,7 @@ pub struct Entry {
     pub part: usize,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct RecordEntry {
     pub saved: Saved,
     pub row: i64,
@@ -157,7 +157,7 @@ impl Catalog {
         Ok(Self::new(entries))
     }
 
-    fn new(mut entries: Vec<Entry>) -> Self {
+    pub(super) fn new(mut entries: Vec<Entry>) -> Self {
         let mut best = HashMap::default();
         let standing = |entry: &Entry| {
             (entry.about.precedence, entry.ended, entry.turns, Reverse(entry.store), entry.source, entry.row)

@@ -4,6 +4,7 @@ mod catalog;
 mod database;
 mod document;
 mod forks;
+mod front;
 mod harvest;
 mod inversion;
 mod lock;
@@ -26,6 +27,7 @@ use serde::{Deserialize, Serialize};
 pub use catalog::{Catalog, Entry, LookupError, RecordEntry};
 pub use database::is_damage;
 pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place, SkillEntry};
+pub use front::Front;
 pub use refresh::{Freshness, Progress, Refresh};
 
 use self::database::{IndexFault, PLACES, decode, decode_required};
@@ -109,7 +111,14 @@ impl Index {
     }
 
     pub fn catalog(&self, agents: Registry, prices: &Prices) -> Result<Catalog> {
-        self.with(|database| Catalog::load(database, agents, prices))
+        let catalog = self.with(|database| Catalog::load(database, agents, prices))?;
+        front::keep(&front::path_beside(&self.path), &catalog);
+        Ok(catalog)
+    }
+
+    /// The top of the list without opening the index, if a catalog has ever been loaded.
+    pub fn front(&self, agents: Registry) -> Option<Front> {
+        front::load(&front::path_beside(&self.path), agents)
     }
 
     /// The root of the store that an entry was read from, and its source there. `None` if it has since been removed.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use everywhere::agents::Agent;
-use everywhere::index::Catalog;
+use everywhere::index::{Catalog, Front};
 use everywhere::search::{Found, Term};
 use everywhere::session::SessionId;
 
@@ -138,10 +138,13 @@ impl Request {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Results {
     pub generation: u64,
     pub catalog: Arc<Catalog>,
+    /// How many there are in all, and the length of the longest name among their agents.
+    pub sessions: usize,
+    pub agent_width: usize,
     pub found: Vec<Found>,
     /// How many more there may be.
     pub remaining: usize,
@@ -155,6 +158,23 @@ pub struct Results {
 }
 
 impl Results {
+    /// None found, so far.
+    pub fn of(generation: u64, catalog: Arc<Catalog>) -> Self {
+        let (sessions, agent_width) =
+            catalog.top_level().fold((0, 0), |(count, width), entry| (count + 1, entry.cli().len().max(width)));
+        Self { generation, catalog, sessions, agent_width, ..Self::default() }
+    }
+
+    /// What stands in for the answer to an empty query. It is older than any request.
+    pub fn ahead(Front { catalog, sessions, headless }: Front) -> Self {
+        let found = (0..catalog.len()).map(|entry| Found { entry, hits: Vec::new() }).collect();
+        Self { found, sessions, hidden_headless: headless, ..Self::of(0, Arc::new(catalog)) }
+    }
+
+    pub fn is_ahead(&self) -> bool {
+        self.generation == 0
+    }
+
     pub fn position(&self, id: SessionId) -> Option<usize> {
         self.found.iter().position(|found| self.catalog[found.entry].id == id)
     }

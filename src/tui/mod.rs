@@ -35,7 +35,7 @@ use everywhere::session::SessionId;
 pub use styled::fit;
 
 use self::app::{App, Setup};
-use self::event::{Effect, Event};
+use self::event::{Effect, Event, Results};
 use self::keys::Keymap;
 use self::terminal::Screen;
 use self::workers::Workers;
@@ -76,14 +76,21 @@ pub fn browse(
 ) -> Result<Ending> {
     let (keymap, history) = (Keymap::new(&history.config)?, Arc::clone(history));
     let (sender, events) = crossbeam_channel::bounded(1024);
-    let workers = Workers::start(&history, filter, &sender);
-    // Searching needs no terminal, so it goes on while the terminal is asked for its colors.
-    workers.search(event::Request::first(query));
     let (mut screen, theme) = Screen::enter(&history, &sender)?;
     let folders = history.folders.iter().map(|it| (it.agent, history.environment.abbreviate(&it.root))).collect();
     let setup =
         Setup { keymap, theme, environment: history.environment.clone(), folders, narrowed, target, directory, demo };
-    let mut browser = Browser { app: App::new(setup, query, screen.size()?), history, workers, events };
+    let mut app = App::new(setup, query, screen.size()?);
+    // Nothing else is started until these rows are on the screen.
+    let front = (query.is_empty() && filter == Filter::default()).then(|| history.index.front(history.agents));
+    if let Some(front) = front.flatten() {
+        app.list.replace(Results::ahead(front), false);
+        screen.draw(|frame| view::draw(frame, &app))?;
+    }
+    screen.listen(&sender);
+    let workers = Workers::start(&history, filter, &sender);
+    workers.search(event::Request::first(query));
+    let mut browser = Browser { app, history, workers, events };
     let mut first = browser.events.recv_timeout(FIRST_ROWS).ok();
     let mut refreshing = false;
     loop {

@@ -17,6 +17,7 @@ use ratatui::backend::CrosstermBackend;
 use ratatui::layout::{Rect, Size};
 use ratatui::{Frame, Terminal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::Signals;
 use terminal_colorsaurus::{QueryOptions, ThemeMode};
 
 use super::event::Event;
@@ -25,6 +26,7 @@ use super::theme::{Depth, Theme};
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     mouse: bool,
+    signals: Option<Signals>,
 }
 
 fn take_over(mouse: bool) -> io::Result<()> {
@@ -41,7 +43,6 @@ fn give_back() {
 }
 
 impl Screen {
-    /// From here on, input and signals arrive as events.
     pub fn enter(history: &History, events: &Sender<Event>) -> Result<(Self, Theme)> {
         let usual = std::panic::take_hook();
         // The panics of other threads are caught, and reported as errors.
@@ -51,15 +52,20 @@ impl Screen {
                 usual(panic);
             }
         }));
-        let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGHUP, SIGINT])?;
+        let signals = Some(Signals::new([SIGTERM, SIGHUP, SIGINT])?);
         let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
-        let screen = Self { terminal: Terminal::new(backend)?, mouse: history.config.mouse };
+        let screen = Self { terminal: Terminal::new(backend)?, mouse: history.config.mouse, signals };
         take_over(screen.mouse).context("cannot take over the terminal")?;
         // What was typed ahead would be mistaken for the terminal's answer.
         while event::poll(Duration::ZERO)? && !events.is_full() {
             let _ = events.try_send(Event::Input(event::read()?));
         }
-        let theme = theme(history);
+        Ok((screen, theme(history)))
+    }
+
+    /// From here on, input and signals arrive as events.
+    pub fn listen(&mut self, events: &Sender<Event>) {
+        let Some(mut signals) = self.signals.take() else { return };
         let (input, signalled) = (events.clone(), events.clone());
         thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(Event::Quit).ok()));
         thread::spawn(move || {
@@ -71,7 +77,6 @@ impl Screen {
             let read = std::iter::from_fn(|| event::read().ok()).filter(|event| !is_idle_motion(event));
             read.map(Event::Input).chain([Event::Quit]).try_for_each(|event| input.send(event).ok())
         });
-        Ok((screen, theme))
     }
 
     pub fn size(&self) -> Result<Size> {

@@ -197,7 +197,9 @@ impl App {
             self.request.wanted = needed + Request::PAGE;
             self.effects.push(Effect::Work(Work::Search(self.request.clone())));
         }
-        self.effects.extend(self.preview.follow(&self.list, panes.text_size()).into_iter().map(Effect::Work));
+        if !self.list.results.is_ahead() {
+            self.effects.extend(self.preview.follow(&self.list, panes.text_size()).into_iter().map(Effect::Work));
+        }
         self.menu.iter_mut().for_each(|menu| menu.step(0, self.size));
     }
 }

@@ -48,7 +48,8 @@ fn draw_box(buffer: &mut Buffer, area: Rect, prompt: Styled, text: &TextArea, fo
 /// What the list is narrowed to, and how long it is.
 fn scope(app: &App, width: usize) -> Styled {
     let (theme, results, scope) = (app.setup.theme, &app.list.results, app.request.scope);
-    let (shown, all) = (results.found.len(), results.catalog.top_level().count());
+    let all = results.sessions;
+    let shown = if results.is_ahead() { all - results.hidden_headless } else { results.found.len() };
     let count = match results.remaining {
         0 if shown == all => everywhere::present::human::count(all, "session"),
         0 => format!("{shown} of {all}"),

@@ -27,7 +27,10 @@ pub fn header_lines(family: &[Member]) -> u16 {
 pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
     let (theme, reader) = (app.setup.theme, app.preview.reader.as_ref());
     let shown = reader.map(|reader| &reader.transcript().main.entry);
-    let Some(entry) = shown.or(app.list.current().map(|(entry, _)| entry)) else { return };
+    let Some(entry) = shown.or(app.list.current().map(|(entry, _)| entry).filter(|_| !app.list.results.is_ahead()))
+    else {
+        return;
+    };
     let (rows, width) = (usize::from(panes.header.height), usize::from(panes.header.width));
     let mut lines = header(app, entry, reader.map_or(&[], |reader| &reader.transcript().changed), width);
     match app.preview.family() {

@@ -24,12 +24,6 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         return put_wrapped(buffer, area, nothing(app));
     }
     let shown = &results.found[list.offset..results.found.len().min(list.offset + list.capacity(area.height))];
-    let agents = app.setup.folders.iter().map(|(agent, _)| agent.profile().name);
-    let agent_width = agents
-        .filter(|name| results.catalog.iter().take(2000).any(|it| it.cli() == *name))
-        .map(str::len)
-        .max()
-        .unwrap_or(0);
     let project_width = shown
         .iter()
         .map(|found| styled::width(results.catalog[found.entry].project_name()))
@@ -47,7 +41,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         let (entry, selected) = (&results.catalog[found.entry], at == list.selected);
         let marker =
             Styled::new(if selected { "▌ " } else { "  " }, if app.reading { theme.faint() } else { theme.accent() });
-        let agent = Styled::new(entry.cli(), theme.agent(entry.agent)).padded(agent_width + 1);
+        let agent = Styled::new(entry.cli(), theme.agent(entry.agent)).padded(results.agent_width + 1);
         let project = marked(app, entry.project_name(), theme.faint()).padded(project_width);
         let saved = match (entry.about.origin, &entry.record) {
             (Origin::Record, _) => "◇ ",

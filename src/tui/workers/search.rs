@@ -77,13 +77,12 @@ impl Searcher<'_> {
             .then(|| &*self.project.get_or_insert_with(|| Project::containing(&environment.cwd, environment)));
         let query = query_of(history, self.filter, &request, project);
         let project = project.map(Project::label);
-        let blank =
-            || Results { generation, catalog: Arc::clone(&catalog), project: project.clone(), ..Results::default() };
+        let blank = Results { project, ..Results::of(generation, Arc::clone(&catalog)) };
 
         if !has_text(&query) {
             let (entries, hidden_headless) = search::list(history, &catalog, &query.filter, request.scope.headless)?;
             let found = entries.iter().map(|entry| Found { entry: entry.root, hits: Vec::new() }).collect();
-            tell(Event::Results(Results { found, hidden_headless, remarks: query.remarks, ..blank() }));
+            tell(Event::Results(Results { found, hidden_headless, remarks: query.remarks, ..blank }));
             return Ok(self.requests.recv().ok());
         }
         let (mut search, mut found) = (Search::new(history, Arc::clone(&catalog), query)?, Vec::<Found>::new());
@@ -95,7 +94,14 @@ impl Searcher<'_> {
             let searching = more && found.len() < wanted;
             if !searching || (request.keep.is_none() && shown.elapsed() > SHOW_EVERY) {
                 let (terms, remarks, remaining) = (search.terms().to_vec(), search.remarks(), search.remaining());
-                tell(Event::Results(Results { found: found.clone(), remaining, searching, terms, remarks, ..blank() }));
+                tell(Event::Results(Results {
+                    found: found.clone(),
+                    remaining,
+                    searching,
+                    terms,
+                    remarks,
+                    ..blank.clone()
+                }));
                 shown = Instant::now();
             }
             if !searching || !self.requests.is_empty() {
