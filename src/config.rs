@@ -32,6 +32,10 @@ pub struct Config {
     /// The model that summarizes, by agent.
     pub models: BTreeMap<String, String>,
     pub capture: Capture,
+    /// Whether copies of sessions are kept after `setup`.
+    pub archive: bool,
+    /// Whether a record carries its conversation. Unless this says, the answer that `setup` was given counts.
+    pub share_conversations: Option<bool>,
     /// Folders whose sessions are never saved, nor given to an agent.
     pub exclude: Vec<PathBuf>,
     pub prices: Prices,
@@ -118,6 +122,8 @@ impl Default for Config {
             summarizer_timeout: 150,
             models: BTreeMap::new(),
             capture: Capture::default(),
+            archive: true,
+            share_conversations: None,
             exclude: Vec::new(),
             prices: Prices::default(),
             theme: Theme::Auto,

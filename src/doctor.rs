@@ -7,10 +7,13 @@ use std::thread;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::agents::{self, Agent, fetch};
+use crate::agents::{self, Agent, Source, fetch};
+use crate::archive::{ARCHIVE, Shelf};
 use crate::history::History;
-use crate::index::{Catalog, StoreReport};
+use crate::index::{Catalog, StoreReport, Trouble};
+use crate::memory::MEMORY;
 use crate::present::human;
+use crate::session::Origin;
 
 #[derive(Debug, Serialize)]
 pub struct AgentReport {
@@ -23,6 +26,10 @@ pub struct AgentReport {
     pub version: Option<String>,
     pub stores: Vec<StoreState>,
     pub sessions: usize,
+    /// How many more it has deleted, and the archive has.
+    pub archived: usize,
+    /// How many it is about to delete, with no archive to keep them. The caller, who knows of `setup`, counts them.
+    pub expiring: usize,
     /// Files and folders that could not be read at all.
     pub unreadable: Vec<Fault>,
     /// Files that were read, but for some of their records.
@@ -58,9 +65,21 @@ pub fn examine(history: &History, catalog: &Catalog, only: Option<&str>) -> Resu
     }))
 }
 
+/// The records of the memory repo that could be read only in part, or not at all.
+pub fn damaged_records(history: &History) -> Result<Vec<Fault>> {
+    let stores = history.index.store_reports()?.into_iter().filter(|store| store.agent == MEMORY.profile().name);
+    let fault = |(source, trouble): (Source, Trouble)| {
+        Some(Fault { path: source.key, error: trouble.error.or(trouble.problems.first_damage)? })
+    };
+    Ok(stores.flat_map(|store| store.troubles).filter_map(fault).collect())
+}
+
 fn examine_agent(history: &History, catalog: &Catalog, indexed: &[StoreReport], agent: &dyn Agent) -> AgentReport {
     let (profile, shown) = (agent.profile(), |path: &Path| path.to_string_lossy().into_owned());
     let program = history.environment.program(profile.program);
+    let is_shelf =
+        |it: &&StoreReport| it.agent == ARCHIVE.profile().name && Shelf::at(&it.root).agent() == profile.name;
+    let shelves = indexed.iter().filter(is_shelf);
     let indexed: Vec<&StoreReport> = indexed.iter().filter(|store| store.agent == profile.name).collect();
 
     let own = history.stores().into_iter().filter(|store| store.agent.profile().name == profile.name);
@@ -77,7 +96,7 @@ fn examine_agent(history: &History, catalog: &Catalog, indexed: &[StoreReport], 
     let stores: Vec<StoreState> = roots.iter().map(state).collect();
 
     let (mut unreadable, mut damaged, mut unknown_records) = (Vec::new(), Vec::new(), BTreeMap::new());
-    for store in indexed {
+    for store in indexed.into_iter().chain(shelves) {
         unreadable.extend(store.unlisted.iter().map(|(path, error)| Fault { path: shown(path), error: error.clone() }));
         for (source, trouble) in &store.troubles {
             let (path, problems) =
@@ -107,6 +126,11 @@ fn examine_agent(history: &History, catalog: &Catalog, indexed: &[StoreReport], 
         version: program.as_deref().and_then(agents::version),
         program: program.as_deref().map(shown),
         sessions: stores.iter().map(|store| store.sessions).sum(),
+        archived: catalog
+            .top_level()
+            .filter(|it| it.about.origin == Origin::Archive && it.cli() == profile.name)
+            .count(),
+        expiring: 0,
         stores,
         unreadable,
         damaged,

@@ -1,7 +1,7 @@
-//! Writing files so that they are either whole or not there, and only this user's.
+//! Writing files so that they are either whole or not there, and only this user's, and reading ours with care.
 
-use std::fs::{self, DirBuilder};
-use std::io::Write;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -25,13 +25,31 @@ pub struct NewFiles(Vec<PathBuf>);
 impl NewFiles {
     /// Never replaces a file.
     pub fn create(&mut self, path: &Path, content: &[u8]) -> Result<()> {
+        self.add(path, || Ok(draft(path, content)?.persist_noclobber(path).map(drop)?))
+    }
+
+    /// Gives a whole file a second name, or across file systems, a copy. It never replaces a file either.
+    pub fn link(&mut self, whole: &Path, path: &Path) -> Result<()> {
+        self.add(path, || {
+            create_folder(path.parent().unwrap_or(path))?;
+            match fs::hard_link(whole, path) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => copy_new(File::open(whole)?, path),
+                linked => Ok(linked?),
+            }
+        })
+    }
+
+    fn add(&mut self, path: &Path, write: impl FnOnce() -> Result<()>) -> Result<()> {
         let folder = path.parent().unwrap_or(path);
         let missing: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
         self.0.extend(missing.into_iter().rev().map(Path::to_owned));
-        let written = draft(path, content).and_then(|draft| Ok(draft.persist_noclobber(path)?));
-        written.with_context(|| format!("cannot write {}", path.display()))?;
+        write().with_context(|| format!("cannot write {}", path.display()))?;
         self.0.push(path.to_owned());
         Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn keep(mut self) {
@@ -61,4 +79,55 @@ fn draft(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
     draft.write_all(content)?;
     draft.as_file().sync_data()?;
     Ok(draft)
+}
+
+/// On Linux the copy has no name until it is whole, so that not even a kill leaves a draft.
+fn copy_new(mut whole: File, path: &Path) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let mut fill = |file: &mut File| io::copy(&mut whole, file).and_then(|_| file.sync_data());
+    #[cfg(target_os = "linux")]
+    {
+        use std::os::fd::AsRawFd;
+
+        use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
+        if let Ok(nameless) = open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)
+        {
+            let mut nameless = File::from(nameless);
+            fill(&mut nameless)?;
+            let handle = format!("/proc/self/fd/{}", nameless.as_raw_fd());
+            return Ok(linkat(CWD, handle, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
+        }
+    }
+    let mut draft = NamedTempFile::with_prefix_in(DRAFT, folder)?;
+    fill(draft.as_file_mut())?;
+    Ok(draft.persist_noclobber(path).map(drop)?)
+}
+
+/// Removes what kills left in a folder that nobody else is writing to.
+pub fn remove_drafts(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(DRAFT) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Whether a path from a file can be joined to a folder without leaving it.
+pub fn is_inside(path: &str) -> bool {
+    path.split('/').all(|step| !matches!(step, "" | "." | ".."))
+}
+
+/// Whether any step from `root` down to `path` is a symbolic link.
+pub fn has_link(root: &Path, path: &str) -> bool {
+    Path::new(path).ancestors().any(|step| !step.as_os_str().is_empty() && root.join(step).is_symlink())
+}
+
+/// A text file as people save it. Empty if it cannot be read, is 16 MiB or more, or is a link, which could lead anywhere.
+pub fn read_text(path: &Path) -> String {
+    let is_small_file = path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() < 16 << 20);
+    decode(&is_small_file.then(|| fs::read(path).ok()).flatten().unwrap_or_default())
+}
+
+pub fn decode(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::agents::{self, Agent, Registry, Source, Store, fetch};
+use crate::agents::{self, Agent, Registry, Scan, Source, Store, fetch};
+use crate::archive::{ARCHIVE, Archive, Kept, Shelf};
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::exclusions::Exclusions;
+use crate::forgotten::Forgotten;
 use crate::index::{self, Catalog, Entry, Freshness, Index, LookupError, Progress, Refresh};
+use crate::lineage::{self, Segment};
 use crate::memory::{self, Record};
-use crate::session::{KeepBodies, Recorder, Session, SessionId, Sink, ToolKind};
+use crate::session::{KeepBodies, Origin, Recorder, Session, SessionId, Sink, ToolKind};
 
 #[derive(Debug, thiserror::Error)]
 #[error("the session {0} has just been deleted, or is no longer in its file")]
@@ -40,7 +43,16 @@ impl History {
         Ok(Self { exclusions, index: Index::at(&environment.cache_folder()), environment, config, agents, folders })
     }
 
+    /// All that the index reads: the agents' stores, their shelves in the archive, and the memory repo.
     pub fn stores(&self) -> Vec<Store> {
+        let shelves = self.archive().shelves();
+        let mut stores = self.agents_stores(&shelves);
+        stores.extend(shelves.into_iter().map(|Shelf { root }| Store { agent: ARCHIVE, root, configured: false }));
+        stores.push(Store { agent: memory::MEMORY, root: self.memory_root(), configured: false });
+        stores
+    }
+
+    fn agents_stores(&self, shelves: &[Shelf]) -> Vec<Store> {
         let mut stores = Vec::<Store>::new();
         for folder in self.folders.iter() {
             for store in folder.agent.stores(&folder.root).into_iter().map(|root| Store { root, ..folder.clone() }) {
@@ -52,8 +64,28 @@ impl History {
                 }
             }
         }
-        stores.push(Store { agent: memory::MEMORY, root: self.memory_root(), configured: false });
+        // A hook may have seen a store that this run's variables do not name. One that left the config file stays out.
+        for shelf in shelves {
+            if !stores.iter().any(|store| shelf.is_of(store)) {
+                stores.extend(shelf.store().ok().filter(|store| !store.configured));
+            }
+        }
         stores
+    }
+
+    pub fn archive(&self) -> Archive {
+        Archive::of(&self.environment)
+    }
+
+    /// Brings the archive's copies of the sessions of the `wanted` agents up to date.
+    pub fn keep_copies(&self, wanted: impl Fn(&str) -> bool) -> Result<Kept> {
+        let mut stores = self.agents_stores(&self.archive().shelves());
+        stores.retain(|store| wanted(store.agent.profile().name));
+        self.archive().keep(&stores, &self.environment, &self.memory_root())
+    }
+
+    pub fn forgotten(&self) -> Forgotten {
+        Forgotten::load(&self.environment, &self.memory_root())
     }
 
     /// Whether the user keeps this session from being saved, and from being given to an agent.
@@ -74,12 +106,31 @@ impl History {
     /// Brings the index up to date, waiting at most `patience` for another process that is doing the same.
     pub fn refresh(&self, patience: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         self.fetch(fetch::PAUSE);
-        self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, report })
+        self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, forgotten: &self.forgotten(), report })
     }
 
     pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         self.fetch(Duration::ZERO);
-        self.index.refresh(&self.stores(), Refresh { patience: Duration::MAX, rebuild: true, report })
+        self.index.refresh(
+            &self.stores(),
+            Refresh { patience: Duration::MAX, rebuild: true, forgotten: &self.forgotten(), report },
+        )
+    }
+
+    /// Leaves no trace of forgotten sessions in the cache: not in the index's free pages, nor in the files beside it.
+    pub fn scrub_index(&self) -> Result<()> {
+        let own = self.index.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let cached = Scan::default().list(&self.environment.cache_folder());
+        let others = cached.iter().filter(|found| found.name.starts_with("index-v") && !found.name.starts_with(&own));
+        others.for_each(|found| _ = std::fs::remove_file(found.path()));
+        let (forgotten, report) = (&self.forgotten(), &mut |_| true);
+        self.index.refresh(&self.stores(), Refresh { patience: Duration::MAX, rebuild: true, forgotten, report })?;
+        self.index.overwrite_old_pages()
+    }
+
+    /// The segments of all records of hand-offs, this machine's and the others'.
+    pub fn lineage(&self) -> Vec<Segment> {
+        lineage::recorded(&self.environment, &self.memory_root())
     }
 
     /// The stores that hold copies of what is on a server.
@@ -125,6 +176,12 @@ impl History {
         self.index.source(entry)?.ok_or_else(|| Gone(entry.id).into())
     }
 
+    /// The root of the agent's store that a session is in, or was deleted from.
+    pub fn store_root(&self, entry: &Entry) -> Result<PathBuf> {
+        let (root, _) = self.source(entry)?;
+        if entry.about.origin == Origin::Archive { Ok(Shelf { root }.store()?.root) } else { Ok(root) }
+    }
+
     /// Passes a session's source through `sink`.
     pub fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>> {
         let (root, source) = self.source(entry)?;
@@ -145,7 +202,7 @@ impl History {
         let mut session = found.ok_or(Gone(entry.id))?;
         let about = &mut session.about;
         (about.parent, about.project) = (entry.about.parent, entry.about.project.clone());
-        about.inherited = entry.about.inherited;
+        (about.inherited, about.origin) = (entry.about.inherited, entry.about.origin);
         about.inherited.turns = about.inherited.turns.min(session.turns.len());
         session.summary =
             entry.record.as_ref().map(|record| Record::read(&self.memory_root().join(&record.saved.folder)).summary());

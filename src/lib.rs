@@ -7,20 +7,24 @@
 //! - [`session`], [`environment`], [`config`], [`files`], [`process`], [`project`], [`pricing`]: the one typed model,
 //!   and the user's surroundings.
 //! - [`agents`], [`redact`]: reading and writing each agent's store, and taking secrets out.
-//! - [`lineage`], [`memory`]: our own stores, of hand-offs and of summaries.
+//! - [`forgotten`], then [`archive`], [`lineage`] and [`memory`]: our own stores, of copies, hand-offs and summaries.
 //! - [`index`]: one cache over all stores.
 //! - [`exclusions`], [`history`]: stores and index together, where a program starts.
-//! - [`search`], then [`present`], [`questions`], [`resume`], [`save`], [`recall`], [`ctxt`] and [`doctor`].
+//! - [`search`], then [`present`], [`questions`], [`resume`], [`save`], [`recall`], [`forget`], [`expiry`], [`ctxt`] and [`doctor`].
 //! - [`capture`] and [`setup`]: saving with nobody asking, and installing what does that.
 
 pub mod agents;
+pub mod archive;
 pub mod capture;
 pub mod config;
 pub mod ctxt;
 pub mod doctor;
 pub mod environment;
 pub mod exclusions;
+pub mod expiry;
 pub mod files;
+pub mod forget;
+pub mod forgotten;
 pub mod history;
 pub mod index;
 pub mod lineage;

@@ -1,17 +1,19 @@
 //! Our record of hand-offs: one small file for each, never changed.
 //!
 //! A session says itself where it was handed over from. The records keep the chain whole once an agent has deleted
-//! a session in the middle of it.
+//! a session in the middle of it. Those of saved sessions are copied to the memory repo, for the other machines.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::environment::Environment;
-use crate::files::NewFiles;
+use crate::files::{self, NewFiles};
 use crate::session::{Relation, SessionId};
 
+/// In our data folder, and in the memory repo.
+pub const FOLDER: &str = "lineage";
 const FORMAT_VERSION: u32 = 1;
 
 /// What a lineage shows of a session.
@@ -43,7 +45,7 @@ pub struct Record {
 }
 
 fn folder(environment: &Environment) -> PathBuf {
-    environment.data_folder().join("lineage")
+    environment.data_folder().join(FOLDER)
 }
 
 /// Adds the record of the hand-off that made the session `target`.
@@ -52,12 +54,26 @@ pub fn add(files: &mut NewFiles, environment: &Environment, target: SessionId, s
     files.create(&folder(environment).join(format!("{target}.json")), record.as_bytes())
 }
 
-/// The segments of all records. One that cannot be read costs only itself.
-pub fn recorded(environment: &Environment) -> Vec<Segment> {
-    let paths = folder(environment).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json") && path.is_file());
-    let records = paths.filter_map(|path| {
-        serde_json::from_str::<Record>(std::fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}')).ok()
-    });
-    records.flat_map(|record| record.segments).collect()
+/// The records in a folder, each with its file's name and text. One that cannot be read costs only itself.
+fn records(folder: &Path) -> impl Iterator<Item = (String, String, Record)> {
+    let entries = folder.read_dir().into_iter().filter(|_| !folder.is_symlink()).flatten().flatten();
+    entries.filter_map(|entry| {
+        let name = entry.file_name().into_string().ok().filter(|name| name.ends_with(".json"))?;
+        let text = files::read_text(&entry.path());
+        let record = serde_json::from_str::<Record>(&text).ok().filter(|it| it.format_version <= FORMAT_VERSION)?;
+        Some((name, text, record))
+    })
+}
+
+/// The segments of all records, on this machine and in the memory repo.
+pub fn recorded(environment: &Environment, memory: &Path) -> Vec<Segment> {
+    let folders = [folder(environment), memory.join(FOLDER)];
+    folders.iter().flat_map(|folder| records(folder)).flat_map(|(_, _, record)| record.segments).collect()
+}
+
+/// This machine's records that have this session in them, each as its path in the memory repo and its text.
+pub fn naming(environment: &Environment, id: SessionId) -> Vec<(String, String)> {
+    let (folder, id) = (folder(environment), id.to_string());
+    let named = records(&folder).filter(|(_, _, record)| record.segments.iter().any(|segment| segment.id == id));
+    named.map(|(name, text, _)| (format!("{FOLDER}/{name}"), text)).collect()
 }

@@ -14,6 +14,7 @@ mod extension;
 pub mod fetch;
 mod gemini;
 mod json;
+mod keeping;
 mod kimi;
 mod opencode;
 mod paths;
@@ -37,8 +38,9 @@ use serde_json::Value;
 pub use adoption::{Adopting, Adoption};
 pub use asking::{Oracle, Question, complaint};
 pub use extension::Extension;
-pub use program::{output, version};
-pub use store::{Scan, Source, Stamp, Store};
+pub use keeping::{Belongings, Retention};
+pub use program::{is_alive, output, version};
+pub use store::{Found, Scan, Source, Stamp, Store};
 
 use self::adoption::json_lines;
 use crate::environment::Environment;
@@ -158,6 +160,22 @@ pub trait Agent: Sync {
     /// Reads one source, whole.
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>;
 
+    /// The files that the archive keeps of a source. `None` keeps nothing.
+    fn belongings(&self, _root: &Path, _source: &Source) -> Option<Belongings> {
+        None
+    }
+
+    /// When it deletes the sessions of a store by itself, if it does.
+    fn retention(&self, _root: &Path) -> Option<Retention> {
+        None
+    }
+
+    /// Readies an archived file, which lies below `unpacked`, for its return to the store at `root`, and says where it
+    /// goes. Every file gets a fresh time anyway.
+    fn revive(&self, _unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
+        Ok(root.join(file))
+    }
+
     /// Another agent's conversation as a new session of this one's. This goes with [`Intake::Session`].
     fn adopt(&self, _adopting: &Adopting) -> Result<Adoption> {
         anyhow::bail!("{} cannot be handed a conversation", self.profile().product)
@@ -228,7 +246,7 @@ pub type Fetcher = fn(program: &Path, root: &Path, deadline: Instant) -> Result<
 /// Why an agent cannot reopen a session of its own that it could still be handed, like any other agent's.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct OnlyAsCopy(&'static str);
+pub struct OnlyAsCopy(pub &'static str);
 
 /// A session that is to be reopened.
 pub struct Resuming<'a> {

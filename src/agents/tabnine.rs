@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Agent, Intake, Launch, Profile, Resuming, Scan, Source, gemini, paths, program};
+use super::{Agent, Belongings, Intake, Launch, Profile, Resuming, Scan, Source, gemini, paths, program};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -49,6 +49,14 @@ impl Agent for Tabnine {
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         gemini::Gemini.watched(root)
+    }
+
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        Some(gemini::belongings(root, source))
+    }
+
+    fn revive(&self, unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
+        gemini::revive(unpacked, root, file)
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Agent, Intake, Launch, Profile, Resuming, Scan, Source, json, paths, records};
+use super::{Agent, Belongings, Intake, Launch, Profile, Resuming, Scan, Source, json, paths, records};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -48,6 +48,10 @@ impl Agent for Windsurf {
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         vec![(root.join(TRANSCRIPTS), false)]
+    }
+
+    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
+        Some(Belongings::of(source))
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

@@ -1,9 +1,11 @@
 //! Saving sessions with nobody asking. A hook leaves a job, a timer leaves none, and one worker serves both.
 
+mod by_hand;
 mod jobs;
 mod state;
 mod worker;
 
+pub use by_hand::save_now;
 pub use jobs::enqueue;
 pub use state::{State, log, log_file};
 pub use worker::{Caller, work};

@@ -20,6 +20,8 @@ const MOST_LOG_BYTES: u64 = 256 << 10;
 pub struct State {
     pub last_capture: Option<Time>,
     pub sync_error: Option<String>,
+    /// Why the last run left something out of the archive.
+    pub archive_error: Option<String>,
     /// What stopped the last run as a whole.
     pub(super) run_error: Option<String>,
     /// The local day, and the model calls made on it.
@@ -59,7 +61,7 @@ impl State {
     }
 
     /// For after a save by hand that worked, which also shows that the summarizer is back.
-    pub fn forget_failure(environment: &Environment, session: SessionId) -> Result<()> {
+    pub(super) fn forget_failure(environment: &Environment, session: SessionId) -> Result<()> {
         Self::amend(environment, |state| {
             if state.sessions.remove(&session.to_string()).is_some_and(|attempt| attempt.failures > 0) {
                 state.pauses.clear();

@@ -14,15 +14,19 @@ use crate::index::{Catalog, Entry};
 use crate::save::{self, Occasion, Summarizer};
 use crate::session::{Origin, Time};
 use crate::setup::Installed;
-use crate::{files, memory};
+use crate::{files, memory, resume};
 
-const USED_UP: &str = "model calls are used up (`capture.daily_calls`)";
 const MINUTE: i64 = 60_000;
 /// At `Stop`, the last reply may take a tenth of a second to reach the transcript.
 const SETTLE: Duration = Duration::from_millis(300);
 /// In a summarizer's complaint, these mean that the next call would fail too.
 const LASTING: [&str; 11] =
     ["limit", "quota", "credit", "billing", "logged in", "login", "log in", "auth", "api key", "401", "429"];
+
+/// The user's own limit, which is no fault.
+#[derive(Debug, thiserror::Error)]
+#[error("today's {0} model calls are used up (`capture.daily_calls`)")]
+struct UsedUp(usize);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Caller {
@@ -42,7 +46,8 @@ pub fn work(environment: &Environment, caller: Caller) -> Result<()> {
         if jobs.iter().any(|job| !job.has_ended) {
             std::thread::sleep(SETTLE);
         }
-        let mut worker = Worker { environment, installed: &installed, caller, state: state.clone() };
+        let mut worker =
+            Worker { environment, installed: &installed, caller, state: state.clone(), is_archived: false };
         let outcome = worker.run(&jobs);
         worker.state.run_error = outcome.as_ref().err().map(|error| format!("{error:#}"));
         if worker.state != state {
@@ -62,12 +67,16 @@ struct Worker<'a> {
     installed: &'a Installed,
     caller: Caller,
     state: State,
+    /// Until then no agent is started, since that can set off its clean-up.
+    is_archived: bool,
 }
 
 impl Worker<'_> {
     fn run(&mut self, jobs: &[Job]) -> Result<()> {
         let mut history = History::open(self.environment.clone())?;
         history.folders.extend(jobs.iter().map(|job| job.store.clone()));
+        self.archive(&history);
+        history.forgotten().understood()?;
         let catalog = history.complete_catalog()?;
         let oldest = Time::now().plus_millis(-i64::from(history.config.capture.days) * 24 * 60 * MINUTE);
         self.state.sessions.retain(|_, attempt| attempt.seen >= Some(oldest));
@@ -94,7 +103,19 @@ impl Worker<'_> {
             self.state.sync_error = synced.err();
         }
         jobs.iter().filter(|job| !unsaved.contains(&job.session)).for_each(|job| _ = fs::remove_file(&job.path));
-        Ok(())
+        resume::remove_old_briefs(self.environment);
+        memory::pack(self.environment, &root)
+    }
+
+    fn archive(&mut self, history: &History) {
+        let outcome = self.installed.archive(history);
+        self.is_archived = outcome.is_ok();
+        let failures = outcome.map_or_else(|error| vec![error], |kept| kept.failures);
+        self.state.archive_error = failures.first().map(|first| match failures.len() {
+            1 => format!("{first:#}"),
+            count => format!("{first:#}, and {} more", count - 1),
+        });
+        self.state.archive_error.iter().for_each(|error| log(self.environment, true, error));
     }
 
     fn is_wanted(&self, history: &History, entry: &Entry) -> bool {
@@ -126,13 +147,17 @@ impl Worker<'_> {
 
     /// Returns whether a record was written, with a new summary or not.
     fn save(&mut self, history: &History, catalog: &Catalog, entry: &Entry, is_final: bool) -> Result<bool> {
-        let (id, mut was_asked) = (entry.id.to_string(), None);
+        let (id, mut was_asked, mut is_used_up) = (entry.id.to_string(), None, false);
         let outcome = Summarizer::for_session(history, entry).and_then(|summarizer| {
-            let since = Some(self.installed.since);
+            let (since, shares) =
+                (Some(self.installed.since), Installed::shares(Some(self.installed), &history.config));
             // A login that a timer lacks, a hook may have.
             let route = format!("{} from a {:?}", summarizer.name(), self.caller).to_lowercase();
-            let permit = &mut || self.spend(history, &route).map(|()| was_asked = Some(route.clone()));
-            save::save_on(history, catalog, entry, Occasion { summarizer, is_final, since, permit })
+            let permit = &mut || {
+                let spent = self.spend(history, &route).inspect_err(|refusal| is_used_up = refusal.is::<UsedUp>());
+                spent.map(|()| was_asked = Some(route.clone()))
+            };
+            save::save(history, catalog, entry, Occasion { summarizer, is_final, since, shares, permit })
         });
         let error = outcome.as_ref().map_or_else(|error| Some(format!("{error:#}")), |saving| saving.failure.clone());
         if let Some((route, cause)) = was_asked.clone().zip(error.clone())
@@ -144,8 +169,7 @@ impl Worker<'_> {
         let said = error.as_deref().unwrap_or(if is_final { "saved" } else { "snapshot taken" });
         log(self.environment, error.is_some(), &format!("{id}: {said}"));
         let failures = error.as_ref().map_or(0, |_| self.state.sessions.get(&id).map_or(0, |last| last.failures) + 1);
-        // The user's own limit is no fault.
-        let error = error.filter(|error| !error.contains(USED_UP));
+        let error = error.filter(|_| !is_used_up || outcome.is_err());
         self.state.sessions.insert(id, Attempt { at: Time::now(), seen: entry.ended, is_final, failures, error });
         if outcome.as_ref().is_ok_and(|saving| !saving.unchanged) {
             self.state.last_capture = Some(Time::now());
@@ -155,12 +179,13 @@ impl Worker<'_> {
 
     /// Counts a model call before it is made, so that one that is killed counts too.
     fn spend(&mut self, history: &History, route: &str) -> Result<()> {
+        ensure!(self.is_archived, "no summarizer is started until the archive can be written");
         self.state.pauses.retain(|_, (until, _)| *until > Time::now());
         if let Some((until, cause)) = self.state.pauses.get(route) {
             bail!("model calls are paused until {}, after: {cause}", until.local().format("%H:%M"));
         }
         let most = history.config.capture.daily_calls;
-        ensure!(self.state.calls_today() < most, "today's {most} {USED_UP}");
+        ensure!(self.state.calls_today() < most, UsedUp(most));
         self.state.calls = (State::today(), self.state.calls_today() + 1);
         self.state.store(self.environment)
     }

@@ -92,17 +92,22 @@ pub enum Command {
         #[arg(long, value_name = "PATH", default_value = ".")]
         project: String,
     },
-    /// Save sessions automatically from now on, and give agents recall
+    /// Archive and save sessions automatically from now on, and give agents recall
     Setup {
         /// The private git remote that the memory repo syncs with
         #[arg(long, value_name = "URL")]
         remote: Option<String>,
+        /// Let each session's redacted conversation travel with its summary
+        #[arg(long)]
+        share_conversations: bool,
         #[command(flatten)]
         choices: super::setup::Choices,
     },
+    /// Remove a session from the index, the archive and the memory repo, and capture it no more
+    Forget(super::forget::ForgetArguments),
     /// Remove what setup added, and keep your data
     Uninstall(super::setup::Choices),
-    /// Save the sessions that are due, and sync; the timer runs this
+    /// Archive, save the sessions that are due, and sync; the timer runs this
     Sweep {
         /// Only what hooks have asked for
         #[arg(long, hide = true)]

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use crossterm::style::{ContentStyle, Stylize};
-use everywhere::doctor::{self, AgentReport};
+use everywhere::doctor::{self, AgentReport, Fault};
+use everywhere::expiry::DAYS;
 use everywhere::history::History;
 use everywhere::present::human;
 use everywhere::setup::{self, Check};
@@ -17,14 +18,24 @@ use super::output::{self, paint};
 const MOST_FILES_SHOWN: usize = 10;
 
 pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> {
-    let reports = history.recovering(|| doctor::examine(history, &fresh::complete_catalog(history)?, only))?;
+    let reports = history.recovering(|| {
+        let catalog = fresh::complete_catalog(history)?;
+        let (mut reports, endangered) =
+            (doctor::examine(history, &catalog, only)?, setup::endangered(history, &catalog));
+        reports.iter_mut().for_each(|it| it.expiring = endangered.iter().filter(|entry| entry.cli() == it.cli).count());
+        Ok(reports)
+    })?;
     let checks = if only.is_none() { setup::check(history)? } else { Vec::new() };
+    let records = if only.is_none() { doctor::damaged_records(history)? } else { Vec::new() };
     output::print(format, &reports, |out| {
         let (absent, present): (Vec<_>, Vec<_>) =
             reports.iter().partition(|report| only.is_none() && is_absent(report));
         present.iter().try_for_each(|report| write_agent(out, history, report))?;
         write_absent(out, history, &absent)?;
         only.map_or_else(|| write_checks(out, &checks), |_| Ok(()))?;
+        for Fault { path, error } in records.iter().take(MOST_FILES_SHOWN) {
+            writeln!(out, "{}", paint(ContentStyle::new().dark_yellow(), &format!("Record  {path}: {error}")))?;
+        }
         let (environment, config) = (&history.environment, history.environment.config_file());
         let size = history.index.path().metadata().map(|file| file.len()).unwrap_or_default();
         writeln!(out, "Index   {} ({:.1} MB)", environment.abbreviate(history.index.path()), size as f64 / 1e6)?;
@@ -57,7 +68,7 @@ fn write_checks(out: &mut dyn Write, checks: &[Check]) -> io::Result<()> {
 }
 
 fn is_absent(report: &AgentReport) -> bool {
-    !report.installed && matches!(&report.stores[..], [usual] if !usual.exists)
+    !report.installed && report.archived == 0 && matches!(&report.stores[..], [usual] if !usual.exists)
 }
 
 /// One line each: most people use few of the agents.
@@ -73,7 +84,9 @@ fn write_absent(out: &mut dyn Write, history: &History, reports: &[&AgentReport]
 fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> io::Result<()> {
     let (plain, short) = (ContentStyle::new(), |path: &str| history.environment.abbreviate(path));
     let mark = match report {
-        _ if !report.unreadable.is_empty() || !report.damaged.is_empty() => paint(plain.dark_yellow(), "!"),
+        _ if report.expiring > 0 || !report.unreadable.is_empty() || !report.damaged.is_empty() => {
+            paint(plain.dark_yellow(), "!")
+        }
         _ if report.installed || report.sessions > 0 => paint(plain.dark_green(), "✓"),
         _ => paint(plain.dim(), "–"),
     };
@@ -91,6 +104,16 @@ fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> 
     for store in &report.stores {
         let state = if store.exists { human::count(store.sessions, "session") } else { "not there".to_owned() };
         line("store", &format!("{}: {state}", short(&store.path)))?;
+    }
+    if report.archived > 0 {
+        line("archived", &format!("{} that it has deleted", human::count(report.archived, "session")))?;
+    }
+    if report.expiring > 0 {
+        let cure = if history.config.archive { "`everywhere setup` keeps them" } else { "the archive is turned off" };
+        line(
+            "expiring",
+            &format!("{} will be deleted within {DAYS} days; {cure}", human::count(report.expiring, "session")),
+        )?;
     }
     for (label, faults) in [("unreadable", &report.unreadable), ("damaged", &report.damaged)] {
         for fault in faults.iter().take(MOST_FILES_SHOWN) {

@@ -24,7 +24,7 @@ struct Lineage<'a> {
 
 pub fn run(history: &History, id: &str, format: Format) -> Result<()> {
     let (catalog, id) = history.recovering(|| fresh::lookup(history, id))?;
-    let members = Families::new(&catalog, lineage::recorded(&history.environment)).tree(id, true);
+    let members = Families::new(&catalog, history.lineage()).tree(id, true);
     let project = members.iter().find_map(|member| catalog.entry(member.id)?.about.project.as_deref());
     let segments: Vec<&Segment> = members.iter().map(|member| &member.segment).collect();
     let lineage = Lineage { project, turn_count: segments.iter().map(|segment| segment.turn_count).sum(), segments };
@@ -32,9 +32,12 @@ pub fn run(history: &History, id: &str, format: Format) -> Result<()> {
         let (segment, style) =
             (&member.segment, if member.id == id { ContentStyle::new().bold() } else { ContentStyle::new() });
         let started = segment.started_at.as_deref().and_then(Time::parse).map(human::date).unwrap_or_default();
-        let origin =
-            [member.relation().map_or("", present::relation), if member.title.is_none() { "(deleted)" } else { "" }]
-                .join(" ");
+        let absence = match &member.title {
+            Some(_) => "",
+            None if lineage::naming(&history.environment, member.id).is_empty() => "(on another machine)",
+            None => "(deleted)",
+        };
+        let origin = [member.relation().map_or("", present::relation), absence].join(" ");
         let cells = [
             number.to_string(),
             member.branches.clone() + &segment.cli,

@@ -5,6 +5,7 @@ mod capture;
 mod ctxt;
 mod doctor;
 mod files;
+mod forget;
 mod fresh;
 mod lineage;
 mod memory;
@@ -98,13 +99,16 @@ fn run(arguments: Arguments) -> Result<()> {
         Some(Command::Stats(stats)) => stats::run(&history, stats),
         Some(Command::Session(SessionCommand::Show(show))) => show::run(&history, show),
         Some(Command::Session(SessionCommand::Lineage { id, output })) => lineage::run(&history, id, output.format),
-        Some(Command::Resume(_) | Command::Save(_) | Command::Sync { .. } | Command::Setup { .. })
-            if arguments.demo =>
-        {
+        Some(
+            Command::Resume(_) | Command::Save(_) | Command::Forget(_) | Command::Sync { .. } | Command::Setup { .. },
+        ) if arguments.demo => {
             anyhow::bail!("the demo only reads")
         }
         Some(Command::Sweep { .. } | Command::Uninstall(_)) => anyhow::bail!("the demo only reads"),
-        Some(Command::Setup { remote, choices }) => setup::setup(&history, choices, remote.as_deref()),
+        Some(Command::Setup { remote, share_conversations, choices }) => {
+            setup::setup(&history, choices, remote.as_deref(), *share_conversations)
+        }
+        Some(Command::Forget(forget)) => forget::run(&history, forget),
         Some(Command::Save(save)) => save::run(&history, save),
         Some(Command::Sync { remote, output }) => memory::sync(&history, remote.as_deref(), output.format),
         Some(Command::Recall { query, scope, page }) => memory::recall(&history, &query.join(" "), scope, page),

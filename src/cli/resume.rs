@@ -90,12 +90,13 @@ fn choose(
         if target.is_none_or(|agent| agent.profile().name == named.cli()) { &catalog[named.root] } else { named };
     let agent = target.unwrap_or(entry.agent);
     resume::installed(&history.environment, agent)?;
-    let directory = resume::directory(&history.environment, entry, arguments.dir.as_deref()).or_else(|error| {
-        match error.downcast_ref() {
-            Some(cause) => ask_for_directory(history, &catalog, entry, cause),
-            None => Err(error),
-        }
-    })?;
+    let directory =
+        resume::directory(history, &catalog, entry, arguments.dir.as_deref()).or_else(|error| {
+            match error.downcast_ref() {
+                Some(cause) => ask_for_directory(history, &catalog, entry, cause),
+                None => Err(error),
+            }
+        })?;
     resume::running_notice(history, entry).iter().for_each(|notice| output::tell(notice));
     let id = entry.id;
     Ok(Chosen { catalog, id, agent, directory })
@@ -105,17 +106,22 @@ fn choose(
 pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen) -> Result<Plan> {
     let entry = catalog.entry(*id).context("the session has just been deleted")?;
     if agent.profile().name == entry.cli() {
-        match Plan::native(history, entry, directory) {
-            Ok(mut plan) => {
+        match resume::reopen(history, catalog, entry, directory) {
+            Ok((plan, is_restored)) => {
+                if is_restored {
+                    output::tell(&format!("Restored from the archive what {} had deleted.", agent.profile().product));
+                }
                 plan.advice().into_iter().for_each(output::tell);
-                return plan.prepare().map(|()| plan);
+                return Ok(plan);
             }
             Err(cause) if cause.is::<OnlyAsCopy>() => output::tell(&format!("Note: {cause}, so it gets a copy.")),
             Err(cause) => return Err(cause),
         }
     }
     let (from, to) = (entry.agent.profile().product, agent.profile().product);
-    output::tell(&format!("Handing \"{}\" from {from} to {to}.", text::one_line(&entry.title, 60)));
+    let machine = entry.machine().map(|name| format!(" on {}", text::one_line(name, 40))).unwrap_or_default();
+    output::tell(&format!("Handing \"{}\" from {from}{machine} to {to}.", text::one_line(&entry.title, 60)));
+    resume::notices(entry, directory).iter().for_each(|notice| output::tell(notice));
     let (plan, carried) = resume::hand_off(history, catalog, entry, *agent, directory)?;
     let secrets = if carried.secrets > 0 {
         format!(", with {} redacted", human::count(carried.secrets, "secret"))

@@ -3,13 +3,14 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, bail, ensure};
-use everywhere::capture::State;
+use everywhere::capture;
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
 use everywhere::present::human;
 use everywhere::save::{self, Saving, Summarizer};
-use everywhere::search;
 use everywhere::session::{Origin, text};
+use everywhere::setup::Installed;
+use everywhere::{memory, search};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
@@ -53,7 +54,7 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
         None => resume::latest(history, &arguments.scope.filter(&history.environment)),
     })?;
     let entry = &catalog[catalog.entry(id).context("the session has just been deleted")?.root];
-    let saving = save::save(history, &catalog, entry)?;
+    let saving = capture::save_now(history, &catalog, entry)?;
     match (&saving.failure, &saving.summarizer) {
         (Some(cause), _) => output::tell(&format!(
             "Warning: {cause}.\nThe record has its earlier summary, or else an offline one. The next save tries again."
@@ -62,9 +63,6 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
             output::tell(&format!("Summarized offline, since {reason}."))
         }
         _ => {}
-    }
-    if saving.failure.is_none() {
-        State::forget_failure(&history.environment, entry.id)?;
     }
     let report = Report::new(entry, saving);
     output::print(arguments.output.format, &report, |out| {
@@ -75,8 +73,9 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
 
 fn backfill(history: &History, catalog: &Catalog, arguments: &SaveArguments) -> Result<()> {
     let (mut entries, _) = search::list(history, catalog, &arguments.scope.filter(&history.environment), false)?;
+    let shares = Installed::shares(Installed::load(&history.environment)?.as_ref(), &history.config);
     entries.retain(|entry| {
-        entry.about.origin != Origin::Record && !save::seems_saved(entry) && !history.is_excluded(entry)
+        entry.about.origin != Origin::Record && !save::seems_saved(entry, shares) && !history.is_excluded(entry)
     });
     let by_model =
         entries.iter().filter(|entry| Summarizer::for_session(history, entry).is_ok_and(|it| !it.is_offline())).count();
@@ -94,7 +93,7 @@ fn backfill(history: &History, catalog: &Catalog, arguments: &SaveArguments) -> 
     let (mut reports, mut unsaved, mut in_a_row) = (Vec::new(), 0, 0);
     for entry in bar.wrap_iter(entries.iter().rev()) {
         let warn = |cause: &str| bar.suspend(|| output::tell(&format!("Warning: {}: {cause}", entry.id)));
-        match save::save(history, catalog, entry) {
+        match capture::save_now(history, catalog, entry) {
             Ok(saving) => {
                 saving.failure.iter().for_each(|cause| warn(cause));
                 in_a_row = if saving.failure.is_some() {
@@ -115,6 +114,7 @@ fn backfill(history: &History, catalog: &Catalog, arguments: &SaveArguments) -> 
         }
     }
     bar.finish_and_clear();
+    memory::pack(&history.environment, &history.memory_root())?;
     output::print(arguments.output.format, &reports, |out| {
         writeln!(out, "Saved {}.", human::count(reports.len(), "session"))
     })?;

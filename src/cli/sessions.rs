@@ -11,7 +11,7 @@ use everywhere::index::{Catalog, Entry};
 use everywhere::present::envelope::Envelope;
 use everywhere::present::human;
 use everywhere::search::{self, Hit, Query, Search};
-use everywhere::session::{Time, text};
+use everywhere::session::{Origin, Time, text};
 
 use super::args::{Format, Page, Scope};
 use super::fresh;
@@ -93,7 +93,11 @@ fn write_table<'a>(
             text::one_line(entry.project_name(), 24).into(),
             entry.turns.to_string().into(),
             format!(
-                "{}{}{}",
+                "{}{}{}{}",
+                match (entry.about.origin, entry.machine()) {
+                    (Origin::Archive, _) => "[archived] ".to_owned(),
+                    (_, machine) => machine.map(|it| format!("[{}] ", text::one_line(it, 20))).unwrap_or_default(),
+                },
                 if entry.about.headless { "[headless] " } else { "" },
                 if entry.record.is_some() { "✓ " } else { "" },
                 entry.title

@@ -51,11 +51,19 @@ fn say_kept(environment: &Environment, kept: &[PathBuf]) {
     kept.iter().for_each(|it| output::tell(&format!("{} is yours, and stays as it is.", environment.abbreviate(it))));
 }
 
-pub fn setup(history: &History, choices: &Choices, remote: Option<&str>) -> Result<()> {
+pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: bool) -> Result<()> {
     let (environment, root) = (&history.environment, history.memory_root());
-    let (plan, remnants) = (Plan::new(history, &choices.agents())?, setup::remnants(history));
+    let is_refused = history.config.share_conversations == Some(false);
+    ensure!(
+        !(share && is_refused),
+        "{} has `share_conversations = false`; change that line",
+        environment.config_file().display()
+    );
+    let earlier = Installed::load(environment)?;
+    let shares = share || Installed::shares(earlier.as_ref(), &history.config);
+    let (mut plan, remnants) = (Plan::new(history, &choices.agents())?, setup::remnants(history));
     let mut remote = remote.map(str::to_owned).or_else(|| memory::remote_url(&root));
-    let mut lines = describe(history, &plan, remote.as_deref());
+    let mut lines = describe(history, &plan, remote.as_deref(), shares);
     lines.extend(
         remnants
             .iter()
@@ -70,6 +78,9 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>) -> Resu
             confirm(&format!("Sync through a private GitHub repo, {GITHUB_REPO}, made with `gh` if missing?"))?;
         remote = wanted.then(|| github_repo(environment)).transpose()?;
     }
+    let question =
+        "Share whole conversations too, redacted, so that other machines can read and continue them in full?";
+    plan.shares = share || (may_ask && !shares && !is_refused && confirm(question)?);
     match &remote {
         Some(url) if memory::remote_url(&root).as_ref() == Some(url) => memory::ensure_private(environment, url)?,
         Some(url) => super::memory::sync(history, Some(url), Format::Table)?,
@@ -83,6 +94,15 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>) -> Resu
     say_kept(environment, &plan.carry_out(history)?);
     let mut lines =
         vec![format!("Set up, with {} indexed. Restart running agents.", human::count(sessions, "session"))];
+    if let Some(installed) = Installed::load(environment)?.filter(|_| history.config.archive) {
+        let (failures, archive) = (installed.archive(history)?.failures, history.archive());
+        failures.iter().for_each(|error| output::tell(&format!("Warning: not archived: {error:#}")));
+        lines.push(format!(
+            "The archive takes {} in {}.",
+            human::size(archive.bytes()),
+            environment.abbreviate(&archive.root)
+        ));
+    }
     if plan.scheduler.is_none() {
         lines.push(format!("Add this with `crontab -e`:\n{}", Plan::cron_line(history)));
     }
@@ -92,7 +112,7 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>) -> Resu
     say(&lines)
 }
 
-fn describe(history: &History, plan: &Plan, remote: Option<&str>) -> Vec<String> {
+fn describe(history: &History, plan: &Plan, remote: Option<&str>, shares: bool) -> Vec<String> {
     let (environment, limits) = (&history.environment, &history.config.capture);
     let common = |paths: Vec<&Path>| {
         let folder = paths.first()?.ancestors().find(|folder| paths.iter().all(|path| path.starts_with(folder)));
@@ -104,11 +124,16 @@ fn describe(history: &History, plan: &Plan, remote: Option<&str>) -> Vec<String>
     let mut lines = vec![
         format!("Agents found: {}.\n\nSetup will:", if found.is_empty() { "none" } else { &found }),
         format!(
-            "- save summaries of sessions to {}, and {}",
+            "- save {} of sessions to {}, and {}",
+            if shares { "summaries and redacted conversations" } else { "summaries" },
             environment.abbreviate(history.memory_root()),
             remote.as_deref().unwrap_or("keep them on this machine (--remote URL syncs them)")
         ),
     ];
+    if history.config.archive {
+        let place = environment.abbreviate(history.archive().root);
+        lines.push(format!("- keep a compressed copy of every session in {place}, which never leaves this machine"));
+    }
     for profile in plan.agents.iter().map(|agent| agent.profile()) {
         let place = common(plan.paths(Some(profile.name)));
         lines.extend(place.map(|place| format!("- add its plugin or skills for {} to {place}", profile.product)));
@@ -148,7 +173,8 @@ pub fn uninstall(environment: &Environment, choices: &Choices) -> Result<()> {
     let Some(installed) = Installed::load(environment)? else { return say(&["Nothing is set up.".to_owned()]) };
     let only = choices.agents();
     let whose = if installed.ends_with(&only) { "all".to_owned() } else { only.join(" and ") };
-    let mut lines = vec![format!("This stops capturing {whose} sessions, and keeps the memory repo. It removes:")];
+    let mut lines =
+        vec![format!("This stops capturing {whose} sessions, and keeps the archive and the memory repo. It removes:")];
     lines.extend(installed.paths(&only).iter().map(|path| format!("- {}", environment.abbreviate(path))));
     if choices.approve(&lines)? {
         say_kept(environment, &setup::uninstall(environment, installed, &only)?);

@@ -15,7 +15,6 @@ use self::program::Program;
 use self::state::State;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
-use crate::lineage;
 use crate::redact::Redactor;
 use crate::search::{self, Families, Filter};
 use crate::session::text;
@@ -65,7 +64,7 @@ pub fn sync(
     let mut report = Report { skipped: all - due.len(), ..Report::default() };
     let sends = !options.dry_run && !due.is_empty();
     let program = sends.then(|| Program::find(&history.environment, options)).transpose()?;
-    let families = Families::new(catalog, lineage::recorded(&history.environment));
+    let families = Families::new(catalog, history.lineage());
     let object = |entry: &Entry| {
         let root = families.ancestry(entry.id).into_iter().next().map(|segment| segment.id);
         let root = root.filter(|root| *root != entry.id.to_string());

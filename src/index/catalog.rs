@@ -10,7 +10,9 @@ use rusqlite::Connection;
 use super::database::{decode, decode_required};
 use super::document::Facts;
 use super::forks::Settled;
+use super::path_column;
 use crate::agents::{self, Agent, Registry};
+use crate::archive::{ARCHIVE, Shelf};
 use crate::memory::MEMORY;
 use crate::pricing::{Cost, Prices};
 use crate::session::{Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
@@ -18,7 +20,7 @@ use crate::session::{Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
 #[derive(Clone)]
 pub struct Entry {
     pub agent: &'static dyn Agent,
-    /// The adapter of the store that it is in: its agent's, or for a record, the memory repo's.
+    /// The adapter of the store that it is in: its agent's, the archive's or the memory repo's.
     pub reader: &'static dyn Agent,
     pub facts: Facts,
     /// Its record in the memory repo.
@@ -68,6 +70,23 @@ impl Entry {
         [self.row].into_iter().chain(self.record.as_ref().map(|record| record.row))
     }
 
+    /// Neither a transcript nor a shared conversation is here.
+    pub fn is_summary_only(&self) -> bool {
+        self.about.origin == Origin::Record && !self.record.as_ref().is_some_and(|record| record.saved.is_shared)
+    }
+
+    /// The machine that saved it, if it is here only as a record.
+    pub fn machine(&self) -> Option<&str> {
+        self.about.machine.as_deref()
+    }
+
+    /// How many turns it did not inherit. A record knows that of the whole session.
+    pub fn own_turns(&self) -> usize {
+        let record = self.record.as_ref().filter(|_| self.about.origin == Origin::Record);
+        let recorded = record.and_then(|record| record.saved.turns).map(|turns| turns as usize);
+        recorded.unwrap_or(self.turns.saturating_sub(self.about.inherited.turns))
+    }
+
     /// The last step of the project's path.
     pub fn project_name(&self) -> &str {
         let project = self.about.project.as_deref().unwrap_or_default();
@@ -113,12 +132,14 @@ fn follow_changed_ids(entries: &mut Vec<Entry>) -> HashMap<SessionId, SessionId>
 
 impl Catalog {
     pub(super) fn load(database: &Connection, agents: Registry, prices: &Prices) -> Result<Self> {
-        let sql = "SELECT sessions.id, store, source, part, facts, settled, agent FROM sessions JOIN stores ON stores.id = store";
+        let sql = "SELECT sessions.id, store, source, part, facts, settled, agent, root FROM sessions JOIN stores ON stores.id = store";
         let mut query = database.prepare_cached(sql)?;
         let (mut rows, mut entries) = (query.query([])?, Vec::new());
         while let Some(row) = rows.next()? {
             let name = row.get_ref(6)?.as_str().unwrap_or_default();
-            let Some(reader) = agents::named(agents, name).or(agents::named(&[MEMORY], name)) else { continue };
+            let Some(reader) = agents::named(agents, name).or(agents::named(&[MEMORY, ARCHIVE], name)) else {
+                continue;
+            };
             let mut facts: Facts = decode_required(row, 4)?;
             if let Some(settled) = decode::<Settled>(row, 5)? {
                 settled.apply(&mut facts);
@@ -126,7 +147,8 @@ impl Catalog {
             let (store, source, part) = (row.get(1)?, row.get(2)?, row.get::<_, u32>(3)? as usize);
             let (total_tokens, subagents) = (facts.tokens, Vec::new());
             let total_cost = facts.charges.iter().map(|charge| prices.cost(charge, &facts.about.models)).sum();
-            let row = row.get(0)?;
+            let shelf = (name == ARCHIVE.profile().name).then(|| path_column(row, 7)).transpose()?;
+            let (shelf, row) = (shelf.map(|root| Shelf { root }), row.get(0)?);
             let record = facts.about.saved.take().map(|saved| {
                 let (project, remote) = (facts.about.project.clone(), facts.about.remote.clone());
                 Box::new(RecordEntry { saved: *saved, row, ended: facts.ended, project, remote })
@@ -137,7 +159,11 @@ impl Catalog {
             let recorded = record
                 .as_ref()
                 .and_then(|record| agents.iter().copied().find(|agent| is_recorded(agent, &record.saved.agent)));
-            let agent = recorded.unwrap_or(reader);
+            let mut agent = recorded.unwrap_or(reader);
+            if let Some(shelf) = shelf {
+                let Some(own) = agents::named(agents, shelf.agent()) else { continue };
+                (agent, facts.about.origin) = (own, Origin::Archive);
+            }
             entries.push(Entry {
                 agent,
                 reader,
@@ -160,7 +186,8 @@ impl Catalog {
     pub(super) fn new(mut entries: Vec<Entry>) -> Self {
         let mut best = HashMap::default();
         let standing = |entry: &Entry| {
-            (entry.about.precedence, entry.ended, entry.turns, Reverse(entry.store), entry.source, entry.row)
+            let is_live = entry.about.origin == Origin::Live;
+            (entry.about.precedence, entry.ended, entry.turns, is_live, Reverse(entry.store), entry.source, entry.row)
         };
         for entry in &entries {
             let known = best.entry(entry.id).or_insert(standing(entry));

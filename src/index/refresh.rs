@@ -12,8 +12,11 @@ use rayon::prelude::*;
 use super::database::IndexFault;
 use super::pipeline::{self, Job};
 use super::writer::Writer;
-use super::{Index, lock, path_column};
+use super::{Index, lock, path_column, withheld};
 use crate::agents::{Scan, Source, Stamp, Store};
+use crate::archive::Shelf;
+use crate::forgotten::Forgotten;
+use crate::session::digest;
 
 /// The first commit comes soon, so that a browser has rows to show. Later ones are rarer, which is cheaper.
 const FIRST_BATCH: Duration = Duration::from_millis(12);
@@ -24,6 +27,8 @@ pub struct Refresh<'a> {
     pub patience: Duration,
     /// Forget everything first.
     pub rebuild: bool,
+    /// The sessions to leave out.
+    pub forgotten: &'a Forgotten,
     /// Is told of progress, and stops the work by returning `false`.
     pub report: &'a mut dyn FnMut(Progress) -> bool,
 }
@@ -76,6 +81,58 @@ struct Changed<'a> {
     stamp: u64,
 }
 
+/// What a look at a store found, before that is compared with the index.
+struct Look<'a> {
+    store: &'a Store,
+    /// Absent if the store's stamp showed that nothing has changed.
+    scan: Option<Scan>,
+    stamp: u64,
+    /// It differs whenever a source comes or goes.
+    keys: u64,
+}
+
+impl<'a> Look<'a> {
+    /// `whole` is the store's own stamp, if it has one. `salt` changes all stamps.
+    fn new(
+        store: &'a Store,
+        whole: Option<u64>,
+        indexed: Option<u64>,
+        salt: u64,
+        list: impl FnOnce(&mut Scan),
+    ) -> Self {
+        if let Some(whole) = whole.filter(|whole| Some(whole ^ salt) == indexed) {
+            return Self { store, scan: None, stamp: whole ^ salt, keys: whole };
+        }
+        let (mut scan, mut summed, mut keys) = (Scan::default(), Stamp::default(), Stamp::default());
+        list(&mut scan);
+        for source in &scan.sources {
+            let key = digest(&source.key);
+            summed.add((key, source.stamp.fingerprint));
+            keys.add((key, source.stamp.bytes > 0));
+        }
+        summed.add(&scan.failures);
+        let whole = whole.filter(|_| scan.failures.is_empty());
+        let (stamp, keys) = (whole.unwrap_or(summed.fingerprint) ^ salt, whole.unwrap_or(keys.fingerprint));
+        Self { store, scan: Some(scan), stamp, keys }
+    }
+
+    /// What counts on a shelf is what its store lacks, so it has changed only if its folder or that store's keys have.
+    fn at_shelf(store: &'a Store, others: &[Look], indexed: Option<u64>, salt: u64) -> Self {
+        let shelf = Shelf::at(&store.root);
+        let live = others.iter().find(|look| shelf.is_of(look.store));
+        let whole = live.map(|live| {
+            let mut stamp = Stamp::default();
+            stamp.add_path(&store.root);
+            stamp.add(live.keys);
+            stamp.fingerprint
+        });
+        Self::new(store, whole, indexed, salt, |scan| match live.and_then(|live| live.scan.as_ref()) {
+            Some(live) => shelf.discover_deleted(live, scan),
+            None => store.agent.discover(&store.root, scan),
+        })
+    }
+}
+
 struct Survey<'a> {
     known: Vec<KnownStore>,
     changed: Vec<Changed<'a>>,
@@ -84,7 +141,7 @@ struct Survey<'a> {
 
 impl Index {
     pub fn refresh(&self, stores: &[Store], options: Refresh) -> Result<Freshness> {
-        let mut survey = self.survey(stores, options.rebuild)?;
+        let mut survey = self.survey(stores, &options)?;
         if survey.changed.is_empty() && survey.abandoned.is_empty() && !options.rebuild {
             return Ok(Freshness::Fresh { read: 0, removed: 0 });
         }
@@ -99,7 +156,7 @@ impl Index {
         }
         let state = |known: &[KnownStore]| known.iter().map(|store| (store.row, store.stamp)).collect::<Vec<_>>();
         if waited || state(&self.known_stores()?) != state(&survey.known) {
-            survey = self.survey(stores, options.rebuild)?;
+            survey = self.survey(stores, &options)?;
         }
         self.update(survey, options).with_context(|| IndexFault(self.path.clone()))
     }
@@ -121,27 +178,22 @@ impl Index {
         })
     }
 
-    fn survey<'a>(&self, stores: &'a [Store], from_nothing: bool) -> Result<Survey<'a>> {
-        let known = self.known_stores()?;
-        let changed = stores.par_iter().filter_map(|store| {
-            let known = known.iter().find(|known| known.is(store) && !from_nothing);
-            let (indexed, whole) = (known.and_then(|known| known.stamp), store.agent.stamp(&store.root));
-            if whole.is_some() && whole == indexed {
-                return None;
-            }
-            let mut scan = Scan::default();
-            store.agent.discover(&store.root, &mut scan);
-            let mut summed = Stamp::default();
-            scan.sources.iter().for_each(|source| summed.add((&source.key, source.stamp.fingerprint)));
-            summed.add(&scan.failures);
-            let stamp = whole.filter(|_| scan.failures.is_empty()).unwrap_or(summed.fingerprint);
-            let never_used = known.is_none() && scan.sources.is_empty() && scan.failures.is_empty();
-            (Some(stamp) != indexed && !never_used).then(|| Changed {
-                store,
-                row: known.map(|known| known.row),
-                scan,
-                stamp,
-            })
+    fn survey<'a>(&self, stores: &'a [Store], options: &Refresh) -> Result<Survey<'a>> {
+        let (known, from_nothing, salt) = (self.known_stores()?, options.rebuild, options.forgotten.stamp());
+        let known_as = |store: &Store| known.iter().find(|known| known.is(store) && !from_nothing);
+        let indexed = |store: &Store| known_as(store).and_then(|known| known.stamp);
+        let (shelves, others): (Vec<&Store>, Vec<&Store>) = stores.iter().partition(|store| Shelf::is(store));
+        let look = |store: &'a Store| {
+            let list = |scan: &mut Scan| store.agent.discover(&store.root, scan);
+            Look::new(store, store.agent.stamp(&store.root), indexed(store), salt, list)
+        };
+        let others: Vec<Look> = others.into_par_iter().map(look).collect();
+        let shelves: Vec<Look> = shelves.into_iter().map(|it| Look::at_shelf(it, &others, indexed(it), salt)).collect();
+        let changed = others.into_iter().chain(shelves).filter_map(|Look { store, scan, stamp, .. }| {
+            let (scan, row) = (scan?, known_as(store).map(|known| known.row));
+            // A shelf is noted even so, since it would be listed again every time.
+            let never_used = row.is_none() && scan.sources.is_empty() && scan.failures.is_empty() && !Shelf::is(store);
+            (Some(stamp) != indexed(store) && !never_used).then_some(Changed { store, row, scan, stamp })
         });
         // A timer and a shell may see different variables, so a store that this run was not told of is left alone,
         // unless it is gone, or came from the config file, which they share.
@@ -152,6 +204,7 @@ impl Index {
     }
 
     fn update(&self, survey: Survey, options: Refresh) -> Result<Freshness> {
+        let (forgotten, outdated) = (options.forgotten, self.sources_with(options.forgotten)?);
         let mut writer = Writer::open(&self.path)?;
         if options.rebuild {
             writer.clear()?;
@@ -160,11 +213,14 @@ impl Index {
         let (mut jobs, mut removed, mut stores) = (Vec::new(), 0, HashMap::default());
         for Changed { store, row, scan, stamp } in &survey.changed {
             let store_row = writer.begin_store(store, *row, &scan.failures)?;
-            let (mut known, fingerprints) = (writer.known_sources(store_row)?, Fingerprints::new(&scan.sources));
+            let (mut known, fingerprints) =
+                (writer.known_sources(store_row)?, Fingerprints::new(&scan.sources, forgotten));
             for source in &scan.sources {
                 let known = known.remove(&source.key);
-                if known.as_ref().is_none_or(|known| known.fingerprint != Some(fingerprints.of(source, &known.needs))) {
-                    jobs.push(Job { store, store_row, source, known: known.map(|known| known.row) });
+                if known.as_ref().is_none_or(|known| {
+                    known.fingerprint != Some(fingerprints.of(source, &known.needs)) || outdated.contains(&known.row)
+                }) {
+                    jobs.push(Job { store, store_row, source, known: known.map(|known| known.row), forgotten });
                 }
             }
             if scan.failures.is_empty() {
@@ -200,17 +256,23 @@ impl Index {
 struct Fingerprints<'a> {
     sources: &'a [Source],
     by_key: OnceCell<HashMap<&'a str, u64>>,
+    forgotten: &'a Forgotten,
 }
 
 impl<'a> Fingerprints<'a> {
-    fn new(sources: &'a [Source]) -> Self {
-        Self { sources, by_key: OnceCell::new() }
+    fn new(sources: &'a [Source], forgotten: &'a Forgotten) -> Self {
+        Self { sources, by_key: OnceCell::new(), forgotten }
     }
 
     fn of(&self, source: &Source, needs: &[String]) -> u64 {
         let all = || self.sources.iter().map(|source| (source.key.as_str(), source.stamp.fingerprint)).collect();
         let mut stamp = source.stamp;
-        needs.iter().for_each(|key| stamp.add(self.by_key.get_or_init(all).get(key.as_str())));
+        for key in needs {
+            match withheld::session_in(key) {
+                Some(id) => stamp.add(self.forgotten.has(id)),
+                None => stamp.add(self.by_key.get_or_init(all).get(key.as_str())),
+            }
+        }
         stamp.fingerprint
     }
 }

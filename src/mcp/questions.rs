@@ -1,7 +1,6 @@
 //! `session_tools`, `session_skills`, `session_files` and `session_lineage`.
 
 use anyhow::Result;
-use everywhere::lineage;
 use everywhere::present::{self, human};
 use everywhere::questions::tools::Wanted;
 use everywhere::questions::{Occasion, Selection, files, skills, tools};
@@ -72,7 +71,7 @@ pub fn files(reading: &Reading, arguments: &Arguments) -> Result<String> {
 
 /// A member that is gone cannot be checked against the exclusions, so it is left out too.
 pub fn lineage(reading: &Reading, arguments: &Arguments) -> Result<String> {
-    let families = Families::new(&reading.catalog, lineage::recorded(&reading.history.environment));
+    let families = Families::new(&reading.catalog, reading.history.lineage());
     let item = |member: &Member| {
         let entry = reading.catalog.entry(member.id).filter(|entry| reading.gives(entry))?;
         let relation = member.relation().map(|it| format!(" ({})", present::relation(it))).unwrap_or_default();

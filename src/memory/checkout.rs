@@ -20,8 +20,7 @@ pub fn is_file(mode: i32) -> bool {
 
 /// A path from another machine is input like any other, and must stay inside the working tree.
 pub fn is_safe(path: &str) -> bool {
-    path.split('/')
-        .all(|step| !matches!(step, "" | "." | "..") && !step.eq_ignore_ascii_case(".git") && !step.contains('\\'))
+    files::is_inside(path) && !path.contains('\\') && !path.split('/').any(|step| step.eq_ignore_ascii_case(".git"))
 }
 
 /// `target` has to descend from the current commit.
@@ -44,10 +43,7 @@ pub fn resume(repo: &Repo) -> Result<()> {
             let Some(path) = delta.new_file().path().and_then(Path::to_str).filter(|path| is_safe(path)) else {
                 continue;
             };
-            if !Path::new(path)
-                .ancestors()
-                .any(|step| !step.as_os_str().is_empty() && repo.root.join(step).is_symlink())
-            {
+            if !files::has_link(&repo.root, path) {
                 update(&repo.root.join(path), content(delta.old_file()), content(delta.new_file()))?;
                 paths.push(path.to_owned());
             }

@@ -1,6 +1,7 @@
 //! `PROJECT.md` and `INDEX.md`. Their entries are made from the records, so every machine makes the same ones, and
 //! they are never merged. Every other line in those files is the user's.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -104,6 +105,30 @@ fn link(label: &str, target: &str) -> String {
     format!("- [{label}]({target})")
 }
 
+/// A project's entry in the index. `read` gives the text of a file of the repo.
+fn project_entry(name: &str, read: impl Fn(&str) -> String) -> Option<String> {
+    let path = format!("projects/{name}/{PROJECT}");
+    let file = Some(read(&path)).filter(|file| !file.is_empty())?;
+    Some(format!("{} — {}", link(name, &path), path_in(&file)).trim_end().to_owned())
+}
+
+/// What the user has written after entries of the index, by project.
+pub fn remarks(index: &str, read: impl Fn(&str) -> String) -> BTreeMap<String, String> {
+    let remark = |line: &str| {
+        let name = line.split_once(PROJECTS.target.0)?.1.split_once(PROJECTS.target.1)?.0;
+        let name = percent_encoding::percent_decode_str(name).decode_utf8().ok()?;
+        let remark = line.trim_end().strip_prefix(&project_entry(&name, &read)?).filter(|it| it.starts_with(' '))?;
+        Some((name.into_owned(), remark.to_owned()))
+    };
+    index.lines().filter(|line| PROJECTS.is_entry(line)).filter_map(remark).collect()
+}
+
+/// The index with only the entries that have these remarks. The next refresh adds the others.
+pub fn with_remarks(index: &str, remarks: &BTreeMap<String, String>, read: impl Fn(&str) -> String) -> String {
+    let entries = remarks.iter().filter_map(|(name, remark)| Some(project_entry(name, &read)? + remark));
+    PROJECTS.fill(&PROJECTS.fill(index, &[]), &entries.collect::<Vec<_>>())
+}
+
 /// Writes a list's file if it has changed. One that is not UTF-8 is the user's to mend, and is left alone.
 fn update(path: &Path, list: &List, skeleton: impl FnOnce() -> String, entries: &[String]) -> Result<()> {
     let old = if path.symlink_metadata().is_ok() {
@@ -119,16 +144,12 @@ fn update(path: &Path, list: &List, skeleton: impl FnOnce() -> String, entries: 
 /// Remakes the lists of these projects, and the index. Returns the paths of their files.
 pub fn refresh<'a>(root: &Path, projects: impl IntoIterator<Item = &'a str>) -> Result<Vec<String>> {
     let mut paths = vec![INDEX.to_owned()];
-    for project in projects.into_iter().filter(|project| root.join(project).is_dir()) {
+    for project in projects.into_iter().filter(|project| root.join(project).is_dir() && !files::has_link(root, project))
+    {
         refresh_project(root, project)?;
         paths.push(format!("{project}/{PROJECT}"));
     }
-    let entry = |name: String| {
-        let file = read_text(&root.join("projects").join(&name).join(PROJECT));
-        (!file.is_empty()).then(|| {
-            format!("{} — {}", link(&name, &format!("projects/{name}/{PROJECT}")), path_in(&file)).trim_end().to_owned()
-        })
-    };
+    let entry = |name: String| project_entry(&name, |path| read_text(&root.join(path)));
     let entries: Vec<String> = subfolders(&root.join("projects")).into_iter().filter_map(entry).collect();
     let skeleton = || {
         format!(

@@ -6,9 +6,9 @@ use anyhow::Result;
 use git2::{Commit, FileFavor, MergeFileInput, MergeFileOptions, Oid, Tree};
 use similar::{ChangeTag, TextDiff};
 
-use super::lists::{self, List};
+use super::lists::{self, INDEX, List};
 use super::record::{FILES, META};
-use super::{Meta, Record, Repo, checkout, decode, naming};
+use super::{Meta, Record, Repo, checkout, conversation, decode, naming};
 
 /// Brings `theirs` into the current branch and onto the disk. Returns the paths that this changed.
 pub fn merge(repo: &Repo, theirs: &Commit) -> Result<BTreeSet<String>> {
@@ -67,7 +67,39 @@ impl Merger<'_> {
         {
             self.merge_record(folder);
         }
+        self.merge_remarks();
         self.repo.amend(&self.sides[1], self.resolved)
+    }
+
+    /// The entries of `INDEX.md` are made anew, but what the user wrote after one has to come through.
+    fn merge_remarks(&mut self) {
+        let text = |tree: &Tree, path: &str| decode(&self.repo.content(tree, path).unwrap_or_default());
+        let merged = |path: &str| match self.resolved.get(path) {
+            Some(content) => content.clone(),
+            None => self.repo.content(&self.sides[1], path),
+        };
+        let [base, ours, mut remarks] = [&self.base, &self.sides[0], &self.sides[1]]
+            .map(|tree| lists::remarks(&text(tree, INDEX), |path| text(tree, path)));
+        remarks.retain(|project, remark| ours.contains_key(project) || base.get(project) != Some(remark));
+        for (project, remark) in ours.into_iter().filter(|(project, remark)| base.get(project) != Some(remark)) {
+            let theirs = remarks.get(&project).filter(|it| base.get(&project) != Some(it) && !remark.contains(*it));
+            let both = theirs
+                .map_or(remark.clone(), |it| if it.contains(&remark) { it.clone() } else { it.clone() + &remark });
+            remarks.insert(project, both);
+        }
+        if let Some(index) = merged(INDEX).and_then(|it| String::from_utf8(it).ok()).filter(|_| !remarks.is_empty()) {
+            let index = lists::with_remarks(&index, &remarks, |path| decode(&merged(path).unwrap_or_default()));
+            self.resolved.insert(INDEX.to_owned(), Some(index.into_bytes()));
+        }
+    }
+
+    /// Makes one side's conversation of the record in `from` that of the record in `to`.
+    fn take_conversation(&mut self, side: usize, from: &str, to: &str) {
+        let shared = |tree, folder| self.repo.files_in(tree, folder).into_iter().filter(|it| conversation::is_file(it));
+        let stale = self.sides.iter().flat_map(|tree| shared(tree, to)).map(|path| (path, None));
+        let tree = &self.sides[side];
+        let taken = shared(tree, from).map(|path| (path.replacen(from, to, 1), self.repo.content(tree, &path)));
+        self.resolved.extend(stale.chain(taken));
     }
 
     /// What one side deleted and the other changed is kept.
@@ -106,6 +138,8 @@ impl Merger<'_> {
             let (date, long) = (folder.rsplit_once('-').map_or(folder, |(date, _)| date), naming::long_id(&our_id));
             ours.meta.set("session_id_short", &long);
             self.put(&format!("{date}-{long}"), ours);
+            self.take_conversation(0, folder, &format!("{date}-{long}"));
+            self.take_conversation(1, folder, folder);
             return self.put(folder, theirs);
         }
         let edited = |side: &Record| match side.has_digests() {
@@ -124,7 +158,9 @@ impl Merger<'_> {
                 side.meta.to_string(),
             )
         };
-        let (mut winner, loser) = if standing(&ours) > standing(&theirs) { (ours, theirs) } else { (theirs, ours) };
+        let is_ours = standing(&ours) > standing(&theirs);
+        self.take_conversation(usize::from(!is_ours), folder, folder);
+        let (mut winner, loser) = if is_ours { (ours, theirs) } else { (theirs, ours) };
         let (by_winner, by_loser) = (edited(&winner), edited(&loser));
         for at in (0..FILES.len()).filter(|at| by_loser[*at]) {
             let merged =

@@ -94,7 +94,10 @@ impl Meta {
     pub fn adopt_keys(&mut self, other: &Self, base: &Self) {
         let keys = other.lines.iter().filter(|line| !line.starts_with([' ', '\t', '-', '#']));
         for key in keys.filter_map(|line| Some(line.split_once(':')?.0.trim_end())) {
-            if key != "retry" && self.span(key).is_none() && base.span(key).is_none() {
+            if !["retry", super::conversation::KEY].contains(&key)
+                && self.span(key).is_none()
+                && base.span(key).is_none()
+            {
                 self.lines.extend_from_slice(&other.lines[other.span(key).unwrap_or_default()]);
             }
         }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::conversation::{self, Conversation};
 use super::{Meta, read_text};
 use crate::files;
 use crate::session::{Summary, path_digest};
@@ -64,12 +65,19 @@ impl Record {
     /// Writes `self` over `old`, but for the files that are to be `kept` and tags that the user chose. A new folder
     /// appears whole. In an old one, `meta.yaml` knows both texts of a file while it changes, so that a save that
     /// is killed never makes ours pass for the user's.
-    pub fn write(mut self, folder: &Path, drafts: &Path, old: Option<(&Record, [bool; 4])>) -> Result<Self> {
+    pub fn write(
+        mut self,
+        folder: &Path,
+        drafts: &Path,
+        old: Option<(&Record, [bool; 4])>,
+        shared: Option<&Conversation>,
+    ) -> Result<Self> {
         let mut written: Vec<String> = FILES.iter().zip(&self.texts).map(|(name, text)| digest(name, text)).collect();
         written.push(digest(TAGS, &self.tags().join(",")));
         self.meta.set(WRITTEN, &written);
         let Some((old, kept)) = old else {
             let draft = tempfile::tempdir_in(drafts).context("cannot start a record")?;
+            self.share(draft.path(), shared)?;
             self.write_changes(draft.path(), &Self::default())?;
             files::create_folder(folder.parent().unwrap_or(folder))?;
             std::fs::rename(draft.path(), folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -86,10 +94,18 @@ impl Record {
                 false => written.push(digest(FILES[at], &old.texts[at])),
             }
         }
+        self.share(folder, shared)?;
         let mut between = old.meta.clone();
         between.set(WRITTEN, written);
         files::replace(&folder.join(META), between.to_string().as_bytes())?;
         self.write_changes(folder, old).map(|()| self)
+    }
+
+    /// Replaces the conversation, if there is a new one. `meta.yaml` has to be written after this.
+    pub fn share(&mut self, folder: &Path, shared: Option<&Conversation>) -> Result<()> {
+        let Some(shared) = shared else { return Ok(()) };
+        self.meta.set(conversation::KEY, shared.digest());
+        shared.write(folder)
     }
 
     fn write_changes(&self, folder: &Path, old: &Self) -> Result<()> {

@@ -30,7 +30,8 @@ pub fn git(environment: &Environment, root: &Path, attended: bool, arguments: &[
     let done = if attended { command.output()? } else { process::run(command.envs(NO_QUESTIONS), b"", PATIENCE)? };
     if !done.status.success() {
         let said = String::from_utf8_lossy(&done.stderr);
-        bail!("`git {}` failed: {}", arguments[0], text::one_line(&Redactor::default().text(&said), 400));
+        let verb = arguments.iter().find(|word| word.chars().all(char::is_alphabetic)).unwrap_or(&"");
+        bail!("`git {verb}` failed: {}", text::one_line(&Redactor::default().text(&said), 400));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The repo on this machine: making it, locking it, and committing what belongs in it.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,11 +9,14 @@ use anyhow::{Context, Result};
 use git2::build::TreeUpdateBuilder;
 use git2::{Commit, DiffOptions, FileMode, Oid, Repository, RepositoryInitOptions, RepositoryState, Signature, Tree};
 
+use super::conversation::{self, Conversation};
 use super::lists::{self, INDEX};
 use super::record::{FILES, META};
 use super::{Record, checkout, naming, rescue};
 use crate::agents::Scan;
-use crate::files;
+use crate::environment::Environment;
+use crate::session::SessionId;
+use crate::{files, forgotten, lineage};
 
 pub(super) const INSIGHTS: (&str, &str) = (
     "global/cross-session-insights.md",
@@ -205,11 +209,17 @@ impl Repo {
     }
 
     /// Writes a record, keeping what the user has edited in it.
-    pub fn write_record(&self, folder: &str, record: Record, old: Option<&Record>) -> Result<Record> {
+    pub fn write_record(
+        &self,
+        folder: &str,
+        record: Record,
+        old: Option<&Record>,
+        shared: Option<&Conversation>,
+    ) -> Result<Record> {
         let edited = |old: &Record| {
             if old.has_digests() { old.edited() } else { FILES.map(|name| self.was_edited(folder, name)) }
         };
-        record.write(&self.root.join(folder), self.git.path(), old.map(|old| (old, edited(old))))
+        record.write(&self.root.join(folder), self.git.path(), old.map(|old| (old, edited(old))), shared)
     }
 
     /// For a record of the plugin's, history has to tell. The plugin changed a file only in a commit that names it.
@@ -242,16 +252,51 @@ impl Repo {
     pub fn commit_record(&self, folder: &str, message: &str) -> Result<()> {
         let mut paths = lists::refresh(&self.root, naming::project_of(folder))?;
         paths.extend(FILES.into_iter().chain([META]).map(|name| format!("{folder}/{name}")));
+        let written =
+            Scan::default().list(&self.root.join(folder)).into_iter().map(|it| format!("{folder}/{}", it.name));
+        let shared: BTreeSet<String> =
+            written.chain(self.tracked(folder)).filter(|it| conversation::is_file(it)).collect();
+        paths.extend(shared);
         self.commit(&paths, message).map(drop)
+    }
+
+    /// Commits this machine's records of the hand-offs that a session is part of.
+    pub fn add_lineage(&self, environment: &Environment, session: SessionId) -> Result<()> {
+        let mut paths = Vec::new();
+        for (path, text) in lineage::naming(environment, session) {
+            if !self.root.join(&path).exists() && !files::has_link(&self.root, &path) {
+                files::replace(&self.root.join(&path), text.as_bytes())?;
+                paths.push(path);
+            }
+        }
+        if paths.is_empty() { Ok(()) } else { self.commit(&paths, "lineage: record a hand-off").map(drop) }
+    }
+
+    /// The paths of what the last commit has in a folder.
+    pub(super) fn tracked(&self, folder: &str) -> Vec<String> {
+        self.head().and_then(|head| head.tree().ok()).map(|tree| self.files_in(&tree, folder)).unwrap_or_default()
+    }
+
+    pub(super) fn files_in(&self, tree: &Tree, folder: &str) -> Vec<String> {
+        let Ok(tree) = tree.get_path(Path::new(folder)).and_then(|it| self.git.find_tree(it.id())) else {
+            return Vec::new();
+        };
+        let files = tree.iter().filter(|entry| checkout::is_file(entry.filemode()));
+        let paths = files.filter_map(|entry| Some(format!("{folder}/{}", entry.name().ok()?)));
+        paths.filter(|path| checkout::is_safe(path)).collect()
     }
 }
 
 /// Whether a new file is committed. Editors' backups and whatever else strays in are not.
 fn belongs(path: &str) -> bool {
-    let is_text = path.ends_with(".md") || path.ends_with(&format!("/{META}"));
+    let is_text = path.ends_with(".md") || path.ends_with(&format!("/{META}")) || conversation::is_file(path);
+    let is_lineage =
+        path.strip_prefix(lineage::FOLDER).is_some_and(|it| it.starts_with("/sess_") && it.ends_with(".json"));
     let is_placed =
         path == INDEX || path == "README.md" || path.starts_with("global/") || path.starts_with("projects/");
-    path == IGNORE.0 || (is_text && is_placed && !path.split('/').any(|step| step.starts_with('.')))
+    [IGNORE.0, forgotten::FILE].contains(&path)
+        || is_lineage
+        || (is_text && is_placed && !path.split('/').any(|step| step.starts_with('.')))
 }
 
 /// The repo for a look, without making or locking it.

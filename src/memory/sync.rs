@@ -8,8 +8,9 @@ use git2::{Oid, Repository, Tree};
 
 use super::lists::INDEX;
 use super::repo::Guard;
-use super::{Repo, merge, naming, remote};
+use super::{Repo, merge, naming, purge, remote};
 use crate::environment::Environment;
+use crate::forgotten::Forgotten;
 
 /// Another machine may push between our fetch and our push.
 const ATTEMPTS: usize = 6;
@@ -46,6 +47,18 @@ pub fn sync(environment: &Environment, root: &Path, join: Option<&str>, attended
             let _ = git.remote_delete("origin");
         }
     })
+}
+
+/// Has git pack the objects of our commits, once there are many. Looking costs only one small listing.
+pub fn pack(environment: &Environment, root: &Path) -> Result<()> {
+    const MOST_LOOSE: usize = 1024;
+    // Git estimates their number from this one of its 256 folders too.
+    let loose = root.join(".git/objects/17").read_dir().map_or(0, Iterator::count) * 256;
+    if loose <= MOST_LOOSE || environment.program("git").is_none() {
+        return Ok(());
+    }
+    let (_locked, limit) = (Repo::open(root)?, format!("gc.auto={MOST_LOOSE}"));
+    remote::git(environment, root, false, &["-c", &limit, "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"])
 }
 
 /// A wrong URL must not put summaries into a repo of code. A new repo often has a README and a license.
@@ -88,12 +101,16 @@ fn exchange(environment: &Environment, root: &Path, join: Option<&str>, attended
             return Err(error);
         }
         repo.commit_edits()?;
+        let is_changed = repo.head().map(|ours| ours.id()) != theirs;
         if let Some(theirs) = theirs {
             let theirs = repo.git.find_commit(theirs)?;
             let is_related = repo.head().is_some_and(|ours| repo.git.merge_base(ours.id(), theirs.id()).is_ok());
             ensure!(is_related || is_memory(&theirs.tree()?), "the remote holds something other than a memory repo");
             let arrived = merge::merge(&repo, &theirs)?;
             received.extend(arrived.iter().filter_map(|path| naming::record_of(path)).map(str::to_owned));
+        }
+        if is_changed || Forgotten::load(environment, root).is_unpublished(root) {
+            purge(&repo, environment)?;
         }
         merge::refresh_lists(&repo)?;
         let ours = repo.head().context("the memory repo has no commit")?.id();

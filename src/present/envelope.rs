@@ -27,6 +27,9 @@ pub struct Envelope<'a> {
     models: &'a [String],
     #[serde(skip_serializing_if = "is_false")]
     headless: bool,
+    /// Its agent has deleted it.
+    #[serde(skip_serializing_if = "is_false")]
+    archived: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     parent: Option<Link>,
     metadata: serde_json::Map<String, Value>,
@@ -45,7 +48,7 @@ struct RecordItem<'a> {
     path: &'a str,
     headline: &'a str,
     tags: &'a [String],
-    /// No transcript is on this machine.
+    /// Neither a transcript nor a shared conversation is on this machine.
     #[serde(skip_serializing_if = "is_false")]
     summary_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -147,13 +150,14 @@ impl<'a> Envelope<'a> {
             subagent_count: entry.subagent_count,
             models: &about.models,
             headless: about.headless,
+            archived: about.origin == Origin::Archive,
             parent: about.parent.map(|parent| Link { id: parent.id.to_string(), relation: parent.relation }),
             metadata: metadata.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
             record: entry.record.as_ref().map(|record| RecordItem {
                 path: &record.saved.folder,
                 headline: &record.saved.headline,
                 tags: &record.saved.tags,
-                summary_only: about.origin == Origin::Record,
+                summary_only: entry.is_summary_only(),
                 machine: about.machine.as_deref(),
                 summary: None,
                 decisions: None,

@@ -44,6 +44,11 @@ pub fn amount(number: u64) -> String {
     })
 }
 
+/// `12 kB`, `3.4 MB`.
+pub fn size(bytes: u64) -> String {
+    if bytes < 999_500 { format!("{:.0} kB", bytes as f64 / 1e3) } else { format!("{:.1} MB", bytes as f64 / 1e6) }
+}
+
 /// `$0.42`, or `$0.42+` if some of the usage has no price. `None` if none of it has.
 pub fn cost(cost: Cost) -> Option<String> {
     let more = if cost.unpriced_tokens > 0 { "+" } else { "" };

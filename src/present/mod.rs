@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::environment::Environment;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
-use crate::session::{Call, Relation, Session, ToolKind, Turn, TurnKind};
+use crate::session::{Call, Origin, Relation, Session, ToolKind, Turn, TurnKind};
 
 /// What an export needs in order to follow a session into its sub-agents.
 #[derive(Clone, Copy)]
@@ -29,6 +29,17 @@ impl<'a> Exporter<'a> {
     pub fn subagent(self, entry: &Entry, call: &Call) -> Option<(&'a Entry, Session)> {
         let subagent = self.catalog.subagent(entry, call.subagent?)?;
         Some((subagent, self.history.read(self.catalog, subagent).ok()?))
+    }
+}
+
+/// What is here of a session that is not in its agent's store.
+pub fn whereabouts(entry: &Entry) -> Option<String> {
+    let from = entry.machine().map(|machine| format!("from {machine}; ")).unwrap_or_default();
+    match entry.about.origin {
+        Origin::Live => None,
+        Origin::Archive => Some("in the archive, since its agent has deleted it".to_owned()),
+        Origin::Record if entry.is_summary_only() => Some(format!("{from}only its summary and excerpts are here")),
+        Origin::Record => Some(format!("{from}its shared conversation is here")),
     }
 }
 
@@ -61,7 +72,7 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
         ("Tokens", tokens),
         ("Cost", human::cost(entry.total_cost).map(|cost| format!("{cost} at API list prices"))),
         ("Changed", Some(changed.join(", "))),
-        ("Machine", about.machine.as_ref().map(|machine| format!("{machine}; only the summary and excerpts are here"))),
+        ("Kept", whereabouts(entry)),
         ("Tags", entry.record.as_ref().map(|record| record.saved.tags.join(", "))),
         ("Summary", session.summary.as_ref().map(|summary| summary.text.clone())),
     ];

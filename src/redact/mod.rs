@@ -53,6 +53,29 @@ impl Redactor {
         Cow::Owned(clean + &text[done..part.end])
     }
 
+    /// A text of about `limit` bytes at most. It keeps the start and the end, where a command's verdict usually is.
+    pub fn shortened(&mut self, whole: &str, limit: usize) -> String {
+        /// Secrets are looked for this far beyond a cut, so that none is split and half kept.
+        const MARGIN: usize = 4096;
+        let whole = text::plain(whole);
+        if whole.len() <= limit {
+            return self.text(&whole).into_owned();
+        }
+        let (head, tail) =
+            (whole.floor_char_boundary(limit * 2 / 3), whole.ceil_char_boundary(whole.len() - limit / 3));
+        let start = self.excerpt(&whole[..whole.floor_char_boundary(head + MARGIN)], 0..head);
+        let lead = whole.floor_char_boundary(tail.saturating_sub(MARGIN));
+        let end = self.excerpt(&whole[lead..], tail - lead..whole.len() - lead);
+        format!("{start}\n[… {} bytes left out …]\n{end}", tail - head)
+    }
+
+    /// A tool's input with each string [shortened](Self::shortened). If many short ones add up, it becomes one text.
+    pub fn shortened_fields(&mut self, input: &Value, limit: usize) -> Value {
+        let input = self.fields(input, &mut |redactor, leaf| redactor.shortened(leaf, limit));
+        let written = (limit < usize::MAX).then(|| input.to_string()).filter(|it| it.len() > limit.saturating_mul(3));
+        written.map_or(input, |written| self.shortened(&written, limit).into())
+    }
+
     /// Redacts each string of a tool's input with `redact`, and those of secret-named fields altogether.
     pub fn fields(&mut self, value: &Value, redact: &mut impl FnMut(&mut Self, &str) -> String) -> Value {
         fields::Walk { redactor: self, redact }.value(value, None)

@@ -1,18 +1,46 @@
 //! A conversation as one private file, for agents that cannot be given a session.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::Carried;
 use crate::environment::Environment;
+use crate::files;
 use crate::index::Entry;
+use crate::session::SessionId;
 use crate::session::handover::Handover;
+
+/// By then the agent has long read it.
+const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// Each brief has a folder to itself, so that an agent can be let in to that one alone.
 pub fn path(environment: &Environment) -> PathBuf {
     environment.data_folder().join(format!("briefs/{}/brief.md", Uuid::now_v7()))
+}
+
+fn remove_briefs(environment: &Environment, is_unwanted: impl Fn(&Path) -> bool) {
+    let folders = fs::read_dir(environment.data_folder().join("briefs")).into_iter().flatten().flatten();
+    folders
+        .map(|it| it.path())
+        .filter(|it| is_unwanted(&it.join("brief.md")))
+        .for_each(|it| _ = fs::remove_dir_all(it));
+}
+
+pub fn remove_old_briefs(environment: &Environment) {
+    let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
+    remove_briefs(environment, |path| age(path) > Some(LIFETIME));
+}
+
+pub fn remove_briefs_of(environment: &Environment, sessions: &[SessionId]) {
+    remove_briefs(environment, |path| {
+        let text = files::read_text(path);
+        let opening = text.split_once("\n## ").map_or(&*text, |(opening, _)| opening);
+        sessions.iter().any(|id| opening.contains(&id.to_string()))
+    });
 }
 
 pub fn text(entry: &Entry, handover: &Handover, carried: &Carried) -> String {

@@ -8,14 +8,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::prepare::{Carried, prepare};
-use super::{Plan, brief, installed};
+use super::{Plan, arrival, brief, installed};
 use crate::agents::{Adopting, Adoption, Agent, Intake};
 use crate::files::NewFiles;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::lineage::{self, Link, Segment};
+use crate::memory::Repo;
 use crate::search::Families;
-use crate::session::{Relation, SessionId, Time, handover};
+use crate::session::{Origin, Relation, SessionId, Time, handover};
 
 /// How many tokens of history an agent is given: half of its window, so that it has room to work.
 /// `None` for an agent that cannot be handed a conversation.
@@ -41,7 +42,12 @@ pub fn hand_off(
     let executable = installed(environment, agent)?;
     // Agents file a session under its directory with the links resolved.
     let directory = directory.canonicalize().with_context(|| format!("cannot use {}", directory.display()))?;
-    let (handover, carried) = prepare(entry, &history.read(catalog, entry)?, room, now);
+    let mut session = history.read(catalog, entry)?;
+    if entry.about.origin == Origin::Record {
+        arrival::settle(history, entry, &mut session, &directory);
+    }
+    let (handover, carried) = prepare(entry, &session, room, now);
+    brief::remove_old_briefs(environment);
     let mut written = NewFiles::default();
     if let Intake::Brief { .. } = profile.intake {
         let (path, product) = (brief::path(environment), entry.agent.profile().product);
@@ -55,7 +61,7 @@ pub fn hand_off(
         agent.adopt(&Adopting { environment, directory: &directory, handover: &handover })?;
 
     let id = SessionId::of(&native_id);
-    let mut segments = Families::new(catalog, lineage::recorded(environment)).ancestry(entry.id);
+    let mut segments = Families::new(catalog, history.lineage()).ancestry(entry.id);
     segments.push(Segment {
         id: id.to_string(),
         native_id: native_id.clone(),
@@ -71,6 +77,10 @@ pub fn hand_off(
     plan.prepare()?;
     written.keep();
     let _ = append.map(append_line);
+    // Other machines know this session. If they cannot be told now, the new session's first save tells them.
+    if entry.record.is_some() {
+        let _ = Repo::open(&history.memory_root()).and_then(|repo| repo.add_lineage(environment, id));
+    }
     Ok((plan, carried))
 }
 

@@ -1,30 +1,33 @@
 //! Going back into a session, in its own agent or in another.
 
+mod arrival;
 mod brief;
 mod fit;
 mod handoff;
 mod place;
 mod prepare;
+mod reopen;
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use arrival::notices;
+pub use brief::{remove_briefs_of, remove_old_briefs};
 pub use fit::Fit;
 pub use handoff::{hand_off, room};
 pub use place::{NoDirectory, directory, other_directories, running_notice};
 pub use prepare::Carried;
+pub use reopen::{Deleted, reopen};
 
-use crate::agents::{Agent, Intake, Launch, Preparation, Resuming};
+use crate::agents::{Agent, Intake, Launch, Preparation};
 use crate::environment::Environment;
-use crate::history::History;
-use crate::index::Entry;
 use crate::process::quote;
-use crate::session::{Origin, SessionId, text};
+use crate::session::{SessionId, text};
 
 /// Everything needed to start an agent in a session.
 #[derive(Clone)]
@@ -56,32 +59,6 @@ pub fn installed(environment: &Environment, agent: &dyn Agent) -> Result<PathBuf
 }
 
 impl Plan {
-    /// Checks that a session can be reopened in its own agent, and changes nothing.
-    pub fn native(history: &History, entry: &Entry, directory: &Path) -> Result<Self> {
-        let (environment, native_id) = (&history.environment, &entry.about.native_id);
-        let executable = installed(environment, entry.agent)?;
-        ensure!(
-            entry.about.origin != Origin::Record,
-            "only this session's summary is on this machine, so it cannot be reopened"
-        );
-        let directory = directory.to_owned();
-        ensure!(
-            !entry.about.is_subagent(),
-            "a sub-agent cannot be reopened, and the session that it worked for is not here"
-        );
-        // The id comes from a file, and must not turn into an option of the agent's.
-        ensure!(!native_id.starts_with('-'), "the session's id {native_id:?} cannot be passed to an agent");
-        let moved = entry
-            .about
-            .project
-            .as_deref()
-            .is_none_or(|own| Path::new(own).canonicalize().ok() != directory.canonicalize().ok());
-        let (root, source) = history.source(entry)?;
-        let session = Resuming { environment, root: &root, source: &source, native_id, directory: &directory, moved };
-        let launch = entry.agent.resume(&session)?.in_any_shell(entry.agent, environment);
-        Ok(Self { native_id: Some(native_id.clone()), brief: None, agent: entry.agent, directory, executable, launch })
-    }
-
     pub fn id(&self) -> Option<SessionId> {
         self.native_id.as_deref().map(SessionId::of)
     }

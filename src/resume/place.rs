@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 
+use super::arrival;
 use crate::environment::Environment;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::search::Project;
-use crate::session::Time;
+use crate::session::{Origin, Time};
 
 /// The session's own directory cannot be used, but another could.
 #[derive(Debug, thiserror::Error)]
@@ -18,13 +19,22 @@ pub enum NoDirectory {
     Gone(PathBuf),
     #[error("the session does not record its directory")]
     Unknown,
+    #[error("the session is from another machine, and no checkout of its project was found here")]
+    Elsewhere,
 }
 
 /// The directory to start in: the one that was asked for, or the session's.
-pub fn directory(environment: &Environment, entry: &Entry, asked: Option<&Path>) -> Result<PathBuf> {
+pub fn directory(history: &History, catalog: &Catalog, entry: &Entry, asked: Option<&Path>) -> Result<PathBuf> {
+    let environment = &history.environment;
     if let Some(asked) = asked {
         let real = environment.resolve(asked).canonicalize().ok().filter(|real| real.is_dir());
         return real.with_context(|| format!("{} is not a directory", asked.display()));
+    }
+    if entry.about.origin == Origin::Record {
+        if let Some(checkout) = arrival::directory(history, catalog, entry) {
+            return Ok(checkout);
+        }
+        ensure!(entry.machine() == Some(&history.machine()), NoDirectory::Elsewhere);
     }
     let own = entry.about.project.as_deref().map(PathBuf::from).filter(|own| own.is_absolute());
     let own = own.ok_or(NoDirectory::Unknown)?;
@@ -35,6 +45,9 @@ pub fn directory(environment: &Environment, entry: &Entry, asked: Option<&Path>)
 /// Directories to offer in place of one that is gone, each with what it is.
 pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Vec<(&'static str, PathBuf)> {
     let gone = Path::new(entry.about.project.as_deref().unwrap_or_default());
+    if entry.about.origin == Origin::Record {
+        return directories_like(environment, catalog, entry);
+    }
     let mut seen = HashSet::default();
     let known = catalog
         .iter()
@@ -63,9 +76,25 @@ pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &E
         .collect()
 }
 
+/// For another machine's session: the current directory, and this machine's projects of the same name.
+fn directories_like(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Vec<(&'static str, PathBuf)> {
+    let mut choices = vec![("the current directory", environment.cwd.clone())];
+    let alike =
+        catalog.iter().filter(|it| it.about.origin != Origin::Record && it.project_name() == entry.project_name());
+    for path in alike.filter_map(|it| it.about.project.as_deref()).map(PathBuf::from) {
+        if choices.iter().all(|(_, known)| *known != path) && path.is_dir() {
+            choices.push(("a project of that name", path));
+        }
+    }
+    choices
+}
+
 /// A sentence for the user, if the session is running now or seems to be.
 pub fn running_notice(history: &History, entry: &Entry) -> Option<String> {
     const LATELY: i64 = 120_000;
+    if entry.about.origin != Origin::Live {
+        return None;
+    }
     let (product, (root, _)) = (entry.agent.profile().product, history.source(entry).ok()?);
     let idle = Time::now().millis() - entry.ended?.millis();
     match entry.agent.is_running(&root, &entry.about.native_id) {

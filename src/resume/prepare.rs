@@ -7,10 +7,8 @@ use super::fit::{DROPPED, Fit, Kind};
 use crate::index::Entry;
 use crate::redact::Redactor;
 use crate::session::handover::{self, Exchange, Handover, Message};
-use crate::session::{Call, Session, Time, TurnKind, text};
+use crate::session::{Call, Origin, Session, Time, TurnKind, text};
 
-/// Secrets are looked for this far beyond a cut, so that none is split and half kept.
-const MARGIN: usize = 4096;
 /// Leaves room for a prefix within the 64 characters that the strictest API allows.
 const LONGEST_NAME: usize = 44;
 
@@ -34,7 +32,7 @@ pub fn prepare(entry: &Entry, session: &Session, room: usize, now: Time) -> (Han
         let (said, calls) = pieces.split_at(usize::from(pieces[0].kind != Kind::Input));
         let text = said.first().filter(|piece| piece.limit != DROPPED).map(|piece| {
             let images = if turn.text.contains("[Image") { 0 } else { turn.images };
-            let text = shorten(&mut redactor, &turn.text, piece.limit);
+            let text = redactor.shortened(&turn.text, piece.limit);
             let text = if text.trim().is_empty() { "[image] ".repeat(images).trim_end().to_owned() } else { text };
             if text.is_empty() { text } else { [handover::aside(turn.kind).unwrap_or_default(), &text].concat() }
         });
@@ -63,7 +61,10 @@ pub fn prepare(entry: &Entry, session: &Session, room: usize, now: Time) -> (Han
             [handover::aside(TurnKind::Report).unwrap_or_default(), "The conversation begins in the middle of a task."];
         messages.insert(0, message(true, Some(first.time), opening.concat()));
     }
-    let note = handover::note(entry.id, entry.agent.profile().product, !carried.losses.is_empty());
+    let mut note = handover::note(entry.id, entry.agent.profile().product, !carried.losses.is_empty());
+    if entry.about.origin == Origin::Record {
+        note = handover::from_record(&note, entry.is_summary_only());
+    }
     messages.extend([message(true, None, note), message(false, None, handover::ANSWER.to_owned())]);
     let mut next = now.plus_millis(1);
     for message in messages.iter_mut().rev() {
@@ -80,34 +81,14 @@ pub fn prepare(entry: &Entry, session: &Session, room: usize, now: Time) -> (Han
     (Handover { title, from: entry.cli(), messages }, carried)
 }
 
-/// Keeps the start and the end, where a command's verdict usually is.
-fn shorten(redactor: &mut Redactor, whole: &str, limit: usize) -> String {
-    let whole = text::plain(whole);
-    if whole.len() <= limit {
-        return redactor.text(&whole).into_owned();
-    }
-    let (head, tail) = (whole.floor_char_boundary(limit * 2 / 3), whole.ceil_char_boundary(whole.len() - limit / 3));
-    let start = redactor.excerpt(&whole[..whole.floor_char_boundary(head + MARGIN)], 0..head);
-    let lead = whole.floor_char_boundary(tail.saturating_sub(MARGIN));
-    let end = redactor.excerpt(&whole[lead..], tail - lead..whole.len() - lead);
-    format!("{start}\n[… {} bytes left out …]\n{end}", tail - head)
-}
-
 fn exchange(redactor: &mut Redactor, call: &Call, input_limit: usize, output_limit: usize) -> Exchange {
-    let mut input = redactor.fields(&call.input, &mut |redactor, leaf| shorten(redactor, leaf, input_limit));
-    // Many short fields add up too.
-    if input_limit < usize::MAX
-        && let written = input.to_string()
-        && written.len() > input_limit.saturating_mul(3)
-    {
-        input = shorten(redactor, &written, input_limit).into();
-    }
+    let input = redactor.shortened_fields(&call.input, input_limit);
     let input = match input {
         Value::Object(fields) => fields,
         Value::Null => Map::new(),
         other => Map::from_iter([("input".to_owned(), other)]),
     };
-    let output = match call.output.as_ref().map(|body| shorten(redactor, &body.text(), output_limit)) {
+    let output = match call.output.as_ref().map(|body| redactor.shortened(&body.text(), output_limit)) {
         Some(output) if output.trim().is_empty() => "(no output)".to_owned(),
         output => output.unwrap_or_else(|| "(no result was recorded)".to_owned()),
     };

@@ -5,18 +5,21 @@ mod exchanges;
 mod model;
 mod offline;
 mod place;
+mod sharing;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use foldhash::HashSet;
 
 pub use model::Summarizer;
 
-use self::exchanges::line;
+use self::exchanges::{Exchange, line};
 use self::place::Place;
+use crate::files;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
+use crate::memory::conversation::Conversation;
 use crate::memory::{Meta, Record, Repo};
 use crate::session::{Origin, Session, Summary, Time, Turn, TurnKind, path_digest, text, words};
 
@@ -40,9 +43,12 @@ pub struct Saving {
     pub failure: Option<String>,
 }
 
-/// Whether the catalog shows that a session has had no turn since it was saved.
-pub fn seems_saved(entry: &Entry) -> bool {
-    entry.record.as_ref().is_some_and(|record| record.ended >= entry.ended && !record.saved.retry)
+/// Whether the catalog shows that a session has had no turn since it was saved, with its conversation if that is wanted.
+pub fn seems_saved(entry: &Entry, shares: bool) -> bool {
+    entry
+        .record
+        .as_ref()
+        .is_some_and(|it| it.ended >= entry.ended && !it.saved.retry && (it.saved.is_shared || !shares))
 }
 
 fn spoken(session: &Session) -> impl Iterator<Item = &Turn> {
@@ -63,109 +69,145 @@ pub struct Occasion<'a> {
     pub is_final: bool,
     /// No model is asked about a session in which nothing was said since then.
     pub since: Option<Time>,
+    /// Whether the conversation goes with the record.
+    pub shares: bool,
     /// Is asked before a model is. Its refusal counts as the model's failure.
     pub permit: &'a mut dyn FnMut() -> Result<()>,
 }
 
-/// Saves a session because the user asks.
-pub fn save(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Saving> {
-    let summarizer = Summarizer::for_session(history, entry)?;
-    save_on(history, catalog, entry, Occasion { summarizer, is_final: true, since: None, permit: &mut || Ok(()) })
-}
-
-pub fn save_on(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occasion) -> Result<Saving> {
-    let Occasion { summarizer, is_final, since, permit } = occasion;
+pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occasion) -> Result<Saving> {
+    let Occasion { summarizer, is_final, since, shares, permit } = occasion;
     ensure!(!history.is_excluded(entry), "this session's folder is under `exclude` in the config file");
-    ensure!(
-        entry.about.origin != Origin::Record,
-        "only this session's summary is on this machine, so there is nothing to save"
-    );
+    ensure!(entry.about.origin != Origin::Record, "this session is here only as a record, so there is nothing to save");
     let (session, root) = (history.read(catalog, entry)?, history.memory_root());
     let last_said = spoken(&session).filter_map(|turn| turn.time).max();
     let summarizer =
         if last_said < since { Summarizer::Offline(Some("it is older than the setup".to_owned())) } else { summarizer };
-    let (place, content) = (Place::of(history, catalog, entry), fingerprint(&session));
-    let existing = || {
-        let folder = place.record_folder(&root, entry);
-        let record = root.join(&folder).is_dir().then(|| Record::read(&root.join(&folder)));
-        (folder, record)
-    };
-    let is_current = |Record { meta, .. }: &Record| {
-        let could_be_better = !summarizer.is_offline()
-            && (meta.is_true("retry") || meta.text("summarizer").as_deref() == Some("offline"));
-        // Another machine may have seen more of the session than this one has.
-        let is_ahead = meta.text("content").is_some() && meta.activity() > entry.ended;
-        is_ahead || (meta.text("content").as_ref() == Some(&content) && !could_be_better)
-    };
+    let (place, content, exchanges) =
+        (Place::of(history, catalog, entry), fingerprint(&session), exchanges::exchanges(&session));
+    let draft = Draft { history, entry, session: &session, exchanges, place, content, summarizer, is_final };
 
     // The repo is not locked while a model is at work.
-    let exchanges = exchanges::exchanges(&session);
-    let needs_model = !summarizer.is_offline()
-        && !existing().1.is_some_and(|old| is_current(&old) && old.texts[..2].iter().all(|text| !text.is_empty()));
-    let answer = needs_model.then(|| {
-        permit().and_then(|()| {
-            summarizer.ask(history, entry, &exchanges::for_model(entry, &exchanges, model::room(history)))
-        })
-    });
-    let failure =
-        answer.as_ref().and_then(|answer| answer.as_ref().err()).map(|error| line(&format!("{error:#}"), 400));
+    let answer = draft.needs_model(&root).then(|| permit().and_then(|()| draft.ask()));
+    let failure = answer.as_ref().and_then(|it| it.as_ref().err()).map(|error| line(&format!("{error:#}"), 400));
+    let shared = if shares { sharing::conversation(&session)? } else { Conversation::default() };
 
     let repo = Repo::open(&root)?;
-    let (folder, old) = existing();
-    let version = old.as_ref().and_then(|old| old.meta.number("format_version"));
+    ensure!(history.forgotten().understood()?.covering(&entry.about).is_none(), "this session has been forgotten");
+    let (folder, old) = draft.existing(&root);
+    ensure!(!files::has_link(&root, &folder), "{folder} is reached through a symbolic link, which could lead anywhere");
     ensure!(
-        version <= Some(Meta::FORMAT_VERSION),
+        old.as_ref().and_then(|old| old.meta.number("format_version")) <= Some(Meta::FORMAT_VERSION),
         "{folder} was written by a later release; upgrade everywhere to save it again"
     );
-    let unchanged = old.as_ref().is_some_and(|old| is_current(old) && old.texts.iter().all(|text| !text.is_empty()));
-    let record = match old {
-        Some(mut old) if unchanged => {
-            if is_final && !old.meta.is_true("is_final") {
-                old.meta.set("is_final", true);
-                old.write_meta(&root.join(&folder))?;
-            }
-            old
+    let shared = Some(&shared).filter(|_| !old.as_ref().is_some_and(|old| draft.is_behind(old)));
+    let (record, unchanged) = match old {
+        Some(old) if draft.is_current(&old) && old.texts.iter().all(|text| !text.is_empty()) => {
+            complete(old, &root.join(&folder), is_final, shared.filter(|_| shares))?
         }
         old => {
-            let offline = offline::summarize(entry, &session, &exchanges);
-            let answer = answer.and_then(Result::ok);
-            let digest = answer.as_ref().unwrap_or(&offline);
-            let mut meta = old.as_ref().map(|old| old.meta.clone()).unwrap_or_default();
-            // Trying a summary again does not reopen a session.
-            let is_final = is_final || (meta.is_true("is_final") && meta.text("content").as_ref() == Some(&content));
-            describe(&mut meta, history, entry, &place, &folder, is_final);
-            let mut texts = texts(
-                digest,
-                artifacts::artifacts(entry, &session, &exchanges),
-                artifacts::excerpts(&exchanges, &digest.exchanges),
-            );
-            let mut tags = tags(digest, &offline, entry);
-            // An offline summary takes the place of a model's only if the user has chosen offline ones.
-            let is_kept = |old: &&Record| {
-                let is_enough = is_current(old) || old.meta.activity() > entry.ended;
-                answer.is_none()
-                    && !old.texts[..2].concat().is_empty()
-                    && old.meta.text("summarizer").as_deref() != Some("offline")
-                    && (is_enough || !matches!(summarizer, Summarizer::Offline(None)))
-            };
-            let kept = old.as_ref().filter(is_kept);
-            match kept {
-                Some(old) => {
-                    (0..2).filter(|at| !old.texts[*at].is_empty()).for_each(|at| texts[at].clone_from(&old.texts[at]));
-                    tags = Some(old.tags()).filter(|tags| tags.len() >= 3).unwrap_or(tags);
-                }
-                None => meta.set("summarizer", if answer.is_some() { summarizer.name() } else { "offline" }),
-            }
-            meta.set("tags", tags);
-            meta.set("content", &content);
-            meta.set("retry", (failure.is_some() || kept.is_some_and(|old| !is_current(old))).then_some(true));
-            repo.write_record(&folder, Record { meta, texts }, old.as_ref())?
+            let record = draft.record(&folder, old.as_ref(), answer);
+            (repo.write_record(&folder, record, old.as_ref(), shared)?, false)
         }
     };
     let headline = line(&record.summary().headline(), 160);
     let [project, short] = ["project_name", "session_id_short"].map(|key| record.meta.text(key).unwrap_or_default());
     repo.commit_record(&folder, &format!("session: {project} {short} - {}", text::one_line(&headline, 120)))?;
-    Ok(Saving { folder: root.join(folder), headline, unchanged, summarizer, failure })
+    repo.add_lineage(&history.environment, entry.id)?;
+    Ok(Saving { folder: root.join(folder), headline, unchanged, summarizer: draft.summarizer, failure })
+}
+
+/// A record whose summary is up to date may still have to become final, or get its conversation. Also returns whether
+/// its content is unchanged.
+fn complete(old: Record, folder: &Path, is_final: bool, shared: Option<&Conversation>) -> Result<(Record, bool)> {
+    let mut record = old.clone();
+    record.share(folder, shared)?;
+    let unchanged = record == old;
+    if is_final && !old.meta.is_true("is_final") {
+        record.meta.set("is_final", true);
+    }
+    if record != old {
+        record.write_meta(folder)?;
+    }
+    Ok((record, unchanged))
+}
+
+/// What a record is made from.
+struct Draft<'a> {
+    history: &'a History,
+    entry: &'a Entry,
+    session: &'a Session,
+    exchanges: Vec<Exchange<'a>>,
+    place: Place,
+    /// The session's [`fingerprint`].
+    content: String,
+    summarizer: Summarizer,
+    is_final: bool,
+}
+
+impl Draft<'_> {
+    /// The record's folder, and the record if there is one.
+    fn existing(&self, root: &Path) -> (String, Option<Record>) {
+        let folder = self.place.record_folder(root, self.entry);
+        let record = root.join(&folder).is_dir().then(|| Record::read(&root.join(&folder)));
+        (folder, record)
+    }
+
+    /// Another machine may have seen more of the session than this one has.
+    fn is_behind(&self, Record { meta, .. }: &Record) -> bool {
+        meta.text("content").is_some() && meta.activity() > self.entry.ended
+    }
+
+    fn is_current(&self, old: &Record) -> bool {
+        let could_be_better = !self.summarizer.is_offline()
+            && (old.meta.is_true("retry") || old.meta.text("summarizer").as_deref() == Some("offline"));
+        self.is_behind(old) || (old.meta.text("content").as_ref() == Some(&self.content) && !could_be_better)
+    }
+
+    fn needs_model(&self, root: &Path) -> bool {
+        let is_enough = |old: Record| self.is_current(&old) && old.texts[..2].iter().all(|text| !text.is_empty());
+        !self.summarizer.is_offline() && !self.existing(root).1.is_some_and(is_enough)
+    }
+
+    fn ask(&self) -> Result<Digest> {
+        let input = exchanges::for_model(self.entry, &self.exchanges, model::room(self.history));
+        self.summarizer.ask(self.history, self.entry, &input)
+    }
+
+    /// An offline summary takes the place of a model's only if the user has chosen offline ones.
+    fn outranks_offline(&self, old: &Record) -> bool {
+        let is_enough = self.is_current(old) || old.meta.activity() > self.entry.ended;
+        !old.texts[..2].concat().is_empty()
+            && old.meta.text("summarizer").as_deref() != Some("offline")
+            && (is_enough || !matches!(self.summarizer, Summarizer::Offline(None)))
+    }
+
+    /// `answer` is the model's, if one was to be asked.
+    fn record(&self, folder: &str, old: Option<&Record>, answer: Option<Result<Digest>>) -> Record {
+        let Self { entry, session, exchanges, content, .. } = self;
+        let (has_failed, answer) = (matches!(answer, Some(Err(_))), answer.and_then(Result::ok));
+        let offline = offline::summarize(entry, session, exchanges);
+        let digest = answer.as_ref().unwrap_or(&offline);
+        let mut meta = old.map(|old| old.meta.clone()).unwrap_or_default();
+        // Trying a summary again does not reopen a session.
+        let is_final = self.is_final || (meta.is_true("is_final") && meta.text("content").as_ref() == Some(content));
+        describe(&mut meta, self.history, entry, &self.place, folder, is_final);
+        let excerpts = artifacts::excerpts(exchanges, &digest.exchanges);
+        let mut texts = texts(digest, artifacts::artifacts(entry, session, exchanges), excerpts);
+        let mut tags = tags(digest, &offline, entry);
+        let kept = old.filter(|old| answer.is_none() && self.outranks_offline(old));
+        match kept {
+            Some(old) => {
+                (0..2).filter(|at| !old.texts[*at].is_empty()).for_each(|at| texts[at].clone_from(&old.texts[at]));
+                tags = Some(old.tags()).filter(|tags| tags.len() >= 3).unwrap_or(tags);
+            }
+            None => meta.set("summarizer", if answer.is_some() { self.summarizer.name() } else { "offline" }),
+        }
+        meta.set("tags", tags);
+        meta.set("content", content);
+        meta.set("retry", (has_failed || kept.is_some_and(|old| !self.is_current(old))).then_some(true));
+        Record { meta, texts }
+    }
 }
 
 fn texts(digest: &Digest, artifacts: String, excerpts: String) -> [String; 4] {
@@ -219,4 +261,5 @@ fn describe(meta: &mut Meta, history: &History, entry: &Entry, place: &Place, fo
     meta.set("parent_relation", about.parent.map(|parent| parent.relation));
     meta.set("models", about.models.iter().map(|model| line(model, 100)).collect::<Vec<_>>());
     meta.set("usage", entry.total_tokens);
+    meta.set("turn_count", entry.own_turns());
 }

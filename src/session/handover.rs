@@ -12,6 +12,11 @@ use super::{Parent, Relation, Session, SessionId, Time, ToolKind, TurnKind};
 pub const NOTE: &str = "[everywhere: handed over from ";
 pub const ANSWER: &str = "Understood. I have the conversation so far, and will go on from here.";
 
+/// It opens a conversation that is made from a record.
+pub const RECAP: &str =
+    "[everywhere: only a summary of this conversation is here. Excerpts follow it, and the rest is missing]";
+
+const WAIT: &str = " Wait for my next message.";
 const BRIEFING: &str = "] This goes on from a conversation in ";
 
 /// What is no prompt but has to travel as a user's message, and the line that says so.
@@ -60,7 +65,19 @@ pub fn note(source: SessionId, product: &str, shortened: bool) -> String {
     let cut = if shortened { " Some of it was shortened to fit." } else { "" };
     format!(
         "{NOTE}{source}]\nThe conversation above took place in {product}, and now continues with you. The tools that it \
-         names may not be yours: use your own.{cut} `everywhere session show {source}` prints all of it. Wait for my next message."
+         names may not be yours: use your own.{cut} `everywhere session show {source}` prints all of it.{WAIT}"
+    )
+}
+
+/// That [`note`], for a conversation that came through the memory repo.
+pub fn from_record(note: &str, is_summary_only: bool) -> String {
+    let extent = match is_summary_only {
+        true => "Only its summary, decisions, artifacts and excerpts came here, not the whole conversation.",
+        false => "Long tool output was shortened on the way here.",
+    };
+    let note = note.trim_end_matches(WAIT).replace("prints all of it", "prints what is here");
+    format!(
+        "{note} {extent} It was in another checkout, perhaps on another branch, so the files here may differ.{WAIT}"
     )
 }
 

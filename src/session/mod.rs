@@ -84,8 +84,9 @@ pub enum Origin {
     /// The agent's own store.
     #[default]
     Live,
+    /// Our copy of a session that the agent has deleted.
     Archive,
-    /// A summary in the memory repo, with no transcript.
+    /// A record in the memory repo, with its conversation if that was shared.
     Record,
 }
 
@@ -126,7 +127,8 @@ pub struct Turn {
     pub skills: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum TurnKind {
     Prompt,
     /// A custom command or a skill, typed as `/name arguments`.

@@ -15,6 +15,10 @@ pub struct Saved {
     pub headline: String,
     /// Its summarizer failed, and is to be asked again.
     pub retry: bool,
+    /// The conversation came with it.
+    pub is_shared: bool,
+    /// How many turns of its own the session had.
+    pub turns: Option<u32>,
 }
 
 impl Saved {

@@ -55,6 +55,15 @@ pub fn check(history: &History) -> Result<Vec<Check>> {
         (None, Some(standing)) => Ok(standing),
     };
     add("remote", remote);
+    let archive = history.archive();
+    let size = || format!("{} in {}", human::size(archive.bytes()), environment.abbreviate(&archive.root));
+    let kept = if history.config.archive { size() } else { "off, by `archive` in the config file".to_owned() };
+    add(
+        "archive",
+        state.archive_error.clone().map_or(Ok(kept), |error| Err((error, "mend that; each sweep tries again"))),
+    );
+    let shares = Installed::shares(Some(&installed), &history.config);
+    add("shares", Ok(if shares { "summaries and conversations" } else { "summaries only" }.to_owned()));
     add("captured", Ok(state.last_capture.map_or("nothing yet".to_owned(), human::date)));
     let (calls, most) = (state.calls_today(), history.config.capture.daily_calls);
     add("calls", Ok(format!("{calls} of {most} today")));

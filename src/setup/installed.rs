@@ -8,8 +8,11 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::archive::Kept;
+use crate::config::Config;
 use crate::environment::Environment;
 use crate::files;
+use crate::history::History;
 use crate::session::Time;
 
 const FORMAT_VERSION: u32 = 1;
@@ -29,6 +32,8 @@ pub struct Installed {
     pub(super) program: PathBuf,
     /// Whether the memory repo had one.
     pub(super) has_remote: bool,
+    #[serde(default)]
+    pub(super) share_conversations: bool,
     pub(super) agents: BTreeSet<String>,
     pub(super) files: BTreeMap<PathBuf, Written>,
     /// Those that did not exist.
@@ -48,8 +53,17 @@ fn digest(content: &[u8]) -> String {
 
 impl Installed {
     pub(super) fn new() -> Self {
-        let (program, has_remote, agents, files, folders) = Default::default();
-        Self { format_version: FORMAT_VERSION, since: Time::now(), program, has_remote, agents, files, folders }
+        let (program, has_remote, share_conversations, agents, files, folders) = Default::default();
+        Self {
+            format_version: FORMAT_VERSION,
+            since: Time::now(),
+            program,
+            has_remote,
+            share_conversations,
+            agents,
+            files,
+            folders,
+        }
     }
 
     fn path(environment: &Environment) -> PathBuf {
@@ -76,6 +90,20 @@ impl Installed {
 
     pub fn captures(&self, agent: &str) -> bool {
         self.agents.contains(agent)
+    }
+
+    pub fn archives(&self, agent: &str, config: &Config) -> bool {
+        config.archive && self.captures(agent)
+    }
+
+    /// Brings the archive up to date, if it is on.
+    pub fn archive(&self, history: &History) -> Result<Kept> {
+        if history.config.archive { history.keep_copies(|agent| self.captures(agent)) } else { Ok(Kept::default()) }
+    }
+
+    /// Whether conversations go with their records. The config file beats what `setup` was told.
+    pub fn shares(installed: Option<&Self>, config: &Config) -> bool {
+        config.share_conversations.unwrap_or(installed.is_some_and(|installed| installed.share_conversations))
     }
 
     /// Whether nothing is left without these agents. None stands for all.

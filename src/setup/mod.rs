@@ -19,7 +19,8 @@ use self::installed::File;
 use crate::agents::{self, Agent};
 use crate::environment::Environment;
 use crate::history::History;
-use crate::process;
+use crate::index::{Catalog, Entry};
+use crate::{expiry, process};
 
 /// The owner of the timer's files, where the others' is an agent.
 const TIMER: &str = "timer";
@@ -29,6 +30,8 @@ pub struct Plan {
     /// Those whose sessions are captured from now on.
     pub agents: Vec<&'static dyn Agent>,
     pub scheduler: Option<Scheduler>,
+    /// Whether the user has just agreed that conversations go with their records.
+    pub shares: bool,
     program: PathBuf,
     files: Vec<File>,
 }
@@ -45,7 +48,7 @@ impl Plan {
             let own = agent.extension(environment, &program.to_string_lossy()).into_iter();
             files.extend(own.map(|(path, text)| File { owner: agent.profile().name, path, content: text.into() }));
         }
-        Ok(Self { agents, scheduler, program, files })
+        Ok(Self { agents, scheduler, shares: false, program, files })
     }
 
     /// The files of an agent's, or with `None`, of the timer's.
@@ -59,6 +62,7 @@ impl Plan {
         let mut installed = Installed::load(environment)?.unwrap_or_else(Installed::new);
         installed.agents.extend(self.agents.iter().map(|agent| agent.profile().name.to_owned()));
         installed.program.clone_from(&self.program);
+        installed.share_conversations |= self.shares;
         installed.has_remote = crate::memory::has_remote(&history.memory_root());
         let kept = installed.write(environment, &self.files)?;
         self.scheduler.map_or(Ok(()), |scheduler| scheduler.start(environment)).map(|()| kept)
@@ -73,6 +77,13 @@ impl Plan {
 
 pub fn is_present(environment: &Environment, agent: &dyn Agent) -> bool {
     environment.program(agent.profile().program).is_some() || agent.folders(environment).iter().any(|it| it.exists())
+}
+
+/// The sessions that their agents are about to delete, and that no archive will keep.
+pub fn endangered<'a>(history: &History, catalog: &'a Catalog) -> Vec<&'a Entry> {
+    let installed = Installed::load(&history.environment).unwrap_or_default();
+    let is_kept = |agent: &str| installed.as_ref().is_some_and(|it| it.archives(agent, &history.config));
+    expiry::expiring(history, catalog.top_level().filter(|entry| !is_kept(entry.cli())))
 }
 
 /// Removes what `setup` added for these agents, or with none named, all of it. Returns the files that the user has

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use everywhere::agents::Agent;
+use everywhere::forget::Target;
 use everywhere::index::{Catalog, Front};
 use everywhere::search::{Found, Term};
 use everywhere::session::SessionId;
@@ -35,7 +36,9 @@ pub enum Event {
     },
     Chosen(Chosen),
     Status(Status),
-    ChoreDone(Status),
+    ChoreDone(Option<Status>),
+    /// How many sessions their agents are about to delete, with no archive to keep them.
+    Expiring(usize),
     /// How many commits of the memory repo its remote lacks, if it has one.
     Unpushed(Option<usize>),
     /// What keeps failing in the background, if anything.
@@ -65,8 +68,18 @@ pub enum Work {
 }
 
 pub enum Chore {
-    Save { catalog: Arc<Catalog>, entry: usize },
+    Save {
+        catalog: Arc<Catalog>,
+        entry: usize,
+    },
     Sync,
+    /// Asks whether to forget it.
+    OfferToForget {
+        catalog: Arc<Catalog>,
+        entry: usize,
+        theme: Theme,
+    },
+    Forget(Target),
 }
 
 #[derive(Clone)]

@@ -39,6 +39,7 @@ pub enum Action {
     Copy,
     Save,
     Sync,
+    Forget,
     ClearQuery,
     Project,
     Agent,
@@ -105,6 +106,7 @@ const TABLE: &[Binding] = bindings! {
     List ClearQuery "clear" "ctrl-u" "" "Clear the query";
     List Save "list_save" "ctrl-s" "save" "Save its summary to the memory repo";
     List Sync "list_sync" "ctrl-g" "sync" "Sync the memory repo";
+    List Forget "list_forget" "ctrl-x" "" "Forget the session, after asking";
     List Copy "list_copy" "ctrl-y" "copy" "Copy the id or the resume command";
     List Back "list_quit" "esc" "" "Quit";
     Reader Down "down" "down j" "" "Down";
@@ -136,6 +138,7 @@ const TABLE: &[Binding] = bindings! {
     Reader Resume "reader_resume" "r" "resume" "Resume the session";
     Reader Save "save" "s ctrl-s" "" "Save its summary to the memory repo";
     Reader Sync "sync" "ctrl-g" "" "Sync the memory repo";
+    Reader Forget "forget" "ctrl-x" "" "Forget the session, after asking";
     Reader Help "reader_help" "?" "" "Help";
     Reader Back "back" "esc tab q" "back" "Back to the list";
     Menu Choose "choose" "enter" "choose" "Choose";

@@ -1,5 +1,6 @@
 //! A box of choices over the screen.
 
+use everywhere::forget::Target;
 use ratatui::layout::{Constraint, Margin, Rect, Size};
 use ratatui::style::Style;
 
@@ -11,6 +12,8 @@ pub enum Choice {
     Copy { what: String, text: String },
     Resume(ResumeStep),
     Turn(usize),
+    Forget(Target),
+    Cancel,
 }
 
 #[derive(Clone, Default)]

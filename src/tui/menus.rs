@@ -1,5 +1,6 @@
 //! The menus that need no I/O: copying, the outline and help.
 
+use everywhere::forget::Target;
 use everywhere::index::Entry;
 use everywhere::present::{self, human};
 use everywhere::session::text;
@@ -9,7 +10,7 @@ use super::event::ResumeStep;
 use super::keys::{Context, Keymap};
 use super::menu::{Choice, Item, Menu};
 use super::reader::{self, Part, Reader};
-use super::styled;
+use super::styled::{self, Styled};
 use super::theme::Theme;
 
 /// What is under the reader's cursor comes first.
@@ -44,6 +45,22 @@ pub fn copy(entry: &Entry, reader: Option<&Reader>) -> Menu {
     let choice = Some(Choice::Resume(ResumeStep::CopyCommand(entry.id)));
     items.push(Item { key: Some('r'), label: "resume command".to_owned(), choice, ..Item::default() });
     Menu::new("Copy", Vec::new(), items)
+}
+
+/// The first choice keeps the session, so that a stray Enter loses nothing.
+pub fn forget(target: Target, remains: &[String], theme: Theme) -> Menu {
+    let mut notes = vec![Styled::new(&target.title, Style::new().bold()).cut(72)];
+    notes.extend(target.warnings.iter().map(|warning| Styled::new(warning, theme.warning())));
+    notes.extend(remains.iter().map(|line| Styled::new(line, theme.faint())));
+    let item = |key, label: &str, detail: &str, choice| Item {
+        key: Some(key),
+        label: label.to_owned(),
+        detail: detail.to_owned(),
+        choice: Some(choice),
+        ..Item::default()
+    };
+    let forget = item('y', "Forget it", "in the index, the archive and the memory repo", Choice::Forget(target));
+    Menu::new("Forget", notes, vec![item('n', "Keep it", "", Choice::Cancel), forget])
 }
 
 pub fn outline(reader: &Reader, theme: Theme, width: usize) -> Menu {

@@ -8,7 +8,7 @@ use everywhere::agents::{Agent, Intake, OnlyAsCopy};
 use everywhere::history::History;
 use everywhere::index::Entry;
 use everywhere::present::human;
-use everywhere::resume::{self, Fit, Plan};
+use everywhere::resume::{self, Deleted, Fit, Plan};
 use ratatui::style::Style;
 
 use super::app::App;
@@ -31,8 +31,8 @@ pub fn carry_out(history: &History, app: &App, step: ResumeStep) -> Event {
             }
             ResumeStep::CopyCommand(id) => {
                 let entry = entry(id)?;
-                let plan = resume::directory(&history.environment, entry, None)
-                    .and_then(|own| Plan::native(history, entry, &own));
+                let plan =
+                    resume::directory(history, catalog, entry, None).and_then(|own| Plan::native(history, entry, &own));
                 let line = plan.ok().filter(|plan| !plan.needs_preparing()).map(|plan| plan.shell_line());
                 clipboard::copy(
                     &history.environment,
@@ -56,21 +56,24 @@ fn warning(app: &App, cause: &anyhow::Error) -> Styled {
 fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> Menu {
     let (environment, theme, demo) = (&history.environment, app.setup.theme, app.setup.demo);
     let pretended = entry.about.project.as_deref().map(PathBuf::from).filter(|_| demo);
-    let directory = match pretended
-        .map_or_else(|| resume::directory(environment, entry, asked.or(app.setup.directory.as_deref())), Ok)
-    {
+    let directory = match pretended.map_or_else(
+        || resume::directory(history, &app.list.results.catalog, entry, asked.or(app.setup.directory.as_deref())),
+        Ok,
+    ) {
         Ok(directory) => directory,
         Err(cause) => return offer_directories(history, app, entry, &cause),
     };
     let place = Styled::new(&format!("in {}", environment.abbreviate(&directory)), theme.faint());
     let mut notes = vec![Styled::new(&entry.title, Style::new().bold()).cut(72), place];
-    notes.extend(resume::running_notice(history, entry).map(|notice| Styled::new(&notice, theme.warning())));
+    let notices = resume::running_notice(history, entry).into_iter().chain(resume::notices(entry, &directory));
+    notes.extend(notices.map(|notice| Styled::new(&notice, theme.warning())));
     let item = |agent: &'static dyn Agent, detail: String| {
         let choice = Some(Choice::Resume(ResumeStep::Start { id: entry.id, agent, directory: directory.clone() }));
         Item { label: agent.profile().product.to_owned(), style: theme.agent(agent), detail, choice, key: None }
     };
     let own = item(entry.agent, "the session itself".to_owned());
     let mut items = match Plan::native(history, entry, &directory) {
+        Err(cause) if cause.is::<Deleted>() => vec![Item { detail: "restored from the archive".to_owned(), ..own }],
         Err(cause) if cause.is::<OnlyAsCopy>() => {
             notes.push(warning(app, &cause));
             vec![Item { detail: "a copy of the session".to_owned(), ..own }]
@@ -98,6 +101,9 @@ fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> M
 
 /// What a hand-off would carry over.
 fn carried(app: &App, entry: &Entry, room: usize) -> String {
+    if entry.is_summary_only() {
+        return "its summary and excerpts".to_owned();
+    }
     let all = format!("{}, {}", human::count(entry.prompts, "prompt"), human::count(entry.calls, "call"));
     let read =
         app.preview.reader.as_ref().map(|reader| &reader.transcript().main).filter(|main| main.entry.id == entry.id);

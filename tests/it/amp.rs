@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::archive::assert_outlives;
 use crate::home::{Home, calls, failures, prompts, tokens};
 
 pub fn thread(prompt: &str) -> Value {
@@ -43,6 +44,7 @@ fn local_threads_are_read_and_the_server_is_left_alone() {
     assert_eq!((&session["project"], &session["metadata"]["git.branch"]), (&json!("/work/café"), &json!("fix/cart")));
     assert_eq!((&calls(&session)[0]["output"], home.listed(&[])), (&json!("No rule"), vec!["T-a".to_owned()]));
     assert!(!home.path.join("runs").exists());
+    assert_outlives(&home, ".local/share/amp");
 }
 
 #[test]

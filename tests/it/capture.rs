@@ -210,3 +210,25 @@ fn opening_and_leaving_an_old_session_costs_nothing() {
     hook(&home, "SessionEnd", "old");
     assert!(meta(&home, "old").contains("offline") && calls(&home) == 0);
 }
+
+#[test]
+fn any_save_by_hand_clears_a_failure() {
+    let home = set_up("");
+    install_claude(&home, &json!({"is_error": true, "result": "Overloaded"}));
+    session("first", 3, 0).write(&home);
+    home.text(&["sweep"]);
+    assert_eq!(home.run(&["doctor"]).code, 1);
+    install_claude(&home, &json!({"structured_output": answer()}));
+    home.text(&["save", "--since", "1d", "--yes"]);
+    assert_eq!(home.run(&["doctor"]).code, 0);
+}
+
+#[test]
+fn a_session_is_archived_before_a_summarizer_can_set_off_the_clean_up() {
+    let home = set_up("");
+    home.install("claude", "rm -f ~/.claude/projects/p/*");
+    session("old", 1, 50_000).write(&home);
+    session("first", 3, 0).write(&home);
+    hook(&home, "SessionEnd", "first");
+    assert_eq!(home.show("old")["archived"], true);
+}

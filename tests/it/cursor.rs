@@ -1,6 +1,7 @@
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
+use crate::archive::assert_outlives;
 use crate::fixtures::{Claude, field};
 use crate::home::{Home, calls, column, prompts};
 
@@ -61,6 +62,7 @@ fn a_plain_text_transcript_gets_its_directory_from_another_session() {
         (&calls(&session)[0]["input"], &calls(&session)[0]["output"]),
         (&json!({"path": "a.py"}), &json!("  pass"))
     );
+    assert_outlives(&home, ".cursor");
 }
 
 #[test]

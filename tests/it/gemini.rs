@@ -1,6 +1,7 @@
 use everywhere::session::path_digest;
 use serde_json::{Value, json};
 
+use crate::archive::assert_outlives;
 use crate::fixtures::{Claude, merged, time};
 use crate::home::{Home, calls, column, prompts, tokens};
 
@@ -64,6 +65,7 @@ fn of_several_copies_the_latest_with_a_conversation_counts() {
         (home.listed(&[]).len(), prompts(&shown), &shown["project"]),
         (1, vec!["One", "Two"], &json!("/work/shop"))
     );
+    assert_outlives(&home, ".gemini");
 }
 
 #[test]
@@ -90,6 +92,7 @@ fn a_subagent_is_linked_from_its_call() {
     let shown = home.show("g");
     assert_eq!((&calls(&shown)[0]["subagent_id"], tokens(&shown)), (&home.show("child")["id"], [120, 14, 80, 0]));
     assert_eq!(home.listed(&[]), ["g"]);
+    assert_outlives(&home, ".gemini");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::archive::assert_outlives;
 use crate::fixtures::chat_call;
 use crate::home::{Home, calls, column, failures, prompts, tokens};
 
@@ -64,6 +65,7 @@ fn a_subagent_is_under_its_call_and_in_the_total() {
     let session = home.show("session_a");
     assert_eq!(prompts(&home.show(calls(&session)[0]["subagent_id"].as_str().unwrap())), ["Count"]);
     assert_eq!(tokens(&session), [20, 10, 0, 0]);
+    assert_outlives(&home, ".kimi-code");
 }
 
 fn write_python(home: &Home) {
@@ -110,6 +112,7 @@ fn every_layout_of_the_python_program_is_read() {
         &[("main", vec![user("user", "Test it")])],
     );
     assert_eq!(home.show("session_new")["parent"]["id"], session["id"]);
+    assert_outlives(&home, ".kimi");
 }
 
 #[test]

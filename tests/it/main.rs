@@ -4,6 +4,7 @@
 
 mod amp;
 mod antigravity;
+mod archive;
 mod bad_input;
 mod browser;
 mod capture;
@@ -15,6 +16,7 @@ mod ctxt;
 mod cursor;
 mod exports;
 mod fixtures;
+mod forget;
 mod gemini;
 mod handoff;
 mod home;
@@ -34,5 +36,6 @@ mod sync;
 mod tabnine;
 mod targets;
 mod terminal;
+mod travel;
 mod vibe;
 mod windsurf;

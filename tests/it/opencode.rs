@@ -2,6 +2,7 @@ use everywhere::session::{SessionId, handover};
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 
+use crate::archive::assert_outlives;
 use crate::fixtures::merged;
 use crate::home::{Home, calls, column, prompts, tokens};
 
@@ -142,6 +143,9 @@ fn both_layouts_of_json_files_are_read_and_the_database_wins() {
     database.session("ses_a", None, 0);
     database.exchange("ses_a", 1, "From the database", &[text("Ok")]);
     assert_eq!((home.listed(&[]).len(), prompts(&home.show("ses_a"))), (2, vec!["From the database"]));
+    assert_outlives(&home, ".local/share/opencode/project");
+    std::fs::remove_dir_all(home.path.join(".local/share/opencode")).unwrap();
+    assert_eq!(prompts(&home.show("ses_a")), ["Rewritten in place"], "the database was archived");
 }
 
 #[test]

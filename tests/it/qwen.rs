@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::archive::assert_outlives;
 use crate::fixtures::{merged, time};
 use crate::home::{Home, calls, column, prompts, tokens};
 
@@ -68,6 +69,7 @@ fn forks_and_subagents_find_their_parents() {
     let (session, fork) = (home.show(ID), home.show(FORK));
     assert_eq!(prompts(&home.show(calls(&session)[0]["subagent_id"].as_str().unwrap())), ["Task"]);
     assert_eq!((&fork["parent"]["id"], tokens(&fork), tokens(&session)), (&session["id"], [0; 4], [70, 7, 30, 0]));
+    assert_outlives(&home, ".qwen");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::repo::{append, assert_sound, git, read, try_git};
 
 const INSIGHTS: &str = "global/cross-session-insights.md";
 
-fn machines<const N: usize>() -> [Home; N] {
+pub fn machines<const N: usize>() -> [Home; N] {
     let homes = [(); N].map(|()| Home::with_git());
     let remote = homes[0].bare();
     for home in &homes {
@@ -19,7 +19,7 @@ fn machines<const N: usize>() -> [Home; N] {
 }
 
 /// Syncs each twice, and checks that all are then the same.
-fn converge(homes: &[Home]) {
+pub fn converge(homes: &[Home]) {
     homes.iter().chain(homes).for_each(|home| _ = home.text(&["sync"]));
     for home in homes {
         assert_sound(&home.repo());
@@ -169,4 +169,25 @@ fn a_remark_on_a_project_in_the_index_stays() {
     home.write("agent-memory/INDEX.md", &index);
     home.text(&["sync"]);
     assert_eq!(read(&home.repo(), "INDEX.md"), index);
+}
+
+#[test]
+fn remarks_in_the_index_come_through_a_merge() {
+    let homes = machines::<2>();
+    for name in ["shop", "docs"] {
+        session_in(name, &format!("/work/{name}")).write(&homes[0]);
+        homes[0].save(name);
+    }
+    converge(&homes);
+    for (home, name) in homes.iter().zip(["shop", "docs"]) {
+        let index = read(&home.repo(), "INDEX.md").replace("/work/shop\n", &format!("/work/shop (by {name})\n"));
+        home.write(
+            "agent-memory/INDEX.md",
+            if name == "shop" { index.replace("/work/docs", "/work/docs old") } else { index },
+        );
+    }
+    converge(&homes);
+    let index = read(&homes[0].repo(), "INDEX.md");
+    assert!(["(by shop)", "(by docs)", "/work/docs old"].iter().all(|it| index.contains(it)), "{index}");
+    assert_eq!(index.matches("PROJECT.md").count(), 2);
 }

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use crate::archive::assert_outlives;
 use crate::fixtures::time;
 use crate::home::{Home, calls, tokens};
 
@@ -21,6 +22,7 @@ fn its_replies_are_read_like_geminis() {
     let session = home.show("tab");
     assert_eq!((&session["cli"], tokens(&session)), (&json!("tabnine"), [10, 5, 0, 0]));
     assert_eq!(calls(&session)[0]["universal"], "shell.exec");
+    assert_outlives(&home, ".tabnine");
 }
 
 #[test]

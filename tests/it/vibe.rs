@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::archive::assert_outlives;
 use crate::fixtures::{Claude, chat_call, merged, time};
 use crate::home::{Home, calls, column, failures, prompts, tokens};
 
@@ -53,6 +54,7 @@ fn a_turn_that_is_only_in_the_journal_is_read() {
         (vec!["One", "Two"], [170, 5, 30, 0], vec![true])
     );
     assert_eq!(calls(&session)[0]["output"], "No rule");
+    assert_outlives(&home, ".vibe");
 }
 
 #[test]
@@ -93,6 +95,7 @@ fn both_older_layouts_are_read_with_their_edits() {
         );
         assert!(home.text(&["session", "show", id, "--format", "md"]).contains("+new line"));
     }
+    assert_outlives(&home, ".vibe");
 }
 
 #[test]
@@ -126,4 +129,5 @@ fn an_imported_session_keeps_its_tokens_and_is_no_fork_of_itself() {
     let session = home.show(id);
     assert_eq!((home.listed(&[]).len(), session.get("parent")), (1, None));
     assert_eq!((prompts(&session), tokens(&session)), (vec!["One", "Two"], [80, 5, 30, 0]));
+    assert_outlives(&home, ".vibe");
 }

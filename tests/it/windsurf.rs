@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::archive::assert_outlives;
 use crate::home::{Home, calls, failures, prompts};
 
 fn step(kind: &str, fields: Value) -> Value {
@@ -28,6 +29,7 @@ fn a_transcript_is_read_and_can_be_handed_over_but_not_resumed() {
         let refused = home.run(arguments);
         assert!(refused.code == 1 && refused.err.contains("Windsurf has no command that resumes"), "{}", refused.err);
     }
+    assert_outlives(&home, ".windsurf");
 }
 
 #[test]

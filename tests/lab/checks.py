@@ -7,6 +7,7 @@ import re
 import sys
 import time
 
+from archiving import STORES, restored, travels
 from capturing import hooks, sweeps
 from summaries import summary
 from world import (
@@ -114,6 +115,11 @@ def cases(options):
         yield from ((summary, name) for name in ["claude", "codex"] if name in names)
     if "capture" in options.checks:
         yield from [(hooks,), (sweeps,)]
+    if "archive" in options.checks:
+        yield from ((restored, name) for name in names if name in STORES)
+    if "machines" in options.checks:
+        targets = [name for name in ["codex", "claude"] if name in names]
+        yield from ((travels, sharing, name) for name in targets for sharing in ["summary", "shared"])
     if options.others:
         config = HOME / ".config/everywhere/config.toml"
         config.parent.mkdir(parents=True, exist_ok=True)
@@ -125,7 +131,8 @@ def cases(options):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("checks", nargs="*", default=["native", "pairs", "chain", "summaries", "capture"])
+    checks = ["native", "pairs", "chain", "summaries", "capture", "archive", "machines"]
+    parser.add_argument("checks", nargs="*", default=checks)
     parser.add_argument("--agents", type=lambda text: text.split(","), default=list(AGENTS))
     parser.add_argument("--others", help="a home folder, outside /home, each of whose sessions is handed to each agent")
     options, server, outcomes = parser.parse_args(), set_up(), []

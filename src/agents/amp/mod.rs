@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Agent, Fetcher, Intake, Launch, Profile, Resuming, Scan, Source};
+use super::{Agent, Belongings, Fetcher, Intake, Launch, Profile, Resuming, Scan, Source};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -52,6 +52,10 @@ impl Agent for Amp {
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         vec![(root.join(THREADS), false)]
+    }
+
+    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
+        Some(Belongings::of(source))
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Agent, Intake, Launch, Profile, Resuming, Scan, Source, Stamp, paths, sqlite};
+use super::{Agent, Belongings, Intake, Launch, Profile, Resuming, Scan, Source, Stamp, paths, sqlite};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -71,6 +71,10 @@ impl Agent for Antigravity {
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         vec![(root.join(BRAIN), true), (root.join(CONVERSATIONS), false)]
+    }
+
+    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
+        Some(Belongings::of(source))
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Claude Code: one JSON Lines file per session, and one per sub-agent in a folder beside it.
 
 mod ask;
+mod keeping;
 mod plugin;
 mod read;
 mod rows;
@@ -14,7 +15,8 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::{
-    Adopting, Adoption, Agent, Intake, Launch, Oracle, Profile, Resuming, Scan, Source, Stamp, program, records,
+    Adopting, Adoption, Agent, Belongings, Intake, Launch, Oracle, Profile, Resuming, Retention, Scan, Source, Stamp,
+    program, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -83,6 +85,14 @@ impl Agent for Claude {
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         vec![(root.join("projects"), true)]
+    }
+
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        Some(keeping::belongings(root, source))
+    }
+
+    fn retention(&self, root: &Path) -> Option<Retention> {
+        Some(keeping::retention(root))
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

@@ -16,7 +16,9 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::records::{self, Lines};
-use super::{Adopting, Adoption, Agent, Intake, Launch, Oracle, Preparation, Profile, Resuming, Scan, Source, json};
+use super::{
+    Adopting, Adoption, Agent, Belongings, Intake, Launch, Oracle, Preparation, Profile, Resuming, Scan, Source, json,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -111,6 +113,10 @@ impl Agent for Codex {
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         vec![(root.join(SESSIONS), true), (root.join(ARCHIVED), true), (root.join(NAMES), false)]
+    }
+
+    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
+        Some(Belongings::of(source))
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

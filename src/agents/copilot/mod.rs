@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, paths, program};
+use super::keeping::files_in;
+use super::{
+    Adopting, Adoption, Agent, Belongings, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, paths, program,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -78,6 +81,14 @@ impl Agent for Copilot {
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         vec![(root.join(SESSIONS), true)]
+    }
+
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        let beside = source.key.strip_suffix(EVENTS).into_iter().flat_map(|folder| {
+            let notes = [WORKSPACE, "plan.md"].map(|name| format!("{folder}{name}"));
+            files_in(root, &format!("{folder}checkpoints")).into_iter().chain(notes)
+        });
+        Some(Belongings::of(source).with(beside))
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

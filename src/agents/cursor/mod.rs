@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Agent, Intake, Launch, Profile, Resuming, Scan, Source, Stamp, paths, sqlite};
+use super::{Agent, Belongings, Intake, Launch, Profile, Resuming, Scan, Source, Stamp, paths, sqlite};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -95,6 +95,11 @@ impl Agent for Cursor {
     /// The editor writes to its database all the time, and its chats have transcripts too.
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         if is_editor(root) { Vec::new() } else { vec![(root.join(CHATS), true), (root.join(PROJECTS), true)] }
+    }
+
+    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
+        // A chat is reopened from its database.
+        Some(Belongings { incomplete: true, ..Belongings::of(source) })
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

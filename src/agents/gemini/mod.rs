@@ -1,5 +1,6 @@
 //! Gemini CLI: one JSON or JSON Lines file per session, in a folder per project. Upgrades leave copies behind.
 
+mod keeping;
 pub mod messages;
 mod read;
 mod write;
@@ -9,9 +10,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use keeping::{belongings, revive};
 pub use read::{read, record_response, typed};
 
-use super::{Adopting, Adoption, Agent, Intake, Launch, Profile, Resuming, Scan, Source, Stamp, records};
+use super::{
+    Adopting, Adoption, Agent, Belongings, Intake, Launch, Profile, Resuming, Retention, Scan, Source, Stamp, records,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -101,6 +105,18 @@ impl Agent for Gemini {
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         vec![(root.join("tmp"), true)]
+    }
+
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        Some(belongings(root, source))
+    }
+
+    fn retention(&self, root: &Path) -> Option<Retention> {
+        keeping::retention(root)
+    }
+
+    fn revive(&self, unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
+        revive(unpacked, root, file)
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

@@ -54,7 +54,7 @@ fn tool_call(call: &Exchange, time: &str) -> Value {
 }
 
 /// The folder in which the CLI will look for this directory's sessions, and whether it has yet to be marked as that.
-fn project_folder(root: &Path, cwd: &str) -> (PathBuf, bool) {
+pub(super) fn project_folder(root: &Path, cwd: &str) -> (PathBuf, bool) {
     let all = root.join("tmp");
     let listed = records::document::<Projects>(&root.join(PROJECTS)).map(|list| list.projects).unwrap_or_default();
     let owned = |folder: &PathBuf| project_of(folder).is_none_or(|project| project == cwd);

@@ -11,8 +11,10 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::json::Count;
+use super::keeping::files_in;
 use super::{
-    Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, Stamp, paths, program,
+    Adopting, Adoption, Agent, Belongings, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, Stamp, paths,
+    program,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, Tokens, ToolKind};
@@ -117,6 +119,10 @@ impl Agent for Kimi {
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         vec![(root.join(SESSIONS), true)]
+    }
+
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        Some(Belongings::of(source).with(files_in(root, &source.key)))
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

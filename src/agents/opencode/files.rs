@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::read::{Info, Message, Reader};
-use crate::agents::{Scan, Source, Stamp, records};
+use crate::agents::{Belongings, Scan, Source, Stamp, records};
 use crate::session::{Recorder, Time};
 
 /// Messages and parts are rewritten in place, which leaves no trace on their folders. Looking at every file is slow,
@@ -91,6 +91,14 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
         reader.end(recorder);
     }
     Ok(())
+}
+
+pub fn belongings(root: &Path, source: &Source) -> Belongings {
+    let messages = Layout::of(root, &source.key).contents(drop);
+    let files = messages.into_iter().flat_map(|(_, message, parts)| parts.into_iter().chain([message]));
+    let mut belongings = Belongings::of(source);
+    belongings.own.extend(files.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned())));
+    belongings
 }
 
 /// The session as `opencode import` takes it.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Adopting, Adoption, Agent, Intake, Launch, Preparation, Profile, Resuming, Scan, Source};
+use super::{Adopting, Adoption, Agent, Belongings, Intake, Launch, Preparation, Profile, Resuming, Scan, Source};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -97,6 +97,10 @@ impl Agent for OpenCode {
                 (root.join("storage/message"), true),
             ],
         }
+    }
+
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        Some(files::belongings(root, source))
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

@@ -11,7 +11,8 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::{
-    Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, gemini, paths, records,
+    Adopting, Adoption, Agent, Belongings, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, gemini, paths,
+    records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -97,6 +98,13 @@ impl Agent for Qwen {
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         vec![(root.join(PROJECTS), true)]
+    }
+
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        Some(match source.key.strip_suffix(".jsonl").filter(|_| source.key.starts_with(PROJECTS)) {
+            Some(stem) => Belongings::of(source).with([format!("{stem}.meta.json")]),
+            None => gemini::belongings(root, source),
+        })
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

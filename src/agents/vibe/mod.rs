@@ -11,7 +11,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Adopting, Adoption, Agent, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, paths, records};
+use super::keeping::files_in;
+use super::{
+    Adopting, Adoption, Agent, Belongings, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, paths, records,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -91,6 +94,25 @@ impl Agent for Vibe {
             scan.add(format!("{UNIFIED}/{}", session.name), stamp);
         }
         legacy::discover(root, scan);
+    }
+
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        let key = &source.key;
+        Some(match root.join(key).is_dir() {
+            // Files are restored in reverse, so the one that makes it a session comes first.
+            true if key.starts_with(UNIFIED) => {
+                let (mut own, current) = (files_in(root, key), format!("{key}/{CURRENT}"));
+                own.sort_by_key(|file| *file != current);
+                Belongings { own, ..Belongings::default() }
+            }
+            true => {
+                // A sub-agent is linked to its session by that one's `meta.json`.
+                let owner = key.split('/').next().unwrap_or(key);
+                let side = vec![format!("{key}/{META}"), format!("{owner}/{META}")];
+                Belongings { own: vec![format!("{key}/{MESSAGES}")], side, incomplete: false }
+            }
+            false => Belongings::of(source),
+        })
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

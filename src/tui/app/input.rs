@@ -17,6 +17,8 @@ use crate::tui::theme::Theme;
 use crate::tui::{Ending, menus};
 
 const LONGEST_PASTE: usize = 2000;
+/// The chore that ends in a question.
+const ASKING: &str = "looking";
 
 pub fn one_line_box(text: &str, placeholder: &str, theme: Theme) -> TextArea<'static> {
     let mut area = TextArea::new(vec![text::one_line(text, LONGEST_PASTE)]);
@@ -52,7 +54,11 @@ impl App {
     fn must_wait(&self, input: &Input) -> bool {
         let unlisted = self.list.results.found.is_empty() && self.indexing != Indexing::Idle;
         match (self.context(), self.action_of(input)) {
-            (Context::List, Some(Action::Resume | Action::Read | Action::Copy | Action::Save)) => {
+            // It is meant for the question.
+            _ if self.chores.contains(&ASKING) => {
+                !matches!(self.action_of(input), Some(Action::Quit | Action::Suspend))
+            }
+            (Context::List, Some(Action::Resume | Action::Read | Action::Copy | Action::Save | Action::Forget)) => {
                 self.is_searching() || unlisted
             }
             // Leaving would cut a save short. Ctrl-C still does.
@@ -129,7 +135,7 @@ impl App {
             (Action::Copy, reading) => {
                 self.menu = selected.map(|it| menus::copy(it, self.preview.reader.as_ref().filter(|_| reading)))
             }
-            (Action::Save | Action::Sync, _) => self.start_chore(action),
+            (Action::Save | Action::Sync | Action::Forget, _) => self.start_chore(action),
             (Action::Stats, _) => self.effects.push(Effect::Work(Work::Stats(self.request.clone(), self.setup.theme))),
             (Action::Read, _) => self.reading = true,
             (Action::Back, true) => self.reading = false,
@@ -157,11 +163,19 @@ impl App {
                 return self.status = Some(Status::Problem("The demo has no memory repo".to_owned()));
             }
             _ if action == Action::Sync => ("syncing", Chore::Sync),
+            Some((_, found)) if action == Action::Forget => {
+                let catalog = Arc::clone(&self.list.results.catalog);
+                (ASKING, Chore::OfferToForget { catalog, entry: found.entry, theme: self.setup.theme })
+            }
             Some((_, found)) => {
                 ("saving", Chore::Save { catalog: Arc::clone(&self.list.results.catalog), entry: found.entry })
             }
             None => return,
         };
+        self.queue(label, chore);
+    }
+
+    fn queue(&mut self, label: &'static str, chore: Chore) {
         if self.chores.len() < 100 {
             self.chores.push_back(label);
             self.effects.push(Effect::Work(Work::Chore(chore)));
@@ -267,7 +281,8 @@ impl App {
             Some(Choice::Copy { what, text }) => self.effects.push(Effect::Copy { what, text }),
             Some(Choice::Resume(step)) => self.effects.push(Effect::Resume(step)),
             Some(Choice::Turn(turn)) => self.preview.reader.iter_mut().for_each(|reader| reader.go_to_turn(turn)),
-            None => {}
+            Some(Choice::Forget(target)) => self.queue("forgetting", Chore::Forget(target)),
+            Some(Choice::Cancel) | None => {}
         }
     }
 

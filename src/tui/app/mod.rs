@@ -59,6 +59,7 @@ pub struct App {
     pub chores: VecDeque<&'static str>,
     pub unpushed: Option<usize>,
     pub failing: Option<&'static str>,
+    pub expiring: usize,
     /// The generation of the latest request that the user made.
     asked: u64,
     opened: Option<Time>,
@@ -93,6 +94,7 @@ impl App {
             chores: VecDeque::new(),
             unpushed: None,
             failing: None,
+            expiring: 0,
             asked,
             opened,
             goal: None,
@@ -152,7 +154,8 @@ impl App {
                 }
             }
             Event::Chosen(chosen) => self.effects.push(Effect::End(Ending::Resume(chosen))),
-            Event::ChoreDone(status) => (_, self.status) = (self.chores.pop_front(), Some(status)),
+            Event::ChoreDone(status) => (_, self.status) = (self.chores.pop_front(), status),
+            Event::Expiring(count) => self.expiring = count,
             Event::Failing(what) => self.failing = what,
             Event::Unpushed(commits) => self.unpushed = commits,
             Event::Status(status) => self.status = Some(status),

@@ -86,6 +86,10 @@ fn progress(app: &App) -> Styled {
         _ => match (app.failing, app.unpushed) {
             (Some(what), _) => Styled::new(&format!("{what} is failing: see `everywhere doctor` "), theme.warning()),
             (_, Some(commits @ 1..)) => Styled::new(&format!("↑ {commits} not pushed "), theme.warning()),
+            _ if app.expiring > 0 => {
+                let sessions = everywhere::present::human::count(app.expiring, "session");
+                Styled::new(&format!("{sessions} about to be deleted: see `everywhere doctor` "), theme.warning())
+            }
             _ => Styled::default(),
         },
     }

@@ -3,7 +3,7 @@
 use everywhere::index::Entry;
 use everywhere::present::{self, human};
 use everywhere::search::Member;
-use everywhere::session::{Origin, Touch};
+use everywhere::session::Touch;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -75,13 +75,10 @@ fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styl
         about.headless.then(|| "headless".to_owned()),
     ];
     let names: Vec<&str> = changed.iter().take(20).map(|file| present::within(entry, &file.path)).collect();
-    let files = match changed.len() {
-        _ if about.origin == Origin::Record => {
-            let machine = about.machine.as_ref().map(|machine| format!("from {machine}; ")).unwrap_or_default();
-            Styled::new(&format!("{machine}only its summary and excerpts are here"), theme.warning())
-        }
-        0 => faint(app.preview.reader.as_ref().map(|_| "no files changed".to_owned())),
-        count => Styled::new(&format!("{} changed ", human::count(count, "file")), theme.good())
+    let files = match (present::whereabouts(entry), changed.len()) {
+        (Some(kept), _) => Styled::new(&kept, theme.warning()),
+        (_, 0) => faint(app.preview.reader.as_ref().map(|_| "no files changed".to_owned())),
+        (_, count) => Styled::new(&format!("{} changed ", human::count(count, "file")), theme.good())
             .and(&names.join(", "), theme.faint()),
     };
     vec![
@@ -121,7 +118,7 @@ fn tree(app: &App, entry: &Entry, family: &[Member]) -> Vec<Styled> {
         let last = match &member.title {
             _ if member.id == entry.id => Styled::new(&format!("◂ here  {keys}"), theme.accent()),
             Some(title) if *title == entry.title => Styled::default(),
-            title => Styled::new(title.as_deref().unwrap_or("deleted"), theme.faint().italic()),
+            title => Styled::new(title.as_deref().unwrap_or("not here"), theme.faint().italic()),
         };
         Styled::new(&member.branches, theme.faint())
             .then(&agent_name(app, member, entry))

@@ -76,7 +76,11 @@ fn badge(app: &App, entry: &Entry) -> Styled {
         Some(Relation::Fork | Relation::Handoff) => "↳ ",
         _ => "",
     };
-    Styled::new(badge, app.setup.theme.faint())
+    let place = match (entry.about.origin, entry.machine()) {
+        (Origin::Archive, _) => "▣ ".to_owned(),
+        (_, machine) => machine.map(|name| format!("@{} ", styled::fit(name, 12))).unwrap_or_default(),
+    };
+    Styled::new(&place, app.setup.theme.warning()).and(badge, app.setup.theme.faint())
 }
 
 fn snippet(app: &App, entry: &Entry, hit: Option<&Hit>, room: usize) -> Styled {

@@ -1,17 +1,20 @@
-//! Saving and syncing, one after the other, since none of them may be dropped.
+//! Saving, syncing and forgetting, one after the other, since none of them may be dropped.
 
 use anyhow::Result;
 use crossbeam_channel::Receiver;
-use everywhere::capture::State;
+use everywhere::capture::{self, State};
+use everywhere::forget::Target;
 use everywhere::history::History;
-use everywhere::setup::Installed;
+use everywhere::setup::{self, Installed};
 use everywhere::{memory, save};
 
 use crate::tui::event::{Chore, Event, Status};
+use crate::tui::menus;
 
 pub fn serve(history: &History, chores: &Receiver<Chore>, tell: &mut dyn FnMut(Event)) {
     for chore in chores {
-        let status = carry_out(history, chore).unwrap_or_else(|error| Status::Problem(format!("{error:#}")));
+        let status =
+            carry_out(history, chore, tell).unwrap_or_else(|error| Some(Status::Problem(format!("{error:#}"))));
         tell_standing(history, tell);
         tell(Event::ChoreDone(status));
     }
@@ -20,13 +23,33 @@ pub fn serve(history: &History, chores: &Receiver<Chore>, tell: &mut dyn FnMut(E
 pub fn tell_standing(history: &History, tell: &mut dyn FnMut(Event)) {
     let state =
         if Installed::exists(&history.environment) { State::load(&history.environment) } else { State::default() };
-    tell(Event::Failing(state.capture_error().map(|_| "capture").or(state.sync_error.as_ref().map(|_| "sync"))));
+    let faults = [
+        ("archiving", state.archive_error.as_deref()),
+        ("capture", state.capture_error()),
+        ("sync", state.sync_error.as_deref()),
+    ];
+    tell(Event::Failing(faults.into_iter().find_map(|(what, error)| error.map(|_| what))));
     tell(Event::Unpushed(memory::unpushed(&history.memory_root())));
 }
 
-fn carry_out(history: &History, chore: Chore) -> Result<Status> {
-    Ok(match chore {
-        Chore::Save { catalog, entry } => match save::save(history, &catalog, &catalog[entry])? {
+pub fn tell_expiring(history: &History, tell: &mut dyn FnMut(Event)) {
+    tell(Event::Expiring(history.catalog().map_or(0, |catalog| setup::endangered(history, &catalog).len())));
+}
+
+fn carry_out(history: &History, chore: Chore, tell: &mut dyn FnMut(Event)) -> Result<Option<Status>> {
+    Ok(Some(match chore {
+        Chore::OfferToForget { catalog, entry, theme } => {
+            let target = Target::of(history, &catalog, &catalog[entry]);
+            let remains = target.remains(history);
+            tell(Event::Menu(menus::forget(target, &remains, theme)));
+            return Ok(None);
+        }
+        Chore::Forget(target) => {
+            target.forget(history)?;
+            tell(Event::Indexed);
+            Status::Done(format!("Forgot it; `everywhere forget --undo {}` allows capturing it again", target.id))
+        }
+        Chore::Save { catalog, entry } => match capture::save_now(history, &catalog, &catalog[entry])? {
             save::Saving { failure: Some(cause), .. } => {
                 Status::Problem(format!("Saved without a new summary: {cause}"))
             }
@@ -40,5 +63,5 @@ fn carry_out(history: &History, chore: Chore) -> Result<Status> {
             let synced = memory::sync(&history.environment, &history.memory_root(), None, false)?;
             State::forget_sync_error(&history.environment).map(|()| Status::Done(synced.to_string()))?
         }
-    })
+    }))
 }

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Receiver;
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
-use everywhere::lineage;
 use everywhere::search::Families;
 use everywhere::session::SessionId;
 use foldhash::HashMap;
@@ -35,7 +34,7 @@ pub fn serve(history: &History, requests: &Receiver<Load>, tell: &mut dyn FnMut(
         let mut transcript = match history.read_until(&catalog, entry, &stop) {
             _ if !requests.is_empty() => continue,
             Ok(session) => {
-                let family = Families::new(&catalog, lineage::recorded(&history.environment)).tree(entry.id, false);
+                let family = Families::new(&catalog, history.lineage()).tree(entry.id, false);
                 Transcript::new(Document { entry: entry.clone(), session }, family)
             }
             Err(error) => {

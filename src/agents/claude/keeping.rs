@@ -1,0 +1,49 @@
+//! Which files go with a transcript, and when Claude Code deletes them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use memchr::memmem::Finder;
+use serde::Deserialize;
+
+use super::SIDE_FILES;
+use crate::agents::keeping::files_in;
+use crate::agents::records::{self, Lines};
+use crate::agents::{Belongings, Retention, Source, paths};
+
+pub fn belongings(root: &Path, source: &Source) -> Belongings {
+    let folder = source.key.strip_suffix(".jsonl").unwrap_or(&source.key);
+    // Sub-agents are sources of their own.
+    let beside = files_in(root, folder).into_iter().filter(|file| !file.starts_with(&format!("{folder}/subagents/")));
+    Belongings::of(source).with(beside).with([format!("{folder}.meta.json")]).with(named_outputs(root, folder))
+}
+
+/// A sub-agent's large outputs lie in its session's folder, and those that a fork inherited in its parent's.
+fn named_outputs(root: &Path, folder: &str) -> BTreeSet<String> {
+    let (mut files, marker) = (BTreeSet::new(), format!("/{SIDE_FILES}/"));
+    let [top, project, owner, ..] = folder.split('/').collect::<Vec<_>>()[..] else { return files };
+    let (finder, Ok(mut lines)) = (Finder::new(&marker), Lines::open(&root.join(format!("{folder}.jsonl")))) else {
+        return files;
+    };
+    while let Ok(Some(line)) = lines.next() {
+        for at in finder.find_iter(line.bytes) {
+            let named = line.bytes[..at].rsplit(|byte| *byte == b'/').next();
+            let name = line.bytes[at + marker.len()..].split(|byte| b" \\\"".contains(byte)).next();
+            let [named, name] = [named, name].map(|it| str::from_utf8(it?).ok().filter(|it| paths::is_one_step(it)));
+            for (session, name) in [Some(owner), named].into_iter().filter_map(|session| session.zip(name)) {
+                files.insert(format!("{top}/{project}/{session}/{SIDE_FILES}/{name}"));
+            }
+        }
+    }
+    files
+}
+
+pub fn retention(root: &Path) -> Retention {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Settings {
+        cleanup_period_days: u32,
+    }
+    let days = records::document::<Settings>(&root.join("settings.json")).map_or(30, |it| it.cleanup_period_days);
+    Retention { hours: days.saturating_mul(24), by_file_time: true }
+}

@@ -1,0 +1,60 @@
+//! What an adapter says so that its sessions can outlive it: which files make one up, and when it deletes them.
+
+use std::path::Path;
+
+use super::{Scan, Source};
+
+/// The files of a source, below the store's root.
+#[derive(Debug, Default)]
+pub struct Belongings {
+    /// The conversation itself. If these shrink, something was lost.
+    pub own: Vec<String>,
+    /// What goes with it, if it is there. Several sources may name one such file.
+    pub side: Vec<String>,
+    /// The agent needs more than these to reopen it, such as a database.
+    pub incomplete: bool,
+}
+
+/// When an agent deletes a session by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Retention {
+    pub hours: u32,
+    /// Otherwise it goes by the time of the last turn.
+    pub by_file_time: bool,
+}
+
+impl Belongings {
+    /// The files that the source names, but for databases.
+    pub fn of(source: &Source) -> Self {
+        let named = if source.files.is_empty() { std::slice::from_ref(&source.key) } else { &source.files };
+        let own: Vec<String> = named.iter().filter(|file| is_document(file)).cloned().collect();
+        Self { incomplete: own.len() < named.len(), own, side: Vec::new() }
+    }
+
+    pub fn with(mut self, side: impl IntoIterator<Item = String>) -> Self {
+        self.side.extend(side);
+        self
+    }
+}
+
+/// A database may hold other sessions or a login, and a lock would outlive its holder.
+fn is_document(file: &str) -> bool {
+    let ending = file.rsplit_once('.').map_or("", |(_, ending)| ending);
+    !["db", "vscdb", "sqlite", "sqlite3", "lock"].contains(&ending.split('-').next().unwrap_or(ending))
+}
+
+/// The documents in a folder and below it. Links are left out, since they could lead anywhere.
+pub fn files_in(root: &Path, folder: &str) -> Vec<String> {
+    let (mut files, mut pending) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(folder) = pending.pop().filter(|folder| !root.join(folder).is_symlink()) {
+        for found in Scan::default().list(&root.join(&folder)) {
+            let path = format!("{folder}/{}", found.name);
+            if found.is_real_folder() {
+                pending.push(path);
+            } else if is_document(&found.name) {
+                files.push(path);
+            }
+        }
+    }
+    files
+}

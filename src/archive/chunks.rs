@@ -1,0 +1,77 @@
+//! A file as zstd chunks that are named by their content, so that only what has changed is ever compressed again.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::files;
+
+/// Every chunk of a file but the last has this many bytes, and none has more.
+pub const SIZE: usize = 4 << 20;
+const LEVEL: i32 = 3;
+
+/// A failure to write, which the next source would meet too.
+#[derive(Debug, thiserror::Error)]
+#[error("the archive cannot be written")]
+pub struct Unwritable;
+
+/// The folder with one source's chunks.
+pub struct Chunks(pub PathBuf);
+
+pub fn name(content: &[u8]) -> String {
+    format!("{:032x}", xxh3_128(content))
+}
+
+/// Hands a file to `take`, a chunk at a time.
+pub fn split(path: &Path, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let cannot_read = || format!("cannot read {}", path.display());
+    let file = File::open(path).with_context(cannot_read)?;
+    let mut chunk = Vec::with_capacity(SIZE.min(file.metadata()?.len() as usize + 1));
+    loop {
+        chunk.clear();
+        (&file).take(SIZE as u64).read_to_end(&mut chunk).with_context(cannot_read)?;
+        if !chunk.is_empty() {
+            take(&chunk)?;
+        }
+        if chunk.len() < SIZE {
+            return Ok(());
+        }
+    }
+}
+
+impl Chunks {
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.join(format!("{name}.zst"))
+    }
+
+    /// Returns the chunk's name.
+    pub fn put(&self, content: &[u8]) -> Result<String> {
+        let name = name(content);
+        if !self.path(&name).exists() {
+            files::replace(&self.path(&name), &zstd::bulk::compress(content, LEVEL)?).context(Unwritable)?;
+        }
+        Ok(name)
+    }
+
+    pub fn get(&self, wanted: &str) -> Result<Vec<u8>> {
+        let read = || {
+            let mut content = Vec::new();
+            zstd::Decoder::new(File::open(self.path(wanted))?)?.take(SIZE as u64 + 1).read_to_end(&mut content)?;
+            ensure!(content.len() <= SIZE && name(&content) == wanted, "it is damaged");
+            Ok(content)
+        };
+        read().with_context(|| format!("cannot read {}", self.path(wanted).display()))
+    }
+
+    /// Removes all others, and what a kill left half written.
+    pub fn retain(&self, is_used: impl Fn(&str) -> bool) {
+        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            if !is_used(entry.file_name().to_string_lossy().trim_end_matches(".zst")) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}

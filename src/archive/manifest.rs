@@ -1,0 +1,98 @@
+//! What the archive knows of one copy of a source.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::FORMAT_VERSION;
+use super::chunks::Unwritable;
+use crate::agents::Source;
+use crate::files;
+use crate::session::Time;
+
+#[derive(Debug, thiserror::Error)]
+#[error("it has format version {0}, and this release knows only {FORMAT_VERSION}; upgrade everywhere")]
+pub struct TooNew(u32);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format_version: u32,
+    /// The agent's ids of the sessions in it.
+    pub sessions: Vec<String>,
+    /// Our id of the session that it worked for.
+    pub subagent_of: Option<String>,
+    /// Some stores name it only in a file that all sessions share.
+    pub project: Option<String>,
+    /// These four are the [`Source`].
+    pub key: String,
+    pub files: Vec<String>,
+    pub name: Option<String>,
+    pub lines: Vec<String>,
+    /// The keys of the sources that it continues.
+    pub needs: Vec<String>,
+    /// The agent cannot reopen it from these files alone.
+    pub incomplete: bool,
+    pub contents: Vec<Content>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Content {
+    /// Below the store's root.
+    pub path: String,
+    pub side: bool,
+    pub size: u64,
+    pub modified: Time,
+    /// The file's change time, in seconds and nanoseconds.
+    pub changed: (i64, i64),
+    pub chunks: Vec<String>,
+}
+
+/// One of the archive's JSON files. `None` if it is not there.
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format_version: u32,
+    }
+    let parse = |bytes: Vec<u8>| {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let Versioned { format_version } = serde_json::from_slice(bytes)?;
+        ensure!(format_version <= FORMAT_VERSION, TooNew(format_version));
+        Ok(Some(serde_json::from_slice(bytes)?))
+    };
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map_err(Into::into).and_then(parse).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+pub fn write(path: &Path, value: &impl Serialize) -> Result<()> {
+    files::replace(path, &serde_json::to_vec(value)?).context(Unwritable)
+}
+
+impl Manifest {
+    pub fn load(path: &Path) -> Result<Option<Self>> {
+        let Some(manifest) = read::<Self>(path)? else { return Ok(None) };
+        let contents = manifest.contents.iter().flat_map(|content| content.chunks.iter().chain([&content.path]));
+        let is_safe = contents.chain(&manifest.files).chain([&manifest.key]).all(|it| files::is_inside(it));
+        ensure!(is_safe, "{} names a file outside its store", path.display());
+        Ok(Some(manifest))
+    }
+
+    pub fn source(&self) -> Source {
+        let Self { key, files, name, lines, .. } = self.clone();
+        Source { key, files, name, lines, ..Source::default() }
+    }
+
+    pub fn content(&self, path: &str) -> Option<&Content> {
+        self.contents.iter().find(|content| content.path == path)
+    }
+
+    /// The size of the conversation, without its side files.
+    pub fn own_bytes(&self) -> u64 {
+        self.contents.iter().filter(|content| !content.side).map(|content| content.size).sum()
+    }
+}

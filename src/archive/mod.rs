@@ -1,0 +1,57 @@
+//! Copies of the sessions that live in files, which outlast the agents' clean-ups. They never leave this machine.
+//!
+//! The archive has a [`Shelf`] for each store. On it, each source has a manifest that lists its files as chunks.
+
+mod chunks;
+mod keep;
+mod manifest;
+mod remove;
+mod restore;
+mod shelf;
+mod store;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+pub use keep::Kept;
+pub use restore::Restored;
+pub use shelf::Shelf;
+pub use store::ARCHIVE;
+
+use crate::agents::Scan;
+use crate::environment::Environment;
+use crate::files;
+
+const FORMAT_VERSION: u32 = 1;
+
+pub struct Archive {
+    pub root: PathBuf,
+}
+
+impl Archive {
+    /// It need not exist.
+    pub fn of(environment: &Environment) -> Self {
+        Self { root: environment.data_folder().join("archive") }
+    }
+
+    pub fn shelves(&self) -> Vec<Shelf> {
+        let folders = Scan::default().list(&self.root).into_iter().filter(|found| found.name.contains('-'));
+        folders.map(|found| Shelf::at(&found.path())).collect()
+    }
+
+    /// The size of all its files.
+    pub fn bytes(&self) -> u64 {
+        let mut bytes = 0;
+        Scan::default().walk(&self.root, ".", &mut |scan, _, found| bytes += scan.file(found).map_or(0, |it| it.len()));
+        bytes
+    }
+}
+
+/// Waits until no other process changes the archive.
+fn lock(archive: &Path) -> Result<File> {
+    files::create_folder(archive)?;
+    let locked = File::open(archive).and_then(|folder| folder.lock().map(|()| folder));
+    locked.with_context(|| format!("cannot lock {}", archive.display()))
+}

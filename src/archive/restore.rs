@@ -1,0 +1,140 @@
+//! Unpacking copies into a private folder, to be read there or linked from there into the agent's store.
+
+use std::fs::{self, File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use foldhash::HashSet;
+use tempfile::TempDir;
+
+use super::Shelf;
+use super::manifest::{Content, Manifest};
+use super::shelf::{stem, stem_of};
+use crate::agents::{self, OnlyAsCopy, Scan, Source, Store};
+use crate::files::{self, NewFiles};
+
+/// Each folder in it is named after the process that uses it.
+const UNPACKED: &str = "unpacked";
+
+/// Files in the layout of the agent's store. They vanish with this.
+pub(super) struct Unpacked {
+    pub folder: TempDir,
+    /// Each comes before what it needs.
+    pub manifests: Vec<Manifest>,
+}
+
+/// A session that is back in its store, and is taken out again unless its files are kept.
+pub struct Restored {
+    pub files: NewFiles,
+    pub source: Source,
+}
+
+/// Removes what killed processes had unpacked.
+pub(super) fn clear_leftovers(archive: &Path) {
+    for found in Scan::default().list(&archive.join(UNPACKED)) {
+        if !found.name.split('-').next().and_then(|pid| pid.parse().ok()).is_some_and(agents::is_alive) {
+            let _ = fs::remove_dir_all(found.path());
+        }
+    }
+}
+
+impl Shelf {
+    /// Unpacks the copies whose manifests have these names, with those that they need and that are `wanted`.
+    pub(super) fn unpack(&self, names: &[String], wanted: impl Fn(&str) -> bool) -> Result<Unpacked> {
+        let all = self.archive().join(UNPACKED);
+        clear_leftovers(self.archive());
+        files::create_folder(&all)?;
+        let prefix = format!("{}-", std::process::id());
+        let folder =
+            tempfile::Builder::new().prefix(&prefix).permissions(Permissions::from_mode(0o700)).tempdir_in(&all);
+        let folder = folder.with_context(|| format!("cannot unpack into {}", all.display()))?;
+        let (mut names, mut manifests, mut next) = (names.to_vec(), Vec::new(), 0);
+        while let Some(name) = names.get(next).cloned() {
+            next += 1;
+            let path = self.root.join(&name);
+            let manifest = Manifest::load(&path)?.with_context(|| format!("{} is gone", path.display()))?;
+            for content in manifest.contents.iter().filter(|content| !folder.path().join(&content.path).exists()) {
+                self.unpack_file(stem_of(&name), content, &folder.path().join(&content.path))?;
+            }
+            for name in self.latest_copies(&manifest.needs, &wanted) {
+                if names.iter().all(|known| stem_of(known) != stem_of(&name)) {
+                    names.push(name);
+                }
+            }
+            manifests.push(manifest);
+        }
+        Ok(Unpacked { folder, manifests })
+    }
+
+    /// The names of the manifests of those of these sources that are wanted and have one.
+    fn latest_copies(&self, keys: &[String], wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let paths = keys.iter().filter(|key| wanted(key)).map(|key| self.manifest(&stem(key), 0));
+        paths.filter(|path| path.exists()).filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect()
+    }
+
+    fn unpack_file(&self, stem: &str, content: &Content, path: &Path) -> Result<()> {
+        let cannot_write = || format!("cannot write {}", path.display());
+        files::create_folder(path.parent().unwrap_or(path))?;
+        let mut file =
+            File::options().write(true).create_new(true).mode(0o600).open(path).with_context(cannot_write)?;
+        for name in &content.chunks {
+            file.write_all(&self.chunks(stem).get(name)?).with_context(cannot_write)?;
+        }
+        // Some stores keep no other time.
+        file.set_modified(content.modified.utc().into()).with_context(cannot_write)
+    }
+
+    /// Puts copies back into a store, by the names of their manifests: a session's first, then its sub-agents'.
+    pub fn restore(&self, names: &[String], store: &Store) -> Result<Restored> {
+        let live = live_keys(store);
+        let unpacked = self.unpack(names, |key| !live.contains(key))?;
+        let session = unpacked.manifests.first().context("there is nothing to restore")?;
+        ensure!(!session.incomplete, OnlyAsCopy("the agent needs its database, which is never archived"));
+        let (files, moved) = put_back(&unpacked, store)?;
+        let mut source = session.source();
+        source.key = moved.unwrap_or(source.key);
+        Ok(Restored { files, source })
+    }
+
+    /// Puts back the deleted sources that one in the store continues.
+    pub fn restore_needs(&self, source: &Source, store: &Store) -> Result<NewFiles> {
+        let copy = Manifest::load(&self.manifest(&stem(&source.key), 0)).unwrap_or_default();
+        let Some(Manifest { needs, .. }) = copy.filter(|copy| !copy.needs.is_empty()) else {
+            return Ok(NewFiles::default());
+        };
+        let live = live_keys(store);
+        let is_missing = |key: &str| !live.contains(key);
+        Ok(put_back(&self.unpack(&self.latest_copies(&needs, is_missing), is_missing)?, store)?.0)
+    }
+}
+
+fn live_keys(store: &Store) -> HashSet<String> {
+    let mut scan = Scan::default();
+    store.agent.discover(&store.root, &mut scan);
+    scan.sources.into_iter().map(|source| source.key).collect()
+}
+
+/// All files are whole and on the disk before the first appears, and the first manifest's own appear last. Also
+/// returns that one's new key, if it is the path of a file.
+fn put_back(unpacked: &Unpacked, store: &Store) -> Result<(NewFiles, Option<String>)> {
+    let (folder, mut moves, mut seen) = (unpacked.folder.path(), Vec::new(), HashSet::default());
+    for content in unpacked.manifests.iter().flat_map(|copy| &copy.contents).filter(|it| seen.insert(&it.path)) {
+        let place = store.agent.revive(folder, &store.root, &content.path)?;
+        let file = File::open(folder.join(&content.path))?;
+        file.set_modified(SystemTime::now()).and_then(|()| file.sync_all())?;
+        moves.push((content, place));
+    }
+    let (mut files, session) = (NewFiles::default(), unpacked.manifests.first());
+    for (content, place) in moves.iter().rev() {
+        if place.symlink_metadata().is_err() {
+            files.link(&folder.join(&content.path), place)?;
+        } else if !content.side && session.is_some_and(|session| session.content(&content.path).is_some()) {
+            anyhow::bail!(OnlyAsCopy("another file is in this session's place in the agent's store"));
+        }
+    }
+    let keyed = moves.iter().find(|(content, _)| session.is_some_and(|session| session.key == content.path));
+    Ok((files, keyed.and_then(|(_, place)| Some(place.strip_prefix(&store.root).ok()?.to_str()?.to_owned()))))
+}

@@ -1,0 +1,123 @@
+//! The copies from one store, and the names of their files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
+
+use super::chunks::Chunks;
+use super::{Archive, FORMAT_VERSION, manifest};
+use crate::agents::{self, Found, Scan, Stamp, Store};
+use crate::session::path_digest;
+
+const LABEL: &str = "store.json";
+/// A cache of the fingerprints that need no second look, so that a store with no change costs only its listing.
+pub(super) const SEEN: &str = "seen";
+/// How many earlier copies of a source are kept beside the latest.
+pub(super) const MOST_EARLIER: usize = 8;
+
+/// The folder `<agent>-<digest of the store's root>`.
+#[derive(Debug, Clone)]
+pub struct Shelf {
+    pub root: PathBuf,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Label {
+    format_version: u32,
+    root: PathBuf,
+    configured: bool,
+}
+
+fn folder_name(agent: &str, root: &Path) -> String {
+    format!("{agent}-{}", &path_digest(&root.to_string_lossy())[..12])
+}
+
+/// What the names of a source's files start with.
+pub(super) fn stem(key: &str) -> String {
+    path_digest(key)[..24].to_owned()
+}
+
+/// The stem of a manifest's name.
+pub(super) fn stem_of(manifest: &str) -> &str {
+    manifest.split('.').next().unwrap_or(manifest)
+}
+
+impl Archive {
+    /// The shelf of an agent's store. It need not exist.
+    pub fn shelf(&self, agent: &str, root: &Path) -> Shelf {
+        Shelf { root: self.root.join(folder_name(agent, root)) }
+    }
+}
+
+impl Shelf {
+    pub fn at(root: &Path) -> Self {
+        Self { root: root.to_owned() }
+    }
+
+    /// Whether a store of the index is a shelf.
+    pub fn is(store: &Store) -> bool {
+        store.agent.profile().name == super::ARCHIVE.profile().name
+    }
+
+    fn name(&self) -> &str {
+        self.root.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    pub(super) fn archive(&self) -> &Path {
+        self.root.parent().unwrap_or(&self.root)
+    }
+
+    pub fn agent(&self) -> &str {
+        self.name().rsplit_once('-').map_or("", |(agent, _)| agent)
+    }
+
+    pub fn is_of(&self, store: &Store) -> bool {
+        self.agent() == store.agent.profile().name && self.name() == folder_name(self.agent(), &store.root)
+    }
+
+    /// The store that its copies were made from.
+    pub fn store(&self) -> Result<Store> {
+        let path = self.root.join(LABEL);
+        let label: Label = manifest::read(&path)?.with_context(|| format!("{} is missing", path.display()))?;
+        let agent = agents::require(agents::ALL, self.agent()).map_err(anyhow::Error::msg)?;
+        Ok(Store { agent, root: label.root, configured: label.configured })
+    }
+
+    /// Makes the shelf, unless a later release has.
+    pub(super) fn label(&self, store: &Store) -> Result<()> {
+        let label = Label { format_version: FORMAT_VERSION, root: store.root.clone(), configured: store.configured };
+        match manifest::read::<Label>(&self.root.join(LABEL)) {
+            Ok(Some(known)) if known == label => Ok(()),
+            Err(error) if error.is::<manifest::TooNew>() => Err(error),
+            _ => manifest::write(&self.root.join(LABEL), &label),
+        }
+    }
+
+    /// The latest copy is number 0.
+    pub(super) fn manifest(&self, stem: &str, number: usize) -> PathBuf {
+        self.root.join(if number == 0 { format!("{stem}.json") } else { format!("{stem}.{number}.json") })
+    }
+
+    pub(super) fn chunks(&self, stem: &str) -> Chunks {
+        Chunks(self.root.join("chunks").join(stem))
+    }
+
+    pub(super) fn manifests(&self, scan: &mut Scan) -> Vec<Found> {
+        scan.list(&self.root).into_iter().filter(|found| found.name.ends_with(".json") && found.name != LABEL).collect()
+    }
+
+    /// Lists the copies of the sources that a scan of the store lacks. An empty file is as good as none.
+    pub fn discover_deleted(&self, live: &Scan, scan: &mut Scan) {
+        let present = live.sources.iter().filter(|source| source.stamp.bytes > 0);
+        let present: HashSet<String> = present.map(|source| stem(&source.key)).collect();
+        for found in self.manifests(scan) {
+            if !present.contains(stem_of(&found.name))
+                && let Some(file) = scan.file(&found)
+            {
+                scan.add(found.name, Stamp::of(&file));
+            }
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! The sessions that their agents are about to delete.
+
+use foldhash::HashMap;
+
+use crate::history::History;
+use crate::index::Entry;
+use crate::session::{Origin, Time};
+
+/// How far ahead is looked.
+pub const DAYS: i64 = 7;
+const HOUR: i64 = 3_600_000;
+
+/// Those that are due by then, or are overdue and go at the agent's next clean-up.
+pub fn expiring<'a>(history: &History, entries: impl Iterator<Item = &'a Entry>) -> Vec<&'a Entry> {
+    let (horizon, mut retentions) = (Time::now().plus_millis(DAYS * 24 * HOUR), HashMap::default());
+    let mut end_of = |entry: &Entry| {
+        let retention = || entry.agent.retention(&history.store_root(entry).ok()?);
+        let retention = (*retentions.entry(entry.store).or_insert_with(retention))?;
+        let written = || {
+            let (root, source) = history.source(entry).ok()?;
+            Some(Time::from(root.join(source.key).metadata().ok()?.modified().ok()?))
+        };
+        let last = if retention.by_file_time { written() } else { entry.ended };
+        Some(last?.plus_millis(i64::from(retention.hours) * HOUR))
+    };
+    let live = entries.filter(|entry| entry.about.origin == Origin::Live);
+    live.filter(|entry| end_of(entry).is_some_and(|end| end <= horizon)).collect()
+}

@@ -1,0 +1,39 @@
+//! Removing the records of forgotten sessions, also those that a merge has brought back.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use super::record::META;
+use super::{Meta, Repo, lists, naming, read_text};
+use crate::environment::Environment;
+use crate::files;
+use crate::forgotten::{self, Forgotten};
+use crate::session::SessionId;
+
+/// Also adds this machine's verdicts to the repo's log. Returns how many records it removed.
+pub fn purge(repo: &Repo, environment: &Environment) -> Result<usize> {
+    let (root, mut folders) = (&repo.root, Vec::new());
+    let forgotten = Forgotten::load(environment, root);
+    for project in lists::subfolders(&root.join("projects")).iter().filter(|_| !forgotten.is_empty()) {
+        let sessions = format!("projects/{project}/sessions");
+        for name in lists::subfolders(&root.join(&sessions)).iter().filter(|_| !files::has_link(root, &sessions)) {
+            let folder = format!("{sessions}/{name}");
+            let id = Meta::parse(&read_text(&root.join(&folder).join(META))).text("session_id");
+            folders.extend(forgotten.has(SessionId::of(id.as_ref().unwrap_or(name))).then_some(folder));
+        }
+    }
+    if !forgotten.publish(root)? && folders.is_empty() {
+        return Ok(0);
+    }
+    let mut paths = vec![forgotten::FILE.to_owned()];
+    for folder in &folders {
+        paths.extend(repo.tracked(folder));
+        fs::remove_dir_all(root.join(folder)).with_context(|| format!("cannot remove {folder}"))?;
+    }
+    paths.extend(lists::refresh(root, folders.iter().filter_map(|folder| naming::project_of(folder)))?);
+    paths.sort_unstable();
+    paths.dedup();
+    repo.commit(&paths, "forget: update what is forgotten")?;
+    Ok(folders.len())
+}
