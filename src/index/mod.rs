@@ -12,6 +12,7 @@ mod pipeline;
 mod refresh;
 mod runs;
 mod segments;
+mod withheld;
 mod writer;
 
 use std::ffi::OsStr;

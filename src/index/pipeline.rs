@@ -13,6 +13,7 @@ use super::document::Document;
 use super::harvest::Harvest;
 use super::segments::Segment;
 use crate::agents::{Source, Store};
+use crate::forgotten::Forgotten;
 use crate::session::Recorder;
 
 /// Small, so that readers give way to the writer and it is not left with a backlog to work off alone.
@@ -28,6 +29,7 @@ pub struct Job<'a> {
     pub source: &'a Source,
     /// Its row from an earlier reading.
     pub known: Option<i64>,
+    pub forgotten: &'a Forgotten,
 }
 
 #[derive(Default)]
@@ -47,10 +49,12 @@ pub struct Reading {
 fn read(job: &Job, words: &mut Harvest) -> Result<Reading> {
     let mut recorder = Recorder::new(words);
     job.store.agent.read(&job.store.root, job.source, &mut recorder)?;
-    let (sessions, problems, needs) = recorder.finish();
+    let (sessions, problems, mut needs) = recorder.finish();
     let mut documents = Vec::new();
     for (part, session) in sessions.iter().enumerate() {
-        documents.extend(Document::new(part, session)?);
+        if !super::withheld::withhold(&session.about, job.forgotten, &mut needs) {
+            documents.extend(Document::new(part, session)?);
+        }
     }
     Ok(Reading { documents, needs, trouble: Trouble { error: None, problems }, ..Reading::default() })
 }

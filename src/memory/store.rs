@@ -43,6 +43,7 @@ impl Agent for Memory {
 
     fn discover(&self, root: &Path, scan: &mut Scan) {
         let projects = scan.list(&root.join("projects")).into_iter().filter(|found| found.is_real_folder());
+        let projects = projects.take(if root.join("projects").is_symlink() { 0 } else { usize::MAX });
         let folders: Vec<String> = projects.map(|project| format!("projects/{}/sessions", project.name)).collect();
         for part in folders.par_iter().with_max_len(1).map(|folder| records(root, folder)).collect::<Vec<_>>() {
             scan.sources.extend(part.sources);
@@ -76,10 +77,13 @@ impl Agent for Memory {
             tags: record.tags(),
             headline: summary.headline(),
             retry: meta.is_true("retry"),
+            ..Saved::default()
         }));
         recorder.summarize(summary);
-        read_excerpts(recorder, &record.texts[3]);
-        recorder.push(Turn::new(TurnKind::Notice, None, record.texts[2].trim()));
+        if !super::conversation::read(&root.join(&source.key), meta, recorder) {
+            read_excerpts(recorder, &record.texts[3]);
+            recorder.push(Turn::new(TurnKind::Notice, None, record.texts[2].trim()));
+        }
         let turns = recorder.turns();
         turns.first_mut().into_iter().for_each(|first| first.time = started);
         turns.last_mut().into_iter().for_each(|last| last.time = meta.activity().or(started));

@@ -29,7 +29,7 @@ fn segment_of(entry: &Entry) -> Segment {
         cli: entry.cli().to_owned(),
         parent: entry.about.parent.map(|parent| Link { id: parent.id.to_string(), relation: parent.relation }),
         started_at: entry.started.map(|time| time.to_string()),
-        turn_count: entry.turns.saturating_sub(entry.about.inherited.turns),
+        turn_count: entry.own_turns(),
     }
 }
 

@@ -52,6 +52,7 @@ pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &m
         }
         tell(Event::Indexing(Indexing::Idle));
         super::chores::tell_standing(history, tell);
+        watch.is_none().then(|| super::chores::tell_expiring(history, tell));
         let (spent, watch) = (began.elapsed(), watch.get_or_insert_with(|| Watch::new(wake.clone())));
         // What changed before a watch began would be missed.
         if !watch.extend(history) {
