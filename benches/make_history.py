@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Write a made-up Claude Code and Codex history with the shape of a real one.
 
-    make_history.py HOME_DIR [--megabytes 1000] [--seed 1]
+    make_history.py HOME_DIR [--megabytes 1000] [--seed 1] [--shape usual]
 
+The other shapes are `tiny` (50,000 sessions of one call), `one` (a single session), `gemini` and `opencode`.
 Sizes and byte shares follow 201 published transcripts. The words come from this
 Python's standard library. HOME_DIR/truth.json lists each session's id, prompts, tool calls and
 tokens, and one unique word planted in a prompt, a reply, a tool input and a tool output.
@@ -10,19 +11,25 @@ tokens, and one unique word planted in a prompt, a reply, a tool input and a too
 
 import argparse
 import base64
+import hashlib
 import json
 import os
 import random
 import re
+import sqlite3
 import sysconfig
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
 Json = dict[str, Any]
+encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+TINY_SESSIONS = 50_000
 
 PROJECTS = [
     f"/home/dev/projects/{a}-{b}"
@@ -112,15 +119,27 @@ class Transcript(ABC):
             self.tokens[key] += count
         return usage
 
+    def exchange(self, steps: int | None = None) -> Self:
+        self.prompts += 1
+        self.prompt(self.plant("prompt", self.words.prose(80, 1.4)))
+        for _ in range(steps or self.words.size(self.steps_per_prompt, 0.9, 150)):
+            self.tool_calls += 1
+            self.tool(self.rng.choice(self.words.paths))
+        self.answer(self.plant("reply", self.words.prose(500, 0.9)))
+        return self
+
     def converse(self) -> Self:
         for _ in range(self.words.size(3.2, 1.25, 400)):
-            self.prompts += 1
-            self.prompt(self.plant("prompt", self.words.prose(80, 1.4)))
-            for _ in range(self.words.size(self.steps_per_prompt, 0.9, 150)):
-                self.tool_calls += 1
-                self.tool(self.rng.choice(self.words.paths))
-            self.answer(self.plant("reply", self.words.prose(500, 0.9)))
+            self.exchange()
         return self
+
+    def write(self, path: Path) -> int:
+        """Adds the lines so far to the store, and returns their size."""
+        with path.open("ab") as file:
+            size = file.write("".join(encode(line) + "\n" for line in self.lines).encode())
+        self.lines.clear()
+        os.utime(path, (self.time.timestamp(),) * 2)
+        return size
 
 
 class Claude(Transcript):
@@ -321,36 +340,136 @@ class Codex(Transcript):
         self.count_tokens()
 
 
+class Gemini(Transcript):
+    cli, steps_per_prompt = "gemini", 8
+
+    def __init__(self, words: Words, start: datetime) -> None:
+        super().__init__(words, start)
+        self.digest = hashlib.sha256(self.cwd.encode()).hexdigest()
+        self.lines.append(dict(sessionId=self.id, projectHash=self.digest, startTime=self.stamp(), kind="main"))
+
+    def path(self) -> str:
+        return f".gemini/tmp/{self.digest}/chats/session-{self.id}.jsonl"
+
+    def add(self, kind: str, **fields: Any) -> Json:
+        message = dict(id=self.words.uuid(), timestamp=self.stamp(), type=kind, **fields)
+        self.lines += [message, {"$set": dict(lastUpdated=self.stamp())}]
+        return message
+
+    def say(self, text: str) -> Json:
+        used = self.spend(0)
+        tokens = dict(input=used["input"] + used["cache_read"], cached=used["cache_read"], output=used["output"])
+        return self.add("gemini", content=text, model="gemini-3.5-flash", tokens=tokens)
+
+    def prompt(self, text: str) -> None:
+        self.add("user", content=[dict(text=text)])
+
+    def tool(self, path: str) -> None:
+        call, name, output = self.words.uuid(), "run_shell_command", self.plant("output", self.words.code(500))
+        result = [dict(functionResponse=dict(id=call, name=name, response=dict(output=output)))]
+        arguments = dict(command=self.plant("input", f"cat {path}"))
+        made = dict(id=call, name=name, args=arguments, result=result, status="success", resultDisplay=output)
+        # A message is written again when its calls end.
+        self.lines.append(self.say(self.words.reply()) | dict(toolCalls=[made]))
+
+    def answer(self, text: str) -> None:
+        self.say(text)
+
+
+class OpenCode(Transcript):
+    """Its lines are messages, each with its parts."""
+
+    cli, steps_per_prompt = "opencode", 8
+    SCHEMA = """
+        CREATE TABLE IF NOT EXISTS session (id PRIMARY KEY, parent_id, directory, title, time_created, time_updated);
+        CREATE TABLE IF NOT EXISTS message (id PRIMARY KEY, session_id, time_created, time_updated, data);
+        CREATE TABLE IF NOT EXISTS part (id PRIMARY KEY, message_id, session_id, time_created, time_updated, data);
+        CREATE TABLE IF NOT EXISTS event_sequence (aggregate_id PRIMARY KEY, seq);
+        CREATE INDEX IF NOT EXISTS message_session ON message (session_id, time_created, id);
+        CREATE INDEX IF NOT EXISTS part_message ON part (message_id, id);
+        CREATE INDEX IF NOT EXISTS part_session ON part (session_id);
+        PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"""
+
+    def path(self) -> str:
+        return ".local/share/opencode/opencode.db"
+
+    def add(self, message: Json, *parts: Json) -> None:
+        self.stamp()
+        self.lines.append(message | dict(time=dict(created=int(self.time.timestamp() * 1000)), parts=parts))
+
+    def say(self, *parts: Json) -> None:
+        used = self.spend(0)
+        tokens = dict(input=used["input"], output=used["output"], cache=dict(read=used["cache_read"], write=0))
+        self.add(dict(role="assistant", modelID="glm-5", tokens=tokens), dict(type="step-start"), *parts)
+
+    def prompt(self, text: str) -> None:
+        self.add(dict(role="user"), dict(type="text", text=text))
+
+    def tool(self, path: str) -> None:
+        output, arguments = self.plant("output", self.words.code(500)), dict(command=self.plant("input", f"cat {path}"))
+        state = dict(status="completed", input=arguments, output=output, metadata=dict(output=output, exit=0))
+        self.say(dict(type="tool", tool="bash", callID=self.words.uuid(), state=state))
+
+    def answer(self, text: str) -> None:
+        self.say(dict(type="text", text=text))
+
+    def write(self, path: Path) -> int:
+        times, size = [message["time"]["created"] for message in self.lines], 0
+        with closing(sqlite3.connect(path)) as database, database:
+            database.executescript(self.SCHEMA)
+            values = (self.id, self.cwd, times[0], times[-1])
+            database.execute("INSERT INTO session VALUES (?, NULL, ?, 'New session - 1', ?, ?)", values)
+            database.execute("INSERT INTO event_sequence VALUES (?, ?)", (self.id, len(times)))
+            for time, message in zip(times, self.lines, strict=True):
+                key, parts = f"msg_{self.id}{time}", [encode(part) for part in message.pop("parts")]
+                database.execute(
+                    "INSERT INTO message VALUES (?, ?, ?, ?, ?)", (key, self.id, time, time, encode(message))
+                )
+                rows = [(f"{key}_{at}", key, self.id, time, time, part) for at, part in enumerate(parts)]
+                database.executemany("INSERT INTO part VALUES (?, ?, ?, ?, ?, ?)", rows)
+                size += sum(map(len, parts))
+        return size
+
+
+def sessions(shape: str, words: Words, home: Path, megabytes: int) -> Iterator[Transcript]:
+    """Writes the sessions, and yields each when it is whole."""
+    now, written, count = datetime.now(UTC), 0, 0
+    while count < TINY_SESSIONS if shape == "tiny" else written < megabytes * 1_000_000:
+        kinds: dict[str, type[Gemini | OpenCode]] = {"gemini": Gemini, "opencode": OpenCode}
+        kind = kinds.get(shape) or (Claude if words.rng.random() < 0.65 else Codex)
+        session = (Claude if shape == "tiny" else kind)(words, now - timedelta(days=words.rng.uniform(2, 365)))
+        if shape == "one":
+            session.time = now - timedelta(days=30)
+        path, count = home / session.path(), count + 1
+        path.parent.mkdir(parents=True, exist_ok=True)
+        written += (session.exchange(1) if shape == "tiny" else session.converse()).write(path)
+        while shape == "one" and written < megabytes * 1_000_000:
+            written += session.converse().write(path)
+        yield session
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("home", type=Path)
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--shape", choices=["usual", "tiny", "one", "gemini", "opencode"], default="usual")
     options = parser.parse_args()
-    words, now = Words(random.Random(options.seed)), datetime.now(UTC)
-    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-    truth, written = [], 0
-    while written < options.megabytes * 1_000_000:
-        kind: type[Claude | Codex] = Claude if words.rng.random() < 0.65 else Codex
-        session = kind(words, now - timedelta(days=words.rng.uniform(2, 365))).converse()
-        path = options.home / session.path()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        written += path.write_bytes("".join(encode(line) + "\n" for line in session.lines).encode())
-        os.utime(path, (session.time.timestamp(),) * 2)
-        truth.append(
-            dict(
-                cli=session.cli,
-                native_id=session.id,
-                cwd=session.cwd,
-                path=session.path(),
-                prompts=session.prompts,
-                tool_calls=session.tool_calls,
-                tokens=session.tokens,
-                planted=session.planted,
-            )
+    truth = [
+        dict(
+            cli=session.cli,
+            native_id=session.id,
+            cwd=session.cwd,
+            path=session.path(),
+            prompts=session.prompts,
+            tool_calls=session.tool_calls,
+            tokens=session.tokens,
+            planted=session.planted,
         )
+        for session in sessions(options.shape, Words(random.Random(options.seed)), options.home, options.megabytes)
+    ]
     (options.home / "truth.json").write_text(json.dumps(truth))
-    print(f"{len(truth)} sessions, {written / 1e6:.0f} MB")
+    print(f"{len(truth)} sessions")
 
 
 if __name__ == "__main__":

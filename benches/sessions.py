@@ -8,7 +8,6 @@ Needs `pip install pyte`, and about 1 GB in the temporary folder. docs/performan
 
 import argparse
 import functools
-import json
 import os
 import random
 import re
@@ -31,11 +30,9 @@ DOWN, PAGE_DOWN = "\x1b[B", "\x1b[6~"
 def write(home: Path, session: Transcript, grow: Callable[[], object], is_enough: Callable[[int], bool]) -> None:
     path, size = home / session.path(), 0
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        while not is_enough(size):
-            grow()
-            size += file.write("".join(json.dumps(it, separators=(",", ":")) + "\n" for it in session.lines).encode())
-            session.lines.clear()
+    while not is_enough(size):
+        grow()
+        size += session.write(path)
 
 
 def step(session: Transcript) -> None:
