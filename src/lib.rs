@@ -7,7 +7,7 @@
 //! - [`session`], [`environment`], [`config`], [`files`], [`process`], [`project`], [`pricing`]: the one typed model,
 //!   and the user's surroundings.
 //! - [`agents`], [`redact`]: reading and writing each agent's store, and taking secrets out.
-//! - [`forgotten`], then [`archive`], [`lineage`] and [`memory`]: our own stores, of copies, hand-offs and summaries.
+//! - [`forgotten`] and [`lineage`], then [`archive`] and [`memory`]: our own stores.
 //! - [`index`]: one cache over all stores.
 //! - [`exclusions`], [`history`]: stores and index together, where a program starts.
 //! - [`search`], then [`present`], [`questions`], [`resume`], [`save`], [`recall`], [`forget`], [`expiry`], [`ctxt`] and [`doctor`].

@@ -26,6 +26,14 @@ def script():
     return json.loads((HOME / "script.json").read_text())
 
 
+def sweep(folder):
+    """A sweep does nothing while the worker of a hook is running."""
+    time.sleep(1)
+    if (lock := folder.parent / ".local/state/everywhere/worker.lock").exists():
+        run(["flock", str(lock), "true"], folder)
+    run(["everywhere", "sweep"], folder)
+
+
 def transcripts(store, session):
     return {path: path.read_bytes() for path in store.rglob(f"*{session['native_id'][:8]}*.jsonl")}
 
@@ -51,7 +59,7 @@ def restored(name):
         headless(name, AGENTS[name].start, folder, prompt=first_prompt(name))
         session = everywhere(folder, "session", "list", "--all")[0]
         make_old(name, transcripts(store, session))
-        run(["everywhere", "sweep"], folder)
+        sweep(folder)
         before = transcripts(store, session)
         if has_clean_up:
             clean_up(name, folder)
@@ -70,7 +78,9 @@ def restored(name):
             is_same = after.get(path, b"").startswith(content) if name == "gemini" else after.get(path) == content
             require(is_same, f"{path} differs, or the next clean-up took it")
         requests = Requests()
-        headless(name, AGENTS[name].go_on, folder, id=session["native_id"], prompt="And the pears")
+        # Codex compacts a session that is resumed with another model.
+        go_on = AGENTS[name].go_on + (" -m gpt-5.5" if name == "codex" else "")
+        headless(name, go_on, folder, id=session["native_id"], prompt="And the pears")
         require(requests.holding(first_prompt(name), RESULT, last_reply(name), "And the pears"), "no history was sent")
 
 
@@ -94,7 +104,7 @@ def travels(sharing, target):
         headless("claude", AGENTS["claude"].start, first, prompt=f"{first_prompt('claude')} See {first}/a.py, {SECRET}")
         session = everywhere(first, "session", "list", "--all")[0]["id"]
         require(SECRET in json.dumps(everywhere(first, "session", "show", session)), "no secret was planted")
-        run(["everywhere", "sweep"], first)
+        sweep(first)
     with home(f"desktop-{name}", steps) as second:
         join(second, remote)
         plan = everywhere(second.parent, "resume", session, "--cli", target, "--no-launch")
@@ -104,10 +114,10 @@ def travels(sharing, target):
         told = RESULT if sharing == "shared" else "only a summary of this conversation"
         body = requests.holding(first_prompt("claude"), last_reply("claude"), f"{second}/a.py", told, "And the pears")
         require(body and SECRET not in body and str(first) not in body, "the history was not sent as it should be")
-        run(["everywhere", "sweep"], second)
+        sweep(second)
         theirs = everywhere(second, "session", "lineage", session)["segments"]
     with home(f"laptop-{name}", steps):
-        run(["everywhere", "sweep"], first)
+        sweep(first)
         ours = everywhere(first, "session", "lineage", session)["segments"]
     require([(it["cli"], it["turn_count"]) for it in ours] == [("claude", 3), (target, 2)], f"the lineage is {ours}")
     require(ours == theirs, f"the other machine's lineage is {theirs}")
