@@ -1,6 +1,7 @@
 //! A user's whole history: the stores, the index over them, and reading a session from either.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -106,14 +107,16 @@ impl History {
     /// Brings the index up to date, waiting at most `patience` for another process that is doing the same.
     pub fn refresh(&self, patience: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         self.fetch(fetch::PAUSE);
-        self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, forgotten: &self.forgotten(), report })
+        // Whoever refreshes wants the catalog next, and mostly nothing has changed.
+        let (forgotten, meanwhile) = (&self.forgotten(), &|| _ = self.catalog());
+        self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, forgotten, meanwhile, report })
     }
 
     pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         self.fetch(Duration::ZERO);
         self.index.refresh(
             &self.stores(),
-            Refresh { patience: Duration::MAX, rebuild: true, forgotten: &self.forgotten(), report },
+            Refresh { patience: Duration::MAX, rebuild: true, forgotten: &self.forgotten(), meanwhile: &|| (), report },
         )
     }
 
@@ -124,7 +127,10 @@ impl History {
         let others = cached.iter().filter(|found| found.name.starts_with("index-v") && !found.name.starts_with(&own));
         others.for_each(|found| _ = std::fs::remove_file(found.path()));
         let (forgotten, report) = (&self.forgotten(), &mut |_| true);
-        self.index.refresh(&self.stores(), Refresh { patience: Duration::MAX, rebuild: true, forgotten, report })?;
+        self.index.refresh(
+            &self.stores(),
+            Refresh { patience: Duration::MAX, rebuild: true, forgotten, meanwhile: &|| (), report },
+        )?;
         self.index.overwrite_old_pages()
     }
 
@@ -163,11 +169,11 @@ impl History {
     }
 
     /// The catalog once the index is up to date, however long that takes, with no word of progress.
-    pub fn complete_catalog(&self) -> Result<Catalog> {
+    pub fn complete_catalog(&self) -> Result<Arc<Catalog>> {
         self.recovering(|| self.refresh(Duration::MAX, &mut |_| true).and_then(|_| self.catalog()))
     }
 
-    pub fn catalog(&self) -> Result<Catalog> {
+    pub fn catalog(&self) -> Result<Arc<Catalog>> {
         self.index.catalog(self.agents, &self.config.prices)
     }
 

@@ -98,14 +98,21 @@ impl From<BTreeMap<String, Price>> for Prices {
 }
 
 impl Prices {
-    /// The agent's own figure, or else ours. `models` are those of the charge's session.
-    pub fn cost(&self, charge: &Charge, models: &[String]) -> Cost {
-        let listed = || {
-            let name = plain_name(models.get(charge.model?)?);
-            Some(self.0.get(&name).or_else(|| LISTED.0.get(&name))?.of(charge))
-        };
-        let usd = charge.recorded.or_else(listed);
-        Cost { usd, unpriced_tokens: if usd.is_some() { 0 } else { charge.tokens.total() } }
+    /// Gives the agent's own figure for a charge, or else ours, from the models of the charge's session.
+    pub fn calculator(&self) -> impl FnMut(&Charge, &[String]) -> Cost {
+        let mut known = foldhash::HashMap::<String, Option<&Price>>::default();
+        move |charge, models| {
+            let listed = || {
+                let model = models.get(charge.model?)?;
+                let price = known.get(model).copied().unwrap_or_else(|| {
+                    let name = plain_name(model);
+                    *known.entry(model.clone()).or_insert(self.0.get(&name).or_else(|| LISTED.0.get(&name)))
+                });
+                Some(price?.of(charge))
+            };
+            let usd = charge.recorded.or_else(listed);
+            Cost { usd, unpriced_tokens: if usd.is_some() { 0 } else { charge.tokens.total() } }
+        }
     }
 }
 
@@ -143,7 +150,8 @@ mod tests {
     use crate::session::{Request, Tokens};
 
     fn cost(model: &str, request: Request) -> Option<f64> {
-        Prices::default().cost(&Charge::of(&Request { model: Some(0), ..request }), &[model.to_owned()]).rounded()
+        Prices::default().calculator()(&Charge::of(&Request { model: Some(0), ..request }), &[model.to_owned()])
+            .rounded()
     }
 
     fn request(input: u64, output: u64) -> Request {

@@ -40,7 +40,7 @@ impl Sessions {
     }
 
     fn of(history: History) -> Result<Self> {
-        Ok(Self { catalog: Arc::new(history.complete_catalog()?), history })
+        Ok(Self { catalog: history.complete_catalog()?, history })
     }
 
     /// The latest first, with headless runs and without sub-agents.

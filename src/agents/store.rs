@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
@@ -133,6 +134,19 @@ impl Scan {
     pub fn stamp(&mut self, path: &Path) -> Option<Stamp> {
         let file = self.note(|| path.to_owned(), path.metadata())?;
         file.is_file().then(|| Stamp::of(&file))
+    }
+
+    /// Looks at each item on all cores. The system takes a microsecond or two for each file, and there may be 50,000.
+    pub fn each<T: Sync>(&mut self, items: &[T], look: impl Fn(&mut Self, &T) + Sync) {
+        let parts = items.par_iter().with_max_len(1).map(|item| {
+            let mut part = Self::default();
+            look(&mut part, item);
+            part
+        });
+        for part in parts.collect::<Vec<_>>() {
+            self.sources.extend(part.sources);
+            self.failures.extend(part.failures);
+        }
     }
 
     pub fn fail(&mut self, path: &Path, error: impl ToString) {

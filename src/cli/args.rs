@@ -24,7 +24,7 @@ Queries:
 /// Find, read and resume the sessions of all your coding agents.
 ///
 /// With no command it opens the browser, or without a terminal, lists sessions.
-#[derive(Parser)]
+#[derive(Default, Parser)]
 #[command(name = "everywhere", version)]
 pub struct Arguments {
     #[command(subcommand)]
@@ -47,6 +47,10 @@ pub struct Arguments {
 impl Arguments {
     /// Exits if they are wrong. Clap's `args_conflicts_with_subcommands` would refuse the global flags too.
     pub fn read(words: Vec<OsString>) -> Self {
+        // Describing every command takes a tenth of the time to the browser's first rows.
+        if words.len() == 1 {
+            return Self::default();
+        }
         let mut program = Self::command();
         let matches = program.try_get_matches_from_mut(protect_exclusions(words)).unwrap_or_else(|error| error.exit());
         let is_given = |flag: &&Arg| matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
@@ -233,7 +237,7 @@ pub struct SaveArguments {
     pub output: Output,
 }
 
-#[derive(Args)]
+#[derive(Default, Args)]
 pub struct Scope {
     /// Only this agent's sessions; may be repeated
     #[arg(long, value_name = "AGENT", value_parser = agent_names(), ignore_case = true, value_delimiter = ',')]
@@ -249,7 +253,7 @@ pub struct Scope {
     until: Option<When>,
 }
 
-#[derive(Args)]
+#[derive(Default, Args)]
 pub struct Page {
     /// How many to print; 0 is all [default: 20]
     #[arg(long, short = 'n', value_name = "N")]
@@ -258,7 +262,7 @@ pub struct Page {
     pub output: Output,
 }
 
-#[derive(Args)]
+#[derive(Default, Args)]
 pub struct Output {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     pub format: Format,

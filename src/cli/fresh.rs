@@ -1,5 +1,6 @@
 //! Refreshing the index before a command answers.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -43,24 +44,29 @@ fn with_progress_bar(work: impl FnOnce(&mut dyn FnMut(Progress) -> bool) -> Resu
     outcome
 }
 
+/// It is never freed, since the program's end does that far sooner.
+fn lasting_catalog(history: &History) -> Result<Arc<Catalog>> {
+    history.catalog().inspect(|catalog| std::mem::forget(Arc::clone(catalog)))
+}
+
 /// The catalog once the index is up to date, however long that takes.
-pub fn complete_catalog(history: &History) -> Result<Catalog> {
+pub fn complete_catalog(history: &History) -> Result<Arc<Catalog>> {
     with_progress_bar(|report| history.refresh(Duration::MAX, report))?;
-    history.catalog()
+    lasting_catalog(history)
 }
 
 /// The catalog as far as it goes, if another process is in the middle of indexing.
-pub fn catalog(history: &History) -> Result<Catalog> {
+pub fn catalog(history: &History) -> Result<Arc<Catalog>> {
     if with_progress_bar(|report| history.refresh(PATIENCE, report))? == Freshness::Unfinished {
         output::tell("Indexing is unfinished: another process is still at it, so sessions may be missing.");
     }
-    history.catalog()
+    lasting_catalog(history)
 }
 
 /// Finds a session by an id that the user gave.
-pub fn lookup(history: &History, id: &str) -> Result<(Catalog, SessionId)> {
+pub fn lookup(history: &History, id: &str) -> Result<(Arc<Catalog>, SessionId)> {
     let freshness = with_progress_bar(|report| history.refresh(PATIENCE, report))?;
-    let mut catalog = history.catalog()?;
+    let mut catalog = lasting_catalog(history)?;
     if freshness == Freshness::Unfinished && catalog.lookup(id).is_err() {
         catalog = complete_catalog(history)?;
     }
@@ -99,7 +105,7 @@ pub fn index(history: &History, rebuild: bool, format: Format) -> Result<()> {
         let stores = history.index.store_reports()?;
         let failed = stores.iter().flat_map(|store| &store.troubles).filter(|(_, trouble)| trouble.error.is_some());
         let unreadable = failed.count() + stores.iter().map(|store| store.unlisted.len()).sum::<usize>();
-        Ok(Report { sessions: history.catalog()?.top_level().count(), read, removed, unreadable })
+        Ok(Report { sessions: lasting_catalog(history)?.top_level().count(), read, removed, unreadable })
     })?;
     if report.unreadable > 0 {
         output::tell(&format!(

@@ -1,8 +1,5 @@
 //! `sync`, `recall` and `context`.
 
-use std::mem::ManuallyDrop;
-use std::sync::Arc;
-
 use anyhow::Result;
 use chrono::Local;
 use everywhere::capture::State;
@@ -33,7 +30,7 @@ pub fn recall(history: &History, text: &str, scope: &Scope, page: &Page) -> Resu
     let limit = page.limit.map_or(RECALLED, |limit| if limit == 0 { usize::MAX } else { limit });
     let recalled = history.recovering(|| {
         // Freeing thousands of entries just before the exit would take a tenth of the time.
-        let catalog = ManuallyDrop::new(Arc::new(fresh::catalog(history)?));
+        let catalog = fresh::catalog(history)?;
         recall::recall(history, &catalog, query.clone(), limit)
     })?;
     output::print(page.output.format, &recalled, |out| write!(out, "{recalled}"))
@@ -42,6 +39,6 @@ pub fn recall(history: &History, text: &str, scope: &Scope, page: &Page) -> Resu
 pub fn context(history: &History, project: &str) -> Result<()> {
     std::thread::spawn(redact::warm_up);
     let project = Project::parse(project, &history.environment);
-    let text = history.recovering(|| Ok(recall::context(history, &fresh::catalog(history)?, &project)))?;
+    let text = history.recovering(|| Ok(recall::context(history, &*fresh::catalog(history)?, &project)))?;
     output::print(Format::Table, &(), |out| out.write_all(text.as_bytes()))
 }

@@ -41,9 +41,9 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
     let target = arguments.cli.as_deref().and_then(|name| agents::named(history.agents, name));
     let can_choose = super::is_interactive() && !arguments.no_launch;
     let (catalog, sure) = history.recovering(|| match (&arguments.id, &arguments.filter) {
-        (Some(id), _) => fresh::lookup(history, id).map(|(catalog, id)| (Arc::new(catalog), Some(id))),
+        (Some(id), _) => fresh::lookup(history, id).map(|(catalog, id)| (catalog, Some(id))),
         (None, Some(query)) => best_match(history, query, can_choose),
-        (None, None) => latest(history, &Filter::default()).map(|(catalog, id)| (Arc::new(catalog), Some(id))),
+        (None, None) => latest(history, &Filter::default()).map(|(catalog, id)| (catalog, Some(id))),
     })?;
     let chosen = match sure {
         None => {
@@ -171,7 +171,7 @@ fn ask_for_directory(history: &History, catalog: &Catalog, entry: &Entry, cause:
 
 /// `None` leaves the choice to the user. Where nobody can choose, only a match of the query as it was typed will do.
 fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Catalog>, Option<SessionId>)> {
-    let catalog = Arc::new(fresh::complete_catalog(history)?);
+    let catalog = fresh::complete_catalog(history)?;
     let query = Query::parse(text, &history.environment, Local::now);
     let mut doubts: Vec<String> = query.unfinished.iter().map(|key| format!("{key}: has no value")).collect();
     let mut search = Search::new(history, Arc::clone(&catalog), query)?;
@@ -187,7 +187,7 @@ fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Ca
 }
 
 /// This project's latest session. A headless run counts only if it is part of a chain, or there is nothing else.
-pub fn latest(history: &History, filter: &Filter) -> Result<(Catalog, SessionId)> {
+pub fn latest(history: &History, filter: &Filter) -> Result<(Arc<Catalog>, SessionId)> {
     let (catalog, environment, mut filter) = (fresh::complete_catalog(history)?, &history.environment, filter.clone());
     if !filter.names_project() {
         filter.require(vec![Condition::Project(Project::containing(&environment.cwd, environment))]);

@@ -40,7 +40,7 @@ impl Report {
 
 pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
     if arguments.scope.has_time() {
-        return backfill(history, &history.recovering(|| fresh::complete_catalog(history))?, arguments);
+        return backfill(history, &*history.recovering(|| fresh::complete_catalog(history))?, arguments);
     }
     let calling = || {
         history

@@ -59,7 +59,7 @@ pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Resu
     let mut query = Query::parse(text, &history.environment, Local::now);
     query.filter.narrow(scope.filter(&history.environment));
     history.recovering(|| {
-        let catalog = Arc::new(fresh::catalog(history)?);
+        let catalog = fresh::catalog(history)?;
         let mut search = Search::new(history, Arc::clone(&catalog), query.clone())?;
         let results = search.next_page(limit(history, page))?;
         search.remarks().iter().for_each(|remark| output::tell(&format!("Note: {remark}.")));

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Deref;
 
 use anyhow::Result;
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use rusqlite::Connection;
 
 use super::database::{decode, decode_required};
@@ -22,7 +22,7 @@ pub struct Entry {
     pub agent: &'static dyn Agent,
     /// The adapter of the store that it is in: its agent's, the archive's or the memory repo's.
     pub reader: &'static dyn Agent,
-    pub facts: Facts,
+    pub facts: Box<Facts>,
     /// Its record in the memory repo.
     pub record: Option<Box<RecordEntry>>,
     /// Its own and its sub-agents'.
@@ -123,6 +123,9 @@ impl Deref for Catalog {
 fn follow_changed_ids(entries: &mut Vec<Entry>) -> HashMap<SessionId, SessionId> {
     let change = |entry: &Entry| Some((entry.about.former_id.filter(|former| *former != entry.id)?, entry.id));
     let renamed: HashMap<_, _> = entries.iter().filter_map(change).collect();
+    if renamed.is_empty() {
+        return renamed;
+    }
     entries.retain(|entry| !renamed.contains_key(&entry.id));
     for parent in entries.iter_mut().filter_map(|entry| entry.facts.about.parent.as_mut()) {
         parent.id = renamed.get(&parent.id).copied().unwrap_or(parent.id);
@@ -130,25 +133,39 @@ fn follow_changed_ids(entries: &mut Vec<Entry>) -> HashMap<SessionId, SessionId>
     renamed
 }
 
+/// The adapter that reads a store, and for a shelf of the archive, the agent whose sessions are on it.
+type Adapters = (&'static dyn Agent, Option<&'static dyn Agent>);
+
+/// By the store's row. Those of unknown agents are left out.
+fn adapters(database: &Connection, agents: Registry) -> Result<HashMap<i64, Adapters>> {
+    let mut query = database.prepare_cached("SELECT id, agent, root FROM stores")?;
+    let stores = query.query_map([], |row| Ok((row.get(0)?, row.get::<_, String>(1)?, path_column(row, 2)?)))?;
+    let known = stores.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().filter_map(|(row, name, root)| {
+        if name == ARCHIVE.profile().name {
+            return Some((row, (ARCHIVE, Some(agents::named(agents, Shelf { root }.agent())?))));
+        }
+        Some((row, (agents::named(agents, &name).or(agents::named(&[MEMORY], &name))?, None)))
+    });
+    Ok(known.collect())
+}
+
 impl Catalog {
     pub(super) fn load(database: &Connection, agents: Registry, prices: &Prices) -> Result<Self> {
-        let sql = "SELECT sessions.id, store, source, part, facts, settled, agent, root FROM sessions JOIN stores ON stores.id = store";
-        let mut query = database.prepare_cached(sql)?;
-        let (mut rows, mut entries) = (query.query([])?, Vec::new());
+        let snapshot = database.unchecked_transaction()?;
+        let adapters = adapters(&snapshot, agents)?;
+        let mut query = snapshot.prepare_cached("SELECT id, store, source, part, facts, settled FROM sessions")?;
+        let (mut rows, mut entries, mut cost) = (query.query([])?, Vec::new(), prices.calculator());
         while let Some(row) = rows.next()? {
-            let name = row.get_ref(6)?.as_str().unwrap_or_default();
-            let Some(reader) = agents::named(agents, name).or(agents::named(&[MEMORY, ARCHIVE], name)) else {
-                continue;
-            };
-            let mut facts: Facts = decode_required(row, 4)?;
+            let store = row.get(1)?;
+            let Some(&(reader, shelved)) = adapters.get(&store) else { continue };
+            let mut facts: Box<Facts> = decode_required(row, 4)?;
             if let Some(settled) = decode::<Settled>(row, 5)? {
                 settled.apply(&mut facts);
             }
-            let (store, source, part) = (row.get(1)?, row.get(2)?, row.get::<_, u32>(3)? as usize);
+            let (source, part) = (row.get(2)?, row.get::<_, u32>(3)? as usize);
             let (total_tokens, subagents) = (facts.tokens, Vec::new());
-            let total_cost = facts.charges.iter().map(|charge| prices.cost(charge, &facts.about.models)).sum();
-            let shelf = (name == ARCHIVE.profile().name).then(|| path_column(row, 7)).transpose()?;
-            let (shelf, row) = (shelf.map(|root| Shelf { root }), row.get(0)?);
+            let total_cost = facts.charges.iter().map(|charge| cost(charge, &facts.about.models)).sum();
+            let row = row.get(0)?;
             let record = facts.about.saved.take().map(|saved| {
                 let (project, remote) = (facts.about.project.clone(), facts.about.remote.clone());
                 Box::new(RecordEntry { saved: *saved, row, ended: facts.ended, project, remote })
@@ -160,8 +177,7 @@ impl Catalog {
                 .as_ref()
                 .and_then(|record| agents.iter().copied().find(|agent| is_recorded(agent, &record.saved.agent)));
             let mut agent = recorded.unwrap_or(reader);
-            if let Some(shelf) = shelf {
-                let Some(own) = agents::named(agents, shelf.agent()) else { continue };
+            if let Some(own) = shelved {
                 (agent, facts.about.origin) = (own, Origin::Archive);
             }
             entries.push(Entry {
@@ -184,7 +200,7 @@ impl Catalog {
     }
 
     pub(super) fn new(mut entries: Vec<Entry>) -> Self {
-        let mut best = HashMap::default();
+        let mut best = HashMap::with_capacity(entries.len());
         let standing = |entry: &Entry| {
             let is_live = entry.about.origin == Origin::Live;
             (entry.about.precedence, entry.ended, entry.turns, is_live, Reverse(entry.store), entry.source, entry.row)
@@ -221,8 +237,8 @@ impl Catalog {
         for (former, current) in renamed {
             by_id.extend(by_id.get(&current).map(|at| (former, *at)));
         }
-        let by_row =
-            entries.iter().enumerate().flat_map(|(at, entry)| entry.rows().map(move |row| (row, at))).collect();
+        let mut by_row = HashMap::with_capacity(entries.len() * 2);
+        by_row.extend(entries.iter().enumerate().flat_map(|(at, entry)| entry.rows().map(move |row| (row, at))));
         let mut catalog = Self { entries, by_id, by_row };
         catalog.name_hashed_projects();
         catalog.link_subagents();

@@ -18,7 +18,7 @@ mod writer;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension};
@@ -39,6 +39,8 @@ use crate::session::Problems;
 pub struct Index {
     path: PathBuf,
     database: Mutex<Option<Connection>>,
+    /// The latest catalog, and the revision that it is of.
+    loaded: Mutex<Option<(i64, Arc<Catalog>)>>,
 }
 
 /// The two ways in which text is indexed.
@@ -84,7 +86,7 @@ fn path_column(row: &rusqlite::Row, column: usize) -> rusqlite::Result<PathBuf> 
 impl Index {
     /// The index in this folder. It is opened, or created, on first use.
     pub fn at(folder: &Path) -> Self {
-        Self { path: database::path_in(folder), database: Mutex::new(None) }
+        Self { path: database::path_in(folder), database: Mutex::new(None), loaded: Mutex::new(None) }
     }
 
     pub fn path(&self) -> &Path {
@@ -102,7 +104,8 @@ impl Index {
 
     /// Deletes the file, for when it [is damaged](is_damage).
     pub fn discard(&self) -> Result<()> {
-        *self.database.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        (*loaded, *self.database.lock().unwrap_or_else(PoisonError::into_inner)) = (None, None);
         database::discard(&self.path)
     }
 
@@ -111,9 +114,19 @@ impl Index {
         self.with(|database| Ok(database.query_row("PRAGMA data_version", [], |row| row.get(0))?))
     }
 
-    pub fn catalog(&self, agents: Registry, prices: &Prices) -> Result<Catalog> {
-        let catalog = self.with(|database| Catalog::load(database, agents, prices))?;
+    /// It is loaded again only after a commit, so `agents` and `prices` must always be the same.
+    pub fn catalog(&self, agents: Registry, prices: &Prices) -> Result<Arc<Catalog>> {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let revision = self.revision()?;
+        if let Some((_, catalog)) = loaded.as_ref().filter(|(of, _)| *of == revision) {
+            return Ok(Arc::clone(catalog));
+        }
+        let catalog = Arc::new(self.with(|database| Catalog::load(database, agents, prices))?);
         front::keep(&front::path_beside(&self.path), &catalog);
+        // Freeing a large one takes a third as long as loading it.
+        if let Some(outdated) = loaded.replace((revision, Arc::clone(&catalog))) {
+            rayon::spawn(|| drop(outdated));
+        }
         Ok(catalog)
     }
 

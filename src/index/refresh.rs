@@ -18,8 +18,9 @@ use crate::archive::Shelf;
 use crate::forgotten::Forgotten;
 use crate::session::digest;
 
-/// The first commit comes soon, so that a browser has rows to show. Later ones are rarer, which is cheaper.
-const FIRST_BATCH: Duration = Duration::from_millis(12);
+/// The first commits come soon, so that a browser has rows to show. Later ones are rarer, which is cheaper.
+const FIRST_COMMITS: [usize; 2] = [12, 48];
+const FIRST_BATCH: Duration = Duration::from_millis(30);
 const LONGEST_BATCH: Duration = Duration::from_secs(2);
 
 pub struct Refresh<'a> {
@@ -29,6 +30,8 @@ pub struct Refresh<'a> {
     pub rebuild: bool,
     /// The sessions to leave out.
     pub forgotten: &'a Forgotten,
+    /// Is run while the stores are looked at.
+    pub meanwhile: &'a (dyn Fn() + Sync),
     /// Is told of progress, and stops the work by returning `false`.
     pub report: &'a mut dyn FnMut(Progress) -> bool,
 }
@@ -187,7 +190,8 @@ impl Index {
             let list = |scan: &mut Scan| store.agent.discover(&store.root, scan);
             Look::new(store, store.agent.stamp(&store.root), indexed(store), salt, list)
         };
-        let others: Vec<Look> = others.into_par_iter().map(look).collect();
+        let (others, ()): (Vec<Look>, _) =
+            rayon::join(|| others.into_par_iter().map(look).collect(), options.meanwhile);
         let shelves: Vec<Look> = shelves.into_iter().map(|it| Look::at_shelf(it, &others, indexed(it), salt)).collect();
         let changed = others.into_iter().chain(shelves).filter_map(|Look { store, scan, stamp, .. }| {
             let (scan, row) = (scan?, known_as(store).map(|known| known.row));
@@ -237,7 +241,7 @@ impl Index {
             writer.write(job, &reading, stores[&job.store_row].1.of(job.source, &reading.needs))?;
             to_retry.extend(reading.retry.then_some(job.store_row));
             done += 1;
-            let committed = batch_began.elapsed() >= batch && done < jobs.len();
+            let committed = (batch_began.elapsed() >= batch || FIRST_COMMITS.contains(&done)) && done < jobs.len();
             if committed {
                 writer.commit()?;
                 (batch, batch_began) = ((batch * 3).min(LONGEST_BATCH), Instant::now());

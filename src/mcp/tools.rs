@@ -197,7 +197,7 @@ impl Tool {
                 Freshness::Unfinished => "Another process is still indexing, so sessions may be missing.",
                 _ => "",
             };
-            match (self.run)(&Reading { history, catalog: Arc::new(history.catalog()?) }, &arguments) {
+            match (self.run)(&Reading { history, catalog: history.catalog()? }, &arguments) {
                 outcome if note.is_empty() => outcome,
                 Ok(text) => Ok(format!("{note}\n{text}")),
                 Err(error) => Err(error.context(note.trim_end_matches('.'))),

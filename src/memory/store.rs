@@ -45,10 +45,7 @@ impl Agent for Memory {
         let projects = scan.list(&root.join("projects")).into_iter().filter(|found| found.is_real_folder());
         let projects = projects.take(if root.join("projects").is_symlink() { 0 } else { usize::MAX });
         let folders: Vec<String> = projects.map(|project| format!("projects/{}/sessions", project.name)).collect();
-        for part in folders.par_iter().with_max_len(1).map(|folder| records(root, folder)).collect::<Vec<_>>() {
-            scan.sources.extend(part.sources);
-            scan.failures.extend(part.failures);
-        }
+        scan.each(&folders, |scan, folder| records(root, folder, scan));
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
@@ -100,13 +97,13 @@ impl Agent for Memory {
 
 /// Any of a record's five files may be edited in place, and there are thousands. Short relative paths and all cores
 /// keep that quick.
-fn records(root: &Path, sessions: &str) -> Scan {
-    let (mut scan, path) = (Scan::default(), root.join(sessions));
+fn records(root: &Path, sessions: &str, scan: &mut Scan) {
+    let path = root.join(sessions);
     let Some(folder) = (!path.is_symlink() && path.is_dir()).then(|| std::fs::File::open(&path).ok()).flatten() else {
-        return scan;
+        return;
     };
     let found = scan.list(&path);
-    let records = found.par_iter().with_min_len(256).filter(|found| found.is_real_folder());
+    let records = found.par_iter().with_min_len(64).filter(|found| found.is_real_folder());
     scan.sources.par_extend(records.filter_map(|found| {
         let (mut stamp, mut relative) = (Stamp::default(), String::with_capacity(64));
         for file in FILES.into_iter().chain([META]) {
@@ -119,7 +116,6 @@ fn records(root: &Path, sessions: &str) -> Scan {
         let key = [sessions, &found.name].join("/");
         (stamp.fingerprint != 0).then(|| Source { key, stamp, ..Source::default() })
     }));
-    scan
 }
 
 fn read_excerpts(recorder: &mut Recorder, excerpts: &str) {

@@ -95,6 +95,7 @@ impl By {
 /// Usage counts when it happened. A sub-agent's is its root session's, and its task is no prompt.
 pub fn add_up(history: &History, selection: &Selection, by: By) -> Result<Stats> {
     let (mut rows, mut total) = (BTreeMap::<Key, Sums>::new(), Sums::default());
+    let mut cost_of = history.config.prices.calculator();
     for &entry in &selection.entries {
         let (ledger, root, models) =
             (history.index.ledger(entry)?, &selection.catalog[entry.root], &entry.about.models);
@@ -117,7 +118,7 @@ pub fn add_up(history: &History, selection: &Selection, by: By) -> Result<Stats>
         }
         for (key, requests) in dated {
             for charge in Charge::all(requests) {
-                count(key, 0, charge.tokens, history.config.prices.cost(&charge, models));
+                count(key, 0, charge.tokens, cost_of(&charge, models));
             }
         }
         if entry.about.is_subagent() {

@@ -30,6 +30,13 @@ pub fn file_name(term: &Term) -> Option<Term> {
     Term::new(name).filter(|name| is_file && name.key() != term.exact().key())
 }
 
+/// A file's name without its extension, which is the part that people get wrong.
+pub fn file_stem(term: &Term) -> Option<Term> {
+    let (stem, extension) = term.text.rsplit_once('.').filter(|_| !term.quoted && !term.text.contains('/'))?;
+    let is_extension = (1..=5).contains(&extension.len()) && extension.bytes().all(|byte| byte.is_ascii_lowercase());
+    Term::new(stem).filter(|_| is_extension)
+}
+
 /// The indexed word that is closest in spelling, if any is close. Words that were said beat those of tool text.
 pub fn respell(index: &Index, term: &Term) -> Result<Option<Term>> {
     let Some(word) = term.word().filter(|word| word.is_ascii() && word.len() >= 4 && !is_filler_word(word)) else {

@@ -14,7 +14,7 @@ use crate::history::History;
 use crate::index::Catalog;
 
 /// How far a query has had to bend.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd)]
 enum Stage {
     AsTyped,
     /// Exclusions are taken as words, since `-rf` may be a flag that somebody remembers.
@@ -22,6 +22,8 @@ enum Stage {
     Respelled,
     /// Fillers are dropped, words count in any form, and some may be missing.
     Partial,
+    /// The same, with file names cut down to their stems.
+    Stems,
 }
 
 pub struct Plan<'a> {
@@ -74,7 +76,7 @@ impl<'a> Plan<'a> {
             let words: Vec<String> = self.query.excluded.iter().map(|term| format!("-{}", term.text)).collect();
             remarks.push(format!("took {} as text to find, since excluding it leaves nothing", words.join(" ")));
         }
-        if self.stage == Stage::Partial {
+        if self.stage >= Stage::Partial {
             let words: Vec<&str> = self.sought.terms.iter().map(|term| term.text.as_str()).collect();
             let why = if self.outranked { "the best match lacks a word as typed" } else { "no session has every word" };
             remarks.push(format!("{why}; these are the closest to: {}", words.join(" ")));
@@ -184,17 +186,32 @@ impl<'a> Plan<'a> {
         Ok(Some(loose).filter(|loose| !loose.terms.is_empty()))
     }
 
+    fn respelled(&self, word: &Term, matches: &Matches) -> Result<Option<Term>> {
+        let is_unknown = matches.count == 0 && !word.quoted && self.lookup().inflected(word, matches)?.1.count == 0;
+        if is_unknown { bend::respell(&self.history.index, word) } else { Ok(None) }
+    }
+
+    /// A term of several words, such as `recieve-pack`, if one of them can be respelled.
+    fn with_words_respelled(&self, term: &Term) -> Result<Option<Term>> {
+        let mut words = Vec::new();
+        for word in term.apart() {
+            words.push(self.respelled(&word, &self.lookup().matches(&word)?)?.unwrap_or(word).text);
+        }
+        Ok(Term::new(&words.join(" ")).filter(|meant| meant.key() != term.exact().key()))
+    }
+
     /// Replaces what occurs nowhere, in any form, by what may have been meant. Returns whether anything changed.
     fn respell(&mut self) -> Result<bool> {
         let (typed, mut changed) = (std::mem::take(&mut self.sought), false);
         for (term, mut matches) in typed.terms.into_iter().zip(typed.matches) {
             let is_unknown = matches.count == 0;
             let meant = match term.word() {
-                None if !matches.any(|evidence| evidence.certain) => bend::file_name(&term),
-                Some(_) if is_unknown && !term.quoted && self.lookup().inflected(&term, &matches)?.1.count == 0 => {
-                    bend::respell(&self.history.index, &term)?
+                None if term.quoted || matches.any(|evidence| evidence.certain) => None,
+                None => {
+                    let name = bend::file_name(&term);
+                    self.with_words_respelled(name.as_ref().unwrap_or(&term))?.or(name)
                 }
-                _ => None,
+                Some(_) => self.respelled(&term, &matches)?,
             };
             if let Some(meant) = &meant {
                 self.respellings.push(format!("\"{}\" instead of \"{}\"", meant.text, term.text));
@@ -226,14 +243,18 @@ impl<'a> Plan<'a> {
                 self.stage = Stage::Partial;
                 let Some(loose) = self.loosened(Need::Half)? else { return Ok(false) };
                 // A lone term that gained nothing has been tried, and confirming a phrase is slow.
-                if matches!((&*self.sought.matches, &*loose.matches), ([strict], [wide]) if strict.count == wide.count)
+                if !matches!((&*self.sought.matches, &*loose.matches), ([strict], [wide]) if strict.count == wide.count)
                 {
-                    return Ok(false);
+                    self.candidates = self.rank(&loose)?.into();
                 }
-                self.candidates = self.rank(&loose)?.into();
                 self.sought = loose;
             }
-            Stage::Partial => return Ok(false),
+            Stage::Partial if self.sought.terms.iter().any(|term| bend::file_stem(term).is_some()) => {
+                let terms = std::mem::replace(&mut self.sought, Sought::needing(Need::Half)).terms;
+                self.look_up(terms.into_iter().map(|term| bend::file_stem(&term).unwrap_or(term)).collect())?;
+                (self.stage, self.candidates) = (Stage::Stems, self.rank(&self.sought)?.into());
+            }
+            Stage::Partial | Stage::Stems => return Ok(false),
         }
         Ok(true)
     }

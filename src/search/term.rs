@@ -86,6 +86,11 @@ impl Term {
         Some(&*self.words[0]).filter(|_| self.words.len() == 1)
     }
 
+    /// Each of its words as a term.
+    pub fn apart(&self) -> impl Iterator<Item = Self> {
+        self.words.iter().filter_map(|word| Self::new(word))
+    }
+
     /// What tells it from other terms.
     pub fn key(&self) -> String {
         self.words.join(" ") + self.star()

@@ -240,6 +240,16 @@ fn a_path_from_elsewhere_is_found_by_its_file_name() {
 }
 
 #[test]
+fn a_slip_inside_a_term_of_several_words_is_mended() {
+    let home = Home::new();
+    session("a").bash("git receive-pack < deploy.yaml", "").write(&home);
+    session("b").bash("pack other.yml; receive", "").write(&home);
+    for query in ["recieve-pack", "deploy.yml", "ops/deploy.yml", "ops/delpoy.yaml"] {
+        assert_eq!(home.found(query), ["a"], "{query}");
+    }
+}
+
+#[test]
 fn a_partial_match_survives_a_phrase_that_is_not_there() {
     let home = Home::new();
     session("a").prompt("Ocelot quokka").bash("ls", "beta alpha").write(&home);

@@ -78,9 +78,8 @@ impl Agent for Claude {
     }
 
     fn discover(&self, root: &Path, scan: &mut Scan) {
-        for project in scan.list(&root.join("projects")) {
-            discover_project(root, &format!("projects/{}", project.name), scan);
-        }
+        let projects = scan.list(&root.join("projects"));
+        scan.each(&projects, |scan, project| discover_project(root, &format!("projects/{}", project.name), scan));
     }
 
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
@@ -154,7 +153,7 @@ fn discover_project(root: &Path, project: &str, scan: &mut Scan) {
         {
             let mut stamp = side_folders.get(id).copied().unwrap_or_default();
             stamp.add_file(&file);
-            scan.add(format!("{project}/{}", found.name), stamp);
+            scan.add([project, &found.name].join("/"), stamp);
         }
     }
 }

@@ -68,7 +68,7 @@ impl Searcher<'_> {
         let (history, environment, generation) = (self.history, &self.history.environment, request.generation);
         let catalog = match self.catalog.take().filter(|(revision, _)| *revision == request.revision) {
             Some((_, catalog)) => catalog,
-            None => Arc::new(history.catalog()?),
+            None => history.catalog()?,
         };
         self.catalog = Some((request.revision, Arc::clone(&catalog)));
         let project = request

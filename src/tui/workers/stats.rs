@@ -24,7 +24,7 @@ pub fn serve(history: &History, filter: &Filter, requests: &Receiver<(Request, T
 }
 
 fn screen(history: &History, filter: &Filter, request: &Request, theme: Theme) -> Result<Menu> {
-    let (catalog, environment) = (Arc::new(history.catalog()?), &history.environment);
+    let (catalog, environment) = (history.catalog()?, &history.environment);
     let project = request.scope.this_project.then(|| Project::containing(&environment.cwd, environment));
     let query = query_of(history, filter, request, project.as_ref());
     let selection = if has_text(&query) {
