@@ -11,7 +11,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::environment::Environment;
+use crate::limits;
 use crate::pricing::Prices;
+use crate::session::text;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -142,7 +144,7 @@ impl Default for Config {
 impl Config {
     pub fn load(environment: &Environment) -> Result<Self> {
         let path = environment.config_file();
-        let mut config = match std::fs::read_to_string(&path) {
+        let mut config = match limits::read_to_string(&path, limits::SETTINGS) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Self::default(),
             text => Self::parse(text.with_context(|| format!("cannot read {}", path.display()))?, path)?,
         };
@@ -176,7 +178,7 @@ impl Config {
         // In a list that spans lines, the key is further up.
         let start = lines.iter().rposition(|line| line.contains('=') || line.starts_with('[')).unwrap_or_default();
         let key = lines.get(start).map_or("", |line| line.split('=').next().unwrap_or(line).trim());
-        anyhow!("{}, line {number}, at `{key}`: {}", self.path.display(), cause.trim_end())
+        anyhow!("{}, line {number}, at `{}`: {}", self.path.display(), text::one_line(key, 80), cause.trim_end())
     }
 }
 

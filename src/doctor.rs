@@ -1,7 +1,7 @@
 //! The state of each agent on this machine. An agent that is absent is no fault.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 
 use anyhow::Result;
@@ -71,7 +71,10 @@ pub fn damaged_records(history: &History) -> Result<Vec<Fault>> {
     let fault = |(source, trouble): (Source, Trouble)| {
         Some(Fault { path: source.key, error: trouble.error.or(trouble.problems.first_damage)? })
     };
-    Ok(stores.flat_map(|store| store.troubles).filter_map(fault).collect())
+    let unlisted = |(path, error): (PathBuf, String)| Fault { path: path.to_string_lossy().into_owned(), error };
+    let faults =
+        |it: StoreReport| it.unlisted.into_iter().map(unlisted).chain(it.troubles.into_iter().filter_map(fault));
+    Ok(stores.flat_map(faults).collect())
 }
 
 fn examine_agent(history: &History, catalog: &Catalog, indexed: &[StoreReport], agent: &dyn Agent) -> AgentReport {
@@ -88,7 +91,7 @@ fn examine_agent(history: &History, catalog: &Catalog, indexed: &[StoreReport], 
     roots.extend(
         indexed.iter().map(|store| store.root.clone()).filter(|root| !roots.contains(root)).collect::<Vec<_>>(),
     );
-    let state = |root: &std::path::PathBuf| {
+    let state = |root: &PathBuf| {
         let row = indexed.iter().find(|store| store.root == *root).map(|store| store.row);
         let sessions = catalog.top_level().filter(|entry| Some(entry.store) == row).count();
         StoreState { path: shown(root), exists: root.exists(), sessions }

@@ -1,12 +1,14 @@
 //! Writing files so that they are either whole or not there, and only this user's, and reading ours with care.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
+
+use crate::limits::{self, Limit};
 
 /// How the name of a file starts until it is whole. Only a kill leaves one behind.
 pub const DRAFT: &str = ".everywhere-draft-";
@@ -25,17 +27,14 @@ pub struct NewFiles(Vec<PathBuf>);
 impl NewFiles {
     /// Never replaces a file.
     pub fn create(&mut self, path: &Path, content: &[u8]) -> Result<()> {
-        self.add(path, || Ok(draft(path, content)?.persist_noclobber(path).map(drop)?))
+        self.add(path, || copy_new(content, path))
     }
 
     /// Gives a whole file a second name, or across file systems, a copy. It never replaces a file either.
     pub fn link(&mut self, whole: &Path, path: &Path) -> Result<()> {
-        self.add(path, || {
-            create_folder(path.parent().unwrap_or(path))?;
-            match fs::hard_link(whole, path) {
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => copy_new(File::open(whole)?, path),
-                linked => Ok(linked?),
-            }
+        self.add(path, || match fs::hard_link(whole, path) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => copy_new(File::open(whole)?, path),
+            linked => Ok(linked?),
         })
     }
 
@@ -43,7 +42,7 @@ impl NewFiles {
         let folder = path.parent().unwrap_or(path);
         let missing: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
         self.0.extend(missing.into_iter().rev().map(Path::to_owned));
-        write().with_context(|| format!("cannot write {}", path.display()))?;
+        create_folder(folder).and_then(|()| write()).with_context(|| format!("cannot write {}", path.display()))?;
         self.0.push(path.to_owned());
         Ok(())
     }
@@ -82,7 +81,7 @@ fn draft(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
 }
 
 /// On Linux the copy has no name until it is whole, so that not even a kill leaves a draft.
-fn copy_new(mut whole: File, path: &Path) -> Result<()> {
+fn copy_new(mut whole: impl Read, path: &Path) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     let mut fill = |file: &mut File| io::copy(&mut whole, file).and_then(|_| file.sync_data());
     #[cfg(target_os = "linux")]
@@ -107,7 +106,7 @@ fn copy_new(mut whole: File, path: &Path) -> Result<()> {
 pub fn remove_drafts(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(DRAFT) {
-            let _ = fs::remove_file(entry.path());
+            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
         }
     }
 }
@@ -122,10 +121,17 @@ pub fn has_link(root: &Path, path: &str) -> bool {
     Path::new(path).ancestors().any(|step| !step.as_os_str().is_empty() && root.join(step).is_symlink())
 }
 
-/// A text file as people save it. Empty if it cannot be read, is 16 MiB or more, or is a link, which could lead anywhere.
+/// A text file as people save it. Empty if it cannot be read, or is a link, which could lead anywhere.
 pub fn read_text(path: &Path) -> String {
-    let is_small_file = path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() < 16 << 20);
-    decode(&is_small_file.then(|| fs::read(path).ok()).flatten().unwrap_or_default())
+    try_read_text(path, limits::NOTE).unwrap_or_default()
+}
+
+/// Like [`read_text`], for whoever must not take a file that cannot be read for an empty one.
+pub fn try_read_text(path: &Path, limit: Limit) -> Result<String> {
+    match if path.is_symlink() { Ok(Vec::new()) } else { limits::read(path, limit) } {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        bytes => Ok(decode(&bytes.with_context(|| format!("cannot read {}", path.display()))?)),
+    }
 }
 
 pub fn decode(bytes: &[u8]) -> String {

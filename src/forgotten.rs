@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::environment::Environment;
 use crate::files;
+use crate::limits;
 use crate::session::{About, SessionId, Time, digest};
 
 pub const FILE: &str = "forgotten.jsonl";
@@ -41,8 +42,8 @@ pub struct Forgotten {
     /// For each id that is forgotten, the session that it goes with.
     covered: HashMap<SessionId, SessionId>,
     stamp: u64,
-    /// A log with a line of a later release's.
-    too_new: Option<PathBuf>,
+    /// Why a log may say more than was understood.
+    doubt: Option<String>,
 }
 
 fn local(environment: &Environment) -> PathBuf {
@@ -62,9 +63,16 @@ impl Forgotten {
         }
         let (mut all, mut verdicts) = (Self::default(), Vec::<Verdict>::new());
         for path in logs {
-            for line in files::read_text(&path).lines() {
+            let log = files::try_read_text(&path, limits::NOTE).unwrap_or_else(|error| {
+                all.doubt = path.exists().then(|| format!("{error:#}")).or(all.doubt.take());
+                String::new()
+            });
+            for line in log.lines() {
                 match serde_json::from_str::<Versioned>(line) {
-                    Ok(it) if it.format_version > FORMAT_VERSION => all.too_new = Some(path.clone()),
+                    Ok(it) if it.format_version > FORMAT_VERSION => {
+                        all.doubt =
+                            Some(format!("{} was written by a later release; upgrade everywhere", path.display()))
+                    }
                     _ => verdicts.extend(serde_json::from_str(line).ok()),
                 }
             }
@@ -80,8 +88,8 @@ impl Forgotten {
 
     /// For whoever would copy or save a session: a line that we do not understand might forbid that.
     pub fn understood(self) -> Result<Self> {
-        match &self.too_new {
-            Some(path) => bail!("{} was written by a later release; upgrade everywhere", path.display()),
+        match &self.doubt {
+            Some(doubt) => bail!("{doubt}"),
             None => Ok(self),
         }
     }
@@ -149,7 +157,7 @@ fn append<'a>(path: &Path, verdicts: impl IntoIterator<Item = &'a Verdict>) -> R
     files::create_folder(folder)?;
     let lock = std::fs::File::open(folder)?;
     lock.lock()?;
-    let mut log: String = files::read_text(path).lines().flat_map(|line| [line, "\n"]).collect();
+    let mut log: String = files::try_read_text(path, limits::NOTE)?.lines().flat_map(|line| [line, "\n"]).collect();
     for verdict in verdicts {
         log += &(serde_json::to_string(verdict)? + "\n");
     }

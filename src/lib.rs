@@ -4,8 +4,8 @@
 //!
 //! Data flows down this list, and a module imports only from those above it.
 //!
-//! - [`session`], [`environment`], [`config`], [`files`], [`process`], [`project`], [`pricing`]: the one typed model,
-//!   and the user's surroundings.
+//! - [`session`], [`environment`], [`config`], [`limits`], [`files`], [`process`], [`project`], [`pricing`]: the one
+//!   typed model, and the user's surroundings.
 //! - [`agents`], [`redact`]: reading and writing each agent's store, and taking secrets out.
 //! - [`forgotten`] and [`lineage`], then [`archive`] and [`memory`]: our own stores.
 //! - [`index`]: one cache over all stores.
@@ -27,6 +27,7 @@ pub mod forget;
 pub mod forgotten;
 pub mod history;
 pub mod index;
+pub mod limits;
 pub mod lineage;
 pub mod memory;
 pub mod present;

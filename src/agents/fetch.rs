@@ -1,6 +1,6 @@
 //! Keeping a local copy of the sessions that an agent has only on its maker's server. It is off unless asked for.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -38,7 +38,7 @@ pub fn run(environment: &Environment, store: &Store, pause: Duration, patience: 
 /// How the latest fetch went.
 pub fn state(store: &Store) -> String {
     let outcome = store.root.join(OUTCOME);
-    match (records::modified(&outcome), fs::read_to_string(&outcome)) {
+    match (records::modified(&outcome), records::settings(&outcome)) {
         (Some(time), Ok(error)) if error.is_empty() => format!("sessions were last fetched from its server at {time}"),
         (Some(time), Ok(error)) => format!("the fetch from its server at {time} is incomplete: {error}"),
         _ => format!("nothing has been fetched from its server into {}", store.root.display()),

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::sync::LazyLock;
 
+use regex::bytes::Regex;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
@@ -18,7 +20,8 @@ pub fn parse<'a, T: Deserialize<'a>>(record: &'a [u8]) -> Result<T, Error> {
     jiter::serde::from_slice(record)
 }
 
-/// Replaces bytes that are not UTF-8, and escapes of half a surrogate pair, with U+FFFD. `None` if there are none.
+/// Replaces bytes that are not UTF-8, and escapes of half a surrogate pair, with U+FFFD, and the `NaN` and
+/// `Infinity` that Python writes with null. `None` if there are none.
 pub fn repair(record: &[u8]) -> Option<Vec<u8>> {
     let mut bytes = String::from_utf8_lossy(record).into_owned().into_bytes();
     let unit = |bytes: &[u8], at: usize| {
@@ -35,7 +38,22 @@ pub fn repair(record: &[u8]) -> Option<Vec<u8>> {
         }
         at += 2;
     }
+    if mentions(&bytes, "NaN") || mentions(&bytes, "Infinity") {
+        bytes = without_non_numbers(&bytes)?;
+    }
     (bytes != record).then_some(bytes)
+}
+
+fn without_non_numbers(record: &[u8]) -> Option<Vec<u8>> {
+    static TOKEN: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"?|-?Infinity|NaN"#).ok());
+    let (mut mended, mut copied) = (Vec::new(), 0);
+    for token in TOKEN.as_ref()?.find_iter(record).filter(|token| !token.as_bytes().starts_with(b"\"")) {
+        mended.extend([&record[copied..token.start()], b"null"].concat());
+        copied = token.end();
+    }
+    mended.extend(&record[copied..]);
+    Some(mended)
 }
 
 /// Reads the start of a compactly written object without parsing it, so that a record can be dropped unread.
@@ -312,6 +330,12 @@ mod tests {
         let mended: Vec<String> = parse(&repair(broken).unwrap()).unwrap();
         assert_eq!(mended, ["\u{fffd}", "😀", "\\ud83d", "\u{fffd}\u{fffd}\n"]);
         assert_eq!(repair(br#""\ud83d\ude00""#), None);
+    }
+
+    #[test]
+    fn repair_makes_null_of_what_is_no_number() {
+        assert_eq!(repair(br#"[NaN, "\"NaN\\", -Infinity]"#).unwrap(), br#"[null, "\"NaN\\", null]"#);
+        assert_eq!(repair(br#"["NaN", "Infinity"#), None);
     }
 
     #[test]

@@ -1,28 +1,27 @@
 //! Feeding a reader the records of a file, so that one bad record costs only itself.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
 use super::json;
+use crate::limits::{self, Limit};
 use crate::session::{Recorder, Time};
 
-/// The size past which a line, or a file that is one JSON document, is refused.
-const LARGEST_RECORD: usize = 256 << 20;
 const BOM: &[u8] = b"\xef\xbb\xbf";
+/// After each so many bytes, what has been recorded is weighed. Few transcripts get that far.
+const WEIGH_EVERY: usize = 16 << 20;
 
 /// Opens a regular file, unpacking it if its name ends in `.zst`.
 fn open(path: &Path) -> io::Result<Box<dyn Read>> {
-    if !path.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let file = File::open(path)?;
-    let packed = path.extension().is_some_and(|extension| extension == "zst");
-    Ok(if packed { Box::new(zstd::Decoder::new(file)?) } else { Box::new(file) })
+    let (file, size) = limits::open(path)?;
+    Ok(match path.extension().is_some_and(|extension| extension == "zst") {
+        true => Box::new(limits::unpacked(size).guard(zstd::Decoder::new(file)?, "it unpacks to")),
+        false => Box::new(file),
+    })
 }
 
 fn cannot_read(path: &Path) -> String {
@@ -34,44 +33,55 @@ pub struct Lines {
     input: Box<dyn Read>,
     buffer: Vec<u8>,
     unread: Range<usize>,
+    /// How many have been handed out.
+    count: u64,
 }
 
 pub struct Line<'a> {
     pub bytes: &'a [u8],
     /// Whether a newline follows. Without one, the agent may still be writing it.
     pub closed: bool,
+    /// It was passed over, and `bytes` is empty.
+    pub too_long: bool,
 }
 
 impl Lines {
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { input: open(path).with_context(|| cannot_read(path))?, buffer: vec![0; 64 << 10], unread: 0..0 })
+        let input = open(path).with_context(|| cannot_read(path))?;
+        Ok(Self { input, buffer: vec![0; 64 << 10], unread: 0..0, count: 0 })
     }
 
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
-        let mut searched = 0;
+        let (mut searched, mut too_long) = (0, false);
         let (length, closed) = loop {
             let unread = &self.buffer[self.unread.clone()];
             if let Some(newline) = memchr::memchr(b'\n', &unread[searched..]) {
                 break (searched + newline, true);
             }
             searched = unread.len();
+            if too_long || searched >= limits::LINE.bytes() {
+                (self.unread, searched, too_long) = (0..0, 0, true);
+            }
             if self.fill()? == 0 {
                 break (searched, false);
             }
         };
-        let line = &self.buffer[self.unread.start..][..length];
+        if !closed && length == 0 && !too_long {
+            return Ok(None);
+        }
+        self.count += 1;
+        if self.count > limits::LINES {
+            return Err(io::Error::other(format!("it has over the limit of {} lines", limits::LINES)));
+        }
+        let line = &self.buffer[self.unread.start..][..if too_long { 0 } else { length }];
         self.unread.start += length + usize::from(closed);
-        Ok((closed || length > 0).then(|| Line { bytes: line.strip_prefix(BOM).unwrap_or(line).trim_ascii(), closed }))
+        Ok(Some(Line { bytes: line.strip_prefix(BOM).unwrap_or(line).trim_ascii(), closed, too_long }))
     }
 
     fn fill(&mut self) -> io::Result<usize> {
         if self.unread.start > 0 {
             self.buffer.copy_within(self.unread.clone(), 0);
             self.unread = 0..self.unread.len();
-        }
-        if self.unread.end > LARGEST_RECORD {
-            let message = format!("it has a line of over {} MiB", LARGEST_RECORD >> 20);
-            return Err(io::Error::new(ErrorKind::InvalidData, message));
         }
         if self.unread.end == self.buffer.len() {
             self.buffer.resize(self.buffer.len() + self.buffer.len().min(4 << 20), 0);
@@ -94,17 +104,26 @@ pub fn for_each_line(
     mut read: impl FnMut(&mut Recorder, &[u8]) -> Result<(), json::Error>,
 ) -> Result<()> {
     let mut lines = Lines::open(path)?;
-    let mut number = 0_u64;
+    let mut unweighed = 0;
     while !recorder.is_done()
         && let Some(line) = lines.next().with_context(|| cannot_read(path))?
     {
-        number += 1;
-        if !line.bytes.is_empty()
+        unweighed += line.bytes.len();
+        if line.too_long {
+            recorder.damaged(|| format!("line {}: {}", lines.count, limits::LINE.exceeded("it is")));
+        } else if !line.bytes.is_empty()
             && let Err(error) = leniently(line.bytes, |record| read(recorder, record))
-            && line.closed
+            // No agent is still writing a line that has others in it, ended by bare carriage returns.
+            && (line.closed || line.bytes.contains(&b'\r'))
         {
-            let cause = error.to_string().replace(" at line 1 column", " at column");
-            recorder.damaged(|| format!("line {number}: {cause}"));
+            let cause = || error.to_string().replace(" at line 1 column", " at column");
+            recorder.damaged(|| format!("line {}: {}", lines.count, cause()));
+        }
+        if unweighed > WEIGH_EVERY {
+            unweighed = 0;
+            if recorder.weight() > limits::CONVERSATION.bytes() {
+                return Err(limits::CONVERSATION.exceeded("its conversation is")).with_context(|| cannot_read(path));
+            }
         }
     }
     Ok(())
@@ -123,14 +142,16 @@ pub fn first_line<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 
 /// A whole file, without its byte order mark.
 pub fn whole(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = open(path).and_then(|file| {
-        let size = path.metadata()?.len().min(LARGEST_RECORD as u64);
-        bytes.reserve(size as usize + 1);
-        file.take(LARGEST_RECORD as u64 + 1).read_to_end(&mut bytes)
-    });
-    read.with_context(|| cannot_read(path))?;
-    ensure!(bytes.len() <= LARGEST_RECORD, "{}: it is over {} MiB", cannot_read(path), LARGEST_RECORD >> 20);
+    within(path, limits::DOCUMENT)
+}
+
+/// A file of settings, as text.
+pub fn settings(path: &Path) -> Result<String> {
+    Ok(String::from_utf8_lossy(&within(path, limits::SETTINGS)?).into_owned())
+}
+
+fn within(path: &Path, limit: Limit) -> Result<Vec<u8>> {
+    let mut bytes = limits::read(path, limit).with_context(|| cannot_read(path))?;
     if bytes.starts_with(BOM) {
         bytes.drain(..BOM.len());
     }

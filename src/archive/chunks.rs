@@ -1,6 +1,6 @@
 //! A file as zstd chunks that are named by their content, so that only what has changed is ever compressed again.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::files;
+use crate::limits;
 
 /// Every chunk of a file but the last has this many bytes, and none has more.
 pub const SIZE: usize = 4 << 20;
@@ -28,8 +29,8 @@ pub fn name(content: &[u8]) -> String {
 /// Hands a file to `take`, a chunk at a time.
 pub fn split(path: &Path, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     let cannot_read = || format!("cannot read {}", path.display());
-    let file = File::open(path).with_context(cannot_read)?;
-    let mut chunk = Vec::with_capacity(SIZE.min(file.metadata()?.len() as usize + 1));
+    let (file, size) = limits::open(path).with_context(cannot_read)?;
+    let mut chunk = Vec::with_capacity(SIZE.min(size as usize + 1));
     loop {
         chunk.clear();
         (&file).take(SIZE as u64).read_to_end(&mut chunk).with_context(cannot_read)?;
@@ -59,7 +60,7 @@ impl Chunks {
     pub fn get(&self, wanted: &str) -> Result<Vec<u8>> {
         let read = || {
             let mut content = Vec::new();
-            zstd::Decoder::new(File::open(self.path(wanted))?)?.take(SIZE as u64 + 1).read_to_end(&mut content)?;
+            zstd::Decoder::new(limits::open(&self.path(wanted))?.0)?.take(SIZE as u64 + 1).read_to_end(&mut content)?;
             ensure!(content.len() <= SIZE && name(&content) == wanted, "it is damaged");
             Ok(content)
         };

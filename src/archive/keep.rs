@@ -1,7 +1,7 @@
 //! Copying what has changed. Chunks are written before the manifest that names them, and removed only after the one
 //! that no longer does, so a kill or a full disk leaves the last copy whole.
 
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -19,6 +19,7 @@ use crate::agents::{Belongings, Scan, Source, Store};
 use crate::environment::Environment;
 use crate::files;
 use crate::forgotten::Forgotten;
+use crate::limits;
 use crate::session::{About, Body, Recorder, Sink, Spot, digest};
 
 /// More than there are cores, since each waits for the disk much of the time.
@@ -61,7 +62,7 @@ impl Keeper<'_> {
     fn keep_store(&self, kept: &mut Kept) -> Result<()> {
         let (mut scan, path) = (Scan::default(), self.shelf.root.join(SEEN));
         self.store.agent.discover(&self.store.root, &mut scan);
-        let known = fs::read(&path).unwrap_or_default();
+        let known = limits::read(&path, limits::DOCUMENT).unwrap_or_default();
         let known: HashSet<&[u8; 8]> = known.as_chunks().0.iter().collect();
         let mark = |it: &Source| digest((&it.key, it.stamp.fingerprint, self.forgotten.stamp())).to_le_bytes();
         let (mut seen, changed): (Vec<&Source>, Vec<&Source>) =

@@ -1,6 +1,5 @@
 //! What the archive knows of one copy of a source.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -12,6 +11,7 @@ use super::FORMAT_VERSION;
 use super::chunks::Unwritable;
 use crate::agents::Source;
 use crate::files;
+use crate::limits;
 use crate::session::Time;
 
 #[derive(Debug, thiserror::Error)]
@@ -63,7 +63,7 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         ensure!(format_version <= FORMAT_VERSION, TooNew(format_version));
         Ok(Some(serde_json::from_slice(bytes)?))
     };
-    match fs::read(path) {
+    match limits::read(path, limits::DOCUMENT) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         bytes => bytes.map_err(Into::into).and_then(parse).with_context(|| format!("cannot read {}", path.display())),
     }

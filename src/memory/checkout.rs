@@ -10,6 +10,7 @@ use git2::{DiffFile, Oid};
 
 use super::{Repo, merge};
 use crate::files;
+use crate::limits;
 
 /// Holds the commit that is being checked out.
 const JOURNAL: &str = "everywhere-checkout";
@@ -54,7 +55,7 @@ pub fn resume(repo: &Repo) -> Result<()> {
 }
 
 fn update(path: &Path, old: Option<Vec<u8>>, new: Option<Vec<u8>>) -> Result<()> {
-    let found = fs::read(path).ok();
+    let found = limits::read(path, limits::DOCUMENT).ok();
     match (new, found) {
         (new, found) if new == found => {}
         (None, found) if found == old => {

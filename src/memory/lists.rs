@@ -6,10 +6,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::record::{FILES, META};
+use super::record::FILES;
 use super::{Meta, read_text};
 use crate::agents::Scan;
 use crate::files;
+use crate::limits;
 use crate::session::{Summary, text};
 
 pub const INDEX: &str = "INDEX.md";
@@ -132,7 +133,7 @@ pub fn with_remarks(index: &str, remarks: &BTreeMap<String, String>, read: impl 
 /// Writes a list's file if it has changed. One that is not UTF-8 is the user's to mend, and is left alone.
 fn update(path: &Path, list: &List, skeleton: impl FnOnce() -> String, entries: &[String]) -> Result<()> {
     let old = if path.symlink_metadata().is_ok() {
-        std::fs::read_to_string(path).ok().filter(|_| !path.is_symlink())
+        limits::read_to_string(path, limits::NOTE).ok().filter(|_| !path.is_symlink())
     } else {
         Some(String::new())
     };
@@ -164,8 +165,7 @@ fn refresh_project(root: &Path, project: &str) -> Result<()> {
     let sessions = root.join(project).join("sessions");
     // Names start with the date, so only the last few have to be opened.
     let latest = subfolders(&sessions).into_iter().rev().take(2 * MOST_LISTED);
-    let mut records: Vec<_> =
-        latest.map(|name| (Meta::parse(&read_text(&sessions.join(&name).join(META))), name)).collect();
+    let mut records: Vec<_> = latest.map(|name| (Meta::read(&sessions.join(&name)), name)).collect();
     records.sort_by_cached_key(|(meta, name)| {
         std::cmp::Reverse((name.get(..10).map(str::to_owned), meta.time("started_at")))
     });

@@ -2,11 +2,15 @@
 //! the file is read as lines of `key: value`. Lines that we do not know are kept as they are.
 
 use std::fmt;
+use std::path::Path;
 
+use foldhash::HashSet;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::record::META;
 use crate::session::{Time, Tokens};
+use crate::{files, limits};
 
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Meta {
@@ -17,8 +21,13 @@ impl Meta {
     /// Records with no version are the Everywhere plugin's.
     pub const FORMAT_VERSION: u64 = 1;
 
+    /// That of the record in a folder. Empty if it cannot be read.
+    pub fn read(folder: &Path) -> Self {
+        Self::parse(&files::try_read_text(&folder.join(META), limits::SETTINGS).unwrap_or_default())
+    }
+
     pub fn parse(text: &str) -> Self {
-        Self { lines: text.lines().map(str::to_owned).collect() }
+        Self { lines: text.lines().flat_map(|line| line.split('\r')).map(str::to_owned).collect() }
     }
 
     /// The lines of a key: its own, and those that are indented or listed under it.
@@ -26,12 +35,7 @@ impl Meta {
         let names =
             |line: &String| line.split_once(':').is_some_and(|(name, _)| name.trim_end().eq_ignore_ascii_case(key));
         let start = self.lines.iter().position(names)?;
-        Some(
-            start
-                ..start
-                    + 1
-                    + self.lines[start + 1..].iter().take_while(|line| line.starts_with([' ', '\t', '-'])).count(),
-        )
+        Some(start..start + 1 + self.lines[start + 1..].iter().take_while(|line| continues(line)).count())
     }
 
     fn raw(&self, key: &str) -> Option<&str> {
@@ -92,16 +96,20 @@ impl Meta {
 
     /// Takes over the keys that `other` has added since `base`, but for those that a save may remove.
     pub fn adopt_keys(&mut self, other: &Self, base: &Self) {
-        let keys = other.lines.iter().filter(|line| !line.starts_with([' ', '\t', '-', '#']));
-        for key in keys.filter_map(|line| Some(line.split_once(':')?.0.trim_end())) {
-            if !["retry", super::conversation::KEY].contains(&key)
-                && self.span(key).is_none()
-                && base.span(key).is_none()
-            {
-                self.lines.extend_from_slice(&other.lines[other.span(key).unwrap_or_default()]);
+        let key = |line: &String| Some(line.split_once(':')?.0.trim_end().to_ascii_lowercase());
+        let mut known: HashSet<String> = self.lines.iter().chain(&base.lines).filter_map(key).collect();
+        for lines in other.lines.chunk_by(|_, next| continues(next)) {
+            let key = key(&lines[0]).filter(|_| !continues(&lines[0]) && !lines[0].starts_with('#'));
+            if key.is_some_and(|key| key != "retry" && known.insert(key)) {
+                self.lines.extend_from_slice(lines);
             }
         }
     }
+}
+
+/// Whether a line belongs to the key above it.
+fn continues(line: &str) -> bool {
+    line.starts_with([' ', '\t', '-'])
 }
 
 fn flow(value: &Value) -> String {
@@ -147,6 +155,11 @@ mod tests {
             Meta::parse("session_id: 12e345\nproject_path: /work/a: b #1\nAgent: 'it''s' # note\nended_at: null");
         let read = ["session_id", "project_path", "agent", "ended_at"].map(|key| meta.text(key));
         assert_eq!(read, [Some("12e345".into()), Some("/work/a: b #1".into()), Some("it's".into()), None]);
+    }
+
+    #[test]
+    fn any_line_end_ends_a_line() {
+        assert_eq!(Meta::parse("a: 1\rb: 2\r\nc: 3\n").to_string(), "a: 1\nb: 2\nc: 3\n");
     }
 
     #[test]

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use super::record::META;
-use super::{Meta, read_text};
+use super::Meta;
 use crate::session::{Time, path_digest};
 
 /// `projects/<name>-<hash>`, for a project that is known by its remote or by its path.
@@ -29,9 +28,7 @@ fn short_id(native_id: &str) -> String {
 pub fn record_folder(root: &Path, project: &str, native_id: &str, started: Time) -> String {
     let folder = |id: String| format!("{project}/sessions/{}-{id}", started.utc().format("%Y-%m-%d"));
     let (short, long) = (folder(short_id(native_id)), folder(long_id(native_id)));
-    let is_ours = |folder: &str| {
-        Meta::parse(&read_text(&root.join(folder).join(META))).text("session_id").as_deref() == Some(native_id)
-    };
+    let is_ours = |folder: &str| Meta::read(&root.join(folder)).text("session_id").as_deref() == Some(native_id);
     if is_ours(&short) || !(root.join(&short).exists() || is_ours(&long)) { short } else { long }
 }
 

@@ -4,8 +4,7 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::record::META;
-use super::{Meta, Repo, lists, naming, read_text};
+use super::{Meta, Repo, lists, naming};
 use crate::environment::Environment;
 use crate::files;
 use crate::forgotten::{self, Forgotten};
@@ -19,7 +18,7 @@ pub fn purge(repo: &Repo, environment: &Environment) -> Result<usize> {
         let sessions = format!("projects/{project}/sessions");
         for name in lists::subfolders(&root.join(&sessions)).iter().filter(|_| !files::has_link(root, &sessions)) {
             let folder = format!("{sessions}/{name}");
-            let id = Meta::parse(&read_text(&root.join(&folder).join(META))).text("session_id");
+            let id = Meta::read(&root.join(&folder)).text("session_id");
             folders.extend(forgotten.has(SessionId::of(id.as_ref().unwrap_or(name))).then_some(folder));
         }
     }

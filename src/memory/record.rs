@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::conversation::{self, Conversation};
 use super::{Meta, read_text};
 use crate::files;
+use crate::limits;
 use crate::session::{Summary, path_digest};
 
 pub const META: &str = "meta.yaml";
@@ -30,10 +31,13 @@ fn digest(name: &str, text: &str) -> String {
 
 impl Record {
     pub fn read(folder: &Path) -> Self {
-        Self {
-            meta: Meta::parse(&read_text(&folder.join(META))),
-            texts: FILES.map(|name| read_text(&folder.join(name))),
-        }
+        Self { meta: Meta::read(folder), texts: FILES.map(|name| read_text(&folder.join(name))) }
+    }
+
+    /// Says why, if [`read`](Self::read) takes a file that is there for an empty one.
+    pub fn ensure_readable(folder: &Path) -> Result<()> {
+        let mut files = [(META, limits::SETTINGS)].into_iter().chain(FILES.map(|name| (name, limits::NOTE)));
+        files.try_for_each(|(name, limit)| files::try_read_text(&folder.join(name), limit).map(drop))
     }
 
     pub fn summary(&self) -> Summary {
@@ -76,7 +80,7 @@ impl Record {
         written.push(digest(TAGS, &self.tags().join(",")));
         self.meta.set(WRITTEN, &written);
         let Some((old, kept)) = old else {
-            let draft = tempfile::tempdir_in(drafts).context("cannot start a record")?;
+            let draft = tempfile::TempDir::with_prefix_in(files::DRAFT, drafts).context("cannot start a record")?;
             self.share(draft.path(), shared)?;
             self.write_changes(draft.path(), &Self::default())?;
             files::create_folder(folder.parent().unwrap_or(folder))?;

@@ -15,6 +15,7 @@ use super::record::{FILES, META};
 use super::{Record, checkout, naming, rescue};
 use crate::agents::Scan;
 use crate::environment::Environment;
+use crate::limits;
 use crate::session::SessionId;
 use crate::{files, forgotten, lineage};
 
@@ -82,6 +83,7 @@ impl Repo {
         };
         let guard = Guard::take(&folder, "everywhere-writing", &["index", "HEAD", "config", "refs/heads"])?;
         if guard.follows_a_kill {
+            files::remove_drafts(&folder);
             Scan::default().walk(root, ".", &mut |_, _, found| {
                 _ = found.name.starts_with(files::DRAFT).then(|| fs::remove_file(found.path()))
             });
@@ -183,7 +185,10 @@ impl Repo {
             match file.symlink_metadata() {
                 Ok(found) if found.is_file() => files.push((
                     path.clone(),
-                    Some(fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?),
+                    Some(
+                        limits::read(&file, limits::DOCUMENT)
+                            .with_context(|| format!("cannot read {}", file.display()))?,
+                    ),
                 )),
                 Ok(_) => {}
                 Err(_) => files.push((path.clone(), None)),
@@ -229,7 +234,7 @@ impl Repo {
         let Some((head, current)) = self.head().and_then(|head| version(&head).map(|current| (head, current))) else {
             return false;
         };
-        if fs::read(self.root.join(&path))
+        if limits::read(&self.root.join(&path), limits::NOTE)
             .is_ok_and(|text| self.git.find_blob(current).is_ok_and(|blob| blob.content() != text))
         {
             return true;

@@ -8,6 +8,7 @@ use git2::RepositoryState;
 
 use super::{Repo, merge};
 use crate::files;
+use crate::limits;
 
 pub fn rescue(repo: &Repo) -> Result<()> {
     if repo.git.state() == RepositoryState::Clean && !repo.git.head_detached()? {
@@ -43,7 +44,9 @@ fn remove_markers(repo: &Repo) -> Result<()> {
     for path in
         repo.git.index()?.iter().filter_map(|entry| String::from_utf8(entry.path).ok()).map(|path| repo.root.join(path))
     {
-        let Some(text) = fs::read_to_string(&path).ok().filter(|text| text.contains("<<<<<<< ") && !path.is_symlink())
+        let Some(text) = limits::read_to_string(&path, limits::NOTE)
+            .ok()
+            .filter(|text| text.contains("<<<<<<< ") && !path.is_symlink())
         else {
             continue;
         };

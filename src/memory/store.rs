@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, statat};
+use rustix::io::Errno;
 
+use super::Meta;
 use super::Record;
 use super::record::{FILES, META};
 use crate::agents::{Agent, Intake, Launch, Profile, Resuming, Scan, Source, Stamp};
@@ -50,6 +52,14 @@ impl Agent for Memory {
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         let record = Record::read(&root.join(&source.key));
+        if (record.meta == Meta::default() || record.texts.iter().any(String::is_empty))
+            && let Err(error) = Record::ensure_readable(&root.join(&source.key))
+        {
+            if record == Record::default() {
+                return Err(error);
+            }
+            recorder.damaged(|| format!("{error:#}"));
+        }
         let (meta, summary) = (&record.meta, record.summary());
         let name = source.key.rsplit('/').next().unwrap_or_default();
         let started = meta.time("started_at").or_else(|| Time::parse(&format!("{}T00:00:00Z", name.get(..10)?)));
@@ -99,18 +109,19 @@ impl Agent for Memory {
 /// keep that quick.
 fn records(root: &Path, sessions: &str, scan: &mut Scan) {
     let path = root.join(sessions);
-    let Some(folder) = (!path.is_symlink() && path.is_dir()).then(|| std::fs::File::open(&path).ok()).flatten() else {
-        return;
-    };
-    let found = scan.list(&path);
+    let found = if path.is_symlink() { Vec::new() } else { scan.list(&path) };
+    let Some(Ok(folder)) = (!found.is_empty()).then(|| std::fs::File::open(&path)) else { return };
     let records = found.par_iter().with_min_len(64).filter(|found| found.is_real_folder());
     scan.sources.par_extend(records.filter_map(|found| {
         let (mut stamp, mut relative) = (Stamp::default(), String::with_capacity(64));
         for file in FILES.into_iter().chain([META]) {
             relative.clear();
             relative.extend([&found.name, "/", file]);
-            if let Ok(stat) = statat(&folder, &relative, AtFlags::SYMLINK_NOFOLLOW) {
-                stamp.add((file, stat.st_size, stat.st_ctime, stat.st_ctime_nsec));
+            match statat(&folder, &relative, AtFlags::SYMLINK_NOFOLLOW) {
+                Ok(stat) => stamp.add((file, stat.st_size, stat.st_ctime, stat.st_ctime_nsec)),
+                Err(Errno::NOENT) => {}
+                // Reading it will tell the cause.
+                Err(_) => stamp.add(file),
             }
         }
         let key = [sessions, &found.name].join("/");

@@ -70,8 +70,9 @@ pub fn hand_off(
         started_at: Some(now.to_string()),
         turn_count: 0,
     });
-    lineage::add(&mut written, environment, id, segments)?;
     files.iter().try_for_each(|(path, content)| written.create(path, content))?;
+    // Last, so that a kill leaves no record of a session that never was.
+    lineage::add(&mut written, environment, id, segments)?;
     let launch = launch.in_any_shell(agent, environment);
     let mut plan = Plan { native_id: Some(native_id), brief: None, agent, directory, executable, launch };
     plan.prepare()?;

@@ -96,6 +96,7 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occas
     ensure!(history.forgotten().understood()?.covering(&entry.about).is_none(), "this session has been forgotten");
     let (folder, old) = draft.existing(&root);
     ensure!(!files::has_link(&root, &folder), "{folder} is reached through a symbolic link, which could lead anywhere");
+    Record::ensure_readable(&root.join(&folder))?;
     ensure!(
         old.as_ref().and_then(|old| old.meta.number("format_version")) <= Some(Meta::FORMAT_VERSION),
         "{folder} was written by a later release; upgrade everywhere to save it again"

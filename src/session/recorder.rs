@@ -96,6 +96,16 @@ impl<'a> Recorder<'a> {
         self.sink.is_done()
     }
 
+    /// About how many bytes the sessions take so far, without tool text. It visits every turn.
+    pub fn weight(&self) -> usize {
+        let call = |call: &Call| size_of::<Call>() * (1 + call.steps.len()) + call.id.len() + call.name.len();
+        let turn = |it: &Turn| {
+            size_of::<Turn>() + it.text.len() + it.reasoning.len() + it.calls.iter().map(call).sum::<usize>()
+        };
+        let session = |it: &Session| size_of_val(&it.requests[..]) + it.turns.iter().map(turn).sum::<usize>();
+        self.parts.iter().map(|part| size_of::<Part>() + session(&part.session)).sum()
+    }
+
     /// Starts another session in the same source, and returns its part. The first session is part 0.
     pub fn add_part(&mut self) -> usize {
         self.parts.push(Part::default());

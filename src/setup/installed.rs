@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::environment::Environment;
 use crate::files;
 use crate::history::History;
+use crate::limits;
 use crate::session::Time;
 
 const FORMAT_VERSION: u32 = 1;
@@ -77,7 +78,7 @@ impl Installed {
     pub fn load(environment: &Environment) -> Result<Option<Self>> {
         let path = Self::path(environment);
         let read = || {
-            let installed: Self = serde_json::from_slice(&fs::read(&path)?)?;
+            let installed: Self = serde_json::from_slice(&limits::read(&path, limits::SETTINGS)?)?;
             ensure!(installed.format_version <= FORMAT_VERSION, "it was written by a later release");
             Ok(installed)
         };
@@ -86,6 +87,15 @@ impl Installed {
 
     fn store(&self, environment: &Environment) -> Result<()> {
         files::replace(&Self::path(environment), &serde_json::to_vec_pretty(self)?)
+    }
+
+    /// After the clock was set back, every new session would pass for one from before the setup.
+    pub fn follow_clock(&mut self, environment: &Environment) -> Result<()> {
+        if self.since <= Time::now() {
+            return Ok(());
+        }
+        self.since = Time::now();
+        self.store(environment)
     }
 
     pub fn captures(&self, agent: &str) -> bool {
@@ -119,7 +129,7 @@ impl Installed {
 
     fn is_users(&self, path: &Path) -> bool {
         let is_ours = |content: Vec<u8>| self.files.get(path).is_some_and(|it| it.digests.contains(&digest(&content)));
-        path.is_symlink() || (path.exists() && !fs::read(path).is_ok_and(is_ours))
+        path.is_symlink() || (path.exists() && !limits::read(path, limits::DOCUMENT).is_ok_and(is_ours))
     }
 
     /// Lists the files before it writes them, so that a kill leaves none unlisted. Returns those that it may not write.

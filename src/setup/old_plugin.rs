@@ -10,6 +10,7 @@ use super::{run, timer};
 use crate::environment::Environment;
 use crate::files;
 use crate::history::History;
+use crate::limits;
 use crate::session::Time;
 
 const LABEL: &str = "dev.everywhere.codex-sweeper";
@@ -40,7 +41,7 @@ pub fn remnants(history: &History) -> Vec<Remnant> {
 }
 
 fn read(path: &Path) -> Option<Value> {
-    serde_json::from_str(fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}')).ok()
+    serde_json::from_str(limits::read_to_string(path, limits::DOCUMENT).ok()?.trim_start_matches('\u{feff}')).ok()
 }
 
 fn is_theirs(hook: &Value) -> bool {

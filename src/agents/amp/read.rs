@@ -153,7 +153,7 @@ fn record(recorder: &mut Recorder, thread: Thread) {
         match &*message.role {
             "user" => user(recorder, message),
             "assistant" => reply(recorder, message, tagged),
-            _ => {}
+            other => recorder.unknown(other),
         }
     }
     if recorder.about().models.is_empty() {

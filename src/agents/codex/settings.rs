@@ -5,6 +5,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use crate::agents::records;
+
 pub const OPENAI: &str = "openai";
 
 #[derive(Default, Deserialize)]
@@ -18,7 +20,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(root: &Path) -> Self {
-        toml::from_str(&std::fs::read_to_string(root.join("config.toml")).unwrap_or_default()).unwrap_or_default()
+        toml::from_str(&records::settings(&root.join("config.toml")).unwrap_or_default()).unwrap_or_default()
     }
 
     pub fn provider(&self) -> &str {

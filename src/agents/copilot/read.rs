@@ -40,7 +40,7 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
 }
 
 fn workspace(path: &Path) -> Option<Workspace> {
-    serde_saphyr::from_str(&String::from_utf8_lossy(&records::whole(path).ok()?)).ok()
+    serde_saphyr::from_str(&records::settings(path).ok()?).ok()
 }
 
 fn record_legacy(recorder: &mut Recorder, session: Legacy) {

@@ -64,8 +64,8 @@ fn logging(environment: &Environment) -> Logging {
     struct Settings {
         session_logging: Logging,
     }
-    let text = records::whole(&home(environment).join("config.toml")).unwrap_or_default();
-    toml::from_slice::<Settings>(&text).map(|settings| settings.session_logging).unwrap_or_default()
+    let text = records::settings(&home(environment).join("config.toml")).unwrap_or_default();
+    toml::from_str::<Settings>(&text).map(|settings| settings.session_logging).unwrap_or_default()
 }
 
 /// Where it writes sessions now.

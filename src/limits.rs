@@ -1,0 +1,92 @@
+//! How much of any input is taken, and reading a file within that. `docs/limits.md` has the same numbers.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags};
+
+/// A number of bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limit(pub u64);
+
+/// One line of a transcript.
+pub const LINE: Limit = Limit(128 << 20);
+/// How many lines one transcript has.
+pub const LINES: u64 = 5_000_000;
+/// A file that is read whole.
+pub const DOCUMENT: Limit = Limit(256 << 20);
+/// What is held of one transcript's turns, without the text of tools.
+pub const CONVERSATION: Limit = Limit(128 << 20);
+/// A file of settings or metadata: the config file, an agent's own, or a `meta.yaml`.
+pub const SETTINGS: Limit = Limit(1 << 20);
+/// A note or a summary in the memory repo.
+pub const NOTE: Limit = Limit(16 << 20);
+pub const QUERY: Limit = Limit(16 << 10);
+
+/// What a compressed file of this size may unpack to. Transcripts shrink tens of times, and bombs many thousands.
+pub fn unpacked(packed: u64) -> Limit {
+    Limit(packed.saturating_mul(1000).clamp(256 << 20, 4 << 30))
+}
+
+impl Limit {
+    pub fn bytes(self) -> usize {
+        usize::try_from(self.0).unwrap_or(usize::MAX)
+    }
+
+    /// An error that reads "`what` over the limit of 1 MiB".
+    pub fn exceeded(self, what: &str) -> io::Error {
+        io::Error::new(ErrorKind::FileTooLarge, format!("{what} over the limit of {self}"))
+    }
+
+    /// Fails once `input` has given more than this, where [`Read::take`] would pass a part off as the whole.
+    pub fn guard<R: Read>(self, input: R, what: &'static str) -> Guarded<R> {
+        Guarded { input, limit: self, what, given: 0 }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 < 1 << 20 { write!(out, "{} KiB", self.0 >> 10) } else { write!(out, "{} MiB", self.0 >> 20) }
+    }
+}
+
+pub struct Guarded<R> {
+    input: R,
+    limit: Limit,
+    what: &'static str,
+    given: u64,
+}
+
+impl<R: Read> Read for Guarded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.input.read(buffer)?;
+        self.given += read as u64;
+        if self.given > self.limit.0 { Err(self.limit.exceeded(self.what)) } else { Ok(read) }
+    }
+}
+
+/// Opens a regular file, and tells its size. A plain `open` of a named pipe would wait for a writer forever.
+pub fn open(path: &Path) -> io::Result<(File, u64)> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    let found = file.metadata()?;
+    if found.is_file() { Ok((file, found.len())) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
+/// A whole regular file. One that is too large is refused unread.
+pub fn read(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
+    let (file, size) = open(path)?;
+    if size > limit.0 {
+        return Err(limit.exceeded("it is"));
+    }
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size as usize + 1)?;
+    limit.guard(file, "it is").read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// Like [`read`], for a file that has to be UTF-8.
+pub fn read_to_string(path: &Path, limit: Limit) -> io::Result<String> {
+    String::from_utf8(read(path, limit)?).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+}
