@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::environment::Environment;
 use crate::files;
+use crate::limits;
 use crate::session::{SessionId, Time, text};
 
 const MOST_LOG_BYTES: u64 = 256 << 10;
@@ -37,6 +38,8 @@ pub(super) struct Attempt {
     pub at: Time,
     /// The session's last turn at that time.
     pub seen: Option<Time>,
+    /// How many it had, since a turn that is added after the clock was set back is not the last by its time.
+    pub turns: Option<usize>,
     pub is_final: bool,
     pub failures: u32,
     pub error: Option<String>,
@@ -48,7 +51,8 @@ impl State {
     }
 
     pub fn load(environment: &Environment) -> Self {
-        fs::read(Self::path(environment)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+        let bytes = limits::read(&Self::path(environment), limits::DOCUMENT).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
     pub(super) fn store(&self, environment: &Environment) -> Result<()> {

@@ -37,7 +37,8 @@ pub enum Caller {
 
 /// Does nothing before `setup`, or while another worker runs. Failures go to the log and to the [`State`].
 pub fn work(environment: &Environment, caller: Caller) -> Result<()> {
-    let Some(installed) = Installed::load(environment)? else { return Ok(()) };
+    let Some(mut installed) = Installed::load(environment)? else { return Ok(()) };
+    installed.follow_clock(environment)?;
     files::create_folder(&environment.state_folder())?;
     let lock = File::create(environment.state_folder().join("worker.lock")).context("cannot lock the worker")?;
     // A hook that finds the lock taken leaves its job to the holder, who looks again after letting go.
@@ -60,6 +61,10 @@ pub fn work(environment: &Environment, caller: Caller) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn end_of_pause(history: &History) -> Time {
+    Time::now().plus_millis(i64::from(history.config.capture.pause_minutes) * MINUTE)
 }
 
 struct Worker<'a> {
@@ -137,7 +142,7 @@ impl Worker<'_> {
         let is_past = |time: Time, minutes: i64| (Time::now().millis() - time.millis()).abs() >= minutes * MINUTE;
         let is_final = has_ended || entry.ended.is_none_or(|ended| is_past(ended, limits.idle_minutes.into()));
         let Some(last) = self.state.sessions.get(&entry.id.to_string()) else { return Some(is_final) };
-        let has_grown = last.seen != entry.ended;
+        let has_grown = last.seen != entry.ended || last.turns.is_some_and(|turns| turns != entry.turns);
         let wait = i64::from(limits.snapshot_minutes) << last.failures.saturating_sub(1).min(5);
         let is_due = has_ended
             || (is_final && (has_grown || !last.is_final))
@@ -163,14 +168,14 @@ impl Worker<'_> {
         if let Some((route, cause)) = was_asked.clone().zip(error.clone())
             && LASTING.iter().any(|word| cause.to_lowercase().contains(word))
         {
-            let until = Time::now().plus_millis(i64::from(history.config.capture.pause_minutes) * MINUTE);
-            self.state.pauses.insert(route, (until, cause));
+            self.state.pauses.insert(route, (end_of_pause(history), cause));
         }
         let said = error.as_deref().unwrap_or(if is_final { "saved" } else { "snapshot taken" });
         log(self.environment, error.is_some(), &format!("{id}: {said}"));
         let failures = error.as_ref().map_or(0, |_| self.state.sessions.get(&id).map_or(0, |last| last.failures) + 1);
         let error = error.filter(|_| !is_used_up || outcome.is_err());
-        self.state.sessions.insert(id, Attempt { at: Time::now(), seen: entry.ended, is_final, failures, error });
+        let (seen, turns) = (entry.ended, Some(entry.turns));
+        self.state.sessions.insert(id, Attempt { at: Time::now(), seen, turns, is_final, failures, error });
         if outcome.as_ref().is_ok_and(|saving| !saving.unchanged) {
             self.state.last_capture = Some(Time::now());
         }
@@ -180,7 +185,8 @@ impl Worker<'_> {
     /// Counts a model call before it is made, so that one that is killed counts too.
     fn spend(&mut self, history: &History, route: &str) -> Result<()> {
         ensure!(self.is_archived, "no summarizer is started until the archive can be written");
-        self.state.pauses.retain(|_, (until, _)| *until > Time::now());
+        // One that ends later than a new one would is from before the clock was set back.
+        self.state.pauses.retain(|_, (until, _)| (Time::now()..=end_of_pause(history)).contains(until));
         if let Some((until, cause)) = self.state.pauses.get(route) {
             bail!("model calls are paused until {}, after: {cause}", until.local().format("%H:%M"));
         }
