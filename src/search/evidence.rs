@@ -129,7 +129,8 @@ impl Lookup<'_> {
     /// Adds the sessions whose project or branch has the term. With `abbreviated`, it is also matched loosely against
     /// title, project and branch, as in fzf.
     pub fn add_labels(self, matches: &mut Matches, term: &Term, abbreviated: bool) {
-        if !self.query.places.is_empty() {
+        // No label is that long, and nucleo's scores would overflow.
+        if !self.query.places.is_empty() || term.text.len() > 1000 {
             return;
         }
         let atom = |kind| Atom::new(&term.text, CaseMatching::Ignore, Normalization::Smart, kind, false);

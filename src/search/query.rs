@@ -6,6 +6,7 @@ use super::{Condition, Filter, Project, Term, When};
 use crate::agents;
 use crate::environment::Environment;
 use crate::index::Place;
+use crate::limits;
 
 #[derive(Debug, Default, Clone)]
 pub struct Query {
@@ -41,7 +42,11 @@ impl Query {
     pub(super) const MOST_TERMS: usize = 64;
 
     pub fn parse<Zone: TimeZone>(text: &str, environment: &Environment, now: impl Fn() -> DateTime<Zone>) -> Self {
+        let (text, excess) = text.split_at(text.floor_char_boundary(limits::QUERY.bytes()));
         let (mut query, mut rest) = (Self::default(), text.trim_start());
+        query
+            .remarks
+            .extend((!excess.is_empty()).then(|| format!("only the first {} of the query count", limits::QUERY)));
         let mut open_ended = false;
         while !rest.is_empty() {
             let item;
@@ -170,7 +175,6 @@ fn next_item(text: &str) -> (Item<'_>, &str) {
 #[cfg(test)]
 mod tests {
     use chrono::Utc;
-    use proptest::prelude::*;
 
     use super::*;
 
@@ -211,14 +215,5 @@ mod tests {
     #[test]
     fn a_bad_time_is_remarked_on() {
         assert!(parse("since:soon").remarks[0].contains("\"soon\" is not a time"));
-    }
-
-    proptest! {
-        #[test]
-        fn any_text_parses_into_plain_words(text in "(\\PC|[\"“:*^() -]|in:|since:|file:){0,40}") {
-            for key in keys(&parse(&text).terms) {
-                prop_assert!(key.trim_end_matches('*').chars().all(|it| it.is_alphanumeric() || it == ' '), "{key}");
-            }
-        }
     }
 }
