@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::agents::{self, Agent, Registry, Scan, Source, Store, fetch};
+use crate::agents::{self, Agent, Registry, Source, Store, fetch};
 use crate::archive::{ARCHIVE, Archive, Kept, Shelf};
 use crate::config::Config;
 use crate::environment::Environment;
@@ -122,10 +122,7 @@ impl History {
 
     /// Leaves no trace of forgotten sessions in the cache: not in the index's free pages, nor in the files beside it.
     pub fn scrub_index(&self) -> Result<()> {
-        let own = self.index.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let cached = Scan::default().list(&self.environment.cache_folder());
-        let others = cached.iter().filter(|found| found.name.starts_with("index-v") && !found.name.starts_with(&own));
-        others.for_each(|found| _ = std::fs::remove_file(found.path()));
+        self.index.remove_copies();
         let (forgotten, report) = (&self.forgotten(), &mut |_| true);
         self.index.refresh(
             &self.stores(),

@@ -66,7 +66,7 @@ fn create(path: &Path) -> Result<()> {
     lock.lock()?;
     if !path.metadata().is_ok_and(|file| file.len() > 0) {
         discard(path)?;
-        let draft = tempfile::NamedTempFile::new_in(folder)?;
+        let draft = tempfile::NamedTempFile::with_prefix_in(files::DRAFT, folder)?;
         Connection::open(draft.path())?.execute_batch(SCHEMA)?;
         draft.persist(path)?;
     }
@@ -85,8 +85,13 @@ pub fn discard(path: &Path) -> Result<()> {
 
 /// A failure of the index itself, as opposed to one of an agent's database.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot use the index {}", .0.display())]
+#[error("cannot use the index {}{}", .0.display(), if is_full(.0) { ", on a disk that is full" } else { "" })]
 pub struct IndexFault(pub PathBuf);
+
+/// SQLite often calls that an I/O error.
+fn is_full(path: &Path) -> bool {
+    rustix::fs::statvfs(path.parent().unwrap_or(path)).is_ok_and(|disk| disk.f_bavail < 16)
+}
 
 /// Whether starting over with an empty index would cure this error.
 pub fn is_damage(error: &anyhow::Error) -> bool {

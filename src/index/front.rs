@@ -10,6 +10,7 @@ use super::catalog::{Catalog, Entry, RecordEntry};
 use super::document::Facts;
 use crate::agents::{self, Registry};
 use crate::files;
+use crate::limits;
 use crate::memory::MEMORY;
 
 /// More than a tall screen shows.
@@ -46,7 +47,7 @@ pub fn keep(path: &Path, catalog: &Catalog) -> Option<()> {
     let counts =
         catalog.top_level().fold((0, 0), |(all, headless), it| (all + 1, headless + usize::from(it.about.headless)));
     let bytes = postcard::to_stdvec(&(counts, rows.collect::<Vec<_>>())).ok()?;
-    if std::fs::read(path).is_ok_and(|kept| kept == bytes) {
+    if limits::read(path, limits::DOCUMENT).is_ok_and(|kept| kept == bytes) {
         return Some(());
     }
     let mut draft = tempfile::NamedTempFile::with_prefix_in(files::DRAFT, path.parent()?).ok()?;
@@ -55,7 +56,7 @@ pub fn keep(path: &Path, catalog: &Catalog) -> Option<()> {
 }
 
 pub fn load(path: &Path, agents: Registry) -> Option<Front> {
-    let bytes = std::fs::read(path).ok()?;
+    let bytes = limits::read(path, limits::DOCUMENT).ok()?;
     let ((sessions, headless), rows): (_, Vec<Row<Box<Facts>, Box<RecordEntry>>>) =
         postcard::from_bytes(&bytes).ok()?;
     let entries = rows.into_iter().map(|Row { agent, facts, record, row }| {

@@ -7,6 +7,7 @@ mod forks;
 mod front;
 mod harvest;
 mod inversion;
+mod leftovers;
 mod lock;
 mod pipeline;
 mod refresh;

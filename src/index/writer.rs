@@ -12,7 +12,7 @@ use rusqlite::{Connection, params};
 
 use super::database::{self, PLACES};
 use super::pipeline::{Job, Reading};
-use super::{Place, Trouble, forks, segments};
+use super::{Place, Trouble, forks, leftovers, segments};
 use crate::agents::Store;
 
 pub struct Writer {
@@ -36,6 +36,7 @@ pub struct KnownSource {
 impl Writer {
     pub fn open(path: &Path) -> Result<Self> {
         let database = database::open(path)?;
+        leftovers::remove_beside(path, leftovers::WEEK);
         // A killed process loses nothing without syncing. A power cut may damage the file, which is then rebuilt.
         database.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE")?;
         let rows = Arc::new(AtomicI64::new(database.query_row("SELECT next_row FROM counter", [], |row| row.get(0))?));
