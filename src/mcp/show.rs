@@ -60,7 +60,7 @@ pub fn lookup<'a>(reading: &'a Reading, id: &str) -> Result<&'a Entry> {
     };
     matches.retain(|entry| reading.gives(entry));
     match matches[..] {
-        [] => bail!("no session has the id {id:?}; list_sessions and search_sessions give the ids"),
+        [] => Err(LookupError::Unknown(id.to_owned()).into()),
         [only] => Ok(only),
         _ => {
             let some: Vec<String> = matches.iter().take(10).map(|entry| entry.id.to_string()).collect();

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use everywhere::history::History;
-use everywhere::index::{Catalog, Entry, Freshness};
+use everywhere::index::{Catalog, Entry, Freshness, LookupError};
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -192,17 +192,26 @@ impl Tool {
 
     pub fn call(&self, history: &History, given: JsonObject) -> Result<String> {
         let arguments = self.check(given)?;
-        history.recovering(|| {
-            let note = match history.refresh(PATIENCE, &mut |_| true)? {
+        let mut note = "";
+        let outcome = history.recovering(|| {
+            note = match history.refresh(PATIENCE, &mut |_| true)? {
                 Freshness::Unfinished => "Another process is still indexing, so sessions may be missing.",
                 _ => "",
             };
-            match (self.run)(&Reading { history, catalog: history.catalog()? }, &arguments) {
-                outcome if note.is_empty() => outcome,
-                Ok(text) => Ok(format!("{note}\n{text}")),
-                Err(error) => Err(error.context(note.trim_end_matches('.'))),
+            (self.run)(&Reading { history, catalog: history.catalog()? }, &arguments)
+        });
+        // Only now, since it is by its type that a miss is known and tried again.
+        let for_a_model = |error: anyhow::Error| match error.downcast_ref() {
+            Some(LookupError::Unknown(id)) => {
+                anyhow!("no session has the id {id:?}; list_sessions and search_sessions give the ids")
             }
-        })
+            _ => error,
+        };
+        match outcome.map_err(for_a_model) {
+            outcome if note.is_empty() => outcome,
+            Ok(text) => Ok(format!("{note}\n{text}")),
+            Err(error) => Err(error.context(note.trim_end_matches('.'))),
+        }
     }
 
     fn check(&self, mut given: JsonObject) -> Result<Arguments> {
