@@ -1,8 +1,8 @@
-//! What has been sent, for each server.
+//! What has been sent, for each server. The file is a series of [`Sent`], in which the later ones count.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -10,15 +10,17 @@ use serde::{Deserialize, Serialize};
 
 use super::Options;
 use crate::environment::Environment;
-use crate::files;
 use crate::index::{Catalog, Entry};
 use crate::session::{Time, path_digest};
+use crate::{files, limits};
 
 const FORMAT_VERSION: u32 = 1;
 
 pub struct State {
     path: PathBuf,
     sent: Sent,
+    /// The file, once this run has written it anew.
+    log: Option<File>,
     /// Keeps a second run from sending the same sessions.
     _lock: Option<File>,
 }
@@ -27,6 +29,16 @@ pub struct State {
 struct Sent {
     format_version: u32,
     sessions: BTreeMap<String, Extent>,
+}
+
+impl Sent {
+    /// A kill or a full disk may have cut the last addition short.
+    fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
+        let mut series = serde_json::Deserializer::from_slice(bytes);
+        let mut all = Self::deserialize(&mut series)?;
+        series.into_iter::<Self>().map_while(Result::ok).for_each(|more| all.sessions.extend(more.sessions));
+        Ok(all)
+    }
 }
 
 /// How far a session had got.
@@ -59,16 +71,16 @@ impl State {
         // An address may hold a password.
         let name = options.server.map_or("default".to_owned(), |server| path_digest(server.trim_end_matches('/')));
         let path = folder.join(name + ".json");
-        let sent = match fs::read(&path) {
+        let sent = match limits::read(&path, limits::DOCUMENT) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Sent {
                 format_version: FORMAT_VERSION,
                 sessions: sent_by_usp(environment, catalog).unwrap_or_default(),
             }),
-            read => read.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
+            read => read.and_then(|bytes| Ok(Sent::parse(&bytes)?)),
         };
         let sent = sent.with_context(|| format!("cannot read {}; without it, all is sent again", path.display()))?;
         ensure!(sent.format_version <= FORMAT_VERSION, "{} is from a newer everywhere", path.display());
-        Ok(Self { path, sent, _lock: lock })
+        Ok(Self { path, sent, log: None, _lock: lock })
     }
 
     pub fn has(&self, entry: &Entry) -> bool {
@@ -77,8 +89,16 @@ impl State {
 
     /// Writes at once, so that an interrupted run goes on where it stopped.
     pub fn add(&mut self, entry: &Entry) -> Result<()> {
-        self.sent.sessions.insert(entry.id.to_string(), Extent::of(entry));
-        files::replace(&self.path, &serde_json::to_vec(&self.sent)?)
+        let added = (entry.id.to_string(), Extent::of(entry));
+        if let Some(log) = &mut self.log {
+            let line = serde_json::to_string(&Sent { format_version: FORMAT_VERSION, sessions: [added].into() })?;
+            let written = log.write_all(format!("\n{line}").as_bytes());
+            return written.with_context(|| format!("cannot write {}", self.path.display()));
+        }
+        self.sent.sessions.extend([added]);
+        files::replace(&self.path, &serde_json::to_vec(&self.sent)?)?;
+        self.log = Some(File::options().append(true).open(&self.path)?);
+        Ok(())
     }
 }
 
@@ -93,7 +113,7 @@ fn sent_by_usp(environment: &Environment, catalog: &Catalog) -> Option<BTreeMap<
         last_started_at: String,
     }
     let path = environment.data_home().join("usp-ctxt/last_run.json");
-    let last: LastRun = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
+    let last: LastRun = serde_json::from_slice(&limits::read(&path, limits::SETTINGS).ok()?).ok()?;
     let ran = Time::from(path.metadata().and_then(|file| file.modified()).ok()?);
     let was_sent = |entry: &&Entry| {
         let mark = last.per_cli.get(entry.cli()).and_then(|mark| Time::parse(&mark.last_started_at));
