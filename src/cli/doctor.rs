@@ -13,6 +13,7 @@ use everywhere::setup::{self, Check};
 use super::args::Format;
 use super::fresh;
 use super::output::{self, paint};
+use crate::tui::Keymap;
 
 /// The JSON has them all.
 const MOST_FILES_SHOWN: usize = 10;
@@ -47,7 +48,8 @@ pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> 
         )
     })?;
     let fault = |check: &Check| Some(format!("{}: {}; {}", check.name, check.finding, check.fix.as_ref()?));
-    let faults: Vec<String> = checks.iter().filter_map(fault).collect();
+    let keys = Keymap::new(&history.config).err().map(|error| error.to_string());
+    let faults: Vec<String> = checks.iter().filter_map(fault).chain(keys).collect();
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }

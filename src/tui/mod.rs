@@ -32,11 +32,11 @@ use everywhere::index::Catalog;
 use everywhere::search::Filter;
 use everywhere::session::SessionId;
 
+pub use keys::Keymap;
 pub use styled::fit;
 
 use self::app::{App, Setup};
 use self::event::{Effect, Event, Results};
-use self::keys::Keymap;
 use self::terminal::Screen;
 use self::workers::Workers;
 
