@@ -1,4 +1,3 @@
-use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
@@ -208,15 +207,4 @@ fn arguments_pairs_and_lists_of_an_input_are_redacted() {
     let mut redactor = Redactor::default();
     let clean = redactor.fields(&input(&made_up()), &mut |redactor, text| redactor.text(text).into_owned());
     assert_eq!((clean, redactor.removed), (input(MARK), 6));
-}
-
-proptest! {
-    #[test]
-    fn no_mix_of_syntax_causes_a_panic(
-        text in r#"(password|API_KEYS|--token|mysql -p|value|is|Zq8vLk2Pw9XyT4|é|→|\r\n|[-:=,>|\[\]{}"'`\\ \t\n]){0,24}"#
-    ) {
-        let mut redactor = Redactor::default();
-        redactor.text(&text);
-        redactor.fields(&text.split(' ').collect(), &mut |_, text| text.to_owned());
-    }
 }

@@ -337,8 +337,12 @@ fn turns_of(texts: &[String]) -> Vec<Turn> {
     turns
 }
 
+pub fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded(48))]
 
     #[test]
     fn no_keys_sizes_or_text_break_the_browser(steps in prop::collection::vec(step(), 1..80)) {

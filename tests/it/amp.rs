@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::archive::assert_outlives;
 use crate::home::{Home, calls, failures, prompts, tokens};
+use crate::properties::assert_survives_damage;
 
 pub fn thread(prompt: &str) -> Value {
     let usage = json!({"model": "gpt-5", "inputTokens": 0, "outputTokens": 5, "cacheCreationInputTokens": 10});
@@ -44,6 +45,7 @@ fn local_threads_are_read_and_the_server_is_left_alone() {
     assert_eq!((&session["project"], &session["metadata"]["git.branch"]), (&json!("/work/café"), &json!("fix/cart")));
     assert_eq!((&calls(&session)[0]["output"], home.listed(&[])), (&json!("No rule"), vec!["T-a".to_owned()]));
     assert!(!home.path.join("runs").exists());
+    assert_survives_damage(&home);
     assert_outlives(&home, ".local/share/amp");
 }
 

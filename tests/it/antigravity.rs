@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use crate::archive::assert_outlives;
 use crate::fixtures::{field, merged, time};
 use crate::home::{Home, calls, failures, prompts, tokens};
+use crate::properties::assert_survives_damage;
 
 const ROOT: &str = ".gemini/antigravity-cli";
 
@@ -48,6 +49,7 @@ fn results_find_their_calls_and_subagents_leave_the_list() {
     let facts = ["models", "project", "subagent_count"].map(|name| session[name].clone());
     assert_eq!(json!(facts), json!([["Gemini 3.1 Pro (Low)"], "/work/shop", 2]));
     assert_eq!([home.listed(&[]), home.found("walruses")], [["a"]; 2]);
+    assert_survives_damage(&home);
     assert_outlives(&home, ".gemini");
 }
 
@@ -88,5 +90,6 @@ fn an_encrypted_conversation_shows_its_prompts_and_notes_and_is_counted() {
     assert_eq!(home.found("three"), ["a"]);
     let note = home.doctor("antigravity")["notes"][0].to_string();
     assert!(note.contains("encrypted") && note.ends_with(": 2\""), "{note}");
+    assert_survives_damage(&home);
     assert_outlives(&home, ".gemini");
 }

@@ -26,7 +26,7 @@ fn delete(home: &Home, folder: &str) {
     fs::remove_dir_all(home.path.join(folder)).unwrap();
 }
 
-fn age(path: &Path, days: u32) {
+pub fn age(path: &Path, days: u32) {
     File::open(path).unwrap().set_modified(SystemTime::now() - DAY * days).unwrap();
 }
 

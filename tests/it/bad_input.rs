@@ -1,9 +1,8 @@
 use std::fs;
-use std::process::Command;
 
 use serde_json::json;
 
-use crate::fixtures::{Claude, Codex, thread};
+use crate::fixtures::{Claude, Codex};
 use crate::home::{Home, calls, column, prompts};
 
 fn rewrite(path: &std::path::Path, change: impl FnOnce(String) -> Vec<u8>) {
@@ -37,6 +36,15 @@ fn a_file_saved_on_windows_reads_like_a_clean_one() {
         });
         assert_eq!(home.json(&["session", "list"]), before);
     }
+}
+
+#[test]
+fn lines_that_end_in_bare_carriage_returns_and_unknown_speakers_are_reported() {
+    let home = Home::new();
+    rewrite(&Claude::new("a").prompt("One").reply("Ok").write(&home), |text| text.replace('\n', "\r").into_bytes());
+    assert!(home.doctor("claude")["damaged"][0]["error"].as_str().unwrap().contains("line 1: trailing characters"));
+    home.write(".local/share/amp/threads/T-a.json", json!({"id": "T-a", "messages": [{"role": "oracle"}]}).to_string());
+    assert_eq!(home.doctor("amp")["unknown_records"], json!({"oracle": 1}));
 }
 
 #[test]
@@ -85,17 +93,6 @@ fn doctor_names_what_was_skipped_and_the_rest_is_read() {
     assert_eq!(home.doctor("codex")["unknown_records"], json!({"event_msg/teleported": 1}));
     assert!(home.doctor("gemini")["unreadable"][0]["path"].as_str().unwrap().ends_with("session-1.json"));
     assert_eq!((prompts(&home.show("a")), home.listed(&[]).len()), (vec!["One", "Two"], 2));
-}
-
-#[test]
-fn a_named_pipe_and_a_loop_of_links_are_passed_over() {
-    let home = Home::new();
-    let rollout = Codex::new(1, json!({})).prompt("One").write(&home);
-    let folder = home.folder(".claude/projects/p");
-    assert!(Command::new("mkfifo").arg(format!("{folder}/pipe.jsonl")).status().unwrap().success());
-    std::os::unix::fs::symlink("..", rollout.with_file_name("up")).unwrap();
-    std::os::unix::fs::symlink("self.jsonl", format!("{folder}/self.jsonl")).unwrap();
-    assert_eq!(home.listed(&[]), [thread(1)]);
 }
 
 #[test]

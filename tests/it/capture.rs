@@ -13,7 +13,7 @@ use crate::summarizers::{answer, install_claude};
 
 const CONFIG: &str = ".config/everywhere/config.toml";
 
-fn set_up(config: &str) -> Home {
+pub fn set_up(config: &str) -> Home {
     let home = Home::with_git();
     install_claude(&home, &json!({"structured_output": answer()}));
     home.write(CONFIG, config);
@@ -22,21 +22,21 @@ fn set_up(config: &str) -> Home {
 }
 
 /// Its turns are so many minutes old. A few seconds are added, so that they come after the setup.
-fn session(id: &str, prompts: usize, age: i64) -> Claude {
+pub fn session(id: &str, prompts: usize, age: i64) -> Claude {
     let at = |more: usize| chrono::Utc::now() + chrono::Duration::seconds(more as i64 - age * 60);
     let now = |more| json!({"timestamp": at(more).to_rfc3339()});
     (0..prompts)
         .fold(Claude::new(id), |it, at| it.prompt(format!("{id} {at}")).with(now(at)).reply("Yes").with(now(at)))
 }
 
-fn start_hook(home: &Home, event: &str, id: &str) -> Child {
+pub fn start_hook(home: &Home, event: &str, id: &str) -> Child {
     let mut child = home.command(&["--hook"]).stdin(Stdio::piped()).spawn().unwrap();
     let payload = json!({"session_id": id, "hook_event_name": event, "cwd": "/", "transcript_path": "/none"});
     child.stdin.take().unwrap().write_all(payload.to_string().as_bytes()).unwrap();
     child
 }
 
-fn wait_for_jobs(home: &Home) {
+pub fn wait_for_jobs(home: &Home) {
     let state = home.path.join(".local/state/everywhere");
     let is_done = || {
         std::thread::sleep(Duration::from_millis(50));

@@ -3,7 +3,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::fixtures::{Claude, Codex, thread};
-use crate::home::Home;
+use crate::home::{Home, column};
 
 #[test]
 fn the_envelope_has_what_is_known_and_nothing_else() {
@@ -127,5 +127,15 @@ fn only_a_global_flag_may_come_before_a_command() {
         let expected = format!("'{}' cannot come before '{}'", words[0], words[2]);
         assert!(outcome.code == 2 && outcome.err.contains(&expected), "{}", outcome.err);
     }
-    assert_eq!(home.json(&["--demo", "session", "list"]), home.json(&["session", "list", "--demo"]));
+    // The demo's times count back from the moment of each run.
+    let ids = |words: &[&str]| column(&home.json(words), "id");
+    assert_eq!(ids(&["--demo", "session", "list"]), ids(&["session", "list", "--demo"]));
+}
+
+#[test]
+fn doctor_names_a_bad_key() {
+    let home = Home::new();
+    home.write(".config/everywhere/config.toml", "[keys]\nteleport = [\"f2\"]");
+    let outcome = home.run(&["doctor"]);
+    assert!(outcome.code == 1 && outcome.err.contains("line 2, at `teleport`: there is no such"), "{}", outcome.err);
 }

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use crate::archive::assert_outlives;
 use crate::fixtures::{merged, time};
 use crate::home::{Home, calls, column, failures, prompts, tokens};
+use crate::properties::assert_survives_damage;
 
 fn event(kind: &str, data: Value) -> Value {
     json!({"type": kind, "data": data, "timestamp": time(1, 0)})
@@ -58,6 +59,7 @@ fn a_subagents_events_become_a_session_under_its_call() {
     assert_eq!((&session["title"], &session["project"]), (&json!("Audit: all"), &json!("/work/moved")));
     assert_eq!(prompts(&home.show(calls(&session)[0]["subagent_id"].as_str().unwrap())), ["Look for walruses"]);
     assert_eq!([home.listed(&[]), home.found("walruses"), home.found("in:output nope")], [["a"]; 3]);
+    assert_survives_damage(&home);
     assert_outlives(&home, ".copilot");
 }
 

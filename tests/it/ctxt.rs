@@ -10,7 +10,7 @@ use crate::home::Home;
 const SYNC: &[&str] = &["ctxt", "sync"];
 
 /// It refuses flags that it does not have, logs each call, and fails on a body with the words in `~/refuse`.
-fn install(home: &Home, mentions: &str, hints: &str) {
+pub fn install(home: &Home, mentions: &str, hints: &str) {
     let script = format!(
         r#"[ "$2" = --help ] && echo "Flags: {mentions} string, {hints} strings, --source-key, --wait, --server" && exit
 for word; do case $word in {mentions}|{hints}|--source-key|--wait|--server) ;; --*) exit 2;; esac; done
@@ -116,4 +116,17 @@ fn a_call_that_hangs_is_ended() {
     Claude::new("a").prompt("one").write(&home);
     let outcome = home.run(&["ctxt", "sync", "--per-call-timeout", "1"]);
     assert!(outcome.code == 1 && outcome.err.contains("did not finish within 1 s"), "{}", outcome.err);
+}
+
+#[test]
+fn what_was_sent_is_noted_a_line_at_a_time_and_a_torn_line_costs_only_itself() {
+    let home = Home::new();
+    install(&home, "--mention", "--hint");
+    ["a", "b", "c"].iter().for_each(|id| _ = Claude::new(id).prompt("go").write(&home));
+    home.text(SYNC);
+    let path = home.path.join(".local/share/everywhere/ctxt/default.json");
+    let state = fs::read_to_string(&path).unwrap();
+    assert_eq!(state.lines().map(|line| line.matches("sess_").count()).collect::<Vec<_>>(), [1, 1, 1]);
+    fs::write(path, &state[..state.len() - 9]).unwrap();
+    assert_eq!([home.json(SYNC)["ingested"].clone(), home.json(SYNC)["skipped"].clone()], [1, 3]);
 }

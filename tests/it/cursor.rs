@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use crate::archive::assert_outlives;
 use crate::fixtures::{Claude, field};
 use crate::home::{Home, calls, column, prompts};
+use crate::properties::assert_survives_damage;
 
 fn prompt(text: &str) -> Value {
     let text =
@@ -62,6 +63,7 @@ fn a_plain_text_transcript_gets_its_directory_from_another_session() {
         (&calls(&session)[0]["input"], &calls(&session)[0]["output"]),
         (&json!({"path": "a.py"}), &json!("  pass"))
     );
+    assert_survives_damage(&home);
     assert_outlives(&home, ".cursor");
 }
 

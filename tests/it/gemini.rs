@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use crate::archive::assert_outlives;
 use crate::fixtures::{Claude, merged, time};
 use crate::home::{Home, calls, column, prompts, tokens};
+use crate::properties::assert_survives_damage;
 
 fn header(id: &str, day: u32) -> Value {
     json!({"sessionId": id, "projectHash": path_digest("/work/shop"), "startTime": time(1, 0), "lastUpdated": time(day, 0)})
@@ -65,6 +66,7 @@ fn of_several_copies_the_latest_with_a_conversation_counts() {
         (home.listed(&[]).len(), prompts(&shown), &shown["project"]),
         (1, vec!["One", "Two"], &json!("/work/shop"))
     );
+    assert_survives_damage(&home);
     assert_outlives(&home, ".gemini");
 }
 
@@ -92,6 +94,7 @@ fn a_subagent_is_linked_from_its_call() {
     let shown = home.show("g");
     assert_eq!((&calls(&shown)[0]["subagent_id"], tokens(&shown)), (&home.show("child")["id"], [120, 14, 80, 0]));
     assert_eq!(home.listed(&[]), ["g"]);
+    assert_survives_damage(&home);
     assert_outlives(&home, ".gemini");
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -21,6 +22,15 @@ pub struct Outcome {
     pub code: i32,
     pub out: String,
     pub err: String,
+}
+
+impl Outcome {
+    /// The code of a program that a signal ended is that signal, negated.
+    pub fn of(command: &mut Command) -> Self {
+        let done = command.output().unwrap();
+        let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: done.status.code().or(done.status.signal().map(|signal| -signal)).unwrap(), out, err }
+    }
 }
 
 impl Home {
@@ -48,6 +58,13 @@ impl Home {
         self.path.join(name).to_str().unwrap().to_owned()
     }
 
+    /// Puts a named pipe at a path, in place of any file.
+    pub fn pipe(&self, name: &str) {
+        let path = self.write(name, "");
+        fs::remove_file(&path).unwrap();
+        assert!(Command::new("mkfifo").arg(path).status().unwrap().success());
+    }
+
     /// Puts a shell script on `PATH`.
     pub fn install(&self, name: &str, script: &str) {
         let path = self.write(&format!("bin/{name}"), format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{script}\n"));
@@ -60,15 +77,23 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(PROGRAM);
+        self.start(PROGRAM, arguments)
+    }
+
+    fn start(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(self.variables.clone()).current_dir(&self.cwd);
         command
     }
 
     pub fn run(&self, arguments: &[&str]) -> Outcome {
-        let done = self.command(arguments).output().unwrap();
-        let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Outcome { code: done.status.code().unwrap(), out, err }
+        Outcome::of(&mut self.command(arguments))
+    }
+
+    /// Runs the program from a shell that has first run `script`.
+    pub fn run_after(&self, script: &str, arguments: &[&str]) -> Outcome {
+        let mut shell = self.start("/bin/sh", &["-c", &format!("{script}\nexec \"$0\" \"$@\""), PROGRAM]);
+        Outcome::of(shell.args(arguments))
     }
 
     #[track_caller]
@@ -106,7 +131,7 @@ impl Home {
     /// Every file outside the cache, with its content.
     pub fn contents(&self) -> Vec<(PathBuf, Vec<u8>)> {
         fn visit(path: &Path, all: &mut Vec<(PathBuf, Vec<u8>)>) {
-            all.push((path.to_owned(), fs::read(path).unwrap_or_default()));
+            all.push((path.to_owned(), if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() }));
             let entries = path.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
             entries.filter(|path| !path.ends_with(".cache")).for_each(|path| visit(&path, all));
         }

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::fixtures::{Claude, Codex, thread};
 use crate::home::Home;
 
-fn index_file(home: &Home) -> std::path::PathBuf {
+pub fn index_file(home: &Home) -> std::path::PathBuf {
     let files = home.path.join(".cache/everywhere").read_dir().unwrap().map(|entry| entry.unwrap().path());
     files.into_iter().find(|path| path.extension().is_some_and(|extension| extension == "db")).unwrap()
 }
@@ -40,18 +40,25 @@ fn only_what_changed_is_read_again_and_only_the_cache_is_written() {
 }
 
 #[test]
-fn a_damaged_index_is_rebuilt_without_asking() {
+fn indexes_of_other_releases_and_drafts_go_after_a_week_untouched() {
     let home = Home::new();
+    let ages = [
+        ("index-v1.db", 8, false),
+        ("index-v1.lock", 30, false),
+        (".everywhere-draft-old", 8, false),
+        (".everywhere-draft-new", 0, true),
+        ("index-v2.db", 30, true),
+        ("index-v2.db-shm", 1, true),
+        ("notes.txt", 30, true),
+    ];
+    let paths = ages.map(|(name, days, _)| {
+        let path = home.write(&format!(".cache/everywhere/{name}"), "x");
+        crate::archive::age(&path, days);
+        path
+    });
     Claude::new("a").prompt("Hello").write(&home);
-    let damages: [fn(&mut Vec<u8>); 4] =
-        [|bytes| bytes.fill(b'x'), |bytes| bytes[8192..].fill(7), |bytes| bytes.truncate(20_000), Vec::clear];
-    for damage in damages {
-        home.text(&["index"]);
-        let mut bytes = fs::read(index_file(&home)).unwrap();
-        damage(&mut bytes);
-        fs::write(index_file(&home), bytes).unwrap();
-        assert_eq!(home.found("hello"), ["a"]);
-    }
+    home.text(&["index"]);
+    assert_eq!(paths.map(|path| path.exists()), ages.map(|(.., stays)| stays));
 }
 
 #[test]

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use crate::archive::assert_outlives;
 use crate::fixtures::chat_call;
 use crate::home::{Home, calls, column, failures, prompts, tokens};
+use crate::properties::assert_survives_damage;
 
 /// The MD5 of `/work/shop`.
 const PYTHON_PROJECT: &str = ".kimi/sessions/34d6b8b36a06326978d66806fc663b5a";
@@ -65,6 +66,7 @@ fn a_subagent_is_under_its_call_and_in_the_total() {
     let session = home.show("session_a");
     assert_eq!(prompts(&home.show(calls(&session)[0]["subagent_id"].as_str().unwrap())), ["Count"]);
     assert_eq!(tokens(&session), [20, 10, 0, 0]);
+    assert_survives_damage(&home);
     assert_outlives(&home, ".kimi-code");
 }
 
@@ -112,6 +114,7 @@ fn every_layout_of_the_python_program_is_read() {
         &[("main", vec![user("user", "Test it")])],
     );
     assert_eq!(home.show("session_new")["parent"]["id"], session["id"]);
+    assert_survives_damage(&home);
     assert_outlives(&home, ".kimi");
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::fixtures::{Claude, merged};
 use crate::home::{Home, column};
 
-struct Client {
+pub struct Client {
     server: Child,
     answers: BufReader<ChildStdout>,
 }
@@ -17,7 +17,7 @@ impl Client {
         Self { answers: BufReader::new(server.stdout.take().unwrap()), server }
     }
 
-    fn ready(home: &Home) -> Self {
+    pub fn ready(home: &Home) -> Self {
         let mut client = Self::start(home);
         client.initialize();
         client
@@ -52,7 +52,7 @@ impl Client {
     }
 
     #[track_caller]
-    fn call(&mut self, tool: &str, arguments: Value) -> String {
+    pub fn call(&mut self, tool: &str, arguments: Value) -> String {
         self.outcome(tool, arguments, false)
     }
 

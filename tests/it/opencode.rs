@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::archive::assert_outlives;
 use crate::fixtures::merged;
 use crate::home::{Home, calls, column, prompts, tokens};
+use crate::properties::assert_survives_damage;
 
 const START: i64 = 1_772_359_200_000;
 
@@ -143,6 +144,7 @@ fn both_layouts_of_json_files_are_read_and_the_database_wins() {
     database.session("ses_a", None, 0);
     database.exchange("ses_a", 1, "From the database", &[text("Ok")]);
     assert_eq!((home.listed(&[]).len(), prompts(&home.show("ses_a"))), (2, vec!["From the database"]));
+    assert_survives_damage(&home);
     assert_outlives(&home, ".local/share/opencode/project");
     std::fs::remove_dir_all(home.path.join(".local/share/opencode")).unwrap();
     assert_eq!(prompts(&home.show("ses_a")), ["Rewritten in place"], "the database was archived");

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use crate::archive::assert_outlives;
 use crate::fixtures::{merged, time};
 use crate::home::{Home, calls, column, prompts, tokens};
+use crate::properties::assert_survives_damage;
 
 const ID: &str = "11111111-1111-4111-8111-111111111111";
 const FORK: &str = "22222222-2222-4222-8222-222222222222";
@@ -69,6 +70,7 @@ fn forks_and_subagents_find_their_parents() {
     let (session, fork) = (home.show(ID), home.show(FORK));
     assert_eq!(prompts(&home.show(calls(&session)[0]["subagent_id"].as_str().unwrap())), ["Task"]);
     assert_eq!((&fork["parent"]["id"], tokens(&fork), tokens(&session)), (&session["id"], [0; 4], [70, 7, 30, 0]));
+    assert_survives_damage(&home);
     assert_outlives(&home, ".qwen");
 }
 

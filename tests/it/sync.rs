@@ -1,9 +1,10 @@
 //! Several machines and one remote.
 
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use crate::chance::Chance;
 use crate::home::Home;
+use crate::kills::kill_within;
 use crate::memory::{session, session_in};
 use crate::repo::{append, assert_sound, git, read, try_git};
 
@@ -103,37 +104,30 @@ fn a_lost_race_is_retried() {
     converge(&homes);
 }
 
-/// `EVERYWHERE_TEST_SEED` gives another order.
 #[test]
 fn three_machines_converge_whatever_is_killed() {
-    let mut state: u64 = std::env::var("EVERYWHERE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let mut below = |limit: u64| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) % limit
-    };
+    let mut chance = Chance::new();
     let (homes, mut sessions, mut notes) = (machines::<3>(), Vec::new(), Vec::new());
     // How long the last whole save and sync took, so that kills land inside one on any machine.
     let mut took = [Duration::from_millis(50); 2];
     for step in 0..70 {
-        let (home, id) = (&homes[below(3) as usize], format!("session{step}"));
-        let arguments = match below(5) {
+        let (home, id) = (&homes[chance.below(3)], format!("session{step}"));
+        let arguments = match chance.below(5) {
             0 => {
                 notes.push(format!("- Note {step}.\n"));
                 append(&home.repo(), INSIGHTS, &notes[notes.len() - 1]);
                 continue;
             }
             1 | 2 => {
-                session_in(&id, &format!("/work/p{}", below(3))).prompt(&*id).write(home);
+                session_in(&id, &format!("/work/p{}", chance.below(3))).prompt(&*id).write(home);
                 sessions.push((home, id.clone()));
                 vec!["save", &id]
             }
             _ => vec!["sync"],
         };
         let (started, took) = (Instant::now(), &mut took[arguments.len() - 1]);
-        if below(3) == 0 {
-            let mut child = home.command(&arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-            std::thread::sleep(*took * below(100) as u32 / 100);
-            child.kill().and_then(|()| child.wait()).unwrap();
+        if chance.below(3) == 0 {
+            kill_within(home, &arguments, *took, &mut chance);
         } else {
             home.text(&arguments);
             *took = started.elapsed();

@@ -3,6 +3,7 @@ use serde_json::json;
 use crate::archive::assert_outlives;
 use crate::fixtures::time;
 use crate::home::{Home, calls, tokens};
+use crate::properties::assert_survives_damage;
 
 pub fn write(home: &Home) {
     let call = json!({"id": "c", "name": "run_shell_command", "args": {"command": "ls"}});
@@ -22,6 +23,7 @@ fn its_replies_are_read_like_geminis() {
     let session = home.show("tab");
     assert_eq!((&session["cli"], tokens(&session)), (&json!("tabnine"), [10, 5, 0, 0]));
     assert_eq!(calls(&session)[0]["universal"], "shell.exec");
+    assert_survives_damage(&home);
     assert_outlives(&home, ".tabnine");
 }
 

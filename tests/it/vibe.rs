@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use crate::archive::assert_outlives;
 use crate::fixtures::{Claude, chat_call, merged, time};
 use crate::home::{Home, calls, column, failures, prompts, tokens};
+use crate::properties::assert_survives_damage;
 
 const ROOT: &str = ".vibe/logs/session";
 
@@ -54,6 +55,7 @@ fn a_turn_that_is_only_in_the_journal_is_read() {
         (vec!["One", "Two"], [170, 5, 30, 0], vec![true])
     );
     assert_eq!(calls(&session)[0]["output"], "No rule");
+    assert_survives_damage(&home);
     assert_outlives(&home, ".vibe");
 }
 
@@ -95,6 +97,7 @@ fn both_older_layouts_are_read_with_their_edits() {
         );
         assert!(home.text(&["session", "show", id, "--format", "md"]).contains("+new line"));
     }
+    assert_survives_damage(&home);
     assert_outlives(&home, ".vibe");
 }
 
@@ -129,5 +132,6 @@ fn an_imported_session_keeps_its_tokens_and_is_no_fork_of_itself() {
     let session = home.show(id);
     assert_eq!((home.listed(&[]).len(), session.get("parent")), (1, None));
     assert_eq!((prompts(&session), tokens(&session)), (vec!["One", "Two"], [80, 5, 30, 0]));
+    assert_survives_damage(&home);
     assert_outlives(&home, ".vibe");
 }

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use crate::archive::assert_outlives;
 use crate::home::{Home, calls, failures, prompts};
+use crate::properties::assert_survives_damage;
 
 fn step(kind: &str, fields: Value) -> Value {
     json!({kind: fields, "status": "done", "type": kind})
@@ -29,6 +30,7 @@ fn a_transcript_is_read_and_can_be_handed_over_but_not_resumed() {
         let refused = home.run(arguments);
         assert!(refused.code == 1 && refused.err.contains("Windsurf has no command that resumes"), "{}", refused.err);
     }
+    assert_survives_damage(&home);
     assert_outlives(&home, ".windsurf");
 }
 

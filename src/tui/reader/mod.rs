@@ -2,6 +2,8 @@
 
 mod blocks;
 mod canvas;
+#[cfg(any(test, fuzzing))]
+pub mod checks;
 mod hits;
 mod markdown;
 mod needle;

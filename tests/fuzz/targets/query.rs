@@ -1,0 +1,6 @@
+#![no_main]
+
+#[path = "../../it/checks/mod.rs"]
+mod checks;
+
+libfuzzer_sys::fuzz_target!(|text: &str| checks::query::check(text));

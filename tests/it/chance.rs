@@ -1,0 +1,23 @@
+//! Seeded choices. `EVERYWHERE_TEST_SEED` gives others.
+
+pub struct Chance(u64);
+
+pub fn seed() -> u64 {
+    std::env::var("EVERYWHERE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
+}
+
+impl Chance {
+    pub fn new() -> Self {
+        Self(seed())
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % limit
+    }
+}
+
+/// How many times a short test is to be done. `EVERYWHERE_TEST_ROUNDS` makes it a long one.
+pub fn rounds(usual: usize) -> usize {
+    std::env::var("EVERYWHERE_TEST_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
+}
