@@ -75,7 +75,7 @@ fn draft(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
     create_folder(folder)?;
     let mut draft = NamedTempFile::with_prefix_in(DRAFT, folder)?;
-    draft.write_all(content)?;
+    draft.as_file_mut().write_all(content)?;
     draft.as_file().sync_data()?;
     Ok(draft)
 }

@@ -39,7 +39,7 @@ pub use adoption::{Adopting, Adoption};
 pub use asking::{Oracle, Question, complaint};
 pub use extension::Extension;
 pub use keeping::{Belongings, Retention};
-pub use program::{is_alive, output, version};
+pub use program::{output, version};
 pub use store::{Found, Scan, Source, Stamp, Store};
 
 use self::adoption::json_lines;

@@ -51,6 +51,12 @@ impl Shelf {
                 }
             }
         }
+        // A first copy that was cut short has no manifest to say whose it is.
+        for found in Scan::default().list(&self.root.join(shelf::CHUNKS)) {
+            if (0..=MOST_EARLIER).all(|number| !self.manifest(&found.name, number).exists()) {
+                fs::remove_dir_all(found.path())?;
+            }
+        }
         let _ = fs::remove_file(self.root.join(shelf::SEEN));
         Ok(stems.iter().collect::<HashSet<_>>().len())
     }

@@ -13,10 +13,10 @@ use tempfile::TempDir;
 use super::Shelf;
 use super::manifest::{Content, Manifest};
 use super::shelf::{stem, stem_of};
-use crate::agents::{self, OnlyAsCopy, Scan, Source, Store};
+use crate::agents::{OnlyAsCopy, Scan, Source, Store};
 use crate::files::{self, NewFiles};
 
-/// Each folder in it is named after the process that uses it.
+/// Whoever has a folder in it holds a shared lock on it.
 const UNPACKED: &str = "unpacked";
 
 /// Files in the layout of the agent's store. They vanish with this.
@@ -24,6 +24,7 @@ pub(super) struct Unpacked {
     pub folder: TempDir,
     /// Each comes before what it needs.
     pub manifests: Vec<Manifest>,
+    _in_use: File,
 }
 
 /// A session that is back in its store, and is taken out again unless its files are kept.
@@ -32,12 +33,11 @@ pub struct Restored {
     pub source: Source,
 }
 
-/// Removes what killed processes had unpacked.
+/// Removes what killed processes had unpacked, unless the folder is in use.
 pub(super) fn clear_leftovers(archive: &Path) {
-    for found in Scan::default().list(&archive.join(UNPACKED)) {
-        if !found.name.split('-').next().and_then(|pid| pid.parse().ok()).is_some_and(agents::is_alive) {
-            let _ = fs::remove_dir_all(found.path());
-        }
+    let all = archive.join(UNPACKED);
+    if let Some(_alone) = File::open(&all).ok().filter(|folder| folder.try_lock().is_ok()) {
+        Scan::default().list(&all).iter().for_each(|found| _ = fs::remove_dir_all(found.path()));
     }
 }
 
@@ -47,9 +47,9 @@ impl Shelf {
         let all = self.archive().join(UNPACKED);
         clear_leftovers(self.archive());
         files::create_folder(&all)?;
-        let prefix = format!("{}-", std::process::id());
-        let folder =
-            tempfile::Builder::new().prefix(&prefix).permissions(Permissions::from_mode(0o700)).tempdir_in(&all);
+        let in_use = File::open(&all)?;
+        in_use.lock_shared()?;
+        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir_in(&all);
         let folder = folder.with_context(|| format!("cannot unpack into {}", all.display()))?;
         let (mut names, mut manifests, mut next) = (names.to_vec(), Vec::new(), 0);
         while let Some(name) = names.get(next).cloned() {
@@ -66,7 +66,7 @@ impl Shelf {
             }
             manifests.push(manifest);
         }
-        Ok(Unpacked { folder, manifests })
+        Ok(Unpacked { folder, manifests, _in_use: in_use })
     }
 
     /// The names of the manifests of those of these sources that are wanted and have one.

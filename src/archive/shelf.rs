@@ -12,6 +12,7 @@ use crate::agents::{self, Found, Scan, Stamp, Store};
 use crate::session::path_digest;
 
 const LABEL: &str = "store.json";
+pub(super) const CHUNKS: &str = "chunks";
 /// A cache of the fingerprints that need no second look, so that a store with no change costs only its listing.
 pub(super) const SEEN: &str = "seen";
 /// How many earlier copies of a source are kept beside the latest.
@@ -101,7 +102,7 @@ impl Shelf {
     }
 
     pub(super) fn chunks(&self, stem: &str) -> Chunks {
-        Chunks(self.root.join("chunks").join(stem))
+        Chunks(self.root.join(CHUNKS).join(stem))
     }
 
     pub(super) fn manifests(&self, scan: &mut Scan) -> Vec<Found> {
