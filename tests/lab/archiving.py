@@ -67,7 +67,8 @@ def restored(name):
         else:
             shutil.rmtree(store)
         everywhere(folder, "index", "--rebuild")
-        found = [(it["id"], it.get("archived")) for it in everywhere(folder, "session", "search", f"in:output {RESULT}")]
+        hits = everywhere(folder, "session", "search", f"in:output {RESULT}")
+        found = [(it["id"], it.get("archived")) for it in hits]
         require(found == [(session["id"], True)], f"the search found {found}")
         plan = everywhere(folder, "resume", session["id"], "--no-launch")
         require(plan["native_id"] == session["native_id"], "it came back as another session")
