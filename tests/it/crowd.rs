@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::capture::{session, start_hook, wait_for_jobs};
 use crate::chance;
+use crate::fixtures::Claude;
 use crate::furnished::furnished;
 use crate::home::Home;
 use crate::mcp::Client;
@@ -46,6 +47,10 @@ fn browse(home: &Home, goes_on: impl Fn(usize) -> bool) {
 #[test]
 fn browser_sweep_hooks_and_searches_run_together() {
     let (home, rounds, is_over) = (&furnished(), chance::rounds(8), AtomicBool::new(false));
+    for at in 0..rounds * 10 {
+        Claude::new(&format!("old{at}")).prompt("Build it").bash("make", &"a line of output\n".repeat(500)).write(home);
+    }
+    home.text(&["sweep"]);
     let goes_on = |_| !is_over.load(Ordering::Relaxed);
     thread::scope(|scope| {
         scope.spawn(|| browse(home, goes_on));
