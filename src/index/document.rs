@@ -208,11 +208,12 @@ fn facts(session: &Session, ledger: &Ledger) -> Facts {
 }
 
 fn ledger(session: &Session) -> Ledger {
-    let (mut calls, tools) = (Vec::new(), tools(session));
+    let numbered = tools(session).into_iter().enumerate().map(|(at, (name, kind))| ((name, kind as u8), at));
+    let (mut calls, tools) = (Vec::new(), numbered.collect::<foldhash::HashMap<_, _>>());
     for (turn, holder) in session.turns.iter().enumerate() {
         for (call, made) in holder.calls.iter().enumerate() {
             calls.extend([made].into_iter().chain(&made.steps).map(|it| {
-                let tool = tools.iter().position(|tool| *tool == (&it.name, it.kind)).filter(|_| it.steps.is_empty());
+                let tool = tools.get(&(&*it.name, it.kind as u8)).copied().filter(|_| it.steps.is_empty());
                 CallEntry { key: digest(it.id.as_str()), turn, call, tool, failed: it.failed }
             }));
         }
