@@ -24,6 +24,10 @@ pub const SETTINGS: Limit = Limit(1 << 20);
 /// A note or a summary in the memory repo.
 pub const NOTE: Limit = Limit(16 << 20);
 pub const QUERY: Limit = Limit(16 << 10);
+/// How many levels of sub-agents an export follows.
+pub const SUBAGENT_DEPTH: usize = 32;
+/// How many models one session names.
+pub const MODELS: usize = 256;
 
 /// What a compressed file of this size may unpack to. Transcripts shrink tens of times, and bombs many thousands.
 pub fn unpacked(packed: u64) -> Limit {

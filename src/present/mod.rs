@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::environment::Environment;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
+use crate::limits;
 use crate::session::{Call, Origin, Relation, Session, ToolKind, Turn, TurnKind};
 
 /// What an export needs in order to follow a session into its sub-agents.
@@ -28,6 +29,11 @@ impl<'a> Exporter<'a> {
     /// The sub-agent that one of `entry`'s calls started, if it left a transcript that can be read.
     pub fn subagent(self, entry: &Entry, call: &Call) -> Option<(&'a Entry, Session)> {
         let subagent = self.catalog.subagent(entry, call.subagent?)?;
+        let caller = |it: &&Entry| self.catalog.entry(it.about.parent?.id).filter(|it| it.about.is_subagent());
+        // An export calls itself for each level.
+        if std::iter::successors(Some(subagent), caller).nth(limits::SUBAGENT_DEPTH).is_some() {
+            return None;
+        }
         Some((subagent, self.history.read(self.catalog, subagent).ok()?))
     }
 }

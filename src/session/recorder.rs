@@ -251,7 +251,7 @@ impl<'a> Recorder<'a> {
     pub fn model(&mut self, name: &str) -> Option<usize> {
         let models = &mut self.about().models;
         models.iter().position(|known| known == name).or_else(|| {
-            (!name.is_empty()).then(|| models.push(name.to_owned()))?;
+            (!name.is_empty() && models.len() < crate::limits::MODELS).then(|| models.push(name.to_owned()))?;
             Some(models.len() - 1)
         })
     }

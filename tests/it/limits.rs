@@ -98,6 +98,22 @@ fn nesting_is_read_to_its_limit_and_refused_past_it() {
 }
 
 #[test]
+fn a_chain_of_subagents_is_followed_to_its_limit() {
+    let home = Home::new();
+    let link = |at: usize| {
+        let called = Claude::new("a").prompt(format!("Level {at}.")).call("Agent", json!({}), "ok");
+        called.with(json!({"toolUseResult": {"agentId": format!("x{}", at + 1)}}))
+    };
+    link(0).write(&home);
+    (1..40).for_each(|at| _ = link(at).write_subagent(&home, &format!("agent-x{at}")));
+    for format in ["table", "markdown", "html"] {
+        let shown = home.text(&["session", "show", "a", "--format", format]);
+        assert!(shown.contains("Level 32.") && !shown.contains("Level 33."), "{format}");
+    }
+    assert!(home.text(&["session", "show", "a/agent-x39"]).contains("Level 39."));
+}
+
+#[test]
 fn deep_markdown_is_shown() {
     let home = Home::new();
     let deep = [">".repeat(20_000), "- ".repeat(10_000), "[".repeat(20_000), "*a ".repeat(10_000)];
