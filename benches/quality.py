@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Count how often a search puts the right session first, and among the first five.
 
-    quality.py SAMPLES_HOME EVERYWHERE_BINARY [--half tune] [--misses]
+    quality.py SAMPLES_HOME EVERYWHERE_BINARY [--set tune] [--misses]
 
 SAMPLES_HOME holds the sessions that queries.tsv names. fast-resume is measured too if `fr` is on PATH.
-Tune with `--half tune`, so that the other half stays unseen. docs/search.md has the method and the figures.
+Tune with `--set tune`, so that the other sets stay unseen. docs/search.md has the method and the figures.
 """
 
 import argparse
@@ -16,13 +16,13 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-HALVES = ["tune", "report"]
+SETS = ["tune", "report", "fresh"]
 TOP = 5
 
 
 @dataclass(frozen=True)
 class Query:
-    half: str
+    group: str
     kind: str
     text: str
     sessions: frozenset[str]
@@ -31,7 +31,7 @@ class Query:
 def read_queries() -> list[Query]:
     lines = Path(__file__).with_name("queries.tsv").read_text(encoding="utf-8").splitlines()
     rows = (line.split("\t") for line in lines if not line.startswith("#"))
-    return [Query(half, kind, text, frozenset(sessions.split())) for half, kind, text, sessions in rows]
+    return [Query(group, kind, text, frozenset(sessions.split())) for group, kind, text, sessions in rows]
 
 
 def sessions_from(home: Path, *command: str) -> list[str]:
@@ -61,11 +61,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("samples", type=Path)
     parser.add_argument("binary", type=Path)
-    parser.add_argument("--half", choices=HALVES, help="run only this half")
+    parser.add_argument("--set", choices=SETS, help="run only this set")
     parser.add_argument("--misses", action="store_true", help="list the queries whose session is not first")
     args = parser.parse_args()
-    halves = [args.half] if args.half else HALVES
-    queries = [query for query in read_queries() if query.half in halves]
+    sets = [args.set] if args.set else SETS
+    queries = [query for query in read_queries() if query.group in sets]
 
     with tempfile.TemporaryDirectory() as folder:
         home = shutil.copytree(args.samples, Path(folder, "home"))
@@ -76,13 +76,13 @@ def main() -> None:
             theirs = columns["fast-resume"] = ranks(home, [peer, "--json"], queries)
             columns["fast-resume, sessions it reads"] = {it: theirs[it] for it in queries if it.sessions & readable}
 
-    print("Each cell: first, top five.\n\n| Half | Kind | " + " | ".join(columns) + " |")
+    print("Each cell: first, top five.\n\n| Set | Kind | " + " | ".join(columns) + " |")
     print("|---" * (len(columns) + 2) + "|")
-    for half in halves:
+    for group in sets:
         for kind in [*dict.fromkeys(query.kind for query in queries), "all"]:
-            chosen = [query for query in queries if query.half == half and kind in (query.kind, "all")]
+            chosen = [query for query in queries if query.group == group and kind in (query.kind, "all")]
             cells = (shares([column[it] for it in chosen if it in column]) for column in columns.values())
-            print(f"| {half} | {kind} | " + " | ".join(cells) + " |")
+            print(f"| {group} | {kind} | " + " | ".join(cells) + " |")
     if args.misses:
         for query, rank in ours.items():
             if rank != 1:

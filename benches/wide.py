@@ -142,6 +142,7 @@ def commands(bench: Bench) -> Rows:
         "resume": ["resume", bench.own.id, "--dir", "/", "--no-launch"],
         "doctor": ["doctor"],
         "completions": ["completions", "zsh"],
+        "man": ["man"],
         "ctxt sync --dry-run": ["ctxt", "sync", "--dry-run", "--since", "7d"],
     }.items():
         yield name, median(partial(bench.run, *arguments))

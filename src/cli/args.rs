@@ -142,6 +142,8 @@ pub enum Command {
     Mcp,
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Man,
 }
 
 #[derive(Subcommand)]

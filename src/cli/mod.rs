@@ -8,6 +8,7 @@ mod files;
 mod forget;
 mod fresh;
 mod lineage;
+mod manual;
 mod memory;
 mod output;
 mod resume;
@@ -25,7 +26,6 @@ use std::process::{self, ExitCode};
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::CommandFactory;
 use everywhere::agents::demo::Demo;
 use everywhere::environment::Environment;
 use everywhere::history::History;
@@ -61,13 +61,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<()> {
-    if let Some(Command::Completions { shell }) = arguments.command {
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Arguments::command(), "everywhere", &mut script);
-        return Ok(io::Write::write_all(&mut io::stdout(), &script)?);
-    }
     // These work whatever is wrong with the config file.
     match (&arguments.command, arguments.demo) {
+        (Some(Command::Completions { shell }), _) => return Ok(manual::completions(*shell)?),
+        (Some(Command::Man), _) => return Ok(manual::page()?),
         (Some(Command::Sweep { jobs }), false) => {
             capture::sweep(*jobs);
             return Ok(());
@@ -117,7 +114,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Some(Command::Index { rebuild, output }) => fresh::index(&history, *rebuild, output.format),
         Some(Command::Doctor { cli, output }) => doctor::run(&history, cli.as_deref(), output.format),
         Some(Command::Mcp) => crate::mcp::serve(history),
-        Some(Command::Completions { .. }) => Ok(()),
+        Some(Command::Completions { .. } | Command::Man) => Ok(()),
         None if is_interactive() && arguments.page.output.format == args::Format::Table => {
             let (filter, narrowed) = (arguments.scope.filter(&history.environment), arguments.scope.describe());
             let query = arguments.query.as_deref().unwrap_or_default();

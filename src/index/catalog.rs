@@ -22,7 +22,7 @@ pub struct Entry {
     pub agent: &'static dyn Agent,
     /// The adapter of the store that it is in: its agent's, the archive's or the memory repo's.
     pub reader: &'static dyn Agent,
-    pub facts: Box<Facts>,
+    pub facts: Facts,
     /// Its record in the memory repo.
     pub record: Option<Box<RecordEntry>>,
     /// Its own and its sub-agents'.
@@ -90,7 +90,10 @@ impl Entry {
     /// The last step of the project's path.
     pub fn project_name(&self) -> &str {
         let project = self.about.project.as_deref().unwrap_or_default();
-        project.rsplit(['/', '\\']).find(|step| !step.is_empty()).unwrap_or(project)
+        let (bytes, is_slash) = (project.as_bytes(), |byte: &u8| matches!(byte, b'/' | b'\\'));
+        let end = bytes.iter().rposition(|byte| !is_slash(byte)).map_or(0, |last| last + 1);
+        let start = bytes[..end].iter().rposition(is_slash).map_or(0, |slash| slash + 1);
+        if end == 0 { project } else { &project[start..end] }
     }
 }
 
@@ -158,7 +161,7 @@ impl Catalog {
         while let Some(row) = rows.next()? {
             let store = row.get(1)?;
             let Some(&(reader, shelved)) = adapters.get(&store) else { continue };
-            let mut facts: Box<Facts> = decode_required(row, 4)?;
+            let mut facts: Facts = decode_required(row, 4)?;
             if let Some(settled) = decode::<Settled>(row, 5)? {
                 settled.apply(&mut facts);
             }

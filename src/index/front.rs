@@ -57,8 +57,7 @@ pub fn keep(path: &Path, catalog: &Catalog) -> Option<()> {
 
 pub fn load(path: &Path, agents: Registry) -> Option<Front> {
     let bytes = limits::read(path, limits::DOCUMENT).ok()?;
-    let ((sessions, headless), rows): (_, Vec<Row<Box<Facts>, Box<RecordEntry>>>) =
-        postcard::from_bytes(&bytes).ok()?;
+    let ((sessions, headless), rows): (_, Vec<Row<Facts, Box<RecordEntry>>>) = postcard::from_bytes(&bytes).ok()?;
     let entries = rows.into_iter().map(|Row { agent, facts, record, row }| {
         let agent = agents::named(agents, agent).unwrap_or(MEMORY);
         let (total_tokens, total_cost, subagent_count, root, subagents, store, source, part) = Default::default();

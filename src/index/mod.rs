@@ -2,6 +2,7 @@
 
 mod catalog;
 mod database;
+mod details;
 mod document;
 mod forks;
 mod front;
@@ -23,11 +24,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use catalog::{Catalog, Entry, LookupError, RecordEntry};
 pub use database::is_damage;
+pub use details::Detail;
 pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place, SkillEntry};
 pub use front::Front;
 pub use refresh::{Freshness, Progress, Refresh};
@@ -146,14 +147,6 @@ impl Index {
         })
     }
 
-    pub fn ledger(&self, entry: &Entry) -> Result<Ledger> {
-        self.with(|database| detail(database, "SELECT ledger FROM details WHERE id = ?", entry.row))
-    }
-
-    pub fn facets(&self, entry: &Entry) -> Result<Facets> {
-        self.with(|database| detail(database, "SELECT facets FROM details WHERE id = ?", entry.row))
-    }
-
     /// Lends out the text of a session's turns, or of a record, by its row.
     pub fn passages<T>(&self, row: i64, read: impl FnOnce(&[Passage]) -> T) -> Result<T> {
         let stored: Option<Vec<u8>> = self.with(|database| {
@@ -235,11 +228,4 @@ impl Index {
             reports.collect()
         })
     }
-}
-
-/// Empty if the session was replaced a moment ago.
-fn detail<T: DeserializeOwned + Default>(database: &Connection, sql: &str, row: i64) -> Result<T> {
-    let mut query = database.prepare_cached(sql)?;
-    let mut rows = query.query([row])?;
-    rows.next()?.map_or_else(|| Ok(T::default()), |row| decode_required(row, 0))
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::Selection;
 use crate::history::History;
-use crate::index::{Catalog, Entry};
-use crate::search::{self, Filter, Location, with_subagents};
+use crate::index::{Catalog, Entry, Facets};
+use crate::search::{self, Filter, Location};
 use crate::session::Touch;
 
 pub struct Touched<'a> {
@@ -29,18 +30,20 @@ pub fn find<'a>(
     location: &Location,
     may_tell: &dyn Fn(&Entry) -> bool,
 ) -> Result<Vec<Touched<'a>>> {
-    let mut found = Vec::new();
-    for entry in search::list(history, catalog, filter, true)?.0 {
-        let mut changed = BTreeMap::<String, bool>::new();
-        for member in with_subagents(catalog, entry).into_iter().filter(|member| may_tell(member)) {
-            let touched = history.index.facets(member)?.files.into_iter();
-            for file in touched.filter(|file| location.holds(&member.about, &file.path)) {
-                *changed.entry(file.path).or_default() |= file.changed;
-            }
+    let roots = search::list(history, catalog, filter, true)?.0.into_iter().map(|entry| entry.root);
+    let (members, mut changed) = (Selection::of_roots(catalog, roots).keeping(may_tell).entries, BTreeMap::new());
+    history.index.each_detail(&members, |member, Facets { files, .. }| {
+        for file in files.into_iter().filter(|file| location.holds(&member.about, &file.path)) {
+            let paths: &mut BTreeMap<String, bool> = changed.entry(member.root).or_default();
+            *paths.entry(file.path).or_default() |= file.changed;
         }
-        let mut files: Vec<Touch> = changed.into_iter().map(|(path, changed)| Touch { path, changed }).collect();
+        Ok(())
+    })?;
+    let mut found = Vec::new();
+    for (root, paths) in changed {
+        let mut files: Vec<Touch> = paths.into_iter().map(|(path, changed)| Touch { path, changed }).collect();
         files.sort_by_key(|file| !file.changed);
-        found.extend((!files.is_empty()).then_some(Touched { entry, files }));
+        found.push(Touched { entry: &catalog[root], files });
     }
     found.sort_by_key(|touched| !touched.changed());
     Ok(found)

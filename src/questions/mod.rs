@@ -15,6 +15,7 @@ use crate::session::Time;
 /// The sessions that a question is about, with their sub-agents, and the time in which their events count.
 pub struct Selection<'a> {
     catalog: &'a Catalog,
+    /// A session and its sub-agents stand together.
     entries: Vec<&'a Entry>,
     since: Option<Time>,
     until: Option<Time>,
@@ -38,7 +39,8 @@ impl<'a> Selection<'a> {
     /// The sessions at these positions in the catalog.
     pub fn of_roots(catalog: &'a Catalog, roots: impl IntoIterator<Item = usize>) -> Self {
         let roots: foldhash::HashSet<usize> = roots.into_iter().collect();
-        let entries = catalog.iter().filter(|entry| roots.contains(&entry.root)).collect();
+        let mut entries: Vec<_> = catalog.iter().filter(|entry| roots.contains(&entry.root)).collect();
+        entries.sort_by_cached_key(|entry| entry.root);
         Self { catalog, entries, since: None, until: None }
     }
 
@@ -83,8 +85,13 @@ pub struct Latest<T> {
 impl<T> Latest<T> {
     fn of(mut items: Vec<T>, limit: usize, time: impl Fn(&T) -> Option<Time>) -> Self {
         let total = items.len();
+        // Finding the cutoff first spares sorting a million calls to show twenty.
+        if let Some(older) = total.checked_sub(limit.max(1)) {
+            let cutoff = *items.iter().map(&time).collect::<Vec<_>>().select_nth_unstable(older).1;
+            items.retain(|item| time(item) >= cutoff);
+        }
         items.sort_by_key(time);
-        items.drain(..total.saturating_sub(limit));
+        items.drain(..items.len().saturating_sub(limit));
         Self { items, total }
     }
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{Latest, Occasion, Selection};
 use crate::history::History;
+use crate::index::{Facets, Ledger};
 use crate::session::text;
 
 const QUERY_CHARS: usize = 240;
@@ -40,13 +41,12 @@ pub fn find<'a>(
     limit: usize,
 ) -> Result<Latest<SkillUse<'a>>> {
     let (part, mut uses) = (name.unwrap_or_default().trim_start_matches('/').to_lowercase(), Vec::new());
-    for &entry in &selection.entries {
-        let mut skills = history.index.facets(entry)?.skills;
+    history.index.each_detail(&selection.entries, |entry, Facets { mut skills, .. }| {
         skills.retain(|skill| skill.name.to_lowercase().contains(&part));
         if skills.is_empty() {
-            continue;
+            return Ok(());
         }
-        let ledger = history.index.ledger(entry)?;
+        let ledger: Ledger = history.index.detail(entry)?;
         uses.extend(skills.into_iter().filter_map(|skill| {
             Some(SkillUse {
                 occasion: Occasion { entry, time: selection.own_turn(entry, &ledger, skill.turn)? },
@@ -58,7 +58,8 @@ pub fn find<'a>(
                 skill_name: skill.name,
             })
         }));
-    }
+        Ok(())
+    })?;
     let mut latest = Latest::of(uses, limit, |it| it.occasion.time);
     for used in &mut latest.items {
         used.prompt = history.index.passages(used.occasion.entry.row, |passages| {

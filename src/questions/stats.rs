@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use chrono::{Datelike, Days, NaiveDate};
-use foldhash::HashSet;
 use serde::Serialize;
 
 use super::{Selection, time_of};
 use crate::history::History;
-use crate::index::Entry;
+use crate::index::{Entry, Ledger};
 use crate::pricing::Cost;
 use crate::session::{Charge, Time, Tokens};
 
@@ -48,8 +47,9 @@ pub struct Sums {
     pub tokens: Tokens,
     #[serde(flatten, serialize_with = "cost_fields")]
     pub cost: Cost,
+    /// The root of the session that was counted last.
     #[serde(skip)]
-    counted: HashSet<usize>,
+    latest: Option<usize>,
 }
 
 fn cost_fields<S: serde::Serializer>(cost: &Cost, serializer: S) -> Result<S::Ok, S::Error> {
@@ -96,12 +96,12 @@ impl By {
 pub fn add_up(history: &History, selection: &Selection, by: By) -> Result<Stats> {
     let (mut rows, mut total) = (BTreeMap::<Key, Sums>::new(), Sums::default());
     let mut cost_of = history.config.prices.calculator();
-    for &entry in &selection.entries {
-        let (ledger, root, models) =
-            (history.index.ledger(entry)?, &selection.catalog[entry.root], &entry.about.models);
+    history.index.each_detail(&selection.entries, |entry, ledger: Ledger| {
+        let (root, models) = (&selection.catalog[entry.root], &entry.about.models);
         let mut count = |key, prompts, tokens, cost| {
             for sums in [rows.entry(key).or_default(), &mut total] {
-                sums.sessions += usize::from(!root.about.is_subagent() && sums.counted.insert(entry.root));
+                let is_repeat = sums.latest.replace(entry.root) == Some(entry.root);
+                sums.sessions += usize::from(!root.about.is_subagent() && !is_repeat);
                 sums.prompts += prompts;
                 sums.tokens += tokens;
                 sums.cost += cost;
@@ -122,11 +122,13 @@ pub fn add_up(history: &History, selection: &Selection, by: By) -> Result<Stats>
             }
         }
         if entry.about.is_subagent() {
-            continue;
+            return Ok(());
         }
+        let mut answers = own.iter().peekable();
         for &turn in &ledger.prompts {
             if let Some(time) = selection.own_turn(entry, &ledger, turn) {
-                let answer = own.iter().find(|request| request.turns > turn).or(own.last());
+                while answers.next_if(|request| request.turns <= turn).is_some() {}
+                let answer = answers.peek().copied().or(own.last());
                 let model = answer.map_or(models.last(), |request| model(request.model));
                 count(by.key(root, time, model), 1, Tokens::default(), Cost::default());
             }
@@ -135,7 +137,8 @@ pub fn add_up(history: &History, selection: &Selection, by: By) -> Result<Stats>
         if selection.covers(entry.started) && own.is_empty() {
             count(by.key(root, entry.started, models.last()), 0, Tokens::default(), Cost::default());
         }
-    }
+        Ok(())
+    })?;
     let mut rows: Vec<Row> = rows.into_iter().map(|(key, sums)| Row { key: by.label(key), sums }).collect();
     if matches!(by, By::Project | By::Cli | By::Model) {
         let usd = |row: &Row| row.sums.cost.usd.unwrap_or_default();

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Latest, Occasion, Selection};
 use crate::history::History;
-use crate::index::{CallEntry, Entry};
+use crate::index::{CallEntry, Entry, Facets, Ledger};
 use crate::present;
 use crate::session::{Call, ToolKind, digest};
 
@@ -65,13 +65,8 @@ fn for_each<'a>(
     wanted: Wanted,
     mut visit: impl FnMut(Occasion<'a>, CallEntry, &(String, ToolKind)),
 ) -> Result<()> {
-    for &entry in selection.entries.iter().filter(|entry| entry.calls > 0) {
-        let tools = history.index.facets(entry)?.tools;
+    history.index.each_detail(&selection.entries, |entry, (Facets { tools, .. }, ledger): (_, Ledger)| {
         let tools: Vec<_> = tools.iter().map(|tool| Some(tool).filter(|_| wanted.admits(&tool.0, tool.1))).collect();
-        if tools.iter().all(Option::is_none) {
-            continue;
-        }
-        let ledger = history.index.ledger(entry)?;
         for call in ledger.calls.iter().filter(|call| call.failed || !wanted.failed) {
             if let Some(tool) = call.tool.and_then(|at| *tools.get(at)?)
                 && let Some(time) = selection.own_turn(entry, &ledger, call.turn)
@@ -79,15 +74,19 @@ fn for_each<'a>(
                 visit(Occasion { entry, time }, *call, tool);
             }
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// How often each tool was called, by its universal name where it has one, the most first.
 pub fn counts(history: &History, selection: &Selection) -> Result<Vec<(String, usize)>> {
     let mut counts = BTreeMap::<String, usize>::new();
     for_each(history, selection, Wanted::default(), |_, _, (name, kind)| {
-        *counts.entry(kind.taxonomy().0.unwrap_or(name).to_owned()).or_default() += 1;
+        let name = kind.taxonomy().0.unwrap_or(name);
+        match counts.get_mut(name) {
+            Some(count) => *count += 1,
+            None => _ = counts.insert(name.to_owned(), 1),
+        }
     })?;
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|(_, count)| Reverse(*count));

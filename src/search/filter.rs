@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Location, Project};
 use crate::history::History;
-use crate::index::{Catalog, Entry, Facets};
+use crate::index::{Catalog, Entry, Facets, Ledger};
 use crate::session::Time;
 
 /// A session has to meet one condition of each group in `all`, and none of those in `not`.
@@ -63,12 +63,7 @@ impl Filter {
         let mut meets = |condition: &Condition| -> Result<bool> {
             if matches!(condition, Condition::File(_) | Condition::Location(_) | Condition::Tool(_)) && facets.is_none()
             {
-                facets = Some(
-                    with_subagents(catalog, entry)
-                        .into_iter()
-                        .map(|it| history.index.facets(it))
-                        .collect::<Result<Vec<_>>>()?,
-                );
+                facets = Some(history.index.details(&with_subagents(catalog, entry))?);
             }
             Ok(condition.is_met(entry, facets.as_deref().unwrap_or_default()))
         };
@@ -100,9 +95,13 @@ impl Filter {
         }
         // A session that spans the whole range may have slept through it.
         match (self.since, self.until) {
-            (Some(since), Some(until)) if entry.started < self.since && entry.ended > self.until => {
-                Ok(history.index.ledger(entry)?.turn_times.iter().flatten().any(|time| (since..=until).contains(time)))
-            }
+            (Some(since), Some(until)) if entry.started < self.since && entry.ended > self.until => Ok(history
+                .index
+                .detail::<Ledger>(entry)?
+                .turn_times
+                .iter()
+                .flatten()
+                .any(|time| (since..=until).contains(time))),
             _ => Ok(true),
         }
     }

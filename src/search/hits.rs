@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Term;
 use super::term::{Folded, Sieve, highlights};
 use crate::history::History;
-use crate::index::{CallEntry, Entry, Place};
+use crate::index::{CallEntry, Entry, Ledger, Place};
 use crate::redact::Redactor;
 use crate::session::{Body, SessionId, Sink, Spot, text};
 
@@ -153,7 +153,8 @@ impl Hunt<'_> {
 
     /// A source that cannot be read has no hits.
     pub fn in_tools(&self) -> Result<Vec<Hit>> {
-        let calls = self.history.index.ledger(self.entry)?.calls.into_iter().map(|call| (call.key, call)).collect();
+        let calls =
+            self.history.index.detail::<Ledger>(self.entry)?.calls.into_iter().map(|call| (call.key, call)).collect();
         let mut finder =
             Finder { hunt: self, calls, hits: Vec::new(), missing: self.wanted, missing_inherited: self.wanted };
         let _ = self.history.read_into(self.entry, &mut finder);

@@ -21,7 +21,12 @@ const NAME: usize = 22;
 const TOP: usize = 5;
 
 pub fn screen(history: &History, selection: &Selection, theme: Theme) -> Result<Menu> {
-    let days = stats::add_up(history, selection, By::Day)?;
+    let add_up = |by| stats::add_up(history, selection, by);
+    let ((days, projects), (models, counts)) = rayon::join(
+        || rayon::join(|| add_up(By::Day), || add_up(By::Project)),
+        || rayon::join(|| add_up(By::Model), || tools::counts(history, selection)),
+    );
+    let (days, counts) = (days?, counts?);
     let total = &days.total;
     let headline = [
         Some(human::count(total.sessions, "session")),
@@ -39,8 +44,7 @@ pub fn screen(history: &History, selection: &Selection, theme: Theme) -> Result<
         |most| format!("${most:.2}"),
         theme,
     ));
-    for (title, by) in [("Projects", By::Project), ("Models", By::Model)] {
-        let rows = stats::add_up(history, selection, by)?.rows;
+    for (title, rows) in [("Projects", projects?.rows), ("Models", models?.rows)] {
         let has_cost = total.cost.usd.is_some();
         let ranked = rows.iter().map(|Row { key, sums }| {
             let size = if has_cost { sums.cost.usd.unwrap_or_default() } else { sums.tokens.total() as f64 };
@@ -49,7 +53,6 @@ pub fn screen(history: &History, selection: &Selection, theme: Theme) -> Result<
         });
         items.extend(ranking(title, ranked.take(TOP).collect(), theme));
     }
-    let counts = tools::counts(history, selection)?;
     let ranked = counts.iter().map(|(name, count)| (name.as_str(), *count as f64, human::count(*count, "call")));
     items.extend(ranking("Tools", ranked.take(TOP).collect(), theme));
     items.pop();

@@ -110,6 +110,15 @@ fn doctor_asks_for_versions_and_forgives_absence() {
 }
 
 #[test]
+fn the_manual_page_has_every_command_with_its_flags() {
+    let page = Home::new().text(&["man"]);
+    let section =
+        |name: &str| page.split("\n.SH ").find(|it| it.starts_with(&format!("\"EVERYWHERE {name}\""))).unwrap();
+    assert!(section("SESSION SEARCH").contains(r"\-\-since") && section("SESSION SEARCH").contains("cli:codex"));
+    assert!(section("FORGET").contains(r"\-\-undo") && !section("SYNC").contains(r"\-\-undo"));
+}
+
+#[test]
 fn the_demo_leaves_the_home_folder_alone() {
     let home = Home::new();
     Claude::new("real").prompt("Refresh my token").write(&home);
