@@ -23,6 +23,7 @@ pub struct Stores {
 
 fn files_below(path: &Path) -> Vec<PathBuf> {
     match path.read_dir() {
+        _ if path.ends_with(".git") => Vec::new(),
         Ok(entries) => entries.flat_map(|entry| files_below(&entry.unwrap().path())).collect(),
         Err(_) => Vec::from_iter(path.is_file().then(|| path.to_owned())),
     }
