@@ -44,7 +44,7 @@ pub fn keep(path: &Path, catalog: &Catalog) -> Option<()> {
         record: entry.record.as_ref(),
         row: entry.row,
     });
-    let counts =
+    let counts: (usize, usize) =
         catalog.top_level().fold((0, 0), |(all, headless), it| (all + 1, headless + usize::from(it.about.headless)));
     let bytes = postcard::to_stdvec(&(counts, rows.collect::<Vec<_>>())).ok()?;
     if limits::read(path, limits::DOCUMENT).is_ok_and(|kept| kept == bytes) {

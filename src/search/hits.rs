@@ -157,8 +157,10 @@ impl Hunt<'_> {
             self.history.index.detail::<Ledger>(self.entry)?.calls.into_iter().map(|call| (call.key, call)).collect();
         let mut finder =
             Finder { hunt: self, calls, hits: Vec::new(), missing: self.wanted, missing_inherited: self.wanted };
-        let _ = self.history.read_into(self.entry, &mut finder);
-        Ok(finder.hits)
+        match self.history.read_into(self.entry, &mut finder) {
+            Err(error) if crate::index::is_damage(&error) => Err(error),
+            _ => Ok(finder.hits),
+        }
     }
 }
 

@@ -170,3 +170,16 @@ fn the_stats_screen_adds_up_what_the_query_matches() {
     terminal.shows("Fix the cart").send("\x1bOQ").shows("1 session · 1 prompt · 30 tokens · <$0.01 at API list prices");
     terminal.shows("Prompts, at most 1 a day").shows("2026-03-05 to 2026-03-05").send("G").shows("shell.exec");
 }
+
+#[test]
+fn the_top_of_the_list_is_drawn_before_the_index_opens_and_keys_wait_for_the_real_one() {
+    let home = home();
+    home.text(&["index"]);
+    let holder = rusqlite::Connection::open(crate::indexing::index_file(&home)).unwrap();
+    holder.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE").unwrap();
+    let mut terminal = Terminal::start(&home, &[]);
+    terminal.shows("Draft a post").shows("2 sessions").send("\r\r");
+    assert!(!terminal.screen().contains("Fixed"));
+    drop(holder);
+    terminal.is_given_back().shows("claude ran in");
+}

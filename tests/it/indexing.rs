@@ -1,7 +1,11 @@
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
+use std::time::Duration;
 
+use everywhere::environment::Environment;
+use everywhere::history::History;
+use everywhere::index::{Freshness, Progress};
 use serde_json::json;
 
 use crate::fixtures::{Claude, Codex, thread};
@@ -119,4 +123,42 @@ fn the_config_file_adds_stores_and_homes_and_a_copy_counts_once() {
     assert_eq!((home.listed(&[]), &home.show("a")["prompt_count"]), (vec![thread(1), "a".to_owned()], &json!(2)));
     fs::remove_file(config).unwrap();
     assert_eq!((home.listed(&[]), &home.show("a")["prompt_count"]), (vec!["a".to_owned()], &json!(1)));
+}
+
+#[test]
+fn tool_words_stay_right_and_compact_through_many_small_changes() {
+    let home = Home::new();
+    let write = |id: usize, round: usize| {
+        Claude::new(&format!("s{id}"))
+            .prompt("Go")
+            .bash(&format!("cat in{id}x"), &format!("shared round{round}x"))
+            .write(&home)
+    };
+    // Each of seven sessions is rewritten again and again, and each change is indexed by itself.
+    for round in 0..40 {
+        write(round % 7, round);
+        home.text(&["index"]);
+    }
+    assert_eq!(
+        [home.found("shared").len(), home.found("round3").len(), home.found("in:input shared").len()],
+        [7, 7, 0]
+    );
+    for round in 0..40 {
+        let expected = Vec::from_iter((round >= 33).then(|| format!("s{}", round % 7)));
+        assert_eq!(home.found(&format!("\"round{round}x\"")), expected);
+    }
+    assert_eq!(home.found("in:input in4x"), ["s4"]);
+    let database = rusqlite::Connection::open(index_file(&home)).unwrap();
+    assert!(database.query_row("SELECT count(*) FROM segments", [], |row| row.get::<_, i64>(0)).unwrap() <= 12);
+}
+
+#[test]
+fn a_stopped_run_leaves_no_session_without_its_tool_words() {
+    let home = Home::new();
+    (0..60).for_each(|id| _ = Claude::new(&format!("s{id}")).prompt("Go").bash("ls", "wombat").write(&home));
+    let history = History::open(Environment::at(&home.path)).unwrap();
+    let outcome =
+        history.refresh(Duration::MAX, &mut |progress| !matches!(progress, Progress::Reading { done: 13.., .. }));
+    assert_eq!((outcome.unwrap(), history.catalog().unwrap().len()), (Freshness::Unfinished, 13));
+    assert_eq!(home.json(&["session", "search", "wombat", "--limit", "0"]).as_array().unwrap().len(), 60);
 }
