@@ -1,17 +1,20 @@
-//! The sessions that their agents are about to delete.
+//! The sessions that their agents are about to delete, and that no archive will keep.
 
 use foldhash::HashMap;
 
 use crate::history::History;
-use crate::index::Entry;
+use crate::index::{Catalog, Entry};
 use crate::session::{Origin, Time};
+use crate::setup::Installed;
 
 /// How far ahead is looked.
 pub const DAYS: i64 = 7;
 const HOUR: i64 = 3_600_000;
 
 /// Those that are due by then, or are overdue and go at the agent's next clean-up.
-pub fn expiring<'a>(history: &History, entries: impl Iterator<Item = &'a Entry>) -> Vec<&'a Entry> {
+pub fn endangered<'a>(history: &History, catalog: &'a Catalog) -> Vec<&'a Entry> {
+    let installed = Installed::load(&history.environment).unwrap_or_default();
+    let is_kept = |agent: &str| installed.as_ref().is_some_and(|it| it.archives(agent, &history.config));
     let (horizon, mut retentions) = (Time::now().plus_millis(DAYS * 24 * HOUR), HashMap::default());
     let mut end_of = |entry: &Entry| {
         let retention = || entry.agent.retention(&history.store_root(entry).ok()?);
@@ -23,6 +26,6 @@ pub fn expiring<'a>(history: &History, entries: impl Iterator<Item = &'a Entry>)
         let last = if retention.by_file_time { written() } else { entry.ended };
         Some(last?.plus_millis(i64::from(retention.hours) * HOUR))
     };
-    let live = entries.filter(|entry| entry.about.origin == Origin::Live);
+    let live = catalog.top_level().filter(|entry| entry.about.origin == Origin::Live && !is_kept(entry.cli()));
     live.filter(|entry| end_of(entry).is_some_and(|end| end <= horizon)).collect()
 }

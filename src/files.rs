@@ -19,6 +19,13 @@ pub fn create_folder(path: &Path) -> Result<()> {
     created.with_context(|| format!("cannot create the folder {}", path.display()))
 }
 
+/// Creates a folder, and waits until no other process holds it.
+pub fn lock_folder(path: &Path) -> Result<File> {
+    create_folder(path)?;
+    let locked = File::open(path).and_then(|folder| folder.lock().map(|()| folder));
+    locked.with_context(|| format!("cannot lock {}", path.display()))
+}
+
 /// New files that stand or fall together. Unless they are [kept](Self::keep), they are removed again, with the
 /// folders that were made for them.
 #[derive(Debug, Default)]

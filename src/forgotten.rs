@@ -153,10 +153,7 @@ impl Forgotten {
 }
 
 fn append<'a>(path: &Path, verdicts: impl IntoIterator<Item = &'a Verdict>) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    files::create_folder(folder)?;
-    let lock = std::fs::File::open(folder)?;
-    lock.lock()?;
+    let _lock = files::lock_folder(path.parent().unwrap_or(path))?;
     let mut log: String = files::try_read_text(path, limits::NOTE)?.lines().flat_map(|line| [line, "\n"]).collect();
     for verdict in verdicts {
         log += &(serde_json::to_string(verdict)? + "\n");

@@ -2,16 +2,20 @@
 //!
 //! Start with [`Sessions`], which lists, searches and reads them, and takes agents of your own.
 //!
-//! Data flows down this list, and a module imports only from those above it.
+//! Data flows down this list, and a module imports only from those that are named before it.
 //!
-//! - [`session`], [`environment`], [`config`], [`limits`], [`files`], [`process`], [`project`], [`pricing`]: the one
-//!   typed model, and the user's surroundings.
+//! - [`limits`], [`files`], [`process`], [`environment`]: the user's surroundings.
+//! - [`session`]: the one typed model.
+//! - [`project`], [`pricing`], [`config`]: which folders are one project, list prices, and settings.
 //! - [`agents`], [`redact`]: reading and writing each agent's store, and taking secrets out.
-//! - [`forgotten`] and [`lineage`], then [`archive`] and [`memory`]: our own stores.
+//! - [`forgotten`], [`lineage`], [`archive`], [`memory`]: our own stores.
 //! - [`index`]: one cache over all stores.
-//! - [`exclusions`], [`history`]: stores and index together, where a program starts.
-//! - [`search`], then [`present`], [`questions`], [`resume`], [`save`], [`recall`], [`forget`], [`expiry`], [`ctxt`] and [`doctor`].
-//! - [`capture`] and [`setup`]: saving with nobody asking, and installing what does that.
+//! - [`history`]: stores and index together, where a program starts.
+//! - [`search`], [`present`]: finding sessions, and showing them.
+//! - [`resume`], [`save`], [`recall`], [`forget`], [`questions`], [`ctxt`]: what can be done with them.
+//! - [`setup`], [`capture`]: installing what saves with nobody asking, and doing that.
+//! - [`expiry`], [`doctor`]: what needs the user's attention.
+//! - [`Sessions`]: the short way in.
 
 pub mod agents;
 pub mod archive;
@@ -20,7 +24,7 @@ pub mod config;
 pub mod ctxt;
 pub mod doctor;
 pub mod environment;
-pub mod exclusions;
+
 pub mod expiry;
 pub mod files;
 pub mod forget;
@@ -42,6 +46,6 @@ pub mod save;
 pub mod search;
 pub mod session;
 mod sessions;
+pub mod setup;
 
 pub use sessions::Sessions;
-pub mod setup;

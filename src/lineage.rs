@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::environment::Environment;
 use crate::files::{self, NewFiles};
-use crate::session::{Relation, SessionId};
+use crate::session::{Parent, Relation, SessionId};
 
 /// In our data folder, and in the memory repo.
 pub const FOLDER: &str = "lineage";
@@ -35,6 +35,12 @@ pub struct Segment {
 pub struct Link {
     pub id: String,
     pub relation: Relation,
+}
+
+impl From<Parent> for Link {
+    fn from(Parent { id, relation }: Parent) -> Self {
+        Self { id: id.to_string(), relation }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -36,7 +36,7 @@ pub struct Kept {
 impl Archive {
     /// Brings the copies of these stores up to date. It fails only if the archive cannot be written.
     pub fn keep(&self, stores: &[Store], environment: &Environment, memory: &Path) -> Result<Kept> {
-        let (_lock, mut kept) = (super::lock(&self.root)?, Kept::default());
+        let (_lock, mut kept) = (files::lock_folder(&self.root)?, Kept::default());
         // Read under the lock, so that what is forgotten in the meantime is removed after this.
         let forgotten = Forgotten::load(environment, memory).understood()?;
         restore::clear_leftovers(&self.root);

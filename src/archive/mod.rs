@@ -10,10 +10,7 @@ mod restore;
 mod shelf;
 mod store;
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result};
+use std::path::PathBuf;
 
 pub use keep::Kept;
 pub use restore::Restored;
@@ -22,7 +19,6 @@ pub use store::ARCHIVE;
 
 use crate::agents::Scan;
 use crate::environment::Environment;
-use crate::files;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -47,11 +43,4 @@ impl Archive {
         Scan::default().walk(&self.root, ".", &mut |scan, _, found| bytes += scan.file(found).map_or(0, |it| it.len()));
         bytes
     }
-}
-
-/// Waits until no other process changes the archive.
-fn lock(archive: &Path) -> Result<File> {
-    files::create_folder(archive)?;
-    let locked = File::open(archive).and_then(|folder| folder.lock().map(|()| folder));
-    locked.with_context(|| format!("cannot lock {}", archive.display()))
 }

@@ -10,6 +10,7 @@ use super::manifest::{Manifest, TooNew};
 use super::shelf::{self, MOST_EARLIER};
 use super::{Archive, Shelf, restore};
 use crate::agents::Scan;
+use crate::files;
 use crate::session::SessionId;
 
 impl Archive {
@@ -18,7 +19,7 @@ impl Archive {
         if !self.root.exists() {
             return Ok(0);
         }
-        let _lock = super::lock(&self.root)?;
+        let _lock = files::lock_folder(&self.root)?;
         restore::clear_leftovers(&self.root);
         self.shelves().iter().map(|shelf| shelf.remove(ids.iter().copied().collect())).sum()
     }

@@ -1,17 +1,14 @@
 //! The command line.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
-use chrono::Local;
 use clap::builder::PossibleValuesParser;
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use everywhere::agents;
-use everywhere::environment::Environment;
-use everywhere::present::human;
-use everywhere::search::{Condition, Filter, Project, When};
+
+use super::scope::Scope;
 
 const QUERY_HELP: &str = "\
 Queries:
@@ -69,9 +66,9 @@ pub enum Command {
     #[command(subcommand)]
     Session(SessionCommand),
     /// Reopen a session in its agent, or continue it in another
-    Resume(ResumeArguments),
+    Resume(super::resume::ResumeArguments),
     /// Summarize a session into the memory repo, or with --since, every session since then
-    Save(SaveArguments),
+    Save(super::save::SaveArguments),
     /// Fetch, merge and push the memory repo
     Sync {
         /// Use this remote from now on
@@ -146,6 +143,31 @@ pub enum Command {
     Man,
 }
 
+impl Command {
+    /// Whether it leaves all but the cache as it is, and starts no agent.
+    pub fn only_reads(&self) -> bool {
+        match self {
+            Self::Session(command) => !matches!(command, SessionCommand::Resume(_)),
+            Self::Recall { .. }
+            | Self::Context { .. }
+            | Self::Stats(_)
+            | Self::Index { .. }
+            | Self::Doctor { .. }
+            | Self::Mcp
+            | Self::Completions { .. }
+            | Self::Man => true,
+            Self::Resume(_)
+            | Self::Save(_)
+            | Self::Sync { .. }
+            | Self::Setup { .. }
+            | Self::Forget(_)
+            | Self::Uninstall(_)
+            | Self::Sweep { .. }
+            | Self::Ctxt(_) => false,
+        }
+    }
+}
+
 #[derive(Subcommand)]
 pub enum SessionCommand {
     /// List sessions, the latest first
@@ -170,7 +192,7 @@ pub enum SessionCommand {
         page: Page,
     },
     /// Print a session with its turns
-    Show(ShowArguments),
+    Show(super::show::ShowArguments),
     /// List the sessions that changed or read a file or folder, writers first
     Files(super::files::FilesArguments),
     /// List the latest tool calls, under the same names for every agent
@@ -178,7 +200,7 @@ pub enum SessionCommand {
     /// List the latest uses of skills and custom slash commands
     Skills(super::uses::UsesArguments),
     /// The same as `everywhere resume`
-    Resume(ResumeArguments),
+    Resume(super::resume::ResumeArguments),
     /// Print the tree of hand-offs, forks and sub-agents that a session is in
     Lineage {
         /// The id of any member, or the start of it
@@ -186,73 +208,6 @@ pub enum SessionCommand {
         #[command(flatten)]
         output: Output,
     },
-}
-
-#[derive(Args)]
-pub struct ShowArguments {
-    /// A session's id, its agent's id for it, or the start of either
-    pub id: String,
-    /// Include reasoning, and tool calls in full
-    #[arg(long)]
-    pub full: bool,
-    /// Add the skills and custom slash commands that it used
-    #[arg(long)]
-    pub skills: bool,
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    pub format: ShowFormat,
-}
-
-#[derive(Args)]
-pub struct ResumeArguments {
-    /// A session's id, its agent's id for it, or the start of either [default: this project's latest session]
-    pub id: Option<String>,
-    /// Continue in this agent; naming the session's own reopens it
-    #[arg(long, value_name = "AGENT", value_parser = agent_names(), ignore_case = true)]
-    pub cli: Option<String>,
-    /// Take the session that matches this query, or choose in the browser if several do
-    #[arg(long, value_name = "QUERY", conflicts_with = "id", allow_hyphen_values = true)]
-    pub filter: Option<String>,
-    /// Start the agent in this directory instead of the session's
-    #[arg(long, value_name = "PATH")]
-    pub dir: Option<PathBuf>,
-    /// Do everything but start the agent, and print the command
-    #[arg(long)]
-    pub no_launch: bool,
-    #[command(flatten)]
-    pub output: Output,
-    /// Passed on to the agent
-    #[arg(last = true, value_name = "AGENT ARGS")]
-    pub agent_arguments: Vec<String>,
-}
-
-#[derive(Args)]
-pub struct SaveArguments {
-    /// A session's id, or the start of it [default: the calling agent's session, or else this project's latest]
-    #[arg(conflicts_with_all = ["since", "until", "project", "cli"])]
-    pub id: Option<String>,
-    /// Save many without asking
-    #[arg(long, short)]
-    pub yes: bool,
-    #[command(flatten)]
-    pub scope: Scope,
-    #[command(flatten)]
-    pub output: Output,
-}
-
-#[derive(Default, Args)]
-pub struct Scope {
-    /// Only this agent's sessions; may be repeated
-    #[arg(long, value_name = "AGENT", value_parser = agent_names(), ignore_case = true, value_delimiter = ',')]
-    cli: Vec<String>,
-    /// Only this project: a path such as `.`, with its subfolders and worktrees, or part of a name
-    #[arg(long, value_name = "PATH")]
-    project: Option<String>,
-    /// Only sessions with a turn since then: 7d, yesterday, 2027-01-31
-    #[arg(long, value_name = "WHEN", value_parser = when)]
-    since: Option<When>,
-    /// Only sessions with a turn until then
-    #[arg(long, value_name = "WHEN", value_parser = when)]
-    until: Option<When>,
 }
 
 #[derive(Default, Args)]
@@ -278,54 +233,8 @@ pub enum Format {
     Yaml,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-pub enum ShowFormat {
-    #[default]
-    #[value(alias = "text")]
-    Table,
-    Json,
-    Yaml,
-    #[value(alias = "md")]
-    Markdown,
-    Html,
-}
-
 pub fn agent_names() -> PossibleValuesParser {
     PossibleValuesParser::new(agents::ALL.iter().map(|agent| agent.profile().name))
-}
-
-fn when(text: &str) -> Result<When, String> {
-    When::parse(text, &Local::now())
-}
-
-impl Scope {
-    pub fn allows(&self, agent: &str) -> bool {
-        self.cli.is_empty() || self.cli.iter().any(|name| name.eq_ignore_ascii_case(agent))
-    }
-
-    pub fn has_time(&self) -> bool {
-        self.since.is_some() || self.until.is_some()
-    }
-
-    pub fn describe(&self) -> String {
-        let times = [("since", self.since.map(|when| when.start)), ("until", self.until.map(|when| when.end))];
-        let times = times.into_iter().filter_map(|(word, time)| Some(format!("{word} {}", human::date(time?))));
-        let project = self.project.iter().map(|project| format!("project {project}"));
-        project.chain(self.cli.iter().cloned()).chain(times).collect::<Vec<_>>().join(" · ")
-    }
-
-    pub fn filter(&self, environment: &Environment) -> Filter {
-        let project = self.project.as_deref().map(|text| match environment.resolve(text) {
-            // From the parent of `shop`, `--project shop` is that folder.
-            folder if folder.join(".git").exists() => Project::containing(&folder, environment),
-            _ => Project::parse(text, environment),
-        });
-        let mut filter = Filter::default();
-        filter.require(self.cli.iter().map(|name| Condition::Cli(name.to_lowercase())).collect());
-        filter.require(Vec::from_iter(project.map(Condition::Project)));
-        (filter.since, filter.until) = (self.since.map(|when| when.start), self.until.map(|when| when.end));
-        filter
-    }
 }
 
 /// In `session search` and `recall`, `-word` is part of the query. A space in front keeps it from being taken for a flag.

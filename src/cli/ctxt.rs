@@ -8,7 +8,8 @@ use everywhere::ctxt::{self, Options};
 use everywhere::history::History;
 use everywhere::present::human;
 
-use super::args::{Output, Scope};
+use super::args::Output;
+use super::scope::Scope;
 use super::{fresh, output};
 
 #[derive(Subcommand)]

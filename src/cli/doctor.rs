@@ -4,11 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use crossterm::style::{ContentStyle, Stylize};
-use everywhere::doctor::{self, AgentReport, Fault};
+use everywhere::doctor::{self, AgentReport, Check, Fault};
 use everywhere::expiry::DAYS;
 use everywhere::history::History;
 use everywhere::present::human;
-use everywhere::setup::{self, Check};
 
 use super::args::Format;
 use super::fresh;
@@ -19,14 +18,8 @@ use crate::tui::Keymap;
 const MOST_FILES_SHOWN: usize = 10;
 
 pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> {
-    let reports = history.recovering(|| {
-        let catalog = fresh::complete_catalog(history)?;
-        let (mut reports, endangered) =
-            (doctor::examine(history, &catalog, only)?, setup::endangered(history, &catalog));
-        reports.iter_mut().for_each(|it| it.expiring = endangered.iter().filter(|entry| entry.cli() == it.cli).count());
-        Ok(reports)
-    })?;
-    let checks = if only.is_none() { setup::check(history)? } else { Vec::new() };
+    let reports = history.recovering(|| doctor::examine(history, &*fresh::complete_catalog(history)?, only))?;
+    let checks = if only.is_none() { doctor::check(history)? } else { Vec::new() };
     let records = if only.is_none() { doctor::damaged_records(history)? } else { Vec::new() };
     output::print(format, &reports, |out| {
         let (absent, present): (Vec<_>, Vec<_>) =

@@ -10,7 +10,8 @@ use everywhere::questions::files::{self, Touched};
 use everywhere::search::Location;
 use everywhere::session::{Time, text};
 
-use super::args::{Page, Scope};
+use super::args::Page;
+use super::scope::Scope;
 use super::table::{self, Cell, Row};
 use super::{fresh, output, sessions};
 

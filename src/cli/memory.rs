@@ -1,13 +1,13 @@
 //! `sync`, `recall` and `context`.
 
 use anyhow::Result;
-use chrono::Local;
 use everywhere::capture::State;
 use everywhere::history::History;
-use everywhere::search::{Project, Query};
+use everywhere::project::Project;
 use everywhere::{memory, recall, redact};
 
-use super::args::{Format, Page, Scope};
+use super::args::{Format, Page};
+use super::scope::Scope;
 use super::{fresh, output};
 
 const RECALLED: usize = 5;
@@ -25,14 +25,9 @@ pub fn sync(history: &History, remote: Option<&str>, format: Format) -> Result<(
 
 pub fn recall(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
     std::thread::spawn(redact::warm_up);
-    let mut query = Query::parse(text, &history.environment, Local::now);
-    query.filter.narrow(scope.filter(&history.environment));
+    let query = scope.query(text, &history.environment);
     let limit = page.limit.map_or(RECALLED, |limit| if limit == 0 { usize::MAX } else { limit });
-    let recalled = history.recovering(|| {
-        // Freeing thousands of entries just before the exit would take a tenth of the time.
-        let catalog = fresh::catalog(history)?;
-        recall::recall(history, &catalog, query.clone(), limit)
-    })?;
+    let recalled = history.recovering(|| recall::recall(history, &fresh::catalog(history)?, query.clone(), limit))?;
     output::print(page.output.format, &recalled, |out| write!(out, "{recalled}"))
 }
 

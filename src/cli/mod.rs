@@ -13,6 +13,7 @@ mod memory;
 mod output;
 mod resume;
 mod save;
+mod scope;
 mod sessions;
 mod setup;
 mod show;
@@ -25,13 +26,13 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, ExitCode};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use everywhere::agents::demo::Demo;
 use everywhere::environment::Environment;
 use everywhere::history::History;
 use everywhere::index::LookupError;
 
-use self::args::{Arguments, Command, SessionCommand};
+use self::args::{Arguments, Command, Format, SessionCommand};
 use crate::tui::{self, Ending, Start};
 
 const NO_SUCH_SESSION: u8 = 3;
@@ -61,77 +62,69 @@ pub fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<()> {
+    ensure!(!arguments.demo || arguments.command.as_ref().is_none_or(Command::only_reads), "the demo only reads");
     // These work whatever is wrong with the config file.
-    match (&arguments.command, arguments.demo) {
-        (Some(Command::Completions { shell }), _) => return Ok(manual::completions(*shell)?),
-        (Some(Command::Man), _) => return Ok(manual::page()?),
-        (Some(Command::Sweep { jobs }), false) => {
+    match &arguments.command {
+        Some(Command::Completions { shell }) => return Ok(manual::completions(*shell)?),
+        Some(Command::Man) => return Ok(manual::page()?),
+        Some(Command::Sweep { jobs }) => {
             capture::sweep(*jobs);
             return Ok(());
         }
-        (Some(Command::Uninstall(choices)), false) => return setup::uninstall(&Environment::of_process()?, choices),
+        Some(Command::Uninstall(choices)) => return setup::uninstall(&Environment::of_process()?, choices),
         _ => {}
     }
     let environment = Environment::of_process()?;
     let demo = arguments.demo.then(Demo::create).transpose()?;
-    let history = Arc::new(match &demo {
+    let history = &Arc::new(match &demo {
         Some(demo) => History::with_agents(demo.environment(&environment), Demo::agents())?,
         None => History::open(environment)?,
     });
-    match &arguments.command {
-        Some(Command::Session(SessionCommand::List { all, scope, page })) => {
-            sessions::list(&history, scope, page, *all)
+    let Some(command) = &arguments.command else { return browse(history, &arguments) };
+    match command {
+        Command::Session(SessionCommand::List { all, scope, page }) => sessions::list(history, scope, page, *all),
+        Command::Session(SessionCommand::Search { query, scope, page }) => {
+            sessions::search(history, &query.join(" "), scope, page)
         }
-        Some(Command::Session(SessionCommand::Search { query, scope, page })) => {
-            sessions::search(&history, &query.join(" "), scope, page)
+        Command::Session(SessionCommand::Show(show)) => show::run(history, show),
+        Command::Session(SessionCommand::Files(files)) => files::run(history, files),
+        Command::Session(SessionCommand::Tools(tools)) => uses::tools(history, tools),
+        Command::Session(SessionCommand::Skills(skills)) => uses::skills(history, skills),
+        Command::Session(SessionCommand::Lineage { id, output }) => lineage::run(history, id, output.format),
+        Command::Session(SessionCommand::Resume(resume)) | Command::Resume(resume) => resume::run(history, resume),
+        Command::Save(save) => save::run(history, save),
+        Command::Sync { remote, output } => memory::sync(history, remote.as_deref(), output.format),
+        Command::Recall { query, scope, page } => memory::recall(history, &query.join(" "), scope, page),
+        Command::Context { project } => memory::context(history, project),
+        Command::Setup { remote, share_conversations, choices } => {
+            setup::setup(history, choices, remote.as_deref(), *share_conversations)
         }
-        Some(Command::Session(SessionCommand::Files(files))) => files::run(&history, files),
-        Some(Command::Session(SessionCommand::Tools(tools))) => uses::tools(&history, tools),
-        Some(Command::Session(SessionCommand::Skills(skills))) => uses::skills(&history, skills),
-        Some(Command::Ctxt(_) | Command::Session(SessionCommand::Resume(_))) if arguments.demo => {
-            anyhow::bail!("the demo only reads")
-        }
-        Some(Command::Ctxt(command)) => ctxt::run(&history, command),
-        Some(Command::Session(SessionCommand::Resume(resume))) => resume::run(&history, resume),
-        Some(Command::Stats(stats)) => stats::run(&history, stats),
-        Some(Command::Session(SessionCommand::Show(show))) => show::run(&history, show),
-        Some(Command::Session(SessionCommand::Lineage { id, output })) => lineage::run(&history, id, output.format),
-        Some(
-            Command::Resume(_) | Command::Save(_) | Command::Forget(_) | Command::Sync { .. } | Command::Setup { .. },
-        ) if arguments.demo => {
-            anyhow::bail!("the demo only reads")
-        }
-        Some(Command::Sweep { .. } | Command::Uninstall(_)) => anyhow::bail!("the demo only reads"),
-        Some(Command::Setup { remote, share_conversations, choices }) => {
-            setup::setup(&history, choices, remote.as_deref(), *share_conversations)
-        }
-        Some(Command::Forget(forget)) => forget::run(&history, forget),
-        Some(Command::Save(save)) => save::run(&history, save),
-        Some(Command::Sync { remote, output }) => memory::sync(&history, remote.as_deref(), output.format),
-        Some(Command::Recall { query, scope, page }) => memory::recall(&history, &query.join(" "), scope, page),
-        Some(Command::Context { project }) => memory::context(&history, project),
-        Some(Command::Resume(resume)) => resume::run(&history, resume),
-        Some(Command::Index { rebuild, output }) => fresh::index(&history, *rebuild, output.format),
-        Some(Command::Doctor { cli, output }) => doctor::run(&history, cli.as_deref(), output.format),
-        Some(Command::Mcp) => crate::mcp::serve(history),
-        Some(Command::Completions { .. } | Command::Man) => Ok(()),
-        None if is_interactive() && arguments.page.output.format == args::Format::Table => {
-            let (filter, narrowed) = (arguments.scope.filter(&history.environment), arguments.scope.describe());
-            let query = arguments.query.as_deref().unwrap_or_default();
-            match tui::browse(
-                &history,
-                Start { query, filter, narrowed, target: None, directory: None, demo: arguments.demo },
-            )? {
-                Ending::Quit => Ok(()),
-                Ending::Resume(chosen) => Err(resume::launch(resume::plan(&history, &chosen)?, &chosen)),
-                // This process still has a thread that reads the keyboard.
-                Ending::Demo => Err(process::Command::new(std::env::current_exe()?).arg("--demo").exec().into()),
-            }
-        }
-        None => match &arguments.query {
-            Some(query) => sessions::search(&history, query, &arguments.scope, &arguments.page),
-            None => sessions::list(&history, &arguments.scope, &arguments.page, false),
-        },
+        Command::Forget(forget) => forget::run(history, forget),
+        Command::Stats(stats) => stats::run(history, stats),
+        Command::Ctxt(command) => ctxt::run(history, command),
+        Command::Index { rebuild, output } => fresh::index(history, *rebuild, output.format),
+        Command::Doctor { cli, output } => doctor::run(history, cli.as_deref(), output.format),
+        Command::Mcp => crate::mcp::serve(Arc::clone(history)),
+        // These have run above.
+        Command::Completions { .. } | Command::Man | Command::Sweep { .. } | Command::Uninstall(_) => Ok(()),
+    }
+}
+
+/// Opens the browser, or where nobody could use it, prints what it would list.
+fn browse(history: &Arc<History>, Arguments { query, scope, page, demo, .. }: &Arguments) -> Result<()> {
+    if !is_interactive() || page.output.format != Format::Table {
+        return match query {
+            Some(query) => sessions::search(history, query, scope, page),
+            None => sessions::list(history, scope, page, false),
+        };
+    }
+    let (filter, narrowed) = (scope.filter(&history.environment), scope.describe());
+    let query = query.as_deref().unwrap_or_default();
+    match tui::browse(history, Start { query, filter, narrowed, target: None, directory: None, demo: *demo })? {
+        Ending::Quit => Ok(()),
+        Ending::Resume(chosen) => Err(resume::launch(resume::plan(history, &chosen)?, &chosen)),
+        // This process still has a thread that reads the keyboard.
+        Ending::Demo => Err(process::Command::new(std::env::current_exe()?).arg("--demo").exec().into()),
     }
 }
 

@@ -5,20 +5,45 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use chrono::Local;
+use clap::Args;
 use everywhere::agents::{self, Agent, OnlyAsCopy};
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
 use everywhere::present::human;
+use everywhere::project::Project;
 use everywhere::resume::{self, NoDirectory, Plan};
-use everywhere::search::{self, Condition, Filter, Project, Query, Search};
+use everywhere::search::{self, Condition, Filter, Query, Search};
 use everywhere::session::{Origin, SessionId, text};
 use serde::Serialize;
 
-use super::args::ResumeArguments;
+use super::args::{Output, agent_names};
 use super::{NoSession, fresh, output};
 use crate::tui::{self, Chosen, Ending, Start};
+
+#[derive(Args)]
+pub struct ResumeArguments {
+    /// A session's id, its agent's id for it, or the start of either [default: this project's latest session]
+    id: Option<String>,
+    /// Continue in this agent; naming the session's own reopens it
+    #[arg(long, value_name = "AGENT", value_parser = agent_names(), ignore_case = true)]
+    cli: Option<String>,
+    /// Take the session that matches this query, or choose in the browser if several do
+    #[arg(long, value_name = "QUERY", conflicts_with = "id", allow_hyphen_values = true)]
+    filter: Option<String>,
+    /// Start the agent in this directory instead of the session's
+    #[arg(long, value_name = "PATH")]
+    dir: Option<PathBuf>,
+    /// Do everything but start the agent, and print the command
+    #[arg(long)]
+    no_launch: bool,
+    #[command(flatten)]
+    output: Output,
+    /// Passed on to the agent
+    #[arg(last = true, value_name = "AGENT ARGS")]
+    agent_arguments: Vec<String>,
+}
 
 #[derive(Serialize)]
 struct Planned<'a> {
@@ -84,7 +109,7 @@ fn choose(
     target: Option<&'static dyn Agent>,
     arguments: &ResumeArguments,
 ) -> Result<Chosen> {
-    let named = catalog.entry(id).context("the session has just been deleted")?;
+    let named = catalog.require(id)?;
     // A sub-agent cannot be reopened, but the session that it worked for can.
     let entry =
         if target.is_none_or(|agent| agent.profile().name == named.cli()) { &catalog[named.root] } else { named };
@@ -104,7 +129,7 @@ fn choose(
 
 /// Does all but the launch.
 pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen) -> Result<Plan> {
-    let entry = catalog.entry(*id).context("the session has just been deleted")?;
+    let entry = catalog.require(*id)?;
     if agent.profile().name == entry.cli() {
         match resume::reopen(history, catalog, entry, directory) {
             Ok((plan, is_restored)) => {

@@ -2,7 +2,8 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
+use clap::Args;
 use everywhere::capture;
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
@@ -14,11 +15,26 @@ use everywhere::{memory, search};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
-use super::args::SaveArguments;
+use super::args::Output;
+use super::scope::Scope;
 use super::{fresh, output, resume};
 
 /// So many failures in a row are a quota or a login, and going on would not help.
 const MOST_FAILURES: usize = 3;
+
+#[derive(Args)]
+pub struct SaveArguments {
+    /// A session's id, or the start of it [default: the calling agent's session, or else this project's latest]
+    #[arg(conflicts_with_all = ["since", "until", "project", "cli"])]
+    id: Option<String>,
+    /// Save many without asking
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    output: Output,
+}
 
 #[derive(Serialize)]
 struct Report {
@@ -53,7 +69,7 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
         Some(id) => fresh::lookup(history, id),
         None => resume::latest(history, &arguments.scope.filter(&history.environment)),
     })?;
-    let entry = &catalog[catalog.entry(id).context("the session has just been deleted")?.root];
+    let entry = &catalog[catalog.require(id)?.root];
     let saving = capture::save_now(history, &catalog, entry)?;
     match (&saving.failure, &saving.summarizer) {
         (Some(cause), _) => output::tell(&format!(

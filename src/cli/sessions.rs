@@ -4,20 +4,20 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::Result;
-use chrono::Local;
 use crossterm::style::{Color, ContentStyle, Stylize};
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
+use everywhere::present::columns::fit;
 use everywhere::present::envelope::Envelope;
 use everywhere::present::human;
-use everywhere::search::{self, Hit, Query, Search};
+use everywhere::search::{self, Hit, Search};
 use everywhere::session::{Origin, Time, text};
 
-use super::args::{Format, Page, Scope};
+use super::args::{Format, Page};
 use super::fresh;
 use super::output::{self, paint};
+use super::scope::Scope;
 use super::table::{self, Cell, Row};
-use crate::tui::fit;
 
 pub fn limit(history: &History, page: &Page) -> usize {
     Some(page.limit.unwrap_or(history.config.limit)).filter(|limit| *limit > 0).unwrap_or(usize::MAX)
@@ -56,8 +56,7 @@ pub fn list(history: &History, scope: &Scope, page: &Page, all: bool) -> Result<
 }
 
 pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
-    let mut query = Query::parse(text, &history.environment, Local::now);
-    query.filter.narrow(scope.filter(&history.environment));
+    let query = scope.query(text, &history.environment);
     history.recovering(|| {
         let catalog = fresh::catalog(history)?;
         let mut search = Search::new(history, Arc::clone(&catalog), query.clone())?;

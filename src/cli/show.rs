@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use clap::{Args, ValueEnum};
 use crossterm::style::{ContentStyle, Stylize};
 use everywhere::history::History;
 use everywhere::index::Entry;
@@ -13,12 +14,38 @@ use everywhere::questions::skills::{self, SkillUse};
 use everywhere::session::{Call, Session, Turn, TurnKind, text};
 use serde::Serialize;
 
-use super::args::{Format, ShowArguments, ShowFormat};
+use super::args::Format;
 use super::fresh;
 use super::output::{self, paint};
 
 /// How much of a call's output is printed without `--full`.
 const OUTPUT_LINES: usize = 4;
+
+#[derive(Args)]
+pub struct ShowArguments {
+    /// A session's id, its agent's id for it, or the start of either
+    id: String,
+    /// Include reasoning, and tool calls in full
+    #[arg(long)]
+    full: bool,
+    /// Add the skills and custom slash commands that it used
+    #[arg(long)]
+    skills: bool,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: ShowFormat,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum ShowFormat {
+    #[default]
+    #[value(alias = "text")]
+    Table,
+    Json,
+    Yaml,
+    #[value(alias = "md")]
+    Markdown,
+    Html,
+}
 
 #[derive(Serialize)]
 struct Shown<'a> {
@@ -31,7 +58,7 @@ struct Shown<'a> {
 pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
     history.recovering(|| {
         let (catalog, id) = fresh::lookup(history, &arguments.id)?;
-        let entry = catalog.entry(id).context("the session has just been deleted")?;
+        let entry = catalog.require(id)?;
         let session = history.read(&catalog, entry)?;
         let used = || skills::find(history, &Selection::of_session(&catalog, entry), None, usize::MAX);
         let skills = arguments.skills.then(used).transpose()?.map(|latest| latest.items);

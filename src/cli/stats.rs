@@ -7,7 +7,8 @@ use everywhere::present::human;
 use everywhere::questions::Selection;
 use everywhere::questions::stats::{self, By, Sums};
 
-use super::args::{Format, Output, Scope};
+use super::args::{Format, Output};
+use super::scope::Scope;
 use super::table::{self, Cell, Row};
 use super::{fresh, output};
 

@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal, Write};
 
 use crossterm::style::{ContentStyle, Stylize};
+use everywhere::present::columns::fit;
 use everywhere::session::text;
 use unicode_width::UnicodeWidthStr;
 
 use super::output::paint;
-use crate::tui::fit;
 
 pub struct Cell {
     text: String,

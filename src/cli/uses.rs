@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use crossterm::style::{ContentStyle, Stylize};
 use everywhere::history::History;
@@ -13,7 +13,8 @@ use everywhere::questions::tools::{self, ToolUse, Wanted};
 use everywhere::questions::{Occasion, Selection};
 use everywhere::session::{ToolKind, text};
 
-use super::args::{Page, Scope};
+use super::args::Page;
+use super::scope::Scope;
 use super::table::{self, Cell, Row};
 use super::{fresh, output, sessions};
 
@@ -49,7 +50,7 @@ impl UsesArguments {
         history.recovering(|| match &self.session {
             Some(id) => {
                 let (catalog, id) = fresh::lookup(history, id)?;
-                let entry = catalog.entry(id).context("the session has just been deleted")?;
+                let entry = catalog.require(id)?;
                 answer(&catalog, &Selection::of_session(&catalog, entry).during(&filter))
             }
             None => {

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use crate::index::Entry;
 use crate::present::{self, human};
-use crate::redact::Redactor;
+use crate::redact::{self, Redactor};
 use crate::session::{Call, Session, Turn, TurnKind, text};
 
 const BODY_BYTES: usize = 8192;
@@ -38,7 +38,7 @@ impl Object {
 
 /// Redacted before it is cut, since half of a secret would not be recognized.
 fn line(raw: &str, most: usize) -> String {
-    text::inert(&text::one_line(&Redactor::default().text(&text::plain(raw)), most))
+    text::inert(&redact::line(raw, most))
 }
 
 /// Dots separate the steps of a mention, and spaces the mentions.

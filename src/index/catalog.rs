@@ -3,99 +3,20 @@
 use std::cmp::Reverse;
 use std::ops::Deref;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use foldhash::{HashMap, HashMapExt, HashSet};
 use rusqlite::Connection;
 
 use super::database::{decode, decode_required};
 use super::document::Facts;
+use super::entry::{Entry, RecordEntry};
 use super::forks::Settled;
 use super::path_column;
 use crate::agents::{self, Agent, Registry};
 use crate::archive::{ARCHIVE, Shelf};
 use crate::memory::MEMORY;
-use crate::pricing::{Cost, Prices};
-use crate::session::{Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
-
-#[derive(Clone)]
-pub struct Entry {
-    pub agent: &'static dyn Agent,
-    /// The adapter of the store that it is in: its agent's, the archive's or the memory repo's.
-    pub reader: &'static dyn Agent,
-    pub facts: Facts,
-    /// Its record in the memory repo.
-    pub record: Option<Box<RecordEntry>>,
-    /// Its own and its sub-agents'.
-    pub total_tokens: Option<Tokens>,
-    pub total_cost: Cost,
-    /// All descendants, also those that left no transcript.
-    pub subagent_count: usize,
-    /// The position in the catalog of the session that it is a sub-agent of, at whatever depth, or else its own.
-    pub root: usize,
-    /// The positions of its direct sub-agents.
-    pub subagents: Vec<usize>,
-    /// Its row in the index, which changes whenever it is read again.
-    pub row: i64,
-    pub store: i64,
-    pub(super) source: i64,
-    /// Which of its source's sessions it is.
-    pub part: usize,
-}
-
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub struct RecordEntry {
-    pub saved: Saved,
-    pub row: i64,
-    /// As they were when it was saved.
-    pub ended: Option<Time>,
-    pub project: Option<String>,
-    pub remote: Option<String>,
-}
-
-impl Deref for Entry {
-    type Target = Facts;
-
-    fn deref(&self) -> &Facts {
-        &self.facts
-    }
-}
-
-impl Entry {
-    pub fn cli(&self) -> &'static str {
-        self.agent.profile().name
-    }
-
-    /// Its own row, and its record's.
-    pub fn rows(&self) -> impl Iterator<Item = i64> + use<> {
-        [self.row].into_iter().chain(self.record.as_ref().map(|record| record.row))
-    }
-
-    /// Neither a transcript nor a shared conversation is here.
-    pub fn is_summary_only(&self) -> bool {
-        self.about.origin == Origin::Record && !self.record.as_ref().is_some_and(|record| record.saved.is_shared)
-    }
-
-    /// The machine that saved it, if it is here only as a record.
-    pub fn machine(&self) -> Option<&str> {
-        self.about.machine.as_deref()
-    }
-
-    /// How many turns it did not inherit. A record knows that of the whole session.
-    pub fn own_turns(&self) -> usize {
-        let record = self.record.as_ref().filter(|_| self.about.origin == Origin::Record);
-        let recorded = record.and_then(|record| record.saved.turns).map(|turns| turns as usize);
-        recorded.unwrap_or(self.turns.saturating_sub(self.about.inherited.turns))
-    }
-
-    /// The last step of the project's path.
-    pub fn project_name(&self) -> &str {
-        let project = self.about.project.as_deref().unwrap_or_default();
-        let (bytes, is_slash) = (project.as_bytes(), |byte: &u8| matches!(byte, b'/' | b'\\'));
-        let end = bytes.iter().rposition(|byte| !is_slash(byte)).map_or(0, |last| last + 1);
-        let start = bytes[..end].iter().rposition(is_slash).map_or(0, |slash| slash + 1);
-        if end == 0 { project } else { &project[start..end] }
-    }
-}
+use crate::pricing::Prices;
+use crate::session::{Origin, Parent, Relation, SessionId};
 
 /// Entries by latest activity, the latest first.
 #[derive(Default)]
@@ -103,14 +24,6 @@ pub struct Catalog {
     entries: Vec<Entry>,
     by_id: HashMap<SessionId, usize>,
     by_row: HashMap<i64, usize>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum LookupError {
-    #[error("no session has the id {0:?}; `everywhere session list` shows the ids")]
-    Unknown(String),
-    #[error("{text:?} is the start of {} ids; give more of it", .candidates.len())]
-    Ambiguous { text: String, candidates: Vec<SessionId> },
 }
 
 impl Deref for Catalog {
@@ -329,6 +242,11 @@ impl Catalog {
         self.position(id).map(|at| &self[at])
     }
 
+    /// Like [`entry`](Self::entry), for an id that was there a moment ago.
+    pub fn require(&self, id: SessionId) -> Result<&Entry> {
+        self.entry(id).context("the session has just been deleted")
+    }
+
     /// The sub-agent that a call of `caller` names. Following these always ends, even if sessions name each other.
     pub fn subagent(&self, caller: &Entry, id: SessionId) -> Option<&Entry> {
         let subagent =
@@ -337,54 +255,19 @@ impl Catalog {
         (!caller.about.is_subagent() || subagent.about.parent?.id == caller.id).then_some(subagent)
     }
 
+    /// An entry and its sub-agents, at any depth.
+    pub fn with_subagents<'a>(&'a self, entry: &'a Entry) -> Vec<&'a Entry> {
+        let mut all = vec![entry];
+        let mut next = 0;
+        while let Some(&parent) = all.get(next).filter(|_| all.len() <= self.len()) {
+            all.extend(parent.subagents.iter().map(|at| &self[*at]));
+            next += 1;
+        }
+        all
+    }
+
     /// Sessions that are nobody's sub-agent.
     pub fn top_level(&self) -> impl Iterator<Item = &Entry> {
         self.iter().filter(|entry| !entry.about.is_subagent())
-    }
-
-    /// Finds a session by its TypeID, its native id, or the start of either.
-    pub fn lookup(&self, text: &str) -> Result<&Entry, LookupError> {
-        let text = text.trim().trim_end_matches('…');
-        if let Some(entry) =
-            [SessionId::parse(text), Some(SessionId::of(text))].into_iter().flatten().find_map(|id| self.entry(id))
-        {
-            return Ok(entry);
-        }
-        let lower = text.to_lowercase();
-        let starts = |entry: &&Entry| {
-            let (native, typed) = (&entry.about.native_id, || entry.id.to_string());
-            native.starts_with(text)
-                || native.starts_with(&lower)
-                || (lower.starts_with("sess_") && typed().starts_with(&lower))
-        };
-        let mut matches: Vec<&Entry> = self.iter().filter(|_| !text.is_empty()).filter(starts).collect();
-        // A sub-agent's native id may start with its root's.
-        if matches.iter().any(|entry| !entry.about.is_subagent()) {
-            matches.retain(|entry| !entry.about.is_subagent());
-        }
-        match matches[..] {
-            [] => Err(LookupError::Unknown(text.to_owned())),
-            [only] => Ok(only),
-            _ => Err(LookupError::Ambiguous {
-                text: text.to_owned(),
-                candidates: matches.iter().map(|entry| entry.id).collect(),
-            }),
-        }
-    }
-
-    /// Shortens ids to the least that [`lookup`](Self::lookup) needs, with some to spare for sessions yet to come.
-    pub fn abbreviator(&self) -> impl Fn(SessionId) -> String + use<> {
-        const SHORTEST: usize = "sess_".len() + 10;
-        let mut ids: Vec<SessionId> = self.iter().map(|entry| entry.id).collect();
-        ids.sort_unstable();
-        move |id| {
-            let (mut text, at) = (id.to_string(), ids.partition_point(|other| *other < id));
-            let neighbors = ids[at.saturating_sub(1)..(at + 2).min(ids.len())].iter().filter(|other| **other != id);
-            let shared =
-                |other: &SessionId| other.to_string().bytes().zip(text.bytes()).take_while(|(a, b)| a == b).count();
-            let length = neighbors.map(shared).max().map_or(0, |shared| shared + 1);
-            text.truncate(length.max(SHORTEST));
-            text
-        }
     }
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Catalog, Entry, RecordEntry};
 use super::document::Facts;
+use super::{Catalog, Entry, RecordEntry};
 use crate::agents::{self, Registry};
 use crate::files;
 use crate::limits;

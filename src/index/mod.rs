@@ -4,16 +4,19 @@ mod catalog;
 mod database;
 mod details;
 mod document;
+mod entry;
 mod forks;
 mod front;
 mod harvest;
 mod inversion;
 mod leftovers;
 mod lock;
+mod lookup;
 mod pipeline;
 mod refresh;
 mod runs;
 mod segments;
+mod survey;
 mod withheld;
 mod writer;
 
@@ -26,11 +29,13 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
-pub use catalog::{Catalog, Entry, LookupError, RecordEntry};
+pub use catalog::Catalog;
 pub use database::is_damage;
 pub use details::Detail;
 pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place, SkillEntry};
+pub use entry::{Entry, RecordEntry};
 pub use front::Front;
+pub use lookup::LookupError;
 pub use refresh::{Freshness, Progress, Refresh};
 
 use self::database::{IndexFault, PLACES, decode, decode_required};

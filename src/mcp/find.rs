@@ -6,8 +6,9 @@ use anyhow::{Result, anyhow};
 use chrono::Local;
 use everywhere::environment::Environment;
 use everywhere::index::Place;
+use everywhere::project::Project;
 use everywhere::redact;
-use everywhere::search::{self, Condition, Filter, Found, Hit, Project, Query, Search, When};
+use everywhere::search::{self, Condition, Filter, Found, Hit, Query, Search, When};
 use everywhere::{agents, recall};
 
 use super::page::{self, PREFACE, ROOM};

@@ -63,7 +63,8 @@ impl Meta {
 
     /// In flow style, in block style, or as one string.
     pub fn list(&self, key: &str) -> Vec<String> {
-        let Some((span, first)) = self.span(key).zip(self.text(key).or(Some(String::new()))) else { return Vec::new() };
+        let Some(span) = self.span(key) else { return Vec::new() };
+        let first = self.text(key).unwrap_or_default();
         let flow = first
             .trim_start_matches('[')
             .split(']')

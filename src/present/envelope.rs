@@ -134,7 +134,7 @@ impl<'a> Envelope<'a> {
             ("performance.duration_ms", entry.duration().map(Value::from)),
             ("cli_version", about.cli_version.as_deref().map(Value::from)),
             ("git.branch", about.branch.as_deref().map(Value::from)),
-            ("git.remote", about.remote.as_deref().map(|url| crate::search::remote_identity(url).into())),
+            ("git.remote", about.remote.as_deref().map(|url| crate::project::remote_identity(url).into())),
         ];
         Self {
             id: entry.id.to_string(),
@@ -151,7 +151,7 @@ impl<'a> Envelope<'a> {
             models: &about.models,
             headless: about.headless,
             archived: about.origin == Origin::Archive,
-            parent: about.parent.map(|parent| Link { id: parent.id.to_string(), relation: parent.relation }),
+            parent: about.parent.map(Link::from),
             metadata: metadata.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
             record: entry.record.as_ref().map(|record| RecordItem {
                 path: &record.saved.folder,

@@ -1,5 +1,6 @@
 //! Sessions as programs and people get them, apart from any terminal.
 
+pub mod columns;
 pub mod diff;
 pub mod envelope;
 pub mod html;

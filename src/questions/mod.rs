@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::history::History;
 use crate::index::{Catalog, Entry, Ledger};
-use crate::search::{Filter, with_subagents};
+use crate::search::Filter;
 use crate::session::Time;
 
 /// The sessions that a question is about, with their sub-agents, and the time in which their events count.
@@ -45,7 +45,7 @@ impl<'a> Selection<'a> {
     }
 
     pub fn of_session(catalog: &'a Catalog, entry: &'a Entry) -> Self {
-        Self { catalog, entries: with_subagents(catalog, entry), since: None, until: None }
+        Self { catalog, entries: catalog.with_subagents(entry), since: None, until: None }
     }
 
     /// Keeps only the events within the filter's times.

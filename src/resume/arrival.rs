@@ -15,10 +15,6 @@ use crate::session::{Origin, Session, Turn, TurnKind, handover, text};
 /// Below the home folder, where people keep their checkouts.
 const USUAL_FOLDERS: [&str; 9] = ["", "code", "src", "dev", "projects", "Projects", "work", "repos", "git"];
 
-fn record(history: &History, entry: &Entry) -> Record {
-    entry.record.as_ref().map(|it| Record::read(&history.memory_root().join(&it.saved.folder))).unwrap_or_default()
-}
-
 /// The checkout that the session was in, and the way from there to its directory.
 fn place_there(record: &Record) -> Option<(String, String)> {
     let directory = record.meta.text("project_path")?;
@@ -35,7 +31,7 @@ pub fn directory(history: &History, catalog: &Catalog, entry: &Entry) -> Option<
     let mut seen = foldhash::HashSet::default();
     let local = catalog.iter().filter(|it| it.about.origin != Origin::Record);
     let known = local.filter_map(|it| it.about.project.as_deref()).filter(|path| seen.insert(*path)).map(PathBuf::from);
-    let (root, below) = place_there(&record(history, entry)).unwrap_or_default();
+    let (root, below) = place_there(&history.record(entry).unwrap_or_default()).unwrap_or_default();
     let names = [&remote, &root].map(|path| path.rsplit('/').next().filter(|name| files::is_inside(name)));
     let parents = USUAL_FOLDERS.iter().map(|folder| environment.home.join(folder)).chain([environment.cwd.clone()]);
     let usual = parents.flat_map(|parent| names.into_iter().flatten().map(move |name| parent.join(name)));
@@ -72,7 +68,7 @@ pub fn notices(entry: &Entry, directory: &Path) -> Vec<String> {
 
 /// Puts what the record tells in front of its excerpts, if that is all there is, and maps its paths to `directory`.
 pub fn settle(history: &History, entry: &Entry, session: &mut Session, directory: &Path) {
-    let record = record(history, entry);
+    let record = history.record(entry).unwrap_or_default();
     if entry.is_summary_only() {
         let [summary, decisions, artifacts, _] = record.texts.each_ref().map(|text| text.trim());
         let told = format!(

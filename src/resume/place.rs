@@ -9,7 +9,7 @@ use super::arrival;
 use crate::environment::Environment;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
-use crate::search::Project;
+use crate::project::Project;
 use crate::session::{Origin, Time};
 
 /// The session's own directory cannot be used, but another could.
@@ -59,7 +59,7 @@ pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &E
         .chain(known.filter(|path| path.join(".git").exists()).take(200))
         .map(|path| Project::containing(path, environment));
     let checkouts: Vec<(Project, PathBuf)> =
-        checkouts.filter_map(|it| Some((it.main_checkout()?.to_owned(), it))).map(|(main, it)| (it, main)).collect();
+        checkouts.filter_map(|it| it.main_checkout().map(Path::to_owned).map(|main| (it, main))).collect();
     // Git forgets a removed worktree. One that lay beside its checkout is usually named after it.
     let is_beside = |main: &Path| {
         ["-", ".", "_"].iter().any(|joint| gone.to_string_lossy().starts_with(&format!("{}{joint}", main.display())))

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::memory;
-use crate::search::{Project, remote_identity};
+use crate::project::{Project, remote_identity};
 use crate::session::Time;
 
 pub struct Place {

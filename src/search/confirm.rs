@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use super::filter::with_subagents;
 use super::hits::{self, Hit, Hunt};
 use super::sought::Sought;
 use crate::history::History;
@@ -43,7 +42,7 @@ impl Inquiry<'_> {
         if wanted & self.sought.had(self.root) == 0 {
             return Ok(());
         }
-        let family = with_subagents(self.catalog, &self.catalog[self.root]);
+        let family = self.catalog.with_subagents(&self.catalog[self.root]);
         let mut family: Vec<usize> = family.iter().filter_map(|entry| self.catalog.position(entry.id)).collect();
         family.sort_by_key(|at| (*at != self.root, *at));
         let sought = self.sought;

@@ -27,7 +27,7 @@ fn segment_of(entry: &Entry) -> Segment {
         id: entry.id.to_string(),
         native_id: entry.about.native_id.clone(),
         cli: entry.cli().to_owned(),
-        parent: entry.about.parent.map(|parent| Link { id: parent.id.to_string(), relation: parent.relation }),
+        parent: entry.about.parent.map(Link::from),
         started_at: entry.started.map(|time| time.to_string()),
         turn_count: entry.own_turns(),
     }
@@ -58,7 +58,7 @@ impl<'a> Families<'a> {
     }
 
     fn segment(&self, id: SessionId) -> Option<Segment> {
-        let parent = self.parent(id).map(|parent| Link { id: parent.id.to_string(), relation: parent.relation });
+        let parent = self.parent(id).map(Link::from);
         let segment = self.catalog.entry(id).map(segment_of).or_else(|| self.recorded.get(&id).cloned())?;
         Some(Segment { parent, ..segment })
     }

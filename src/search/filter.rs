@@ -4,9 +4,10 @@ use std::mem::discriminant;
 
 use anyhow::Result;
 
-use super::{Location, Project};
+use super::Location;
 use crate::history::History;
 use crate::index::{Catalog, Entry, Facets, Ledger};
+use crate::project::Project;
 use crate::session::Time;
 
 /// A session has to meet one condition of each group in `all`, and none of those in `not`.
@@ -63,7 +64,7 @@ impl Filter {
         let mut meets = |condition: &Condition| -> Result<bool> {
             if matches!(condition, Condition::File(_) | Condition::Location(_) | Condition::Tool(_)) && facets.is_none()
             {
-                facets = Some(history.index.details(&with_subagents(catalog, entry))?);
+                facets = Some(history.index.details(&catalog.with_subagents(entry))?);
             }
             Ok(condition.is_met(entry, facets.as_deref().unwrap_or_default()))
         };
@@ -105,17 +106,6 @@ impl Filter {
             _ => Ok(true),
         }
     }
-}
-
-/// An entry and its sub-agents, at any depth.
-pub fn with_subagents<'a>(catalog: &'a Catalog, entry: &'a Entry) -> Vec<&'a Entry> {
-    let mut all = vec![entry];
-    let mut next = 0;
-    while let Some(&parent) = all.get(next).filter(|_| all.len() <= catalog.len()) {
-        all.extend(parent.subagents.iter().map(|at| &catalog[*at]));
-        next += 1;
-    }
-    all
 }
 
 impl Condition {

@@ -2,8 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::{Project, remote_identity};
 use crate::environment::Environment;
+use crate::project::{Project, remote_identity};
 use crate::session::About;
 
 #[derive(Debug, Clone, PartialEq, Eq)]

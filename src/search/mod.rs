@@ -21,10 +21,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 
-pub use crate::project::{Project, remote_identity};
 pub use bend::{is_filler, is_filler_word};
 pub use family::{Families, Member};
-pub use filter::{Condition, Filter, with_subagents};
+pub use filter::{Condition, Filter};
 pub use hits::Hit;
 pub use location::Location;
 pub use query::Query;

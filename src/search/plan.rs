@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::evidence::{Lookup, Matches};
 use super::rank::Scales;
 use super::sought::{Need, Sought};
-use super::{Hit, Query, Term, bend, filter, verbatim};
+use super::{Hit, Query, Term, bend, verbatim};
 use crate::history::History;
 use crate::index::Catalog;
 
@@ -120,8 +120,7 @@ impl<'a> Plan<'a> {
             // A sub-agent whose parent is gone is found by its text, but never listed.
             if !(sought.terms.is_empty() && entry.about.is_subagent())
                 && self.unwanted.bits(root, |evidence| evidence.certain) == 0
-                && !(self.query.redacted
-                    && filter::with_subagents(catalog, entry).iter().any(|it| self.history.is_excluded(it)))
+                && !(self.query.redacted && catalog.with_subagents(entry).iter().any(|it| self.history.is_excluded(it)))
                 && self.query.filter.admits(self.history, catalog, entry)?
             {
                 roots.push(root);

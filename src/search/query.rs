@@ -2,11 +2,12 @@
 
 use chrono::{DateTime, TimeZone};
 
-use super::{Condition, Filter, Project, Term, When};
+use super::{Condition, Filter, Term, When};
 use crate::agents;
 use crate::environment::Environment;
 use crate::index::Place;
 use crate::limits;
+use crate::project::Project;
 
 #[derive(Debug, Default, Clone)]
 pub struct Query {

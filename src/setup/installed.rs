@@ -30,19 +30,19 @@ pub struct Installed {
     /// Only later activity may cost a model call.
     pub since: Time,
     /// What the hooks and the timer run.
-    pub(super) program: PathBuf,
+    pub(crate) program: PathBuf,
     /// Whether the memory repo had one.
-    pub(super) has_remote: bool,
+    pub(crate) has_remote: bool,
     #[serde(default)]
     pub(super) share_conversations: bool,
     pub(super) agents: BTreeSet<String>,
-    pub(super) files: BTreeMap<PathBuf, Written>,
+    pub(crate) files: BTreeMap<PathBuf, Written>,
     /// Those that did not exist.
     folders: BTreeSet<PathBuf>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Written {
+pub(crate) struct Written {
     pub owner: String,
     /// Of each content that we gave it. With any other, it is the user's.
     digests: BTreeSet<String>,

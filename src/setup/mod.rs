@@ -1,6 +1,5 @@
 //! Installing and removing what captures sessions and gives agents their memory.
 
-mod checks;
 mod installed;
 mod old_plugin;
 mod timer;
@@ -10,7 +9,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-pub use checks::{Check, check};
 pub use installed::Installed;
 pub use old_plugin::{Remnant, remnants};
 pub use timer::Scheduler;
@@ -19,11 +17,10 @@ use self::installed::File;
 use crate::agents::{self, Agent};
 use crate::environment::Environment;
 use crate::history::History;
-use crate::index::{Catalog, Entry};
-use crate::{expiry, process};
+use crate::process;
 
 /// The owner of the timer's files, where the others' is an agent.
-const TIMER: &str = "timer";
+pub(crate) const TIMER: &str = "timer";
 
 /// What `setup` is going to write.
 pub struct Plan {
@@ -77,13 +74,6 @@ impl Plan {
 
 pub fn is_present(environment: &Environment, agent: &dyn Agent) -> bool {
     environment.program(agent.profile().program).is_some() || agent.folders(environment).iter().any(|it| it.exists())
-}
-
-/// The sessions that their agents are about to delete, and that no archive will keep.
-pub fn endangered<'a>(history: &History, catalog: &'a Catalog) -> Vec<&'a Entry> {
-    let installed = Installed::load(&history.environment).unwrap_or_default();
-    let is_kept = |agent: &str| installed.as_ref().is_some_and(|it| it.archives(agent, &history.config));
-    expiry::expiring(history, catalog.top_level().filter(|entry| !is_kept(entry.cli())))
 }
 
 /// Removes what `setup` added for these agents, or with none named, all of it. Returns the files that the user has

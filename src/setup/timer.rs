@@ -36,7 +36,7 @@ pub(super) fn script(environment: &Environment) -> PathBuf {
 }
 
 impl Scheduler {
-    pub(super) fn find(environment: &Environment) -> Option<Self> {
+    pub(crate) fn find(environment: &Environment) -> Option<Self> {
         let systemd = || run(environment, "systemctl", &["--user", "show-environment"]).ok().map(|_| Self::Systemd);
         environment.program("launchctl").map(|_| Self::Launchd).or_else(systemd)
     }
@@ -62,7 +62,7 @@ impl Scheduler {
         };
     }
 
-    pub(super) fn is_running(self, environment: &Environment) -> bool {
+    pub(crate) fn is_running(self, environment: &Environment) -> bool {
         match self {
             Self::Launchd => run(environment, "launchctl", &["print", &format!("{}/{LABEL}", domain())]).is_ok(),
             Self::Systemd => run(environment, "systemctl", &["--user", "is-active", UNIT]).is_ok(),

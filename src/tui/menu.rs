@@ -1,11 +1,12 @@
 //! A box of choices over the screen.
 
 use everywhere::forget::Target;
+use everywhere::present::columns;
 use ratatui::layout::{Constraint, Margin, Rect, Size};
 use ratatui::style::Style;
 
 use super::event::ResumeStep;
-use super::styled::{self, Styled};
+use super::styled::Styled;
 
 #[derive(Clone)]
 pub enum Choice {
@@ -44,7 +45,7 @@ impl Menu {
 
     pub fn new(title: impl Into<String>, notes: Vec<Styled>, items: Vec<Item>) -> Self {
         let widest =
-            |text: fn(&Item) -> &str| items.iter().take(500).map(|item| styled::width(text(item))).max().unwrap_or(0);
+            |text: fn(&Item) -> &str| items.iter().take(500).map(|item| columns::width(text(item))).max().unwrap_or(0);
         let headed: fn(&Item) -> &str =
             |item| if item.detail.is_empty() && item.choice.is_none() { "" } else { &item.label };
         let (columns, selected) =
@@ -74,7 +75,7 @@ impl Menu {
     /// The box, and the part of it that the items get.
     pub fn areas(&self, screen: Size) -> (Rect, Rect) {
         let notes = self.notes.iter().map(Styled::width).max().unwrap_or_default();
-        let wanted = (self.columns.0 + self.columns.1 + 7).max(notes.min(72)).max(styled::width(&self.title) + 2);
+        let wanted = (self.columns.0 + self.columns.1 + 7).max(notes.min(72)).max(columns::width(&self.title) + 2);
         let width = ((wanted + 4).clamp(44, Self::WIDEST) as u16).min(screen.width);
         let notes = self.note_rows(usize::from(width.saturating_sub(4)).max(1)).len();
         let height = (self.items.len() + notes + 2).min(usize::from(screen.height.saturating_sub(1))) as u16;

@@ -2,7 +2,7 @@
 
 use everywhere::forget::Target;
 use everywhere::index::Entry;
-use everywhere::present::{self, human};
+use everywhere::present::{self, columns, human};
 use everywhere::session::text;
 use ratatui::style::Style;
 
@@ -10,7 +10,7 @@ use super::event::ResumeStep;
 use super::keys::{Context, Keymap};
 use super::menu::{Choice, Item, Menu};
 use super::reader::{self, Part, Reader};
-use super::styled::{self, Styled};
+use super::styled::Styled;
 use super::theme::Theme;
 
 /// What is under the reader's cursor comes first.
@@ -67,7 +67,7 @@ pub fn outline(reader: &Reader, theme: Theme, width: usize) -> Menu {
     let session = &reader.transcript().main.session;
     let prompts = session.turns.iter().enumerate().filter(|(_, turn)| turn.kind.is_prompt());
     let item = |(at, turn): (usize, &everywhere::session::Turn)| Item {
-        label: styled::fit(&text::one_line(&turn.text, 78), width.saturating_sub(27).max(16)).into_owned(),
+        label: columns::fit(&text::one_line(&turn.text, 78), width.saturating_sub(27).max(16)).into_owned(),
         style: if at < session.about.inherited.turns { theme.faint() } else { Style::new() },
         detail: turn.time.map(human::date).unwrap_or_default(),
         choice: Some(Choice::Turn(at)),

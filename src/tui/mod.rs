@@ -33,7 +33,6 @@ use everywhere::search::Filter;
 use everywhere::session::SessionId;
 
 pub use keys::Keymap;
-pub use styled::fit;
 
 use self::app::{App, Setup};
 use self::event::{Effect, Event, Results};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use everywhere::agents::{Agent, Intake, OnlyAsCopy};
 use everywhere::history::History;
 use everywhere::index::Entry;
@@ -19,7 +19,7 @@ use super::{Chosen, clipboard};
 
 pub fn carry_out(history: &History, app: &App, step: ResumeStep) -> Event {
     let catalog = &app.list.results.catalog;
-    let entry = |id| catalog.entry(id).context("the session has just been deleted");
+    let entry = |id| catalog.require(id);
     let attempt = || -> Result<Event> {
         Ok(match step {
             ResumeStep::Offer { id, directory } => Event::Menu(offer(history, app, entry(id)?, directory.as_deref())),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use chrono::NaiveDate;
 use everywhere::history::History;
-use everywhere::present::human;
+use everywhere::present::{columns, human};
 use everywhere::questions::stats::{self, By, Row, Sums};
 use everywhere::questions::{Selection, tools};
 use everywhere::session::text;
@@ -96,7 +96,7 @@ fn ranking(title: &str, rows: Vec<(&str, f64, String)>, theme: Theme) -> Vec<Ite
     let Some(most) = rows.iter().map(|row| row.1).reduce(f64::max) else { return Vec::new() };
     let item = |(name, size, detail): (&str, f64, String)| {
         let (name, bar) = (text::one_line(name, NAME), "■".repeat((size / most * BAR as f64).ceil() as usize));
-        let gap = " ".repeat((NAME + 1).saturating_sub(super::styled::width(&name)));
+        let gap = " ".repeat((NAME + 1).saturating_sub(columns::width(&name)));
         Item { detail, ..line(format!("{name}{gap}{bar}"), theme.accent()) }
     };
     let heading = line(title.to_owned(), Style::new().bold());

@@ -7,6 +7,7 @@ use crossterm::event::{Event as Input, KeyModifiers, MouseButton, MouseEvent, Mo
 use everywhere::agents::demo::Demo;
 use everywhere::environment::Environment;
 use everywhere::history::History;
+use everywhere::present::columns;
 use everywhere::search::Filter;
 use everywhere::session::{Call, Time, ToolKind, Turn, TurnKind};
 use proptest::prelude::*;
@@ -111,7 +112,7 @@ impl Driver {
         let buffer = self.buffer();
         let row = |row: ratatui::layout::Rect| {
             let cells: Vec<&str> = row.positions().map(|at| buffer[at].symbol()).collect();
-            let shown = (0..cells.len()).filter(|at| *at == 0 || super::styled::width(cells[at - 1]) < 2);
+            let shown = (0..cells.len()).filter(|at| *at == 0 || columns::width(cells[at - 1]) < 2);
             shown.map(|at| cells[at]).collect::<String>().trim_end().to_owned()
         };
         DATE.replace_all(&buffer.area.rows().map(row).collect::<Vec<_>>().join("\n"), "YYYY-MM-DD hh:mm").into_owned()

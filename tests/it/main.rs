@@ -28,6 +28,7 @@ mod home;
 mod indexing;
 mod kills;
 mod kimi;
+mod layers;
 mod limits;
 mod mcp;
 mod memory;

@@ -16,9 +16,7 @@ use crate::session::{Call, Recorder, SessionId, ToolKind, Touch, digest, text};
 pub fn call_of(item: &mut Item, timestamp: i64) -> Option<Call> {
     let (name, input) = match &*item.kind {
         "function_call" | "tool_search_call" => {
-            let arguments = mem::take(&mut item.arguments);
-            let parsed = arguments.as_str().and_then(|text| json::parse(text.as_bytes()).ok());
-            (item.name.present().unwrap_or("tool_search"), parsed.unwrap_or(arguments))
+            (item.name.present().unwrap_or("tool_search"), json::decoded(mem::take(&mut item.arguments)))
         }
         "custom_tool_call" => (&*item.name, mem::take(&mut item.input)),
         "local_shell_call" => ("local_shell", mem::take(&mut item.action)),

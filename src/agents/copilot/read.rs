@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::events::{Context, Data, Event, Legacy, Said, Workspace};
 use super::usage::Runs;
 use super::{EVENTS, OLDEST_SESSIONS, PROFILE, WORKSPACE};
-use crate::agents::json::{self, Content, Peek, Typed};
+use crate::agents::json::{self, Content};
 use crate::agents::{paths, records};
 use crate::session::{Call, Recorder, Relation, SessionId, Time, ToolKind, Touch, Turn, TurnKind, digest};
 
@@ -109,10 +109,7 @@ impl Reader {
         if !recorder.wants(line) {
             return Ok(());
         }
-        let kind = match Peek::new(line).kind() {
-            Some(kind) => kind.to_owned(),
-            None => json::parse::<Typed>(line)?.kind.to_string(),
-        };
+        let kind = json::kind_of(line)?;
         if READ.contains(&kind.as_str()) {
             let event: Event = json::parse(line)?;
             if event.id.is_empty() || self.seen.insert(digest(&*event.id)) {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{PROFILE, SESSION_LIST, STATE, Usage};
-use crate::agents::json::{self, Content, Count, Moment, Peek, Str, Typed};
+use crate::agents::json::{self, Content, Count, Moment, Str};
 use crate::agents::shared::Shared;
 use crate::agents::{Source, chat, records};
 use crate::session::text::element;
@@ -187,10 +187,7 @@ impl Reader {
         profile prompt runtime subagent swarm_mode task token_counting tool_select tools tower_mode turn";
 
     fn line(&mut self, recorder: &mut Recorder, line: &[u8]) -> Result<(), json::Error> {
-        let kind = match Peek::new(line).kind() {
-            Some(kind) => kind.to_owned(),
-            None => json::parse::<Typed>(line)?.kind.to_string(),
-        };
+        let kind = json::kind_of(line)?;
         if !Self::READ.contains(&kind.as_str()) {
             if !Self::IGNORED.split(' ').any(|family| kind.split('.').next() == Some(family)) {
                 recorder.unknown(&kind);

@@ -2,6 +2,7 @@
 
 mod input;
 mod preview;
+mod typeahead;
 
 use std::collections::VecDeque;
 use std::mem;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use everywhere::search::{self, Hit, Member, Term};
+use everywhere::search::{Hit, Member, Term};
 use everywhere::session::{SessionId, digest};
 
 use crate::tui::event::{Load, Loaded, Work};
@@ -47,8 +47,7 @@ impl Preview {
             return Vec::new();
         };
         let (catalog, terms, mut work) = (&list.results.catalog, &list.results.terms, Vec::new());
-        let version =
-            digest(search::with_subagents(catalog, entry).iter().flat_map(|entry| entry.rows()).collect::<Vec<_>>());
+        let version = digest(catalog.with_subagents(entry).iter().flat_map(|entry| entry.rows()).collect::<Vec<_>>());
         let same = self.wanted.as_ref().filter(|wanted| wanted.id == entry.id);
         let (changed, asked_anew) =
             (same.is_none_or(|it| it.version != version), same.is_none_or(|it| it.terms != *terms));

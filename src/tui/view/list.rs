@@ -1,7 +1,7 @@
 //! Drawing the list of sessions.
 
 use everywhere::index::{Entry, Place};
-use everywhere::present::human;
+use everywhere::present::{columns, human};
 use everywhere::search::{self, Hit};
 use everywhere::session::{Origin, Relation};
 use ratatui::buffer::Buffer;
@@ -12,7 +12,7 @@ use super::{put, put_wrapped};
 use crate::tui::app::App;
 use crate::tui::event::Indexing;
 use crate::tui::keys::{Action, Context};
-use crate::tui::styled::{self, Styled};
+use crate::tui::styled::Styled;
 
 /// How much of a snippet is shown before its first match, where the pane is too narrow for all.
 const LEAD: usize = 12;
@@ -26,7 +26,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
     let shown = &results.found[list.offset..results.found.len().min(list.offset + list.capacity(area.height))];
     let project_width = shown
         .iter()
-        .map(|found| styled::width(results.catalog[found.entry].project_name()))
+        .map(|found| columns::width(results.catalog[found.entry].project_name()))
         .max()
         .unwrap_or(0)
         .min(width / 5);
@@ -78,7 +78,7 @@ fn badge(app: &App, entry: &Entry) -> Styled {
     };
     let place = match (entry.about.origin, entry.machine()) {
         (Origin::Archive, _) => "▣ ".to_owned(),
-        (_, machine) => machine.map(|name| format!("@{} ", styled::fit(name, 12))).unwrap_or_default(),
+        (_, machine) => machine.map(|name| format!("@{} ", columns::fit(name, 12))).unwrap_or_default(),
     };
     Styled::new(&place, app.setup.theme.warning()).and(badge, app.setup.theme.faint())
 }
@@ -100,7 +100,7 @@ fn snippet(app: &App, entry: &Entry, hit: Option<&Hit>, room: usize) -> Styled {
     let mut text = Styled::new(&hit.snippet, faint);
     hit.highlights.iter().for_each(|range| text.mark(range.clone(), theme.listed_hit()));
     let first = hit.highlights.first().cloned().unwrap_or_default();
-    if label.width() + styled::width(&hit.snippet[..first.end]) + LEAD > room && first.start > LEAD {
+    if label.width() + columns::width(&hit.snippet[..first.end]) + LEAD > room && first.start > LEAD {
         let from = hit.snippet.floor_char_boundary(first.start - LEAD);
         let from = from + hit.snippet[from..first.start].find(' ').map_or(0, |space| space + 1);
         text = Styled::new("…", faint).then(&text.slice(from..text.text().len()));

@@ -5,8 +5,8 @@ use crossbeam_channel::Receiver;
 use everywhere::capture::{self, State};
 use everywhere::forget::Target;
 use everywhere::history::History;
-use everywhere::setup::{self, Installed};
-use everywhere::{memory, save};
+use everywhere::setup::Installed;
+use everywhere::{expiry, memory, save};
 
 use crate::tui::event::{Chore, Event, Status};
 use crate::tui::menus;
@@ -33,7 +33,7 @@ pub fn tell_standing(history: &History, tell: &mut dyn FnMut(Event)) {
 }
 
 pub fn tell_expiring(history: &History, tell: &mut dyn FnMut(Event)) {
-    tell(Event::Expiring(history.catalog().map_or(0, |catalog| setup::endangered(history, &catalog).len())));
+    tell(Event::Expiring(history.catalog().map_or(0, |catalog| expiry::endangered(history, &catalog).len())));
 }
 
 fn carry_out(history: &History, chore: Chore, tell: &mut dyn FnMut(Event)) -> Result<Option<Status>> {

@@ -8,7 +8,8 @@ use chrono::Local;
 use crossbeam_channel::Receiver;
 use everywhere::history::History;
 use everywhere::index::{self, Catalog};
-use everywhere::search::{self, Condition, Filter, Found, Project, Query, Search};
+use everywhere::project::Project;
+use everywhere::search::{self, Condition, Filter, Found, Query, Search};
 
 use crate::tui::event::{Event, Request, Results, Status};
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use crossbeam_channel::Receiver;
 use everywhere::history::History;
+use everywhere::project::Project;
 use everywhere::questions::Selection;
-use everywhere::search::{Filter, Project, Search};
+use everywhere::search::{Filter, Search};
 
 use super::search::{has_text, query_of};
 use crate::tui::event::{Event, Request, Status};

@@ -1,16 +1,20 @@
 //! Parsing JSON as agents write it: large, mostly skippable, and now and then slightly broken.
 
+mod peek;
+mod repair;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use serde_json::Value;
+
+pub use peek::{Peek, blanked};
+pub use repair::repair;
 
 use crate::session::Time;
 
@@ -18,99 +22,6 @@ pub type Error = jiter::serde::Error;
 
 pub fn parse<'a, T: Deserialize<'a>>(record: &'a [u8]) -> Result<T, Error> {
     jiter::serde::from_slice(record)
-}
-
-/// Replaces bytes that are not UTF-8, and escapes of half a surrogate pair, with U+FFFD, and the `NaN` and
-/// `Infinity` that Python writes with null. `None` if there are none.
-pub fn repair(record: &[u8]) -> Option<Vec<u8>> {
-    let mut bytes = String::from_utf8_lossy(record).into_owned().into_bytes();
-    let unit = |bytes: &[u8], at: usize| {
-        let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
-        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
-    };
-    let mut at = 0;
-    while let Some(escape) = bytes.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        at += escape;
-        match (unit(&bytes, at), unit(&bytes, at + 6)) {
-            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => at += 10,
-            (Some(0xd800..=0xdfff), _) => bytes[at + 2..at + 6].copy_from_slice(b"fffd"),
-            _ => {}
-        }
-        at += 2;
-    }
-    if mentions(&bytes, "NaN") || mentions(&bytes, "Infinity") {
-        bytes = without_non_numbers(&bytes)?;
-    }
-    (bytes != record).then_some(bytes)
-}
-
-fn without_non_numbers(record: &[u8]) -> Option<Vec<u8>> {
-    static TOKEN: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"?|-?Infinity|NaN"#).ok());
-    let (mut mended, mut copied) = (Vec::new(), 0);
-    for token in TOKEN.as_ref()?.find_iter(record).filter(|token| !token.as_bytes().starts_with(b"\"")) {
-        mended.extend([&record[copied..token.start()], b"null"].concat());
-        copied = token.end();
-    }
-    mended.extend(&record[copied..]);
-    Some(mended)
-}
-
-/// Reads the start of a compactly written object without parsing it, so that a record can be dropped unread.
-/// It only ever answers for the object itself, never for one nested in it, and says `None` when in doubt.
-#[derive(Clone, Copy)]
-pub struct Peek<'a> {
-    /// The fields up to the first nested object.
-    head: &'a [u8],
-    rest: &'a [u8],
-}
-
-impl<'a> Peek<'a> {
-    pub fn new(object: &'a [u8]) -> Self {
-        let fields = object.get(1..).unwrap_or_default();
-        let (head, rest) = fields.split_at(memchr::memchr(b'{', fields).unwrap_or(fields.len()));
-        Self { head, rest }
-    }
-
-    /// The value of the `type` field.
-    pub fn kind(self) -> Option<&'a str> {
-        const FIELD: &[u8] = b"\"type\":\"";
-        let colon = memchr::memchr_iter(b':', self.head).find(|&colon| {
-            colon.checked_sub(FIELD.len() - 2).is_some_and(|start| self.head[start..].starts_with(FIELD))
-        })?;
-        let value = &self.head[colon + 2..];
-        str::from_utf8(&value[..memchr::memchr(b'"', value)?]).ok()
-    }
-
-    /// The first nested object, if it is the value of `field`.
-    pub fn nested(self, field: &str) -> Option<Self> {
-        let before = self.head.strip_suffix(b"\":")?.strip_suffix(field.as_bytes())?;
-        (before.ends_with(b"\"") && !self.rest.is_empty()).then(|| Self::new(self.rest))
-    }
-}
-
-/// A copy of a compactly written record in which the object after `field`, such as `,"name":`, is null. Hopping from
-/// quote to quote passes a large object several times faster than parsing does. `None` if there is no such object.
-pub fn blanked<'a>(record: &[u8], field: &memchr::memmem::Finder, copy: &'a mut Vec<u8>) -> Option<&'a [u8]> {
-    let (head, object) = record.split_at(field.find(record)? + field.needle().len());
-    let (mut at, mut depth) = object.starts_with(b"{").then_some((1, 1))?;
-    while depth > 0 {
-        match object.get(at)? {
-            b'{' => depth += 1,
-            b'}' => depth -= 1,
-            b'"' => {
-                let text = &object[at + 1..];
-                let is_bare =
-                    |quote: &usize| text[..*quote].iter().rev().take_while(|it| **it == b'\\').count() % 2 == 0;
-                at += 1 + memchr::memchr_iter(b'"', text).find(is_bare)?;
-            }
-            _ => {}
-        }
-        at += 1;
-    }
-    copy.clear();
-    [head, b"null", &object[at..]].iter().for_each(|piece| copy.extend_from_slice(piece));
-    Some(copy)
 }
 
 /// A string, borrowed from the record where it has no escapes. Null and absence are the empty string.
@@ -320,44 +231,7 @@ pub struct Typed<'a> {
     pub kind: Str<'a>,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn repair_mends_lone_surrogates_and_leaves_pairs() {
-        let broken = br#"["\ud83d", "\ud83d\ude00", "\\ud83d", "\ude00\ud83d\n"]"#;
-        let mended: Vec<String> = parse(&repair(broken).unwrap()).unwrap();
-        assert_eq!(mended, ["\u{fffd}", "😀", "\\ud83d", "\u{fffd}\u{fffd}\n"]);
-        assert_eq!(repair(br#""\ud83d\ude00""#), None);
-    }
-
-    #[test]
-    fn repair_makes_null_of_what_is_no_number() {
-        assert_eq!(repair(br#"[NaN, "\"NaN\\", -Infinity]"#).unwrap(), br#"[null, "\"NaN\\", null]"#);
-        assert_eq!(repair(br#"["NaN", "Infinity"#), None);
-    }
-
-    #[test]
-    fn blanking_ends_where_the_object_does() {
-        let blank = |record: &str| {
-            let field = memchr::memmem::Finder::new(r#","echo":"#);
-            blanked(record.as_bytes(), &field, &mut Vec::new()).map(|copy| String::from_utf8_lossy(copy).into_owned())
-        };
-        let record = r#"{"a":",\"echo\":{","echo":{"b":"}\"}\\","c":[{}]},"d":{"e":1}}"#;
-        assert_eq!(blank(record).unwrap(), r#"{"a":",\"echo\":{","echo":null,"d":{"e":1}}"#);
-        assert_eq!(blank(r#"{"a":1,"echo":"text"}"#), None);
-        assert_eq!(blank(r#"{"a":1,"echo":{"cut":"sho"#), None);
-    }
-
-    #[test]
-    fn peeking_never_takes_a_nested_or_quoted_type() {
-        let kind = |record: &'static str| Peek::new(record.as_bytes()).kind();
-        assert_eq!(kind(r#"{"a":1,"type":"user","b":{"type":"text"}}"#), Some("user"));
-        assert_eq!(kind(r#"{"b":{"type":"text"},"type":"user"}"#), None);
-        assert_eq!(kind(r#"{"a":"\"type\":\"x\"","subtype":"y"}"#), None);
-        let peek = Peek::new(br#"{"type":"event","payload":{"type":"inner"}}"#);
-        assert_eq!(peek.nested("payload").and_then(Peek::kind), Some("inner"));
-        assert!(peek.nested("load").is_none());
-    }
+/// The `type` of a record, which is parsed only if a [`Peek`] cannot tell.
+pub fn kind_of(record: &[u8]) -> Result<String, Error> {
+    Peek::new(record).kind().map_or_else(|| Ok(parse::<Typed>(record)?.kind.to_string()), |kind| Ok(kind.to_owned()))
 }

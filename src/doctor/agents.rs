@@ -9,8 +9,9 @@ use serde::Serialize;
 
 use crate::agents::{self, Agent, Source, fetch};
 use crate::archive::{ARCHIVE, Shelf};
+use crate::expiry;
 use crate::history::History;
-use crate::index::{Catalog, StoreReport, Trouble};
+use crate::index::{Catalog, Entry, StoreReport, Trouble};
 use crate::memory::MEMORY;
 use crate::present::human;
 use crate::session::Origin;
@@ -28,7 +29,7 @@ pub struct AgentReport {
     pub sessions: usize,
     /// How many more it has deleted, and the archive has.
     pub archived: usize,
-    /// How many it is about to delete, with no archive to keep them. The caller, who knows of `setup`, counts them.
+    /// How many it is about to delete, with no archive to keep them.
     pub expiring: usize,
     /// Files and folders that could not be read at all.
     pub unreadable: Vec<Fault>,
@@ -54,13 +55,14 @@ pub struct Fault {
 }
 
 pub fn examine(history: &History, catalog: &Catalog, only: Option<&str>) -> Result<Vec<AgentReport>> {
-    let indexed = &history.index.store_reports()?;
+    let (indexed, endangered) = (&history.index.store_reports()?, &expiry::endangered(history, catalog));
     let agents =
         history.agents.iter().filter(|agent| only.is_none_or(|name| agent.profile().name.eq_ignore_ascii_case(name)));
     // Some agents take seconds to say their version.
     Ok(thread::scope(|scope| {
-        let checks: Vec<_> =
-            agents.map(|agent| scope.spawn(move || examine_agent(history, catalog, indexed, *agent))).collect();
+        let checks: Vec<_> = agents
+            .map(|agent| scope.spawn(move || examine_agent(history, catalog, indexed, endangered, *agent)))
+            .collect();
         checks.into_iter().filter_map(|check| check.join().ok()).collect()
     }))
 }
@@ -77,7 +79,13 @@ pub fn damaged_records(history: &History) -> Result<Vec<Fault>> {
     Ok(stores.flat_map(faults).collect())
 }
 
-fn examine_agent(history: &History, catalog: &Catalog, indexed: &[StoreReport], agent: &dyn Agent) -> AgentReport {
+fn examine_agent(
+    history: &History,
+    catalog: &Catalog,
+    indexed: &[StoreReport],
+    endangered: &[&Entry],
+    agent: &dyn Agent,
+) -> AgentReport {
     let (profile, shown) = (agent.profile(), |path: &Path| path.to_string_lossy().into_owned());
     let program = history.environment.program(profile.program);
     let is_shelf =
@@ -133,7 +141,7 @@ fn examine_agent(history: &History, catalog: &Catalog, indexed: &[StoreReport], 
             .top_level()
             .filter(|it| it.about.origin == Origin::Archive && it.cli() == profile.name)
             .count(),
-        expiring: 0,
+        expiring: endangered.iter().filter(|it| it.cli() == profile.name).count(),
         stores,
         unreadable,
         damaged,

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Installed, Plan, Scheduler, TIMER, remnants};
 use crate::capture::{self, State};
 use crate::history::History;
 use crate::memory;
 use crate::present::human;
+use crate::setup::{Installed, Plan, Scheduler, TIMER, remnants};
 
 const AGAIN: &str = "run `everywhere setup` again";
 

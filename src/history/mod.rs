@@ -1,0 +1,143 @@
+//! A user's whole history: the stores, the index over them, and reading a session from either.
+
+mod exclusions;
+mod read;
+mod stores;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use exclusions::Exclusions;
+
+use crate::agents::{self, Registry, Store, fetch};
+use crate::archive::{Archive, Kept};
+use crate::config::Config;
+use crate::environment::Environment;
+
+use crate::forgotten::Forgotten;
+use crate::index::{self, Catalog, Entry, Freshness, Index, LookupError, Progress, Refresh};
+use crate::lineage::{self, Segment};
+use crate::memory::{self};
+use crate::session::SessionId;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the session {0} has just been deleted, or is no longer in its file")]
+struct Gone(SessionId);
+
+pub struct History {
+    pub environment: Environment,
+    pub config: Config,
+    pub agents: Registry,
+    pub index: Index,
+    /// Where to look, each place once.
+    pub folders: Vec<Store>,
+    pub exclusions: Exclusions,
+}
+
+impl History {
+    /// The history of the agents that everywhere knows. Nothing is read until it is asked for.
+    pub fn open(environment: Environment) -> Result<Self> {
+        Self::with_agents(environment, agents::ALL)
+    }
+
+    pub fn with_agents(environment: Environment, agents: Registry) -> Result<Self> {
+        let config = Config::load(&environment)?;
+        let folders = stores::folders(&environment, &config, agents)?;
+        let exclusions = Exclusions::new(&environment, &config.exclude);
+        Ok(Self { exclusions, index: Index::at(&environment.cache_folder()), environment, config, agents, folders })
+    }
+
+    pub fn archive(&self) -> Archive {
+        Archive::of(&self.environment)
+    }
+
+    /// Brings the archive's copies of the sessions of the `wanted` agents up to date.
+    pub fn keep_copies(&self, wanted: impl Fn(&str) -> bool) -> Result<Kept> {
+        let mut stores = self.agents_stores(&self.archive().shelves());
+        stores.retain(|store| wanted(store.agent.profile().name));
+        self.archive().keep(&stores, &self.environment, &self.memory_root())
+    }
+
+    pub fn forgotten(&self) -> Forgotten {
+        Forgotten::load(&self.environment, &self.memory_root())
+    }
+
+    /// Whether the user keeps this session from being saved, and from being given to an agent.
+    pub fn is_excluded(&self, entry: &Entry) -> bool {
+        self.exclusions.has_session(entry)
+    }
+
+    pub fn memory_root(&self) -> PathBuf {
+        memory::root(&self.environment, &self.config)
+    }
+
+    /// This machine's name in the records.
+    pub fn machine(&self) -> String {
+        let host = || rustix::system::uname().nodename().to_string_lossy().trim_end_matches(".local").to_owned();
+        self.config.machine.clone().unwrap_or_else(host)
+    }
+
+    /// Brings the index up to date, waiting at most `patience` for another process that is doing the same.
+    pub fn refresh(&self, patience: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        self.fetch(fetch::PAUSE);
+        // Whoever refreshes wants the catalog next, and mostly nothing has changed.
+        let (forgotten, meanwhile) = (&self.forgotten(), &|| _ = self.catalog());
+        self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, forgotten, meanwhile, report })
+    }
+
+    pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        self.fetch(Duration::ZERO);
+        self.read_all_again(report)
+    }
+
+    fn read_all_again(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        let (patience, forgotten) = (Duration::MAX, &self.forgotten());
+        self.index.refresh(&self.stores(), Refresh { patience, rebuild: true, forgotten, meanwhile: &|| (), report })
+    }
+
+    /// Leaves no trace of forgotten sessions in the cache: not in the index's free pages, nor in the files beside it.
+    pub fn scrub_index(&self) -> Result<()> {
+        self.index.remove_copies();
+        self.read_all_again(&mut |_| true)?;
+        self.index.overwrite_old_pages()
+    }
+
+    /// The segments of all records of hand-offs, this machine's and the others'.
+    pub fn lineage(&self) -> Vec<Segment> {
+        lineage::recorded(&self.environment, &self.memory_root())
+    }
+
+    fn fetch(&self, pause: Duration) {
+        let patience = Duration::from_secs(self.config.fetch_seconds.into());
+        self.fetched_stores().for_each(|store| fetch::run(&self.environment, store, pause, patience));
+    }
+
+    /// Runs `work`, and if the index turns out to be damaged, once more with an empty one. If it misses a session
+    /// while another process changes the index, as a rebuild does, it is run again too. `work` should refresh.
+    pub fn recovering<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        const MOST_RUNS: usize = 5;
+        let is_miss =
+            |error: &anyhow::Error| error.is::<Gone>() || matches!(error.downcast_ref(), Some(LookupError::Unknown(_)));
+        for _ in 1..MOST_RUNS {
+            let revision = self.index.revision().ok();
+            match work() {
+                Err(error) if index::is_damage(&error) => return self.index.discard().and_then(|()| work()),
+                Err(error) if is_miss(&error) && self.index.revision().ok() != revision => {}
+                outcome => return outcome,
+            }
+        }
+        work()
+    }
+
+    /// The catalog once the index is up to date, however long that takes, with no word of progress.
+    pub fn complete_catalog(&self) -> Result<Arc<Catalog>> {
+        self.recovering(|| self.refresh(Duration::MAX, &mut |_| true).and_then(|_| self.catalog()))
+    }
+
+    pub fn catalog(&self) -> Result<Arc<Catalog>> {
+        self.index.catalog(self.agents, &self.config.prices)
+    }
+}

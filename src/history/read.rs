@@ -1,0 +1,76 @@
+//! Reading a session from its source, with what only the catalog knows of it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Gone, History};
+use crate::agents::Source;
+use crate::archive::Shelf;
+
+use crate::index::{Catalog, Entry};
+use crate::memory::Record;
+use crate::session::{KeepBodies, Origin, Recorder, Session, Sink, ToolKind};
+
+impl History {
+    /// The root of the store that a session is in, and its source there.
+    pub fn source(&self, entry: &Entry) -> Result<(PathBuf, Source)> {
+        self.index.source(entry)?.ok_or_else(|| Gone(entry.id).into())
+    }
+
+    /// The root of the agent's store that a session is in, or was deleted from.
+    pub fn store_root(&self, entry: &Entry) -> Result<PathBuf> {
+        let (root, _) = self.source(entry)?;
+        if entry.about.origin == Origin::Archive { Ok(Shelf { root }.store()?.root) } else { Ok(root) }
+    }
+
+    /// Passes a session's source through `sink`.
+    pub fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>> {
+        let (root, source) = self.source(entry)?;
+        let mut recorder = Recorder::new(sink);
+        entry.reader.read(&root, &source, &mut recorder)?;
+        Ok(recorder.finish().0)
+    }
+
+    /// Reads a session whole, as it is now, and adds what only the catalog knows.
+    pub fn read(&self, catalog: &Catalog, entry: &Entry) -> Result<Session> {
+        self.read_until(catalog, entry, &|| false)
+    }
+
+    /// Like [`read`](Self::read), but leaves off as soon as `stop` says that the result is no longer wanted.
+    pub fn read_until(&self, catalog: &Catalog, entry: &Entry, stop: &dyn Fn() -> bool) -> Result<Session> {
+        let mut bodies = KeepBodies::new(self.index.path().parent().unwrap_or(Path::new("/")), stop);
+        let found = self.read_into(entry, &mut bodies)?.into_iter().find(|session| session.about.id() == entry.id);
+        let mut session = found.ok_or(Gone(entry.id))?;
+        let about = &mut session.about;
+        (about.parent, about.project) = (entry.about.parent, entry.about.project.clone());
+        (about.inherited, about.origin) = (entry.about.inherited, entry.about.origin);
+        about.inherited.turns = about.inherited.turns.min(session.turns.len());
+        session.summary = self.record(entry).map(|record| record.summary());
+        link_subagents(&mut session, catalog, entry);
+        Ok(session)
+    }
+
+    /// Its record as that is on the disk now, if it has been saved.
+    pub fn record(&self, entry: &Entry) -> Option<Record> {
+        entry.record.as_ref().map(|record| Record::read(&self.memory_root().join(&record.saved.folder)))
+    }
+}
+
+/// Gives calls the sub-agents that name them. Those that are left are paired with the calls that are left, in order.
+fn link_subagents(session: &mut Session, catalog: &Catalog, entry: &Entry) {
+    let named: foldhash::HashSet<_> = session.calls().filter_map(|call| call.subagent).collect();
+    let mut unnamed: Vec<&Entry> =
+        entry.subagents.iter().map(|at| &catalog[*at]).filter(|it| !named.contains(&it.id)).collect();
+    unnamed.sort_by_key(|subagent| subagent.started);
+    let (claiming, rest): (Vec<&Entry>, Vec<&Entry>) =
+        unnamed.into_iter().partition(|it| it.about.started_by_call.is_some());
+    let claims: foldhash::HashMap<_, _> =
+        claiming.iter().map(|it| (it.about.started_by_call.as_deref(), it.id)).collect();
+    let mut rest = rest.into_iter().map(|subagent| subagent.id);
+    let calls = session.turns.iter_mut().flat_map(|turn| &mut turn.calls);
+    for call in calls.filter(|call| call.kind == ToolKind::Spawn && call.subagent.is_none()) {
+        let next = || if call.failed { None } else { rest.next() };
+        call.subagent = claims.get(&Some(call.id.as_str())).copied().or_else(next);
+    }
+}
