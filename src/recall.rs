@@ -52,11 +52,7 @@ pub struct RecalledNote {
 
 fn headline(entry: &Entry) -> String {
     let saved = entry.record.as_ref().map(|record| &*record.saved.headline).filter(|headline| !headline.is_empty());
-    let headline = saved.unwrap_or(&entry.title);
-    // A secret that the cut split in two would not be recognized.
-    let whole_words =
-        headline.strip_suffix('…').and_then(|cut| cut.rsplit_once(' ')).map(|(whole, _)| format!("{whole} …"));
-    redact::line(whole_words.as_deref().unwrap_or(headline), 160)
+    redact::title(saved.unwrap_or(&entry.title), 160)
 }
 
 fn projects(history: &History, catalog: &Catalog) -> Vec<memory::Project> {

@@ -92,6 +92,16 @@ pub fn line(raw: &str, most: usize) -> String {
     text::one_line(&clean(raw), most)
 }
 
+/// Like [`line`], for a title that may have been cut already. Its last word goes, since that may be half of a secret,
+/// which would not be recognized.
+pub fn title(raw: &str, most: usize) -> String {
+    let Some(cut) = raw.strip_suffix('…') else { return line(raw, most) };
+    // Chinese and Japanese have no spaces.
+    let whole_words =
+        cut.rfind(' ').map_or_else(|| cut.trim_end_matches(|it: char| it.is_ascii_graphic()), |space| &cut[..=space]);
+    line(&format!("{whole_words}…"), most)
+}
+
 /// Compiles the patterns, which takes some milliseconds that another thread may have to spare.
 pub fn warm_up() {
     Redactor::default().text("warm");

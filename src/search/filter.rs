@@ -81,12 +81,14 @@ impl Filter {
         self.all.iter().any(|group| matches!(group[0], Condition::Project(_)))
     }
 
-    /// Whether a directory is in the projects that are asked for, if any are.
+    /// Whether a directory is in the projects that are asked for, if any are, and in none that is excluded.
     pub fn admits_project(&self, directory: &str) -> bool {
         let admits = |condition: &Condition| {
             if let Condition::Project(it) = condition { it.contains_directory(directory) } else { true }
         };
-        self.all.iter().all(|group| group.iter().any(admits))
+        let excludes =
+            |condition: &Condition| matches!(condition, Condition::Project(it) if it.contains_directory(directory));
+        self.all.iter().all(|group| group.iter().any(admits)) && !self.not.iter().any(excludes)
     }
 
     fn is_in_time(&self, history: &History, entry: &Entry) -> Result<bool> {

@@ -158,3 +158,24 @@ fn a_backfill_asks_first_and_skips_what_is_saved() {
     home.save("first");
     assert_eq!(column(&home.json(&["save", "--since", "2026-01-01", "--yes"]), "summarizer"), ["offline"; 2]);
 }
+
+#[test]
+fn a_secret_that_the_cut_of_a_title_without_spaces_split_is_not_recalled() {
+    let home = Home::new();
+    Claude::new("a")
+        .within("/work/shop")
+        .prompt(format!("{}：ghp_{}", "请".repeat(100), "aB3d".repeat(9)))
+        .write(&home);
+    for text in [home.text(&["recall", "请"]), home.text(&["context", "--project", "shop"])] {
+        assert!(text.contains(&"请".repeat(100)) && !text.contains("aB3d"), "{text}");
+    }
+}
+
+#[test]
+fn recall_leaves_out_the_notes_of_a_project_that_the_query_excludes() {
+    let home = Home::new();
+    session("first").write(&home);
+    append(home.save("first").ancestors().nth(2).unwrap(), "PROJECT.md", "\nThe walrus needs a timeout.\n");
+    assert!(home.text(&["recall", "walrus", "-project:blog"]).contains("needs a timeout"));
+    assert!(!home.text(&["recall", "walrus", "-project:shop"]).contains("needs a timeout"));
+}
