@@ -136,7 +136,8 @@ pub trait Agent: Sync {
     /// The folders in which the agent keeps sessions under this environment. They need not exist.
     fn folders(&self, environment: &Environment) -> Vec<PathBuf>;
 
-    /// The variables of this environment that lead the agent away from its default store.
+    /// The variables of this environment that say where its store is. One that names the default counts too, since an
+    /// agent may look for its settings elsewhere once it is set.
     fn store_variables(&self, _environment: &Environment) -> Vec<(&'static str, OsString)> {
         Vec::new()
     }

@@ -239,9 +239,12 @@ pub fn agent_names() -> PossibleValuesParser {
 
 /// In `session search` and `recall`, `-word` is part of the query. A space in front keeps it from being taken for a flag.
 fn protect_exclusions(mut words: Vec<OsString>) -> Vec<OsString> {
-    let start =
-        words.windows(2).position(|pair| pair == ["session", "search"] || pair[0] == "recall").unwrap_or(words.len());
-    for word in &mut words[start..] {
+    let command: Vec<_> =
+        words.iter().skip(1).filter(|word| *word != "--demo").take(2).map(|word| word.to_str()).collect();
+    if !matches!(command[..], [Some("recall"), ..] | [Some("session"), Some("search")]) {
+        return words;
+    }
+    for word in &mut words[1..] {
         let Some(rest) = word.to_str().and_then(|word| word.strip_prefix('-')) else { continue };
         let is_limit = rest.strip_prefix('n').is_some_and(|count| count.bytes().all(|byte| byte.is_ascii_digit()));
         let is_long_flag = rest.strip_prefix('-').is_some_and(|name| {

@@ -148,3 +148,13 @@ fn doctor_names_a_bad_key() {
     let outcome = home.run(&["doctor"]);
     assert!(outcome.code == 1 && outcome.err.contains("line 2, at `teleport`: there is no such"), "{}", outcome.err);
 }
+
+#[test]
+fn the_demo_refuses_every_command_that_would_write() {
+    let home = Home::new();
+    for command in ["resume", "session resume", "save", "sync", "setup", "forget a", "uninstall", "sweep", "ctxt sync"]
+    {
+        let refused = home.run(&["--demo"].into_iter().chain(command.split(' ')).collect::<Vec<_>>());
+        assert_eq!((refused.code, refused.err.trim()), (1, "error: the demo only reads"), "{command}");
+    }
+}

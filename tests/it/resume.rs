@@ -106,3 +106,20 @@ fn a_filter_that_was_bent_or_cut_resumes_nothing_unasked() {
     }
     Terminal::start(&home, &["resume", "--filter", "reddis"]).shows("instead of").shows("Drop the redis cache");
 }
+
+#[test]
+fn the_word_recall_as_a_value_leaves_the_agents_arguments_alone() {
+    let home = Home::new();
+    home.install("claude", r#"printf '[%s]' "$@""#);
+    Claude::new("a").within(&home.folder("shop")).prompt("Improve recall").write(&home);
+    assert_eq!(home.text(&["resume", "--filter", "recall", "--", "-p", "Go on"]), "[--resume][a][-p][Go on]");
+}
+
+#[test]
+fn the_printed_command_keeps_a_variable_that_names_the_default_store() {
+    let mut home = Home::new();
+    home.install_echo("claude");
+    Claude::new("a").within(&home.folder("shop")).prompt("One").write(&home);
+    home.variables.push(("CLAUDE_CONFIG_DIR", home.path.join(".claude")));
+    assert_eq!(home.json(&["resume", "a", "--no-launch"])["env"], json!({"CLAUDE_CONFIG_DIR": home.folder(".claude")}));
+}

@@ -16,7 +16,7 @@ use foldhash::HashMap;
 
 use super::{
     Adopting, Adoption, Agent, Belongings, Intake, Launch, Oracle, Profile, Resuming, Retention, Scan, Source, Stamp,
-    program, records,
+    paths, program, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -125,7 +125,7 @@ impl Agent for Claude {
     }
 
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
-        Launch::default().in_folder(FOLDER_VARIABLE, &folder(environment), &environment.home.join(".claude")).variables
+        paths::in_variables(environment, &[FOLDER_VARIABLE])
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

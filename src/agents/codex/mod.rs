@@ -18,6 +18,7 @@ use serde::Deserialize;
 use super::records::{self, Lines};
 use super::{
     Adopting, Adoption, Agent, Belongings, Intake, Launch, Oracle, Preparation, Profile, Resuming, Scan, Source, json,
+    paths,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -143,7 +144,7 @@ impl Agent for Codex {
     }
 
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
-        Launch::default().in_folder(FOLDER_VARIABLE, &folder(environment), &environment.home.join(".codex")).variables
+        paths::in_variables(environment, &[FOLDER_VARIABLE])
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

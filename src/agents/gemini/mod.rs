@@ -14,7 +14,8 @@ pub use keeping::{belongings, revive};
 pub use read::{read, record_response, typed};
 
 use super::{
-    Adopting, Adoption, Agent, Belongings, Intake, Launch, Profile, Resuming, Retention, Scan, Source, Stamp, records,
+    Adopting, Adoption, Agent, Belongings, Intake, Launch, Profile, Resuming, Retention, Scan, Source, Stamp, paths,
+    records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -128,7 +129,7 @@ impl Agent for Gemini {
     }
 
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
-        Launch::default().in_folder(HOME_VARIABLE, &home(environment), &environment.home).variables
+        paths::in_variables(environment, &[HOME_VARIABLE])
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {

@@ -111,6 +111,7 @@ impl Agent for OpenCode {
         Ok(write::adopt(adopting))
     }
 
+    /// Many shells set `XDG_DATA_HOME` to its default, and `OPENCODE_DB` may be a name within the store.
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
         let default = environment.home.join(".local/share");
         let mut variables = Launch::default().in_folder("XDG_DATA_HOME", &environment.data_home(), &default).variables;
