@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::history::History;
 use crate::index::{Catalog, Entry, Place};
-use crate::memory::{self};
+use crate::memory;
 use crate::present::human;
 use crate::project::Project;
 use crate::redact::{self, Redactor};

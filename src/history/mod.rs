@@ -16,11 +16,10 @@ use crate::agents::{self, Registry, Store, fetch};
 use crate::archive::{Archive, Kept};
 use crate::config::Config;
 use crate::environment::Environment;
-
 use crate::forgotten::Forgotten;
 use crate::index::{self, Catalog, Entry, Freshness, Index, LookupError, Progress, Refresh};
 use crate::lineage::{self, Segment};
-use crate::memory::{self};
+use crate::memory;
 use crate::session::SessionId;
 
 #[derive(Debug, thiserror::Error)]

@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::{Gone, History};
 use crate::agents::Source;
 use crate::archive::Shelf;
-
 use crate::index::{Catalog, Entry};
 use crate::memory::Record;
 use crate::session::{KeepBodies, Origin, Recorder, Session, Sink, ToolKind};

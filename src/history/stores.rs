@@ -9,8 +9,7 @@ use crate::agents::{self, Agent, Registry, Store, fetch};
 use crate::archive::{ARCHIVE, Shelf};
 use crate::config::Config;
 use crate::environment::Environment;
-
-use crate::memory::{self};
+use crate::memory;
 
 impl History {
     /// All that the index reads: the agents' stores, their shelves in the archive, and the memory repo.
