@@ -9,13 +9,14 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use serde_json::Value;
 
+use super::inversion;
 use super::runs::Runs;
 use super::segments::{Segment, text_key};
 use crate::session::{Body, Sink, Spot, text, words};
 
 /// What all readers together may hold before they seal it.
-const MOST_RUNS: usize = 260_000;
-const MOST_USES: usize = 2_000_000;
+const MOST_RUNS: usize = 300_000;
+const MOST_USES: usize = 2_400_000;
 const MOST_LETTERS: usize = 8 << 20;
 /// Text is taken in pieces of about this size, so that one huge output cannot outgrow those limits.
 const PIECE: usize = 64 << 10;
@@ -26,8 +27,6 @@ pub struct Harvest<'a> {
     rows: &'a AtomicI64,
     readers: usize,
     runs: Runs,
-    /// The numbers of runs, each noted once in an epoch.
-    uses: Vec<u32>,
     /// Changes with the session, and after a rewind.
     epoch: u32,
     current: usize,
@@ -53,8 +52,8 @@ struct Stretch {
 impl<'a> Harvest<'a> {
     /// One of so many `readers`.
     pub fn new(rows: &'a AtomicI64, readers: usize) -> Self {
-        let (runs, uses, parts, finished, sealed) = Default::default();
-        Self { rows, readers, runs, uses, epoch: 0, current: 0, parts, finished, sealed }
+        let (runs, parts, finished, sealed) = Default::default();
+        Self { rows, readers, runs, epoch: 0, current: 0, parts, finished, sealed }
     }
 
     fn part(&mut self, part: usize) -> &mut Part {
@@ -77,9 +76,8 @@ impl<'a> Harvest<'a> {
 
     /// Whether it holds this many percent of what it may.
     pub fn is_filled(&self, percent: usize) -> bool {
-        [(self.runs.count(), MOST_RUNS), (self.uses.len(), MOST_USES), (self.runs.letters().len(), MOST_LETTERS)]
-            .into_iter()
-            .any(|(held, most)| held * self.readers * 100 >= most * percent)
+        let mut sizes = self.runs.sizes().into_iter().zip([MOST_RUNS, MOST_USES, MOST_LETTERS]);
+        sizes.any(|(held, most)| held * self.readers * 100 >= most * percent)
     }
 
     pub fn take_sealed(&mut self) -> Vec<Segment> {
@@ -98,9 +96,7 @@ impl<'a> Harvest<'a> {
             let gap = rest.bytes().skip(PIECE).position(|byte| !words::is_word_byte(byte));
             let piece;
             (piece, rest) = rest.split_at(gap.map_or(rest.len(), |gap| PIECE + gap));
-            let start = self.uses.len() as u32;
-            self.runs.note(piece, output, self.epoch, &mut self.uses);
-            let uses = start..self.uses.len() as u32;
+            let uses = self.runs.note(piece, output, self.epoch);
             self.part(spot.part).stretches.extend((!uses.is_empty()).then_some(Stretch {
                 turns: spot.turns,
                 output,
@@ -111,18 +107,18 @@ impl<'a> Harvest<'a> {
 
     /// Turns all that it holds into a segment, and starts afresh.
     pub fn seal(&mut self) {
-        let mut texts: Vec<(i64, &[u32])> = Vec::new();
-        for Part { row, stretches } in self.finished.iter().chain(&self.parts) {
-            let Some(row) = *row else { continue };
-            let uses = |it: &Stretch| &self.uses[it.uses.start as usize..it.uses.end as usize];
-            texts.extend(stretches.iter().map(|it| (text_key(row, it.output), uses(it))));
-        }
-        texts.sort_by_key(|(key, _)| *key);
-        self.sealed.extend(super::inversion::invert(self.runs.letters(), &texts));
+        self.sealed.extend(self.runs.drain(|letters, uses| {
+            let mut texts: Vec<(i64, &[u32])> = Vec::new();
+            for Part { row, stretches } in self.finished.iter().chain(&self.parts) {
+                let Some(row) = *row else { continue };
+                let used = |it: &Stretch| &uses[it.uses.start as usize..it.uses.end as usize];
+                texts.extend(stretches.iter().map(|it| (text_key(row, it.output), used(it))));
+            }
+            texts.sort_by_key(|(key, _)| *key);
+            inversion::invert(letters, &texts)
+        }));
         self.parts.iter_mut().for_each(|part| part.stretches.clear());
         self.finished.clear();
-        self.uses.clear();
-        self.runs.clear();
         self.epoch += 1;
     }
 }

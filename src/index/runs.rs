@@ -8,22 +8,28 @@ use foldhash::HashMap;
 use crate::session::{digest, words};
 
 /// Few enough to stay in the processor's nearest caches.
-const RECENT: usize = 1 << 12;
+const RECENT: usize = 1 << 13;
+const WAITING_BYTES: usize = 48 << 10;
 
-/// Runs are known by their digest alone. Among the most that are ever held, two share one about once in 10^8 times.
+/// Runs are known by their digest alone. Among the most that are ever held, two share one about once in 10^9 times.
 pub struct Runs {
-    /// Each run's number, and the epoch of its latest use.
-    known: HashMap<u64, (u32, u32)>,
+    numbers: HashMap<u64, u32>,
+    /// The runs by number, as they were written, each followed by a space.
     letters: String,
-    /// Runs that were used lately, each with the epoch added. Five in six need no further look.
+    /// The numbers of the runs in the order of their use. Most repeats within an epoch are left out.
+    uses: Vec<u32>,
+    /// Runs that were used lately, each with the epoch added. Four in five need no further look.
     recent: Box<[u64; RECENT]>,
-    /// The others, which are looked up together so that the waits for memory overlap.
-    fresh: Vec<(u64, u32, u32)>,
+    /// The others wait, with their texts, to be looked up together. That way the waits for memory overlap.
+    waiting: Vec<(u64, u32, u32)>,
+    waiting_count: usize,
+    texts: String,
 }
 
 impl Default for Runs {
     fn default() -> Self {
-        Self { known: HashMap::default(), letters: String::new(), recent: Box::new([0; RECENT]), fresh: Vec::new() }
+        let (numbers, letters, uses, waiting, texts) = Default::default();
+        Self { numbers, letters, uses, recent: Box::new([0; RECENT]), waiting, waiting_count: 0, texts }
     }
 }
 
@@ -38,54 +44,66 @@ fn key(text: &[u8], run: Range<usize>) -> u64 {
         }
         masks
     };
-    match text[run.start..].first_chunk::<16>() {
-        _ if run.len() >= 16 => digest(&text[run]),
-        Some(bytes) => digest(u128::from_le_bytes(*bytes) & MASKS[run.len()]),
-        None => digest(text[run].iter().rev().fold(0, |key, byte| (key << 8) | u128::from(*byte))),
+    match text[run.start..].first_chunk::<16>().zip(MASKS.get(run.len())) {
+        Some((bytes, mask)) => digest(u128::from_le_bytes(*bytes) & mask),
+        None => digest(&text[run]),
     }
 }
 
 impl Runs {
-    pub fn count(&self) -> usize {
-        self.known.len()
+    /// How many runs, uses and letters it holds.
+    pub fn sizes(&self) -> [usize; 3] {
+        [self.numbers.len(), self.uses.len(), self.letters.len()]
     }
 
-    /// The runs by number, as they were written, each followed by a space.
-    pub fn letters(&self) -> &str {
-        &self.letters
-    }
-
-    /// A new epoch has to follow.
-    pub fn clear(&mut self) {
-        self.known.clear();
-        self.letters.clear();
-    }
-
-    /// Adds to `uses` the numbers of a text's runs, but for those that this epoch has used already. The same letters
-    /// have one number in inputs and another in outputs. The text is less than 4 GiB.
-    pub fn note(&mut self, text: &str, output: bool, epoch: u32, uses: &mut Vec<u32>) {
-        let (Self { known, letters, recent, fresh }, mut count) = (self, 0);
+    /// Notes the runs of a text of less than 4 GiB, and returns where they are among the uses.
+    pub fn note(&mut self, text: &str, output: bool, epoch: u32) -> Range<u32> {
+        let (start, first, dating) =
+            (self.texts.len(), self.waiting_count, (u64::from(epoch) << 1) | u64::from(output));
+        // With this after it, any short run can be loaded as 16 bytes.
+        self.texts.extend([text, "                "]);
+        let (padded, waiting, recent, mut count) =
+            (&self.texts.as_bytes()[start..], &mut self.waiting, &mut *self.recent, first);
         words::for_each_run(text, |run| {
-            let key = key(text.as_bytes(), run.clone()) ^ u64::from(output);
-            let dated = key.wrapping_add(u64::from(epoch) << 1);
-            match fresh.get_mut(count) {
-                Some(slot) => *slot = (key, run.start as u32, run.end as u32),
-                None => fresh.push((key, run.start as u32, run.end as u32)),
+            let key = key(padded, run.clone());
+            let (entry, dated) = ((key, (start + run.start) as u32, (start + run.end) as u32), key ^ dating);
+            match waiting.get_mut(count) {
+                Some(slot) => *slot = entry,
+                None => waiting.push(entry),
             }
-            // Whether a run is fresh cannot be predicted, so it decides no branch.
-            count += usize::from(mem::replace(&mut recent[(key >> 32) as usize % RECENT], dated) != dated);
+            // Whether a run is a repeat cannot be predicted, so it decides no branch.
+            count += usize::from(
+                mem::replace(&mut recent[((key >> 32) as usize % RECENT) ^ usize::from(output)], dated) != dated,
+            );
         });
-        let mut end = uses.len();
-        uses.resize(end + count, 0);
-        for &(key, start, stop) in &fresh[..count] {
-            let next = known.len() as u32;
-            let (number, used) = known.entry(key).or_insert_with(|| {
-                letters.extend([&text[start as usize..stop as usize], " "]);
-                (next, !epoch)
-            });
-            uses[end] = *number;
-            end += usize::from(mem::replace(used, epoch) != epoch);
+        self.waiting_count = count;
+        let noted = (self.uses.len() + first) as u32..(self.uses.len() + count) as u32;
+        if self.texts.len() > WAITING_BYTES {
+            self.look_up();
         }
-        uses.truncate(end);
+        noted
+    }
+
+    fn look_up(&mut self) {
+        let Self { numbers, letters, uses, waiting, waiting_count, texts, .. } = self;
+        uses.extend(waiting[..mem::take(waiting_count)].iter().map(|&(key, start, end)| {
+            numbers.get(&key).copied().unwrap_or_else(|| {
+                let number = numbers.len() as u32;
+                numbers.insert(key, number);
+                letters.extend([&texts[start as usize..end as usize], " "]);
+                number
+            })
+        }));
+        texts.clear();
+    }
+
+    /// Lends out the letters and the uses, and then forgets them. A new epoch has to follow.
+    pub fn drain<T>(&mut self, take: impl FnOnce(&str, &[u32]) -> T) -> T {
+        self.look_up();
+        let taken = take(&self.letters, &self.uses);
+        self.numbers.clear();
+        self.letters.clear();
+        self.uses.clear();
+        taken
     }
 }
