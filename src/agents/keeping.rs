@@ -13,6 +13,8 @@ pub struct Belongings {
     pub side: Vec<String>,
     /// The agent needs more than these to reopen it, such as a database.
     pub incomplete: bool,
+    /// The agent may delete side files before the session, and may begin a deleted log anew and go on in it.
+    pub piecemeal: bool,
 }
 
 /// When an agent deletes a session by itself.
@@ -28,7 +30,7 @@ impl Belongings {
     pub fn of(source: &Source) -> Self {
         let named = if source.files.is_empty() { std::slice::from_ref(&source.key) } else { &source.files };
         let own: Vec<String> = named.iter().filter(|file| is_document(file)).cloned().collect();
-        Self { incomplete: own.len() < named.len(), own, side: Vec::new() }
+        Self { incomplete: own.len() < named.len(), own, ..Self::default() }
     }
 
     pub fn with(mut self, side: impl IntoIterator<Item = String>) -> Self {

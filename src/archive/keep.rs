@@ -4,7 +4,7 @@
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use foldhash::HashSet;
@@ -20,7 +20,7 @@ use crate::environment::Environment;
 use crate::files;
 use crate::forgotten::Forgotten;
 use crate::limits;
-use crate::session::{About, Body, Recorder, Sink, Spot, digest};
+use crate::session::{About, Body, Recorder, Session, Sink, Spot, digest};
 
 /// More than there are cores, since each waits for the disk much of the time.
 const THREADS: usize = 6;
@@ -29,6 +29,8 @@ const THREADS: usize = 6;
 pub struct Kept {
     /// How many sources got a new copy.
     pub copied: usize,
+    /// The keys of those that the archive now has more of than their store, with that store's root.
+    pub completed: Vec<(PathBuf, String)>,
     /// Why others did not.
     pub failures: Vec<anyhow::Error>,
 }
@@ -81,8 +83,9 @@ impl Keeper<'_> {
             threads.install(|| changed.into_par_iter().with_max_len(1).map(keep).collect::<Result<Vec<_>>>());
         for (source, outcome) in outcomes? {
             match outcome {
-                Ok(copied) => {
-                    kept.copied += usize::from(copied);
+                Ok(copy) => {
+                    kept.copied += usize::from(copy.is_some());
+                    kept.completed.extend((copy == Some(true)).then(|| (self.store.root.clone(), source.key.clone())));
                     seen.push(source);
                 }
                 Err(error) => kept.failures.push(error),
@@ -91,32 +94,44 @@ impl Keeper<'_> {
         files::replace(&path, &seen.into_iter().flat_map(mark).collect::<Vec<_>>()).context(Unwritable)
     }
 
-    /// Returns whether there was anything new in it.
-    fn keep_source(&self, source: &Source) -> Result<bool> {
+    /// `None` if there was nothing new in it, and else whether the copy has more than the store.
+    fn keep_source(&self, source: &Source) -> Result<Option<bool>> {
         let Store { agent, root, .. } = self.store;
-        let Some(belongings) = agent.belongings(root, source).filter(|it| !it.own.is_empty()) else { return Ok(false) };
+        let Some(belongings) = agent.belongings(root, source).filter(|it| !it.own.is_empty()) else { return Ok(None) };
         let stem = shelf::stem(&source.key);
         let old = match Manifest::load(&self.shelf.manifest(&stem, 0)) {
             Err(error) if error.is::<TooNew>() => return Err(error),
             old => old.unwrap_or_default(),
         };
         // If the agent has just deleted or moved it, the copy stays as it is.
-        let Some(files) = present(root, &belongings) else { return Ok(false) };
+        let Some(files) = present(root, &belongings) else { return Ok(None) };
         let is_same = |old: &Manifest| {
             (&old.name, &old.lines) == (&source.name, &source.lines)
                 && old.contents.iter().all(|it| it.side || belongings.own.contains(&it.path))
                 && files.iter().all(|file| file.copy_in(old).is_some())
         };
         if old.as_ref().is_some_and(is_same) {
-            return Ok(false);
+            return Ok(None);
         }
-        let (sessions, needs) = self.skim(source);
+        let (read, needs) = self.skim(source);
+        let times = || read.iter().flat_map(|session| &session.turns).filter_map(|turn| turn.time);
+        // A log that was edited, perhaps to take a secret out, overlaps its old copy in time, and is not joined to it.
+        let is_sequel =
+            belongings.piecemeal && old.as_ref().and_then(|old| old.ended).is_some_and(|end| times().min() > Some(end));
+        let ended = times().max().or(old.as_ref().and_then(|old| old.ended));
+        let sessions: Vec<About> =
+            read.into_iter().map(|it| it.about).filter(|about| !about.native_id.is_empty()).collect();
         if sessions.iter().any(|about| self.forgotten.covering(about).is_some()) {
-            return Ok(false);
+            return Ok(None);
         }
         let (mut contents, mut is_rewritten) = (Vec::new(), false);
         for file in &files {
-            let (content, goes_on) = file.copy(root, &self.shelf.chunks(&stem), old.as_ref())?;
+            let (mut content, goes_on) = file.copy(root, &self.shelf.chunks(&stem), old.as_ref())?;
+            content.before = match old.as_ref().and_then(|old| old.content(file.path)).filter(|_| !file.side) {
+                Some(old) if goes_on => old.before.clone(),
+                Some(old) if is_sequel => old.all_chunks().cloned().collect(),
+                _ => Vec::new(),
+            };
             is_rewritten |= !goes_on && !file.side && file.path.ends_with(".jsonl");
             contents.push(content);
         }
@@ -135,19 +150,21 @@ impl Keeper<'_> {
             lines: source.lines.clone(),
             needs,
             incomplete: belongings.incomplete,
+            piecemeal: belongings.piecemeal,
+            ended,
             contents,
         };
         let fuller = old.filter(|old| is_rewritten || old.own_bytes() > new.own_bytes());
-        self.publish(&stem, &new, fuller).map(|()| true)
+        self.publish(&stem, &new, fuller).map(|()| Some(self.shelf.has_more(&new, root)))
     }
 
     /// What the agent's reader makes of a source, and which others it needed. One that it fails on is copied too.
-    fn skim(&self, source: &Source) -> (Vec<About>, Vec<String>) {
+    fn skim(&self, source: &Source) -> (Vec<Session>, Vec<String>) {
         let mut sink = NoToolText;
         let mut recorder = Recorder::new(&mut sink);
         let _ = catch_unwind(AssertUnwindSafe(|| self.store.agent.read(&self.store.root, source, &mut recorder)));
         let (sessions, _, needs) = recorder.finish();
-        (sessions.into_iter().map(|session| session.about).filter(|about| !about.native_id.is_empty()).collect(), needs)
+        (sessions, needs)
     }
 
     /// Makes `new` the latest copy. Where there are too many earlier ones, the smallest gives way to `fuller`.
@@ -167,7 +184,7 @@ impl Keeper<'_> {
         // One that cannot be read may need any chunk.
         if let Ok(earlier) = earlier.into_iter().collect::<Result<Vec<_>>>() {
             let contents = earlier.iter().flatten().chain([new]).flat_map(|copy| &copy.contents);
-            let used: HashSet<&str> = contents.flat_map(|content| &content.chunks).map(String::as_str).collect();
+            let used: HashSet<&str> = contents.flat_map(Content::all_chunks).map(String::as_str).collect();
             self.shelf.chunks(stem).retain(|name| used.contains(name));
         }
         Ok(())
@@ -222,7 +239,15 @@ impl Present<'_> {
             Ok(())
         })?;
         let (path, modified) = (self.path.to_owned(), self.metadata.modified()?.into());
-        let content = Content { path, side: self.side, size, modified, changed: self.changed(), chunks: names };
+        let content = Content {
+            path,
+            side: self.side,
+            size,
+            modified,
+            changed: self.changed(),
+            chunks: names,
+            before: Vec::new(),
+        };
         Ok((content, goes_on && size >= old_size))
     }
 }

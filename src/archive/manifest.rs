@@ -36,6 +36,10 @@ pub struct Manifest {
     pub needs: Vec<String>,
     /// The agent cannot reopen it from these files alone.
     pub incomplete: bool,
+    /// See [`Belongings::piecemeal`](crate::agents::Belongings::piecemeal).
+    pub piecemeal: bool,
+    /// The time of its last turn.
+    pub ended: Option<Time>,
     pub contents: Vec<Content>,
 }
 
@@ -49,6 +53,15 @@ pub struct Content {
     /// The file's change time, in seconds and nanoseconds.
     pub changed: (i64, i64),
     pub chunks: Vec<String>,
+    /// The chunks of what a log held before the agent deleted it and began it anew.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<String>,
+}
+
+impl Content {
+    pub fn all_chunks(&self) -> impl Iterator<Item = &String> {
+        self.before.iter().chain(&self.chunks)
+    }
 }
 
 /// One of the archive's JSON files. `None` if it is not there.
@@ -76,7 +89,7 @@ pub fn write(path: &Path, value: &impl Serialize) -> Result<()> {
 impl Manifest {
     pub fn load(path: &Path) -> Result<Option<Self>> {
         let Some(manifest) = read::<Self>(path)? else { return Ok(None) };
-        let contents = manifest.contents.iter().flat_map(|content| content.chunks.iter().chain([&content.path]));
+        let contents = manifest.contents.iter().flat_map(|content| content.all_chunks().chain([&content.path]));
         let is_safe = contents.chain(&manifest.files).chain([&manifest.key]).all(|it| files::is_inside(it));
         ensure!(is_safe, "{} names a file outside its store", path.display());
         Ok(Some(manifest))

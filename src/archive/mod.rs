@@ -3,6 +3,7 @@
 //! The archive has a [`Shelf`] for each store. On it, each source has a manifest that lists its files as chunks.
 
 mod chunks;
+mod complete;
 mod keep;
 mod manifest;
 mod remove;

@@ -10,9 +10,9 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 use tempfile::TempDir;
 
-use super::Shelf;
 use super::manifest::{Content, Manifest};
 use super::shelf::{stem, stem_of};
+use super::{Shelf, chunks};
 use crate::agents::{OnlyAsCopy, Scan, Source, Store};
 use crate::files::{self, NewFiles};
 
@@ -44,6 +44,10 @@ pub(super) fn clear_leftovers(archive: &Path) {
 impl Shelf {
     /// Unpacks the copies whose manifests have these names, with those that they need and that are `wanted`.
     pub(super) fn unpack(&self, names: &[String], wanted: impl Fn(&str) -> bool) -> Result<Unpacked> {
+        self.unpack_into(self.unpacking_folder()?, names, wanted)
+    }
+
+    pub(super) fn unpacking_folder(&self) -> Result<Unpacked> {
         let all = self.archive().join(UNPACKED);
         clear_leftovers(self.archive());
         files::create_folder(&all)?;
@@ -51,7 +55,17 @@ impl Shelf {
         in_use.lock_shared()?;
         let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir_in(&all);
         let folder = folder.with_context(|| format!("cannot unpack into {}", all.display()))?;
-        let (mut names, mut manifests, mut next) = (names.to_vec(), Vec::new(), 0);
+        Ok(Unpacked { folder, manifests: Vec::new(), _in_use: in_use })
+    }
+
+    /// Files that are there already stay.
+    pub(super) fn unpack_into(
+        &self,
+        mut unpacked: Unpacked,
+        names: &[String],
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Unpacked> {
+        let (Unpacked { folder, manifests, .. }, mut names, mut next) = (&mut unpacked, names.to_vec(), 0);
         while let Some(name) = names.get(next).cloned() {
             next += 1;
             let path = self.root.join(&name);
@@ -66,7 +80,7 @@ impl Shelf {
             }
             manifests.push(manifest);
         }
-        Ok(Unpacked { folder, manifests, _in_use: in_use })
+        Ok(unpacked)
     }
 
     /// The names of the manifests of those of these sources that are wanted and have one.
@@ -75,11 +89,26 @@ impl Shelf {
         paths.filter(|path| path.exists()).filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect()
     }
 
-    fn unpack_file(&self, stem: &str, content: &Content, path: &Path) -> Result<()> {
+    /// Creates a file with what came before its content, if anything did.
+    pub(super) fn unpack_start(&self, stem: &str, content: &Content, path: &Path) -> Result<File> {
         let cannot_write = || format!("cannot write {}", path.display());
         files::create_folder(path.parent().unwrap_or(path))?;
         let mut file =
             File::options().write(true).create_new(true).mode(0o600).open(path).with_context(cannot_write)?;
+        for (at, name) in content.before.iter().enumerate() {
+            let mut chunk = self.chunks(stem).get(name)?;
+            // A chunk that is not full ended a file, perhaps in the middle of a line.
+            if (chunk.len() < chunks::SIZE || at + 1 == content.before.len()) && !chunk.ends_with(b"\n") {
+                chunk.push(b'\n');
+            }
+            file.write_all(&chunk).with_context(cannot_write)?;
+        }
+        Ok(file)
+    }
+
+    fn unpack_file(&self, stem: &str, content: &Content, path: &Path) -> Result<()> {
+        let (mut file, cannot_write) =
+            (self.unpack_start(stem, content, path)?, || format!("cannot write {}", path.display()));
         for name in &content.chunks {
             file.write_all(&self.chunks(stem).get(name)?).with_context(cannot_write)?;
         }

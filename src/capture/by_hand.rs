@@ -1,6 +1,6 @@
 //! Saving because the user asks, with what automatic capture has to know of it.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::State;
 use crate::history::History;
@@ -8,16 +8,31 @@ use crate::index::{Catalog, Entry};
 use crate::save::{self, Occasion, Saving, Summarizer};
 use crate::setup::Installed;
 
-/// A save that works clears the failure that a sweep may have recorded.
-pub fn save_now(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Saving> {
-    let (summarizer, installed) = (Summarizer::for_session(history, entry)?, Installed::load(&history.environment)?);
-    // Starting an agent can set off its clean-up.
-    let permit = &mut || installed.as_ref().map_or(Ok(()), |installed| installed.archive(history).map(drop));
-    let shares = Installed::shares(installed.as_ref(), &history.config);
-    let saving =
-        save::save(history, catalog, entry, Occasion { summarizer, is_final: true, since: None, shares, permit })?;
-    if saving.failure.is_none() {
-        State::forget_failure(&history.environment, entry.id)?;
+pub struct Saver<'a> {
+    history: &'a History,
+    shares: bool,
+    /// Why the archive could not be brought up to date.
+    unarchived: Option<String>,
+}
+
+impl<'a> Saver<'a> {
+    /// After `setup` this archives first, since what was saved should be safe.
+    pub fn new(history: &'a History) -> Result<Self> {
+        let installed = Installed::load(&history.environment)?;
+        let unarchived = installed.as_ref().and_then(|it| it.archive(history).err()).map(|error| format!("{error:#}"));
+        Ok(Self { history, shares: Installed::shares(installed.as_ref(), &history.config), unarchived })
     }
-    Ok(saving)
+
+    /// A save that works clears the failure that a sweep may have recorded.
+    pub fn save(&self, catalog: &Catalog, entry: &Entry) -> Result<Saving> {
+        let (history, shares, summarizer) = (self.history, self.shares, Summarizer::for_session(self.history, entry)?);
+        // Starting an agent can set off its clean-up.
+        let permit = &mut || self.unarchived.as_ref().map_or(Ok(()), |cause| Err(anyhow!("{cause}")));
+        let saving =
+            save::save(history, catalog, entry, Occasion { summarizer, is_final: true, since: None, shares, permit })?;
+        if saving.failure.is_none() {
+            State::forget_failure(&history.environment, entry.id)?;
+        }
+        Ok(saving)
+    }
 }

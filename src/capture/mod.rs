@@ -5,7 +5,7 @@ mod jobs;
 mod state;
 mod worker;
 
-pub use by_hand::save_now;
+pub use by_hand::Saver;
 pub use jobs::enqueue;
 pub use state::{State, log, log_file};
 pub use worker::{Caller, work};

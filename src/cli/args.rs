@@ -98,7 +98,7 @@ pub enum Command {
         /// The private git remote that the memory repo syncs with
         #[arg(long, value_name = "URL")]
         remote: Option<String>,
-        /// Let each session's redacted conversation travel with its summary
+        /// Let each session's redacted conversation travel with its summary; `share_conversations = false` in the config file stops that
         #[arg(long)]
         share_conversations: bool,
         #[command(flatten)]

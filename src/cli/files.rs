@@ -10,6 +10,7 @@ use everywhere::questions::files::{self, Touched};
 use everywhere::search::Location;
 use everywhere::session::{Time, text};
 
+use super::Format;
 use super::args::Page;
 use super::scope::Scope;
 use super::table::{self, Cell, Row};
@@ -50,6 +51,11 @@ pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArgume
             let rows: Vec<Row> = shown.iter().map(row).collect();
             table::write_unless_empty(out, &["ID", "AGENT", "AGE", "DID", "FILE", "TITLE"], &rows)
         })?;
+        if found.is_empty() && page.output.format == Format::Table {
+            let place = history.environment.abbreviate(history.environment.resolve(path));
+            output::tell(&format!("No session changed or read {}.", if path == "." { &place } else { path }));
+            return Ok(());
+        }
         output::tell_share(page.output.format, shown.len(), found.len(), "session");
         Ok(())
     })

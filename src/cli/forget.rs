@@ -44,7 +44,11 @@ pub fn run(history: &History, ForgetArguments { id, yes, undo, output }: &Forget
         let report =
             Report { id: target.id.to_string(), forgotten: false, archived_copies: 0, records: 0, remains: Vec::new() };
         return output::print(output.format, &report, |out| {
-            writeln!(out, "{} is listed and captured again, wherever its agent still has it.", target.id)
+            writeln!(
+                out,
+                "{} may be listed and captured again. It comes back only where its agent still has it.",
+                target.id
+            )
         });
     }
     let find = || {

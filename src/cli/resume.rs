@@ -68,7 +68,7 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
     let (catalog, sure) = history.recovering(|| match (&arguments.id, &arguments.filter) {
         (Some(id), _) => fresh::lookup(history, id).map(|(catalog, id)| (catalog, Some(id))),
         (None, Some(query)) => best_match(history, query, can_choose),
-        (None, None) => latest(history, &Filter::default()).map(|(catalog, id)| (catalog, Some(id))),
+        (None, None) => latest(history, &Filter::default(), true).map(|(catalog, id)| (catalog, Some(id))),
     })?;
     let chosen = match sure {
         None => {
@@ -212,7 +212,7 @@ fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Ca
 }
 
 /// This project's latest session. A headless run counts only if it is part of a chain, or there is nothing else.
-pub fn latest(history: &History, filter: &Filter) -> Result<(Arc<Catalog>, SessionId)> {
+pub fn latest(history: &History, filter: &Filter, with_records: bool) -> Result<(Arc<Catalog>, SessionId)> {
     let (catalog, environment, mut filter) = (fresh::complete_catalog(history)?, &history.environment, filter.clone());
     if !filter.names_project() {
         filter.require(vec![Condition::Project(Project::containing(&environment.cwd, environment))]);
@@ -220,7 +220,7 @@ pub fn latest(history: &History, filter: &Filter) -> Result<(Arc<Catalog>, Sessi
     let here = search::list(history, &catalog, &filter, true)?
         .0
         .into_iter()
-        .filter(|entry| entry.about.origin != Origin::Record);
+        .filter(|entry| with_records || entry.about.origin != Origin::Record);
     let latest = here.min_by_key(|entry| entry.about.headless && entry.about.parent.is_none());
     let place = environment.abbreviate(&environment.cwd);
     let id = latest

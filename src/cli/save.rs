@@ -67,10 +67,10 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
     };
     let (catalog, id) = history.recovering(|| match arguments.id.as_deref().or_else(calling) {
         Some(id) => fresh::lookup(history, id),
-        None => resume::latest(history, &arguments.scope.filter(&history.environment)),
+        None => resume::latest(history, &arguments.scope.filter(&history.environment), false),
     })?;
     let entry = &catalog[catalog.require(id)?.root];
-    let saving = capture::save_now(history, &catalog, entry)?;
+    let saving = capture::Saver::new(history)?.save(&catalog, entry)?;
     match (&saving.failure, &saving.summarizer) {
         (Some(cause), _) => output::tell(&format!(
             "Warning: {cause}.\nThe record has its earlier summary, or else an offline one. The next save tries again."
@@ -106,10 +106,10 @@ fn backfill(history: &History, catalog: &Catalog, arguments: &SaveArguments) -> 
     let bar =
         if io::stderr().is_terminal() { fresh::progress_bar().with_message("Saving") } else { ProgressBar::hidden() };
     bar.set_length(entries.len() as u64);
-    let (mut reports, mut unsaved, mut in_a_row) = (Vec::new(), 0, 0);
+    let (saver, mut reports, mut unsaved, mut in_a_row) = (capture::Saver::new(history)?, Vec::new(), 0, 0);
     for entry in bar.wrap_iter(entries.iter().rev()) {
         let warn = |cause: &str| bar.suspend(|| output::tell(&format!("Warning: {}: {cause}", entry.id)));
-        match capture::save_now(history, catalog, entry) {
+        match saver.save(catalog, entry) {
             Ok(saving) => {
                 saving.failure.iter().for_each(|cause| warn(cause));
                 in_a_row = if saving.failure.is_some() {

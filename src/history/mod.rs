@@ -57,7 +57,10 @@ impl History {
     pub fn keep_copies(&self, wanted: impl Fn(&str) -> bool) -> Result<Kept> {
         let mut stores = self.agents_stores(&self.archive().shelves());
         stores.retain(|store| wanted(store.agent.profile().name));
-        self.archive().keep(&stores, &self.environment, &self.memory_root())
+        let kept = self.archive().keep(&stores, &self.environment, &self.memory_root())?;
+        // An index that cannot be used will be built again.
+        let _ = self.index.outdate(&kept.completed);
+        Ok(kept)
     }
 
     pub fn forgotten(&self) -> Forgotten {
@@ -83,8 +86,8 @@ impl History {
     pub fn refresh(&self, patience: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         self.fetch(fetch::PAUSE);
         // Whoever refreshes wants the catalog next, and mostly nothing has changed.
-        let (forgotten, meanwhile) = (&self.forgotten(), &|| _ = self.catalog());
-        self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, forgotten, meanwhile, report })
+        let (forgotten, archive, meanwhile) = (&self.forgotten(), &self.archive(), &|| _ = self.catalog());
+        self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, forgotten, archive, meanwhile, report })
     }
 
     pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
@@ -93,8 +96,9 @@ impl History {
     }
 
     fn read_all_again(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
-        let (patience, forgotten) = (Duration::MAX, &self.forgotten());
-        self.index.refresh(&self.stores(), Refresh { patience, rebuild: true, forgotten, meanwhile: &|| (), report })
+        let (patience, forgotten, archive) = (Duration::MAX, &self.forgotten(), &self.archive());
+        self.index
+            .refresh(&self.stores(), Refresh { patience, rebuild: true, forgotten, archive, meanwhile: &|| (), report })
     }
 
     /// Leaves no trace of forgotten sessions in the cache: not in the index's free pages, nor in the files beside it.

@@ -27,7 +27,7 @@ impl History {
     pub fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>> {
         let (root, source) = self.source(entry)?;
         let mut recorder = Recorder::new(sink);
-        entry.reader.read(&root, &source, &mut recorder)?;
+        self.archive().read(entry.reader, &root, &source, &mut recorder)?;
         Ok(recorder.finish().0)
     }
 

@@ -7,6 +7,7 @@ use std::mem;
 use std::ops::Range;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use foldhash::HashSet;
 use serde_json::Value;
 
 use super::inversion;
@@ -64,14 +65,24 @@ impl<'a> Harvest<'a> {
     }
 
     /// The row of one of the current source's sessions. Words count only for those that have one.
-    pub fn row(&mut self, part: usize) -> i64 {
+    fn row(&mut self, part: usize) -> i64 {
         let rows = self.rows;
         *self.part(part).row.get_or_insert_with(|| rows.fetch_add(1, Ordering::Relaxed))
     }
 
-    pub fn end_source(&mut self) {
+    /// Returns the rows of the sessions that are kept. Of the others, such as forgotten ones, no word is left.
+    pub fn end_source(&mut self, kept: impl Iterator<Item = usize>) -> Vec<i64> {
+        let rows: Vec<i64> = kept.map(|part| self.row(part)).collect();
+        let kept: HashSet<&i64> = rows.iter().collect();
+        let dropped = self.parts.iter_mut().filter_map(|part| part.row.take_if(|row| !kept.contains(row)));
+        let dropped: HashSet<i64> = dropped.collect();
+        // They were given rows when a segment had to be sealed in the middle of the source.
+        for segment in self.sealed.iter_mut().filter(|_| !dropped.is_empty()) {
+            *segment = Segment::merged(std::slice::from_ref(segment), |row| !dropped.contains(&row));
+        }
         self.finished.append(&mut self.parts);
         self.epoch += 1;
+        rows
     }
 
     /// Whether it holds this many percent of what it may.
@@ -124,6 +135,10 @@ impl<'a> Harvest<'a> {
 }
 
 impl Sink for Harvest<'_> {
+    fn wants_lines(&self) -> bool {
+        false
+    }
+
     fn input(&mut self, spot: Spot, input: Value) -> Value {
         text::for_each_leaf(&input, &mut |leaf| self.add(spot, false, leaf));
         Value::Null
@@ -149,9 +164,14 @@ mod tests {
         let rows = AtomicI64::new(0);
         let mut harvest = Harvest::new(&rows, readers);
         read(&mut harvest);
-        harvest.row(0);
+        harvest.end_source([0].into_iter());
         harvest.seal();
-        harvest.take_sealed().iter().flat_map(Segment::entries).collect()
+        harvest
+            .take_sealed()
+            .iter()
+            .flat_map(Segment::words)
+            .map(|(word, keys)| (word.into(), keys.collect()))
+            .collect()
     }
 
     fn words(entries: Vec<(String, Vec<i64>)>) -> String {
@@ -175,10 +195,9 @@ mod tests {
     fn a_word_is_noted_for_each_session_and_side_that_has_it() {
         let entries = harvested(1, |harvest| {
             harvest.output(at(1), "both first");
-            harvest.row(0);
-            harvest.end_source();
+            harvest.end_source([0].into_iter());
             harvest.output(at(1), "failed");
-            harvest.end_source();
+            harvest.end_source([].into_iter());
             harvest.output(at(1), "Both");
             harvest.input(at(1), "both".into());
         });
@@ -194,6 +213,17 @@ mod tests {
             harvest.output(at(4), "again kept");
         });
         assert_eq!(entries, [("again".into(), vec![1]), ("kept".into(), vec![1])]);
+    }
+
+    #[test]
+    fn a_large_session_that_is_left_out_leaves_no_word() {
+        let entries = harvested(100, |harvest| {
+            harvest.output(at(1), "kept");
+            harvest.end_source([0].into_iter());
+            harvest.output(at(1), &(0..40_000).map(|number| format!("w{number} ")).collect::<String>());
+            harvest.end_source([].into_iter());
+        });
+        assert_eq!(words(entries), "kept");
     }
 
     #[test]

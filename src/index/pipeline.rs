@@ -13,6 +13,7 @@ use super::document::Document;
 use super::harvest::Harvest;
 use super::segments::Segment;
 use crate::agents::{Source, Store};
+use crate::archive::Archive;
 use crate::forgotten::Forgotten;
 use crate::session::Recorder;
 
@@ -31,6 +32,7 @@ pub struct Job<'a> {
     /// Its row from an earlier reading.
     pub known: Option<i64>,
     pub forgotten: &'a Forgotten,
+    pub archive: &'a Archive,
 }
 
 #[derive(Default)]
@@ -49,7 +51,7 @@ pub struct Reading {
 
 fn read(job: &Job, words: &mut Harvest) -> Result<Reading> {
     let mut recorder = Recorder::new(words);
-    job.store.agent.read(&job.store.root, job.source, &mut recorder)?;
+    job.archive.read(job.store.agent, &job.store.root, job.source, &mut recorder)?;
     let (sessions, problems, mut needs) = recorder.finish();
     let mut documents = Vec::new();
     for (part, session) in sessions.iter().enumerate() {
@@ -85,8 +87,8 @@ fn work<'a>(
     let (mut next, mut sealed_at) = (take(), Instant::now());
     while let Some(job) = next {
         let mut reading = read_or_report(job, &mut words);
-        reading.documents.iter_mut().for_each(|document| document.row = words.row(document.part));
-        words.end_source();
+        let rows = words.end_source(reading.documents.iter().map(|document| document.part));
+        reading.documents.iter_mut().zip(rows).for_each(|(document, row)| document.row = row);
         next = take();
         // Sealing in the middle of a source puts its words beyond a rewind's reach, so it is done early and here.
         let sealed = next.is_none() || words.is_filled(85) || sealed_at.elapsed() > SEAL_EVERY;

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::cmp::Reverse;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -13,6 +14,7 @@ use super::survey::{Changed, KnownStore, Survey};
 use super::writer::Writer;
 use super::{Index, lock, withheld};
 use crate::agents::{Source, Store};
+use crate::archive::Archive;
 use crate::forgotten::Forgotten;
 
 /// The first commits come soon, so that a browser has rows to show. Later ones are rarer, which is cheaper.
@@ -27,6 +29,8 @@ pub struct Refresh<'a> {
     pub rebuild: bool,
     /// The sessions to leave out.
     pub forgotten: &'a Forgotten,
+    /// Has what the stores have lost of a session that they still hold.
+    pub archive: &'a Archive,
     /// Is run while the stores are looked at.
     pub meanwhile: &'a (dyn Fn() + Sync),
     /// Is told of progress, and stops the work by returning `false`.
@@ -81,8 +85,21 @@ impl Index {
         self.update(survey, options).with_context(|| IndexFault(self.path.clone()))
     }
 
+    /// Has the next refresh read these sources again, each given by its store's root and its key.
+    pub fn outdate(&self, sources: &[(PathBuf, String)]) -> Result<()> {
+        if sources.is_empty() {
+            return Ok(());
+        }
+        let lock = lock::open(&self.path)?;
+        lock::acquire(&lock, Duration::MAX, || false)?;
+        let mut writer = Writer::open(&self.path)?;
+        sources.iter().try_for_each(|(root, key)| writer.outdate(root, key))?;
+        writer.finish()
+    }
+
     fn update(&self, survey: Survey, options: Refresh) -> Result<Freshness> {
-        let (forgotten, outdated) = (options.forgotten, self.sources_with(options.forgotten)?);
+        let (forgotten, archive, outdated) =
+            (options.forgotten, options.archive, self.sources_with(options.forgotten)?);
         let mut writer = Writer::open(&self.path)?;
         if options.rebuild {
             writer.clear()?;
@@ -98,7 +115,14 @@ impl Index {
                 if known.as_ref().is_none_or(|known| {
                     known.fingerprint != Some(fingerprints.of(source, &known.needs)) || outdated.contains(&known.row)
                 }) {
-                    jobs.push(Job { store, store_row, source, known: known.map(|known| known.row), forgotten });
+                    jobs.push(Job {
+                        store,
+                        store_row,
+                        source,
+                        known: known.map(|known| known.row),
+                        forgotten,
+                        archive,
+                    });
                 }
             }
             if scan.failures.is_empty() {

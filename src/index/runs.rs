@@ -1,9 +1,11 @@
 //! Numbering the runs of letters in tool text. Every run of every transcript passes through here.
 
+use std::hash::BuildHasher;
 use std::mem;
 use std::ops::Range;
 
 use foldhash::HashMap;
+use foldhash::fast::FixedState;
 
 use crate::session::{digest, words};
 
@@ -45,7 +47,7 @@ fn key(text: &[u8], run: Range<usize>) -> u64 {
         masks
     };
     match text[run.start..].first_chunk::<16>().zip(MASKS.get(run.len())) {
-        Some((bytes, mask)) => digest(u128::from_le_bytes(*bytes) & mask),
+        Some((bytes, mask)) => FixedState::default().hash_one(u128::from_le_bytes(*bytes) & mask),
         None => digest(&text[run]),
     }
 }

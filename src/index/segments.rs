@@ -40,8 +40,9 @@ type Entry<'a> = (&'a str, &'a [u8]);
 
 fn entries(mut block: &[u8]) -> impl Iterator<Item = postcard::Result<Entry<'_>>> {
     std::iter::from_fn(move || {
-        let taken = (!block.is_empty()).then(|| postcard::take_from_bytes(std::mem::take(&mut block)))?;
-        Some(taken.map(|(entry, rest)| (entry, block = rest).0))
+        let taken = (!block.is_empty()).then(|| postcard::take_from_bytes(block))?;
+        block = taken.as_ref().map_or(&[], |(_, rest)| rest);
+        Some(taken.map(|(entry, _)| entry))
     })
 }
 
@@ -126,16 +127,48 @@ impl Segment {
     }
 
     pub fn write(&self, database: &Connection) -> Result<()> {
+        if self.blocks.is_empty() {
+            return Ok(());
+        }
         let values = params![self.base, self.bytes() as i64, postcard::to_stdvec(&self.rows)?];
         let id = database.prepare_cached("INSERT INTO segments VALUES (NULL, ?, ?, ?)")?.insert(values)?;
         let mut insert = database.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?)")?;
         Ok(self.blocks.iter().try_for_each(|(last, block)| insert.execute(params![id, last, block]).map(drop))?)
     }
 
-    #[cfg(test)]
-    pub fn entries(&self) -> Vec<(String, Vec<i64>)> {
-        let all = self.blocks.iter().flat_map(|(_, block)| entries(block)).map(Result::unwrap);
-        all.map(|(word, gaps)| (word.to_owned(), Keys { latest: self.base, gaps }.collect())).collect()
+    /// Reads a segment, and deletes it from the database.
+    fn take(database: &Connection, id: i64) -> Result<Self> {
+        let mut blocks = database.prepare_cached("SELECT last, block FROM blocks WHERE segment = ? ORDER BY last")?;
+        let blocks = blocks.query_map([id], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?;
+        database.execute("DELETE FROM blocks WHERE segment = ?", [id])?;
+        let segment =
+            database.query_row_and_then("DELETE FROM segments WHERE id = ? RETURNING base, rows", [id], |row| {
+                anyhow::Ok(Self { base: row.get(0)?, rows: decode_required(row, 1)?, blocks })
+            })?;
+        segment.blocks.iter().flat_map(|(_, block)| entries(block)).try_for_each(|entry| entry.map(drop))?;
+        Ok(segment)
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = (&str, Keys<'_>)> {
+        let all = self.blocks.iter().flat_map(|(_, block)| entries(block)).flatten();
+        all.map(|(word, gaps)| (word, Keys { latest: self.base, gaps }))
+    }
+
+    /// One segment in place of several, with only the rows that are wanted.
+    pub fn merged(segments: &[Self], is_wanted: impl Fn(i64) -> bool) -> Self {
+        let mut rows: Vec<i64> =
+            segments.iter().flat_map(|it| it.rows.iter().copied()).filter(|row| is_wanted(*row)).collect();
+        let mut words: Vec<_> = segments.iter().flat_map(Self::words).collect();
+        rows.sort_unstable();
+        words.sort_by_key(|(word, _)| *word);
+        let (mut merged, mut keys) = (SegmentBuilder::new(rows.iter().map(|row| text_key(*row, false))), Vec::new());
+        for alike in words.chunk_by(|a, b| a.0 == b.0) {
+            keys.extend(alike.iter().flat_map(|(_, keys)| keys.clone()).filter(|key| is_wanted(text_of(*key).0)));
+            keys.sort_unstable();
+            keys.dedup();
+            merged.add(alike[0].0, keys.drain(..));
+        }
+        merged.finish()
     }
 }
 
@@ -178,51 +211,24 @@ pub fn tidy(database: &Connection) -> Result<()> {
     }
     let mut sessions = database.prepare("SELECT id FROM sessions")?;
     let live: HashSet<i64> = sessions.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
-    let mut query = database.prepare("SELECT id, base, bytes, rows FROM segments ORDER BY bytes")?;
+    let mut query = database.prepare("SELECT id, bytes, rows FROM segments ORDER BY bytes")?;
     loop {
         let (crowded, mut segments) = (is_crowded()?, query.query([])?);
-        let (mut group, mut bytes, mut kept) = (Vec::new(), 0, Vec::new());
+        let (mut group, mut bytes) = (Vec::new(), 0);
         while let Some(segment) = segments.next()?.filter(|_| bytes < MERGE_BYTES) {
-            let (size, mut rows) = (segment.get::<_, u32>(2)? as usize, decode_required::<Vec<i64>>(segment, 3)?);
-            let before = rows.len();
-            rows.retain(|row| live.contains(row));
+            let (size, rows) = (segment.get::<_, u32>(1)? as usize, decode_required::<Vec<i64>>(segment, 2)?);
+            let is_mostly_gone = rows.iter().filter(|row| live.contains(row)).count() * 2 < rows.len();
             // One that is larger than the rest together would be rewritten again and again for little.
-            if (crowded && size < FULL_BYTES && (group.len() < 4 || size <= bytes)) || rows.len() * 2 < before {
-                group.push((segment.get(0)?, segment.get(1)?));
+            if (crowded && size < FULL_BYTES && (group.len() < 4 || size <= bytes)) || is_mostly_gone {
+                group.push(segment.get(0)?);
                 bytes += size;
-                kept.extend(rows);
             }
         }
         drop(segments);
         if group.is_empty() {
             return Ok(());
         }
-        kept.sort_unstable();
-        merge(database, &group, &kept, &live)?;
+        let group = group.into_iter().map(|id| Segment::take(database, id)).collect::<Result<Vec<_>>>()?;
+        Segment::merged(&group, |row| live.contains(&row)).write(database)?;
     }
-}
-
-/// Replaces segments, each given by its id and base, with one for the sessions in `rows`.
-fn merge(database: &Connection, group: &[(i64, i64)], rows: &[i64], live: &HashSet<i64>) -> Result<()> {
-    let mut blocks: Vec<(i64, Vec<u8>)> = Vec::new();
-    for &(id, base) in group {
-        let mut query = database.prepare_cached("SELECT block FROM blocks WHERE segment = ? ORDER BY last")?;
-        query.query_map([id], |row| Ok((base, row.get(0)?)))?.try_for_each(|block| block.map(|it| blocks.push(it)))?;
-        database.execute("DELETE FROM blocks WHERE segment = ?", [id])?;
-        database.execute("DELETE FROM segments WHERE id = ?", [id])?;
-    }
-    let mut words = Vec::new();
-    for (base, block) in &blocks {
-        entries(block)
-            .try_for_each(|entry| entry.map(|(word, gaps)| words.push((word, Keys { latest: *base, gaps }))))?;
-    }
-    words.sort_by_key(|(word, _)| *word);
-    let (mut merged, mut keys) = (SegmentBuilder::new(rows.iter().map(|row| text_key(*row, false))), Vec::new());
-    for alike in words.chunk_by(|a, b| a.0 == b.0) {
-        keys.extend(alike.iter().flat_map(|(_, keys)| keys.clone()).filter(|key| live.contains(&text_of(*key).0)));
-        keys.sort_unstable();
-        keys.dedup();
-        merged.add(alike[0].0, keys.drain(..));
-    }
-    if rows.is_empty() { Ok(()) } else { merged.finish().write(database) }
 }

@@ -70,6 +70,12 @@ impl Writer {
         Ok(())
     }
 
+    pub fn outdate(&mut self, root: &Path, key: &str) -> Result<()> {
+        self.database.execute("UPDATE stores SET stamp = NULL WHERE root = ?", [root.as_os_str().as_bytes()])?;
+        self.database.execute("UPDATE sources SET fingerprint = NULL WHERE key = ?", [key])?;
+        Ok(())
+    }
+
     pub fn remove_store(&mut self, row: i64) -> Result<()> {
         self.known_sources(row)?.values().try_for_each(|source| self.remove_source(source.row))?;
         self.database.execute("DELETE FROM stores WHERE id = ?", [row])?;

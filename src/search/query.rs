@@ -119,7 +119,9 @@ impl Query {
             "file" => vec![Condition::File(lower)],
             "since" | "until" => {
                 match When::parse(value, &now()) {
-                    Ok(when) if (key == "since") != item.negated => self.filter.since = Some(when.start),
+                    Ok(when) if item.negated && key == "since" => self.filter.until = Some(when.start.plus_millis(-1)),
+                    Ok(when) if item.negated => self.filter.since = Some(when.end.plus_millis(1)),
+                    Ok(when) if key == "since" => self.filter.since = Some(when.start),
                     Ok(when) => self.filter.until = Some(when.end),
                     Err(cause) => self.remarks.push(format!("{key}: is left out: {cause}")),
                 }

@@ -31,12 +31,14 @@ use everywhere::history::History;
 use everywhere::index::Catalog;
 use everywhere::search::Filter;
 use everywhere::session::SessionId;
+use ratatui::buffer::Buffer;
 
 pub use keys::Keymap;
 
 use self::app::{App, Setup};
 use self::event::{Effect, Event, Results};
-use self::terminal::Screen;
+use self::terminal::{Screen, Takeover};
+use self::theme::Theme;
 use self::workers::Workers;
 
 /// A first frame with rows in it is worth this wait.
@@ -75,20 +77,24 @@ pub fn browse(
 ) -> Result<Ending> {
     let (keymap, history) = (Keymap::new(&history.config)?, Arc::clone(history));
     let (sender, events) = crossbeam_channel::bounded(1024);
-    let (mut screen, theme) = Screen::enter(&history, &sender)?;
+    let ((takeover, signals), theme) = (Takeover::new(history.config.mouse)?, terminal::likely_theme(&history));
     let folders = history.folders.iter().map(|it| (it.agent, history.environment.abbreviate(&it.root))).collect();
     let setup =
         Setup { keymap, theme, environment: history.environment.clone(), folders, narrowed, target, directory, demo };
-    let mut app = App::new(setup, query, screen.size()?);
-    // Nothing else is started until these rows are on the screen.
+    let mut app = App::new(setup, query, crossterm::terminal::size()?.into());
+    // Nothing else is done until these rows are on the screen.
     let front = (query.is_empty() && filter == Filter::default()).then(|| history.index.front(history.agents));
-    if let Some(front) = front.flatten() {
+    let sketched = front.flatten().map_or_else(Buffer::default, |front| {
         app.list.replace(Results::ahead(front), false);
-        screen.draw(|frame| view::draw(frame, &app))?;
-    }
-    screen.listen(&sender);
+        view::list_alone(&app)
+    });
+    takeover.sketch(&sketched)?;
     let workers = Workers::start(&history, filter, &sender);
     workers.search(event::Request::first(query));
+    // Searching needs no terminal, so it goes on while the terminal is asked for its colors.
+    app.set_theme(Theme { light: takeover.is_light(&history, theme, &sender)?, ..theme });
+    terminal::listen(signals, &sender);
+    let mut screen = Screen::new(takeover, &sketched)?;
     let mut browser = Browser { app, history, workers, events };
     let mut first = browser.events.recv_timeout(FIRST_ROWS).ok();
     let mut refreshing = false;

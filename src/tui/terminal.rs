@@ -1,8 +1,8 @@
 //! Taking over the terminal, and giving it back whatever happens.
 
 use std::io::{self, BufWriter, Stdout};
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
 use anyhow::{Context, Result};
 use crossbeam_channel::Sender;
@@ -13,7 +13,9 @@ use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use everywhere::config;
 use everywhere::history::History;
-use ratatui::backend::CrosstermBackend;
+use everywhere::present::columns;
+use ratatui::backend::{Backend as _, CrosstermBackend};
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::{Rect, Size};
 use ratatui::{Frame, Terminal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
@@ -23,10 +25,20 @@ use terminal_colorsaurus::{QueryOptions, ThemeMode};
 use super::event::Event;
 use super::theme::{Depth, Theme};
 
-pub struct Screen {
-    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+/// The terminal in raw mode, on its other screen. It is given back when this is dropped.
+pub struct Takeover {
     mouse: bool,
-    signals: Option<Signals>,
+}
+
+pub struct Screen {
+    terminal: Terminal<Backend>,
+    takeover: Takeover,
+}
+
+type Backend = CrosstermBackend<BufWriter<Stdout>>;
+
+fn backend() -> Backend {
+    CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()))
 }
 
 fn take_over(mouse: bool) -> io::Result<()> {
@@ -42,8 +54,9 @@ fn give_back() {
     }
 }
 
-impl Screen {
-    pub fn enter(history: &History, events: &Sender<Event>) -> Result<(Self, Theme)> {
+impl Takeover {
+    /// Also returns the signals, which from here on no longer end the program.
+    pub fn new(mouse: bool) -> Result<(Self, Signals)> {
         let usual = std::panic::take_hook();
         // The panics of other threads are caught, and reported as errors.
         std::panic::set_hook(Box::new(move |panic| {
@@ -52,31 +65,68 @@ impl Screen {
                 usual(panic);
             }
         }));
-        let signals = Some(Signals::new([SIGTERM, SIGHUP, SIGINT])?);
-        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
-        let screen = Self { terminal: Terminal::new(backend)?, mouse: history.config.mouse, signals };
-        take_over(screen.mouse).context("cannot take over the terminal")?;
+        let (signals, takeover) = (Signals::new([SIGTERM, SIGHUP, SIGINT])?, Self { mouse });
+        take_over(mouse).context("cannot take over the terminal")?;
+        Ok((takeover, signals))
+    }
+
+    /// Draws a part of the screen, for less than it costs to make a [`Screen`].
+    pub fn sketch(&self, part: &Buffer) -> Result<()> {
+        // The cell after a wide character is covered by it.
+        let mut covered = 0;
+        let cells = part.area.positions().map(|at| (at.x, at.y, &part[at]));
+        let drawn = cells.filter(|(.., cell)| {
+            mem::replace(&mut covered, columns::width(cell.symbol())) < 2 && **cell != Cell::EMPTY
+        });
+        let mut backend = backend();
+        backend.hide_cursor().and_then(|()| backend.draw(drawn))?;
+        Ok(backend.flush()?)
+    }
+
+    /// Asks the terminal for its background, unless that does not matter or is configured.
+    pub fn is_light(&self, history: &History, theme: Theme, events: &Sender<Event>) -> Result<bool> {
+        if history.config.theme != config::Theme::Auto || theme.depth == Depth::None {
+            return Ok(theme.light);
+        }
         // What was typed ahead would be mistaken for the terminal's answer.
         while event::poll(Duration::ZERO)? && !events.is_full() {
             let _ = events.try_send(Event::Input(event::read()?));
         }
-        Ok((screen, theme(history)))
+        let mut options = QueryOptions::default();
+        // An answer that came after we gave up would be typed into the query.
+        options.timeout =
+            Duration::from_millis(if history.environment.variable("SSH_TTY").is_some() { 1000 } else { 100 });
+        Ok(terminal_colorsaurus::theme_mode(options).is_ok_and(|mode| mode == ThemeMode::Light))
     }
+}
 
-    /// From here on, input and signals arrive as events.
-    pub fn listen(&mut self, events: &Sender<Event>) {
-        let Some(mut signals) = self.signals.take() else { return };
-        let (input, signalled) = (events.clone(), events.clone());
-        thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(Event::Quit).ok()));
-        thread::spawn(move || {
-            let is_idle_motion = |event: &event::Event| {
-                event
-                    .as_mouse_event()
-                    .is_some_and(|it| matches!(it.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)))
-            };
-            let read = std::iter::from_fn(|| event::read().ok()).filter(|event| !is_idle_motion(event));
-            read.map(Event::Input).chain([Event::Quit]).try_for_each(|event| input.send(event).ok())
-        });
+impl Drop for Takeover {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
+
+/// From here on, input and signals arrive as events.
+pub fn listen(mut signals: Signals, events: &Sender<Event>) {
+    let (input, signalled) = (events.clone(), events.clone());
+    thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(Event::Quit).ok()));
+    thread::spawn(move || {
+        let is_idle_motion = |event: &event::Event| {
+            event.as_mouse_event().is_some_and(|it| matches!(it.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)))
+        };
+        let read = std::iter::from_fn(|| event::read().ok()).filter(|event| !is_idle_motion(event));
+        read.map(Event::Input).chain([Event::Quit]).try_for_each(|event| input.send(event).ok())
+    });
+}
+
+impl Screen {
+    /// `sketched` is what is on the screen already.
+    pub fn new(takeover: Takeover, sketched: &Buffer) -> Result<Self> {
+        let mut terminal = Terminal::new(backend())?;
+        let known = terminal.current_buffer_mut();
+        sketched.area.intersection(known.area).positions().for_each(|at| known[at] = sketched[at].clone());
+        terminal.swap_buffers();
+        Ok(Self { terminal, takeover })
     }
 
     pub fn size(&self) -> Result<Size> {
@@ -98,32 +148,18 @@ impl Screen {
     pub fn suspend(&mut self) -> Result<Event> {
         give_back();
         signal_hook::low_level::raise(SIGTSTP)?;
-        take_over(self.mouse)?;
+        take_over(self.takeover.mouse)?;
         self.clear()
     }
 }
 
-impl Drop for Screen {
-    fn drop(&mut self) {
-        give_back();
-    }
-}
-
-fn theme(history: &History) -> Theme {
+/// The theme as far as it is known without asking the terminal.
+pub fn likely_theme(history: &History) -> Theme {
     let variable = |name| history.environment.variable(name);
     let depth = match variable("COLORTERM").and_then(|value| value.to_str()) {
         _ if variable("NO_COLOR").is_some() => Depth::None,
         Some("truecolor" | "24bit") => Depth::True,
         _ => Depth::Palette,
     };
-    let light = match history.config.theme {
-        config::Theme::Auto if depth != Depth::None => {
-            let mut options = QueryOptions::default();
-            // An answer that came after we gave up would be typed into the query.
-            options.timeout = Duration::from_millis(if variable("SSH_TTY").is_some() { 1000 } else { 100 });
-            terminal_colorsaurus::theme_mode(options).is_ok_and(|mode| mode == ThemeMode::Light)
-        }
-        chosen => chosen == config::Theme::Light,
-    };
-    Theme { light, depth }
+    Theme { light: history.config.theme == config::Theme::Light, depth }
 }

@@ -108,6 +108,68 @@ fn a_codex_fork_comes_back_with_its_base() {
 }
 
 #[test]
+fn a_live_fork_is_read_with_its_deleted_base() {
+    let home = Home::new();
+    let parent = Codex::new(1, json!({})).prompt("Shared").reply("Ok");
+    let base = json!({"history_base": {"thread_id": thread(1), "end_ordinal_exclusive": parent.ordinal}});
+    let parent = parent.write(&home);
+    home.text(&["setup", "--yes"]);
+    fs::remove_file(parent).unwrap();
+    let fork = Codex::new(2, base).prompt("Own").reply("Ok");
+    fork.write(&home);
+    home.text(&["index"]);
+    home.text(&["sweep"]);
+    assert_eq!(home.show(&thread(2))["prompt_count"], 2, "the index should have read it again");
+    fork.prompt("Not yet archived").write(&home);
+    assert_eq!(prompts(&home.show(&thread(2))), ["Shared", "Own", "Not yet archived"]);
+}
+
+#[test]
+fn side_files_that_are_deleted_before_their_session_are_still_read() {
+    let (home, session) = shop();
+    let preview = "<persisted-output>\nFull output saved to: /x/first/tool-results/big.txt\n</persisted-output>";
+    session.bash("cat big", preview).write(&home);
+    home.write(".claude/projects/p/first/tool-results/big.txt", "a walrus");
+    home.text(&["setup", "--yes"]);
+    let before = home.show("first");
+    delete(&home, ".claude/projects/p/first");
+    assert_eq!((home.show("first"), home.found("walrus")), (before, vec!["first".to_owned()]));
+}
+
+#[test]
+fn a_log_that_is_begun_anew_goes_on_from_its_copy_but_an_edited_one_does_not() {
+    let (home, project) = (shop().0, "/work/shop");
+    let part = |day: u32, text: &str| Claude::new("a").within(project).on(day).prompt(text).with(json!({"uuid": text}));
+    part(1, "Secret").write(&home);
+    home.text(&["setup", "--yes"]);
+    for (session, expected) in [
+        (part(1, "Scrubbed"), &["Scrubbed"][..]),
+        (part(2, "Second").with(json!({"parentUuid": "Scrubbed"})), &["Scrubbed", "Second"]),
+        (part(3, "Third").with(json!({"parentUuid": "Second"})), &["Scrubbed", "Second", "Third"]),
+    ] {
+        session.write(&home);
+        home.text(&["index"]);
+        home.text(&["sweep"]);
+        assert_eq!((prompts(&home.show("a")), home.found("scrubbed").len()), (expected.into(), 1));
+    }
+    delete(&home, ".claude/projects");
+    home.text(&["resume", "a", "--dir", ".", "--no-launch"]);
+    delete(&home, ARCHIVE);
+    assert_eq!(prompts(&home.show("a")), ["Scrubbed", "Second", "Third"]);
+}
+
+#[test]
+fn saving_by_hand_brings_the_copy_up_to_date() {
+    let (home, session) = shop();
+    session.write(&home);
+    home.text(&["setup", "--yes"]);
+    let path = session.prompt("One more thing").write(&home);
+    home.text(&["save", "first"]);
+    fs::remove_file(path).unwrap();
+    assert_eq!(prompts(&home.show("first")).last(), Some(&"One more thing"));
+}
+
+#[test]
 fn gemini_gets_a_fresh_last_updated_in_its_own_projects_folder() {
     let home = Home::new();
     home.install_echo("gemini");

@@ -15,7 +15,8 @@ pub fn belongings(root: &Path, source: &Source) -> Belongings {
     let folder = source.key.strip_suffix(".jsonl").unwrap_or(&source.key);
     // Sub-agents are sources of their own.
     let beside = files_in(root, folder).into_iter().filter(|file| !file.starts_with(&format!("{folder}/subagents/")));
-    Belongings::of(source).with(beside).with([format!("{folder}.meta.json")]).with(named_outputs(root, folder))
+    let own = Belongings { piecemeal: true, ..Belongings::of(source) };
+    own.with(beside).with([format!("{folder}.meta.json")]).with(named_outputs(root, folder))
 }
 
 /// A sub-agent's large outputs lie in its session's folder, and those that a fork inherited in its parent's.

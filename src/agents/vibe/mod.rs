@@ -109,7 +109,7 @@ impl Agent for Vibe {
                 // A sub-agent is linked to its session by that one's `meta.json`.
                 let owner = key.split('/').next().unwrap_or(key);
                 let side = vec![format!("{key}/{META}"), format!("{owner}/{META}")];
-                Belongings { own: vec![format!("{key}/{MESSAGES}")], side, incomplete: false }
+                Belongings { own: vec![format!("{key}/{MESSAGES}")], side, ..Belongings::default() }
             }
             false => Belongings::of(source),
         })

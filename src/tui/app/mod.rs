@@ -104,6 +104,11 @@ impl App {
         }
     }
 
+    pub fn set_theme(&mut self, theme: Theme) {
+        self.setup.theme = theme;
+        self.query.set_placeholder_style(theme.faint());
+    }
+
     pub fn panes(&self) -> Panes {
         Panes::new(self.size, self.reading, self.full_screen, super::view::header_lines(self.preview.family()))
     }

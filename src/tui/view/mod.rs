@@ -36,6 +36,13 @@ pub fn draw(frame: &mut Frame, app: &App) {
     }
 }
 
+pub fn list_alone(app: &App) -> Buffer {
+    let area = app.panes().list;
+    let mut buffer = Buffer::empty(area);
+    list::draw(&mut buffer, app, area);
+    buffer
+}
+
 /// Draws lines from the top of an area, as far as they fit.
 fn put(buffer: &mut Buffer, area: Rect, lines: impl IntoIterator<Item = Styled>) {
     for (row, line) in area.rows().zip(lines) {

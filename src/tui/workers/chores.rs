@@ -49,7 +49,7 @@ fn carry_out(history: &History, chore: Chore, tell: &mut dyn FnMut(Event)) -> Re
             tell(Event::Indexed);
             Status::Done(format!("Forgot it; `everywhere forget --undo {}` allows capturing it again", target.id))
         }
-        Chore::Save { catalog, entry } => match capture::save_now(history, &catalog, &catalog[entry])? {
+        Chore::Save { catalog, entry } => match capture::Saver::new(history)?.save(&catalog, &catalog[entry])? {
             save::Saving { failure: Some(cause), .. } => {
                 Status::Problem(format!("Saved without a new summary: {cause}"))
             }
