@@ -17,7 +17,7 @@ use crate::session::{Body, Sink, Spot, text, words};
 
 /// What all readers together may hold before they seal it.
 const MOST_RUNS: usize = 300_000;
-const MOST_USES: usize = 2_400_000;
+const MOST_USES: usize = 3_000_000;
 const MOST_LETTERS: usize = 8 << 20;
 /// Text is taken in pieces of about this size, so that one huge output cannot outgrow those limits.
 const PIECE: usize = 64 << 10;
@@ -135,10 +135,6 @@ impl<'a> Harvest<'a> {
 }
 
 impl Sink for Harvest<'_> {
-    fn wants_lines(&self) -> bool {
-        false
-    }
-
     fn input(&mut self, spot: Spot, input: Value) -> Value {
         text::for_each_leaf(&input, &mut |leaf| self.add(spot, false, leaf));
         Value::Null

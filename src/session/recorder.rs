@@ -37,11 +37,6 @@ pub trait Sink {
         true
     }
 
-    /// Whether the line breaks in tool output matter to it.
-    fn wants_lines(&self) -> bool {
-        true
-    }
-
     /// Whether reading may stop.
     fn is_done(&self) -> bool {
         false
@@ -95,10 +90,6 @@ impl<'a> Recorder<'a> {
 
     pub fn wants(&self, record: &[u8]) -> bool {
         self.sink.wants(record)
-    }
-
-    pub fn wants_lines(&self) -> bool {
-        self.sink.wants_lines()
     }
 
     pub fn is_done(&self) -> bool {

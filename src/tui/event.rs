@@ -16,6 +16,10 @@ use super::{Chosen, Ending};
 
 pub enum Event {
     Input(crossterm::event::Event),
+    /// The terminal has told its color.
+    Background {
+        light: bool,
+    },
     Results(Results),
     Loaded {
         ticket: u64,

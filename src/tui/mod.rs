@@ -1,6 +1,7 @@
 //! The browser. Events go to the [`App`], which does no I/O and answers with effects; this file carries them out.
 
 mod app;
+mod background;
 mod clipboard;
 mod event;
 mod keys;
@@ -22,7 +23,7 @@ mod workers;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use crossbeam_channel::Receiver;
@@ -36,9 +37,9 @@ use ratatui::buffer::Buffer;
 pub use keys::Keymap;
 
 use self::app::{App, Setup};
+use self::background::Sorter;
 use self::event::{Effect, Event, Results};
 use self::terminal::{Screen, Takeover};
-use self::theme::Theme;
 use self::workers::Workers;
 
 /// A first frame with rows in it is worth this wait.
@@ -89,17 +90,17 @@ pub fn browse(
         view::list_alone(&app)
     });
     takeover.sketch(&sketched)?;
+    let patience = takeover.ask_background(&history, theme)?;
     let workers = Workers::start(&history, filter, &sender);
     workers.search(event::Request::first(query));
-    // Searching needs no terminal, so it goes on while the terminal is asked for its colors.
-    app.set_theme(Theme { light: takeover.is_light(&history, theme, &sender)?, ..theme });
-    terminal::listen(signals, &sender);
+    terminal::listen(signals, Sorter::new(patience.is_some()), &sender);
     let mut screen = Screen::new(takeover, &sketched)?;
-    let mut browser = Browser { app, history, workers, events };
+    let mut browser = Browser { app, history, workers, events, answer_due: patience.map(|it| Instant::now() + it) };
     let mut first = browser.events.recv_timeout(FIRST_ROWS).ok();
     let mut refreshing = false;
     loop {
         if let Some(ending) = browser.handle(first, &mut screen)? {
+            browser.await_answer();
             return Ok(ending);
         }
         screen.draw(|frame| view::draw(frame, &browser.app))?;
@@ -115,12 +116,21 @@ struct Browser {
     history: Arc<History>,
     workers: Workers,
     events: Receiver<Event>,
+    /// Until when the terminal may still tell its background.
+    answer_due: Option<Instant>,
 }
 
 impl Browser {
+    /// An answer that came after the browser has gone would be typed into the shell or the agent.
+    fn await_answer(&self) {
+        let mut events = std::iter::from_fn(|| self.events.recv_deadline(self.answer_due?).ok());
+        events.any(|event| matches!(event, Event::Background { .. }));
+    }
+
     /// Handles all that is waiting before anything is drawn, so that a held key never builds up a backlog.
     fn handle(&mut self, first: Option<Event>, screen: &mut Screen) -> Result<Option<Ending>> {
         let mut pending: VecDeque<Event> = first.into_iter().chain(self.events.try_iter().take(256)).collect();
+        self.answer_due.take_if(|_| pending.iter().any(|event| matches!(event, Event::Background { .. })));
         while let Some(event) = pending.pop_front() {
             if let Event::Failed(cause) = event {
                 bail!(cause);

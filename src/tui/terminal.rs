@@ -9,6 +9,7 @@ use crossbeam_channel::Sender;
 use crossterm::event::{
     self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture, MouseEventKind,
 };
+use crossterm::style::Print;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use everywhere::config;
@@ -20,8 +21,8 @@ use ratatui::layout::{Rect, Size};
 use ratatui::{Frame, Terminal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
-use terminal_colorsaurus::{QueryOptions, ThemeMode};
 
+use super::background::{self, Sorter};
 use super::event::Event;
 use super::theme::{Depth, Theme};
 
@@ -83,20 +84,15 @@ impl Takeover {
         Ok(backend.flush()?)
     }
 
-    /// Asks the terminal for its background, unless that does not matter or is configured.
-    pub fn is_light(&self, history: &History, theme: Theme, events: &Sender<Event>) -> Result<bool> {
-        if history.config.theme != config::Theme::Auto || theme.depth == Depth::None {
-            return Ok(theme.light);
+    /// Asks for the color of the background, unless that does not matter or is configured. Returns how long the answer
+    /// may take.
+    pub fn ask_background(&self, history: &History, theme: Theme) -> Result<Option<Duration>> {
+        let is_open = history.config.theme == config::Theme::Auto && theme.depth != Depth::None;
+        if is_open {
+            execute!(io::stdout(), Print(background::QUESTION))?;
         }
-        // What was typed ahead would be mistaken for the terminal's answer.
-        while event::poll(Duration::ZERO)? && !events.is_full() {
-            let _ = events.try_send(Event::Input(event::read()?));
-        }
-        let mut options = QueryOptions::default();
-        // An answer that came after we gave up would be typed into the query.
-        options.timeout =
-            Duration::from_millis(if history.environment.variable("SSH_TTY").is_some() { 1000 } else { 100 });
-        Ok(terminal_colorsaurus::theme_mode(options).is_ok_and(|mode| mode == ThemeMode::Light))
+        let is_far = history.environment.variable("SSH_TTY").is_some();
+        Ok(is_open.then(|| Duration::from_millis(if is_far { 1000 } else { 100 })))
     }
 }
 
@@ -107,7 +103,7 @@ impl Drop for Takeover {
 }
 
 /// From here on, input and signals arrive as events.
-pub fn listen(mut signals: Signals, events: &Sender<Event>) {
+pub fn listen(mut signals: Signals, mut sorter: Sorter, events: &Sender<Event>) {
     let (input, signalled) = (events.clone(), events.clone());
     thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(Event::Quit).ok()));
     thread::spawn(move || {
@@ -115,7 +111,7 @@ pub fn listen(mut signals: Signals, events: &Sender<Event>) {
             event.as_mouse_event().is_some_and(|it| matches!(it.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)))
         };
         let read = std::iter::from_fn(|| event::read().ok()).filter(|event| !is_idle_motion(event));
-        read.map(Event::Input).chain([Event::Quit]).try_for_each(|event| input.send(event).ok())
+        read.flat_map(|input| sorter.sort(input)).chain([Event::Quit]).try_for_each(|event| input.send(event).ok())
     });
 }
 

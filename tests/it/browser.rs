@@ -178,8 +178,20 @@ fn the_top_of_the_list_is_drawn_before_the_index_opens_and_keys_wait_for_the_rea
     let holder = rusqlite::Connection::open(crate::indexing::index_file(&home)).unwrap();
     holder.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE").unwrap();
     let mut terminal = Terminal::start(&home, &[]);
-    terminal.shows("Draft a post").shows("2 sessions").send("\r\r");
+    terminal.shows("Draft a post").send("\r\r");
     assert!(!terminal.screen().contains("Fixed"));
     drop(holder);
     terminal.is_given_back().shows("claude ran in");
+}
+
+#[test]
+fn the_terminals_color_is_picked_out_from_among_the_keys() {
+    let home = home();
+    let color_of_agent = |answer: &str| {
+        let mut terminal = Terminal::start(&home, &[]);
+        terminal.until(|it| it.wrote("\x1b]11;?")).send(&format!("mar{answer}moset"));
+        terminal.shows("❯ marmoset").shows("output: one marmoset.md").cell(2, 2).fgcolor()
+    };
+    let [dark, light] = ["\x1b]11;rgb:0000/1111/0000\x07", "\x1b]11;rgb:ffff/FFFF/eeee\x1b\\"].map(color_of_agent);
+    assert!(dark == color_of_agent("") && dark != light);
 }

@@ -59,6 +59,10 @@ impl Terminal {
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
     }
 
+    pub fn cell(&self, row: u16, column: u16) -> &vt100::Cell {
+        self.parser.screen().cell(row, column).unwrap()
+    }
+
     pub fn screen(&self) -> String {
         self.parser.screen().contents()
     }

@@ -33,8 +33,8 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
         subagent,
         ..Reader::default()
     };
-    let mut copies = Default::default();
-    records::for_each_line(&path, recorder, |recorder, line| reader.line(recorder, line, &mut copies))?;
+    let mut copy = Vec::new();
+    records::for_each_line(&path, recorder, |recorder, line| reader.line(recorder, line, &mut copy))?;
     reader.finish(recorder, name, &path);
     Ok(())
 }
@@ -87,12 +87,7 @@ fn is_read(kind: &str) -> bool {
 }
 
 impl Reader {
-    fn line(
-        &mut self,
-        recorder: &mut Recorder,
-        line: &[u8],
-        [copy, second]: &mut [Vec<u8>; 2],
-    ) -> Result<(), json::Error> {
+    fn line(&mut self, recorder: &mut Recorder, line: &[u8], copy: &mut Vec<u8>) -> Result<(), json::Error> {
         let peek = Peek::new(line);
         let injected = || peek.nested("attachment").and_then(Peek::kind).is_some_and(|kind| kind != "queued_command");
         let wanted = || recorder.wants(line) || PERSISTED_FINDER.find(line).is_some();
@@ -100,8 +95,7 @@ impl Reader {
             return Ok(());
         }
         let lean = if peek.kind() == Some("user") { json::blanked(line, &ECHO, copy) } else { None };
-        let leaner = lean.filter(|_| !recorder.wants_lines()).and_then(|lean| json::unbroken(lean, second));
-        let kind = match json::parse::<Row>(leaner.or(lean).unwrap_or(line)) {
+        let kind = match json::parse::<Row>(lean.unwrap_or(line)) {
             Ok(row) if is_read(&row.kind) => {
                 self.row(recorder, row, line);
                 return Ok(());

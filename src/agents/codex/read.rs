@@ -23,10 +23,10 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
     let mut own: Vec<_> = links.iter().map(|link| &link.rollout).filter(|own| own.thread == source.key).collect();
     own.sort_by_key(|rollout| rollout.created());
     own.into_iter().for_each(|rollout| describe(recorder.about(), rollout));
-    let (mut conversation, mut copy) = (Conversation::default(), Vec::new());
+    let mut conversation = Conversation::default();
     for link in &links {
         let mut reader = Reader::new(root, link, link.rollout.thread != source.key, &mut conversation);
-        records::for_each_line(&link.rollout.path, recorder, |recorder, line| reader.line(recorder, line, &mut copy))?;
+        records::for_each_line(&link.rollout.path, recorder, |recorder, line| reader.line(recorder, line))?;
     }
     recorder.about().name = source.name.clone().or(conversation.name);
     Ok(())
@@ -133,16 +133,13 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn line(&mut self, recorder: &mut Recorder, line: &[u8], copy: &mut Vec<u8>) -> Result<(), json::Error> {
+    fn line(&mut self, recorder: &mut Recorder, line: &[u8]) -> Result<(), json::Error> {
         if !recorder.wants(line) {
             return Ok(());
         }
         let peek = Peek::new(line);
         match (peek.kind(), peek.nested("payload").and_then(Peek::kind)) {
             (Some(outer @ "event_msg"), Some(inner)) => self.dispatch(recorder, line, outer, inner)?,
-            (Some(outer @ "response_item"), Some(inner)) if inner.ends_with("_output") && !recorder.wants_lines() => {
-                self.dispatch(recorder, json::unbroken(line, copy).unwrap_or(line), outer, "")?;
-            }
             (Some(outer), _) if outer != "event_msg" => self.dispatch(recorder, line, outer, "")?,
             _ => {
                 let kinds = json::parse::<Envelope<json::Content<Typed>>>(line)?;

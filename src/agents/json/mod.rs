@@ -13,7 +13,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use serde_json::Value;
 
-pub use peek::{Peek, blanked, unbroken};
+pub use peek::{Peek, blanked};
 pub use repair::repair;
 
 use crate::session::Time;

@@ -57,47 +57,9 @@ pub fn blanked<'a>(record: &[u8], field: &memchr::memmem::Finder, copy: &'a mut 
     Some(copy)
 }
 
-/// A copy of a tool's result in which line breaks are spaces, which parses twice as fast. The start stays as it is,
-/// since agents put a few lines of their own there. `None` if it is better left alone.
-pub fn unbroken<'a>(record: &[u8], copy: &'a mut Vec<u8>) -> Option<&'a [u8]> {
-    const START: usize = 640;
-    let (ahead, bytes, one_back, two_back) =
-        (record.get(START + 1..)?, &record[START..], &record[START - 1..], &record[START - 2..]);
-    // A line break also ends a terminal's escape sequence that was left open.
-    if super::mentions(record, "\\u001") {
-        return None;
-    }
-    // Comparing shifted slices lets compilers vectorize it. After another backslash, one may start no escape.
-    let is_break = |before: u8, first: u8, second: u8| (before != b'\\') & (first == b'\\') & (second == b'n');
-    let rest = two_back.iter().zip(one_back).zip(bytes).zip(ahead).map(|(((&two_back, &one_back), &byte), &ahead)| {
-        if is_break(one_back, byte, ahead) | is_break(two_back, one_back, byte) { b' ' } else { byte }
-    });
-    copy.clear();
-    copy.extend_from_slice(&record[..START]);
-    // A break may lie across the start's end.
-    if is_break(two_back[0], one_back[0], bytes[0]) {
-        copy[START - 1] = b' ';
-    }
-    copy.extend(rest);
-    copy.extend(record.last());
-    Some(copy)
-}
-
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-
-    proptest! {
-        #[test]
-        fn only_line_breaks_change(padding in 600_usize..660, text in "[an\\\\\n\"]{0,60}") {
-            let text = "x".repeat(padding) + &text;
-            let (record, mut copy) = (serde_json::to_vec(&text).unwrap(), Vec::new());
-            let read: String = serde_json::from_slice(unbroken(&record, &mut copy).unwrap_or(&record)).unwrap();
-            prop_assert_eq!(read.replace("  ", "\n"), text);
-        }
-    }
 
     #[test]
     fn blanking_ends_where_the_object_does() {

@@ -104,11 +104,6 @@ impl App {
         }
     }
 
-    pub fn set_theme(&mut self, theme: Theme) {
-        self.setup.theme = theme;
-        self.query.set_placeholder_style(theme.faint());
-    }
-
     pub fn panes(&self) -> Panes {
         Panes::new(self.size, self.reading, self.full_screen, super::view::header_lines(self.preview.family()))
     }
@@ -138,6 +133,12 @@ impl App {
         match event {
             Event::Input(Input::Resize(width, height)) => self.size = Size::new(width, height),
             Event::Input(input) => self.receive(input),
+            Event::Background { light } if light != self.setup.theme.light => {
+                self.setup.theme.light = light;
+                self.query.set_placeholder_style(self.setup.theme.faint());
+                self.preview.clear();
+            }
+            Event::Background { .. } => {}
             Event::Results(results) => self.show(results),
             Event::Loaded { ticket, outcome } => {
                 self.preview.loaded(ticket, outcome, self.setup.theme, self.panes().text_size())

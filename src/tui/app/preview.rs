@@ -36,6 +36,10 @@ impl Preview {
         self.reader.as_ref().map_or(&[], |reader| &reader.transcript().family)
     }
 
+    pub fn clear(&mut self) {
+        *self = Self { ticket: self.ticket + 1, ..Self::default() };
+    }
+
     pub fn is_loading(&self) -> bool {
         self.arriving
     }
@@ -43,7 +47,7 @@ impl Preview {
     /// Asks for the selected session if it is not the one here, and for the highlighting that the screen lacks.
     pub fn follow(&mut self, list: &List, size: (usize, usize)) -> Vec<Work> {
         let Some((entry, found)) = list.current() else {
-            *self = Self { ticket: self.ticket + 1, ..Self::default() };
+            self.clear();
             return Vec::new();
         };
         let (catalog, terms, mut work) = (&list.results.catalog, &list.results.terms, Vec::new());
