@@ -1,12 +1,13 @@
 //! Refreshing the index before a command answers.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use everywhere::history::History;
 use everywhere::index::{Catalog, Freshness, LookupError, Progress};
 use everywhere::present::human;
+use everywhere::search::{Query, Search};
 use everywhere::session::{SessionId, text};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -57,7 +58,18 @@ pub fn complete_catalog(history: &History) -> Result<Arc<Catalog>> {
 
 /// The catalog as far as it goes, if another process is in the middle of indexing.
 pub fn catalog(history: &History) -> Result<Arc<Catalog>> {
-    if with_progress_bar(|report| history.refresh(PATIENCE, report))? == Freshness::Unfinished {
+    catalog_with(history, &|_| ())
+}
+
+/// A search of that catalog. It is begun while the stores are looked at, and again only if they have changed.
+pub fn search<'a>(history: &'a History, query: &Query) -> Result<Search<'a>> {
+    let (begin, begun) = (|catalog| Search::new(history, catalog, query.clone()), OnceLock::new());
+    let catalog = catalog_with(history, &|early| _ = begin(early).map(|search| begun.get_or_init(|| search)))?;
+    begun.into_inner().filter(|search| Arc::ptr_eq(search.catalog(), &catalog)).map_or_else(|| begin(catalog), Ok)
+}
+
+fn catalog_with(history: &History, early: &(dyn Fn(Arc<Catalog>) + Sync)) -> Result<Arc<Catalog>> {
+    if with_progress_bar(|report| history.refresh_with(PATIENCE, report, early))? == Freshness::Unfinished {
         output::tell("Indexing is unfinished: another process is still at it, so sessions may be missing.");
     }
     lasting_catalog(history)

@@ -4,6 +4,7 @@ use anyhow::Result;
 use everywhere::capture::State;
 use everywhere::history::History;
 use everywhere::project::Project;
+use everywhere::search::Query;
 use everywhere::{memory, recall, redact};
 
 use super::args::{Format, Page};
@@ -25,9 +26,9 @@ pub fn sync(history: &History, remote: Option<&str>, format: Format) -> Result<(
 
 pub fn recall(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
     std::thread::spawn(redact::warm_up);
-    let query = scope.query(text, &history.environment);
+    let query = Query { redacted: true, ..scope.query(text, &history.environment) };
     let limit = page.limit.map_or(RECALLED, |limit| if limit == 0 { usize::MAX } else { limit });
-    let recalled = history.recovering(|| recall::recall(history, &fresh::catalog(history)?, query.clone(), limit))?;
+    let recalled = history.recovering(|| recall::recall(history, fresh::search(history, &query)?, limit))?;
     output::print(page.output.format, &recalled, |out| write!(out, "{recalled}"))
 }
 

@@ -10,7 +10,7 @@ use everywhere::index::{Catalog, Entry};
 use everywhere::present::columns::fit;
 use everywhere::present::envelope::Envelope;
 use everywhere::present::human;
-use everywhere::search::{self, Hit, Search};
+use everywhere::search::{self, Hit};
 use everywhere::session::{Origin, Time, text};
 
 use super::args::{Format, Page};
@@ -58,8 +58,8 @@ pub fn list(history: &History, scope: &Scope, page: &Page, all: bool) -> Result<
 pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
     let query = scope.query(text, &history.environment);
     history.recovering(|| {
-        let catalog = fresh::catalog(history)?;
-        let mut search = Search::new(history, Arc::clone(&catalog), query.clone())?;
+        let mut search = fresh::search(history, &query)?;
+        let catalog = Arc::clone(search.catalog());
         let results = search.next_page(limit(history, page))?;
         search.remarks().iter().for_each(|remark| output::tell(&format!("Note: {remark}.")));
         let rows = results.iter().map(|found| (&catalog[found.entry], &found.hits[..]));

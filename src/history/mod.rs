@@ -84,9 +84,19 @@ impl History {
 
     /// Brings the index up to date, waiting at most `patience` for another process that is doing the same.
     pub fn refresh(&self, patience: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        self.refresh_with(patience, report, &|_| ())
+    }
+
+    /// Whoever refreshes wants the catalog next, and mostly nothing has changed. So the one that there is, is loaded
+    /// and handed to `early` while the stores are looked at.
+    pub fn refresh_with(
+        &self,
+        patience: Duration,
+        report: &mut dyn FnMut(Progress) -> bool,
+        early: &(dyn Fn(Arc<Catalog>) + Sync),
+    ) -> Result<Freshness> {
         self.fetch(fetch::PAUSE);
-        // Whoever refreshes wants the catalog next, and mostly nothing has changed.
-        let (forgotten, archive, meanwhile) = (&self.forgotten(), &self.archive(), &|| _ = self.catalog());
+        let (forgotten, archive, meanwhile) = (&self.forgotten(), &self.archive(), &|| _ = self.catalog().map(early));
         self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, forgotten, archive, meanwhile, report })
     }
 

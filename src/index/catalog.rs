@@ -70,7 +70,9 @@ impl Catalog {
         let snapshot = database.unchecked_transaction()?;
         let adapters = adapters(&snapshot, agents)?;
         let mut query = snapshot.prepare_cached("SELECT id, store, source, part, facts, settled FROM sessions")?;
-        let (mut rows, mut entries, mut cost) = (query.query([])?, Vec::new(), prices.calculator());
+        let count: u32 = snapshot.query_row("SELECT count(*) FROM sessions", [], |row| row.get(0))?;
+        let (mut rows, mut entries, mut cost) =
+            (query.query([])?, Vec::with_capacity(count as usize), prices.calculator());
         while let Some(row) = rows.next()? {
             let store = row.get(1)?;
             let Some(&(reader, shelved)) = adapters.get(&store) else { continue };

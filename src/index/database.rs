@@ -58,6 +58,13 @@ pub fn open(path: &Path) -> Result<Connection> {
     Ok(database)
 }
 
+/// A page is seldom read twice, and reusing a few buffers is quicker than touching new memory for each.
+pub fn open_to_read(path: &Path) -> Result<Connection> {
+    let database = open(path)?;
+    database.execute_batch("PRAGMA cache_size = 24")?;
+    Ok(database)
+}
+
 /// Builds the file under another name, so that no process ever sees half a schema.
 fn create(path: &Path) -> Result<()> {
     let folder = path.parent().unwrap_or(path);

@@ -17,7 +17,7 @@ use crate::session::{Body, Sink, Spot, text, words};
 
 /// What all readers together may hold before they seal it.
 const MOST_RUNS: usize = 300_000;
-const MOST_USES: usize = 3_000_000;
+const MOST_USES: usize = 2_400_000;
 const MOST_LETTERS: usize = 8 << 20;
 /// Text is taken in pieces of about this size, so that one huge output cannot outgrow those limits.
 const PIECE: usize = 64 << 10;

@@ -104,7 +104,7 @@ impl Index {
         let mut held = self.database.lock().unwrap_or_else(PoisonError::into_inner);
         let attempt = || match &mut *held {
             Some(database) => work(database),
-            empty => work(empty.insert(database::open(&self.path)?)),
+            empty => work(empty.insert(database::open_to_read(&self.path)?)),
         };
         attempt().with_context(|| IndexFault(self.path.clone()))
     }

@@ -18,8 +18,7 @@ use crate::forgotten::Forgotten;
 use crate::session::Recorder;
 
 /// Small, so that readers give way to the writer and it is not left with a backlog to work off alone.
-const QUEUE_BYTES: isize = 3 << 20;
-const LONGEST_GATHERING: Duration = Duration::from_millis(50);
+const QUEUE_BYTES: isize = 512 << 10;
 /// More readers than this only wait for the writer, each holding a session in memory.
 const MOST_READERS: usize = 4;
 /// The most work that an interrupted run loses.
@@ -100,20 +99,6 @@ fn work<'a>(
     }
 }
 
-/// Waits for several readings, since FTS5 is much quicker while its words are in the processor's cache. At first,
-/// when a browser is waiting for rows, it hardly waits.
-fn gather<J>(readings: &mpsc::Receiver<(J, Reading, usize)>, began: Instant) -> Option<Vec<(J, Reading, usize)>> {
-    let mut gathered = vec![readings.recv().ok()?];
-    let (deadline, mut bytes) = (Instant::now() + (began.elapsed() / 8).min(LONGEST_GATHERING), gathered[0].2);
-    while (bytes as isize) < QUEUE_BYTES / 2
-        && let Ok(next) = readings.recv_timeout(deadline.saturating_duration_since(Instant::now()))
-    {
-        bytes += next.2;
-        gathered.push(next);
-    }
-    Some(gathered)
-}
-
 /// Reads the jobs roughly in order, and calls `write` on this thread until it fails or returns `false`.
 /// Sessions take their rows from `rows`.
 pub fn run(jobs: &[Job], rows: &AtomicI64, mut write: impl FnMut(&Job, Reading) -> Result<bool>) -> Result<bool> {
@@ -135,9 +120,9 @@ pub fn run(jobs: &[Job], rows: &AtomicI64, mut write: impl FnMut(&Job, Reading) 
             scope.spawn(move || work(reader, Harvest::new(rows, readers), take, deliver));
         }
         drop(sender);
-        let (mut outcome, began) = (Ok(true), Instant::now());
+        let mut outcome = Ok(true);
         // After a failure the queue is still drained, so that no reader is left waiting for room.
-        for (job, reading, bytes) in std::iter::from_fn(|| gather(&receiver, began)).flatten() {
+        for (job, reading, bytes) in receiver {
             if matches!(outcome, Ok(true)) {
                 outcome = write(job, reading);
             } else {

@@ -132,7 +132,6 @@ impl Index {
             stores.insert(store_row, (*stamp, fingerprints));
         }
         jobs.sort_by_key(|job| Reverse(job.source.stamp.modified));
-        let last_commit = shape_end(&mut jobs);
 
         let (mut done, mut to_retry) = (0, HashSet::default());
         let (mut batch, mut batch_began) = (FIRST_BATCH, Instant::now());
@@ -140,7 +139,7 @@ impl Index {
             writer.write(job, &reading, stores[&job.store_row].1.of(job.source, &reading.needs))?;
             to_retry.extend(reading.retry.then_some(job.store_row));
             done += 1;
-            let is_due = batch_began.elapsed() >= batch || FIRST_COMMITS.contains(&done) || Some(done) == last_commit;
+            let is_due = batch_began.elapsed() >= batch || FIRST_COMMITS.contains(&done);
             let committed = is_due && done < jobs.len();
             if committed {
                 writer.commit()?;
@@ -154,15 +153,6 @@ impl Index {
         writer.finish()?;
         Ok(if finished { Freshness::Fresh { read: jobs.len(), removed } } else { Freshness::Unfinished })
     }
-}
-
-/// Keeps all cores busy to the end of a large run. The oldest sources go from large to small, so that the readers
-/// finish together. Returns after how many the writer should commit, so that little is left for it then.
-fn shape_end(jobs: &mut [Job]) -> Option<usize> {
-    const LARGE_RUN: usize = 200;
-    let start = (jobs.len() >= LARGE_RUN).then(|| jobs.len() - jobs.len() / 8)?;
-    jobs[start..].sort_by_key(|job| Reverse(job.source.stamp.bytes));
-    Some(start + jobs.len() / 100)
 }
 
 /// The fingerprints of a store's sources, each taken together with those of the sources that it needs.

@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use crate::session::{digest, words};
 
 /// Few enough to stay in the processor's nearest caches.
-const RECENT: usize = 1 << 14;
+const RECENT: usize = 1 << 13;
 const WAITING_BYTES: usize = 48 << 10;
 
 /// Runs are known by their digest alone. Among the most that are ever held, two share one about once in 10^9 times.

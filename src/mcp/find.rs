@@ -54,7 +54,8 @@ impl Arguments {
 pub fn recall(reading: &Reading, arguments: &Arguments) -> Result<String> {
     const USUAL: usize = 5;
     let query = arguments.query(&reading.history.environment)?;
-    let mut recalled = recall::recall(reading.history, &reading.catalog, query, arguments.reach(USUAL))?;
+    let search = Search::new(reading.history, Arc::clone(&reading.catalog), Query { redacted: true, ..query })?;
+    let mut recalled = recall::recall(reading.history, search, arguments.reach(USUAL))?;
     let found = recalled.sessions.len();
     if arguments.offset > 0 {
         recalled.notes.clear();

@@ -73,6 +73,14 @@ impl<'a> Search<'a> {
         Ok(Self { plan: Plan::new(history, catalog, query)?, found: 0 })
     }
 
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.plan.catalog
+    }
+
+    pub fn query(&self) -> &Query {
+        &self.plan.query
+    }
+
     /// The terms that are being looked for, which after bending are not those that were typed.
     pub fn terms(&self) -> &[Term] {
         &self.plan.sought.terms
