@@ -108,7 +108,7 @@ def indexing(bench: Bench) -> Rows:
         bench.tool.forget()
         return bench.run("index")
 
-    yield "index", median(cold)
+    yield "index", statistics.median(cold() for _ in range(3))
     bench.tool.forget()
     # A child's peak is never below its parent's size, so a bare interpreter starts it.
     peak = "import os, sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss)"

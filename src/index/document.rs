@@ -272,5 +272,27 @@ fn in_order<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
         });
         whole.extend([&text[copied..], BREAK]);
     }
-    whole + &parts
+    whole += &parts;
+    let starts = starts_in(&whole);
+    whole + &starts
+}
+
+/// Stands, in prose, for every word that starts with these two ASCII letters or digits. FTS5 would merge the positions
+/// of all such words, which takes too long to do as they are typed.
+pub fn start_mark(start: &str) -> Option<String> {
+    (start.len() == 2 && start.is_ascii()).then(|| format!("¦{start}"))
+}
+
+fn starts_in(text: &str) -> String {
+    let (mut seen, mut marks) = ([0_u128; 128], String::new());
+    words::for_each_run(text, |run| {
+        if let [first @ ..0x80, second @ ..0x80, ..] = text.as_bytes()[run] {
+            let [first, second] = [first, second].map(|byte| byte.to_ascii_lowercase());
+            if seen[usize::from(first)] & (1 << second) == 0 {
+                seen[usize::from(first)] |= 1 << second;
+                marks.extend([' ', '¦', first.into(), second.into()]);
+            }
+        }
+    });
+    marks
 }

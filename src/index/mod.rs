@@ -32,7 +32,7 @@ use serde::{Deserialize, Serialize};
 pub use catalog::Catalog;
 pub use database::is_damage;
 pub use details::Detail;
-pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place, SkillEntry};
+pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place, SkillEntry, start_mark};
 pub use entry::{Entry, RecordEntry};
 pub use front::Front;
 pub use lookup::LookupError;

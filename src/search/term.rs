@@ -6,6 +6,7 @@ use memchr::memmem;
 use regex::bytes::Regex;
 
 use super::inflect::inflections;
+use crate::index::start_mark;
 use crate::session::words;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -112,11 +113,18 @@ impl Term {
 
     /// A phrase that covers the term's inflections too, at the price of a few words that are none.
     pub fn broadest_phrase(&self) -> String {
+        // So many words start with so few letters that their nearness would be slow to find, and tell nothing.
+        if self.word().is_some_and(|word| word.len() < 4) {
+            return self.exact().phrase();
+        }
         self.root().filter(|root| root.len() >= 4).map_or_else(|| self.phrase(), |root| format!("\"{root}\"*"))
     }
 
     /// The query for a table with positions.
     pub fn in_order(&self) -> String {
+        if let Some(mark) = self.word().filter(|_| self.prefix && self.parts.len() == 1).and_then(start_mark) {
+            return format!("\"{mark}\"");
+        }
         let spellings = self.spellings().map(|words| format!("\"{}\"{}", words.join(" "), self.star()));
         spellings.chain(self.inflections.iter().map(|form| format!("\"{form}\""))).collect::<Vec<_>>().join(" OR ")
     }

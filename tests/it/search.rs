@@ -240,6 +240,18 @@ fn a_path_from_elsewhere_is_found_by_its_file_name() {
 }
 
 #[test]
+fn two_letters_start_a_word_or_a_part_of_a_name() {
+    let home = Home::new();
+    for (day, (id, text)) in
+        (1..).zip([("word", "Quokka"), ("part", "getQuota"), ("accent", "Qüe"), ("inside", "equal")])
+    {
+        session(id).on(day).reply(text).write(&home);
+    }
+    assert_eq!(home.found("in:reply qu"), ["accent", "part", "word"]);
+    assert!(home.found("in:reply \"qu\"").is_empty());
+}
+
+#[test]
 fn a_slip_inside_a_term_of_several_words_is_mended() {
     let home = Home::new();
     session("a").bash("git receive-pack < deploy.yaml", "").write(&home);
