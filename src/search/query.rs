@@ -73,7 +73,8 @@ impl Query {
             query.phrase = Term::new(&query.terms.iter().map(|term| &*term.text).collect::<Vec<_>>().join(" "));
         }
         if open_ended {
-            query.terms.last_mut().into_iter().chain(&mut query.phrase).for_each(Term::allow_longer);
+            let phrase = query.phrase.as_mut().filter(|phrase| !phrase.ends_briefly());
+            query.terms.last_mut().into_iter().chain(phrase).for_each(Term::allow_longer);
         }
         let mut seen = foldhash::HashSet::default();
         query.terms.retain(|term| seen.insert(term.key()));

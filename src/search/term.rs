@@ -78,6 +78,11 @@ impl Term {
         self.prefix
     }
 
+    /// Whether so many words start like its last one that finding where they stand is slow, and tells nothing.
+    pub fn ends_briefly(&self) -> bool {
+        self.words.last().is_some_and(|word| word.len() < 4)
+    }
+
     pub fn exact(&self) -> Self {
         Self { prefix: false, ..self.clone() }
     }
@@ -113,8 +118,7 @@ impl Term {
 
     /// A phrase that covers the term's inflections too, at the price of a few words that are none.
     pub fn broadest_phrase(&self) -> String {
-        // So many words start with so few letters that their nearness would be slow to find, and tell nothing.
-        if self.word().is_some_and(|word| word.len() < 4) {
+        if self.ends_briefly() {
             return self.exact().phrase();
         }
         self.root().filter(|root| root.len() >= 4).map_or_else(|| self.phrase(), |root| format!("\"{root}\"*"))
