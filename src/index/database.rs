@@ -55,6 +55,9 @@ pub fn open(path: &Path) -> Result<Connection> {
     let database =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     database.busy_timeout(Duration::from_secs(10))?;
+    // A killed process loses nothing without syncing. A power cut may damage the file, which is then rebuilt. Readers
+    // matter too, since the last to close moves the log into the file.
+    database.execute_batch("PRAGMA synchronous = OFF")?;
     Ok(database)
 }
 

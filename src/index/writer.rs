@@ -37,8 +37,7 @@ impl Writer {
     pub fn open(path: &Path) -> Result<Self> {
         let database = database::open(path)?;
         leftovers::remove_beside(path, leftovers::WEEK);
-        // A killed process loses nothing without syncing. A power cut may damage the file, which is then rebuilt.
-        database.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE")?;
+        database.execute_batch("PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE")?;
         let rows = Arc::new(AtomicI64::new(database.query_row("SELECT next_row FROM counter", [], |row| row.get(0))?));
         Ok(Self { database, replaced: Vec::new(), rows, unsealed: HashMap::default() })
     }
