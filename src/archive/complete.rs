@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::manifest::Manifest;
 use super::restore::Unpacked;
-use super::shelf::stem;
+use super::shelf::{manifest_name, stem};
 use super::{Archive, Shelf};
 use crate::agents::{Agent, Source};
 use crate::session::Recorder;
@@ -27,10 +27,6 @@ impl Archive {
 }
 
 impl Shelf {
-    fn latest(&self, key: &str) -> Option<Manifest> {
-        Manifest::load(&self.manifest(&stem(key), 0)).ok()?
-    }
-
     /// Whether the store has lost the start of a source, a side file of it, or a source that it continues.
     pub(super) fn has_more(&self, copy: &Manifest, root: &Path) -> bool {
         let is_gone = |path: &String| !root.join(path).exists();
@@ -58,6 +54,6 @@ impl Shelf {
             };
             written.with_context(|| format!("cannot write {}", place.display()))?;
         }
-        self.unpack_into(unpacked, &[format!("{stem}.json")], |_| true)
+        self.unpack_into(unpacked, &[manifest_name(&stem, 0)], |_| true)
     }
 }

@@ -11,7 +11,7 @@ use foldhash::HashSet;
 use tempfile::TempDir;
 
 use super::manifest::{Content, Manifest};
-use super::shelf::{stem, stem_of};
+use super::shelf::{manifest_name, stem, stem_of};
 use super::{Shelf, chunks};
 use crate::agents::{OnlyAsCopy, Scan, Source, Store};
 use crate::files::{self, NewFiles};
@@ -85,8 +85,8 @@ impl Shelf {
 
     /// The names of the manifests of those of these sources that are wanted and have one.
     fn latest_copies(&self, keys: &[String], wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let paths = keys.iter().filter(|key| wanted(key)).map(|key| self.manifest(&stem(key), 0));
-        paths.filter(|path| path.exists()).filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect()
+        let names = keys.iter().filter(|key| wanted(key)).map(|key| manifest_name(&stem(key), 0));
+        names.filter(|name| self.root.join(name).exists()).collect()
     }
 
     /// Creates a file with what came before its content, if anything did.
@@ -130,8 +130,7 @@ impl Shelf {
 
     /// Puts back the deleted sources that one in the store continues.
     pub fn restore_needs(&self, source: &Source, store: &Store) -> Result<NewFiles> {
-        let copy = Manifest::load(&self.manifest(&stem(&source.key), 0)).unwrap_or_default();
-        let Some(Manifest { needs, .. }) = copy.filter(|copy| !copy.needs.is_empty()) else {
+        let Some(Manifest { needs, .. }) = self.latest(&source.key).filter(|copy| !copy.needs.is_empty()) else {
             return Ok(NewFiles::default());
         };
         let live = live_keys(store);

@@ -7,7 +7,8 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::chunks::Chunks;
-use super::{Archive, FORMAT_VERSION, manifest};
+use super::manifest::{self, Manifest};
+use super::{Archive, FORMAT_VERSION};
 use crate::agents::{self, Found, Scan, Stamp, Store};
 use crate::session::path_digest;
 
@@ -38,6 +39,11 @@ fn folder_name(agent: &str, root: &Path) -> String {
 /// What the names of a source's files start with.
 pub(super) fn stem(key: &str) -> String {
     path_digest(key)[..24].to_owned()
+}
+
+/// The latest copy is number 0.
+pub(super) fn manifest_name(stem: &str, number: usize) -> String {
+    if number == 0 { format!("{stem}.json") } else { format!("{stem}.{number}.json") }
 }
 
 /// The stem of a manifest's name.
@@ -96,9 +102,13 @@ impl Shelf {
         }
     }
 
-    /// The latest copy is number 0.
     pub(super) fn manifest(&self, stem: &str, number: usize) -> PathBuf {
-        self.root.join(if number == 0 { format!("{stem}.json") } else { format!("{stem}.{number}.json") })
+        self.root.join(manifest_name(stem, number))
+    }
+
+    /// The latest copy of the source with this key, if there is one that can be read.
+    pub(super) fn latest(&self, key: &str) -> Option<Manifest> {
+        Manifest::load(&self.manifest(&stem(key), 0)).ok()?
     }
 
     pub(super) fn chunks(&self, stem: &str) -> Chunks {

@@ -10,8 +10,7 @@ use everywhere::questions::files::{self, Touched};
 use everywhere::search::Location;
 use everywhere::session::{Time, text};
 
-use super::Format;
-use super::args::Page;
+use super::args::{Format, Page};
 use super::scope::Scope;
 use super::table::{self, Cell, Row};
 use super::{fresh, output, sessions};

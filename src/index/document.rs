@@ -277,10 +277,12 @@ fn in_order<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     whole + &starts
 }
 
+const START_MARK: char = '¦';
+
 /// Stands, in prose, for every word that starts with these two ASCII letters or digits. FTS5 would merge the positions
 /// of all such words, which takes too long to do as they are typed.
 pub fn start_mark(start: &str) -> Option<String> {
-    (start.len() == 2 && start.is_ascii()).then(|| format!("¦{start}"))
+    (start.len() == 2 && start.is_ascii()).then(|| format!("{START_MARK}{start}"))
 }
 
 fn starts_in(text: &str) -> String {
@@ -290,7 +292,7 @@ fn starts_in(text: &str) -> String {
             let [first, second] = [first, second].map(|byte| byte.to_ascii_lowercase());
             if seen[usize::from(first)] & (1 << second) == 0 {
                 seen[usize::from(first)] |= 1 << second;
-                marks.extend([' ', '¦', first.into(), second.into()]);
+                marks.extend([' ', START_MARK, first.into(), second.into()]);
             }
         }
     });
