@@ -26,6 +26,6 @@ pub fn endangered<'a>(history: &History, catalog: &'a Catalog) -> Vec<&'a Entry>
         let last = if retention.by_file_time { written() } else { entry.ended };
         Some(last?.plus_millis(i64::from(retention.hours) * HOUR))
     };
-    let live = catalog.top_level().filter(|entry| entry.about.origin == Origin::Live && !is_kept(entry.cli()));
+    let live = catalog.top_level().filter(|entry| entry.origin == Origin::Live && !is_kept(entry.cli()));
     live.filter(|entry| end_of(entry).is_some_and(|end| end <= horizon)).collect()
 }

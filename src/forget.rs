@@ -35,11 +35,10 @@ impl Target {
     pub fn of(history: &History, catalog: &Catalog, entry: &Entry) -> Self {
         let entry = &catalog[entry.root];
         let below = catalog.iter().filter(|it| it.root == entry.root && it.id != entry.id).map(|it| it.id);
-        let is_fork =
-            |it: &&Entry| it.about.parent.is_some_and(|of| (of.id, of.relation) == (entry.id, Relation::Fork));
+        let is_fork = |it: &&Entry| it.parent.is_some_and(|of| (of.id, of.relation) == (entry.id, Relation::Fork));
         let forks = catalog.iter().filter(is_fork).count();
         let warnings = [
-            (entry.about.origin == Origin::Archive).then(|| {
+            (entry.origin == Origin::Archive).then(|| {
                 format!("{} has deleted this session, so the archive holds the only copy.", entry.agent.profile().product)
             }),
             (forks > 0).then(|| {
@@ -47,7 +46,7 @@ impl Target {
                 format!("It has {forks}. A fork keeps what it copied, and loses what it only points to once the agent deletes that.")
             }),
         ];
-        let source = history.source(entry).ok().filter(|_| entry.about.origin == Origin::Live);
+        let source = history.source(entry).ok().filter(|_| entry.origin == Origin::Live);
         let original = source.map(|(root, source)| {
             Some(root.join(source.files.first().unwrap_or(&source.key))).filter(|path| path.exists()).unwrap_or(root)
         });

@@ -98,15 +98,15 @@ impl From<BTreeMap<String, Price>> for Prices {
 }
 
 impl Prices {
-    /// Gives the agent's own figure for a charge, or else ours, from the models of the charge's session.
-    pub fn calculator(&self) -> impl FnMut(&Charge, &[String]) -> Cost {
+    /// Gives the agent's own figure for a charge, or else ours for its model.
+    pub fn calculator(&self) -> impl FnMut(&Charge, Option<&str>) -> Cost {
         let mut known = foldhash::HashMap::<String, Option<&Price>>::default();
-        move |charge, models| {
+        move |charge, model| {
             let listed = || {
-                let model = models.get(charge.model?)?;
+                let model = model?;
                 let price = known.get(model).copied().unwrap_or_else(|| {
                     let name = plain_name(model);
-                    *known.entry(model.clone()).or_insert(self.0.get(&name).or_else(|| LISTED.0.get(&name)))
+                    *known.entry(model.to_owned()).or_insert(self.0.get(&name).or_else(|| LISTED.0.get(&name)))
                 });
                 Some(price?.of(charge))
             };
@@ -150,8 +150,7 @@ mod tests {
     use crate::session::{Request, Tokens};
 
     fn cost(model: &str, request: Request) -> Option<f64> {
-        Prices::default().calculator()(&Charge::of(&Request { model: Some(0), ..request }), &[model.to_owned()])
-            .rounded()
+        Prices::default().calculator()(&Charge::of(&Request { model: Some(0), ..request }), Some(model)).rounded()
     }
 
     fn request(input: u64, output: u64) -> Request {

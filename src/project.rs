@@ -6,7 +6,7 @@ use git2::{Repository, RepositoryOpenFlags};
 use unicode_normalization::char::is_combining_mark;
 
 use crate::environment::Environment;
-use crate::session::{About, words};
+use crate::session::words;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Project {
@@ -44,10 +44,10 @@ impl Project {
         Self::Folders { folders, remote: origin.and_then(|origin| origin.url().ok().map(remote_identity)) }
     }
 
-    pub fn contains(&self, session: &About) -> bool {
-        let has_remote = |remote| session.remote.as_deref().is_some_and(|url| remote_identity(url) == remote);
-        session.project.as_deref().is_some_and(|directory| self.contains_directory(directory))
-            || self.remote().is_some_and(has_remote)
+    /// Whether it has a session that began in this directory, in a checkout of this remote.
+    pub fn contains(&self, directory: Option<&str>, remote: Option<&str>) -> bool {
+        let has_remote = |own| remote.is_some_and(|url| remote_identity(url) == own);
+        directory.is_some_and(|directory| self.contains_directory(directory)) || self.remote().is_some_and(has_remote)
     }
 
     pub fn contains_directory(&self, directory: &str) -> bool {

@@ -51,14 +51,14 @@ pub struct RecalledNote {
 }
 
 fn headline(entry: &Entry) -> String {
-    let saved = entry.record.as_ref().map(|record| &*record.saved.headline).filter(|headline| !headline.is_empty());
+    let saved = entry.record.as_ref().map(|record| &*record.saved().headline).filter(|headline| !headline.is_empty());
     redact::title(saved.unwrap_or(&entry.title), 160)
 }
 
 fn projects(history: &History, catalog: &Catalog) -> Vec<memory::Project> {
     let excluded = catalog.iter().filter(|entry| history.is_excluded(entry));
     let folders: foldhash::HashSet<_> =
-        excluded.filter_map(|it| Some(it.record.as_ref()?.saved.project_folder())).collect();
+        excluded.filter_map(|it| Some(&*it.record.as_ref()?.site.project_folder)).collect();
     let is_given = |it: &memory::Project| !folders.contains(&*it.folder) && !history.exclusions.has_directory(&it.path);
     memory::projects(&history.memory_root()).into_iter().filter(is_given).collect()
 }
@@ -143,13 +143,10 @@ pub fn context(history: &History, catalog: &Catalog, project: &Project) -> Strin
     let (root, mut text) = (history.memory_root(), format!("{PREFACE}\n"));
     let (projects, ours) = (
         projects(history, catalog),
-        catalog
-            .top_level()
-            .filter(|entry| project.contains(&entry.about) && !history.is_excluded(entry))
-            .collect::<Vec<_>>(),
+        catalog.top_level().filter(|entry| entry.is_in(project) && !history.is_excluded(entry)).collect::<Vec<_>>(),
     );
     let mut folders: Vec<&str> =
-        ours.iter().filter_map(|entry| Some(entry.record.as_ref()?.saved.project_folder())).collect();
+        ours.iter().filter_map(|entry| Some(&*entry.record.as_ref()?.site.project_folder)).collect();
     folders.extend(projects.iter().filter(|known| project.contains_directory(&known.path)).map(|known| &*known.folder));
     folders.sort_unstable();
     folders.dedup();
@@ -169,7 +166,7 @@ pub fn context(history: &History, catalog: &Catalog, project: &Project) -> Strin
         let mut lines = redacted.lines().map(|line| format!("> {}", &line[..line.floor_char_boundary(1000)]));
         add(&mut text, &format!("Notes in {}", redact::line(&note.file, 120)), 4400 / notes.len().max(2), &mut lines);
     }
-    let mut recent = ours.iter().filter(|entry| !entry.about.headless).take(12).flat_map(|entry| {
+    let mut recent = ours.iter().filter(|entry| !entry.headless).take(12).flat_map(|entry| {
         let summary = history.record(entry).map(|record| record.summary()).unwrap_or_default();
         let decisions: Vec<String> =
             summary.decisions().take(3).map(|decision| format!("  - {}", redact::line(decision, 220))).collect();
@@ -181,7 +178,7 @@ pub fn context(history: &History, catalog: &Catalog, project: &Project) -> Strin
     add(&mut text, &format!("Recent sessions in {}", redact::line(&project.label(), 60)), room, &mut recent);
     let mut counts = foldhash::HashMap::<&str, (usize, usize)>::default();
     for (at, record) in catalog.iter().filter_map(|entry| entry.record.as_ref()).enumerate() {
-        counts.entry(record.saved.project_folder()).or_insert((at, 0)).1 += 1;
+        counts.entry(&*record.site.project_folder).or_insert((at, 0)).1 += 1;
     }
     let mut listed: Vec<_> =
         projects.iter().map(|known| (counts.get(&*known.folder).copied().unwrap_or((usize::MAX, 0)), known)).collect();

@@ -143,7 +143,9 @@ impl Scan {
             look(&mut part, item);
             part
         });
-        for part in parts.collect::<Vec<_>>() {
+        let parts: Vec<Self> = parts.collect();
+        self.sources.reserve(parts.iter().map(|part| part.sources.len()).sum());
+        for part in parts {
             self.sources.extend(part.sources);
             self.failures.extend(part.failures);
         }

@@ -1,6 +1,6 @@
 //! Refreshing the index before a command answers.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -25,6 +25,14 @@ pub fn progress_bar() -> ProgressBar {
     ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━╸─"))
 }
 
+/// Makes this thread one of the pool. What it asks of the pool then never waits behind other work, and there are no
+/// more threads than cores. The browser must not do this, since its first thread has no time to spare.
+pub fn join_pool() {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // With only this thread, what a reader asks of the pool while this one waits for it would never be done.
+    let _ = rayon::ThreadPoolBuilder::new().num_threads(cores.max(2)).use_current_thread().build_global();
+}
+
 fn with_progress_bar(work: impl FnOnce(&mut dyn FnMut(Progress) -> bool) -> Result<Freshness>) -> Result<Freshness> {
     let (start, mut bar) = (Instant::now(), None);
     let outcome = work(&mut |progress| {
@@ -46,8 +54,13 @@ fn with_progress_bar(work: impl FnOnce(&mut dyn FnMut(Progress) -> bool) -> Resu
 }
 
 /// It is never freed, since the program's end does that far sooner.
+fn lasting(catalog: Arc<Catalog>) -> Arc<Catalog> {
+    std::mem::forget(Arc::clone(&catalog));
+    catalog
+}
+
 fn lasting_catalog(history: &History) -> Result<Arc<Catalog>> {
-    history.catalog().inspect(|catalog| std::mem::forget(Arc::clone(catalog)))
+    history.catalog().map(lasting)
 }
 
 /// The catalog once the index is up to date, however long that takes.
@@ -58,21 +71,36 @@ pub fn complete_catalog(history: &History) -> Result<Arc<Catalog>> {
 
 /// The catalog as far as it goes, if another process is in the middle of indexing.
 pub fn catalog(history: &History) -> Result<Arc<Catalog>> {
-    catalog_with(history, &|_| ())
+    answer(history, Ok)
 }
 
-/// A search of that catalog. It is begun while the stores are looked at, and again only if they have changed.
-pub fn search<'a>(history: &'a History, query: &Query) -> Result<Search<'a>> {
-    let (begin, begun) = (|catalog| Search::new(history, catalog, query.clone()), OnceLock::new());
-    let catalog = catalog_with(history, &|early| _ = begin(early).map(|search| begun.get_or_init(|| search)))?;
-    begun.into_inner().filter(|search| Arc::ptr_eq(search.catalog(), &catalog)).map_or_else(|| begin(catalog), Ok)
+/// What `work` makes of that catalog. It may be run before the refresh is over, so it must have no effect.
+pub fn answer<T>(history: &History, work: impl Fn(Arc<Catalog>) -> Result<T>) -> Result<T> {
+    answer_with(history, &|_| (), work)
 }
 
-fn catalog_with(history: &History, early: &(dyn Fn(Arc<Catalog>) + Sync)) -> Result<Arc<Catalog>> {
-    if with_progress_bar(|report| history.refresh_with(PATIENCE, report, early))? == Freshness::Unfinished {
+/// The same for a search, which is begun while the stores are looked at, and again only if they have changed.
+pub fn search<'a, T>(history: &'a History, query: &Query, work: impl Fn(Search<'a>) -> Result<T>) -> Result<T> {
+    let (begin, begun) = (|catalog| Search::new(history, catalog, query.clone()), Mutex::new(None));
+    let begun = || begun.lock().unwrap_or_else(PoisonError::into_inner);
+    answer_with(history, &|early| *begun() = begin(early).ok(), |catalog| {
+        let search = begun().take().filter(|search| Arc::ptr_eq(search.catalog(), &catalog));
+        work(search.map_or_else(|| begin(catalog), Ok)?)
+    })
+}
+
+fn answer_with<T>(
+    history: &History,
+    early: &(dyn Fn(Arc<Catalog>) + Sync),
+    work: impl Fn(Arc<Catalog>) -> Result<T>,
+) -> Result<T> {
+    let (mut guess, early) = (None, &|catalog| early(lasting(catalog)));
+    let ahead = &mut |catalog| guess = work(Arc::clone(&catalog)).ok().map(|answer| (catalog, answer));
+    if with_progress_bar(|report| history.refresh_with(PATIENCE, report, early, ahead))? == Freshness::Unfinished {
         output::tell("Indexing is unfinished: another process is still at it, so sessions may be missing.");
     }
-    lasting_catalog(history)
+    let catalog = lasting_catalog(history)?;
+    guess.filter(|(of, _)| Arc::ptr_eq(of, &catalog)).map_or_else(|| work(catalog), |(_, answer)| Ok(answer))
 }
 
 /// Finds a session by an id that the user gave.

@@ -25,16 +25,16 @@ pub fn sync(history: &History, remote: Option<&str>, format: Format) -> Result<(
 }
 
 pub fn recall(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
-    std::thread::spawn(redact::warm_up);
+    rayon::spawn(redact::warm_up);
     let query = Query { redacted: true, ..scope.query(text, &history.environment) };
     let limit = page.limit.map_or(RECALLED, |limit| if limit == 0 { usize::MAX } else { limit });
-    let recalled = history.recovering(|| recall::recall(history, fresh::search(history, &query)?, limit))?;
+    let recalled = history.recovering(|| fresh::search(history, &query, |it| recall::recall(history, it, limit)))?;
     output::print(page.output.format, &recalled, |out| write!(out, "{recalled}"))
 }
 
 pub fn context(history: &History, project: &str) -> Result<()> {
-    std::thread::spawn(redact::warm_up);
+    rayon::spawn(redact::warm_up);
     let project = Project::parse(project, &history.environment);
-    let text = history.recovering(|| Ok(recall::context(history, &*fresh::catalog(history)?, &project)))?;
+    let text = history.recovering(|| fresh::answer(history, |it| Ok(recall::context(history, &it, &project))))?;
     output::print(Format::Table, &(), |out| out.write_all(text.as_bytes()))
 }

@@ -81,6 +81,10 @@ fn run(arguments: Arguments) -> Result<()> {
         None => History::open(environment)?,
     });
     let Some(command) = &arguments.command else { return browse(history, &arguments) };
+    // `resume` may open the browser.
+    if !matches!(command, Command::Mcp | Command::Resume(_) | Command::Session(SessionCommand::Resume(_))) {
+        fresh::join_pool();
+    }
     match command {
         Command::Session(SessionCommand::List { all, scope, page }) => sessions::list(history, scope, page, *all),
         Command::Session(SessionCommand::Search { query, scope, page }) => {
@@ -113,6 +117,7 @@ fn run(arguments: Arguments) -> Result<()> {
 /// Opens the browser, or where nobody could use it, prints what it would list.
 fn browse(history: &Arc<History>, Arguments { query, scope, page, demo, .. }: &Arguments) -> Result<()> {
     if !is_interactive() || page.output.format != Format::Table {
+        fresh::join_pool();
         return match query {
             Some(query) => sessions::search(history, query, scope, page),
             None => sessions::list(history, scope, page, false),

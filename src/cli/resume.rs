@@ -220,8 +220,8 @@ pub fn latest(history: &History, filter: &Filter, with_records: bool) -> Result<
     let here = search::list(history, &catalog, &filter, true)?
         .0
         .into_iter()
-        .filter(|entry| with_records || entry.about.origin != Origin::Record);
-    let latest = here.min_by_key(|entry| entry.about.headless && entry.about.parent.is_none());
+        .filter(|entry| with_records || entry.origin != Origin::Record);
+    let latest = here.min_by_key(|entry| entry.headless && entry.parent.is_none());
     let place = environment.abbreviate(&environment.cwd);
     let id = latest
         .ok_or_else(|| NoSession(format!("there is no session of the project at {place}; `everywhere` shows all")))?

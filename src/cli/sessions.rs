@@ -58,9 +58,8 @@ pub fn list(history: &History, scope: &Scope, page: &Page, all: bool) -> Result<
 pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
     let query = scope.query(text, &history.environment);
     history.recovering(|| {
-        let mut search = fresh::search(history, &query)?;
+        let (results, search) = fresh::search(history, &query, |mut it| Ok((it.next_page(limit(history, page))?, it)))?;
         let catalog = Arc::clone(search.catalog());
-        let results = search.next_page(limit(history, page))?;
         search.remarks().iter().for_each(|remark| output::tell(&format!("Note: {remark}.")));
         let rows = results.iter().map(|found| (&catalog[found.entry], &found.hits[..]));
         let envelopes: Vec<_> = rows.clone().map(|(entry, hits)| Envelope::of(entry).with_hits(hits)).collect();
@@ -93,11 +92,11 @@ fn write_table<'a>(
             entry.turns.to_string().into(),
             format!(
                 "{}{}{}{}",
-                match (entry.about.origin, entry.machine()) {
+                match (entry.origin, entry.machine()) {
                     (Origin::Archive, _) => "[archived] ".to_owned(),
                     (_, machine) => machine.map(|it| format!("[{}] ", text::one_line(it, 20))).unwrap_or_default(),
                 },
-                if entry.about.headless { "[headless] " } else { "" },
+                if entry.headless { "[headless] " } else { "" },
                 if entry.record.is_some() { "✓ " } else { "" },
                 entry.title
             )

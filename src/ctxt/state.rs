@@ -54,7 +54,7 @@ impl Extent {
     fn of(entry: &Entry) -> Self {
         let record = entry.record.as_ref();
         let record =
-            record.map(|it| path_digest(&format!("{} {}", it.ended.map_or(0, Time::millis), it.saved.headline)));
+            record.map(|it| path_digest(&format!("{} {}", it.ended.map_or(0, Time::millis), it.saved().headline)));
         Self { turns: entry.turns, ended: entry.ended, record }
     }
 }

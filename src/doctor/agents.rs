@@ -137,10 +137,7 @@ fn examine_agent(
         version: program.as_deref().and_then(agents::version),
         program: program.as_deref().map(shown),
         sessions: stores.iter().map(|store| store.sessions).sum(),
-        archived: catalog
-            .top_level()
-            .filter(|it| it.about.origin == Origin::Archive && it.cli() == profile.name)
-            .count(),
+        archived: catalog.top_level().filter(|it| it.origin == Origin::Archive && it.cli() == profile.name).count(),
         expiring: endangered.iter().filter(|it| it.cli() == profile.name).count(),
         stores,
         unreadable,

@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use foldhash::HashMap;
 
 use crate::environment::Environment;
-use crate::index::Entry;
+use crate::index::{Catalog, Entry};
 use crate::project::Project;
 
 pub struct Exclusions {
@@ -27,9 +27,9 @@ impl Exclusions {
     }
 
     pub fn has_session(&self, entry: &Entry) -> bool {
-        let about = &entry.about;
+        let site = &entry.site;
         let has_digest = |folder: &PathBuf| {
-            let digest = about.project_digest.as_ref();
+            let digest = site.project_digest.as_ref();
             digest.is_some_and(|digest| entry.agent.project_digests(&folder.to_string_lossy()).contains(digest))
         };
         let checkouts = self.checkouts.get_or_init(|| {
@@ -37,8 +37,13 @@ impl Exclusions {
                 self.folders.iter().filter(|folder| folder.join(".git").is_dir() && **folder != self.home.home);
             checkouts.map(|folder| Project::containing(folder, &self.home)).collect()
         });
-        about.project.as_deref().map_or_else(|| self.folders.iter().any(has_digest), |it| self.has_directory(it))
-            || checkouts.iter().any(|checkout| checkout.contains(about))
+        site.project.as_deref().map_or_else(|| self.folders.iter().any(has_digest), |it| self.has_directory(it))
+            || checkouts.iter().any(|checkout| entry.is_in(checkout))
+    }
+
+    /// The session, or any of its sub-agents.
+    pub fn has_part_of(&self, catalog: &Catalog, entry: &Entry) -> bool {
+        !self.folders.is_empty() && catalog.with_subagents(entry).iter().any(|it| self.has_session(it))
     }
 
     /// Also by way of a link, or as a worktree of a checkout that is excluded.

@@ -84,20 +84,23 @@ impl History {
 
     /// Brings the index up to date, waiting at most `patience` for another process that is doing the same.
     pub fn refresh(&self, patience: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
-        self.refresh_with(patience, report, &|_| ())
+        self.refresh_with(patience, report, &|_| (), &mut |_| ())
     }
 
     /// Whoever refreshes wants the catalog next, and mostly nothing has changed. So the one that there is, is loaded
-    /// and handed to `early` while the stores are looked at.
+    /// and handed to `early` while the stores are looked at, and to `ahead` if only the memory repo is left.
     pub fn refresh_with(
         &self,
         patience: Duration,
         report: &mut dyn FnMut(Progress) -> bool,
         early: &(dyn Fn(Arc<Catalog>) + Sync),
+        ahead: &mut dyn FnMut(Arc<Catalog>),
     ) -> Result<Freshness> {
         self.fetch(fetch::PAUSE);
         let (forgotten, archive, meanwhile) = (&self.forgotten(), &self.archive(), &|| _ = self.catalog().map(early));
-        self.index.refresh(&self.stores(), Refresh { patience, rebuild: false, forgotten, archive, meanwhile, report })
+        let ahead = &mut || _ = self.catalog().map(&mut *ahead);
+        self.index
+            .refresh(&self.stores(), Refresh { patience, rebuild: false, forgotten, archive, meanwhile, ahead, report })
     }
 
     pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
@@ -107,8 +110,9 @@ impl History {
 
     fn read_all_again(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         let (patience, forgotten, archive) = (Duration::MAX, &self.forgotten(), &self.archive());
+        let (meanwhile, ahead) = (&|| (), &mut || ());
         self.index
-            .refresh(&self.stores(), Refresh { patience, rebuild: true, forgotten, archive, meanwhile: &|| (), report })
+            .refresh(&self.stores(), Refresh { patience, rebuild: true, forgotten, archive, meanwhile, ahead, report })
     }
 
     /// Leaves no trace of forgotten sessions in the cache: not in the index's free pages, nor in the files beside it.

@@ -13,7 +13,7 @@ use crate::files;
 
 /// Raise the number whenever the schema, a stored struct, or what a reader makes of a file changes. With the version
 /// in the name, two releases that run side by side each keep their own index.
-const FILE_NAME: &str = "index-v5.db";
+const FILE_NAME: &str = "index-v6.db";
 
 /// The prose table's rowid is its session's, times this, plus the [`Place`](super::Place).
 pub const PLACES: i64 = 8;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::packed::Packed;
 use crate::session::{
     About, Charge, Mark, Request, Session, SessionId, Time, Tokens, ToolKind, Touch, Turn, TurnKind, digest,
 };
@@ -121,7 +122,7 @@ pub struct Document {
     /// Given just before it is written, since FTS5 is quickest when rows come in order.
     pub row: i64,
     pub part: usize,
-    pub facts: Vec<u8>,
+    pub facts: Packed,
     pub marks: Option<Vec<u8>>,
     pub facets: Vec<u8>,
     pub ledger: Vec<u8>,
@@ -156,7 +157,7 @@ impl Document {
                 Place::Title => in_order([facts.title.as_str()]),
                 _ => in_order(passages.iter().filter(|passage| passage.place == place).map(|passage| passage.text)),
             }),
-            facts: postcard::to_stdvec(&facts)?,
+            facts: Packed::of(facts)?,
             marks: marks.map(postcard::to_stdvec).transpose()?,
             facets: postcard::to_stdvec(&facets(session))?,
             ledger: postcard::to_stdvec(&ledger)?,
@@ -166,7 +167,7 @@ impl Document {
 
     pub fn bytes(&self) -> usize {
         let words: usize = self.prose.iter().map(String::len).sum();
-        words + self.facts.len() + self.facets.len() + self.ledger.len() + self.passages.len()
+        words + self.facts.bytes().len() + self.facets.len() + self.ledger.len() + self.passages.len()
     }
 }
 

@@ -1,20 +1,33 @@
 //! One session as the catalog has it.
 
 use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use super::document::Facts;
+use super::packed::{Head, Packed, Site};
 use crate::agents::Agent;
 use crate::pricing::Cost;
-use crate::session::{Origin, Saved, Time, Tokens};
+use crate::project::Project;
+use crate::session::{Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
 
+/// Its own fields and methods are cheap enough to ask of every session. The [`Facts`] that it dereferences to are
+/// unpacked on first use, and agree with them.
 #[derive(Clone)]
 pub struct Entry {
+    pub id: SessionId,
     pub agent: &'static dyn Agent,
     /// The adapter of the store that it is in: its agent's, the archive's or the memory repo's.
     pub reader: &'static dyn Agent,
-    pub facts: Facts,
+    pub origin: Origin,
+    pub parent: Option<Parent>,
+    pub ended: Option<Time>,
+    pub turns: usize,
+    pub headless: bool,
+    /// The user or the agent chose its title.
+    pub is_named: bool,
+    pub site: Arc<Site>,
     /// Its record in the memory repo.
-    pub record: Option<Box<RecordEntry>>,
+    pub record: Option<RecordEntry>,
     /// Its own and its sub-agents'.
     pub total_tokens: Option<Tokens>,
     pub total_cost: Cost,
@@ -30,29 +43,110 @@ pub struct Entry {
     pub(super) source: i64,
     /// Which of its source's sessions it is.
     pub part: usize,
+    pub(super) former_id: Option<SessionId>,
+    pub(super) precedence: i64,
+    /// Some call of its own started a sub-agent.
+    pub(super) has_spawned: bool,
+    pub(super) packed: Packed,
+    facts: OnceLock<Box<Facts>>,
 }
 
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+#[derive(Clone)]
 pub struct RecordEntry {
-    pub saved: Saved,
     pub row: i64,
     /// As they were when it was saved.
     pub ended: Option<Time>,
-    pub project: Option<String>,
-    pub remote: Option<String>,
+    pub site: Arc<Site>,
+    pub(super) packed: Packed,
+    saved: OnceLock<Box<Saved>>,
+}
+
+impl RecordEntry {
+    pub fn saved(&self) -> &Saved {
+        self.saved.get_or_init(|| self.packed.facts().about.saved.unwrap_or_default())
+    }
 }
 
 impl Deref for Entry {
     type Target = Facts;
 
     fn deref(&self) -> &Facts {
-        &self.facts
+        self.facts.get_or_init(|| {
+            let mut facts = self.packed.facts();
+            let about = &mut facts.about;
+            (about.origin, about.parent, about.saved) = (self.origin, self.parent, None);
+            (about.project, about.remote) = (self.site.project.clone(), self.remote().map(str::to_owned));
+            Box::new(facts)
+        })
     }
 }
 
 impl Entry {
+    /// As if it were the only session, in no store.
+    pub(super) fn new(agent: &'static dyn Agent, row: i64, packed: &Packed, head: &Head, site: Arc<Site>) -> Self {
+        let record = head.recorded_agent.map(|_| RecordEntry {
+            row,
+            ended: head.ended,
+            site: Arc::clone(&site),
+            packed: packed.clone(),
+            saved: OnceLock::new(),
+        });
+        Self {
+            id: head.id,
+            agent,
+            reader: agent,
+            origin: head.origin,
+            parent: head.parent,
+            ended: head.ended,
+            turns: head.turns,
+            headless: head.headless,
+            is_named: head.is_named,
+            site,
+            record,
+            total_tokens: head.tokens,
+            total_cost: Cost::default(),
+            subagent_count: 0,
+            root: 0,
+            subagents: Vec::new(),
+            row,
+            store: 0,
+            source: 0,
+            part: 0,
+            former_id: head.former_id,
+            precedence: head.precedence,
+            has_spawned: !head.spawned.is_empty() || head.unnamed_spawns > 0,
+            packed: packed.clone(),
+            facts: OnceLock::new(),
+        }
+    }
+
     pub fn cli(&self) -> &'static str {
         self.agent.profile().name
+    }
+
+    pub fn title(&self) -> &str {
+        self.packed.names().0
+    }
+
+    pub fn native_id(&self) -> &str {
+        self.packed.names().1
+    }
+
+    pub fn is_subagent(&self) -> bool {
+        self.parent.is_some_and(|parent| parent.relation == Relation::Subagent)
+    }
+
+    /// What its transcript names, or else its record.
+    pub fn remote(&self) -> Option<&str> {
+        self.site.remote.as_deref().or_else(|| self.record.as_ref()?.site.remote.as_deref())
+    }
+
+    pub fn is_in(&self, project: &Project) -> bool {
+        project.contains(self.site.project.as_deref(), self.remote())
+    }
+
+    pub fn saved(&self) -> Option<&Saved> {
+        self.record.as_ref().map(RecordEntry::saved)
     }
 
     /// Its own row, and its record's.
@@ -62,7 +156,7 @@ impl Entry {
 
     /// Neither a transcript nor a shared conversation is here.
     pub fn is_summary_only(&self) -> bool {
-        self.about.origin == Origin::Record && !self.record.as_ref().is_some_and(|record| record.saved.is_shared)
+        self.origin == Origin::Record && !self.saved().is_some_and(|saved| saved.is_shared)
     }
 
     /// The machine that saved it, if it is here only as a record.
@@ -72,14 +166,13 @@ impl Entry {
 
     /// How many turns it did not inherit. A record knows that of the whole session.
     pub fn own_turns(&self) -> usize {
-        let record = self.record.as_ref().filter(|_| self.about.origin == Origin::Record);
-        let recorded = record.and_then(|record| record.saved.turns).map(|turns| turns as usize);
-        recorded.unwrap_or(self.turns.saturating_sub(self.about.inherited.turns))
+        let recorded = (self.origin == Origin::Record).then(|| self.saved()?.turns).flatten();
+        recorded.map_or_else(|| self.turns.saturating_sub(self.about.inherited.turns), |turns| turns as usize)
     }
 
     /// The last step of the project's path.
     pub fn project_name(&self) -> &str {
-        let project = self.about.project.as_deref().unwrap_or_default();
+        let project = self.site.project.as_deref().unwrap_or_default();
         let (bytes, is_slash) = (project.as_bytes(), |byte: &u8| matches!(byte, b'/' | b'\\'));
         let end = bytes.iter().rposition(|byte| !is_slash(byte)).map_or(0, |last| last + 1);
         let start = bytes[..end].iter().rposition(is_slash).map_or(0, |slash| slash + 1);

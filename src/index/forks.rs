@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::decode_required;
 use super::document::{Facts, Ledger};
+use super::packed::Packed;
 use crate::session::{Charge, Inherited, Mark, Parent, Relation, SessionId, Time, Tokens};
 
 /// What settling changes in a fork's facts.
@@ -22,7 +23,7 @@ pub struct Settled {
 }
 
 impl Settled {
-    pub fn apply(self, facts: &mut Facts) {
+    pub fn applied_to(self, mut facts: Facts) -> Facts {
         // A copy of a session that was handed over has that one's note, and would pass for its sibling.
         if facts.about.parent.is_none_or(|parent| parent.relation == Relation::Handoff) {
             facts.about.parent = Some(Parent { id: self.parent, relation: Relation::Fork });
@@ -30,6 +31,7 @@ impl Settled {
         facts.charges = self.charges;
         (facts.about.inherited, facts.tokens, facts.started) =
             (self.inherited, self.tokens, self.started.or(facts.started));
+        facts
     }
 }
 
@@ -60,7 +62,7 @@ pub fn settle(database: &Connection) -> Result<()> {
         let mut members = Vec::new();
         for (row, marks) in family.into_iter().map(|at| &marked[at]) {
             let loaded = load.query_and_then([row], |found| {
-                let (facts, ledger) = (decode_required(found, 0)?, decode_required(found, 1)?);
+                let (facts, ledger) = (Packed::in_column(found, 0)?.facts(), decode_required(found, 1)?);
                 Ok(Member { row: *row, facts, ledger, marks: marks.clone() })
             })?;
             members.extend(loaded.collect::<Result<Vec<_>>>()?);

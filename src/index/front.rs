@@ -3,15 +3,17 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::document::Facts;
-use super::{Catalog, Entry, RecordEntry};
+use super::packed::{Packed, Sites};
+use super::{Catalog, Entry};
 use crate::agents::{self, Registry};
 use crate::files;
 use crate::limits;
 use crate::memory::MEMORY;
+use crate::session::Origin;
 
 /// More than a tall screen shows.
 const ROWS: usize = 100;
@@ -24,12 +26,30 @@ pub struct Front {
     pub headless: usize,
 }
 
+/// A session or its record, with what the rest of the catalog told of it.
 #[derive(Serialize, Deserialize)]
-struct Row<'a, F, R> {
+struct Row<'a> {
     agent: &'a str,
-    facts: F,
-    record: Option<R>,
     row: i64,
+    origin: Origin,
+    project: Option<&'a str>,
+    packed: &'a [u8],
+}
+
+impl<'a> Row<'a> {
+    fn all_of(entry: &'a Entry) -> impl Iterator<Item = Self> {
+        let record = entry.record.iter().filter(|it| it.row != entry.row);
+        let record = record.map(|it| (it.row, Origin::Record, &it.site, &it.packed));
+        [(entry.row, entry.origin, &entry.site, &entry.packed)].into_iter().chain(record).map(
+            |(row, origin, site, packed)| Self {
+                agent: entry.cli(),
+                row,
+                origin,
+                project: site.project.as_deref(),
+                packed: packed.bytes(),
+            },
+        )
+    }
 }
 
 pub fn path_beside(index: &Path) -> PathBuf {
@@ -38,14 +58,9 @@ pub fn path_beside(index: &Path) -> PathBuf {
 
 /// Nothing depends on it, so a failure is passed over, and it is not forced to the disk.
 pub fn keep(path: &Path, catalog: &Catalog) -> Option<()> {
-    let rows = catalog.top_level().filter(|entry| !entry.about.headless).take(ROWS).map(|entry| Row {
-        agent: entry.cli(),
-        facts: &entry.facts,
-        record: entry.record.as_ref(),
-        row: entry.row,
-    });
+    let rows = catalog.top_level().filter(|entry| !entry.headless).take(ROWS).flat_map(Row::all_of);
     let counts: (usize, usize) =
-        catalog.top_level().fold((0, 0), |(all, headless), it| (all + 1, headless + usize::from(it.about.headless)));
+        catalog.top_level().fold((0, 0), |(all, headless), it| (all + 1, headless + usize::from(it.headless)));
     let bytes = postcard::to_stdvec(&(counts, rows.collect::<Vec<_>>())).ok()?;
     if limits::read(path, limits::DOCUMENT).is_ok_and(|kept| kept == bytes) {
         return Some(());
@@ -57,25 +72,14 @@ pub fn keep(path: &Path, catalog: &Catalog) -> Option<()> {
 
 pub fn load(path: &Path, agents: Registry) -> Option<Front> {
     let bytes = limits::read(path, limits::DOCUMENT).ok()?;
-    let ((sessions, headless), rows): (_, Vec<Row<Facts, Box<RecordEntry>>>) = postcard::from_bytes(&bytes).ok()?;
-    let entries = rows.into_iter().map(|Row { agent, facts, record, row }| {
-        let agent = agents::named(agents, agent).unwrap_or(MEMORY);
-        let (total_tokens, total_cost, subagent_count, root, subagents, store, source, part) = Default::default();
-        Entry {
-            agent,
-            reader: agent,
-            facts,
-            record,
-            total_tokens,
-            total_cost,
-            subagent_count,
-            root,
-            subagents,
-            row,
-            store,
-            source,
-            part,
-        }
-    });
-    Some(Front { catalog: Catalog::new(entries.collect()), sessions, headless })
+    let ((sessions, headless), rows): (_, Vec<Row>) = postcard::from_bytes(&bytes).ok()?;
+    let (mut sites, mut entries) = (Sites::default(), Vec::new());
+    for Row { agent, row, origin, project, packed } in rows {
+        let packed = Packed::from_bytes(packed).ok()?;
+        let (agent, head) = (agents::named(agents, agent).unwrap_or(MEMORY), packed.head());
+        let mut entry = Entry::new(agent, row, &packed, &head, sites.of(&head));
+        (entry.origin, Arc::make_mut(&mut entry.site).project) = (origin, project.map(str::to_owned));
+        entries.push(entry);
+    }
+    Some(Front { catalog: Catalog::new(entries), sessions, headless })
 }

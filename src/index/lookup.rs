@@ -22,15 +22,15 @@ impl Catalog {
         }
         let lower = text.to_lowercase();
         let starts = |entry: &&Entry| {
-            let (native, typed) = (&entry.about.native_id, || entry.id.to_string());
+            let (native, typed) = (entry.native_id(), || entry.id.to_string());
             native.starts_with(text)
                 || native.starts_with(&lower)
                 || (lower.starts_with("sess_") && typed().starts_with(&lower))
         };
         let mut matches: Vec<&Entry> = self.iter().filter(|_| !text.is_empty()).filter(starts).collect();
         // A sub-agent's native id may start with its root's.
-        if matches.iter().any(|entry| !entry.about.is_subagent()) {
-            matches.retain(|entry| !entry.about.is_subagent());
+        if matches.iter().any(|entry| !entry.is_subagent()) {
+            matches.retain(|entry| !entry.is_subagent());
         }
         match matches[..] {
             [] => Err(LookupError::Unknown(text.to_owned())),

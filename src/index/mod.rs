@@ -1,6 +1,7 @@
 //! One cache over every store: a SQLite file. Deleting it loses nothing.
 
 mod catalog;
+mod copies;
 mod database;
 mod details;
 mod document;
@@ -12,6 +13,7 @@ mod inversion;
 mod leftovers;
 mod lock;
 mod lookup;
+mod packed;
 mod pipeline;
 mod refresh;
 mod runs;
@@ -36,6 +38,7 @@ pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place, SkillEntry,
 pub use entry::{Entry, RecordEntry};
 pub use front::Front;
 pub use lookup::LookupError;
+pub use packed::Site;
 pub use refresh::{Freshness, Progress, Refresh};
 
 use self::database::{IndexFault, PLACES, decode, decode_required};

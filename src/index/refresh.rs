@@ -10,12 +10,13 @@ use foldhash::{HashMap, HashSet};
 
 use super::database::IndexFault;
 use super::pipeline::{self, Job};
-use super::survey::{Changed, KnownStore, Survey};
+use super::survey::{Changed, Survey};
 use super::writer::Writer;
 use super::{Index, lock, withheld};
 use crate::agents::{Source, Store};
 use crate::archive::Archive;
 use crate::forgotten::Forgotten;
+use crate::memory::MEMORY;
 
 /// The first commits come soon, so that a browser has rows to show. Later ones are rarer, which is cheaper.
 const FIRST_COMMITS: [usize; 2] = [12, 48];
@@ -31,8 +32,10 @@ pub struct Refresh<'a> {
     pub forgotten: &'a Forgotten,
     /// Has what the stores have lost of a session that they still hold.
     pub archive: &'a Archive,
-    /// Is run while the stores are looked at.
+    /// Is run while the stores are looked at, unless one is known by then to have changed.
     pub meanwhile: &'a (dyn Fn() + Sync),
+    /// Is run if only the memory repo is still being looked at. The index is then very likely as it will be.
+    pub ahead: &'a mut dyn FnMut(),
     /// Is told of progress, and stops the work by returning `false`.
     pub report: &'a mut dyn FnMut(Progress) -> bool,
 }
@@ -64,8 +67,33 @@ impl Freshness {
 }
 
 impl Index {
-    pub fn refresh(&self, stores: &[Store], options: Refresh) -> Result<Freshness> {
-        let mut survey = self.survey(stores, &options)?;
+    /// The memory repo, if it is the last store, has five files to look at for each session and seldom changes. So the
+    /// other stores are taken in, and the caller may go ahead, while that is done.
+    pub fn refresh(&self, stores: &[Store], mut options: Refresh) -> Result<Freshness> {
+        let is_repo = |store: &Store| store.agent.profile().name == MEMORY.profile().name && store.root.exists();
+        let Some((repo, others)) = stores.split_last().filter(|(last, _)| is_repo(last) && !options.rebuild) else {
+            return self.take_in(self.survey(stores, stores, &options)?, stores, stores, &mut options);
+        };
+        let (first, survey) = self.survey_behind(repo, options.forgotten.stamp(), |is_over| {
+            let first = self.take_in(self.survey(others, stores, &options)?, others, stores, &mut options)?;
+            if !is_over() {
+                (options.ahead)();
+            }
+            Ok(first)
+        })?;
+        let Some((read, removed)) = first.counts() else { return Ok(first) };
+        let second = self.take_in(survey, std::slice::from_ref(repo), stores, &mut options)?;
+        Ok(second.counts().map_or(second, |more| Freshness::Fresh { read: read + more.0, removed: removed + more.1 }))
+    }
+
+    /// Acts on the survey of a `part` of `all` the stores.
+    fn take_in<'a>(
+        &self,
+        mut survey: Survey<'a>,
+        part: &'a [Store],
+        all: &[Store],
+        options: &mut Refresh,
+    ) -> Result<Freshness> {
         if survey.changed.is_empty() && survey.abandoned.is_empty() && !options.rebuild {
             return Ok(Freshness::Fresh { read: 0, removed: 0 });
         }
@@ -78,9 +106,8 @@ impl Index {
         if !lock::acquire(&lock, options.patience, give_up)? {
             return Ok(Freshness::Unfinished);
         }
-        let state = |known: &[KnownStore]| known.iter().map(|store| (store.row, store.stamp)).collect::<Vec<_>>();
-        if waited || state(&self.known_stores()?) != state(&survey.known) {
-            survey = self.survey(stores, &options)?;
+        if waited || !survey.holds(&self.known_stores()?) {
+            survey = self.survey(part, all, options)?;
         }
         self.update(survey, options).with_context(|| IndexFault(self.path.clone()))
     }
@@ -97,7 +124,7 @@ impl Index {
         writer.finish()
     }
 
-    fn update(&self, survey: Survey, options: Refresh) -> Result<Freshness> {
+    fn update(&self, survey: Survey, options: &mut Refresh) -> Result<Freshness> {
         let (forgotten, archive, outdated) =
             (options.forgotten, options.archive, self.sources_with(options.forgotten)?);
         let mut writer = Writer::open(&self.path)?;

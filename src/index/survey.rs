@@ -1,6 +1,9 @@
 //! Finding the stores that differ from what the index has, without reading any session.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -11,22 +14,36 @@ use crate::archive::Shelf;
 use crate::session::digest;
 
 pub struct Survey<'a> {
-    pub known: Vec<KnownStore>,
+    known: Vec<KnownStore>,
     pub changed: Vec<Changed<'a>>,
     pub abandoned: Vec<i64>,
 }
 
+#[derive(PartialEq)]
 pub struct KnownStore {
-    pub row: i64,
+    row: i64,
     agent: String,
     root: PathBuf,
     configured: bool,
-    pub stamp: Option<u64>,
+    stamp: Option<u64>,
 }
 
 impl KnownStore {
     fn is(&self, store: &Store) -> bool {
         self.agent == store.agent.profile().name && self.root == store.root
+    }
+}
+
+fn known_as<'a>(known: &'a [KnownStore], store: &Store) -> Option<&'a KnownStore> {
+    known.iter().find(|known| known.is(store))
+}
+
+impl Survey<'_> {
+    /// Whether the index is `now` as it was, for the stores that are to be changed.
+    pub fn holds(&self, now: &[KnownStore]) -> bool {
+        let is_same = |store| known_as(&self.known, store) == known_as(now, store);
+        let is_there = |row: &i64| now.iter().any(|store| store.row == *row && self.known.contains(store));
+        self.changed.iter().all(|changed| is_same(changed.store)) && self.abandoned.iter().all(is_there)
     }
 }
 
@@ -73,6 +90,22 @@ impl<'a> Look<'a> {
         Self { store, scan: Some(scan), stamp, keys }
     }
 
+    fn at(store: &'a Store, indexed: Option<u64>, salt: u64) -> Self {
+        Self::new(store, store.agent.stamp(&store.root), indexed, salt, |scan| store.agent.discover(&store.root, scan))
+    }
+
+    fn differs_from(&self, known: &[KnownStore]) -> bool {
+        // An empty shelf is noted even so, since it would be listed again every time.
+        let is_used = |scan: &Scan| !scan.sources.is_empty() || !scan.failures.is_empty() || Shelf::is(self.store);
+        let known = known_as(known, self.store);
+        self.scan.as_ref().is_some_and(|scan| known.map_or_else(|| is_used(scan), |it| it.stamp != Some(self.stamp)))
+    }
+
+    fn into_change(self, known: &[KnownStore]) -> Option<Changed<'a>> {
+        let (differs, row) = (self.differs_from(known), known_as(known, self.store).map(|known| known.row));
+        self.scan.filter(|_| differs).map(|scan| Changed { store: self.store, row, scan, stamp: self.stamp })
+    }
+
     /// What counts on a shelf is what its store lacks, so it has changed only if its folder or that store's keys have.
     fn at_shelf(store: &'a Store, others: &[Look], indexed: Option<u64>, salt: u64) -> Self {
         let shelf = Shelf::at(&store.root);
@@ -108,29 +141,44 @@ impl Index {
         })
     }
 
-    pub(super) fn survey<'a>(&self, stores: &'a [Store], options: &Refresh) -> Result<Survey<'a>> {
-        let (known, from_nothing, salt) = (self.known_stores()?, options.rebuild, options.forgotten.stamp());
-        let known_as = |store: &Store| known.iter().find(|known| known.is(store) && !from_nothing);
-        let indexed = |store: &Store| known_as(store).and_then(|known| known.stamp);
-        let (shelves, others): (Vec<&Store>, Vec<&Store>) = stores.iter().partition(|store| Shelf::is(store));
-        let look = |store: &'a Store| {
-            let list = |scan: &mut Scan| store.agent.discover(&store.root, scan);
-            Look::new(store, store.agent.stamp(&store.root), indexed(store), salt, list)
+    /// Looks at a `part` of `all` the stores.
+    pub(super) fn survey<'a>(&self, part: &'a [Store], all: &[Store], options: &Refresh) -> Result<Survey<'a>> {
+        let (known, salt) = (self.known_stores()?, options.forgotten.stamp());
+        let valid = if options.rebuild { &[] } else { &known[..] };
+        let indexed = |store: &Store| known_as(valid, store).and_then(|known| known.stamp);
+        let (shelves, others): (Vec<&Store>, Vec<&Store>) = part.iter().partition(|store| Shelf::is(store));
+        let is_outdated = AtomicBool::new(false);
+        let look = |store| {
+            let look = Look::at(store, indexed(store), salt);
+            is_outdated.fetch_or(look.differs_from(valid), Relaxed);
+            look
         };
-        let (others, ()): (Vec<Look>, _) =
-            rayon::join(|| others.into_par_iter().map(look).collect(), options.meanwhile);
+        let work = options.meanwhile;
+        let meanwhile = || _ = (!is_outdated.load(Relaxed)).then(work);
+        let (others, ()): (Vec<Look>, _) = rayon::join(|| others.into_par_iter().map(look).collect(), meanwhile);
         let shelves: Vec<Look> = shelves.into_iter().map(|it| Look::at_shelf(it, &others, indexed(it), salt)).collect();
-        let changed = others.into_iter().chain(shelves).filter_map(|Look { store, scan, stamp, .. }| {
-            let (scan, row) = (scan?, known_as(store).map(|known| known.row));
-            // A shelf is noted even so, since it would be listed again every time.
-            let never_used = row.is_none() && scan.sources.is_empty() && scan.failures.is_empty() && !Shelf::is(store);
-            (Some(stamp) != indexed(store) && !never_used).then_some(Changed { store, row, scan, stamp })
-        });
+        let changed = others.into_iter().chain(shelves).filter_map(|look| look.into_change(valid)).collect();
         // A timer and a shell may see different variables, so a store that this run was not told of is left alone,
         // unless it is gone, or came from the config file, which they share.
-        let unlisted = known.iter().filter(|known| !from_nothing && !stores.iter().any(|store| known.is(store)));
+        let unlisted = valid.iter().filter(|known| !all.iter().any(|store| known.is(store)));
         let abandoned =
             unlisted.filter(|known| known.configured || known.root.try_exists().is_ok_and(|exists| !exists));
-        Ok(Survey { changed: changed.collect(), abandoned: abandoned.map(|known| known.row).collect(), known })
+        Ok(Survey { changed, abandoned: abandoned.map(|known| known.row).collect(), known })
+    }
+
+    /// Looks at one store while `work` is done, which can ask whether that is over.
+    pub(super) fn survey_behind<'a, T>(
+        &self,
+        store: &'a Store,
+        salt: u64,
+        work: impl FnOnce(&dyn Fn() -> bool) -> Result<T>,
+    ) -> Result<(T, Survey<'a>)> {
+        let (known, changed) = (self.known_stores()?, OnceLock::new());
+        let indexed = known_as(&known, store).and_then(|known| known.stamp);
+        let outcome = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| _ = changed.set(Look::at(store, indexed, salt).into_change(&known)));
+            work(&|| changed.get().is_some())
+        })?;
+        Ok((outcome, Survey { changed: Vec::from_iter(changed.into_inner().flatten()), abandoned: Vec::new(), known }))
     }
 }

@@ -5,8 +5,8 @@
 use anyhow::Result;
 use foldhash::HashSet;
 
-use super::database::decode_required;
-use super::{Facts, Index};
+use super::Index;
+use super::packed::Packed;
 use crate::forgotten::Forgotten;
 use crate::session::{About, SessionId};
 
@@ -37,7 +37,7 @@ impl Index {
         self.with(|database| {
             let mut query = database.prepare_cached("SELECT source, facts FROM sessions")?;
             let sources = query.query_and_then([], |row| {
-                let covered = forgotten.covering(&decode_required::<Facts>(row, 1)?.about);
+                let covered = forgotten.covering(&Packed::in_column(row, 1)?.facts().about);
                 anyhow::Ok(covered.map(|_| row.get(0)).transpose()?)
             })?;
             sources.filter_map(Result::transpose).collect()

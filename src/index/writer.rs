@@ -122,7 +122,8 @@ impl Writer {
         let source = database.last_insert_rowid();
         for document in &reading.documents {
             let row = document.row;
-            let values = params![row, job.store_row, source, document.part as i64, document.facts, document.marks];
+            let values =
+                params![row, job.store_row, source, document.part as i64, document.facts.bytes(), document.marks];
             database.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, NULL, ?)")?.execute(values)?;
             let values = params![row, document.facets, document.ledger, document.passages];
             database.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?.execute(values)?;

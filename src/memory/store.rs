@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use super::Meta;
 use super::Record;
 use super::record::{FILES, META};
-use crate::agents::{Agent, Intake, Launch, Profile, Resuming, Scan, Source, Stamp};
+use crate::agents::{Agent, Found, Intake, Launch, Profile, Resuming, Scan, Source, Stamp};
 use crate::environment::Environment;
 use crate::session::{Origin, Parent, Recorder, Relation, Request, Saved, SessionId, Time, Turn, TurnKind};
 
@@ -109,24 +109,24 @@ impl Agent for Memory {
 /// keep that quick.
 fn records(root: &Path, sessions: &str, scan: &mut Scan) {
     let path = root.join(sessions);
-    let found = if path.is_symlink() { Vec::new() } else { scan.list(&path) };
+    let mut found = if path.is_symlink() { Vec::new() } else { scan.list(&path) };
+    found.retain(Found::is_real_folder);
     let Some(Ok(folder)) = (!found.is_empty()).then(|| std::fs::File::open(&path)) else { return };
-    let records = found.par_iter().with_min_len(64).filter(|found| found.is_real_folder());
-    scan.sources.par_extend(records.filter_map(|found| {
-        let (mut stamp, mut relative) = (Stamp::default(), String::with_capacity(64));
-        for file in FILES.into_iter().chain([META]) {
+    scan.sources.par_extend(found.par_iter().with_min_len(32).map_init(String::new, |relative, found| {
+        let mut stamp = Stamp::default();
+        for (number, file) in FILES.into_iter().chain([META]).enumerate() {
             relative.clear();
             relative.extend([&found.name, "/", file]);
-            match statat(&folder, &relative, AtFlags::SYMLINK_NOFOLLOW) {
-                Ok(stat) => stamp.add((file, stat.st_size, stat.st_ctime, stat.st_ctime_nsec)),
+            match statat(&folder, &*relative, AtFlags::SYMLINK_NOFOLLOW) {
+                Ok(stat) => stamp.add((number, stat.st_size, stat.st_ctime, stat.st_ctime_nsec)),
                 Err(Errno::NOENT) => {}
                 // Reading it will tell the cause.
-                Err(_) => stamp.add(file),
+                Err(_) => stamp.add(number),
             }
         }
-        let key = [sessions, &found.name].join("/");
-        (stamp.fingerprint != 0).then(|| Source { key, stamp, ..Source::default() })
+        Source { key: [sessions, &found.name].join("/"), stamp, ..Source::default() }
     }));
+    scan.sources.retain(|source| source.stamp.fingerprint != 0);
 }
 
 fn read_excerpts(recorder: &mut Recorder, excerpts: &str) {

@@ -154,9 +154,9 @@ impl<'a> Envelope<'a> {
             parent: about.parent.map(Link::from),
             metadata: metadata.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
             record: entry.record.as_ref().map(|record| RecordItem {
-                path: &record.saved.folder,
-                headline: &record.saved.headline,
-                tags: &record.saved.tags,
+                path: &record.saved().folder,
+                headline: &record.saved().headline,
+                tags: &record.saved().tags,
                 summary_only: entry.is_summary_only(),
                 machine: about.machine.as_deref(),
                 summary: None,

@@ -30,7 +30,7 @@ fn write_turns(
     let mut previous = None;
     for (number, turn) in session.turns.iter().enumerate() {
         if previous.replace(turn.kind) != Some(TurnKind::Reply) || turn.kind != TurnKind::Reply {
-            let whose = if entry.about.is_subagent() { "Sub-agent: " } else { "" };
+            let whose = if entry.is_subagent() { "Sub-agent: " } else { "" };
             let inherited = if number < session.about.inherited.turns { " (inherited)" } else { "" };
             writeln!(out, "\n{} {whose}{}{inherited}", "#".repeat(level.min(6)), speaker(entry, turn))?;
         }

@@ -30,7 +30,7 @@ impl<'a> Exporter<'a> {
     /// The sub-agent that one of `entry`'s calls started, if it left a transcript that can be read.
     pub fn subagent(self, entry: &Entry, call: &Call) -> Option<(&'a Entry, Session)> {
         let subagent = self.catalog.subagent(entry, call.subagent?)?;
-        let caller = |it: &&Entry| self.catalog.entry(it.about.parent?.id).filter(|it| it.about.is_subagent());
+        let caller = |it: &&Entry| self.catalog.entry(it.parent?.id).filter(|it| it.is_subagent());
         // An export calls itself for each level.
         if std::iter::successors(Some(subagent), caller).nth(limits::SUBAGENT_DEPTH).is_some() {
             return None;
@@ -42,7 +42,7 @@ impl<'a> Exporter<'a> {
 /// What is here of a session that is not in its agent's store.
 pub fn whereabouts(entry: &Entry) -> Option<String> {
     let from = entry.machine().map(|machine| format!("from {machine}; ")).unwrap_or_default();
-    match entry.about.origin {
+    match entry.origin {
         Origin::Live => None,
         Origin::Archive => Some("in the archive, since its agent has deleted it".to_owned()),
         Origin::Record if entry.is_summary_only() => Some(format!("{from}only its summary and excerpts are here")),
@@ -80,7 +80,7 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
         ("Cost", human::cost(entry.total_cost).map(|cost| format!("{cost} at API list prices"))),
         ("Changed", Some(changed.join(", "))),
         ("Kept", whereabouts(entry)),
-        ("Tags", entry.record.as_ref().map(|record| record.saved.tags.join(", "))),
+        ("Tags", entry.record.as_ref().map(|record| record.saved().tags.join(", "))),
         ("Summary", session.summary.as_ref().map(|summary| summary.text.clone())),
     ];
     let decisions =
@@ -122,7 +122,7 @@ pub fn relation(relation: Relation) -> &'static str {
 /// Who a turn is from.
 pub fn speaker(entry: &Entry, turn: &Turn) -> &'static str {
     match turn.kind {
-        TurnKind::Prompt | TurnKind::SlashCommand if entry.about.is_subagent() => "Task",
+        TurnKind::Prompt | TurnKind::SlashCommand if entry.is_subagent() => "Task",
         TurnKind::Prompt | TurnKind::SlashCommand | TurnKind::Remark => "You",
         TurnKind::Shell => "You, in the shell",
         TurnKind::Reply => entry.agent.profile().product,

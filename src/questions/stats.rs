@@ -118,10 +118,10 @@ pub fn add_up(history: &History, selection: &Selection, by: By) -> Result<Stats>
         }
         for (key, requests) in dated {
             for charge in Charge::all(requests) {
-                count(key, 0, charge.tokens, cost_of(&charge, models));
+                count(key, 0, charge.tokens, cost_of(&charge, charge.model_among(models)));
             }
         }
-        if entry.about.is_subagent() {
+        if entry.is_subagent() {
             return Ok(());
         }
         let mut answers = own.iter().peekable();

@@ -29,7 +29,7 @@ fn place_there(record: &Record) -> Option<(String, String)> {
 pub fn directory(history: &History, catalog: &Catalog, entry: &Entry) -> Option<PathBuf> {
     let (environment, remote) = (&history.environment, remote_identity(entry.about.remote.as_deref()?));
     let mut seen = foldhash::HashSet::default();
-    let local = catalog.iter().filter(|it| it.about.origin != Origin::Record);
+    let local = catalog.iter().filter(|it| it.origin != Origin::Record);
     let known = local.filter_map(|it| it.about.project.as_deref()).filter(|path| seen.insert(*path)).map(PathBuf::from);
     let (root, below) = place_there(&history.record(entry).unwrap_or_default()).unwrap_or_default();
     let names = [&remote, &root].map(|path| path.rsplit('/').next().filter(|name| files::is_inside(name)));
@@ -52,7 +52,7 @@ fn checkout_of(project: &Project, directory: &Path) -> Option<PathBuf> {
 
 /// What the user should know before going on in `directory`, in sentences.
 pub fn notices(entry: &Entry, directory: &Path) -> Vec<String> {
-    if entry.about.origin != Origin::Record {
+    if entry.origin != Origin::Record {
         return Vec::new();
     }
     let summary = entry.is_summary_only().then_some(

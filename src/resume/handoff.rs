@@ -43,7 +43,7 @@ pub fn hand_off(
     // Agents file a session under its directory with the links resolved.
     let directory = directory.canonicalize().with_context(|| format!("cannot use {}", directory.display()))?;
     let mut session = history.read(catalog, entry)?;
-    if entry.about.origin == Origin::Record {
+    if entry.origin == Origin::Record {
         arrival::settle(history, entry, &mut session, &directory);
     }
     let (handover, carried) = prepare(entry, &session, room, now);

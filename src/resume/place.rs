@@ -30,7 +30,7 @@ pub fn directory(history: &History, catalog: &Catalog, entry: &Entry, asked: Opt
         let real = environment.resolve(asked).canonicalize().ok().filter(|real| real.is_dir());
         return real.with_context(|| format!("{} is not a directory", asked.display()));
     }
-    if entry.about.origin == Origin::Record {
+    if entry.origin == Origin::Record {
         if let Some(checkout) = arrival::directory(history, catalog, entry) {
             return Ok(checkout);
         }
@@ -45,7 +45,7 @@ pub fn directory(history: &History, catalog: &Catalog, entry: &Entry, asked: Opt
 /// Directories to offer in place of one that is gone, each with what it is.
 pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Vec<(&'static str, PathBuf)> {
     let gone = Path::new(entry.about.project.as_deref().unwrap_or_default());
-    if entry.about.origin == Origin::Record {
+    if entry.origin == Origin::Record {
         return directories_like(environment, catalog, entry);
     }
     let mut seen = HashSet::default();
@@ -66,7 +66,7 @@ pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &E
     };
     let main = checkouts
         .iter()
-        .find(|(project, _)| project.contains(&entry.about))
+        .find(|(project, _)| entry.is_in(project))
         .or_else(|| checkouts.iter().find(|(_, main)| is_beside(main)));
     let main = main.map(|(_, main)| main.clone());
     let current = Some(environment.cwd.clone()).filter(|current| Some(current) != main.as_ref());
@@ -79,8 +79,7 @@ pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &E
 /// For another machine's session: the current directory, and this machine's projects of the same name.
 fn directories_like(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Vec<(&'static str, PathBuf)> {
     let mut choices = vec![("the current directory", environment.cwd.clone())];
-    let alike =
-        catalog.iter().filter(|it| it.about.origin != Origin::Record && it.project_name() == entry.project_name());
+    let alike = catalog.iter().filter(|it| it.origin != Origin::Record && it.project_name() == entry.project_name());
     for path in alike.filter_map(|it| it.about.project.as_deref()).map(PathBuf::from) {
         if choices.iter().all(|(_, known)| *known != path) && path.is_dir() {
             choices.push(("a project of that name", path));
@@ -92,7 +91,7 @@ fn directories_like(environment: &Environment, catalog: &Catalog, entry: &Entry)
 /// A sentence for the user, if the session is running now or seems to be.
 pub fn running_notice(history: &History, entry: &Entry) -> Option<String> {
     const LATELY: i64 = 120_000;
-    if entry.about.origin != Origin::Live {
+    if entry.origin != Origin::Live {
         return None;
     }
     let (product, (root, _)) = (entry.agent.profile().product, history.source(entry).ok()?);

@@ -62,7 +62,7 @@ pub fn prepare(entry: &Entry, session: &Session, room: usize, now: Time) -> (Han
         messages.insert(0, message(true, Some(first.time), opening.concat()));
     }
     let mut note = handover::note(entry.id, entry.agent.profile().product, !carried.losses.is_empty());
-    if entry.about.origin == Origin::Record {
+    if entry.origin == Origin::Record {
         note = handover::from_record(&note, entry.is_summary_only());
     }
     messages.extend([message(true, None, note), message(false, None, handover::ANSWER.to_owned())]);

@@ -30,7 +30,7 @@ impl Plan {
     /// Checks that a session can be reopened in its own agent, and changes nothing.
     pub fn native(history: &History, entry: &Entry, directory: &Path) -> Result<Self> {
         check(history, entry)?;
-        ensure!(entry.about.origin != Origin::Archive, Deleted);
+        ensure!(entry.origin != Origin::Archive, Deleted);
         let (root, source) = history.source(entry)?;
         Self::for_source(history, entry, directory, &root, &source)
     }
@@ -50,7 +50,7 @@ impl Plan {
 pub fn reopen(history: &History, catalog: &Catalog, entry: &Entry, directory: &Path) -> Result<(Plan, bool)> {
     check(history, entry)?;
     let (root, source) = history.source(entry)?;
-    let (store, Restored { files, source }) = if entry.about.origin == Origin::Archive {
+    let (store, Restored { files, source }) = if entry.origin == Origin::Archive {
         let (shelf, mut names) = (Shelf { root }, vec![source.key]);
         let below = catalog.iter().filter(|it| (it.root, it.store) == (entry.root, entry.store));
         for (_, Source { key, .. }) in below.filter_map(|it| history.source(it).ok()) {

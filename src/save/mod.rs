@@ -48,7 +48,7 @@ pub fn seems_saved(entry: &Entry, shares: bool) -> bool {
     entry
         .record
         .as_ref()
-        .is_some_and(|it| it.ended >= entry.ended && !it.saved.retry && (it.saved.is_shared || !shares))
+        .is_some_and(|it| it.ended >= entry.ended && !it.saved().retry && (it.saved().is_shared || !shares))
 }
 
 fn spoken(session: &Session) -> impl Iterator<Item = &Turn> {
@@ -78,7 +78,7 @@ pub struct Occasion<'a> {
 pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occasion) -> Result<Saving> {
     let Occasion { summarizer, is_final, since, shares, permit } = occasion;
     ensure!(!history.is_excluded(entry), "this session's folder is under `exclude` in the config file");
-    ensure!(entry.about.origin != Origin::Record, "this session is here only as a record, so there is nothing to save");
+    ensure!(entry.origin != Origin::Record, "this session is here only as a record, so there is nothing to save");
     let (session, root) = (history.read(catalog, entry)?, history.memory_root());
     let last_said = spoken(&session).filter_map(|turn| turn.time).max();
     let summarizer =

@@ -33,14 +33,13 @@ impl Place {
             .as_deref()
             .map(remote_identity));
         let paths: Vec<&str> = [checkout.as_deref(), directory].into_iter().flatten().collect();
-        let records = || catalog.iter().filter_map(|other| other.record.as_deref());
+        let records = || catalog.iter().filter_map(|other| Some(&*other.record.as_ref()?.site));
         let by_remote = records().filter(|record| remote.is_some() && record.remote == remote);
         // The same path on another machine may be another project.
         let by_path = records().filter(|it| {
             it.project.as_deref().is_some_and(|path| paths.contains(&path)) && (it.remote.is_none() || remote.is_none())
         });
-        let known =
-            [by_remote.map(|it| it.saved.project_folder()).min(), by_path.map(|it| it.saved.project_folder()).min()];
+        let known = [by_remote.map(|it| &*it.project_folder).min(), by_path.map(|it| &*it.project_folder).min()];
         let nameless = format!("{}/unknown", entry.about.project_digest.as_deref().unwrap_or_default());
         let identity = remote.as_deref().or(paths.first().copied()).unwrap_or(&nameless);
         let fresh = || memory::project_folder(&super::exchanges::clean(identity, 4096));
@@ -49,8 +48,11 @@ impl Place {
 
     /// The session's record, wherever that is, or else where it is to go.
     pub fn record_folder(&self, root: &Path, entry: &Entry) -> String {
-        let known =
-            entry.record.as_ref().map(|record| record.saved.folder.clone()).filter(|folder| root.join(folder).is_dir());
+        let known = entry
+            .record
+            .as_ref()
+            .map(|record| record.saved().folder.clone())
+            .filter(|folder| root.join(folder).is_dir());
         let started = entry.started.or(entry.ended).unwrap_or_else(Time::now);
         known.unwrap_or_else(|| memory::record_folder(root, &self.project, &entry.about.native_id, started))
     }

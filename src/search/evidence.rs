@@ -1,12 +1,14 @@
 //! Which sessions have a term, where, and what that is worth.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use foldhash::HashMap;
 use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
 use super::{Query, Term, bend};
-use crate::index::{Catalog, Entry, Index, Place, Posting, Table};
+use crate::index::{Catalog, Entry, Index, Place, Posting, Site, Table};
 
 /// What speaks for a top-level session and its sub-agents, for one term.
 #[derive(Debug, Default, Clone, Copy)]
@@ -48,8 +50,8 @@ pub struct Matches {
 fn worth_of(place: Place, entry: &Entry) -> f32 {
     match place {
         // What a sub-agent was told, a model wrote.
-        _ if entry.about.is_subagent() && place <= Place::Reply => 2.0,
-        Place::Title if entry.about.name.is_none() => 5.5,
+        _ if entry.is_subagent() && place <= Place::Reply => 2.0,
+        Place::Title if !entry.is_named => 5.5,
         Place::Title | Place::Summary => 6.5,
         Place::Prompt => 4.5,
         Place::Reply => 3.0,
@@ -148,12 +150,13 @@ impl Lookup<'_> {
             let likeness = if abbreviated && term.word().is_some() { score(&loose, text) / perfect } else { 0.0 };
             if likeness >= 0.68 { WORTH_OF_LOOSE_LABEL * likeness.min(1.0) } else { 0.0 }
         };
-        let mut names = HashMap::<&str, f32>::default();
+        let mut sites = HashMap::<*const Site, f32>::default();
         for (at, entry) in self.catalog.iter().enumerate().filter(|(at, entry)| entry.root == *at) {
-            let worth = [entry.project_name(), entry.about.branch.as_deref().unwrap_or_default()]
-                .map(|name| *names.entry(name).or_insert_with(|| worth_of(name, true)))
-                .into_iter()
-                .fold(worth_of(&entry.title, false), f32::max);
+            let by_site = *sites.entry(Arc::as_ptr(&entry.site)).or_insert_with(|| {
+                worth_of(entry.project_name(), true)
+                    .max(worth_of(entry.site.branch.as_deref().unwrap_or_default(), true))
+            });
+            let worth = if abbreviated { by_site.max(worth_of(entry.title(), false)) } else { by_site };
             if worth > 0.0 {
                 let evidence = matches.raise(at, worth);
                 (evidence.by_label, evidence.certain) = (true, true);

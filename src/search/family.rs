@@ -27,7 +27,7 @@ fn segment_of(entry: &Entry) -> Segment {
         id: entry.id.to_string(),
         native_id: entry.about.native_id.clone(),
         cli: entry.cli().to_owned(),
-        parent: entry.about.parent.map(Link::from),
+        parent: entry.parent.map(Link::from),
         started_at: entry.started.map(|time| time.to_string()),
         turn_count: entry.own_turns(),
     }
@@ -54,7 +54,7 @@ impl<'a> Families<'a> {
             let link = self.recorded.get(&id)?.parent.as_ref()?;
             Some(Parent { id: SessionId::parse(&link.id)?, relation: link.relation })
         };
-        self.catalog.entry(id).and_then(|entry| entry.about.parent).or_else(recorded)
+        self.catalog.entry(id).and_then(|entry| entry.parent).or_else(recorded)
     }
 
     fn segment(&self, id: SessionId) -> Option<Segment> {
@@ -81,14 +81,10 @@ impl<'a> Families<'a> {
     pub fn tree(&self, id: SessionId, with_subagents: bool) -> Vec<Member> {
         let mut children = HashMap::<SessionId, Vec<SessionId>>::default();
         // A fork's copy of a sub-agent is no segment of its own.
-        let is_shown = |it: &&Entry| {
-            !it.about.is_subagent() || it.id == id || (with_subagents && it.turns > it.about.inherited.turns)
-        };
-        let present = self
-            .catalog
-            .iter()
-            .filter(is_shown)
-            .filter(|it| it.about.parent.is_some() || self.recorded.contains_key(&it.id));
+        let is_shown =
+            |it: &&Entry| !it.is_subagent() || it.id == id || (with_subagents && it.turns > it.about.inherited.turns);
+        let present =
+            self.catalog.iter().filter(is_shown).filter(|it| it.parent.is_some() || self.recorded.contains_key(&it.id));
         let gone = self.recorded.keys().copied().filter(|id| self.catalog.entry(*id).is_none());
         for child in present.map(|entry| entry.id).chain(gone) {
             self.parent(child).into_iter().for_each(|parent| children.entry(parent.id).or_default().push(child));

@@ -115,8 +115,8 @@ impl Condition {
         let has = |text: &str, part: &str| text.to_lowercase().contains(part);
         match self {
             Self::Cli(start) => entry.cli().starts_with(start),
-            Self::Project(project) => project.contains(&entry.about),
-            Self::Branch(part) => entry.about.branch.as_deref().is_some_and(|branch| has(branch, part)),
+            Self::Project(project) => entry.is_in(project),
+            Self::Branch(part) => entry.site.branch.as_deref().is_some_and(|branch| has(branch, part)),
             Self::Model(part) => entry.about.models.iter().any(|model| has(model, part)),
             Self::File(part) => facets.iter().flat_map(|facets| &facets.files).any(|file| names_file(&file.path, part)),
             Self::Location(location) => {
@@ -127,7 +127,7 @@ impl Condition {
                 has(name, part) || universal == Some(part) || category == Some(part)
             }),
             Self::Tag(tag) => {
-                entry.record.iter().flat_map(|record| &record.saved.tags).any(|own| own.eq_ignore_ascii_case(tag))
+                entry.record.iter().flat_map(|record| &record.saved().tags).any(|own| own.eq_ignore_ascii_case(tag))
             }
         }
     }

@@ -75,7 +75,7 @@ impl Hit {
     }
 
     fn in_turn(self, entry: &Entry, turn: usize) -> Self {
-        let subagent = entry.about.is_subagent().then_some(entry.id);
+        let subagent = entry.is_subagent().then_some(entry.id);
         Self { turn: Some(turn), subagent, inherited: turn < entry.about.inherited.turns, ..self }
     }
 

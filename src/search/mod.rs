@@ -55,7 +55,7 @@ pub fn list<'a>(
     let (mut listed, mut hidden) = (Vec::new(), 0);
     for entry in catalog.top_level() {
         match filter.admits(history, catalog, entry)? {
-            true if entry.about.headless && !with_headless => hidden += 1,
+            true if entry.headless && !with_headless => hidden += 1,
             true => listed.push(entry),
             false => {}
         }
@@ -136,7 +136,7 @@ impl<'a> Search<'a> {
             return Ok(None);
         }
         // What a session inherited is found in its parent, unless the parent does not match.
-        let parent = entry.about.parent.filter(|parent| parent.relation != Relation::Subagent);
+        let parent = entry.parent.filter(|parent| parent.relation != Relation::Subagent);
         let parent = parent.and_then(|parent| catalog.position(parent.id));
         let had = sought.had(root);
         let shares_match = match parent {
@@ -149,7 +149,7 @@ impl<'a> Search<'a> {
         let by_label = sought.bits(root, |evidence| evidence.by_label) == had;
         let own_title = || {
             parent.is_some_and(|at| catalog[at].title != entry.title)
-                && entry.about.name.is_some()
+                && entry.is_named
                 && hits::in_title(entry, self.terms()).is_some()
         };
         if shares_match && !inquiry.has_own_hit() && !by_label && !own_title() {

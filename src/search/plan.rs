@@ -118,9 +118,9 @@ impl<'a> Plan<'a> {
         for root in (0..catalog.len()).filter(|root| !self.query.wordless && sought.is_enough(sought.had(*root))) {
             let entry = &catalog[root];
             // A sub-agent whose parent is gone is found by its text, but never listed.
-            if !(sought.terms.is_empty() && entry.about.is_subagent())
+            if !(sought.terms.is_empty() && entry.is_subagent())
                 && self.unwanted.bits(root, |evidence| evidence.certain) == 0
-                && !(self.query.redacted && catalog.with_subagents(entry).iter().any(|it| self.history.is_excluded(it)))
+                && !(self.query.redacted && self.history.exclusions.has_part_of(catalog, entry))
                 && self.query.filter.admits(self.history, catalog, entry)?
             {
                 roots.push(root);
@@ -129,7 +129,7 @@ impl<'a> Plan<'a> {
         if roots.len() > 1 && !sought.terms.is_empty() {
             let scales = Scales::new(self.lookup(), sought)?;
             // Scores are positive, so their bits sort as they do. Among equals the catalog's order, recency, is kept.
-            roots.sort_by_cached_key(|root| (catalog[*root].about.headless, Reverse(scales.score(*root).to_bits())));
+            roots.sort_by_cached_key(|root| (catalog[*root].headless, Reverse(scales.score(*root).to_bits())));
         }
         Ok(roots)
     }
@@ -149,7 +149,7 @@ impl<'a> Plan<'a> {
         }
         if !first.is_empty() {
             first.sort_unstable();
-            roots.sort_by_cached_key(|root| (catalog[*root].about.headless, first.binary_search(root).is_err()));
+            roots.sort_by_cached_key(|root| (catalog[*root].headless, first.binary_search(root).is_err()));
         } else if let Some(&best) = roots.first()
             && let Some((loose, rivals)) = self.rivals(best)?
         {

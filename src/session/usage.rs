@@ -53,6 +53,11 @@ impl Charge {
     /// The sizes of input, with the cache, over which a price may rise.
     pub const SIZES: [u64; 4] = [100_000, 128_000, 200_000, 272_000];
 
+    /// Its model's name, given those of its session.
+    pub fn model_among<'a>(&self, models: &'a [impl AsRef<str>]) -> Option<&'a str> {
+        models.get(self.model?).map(AsRef::as_ref)
+    }
+
     pub fn of(request: &Request) -> Self {
         let Request { model, fast, tokens, long_cache_write, cost, .. } = *request;
         let input = Tokens { output: 0, ..tokens }.total();

@@ -162,7 +162,7 @@ impl App {
             .and_then(|at| at.checked_add_signed(if down { 1 } else { -1 }));
         let Some(&id) = at.and_then(|at| members.get(at)) else { return };
         if !self.list.select(id) {
-            let headless = self.list.results.catalog.entry(id).is_some_and(|entry| entry.about.headless);
+            let headless = self.list.results.catalog.entry(id).is_some_and(|entry| entry.headless);
             (self.request.scope, self.goal) = (Scope { headless, ..Scope::default() }, Some(id));
             self.query.clear();
             self.ask();

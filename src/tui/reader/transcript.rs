@@ -17,7 +17,7 @@ impl Document {
     /// A sub-agent that was given its parent's history is shown without it. One that is all a copy is shown whole.
     pub fn own_turns(&self) -> Range<usize> {
         let (inherited, all) = (self.session.about.inherited.turns, self.session.turns.len());
-        if self.entry.about.is_subagent() && inherited < all { inherited..all } else { 0..all }
+        if self.entry.is_subagent() && inherited < all { inherited..all } else { 0..all }
     }
 }
 

@@ -43,7 +43,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
             Styled::new(if selected { "▌ " } else { "  " }, if app.reading { theme.faint() } else { theme.accent() });
         let agent = Styled::new(entry.cli(), theme.agent(entry.agent)).padded(results.agent_width + 1);
         let project = marked(app, entry.project_name(), theme.faint()).padded(project_width);
-        let saved = match (entry.about.origin, &entry.record) {
+        let saved = match (entry.origin, &entry.record) {
             (Origin::Record, _) => "◇ ",
             (_, Some(_)) => "✓ ",
             _ if any_saved => "  ",
@@ -71,12 +71,12 @@ fn marked(app: &App, text: &str, style: Style) -> Styled {
 }
 
 fn badge(app: &App, entry: &Entry) -> Styled {
-    let badge = match entry.about.parent.map(|parent| parent.relation) {
-        _ if entry.about.headless => "$ ",
+    let badge = match entry.parent.map(|parent| parent.relation) {
+        _ if entry.headless => "$ ",
         Some(Relation::Fork | Relation::Handoff) => "↳ ",
         _ => "",
     };
-    let place = match (entry.about.origin, entry.machine()) {
+    let place = match (entry.origin, entry.machine()) {
         (Origin::Archive, _) => "▣ ".to_owned(),
         (_, machine) => machine.map(|name| format!("@{} ", columns::fit(name, 12))).unwrap_or_default(),
     };

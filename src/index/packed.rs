@@ -1,0 +1,205 @@
+//! A session's facts as they are stored. A command needs a little of every session and all of only a few, so that
+//! little comes first, where it can be read without allocating or touching the rest.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::document::Facts;
+use crate::session::{About, Charge, Origin, Parent, SessionId, Time, Tokens};
+
+/// Whole facts, as a checksum has shown, so that unpacking them later cannot fail.
+#[derive(Clone)]
+pub struct Packed(Arc<[u8]>);
+
+/// What the catalog orders, links and adds up.
+#[derive(Serialize, Deserialize)]
+pub struct Head<'a> {
+    /// The first two, which [`Packed::names`] reads alone.
+    names: (&'a [u8], &'a [u8]),
+    pub id: SessionId,
+    pub former_id: Option<SessionId>,
+    pub parent: Option<Parent>,
+    pub origin: Origin,
+    pub precedence: i64,
+    pub ended: Option<Time>,
+    pub turns: usize,
+    pub headless: bool,
+    pub is_named: bool,
+    /// A [`Site`]. Many sessions have the same, so it is decoded once for them all.
+    site: &'a [u8],
+    pub recorded_agent: Option<&'a str>,
+    pub tokens: Option<Tokens>,
+    pub charges: Vec<Charge>,
+    pub models: Vec<&'a str>,
+    pub spawned: Vec<SessionId>,
+    pub unnamed_spawns: usize,
+}
+
+impl Head<'_> {
+    fn site(&self) -> Site {
+        unpack(self.site)
+    }
+}
+
+/// Where a session took place.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Site {
+    pub project: Option<String>,
+    pub project_digest: Option<String>,
+    pub remote: Option<String>,
+    pub branch: Option<String>,
+    /// For a record, `projects/<name>`.
+    pub project_folder: String,
+}
+
+/// The sites that have been decoded so far.
+#[derive(Default)]
+pub struct Sites(HashMap<Box<[u8]>, Arc<Site>>);
+
+impl Sites {
+    pub fn of(&mut self, head: &Head) -> Arc<Site> {
+        if let Some(known) = self.0.get(head.site) {
+            return Arc::clone(known);
+        }
+        Arc::clone(self.0.entry(head.site.into()).or_insert(Arc::new(head.site())))
+    }
+}
+
+const CHECKSUM: usize = size_of::<u64>();
+
+impl Packed {
+    /// What is long moves to the head, and [`facts`](Self::facts) puts it back.
+    pub fn of(mut facts: Facts) -> postcard::Result<Self> {
+        let (title, about) = (take(&mut facts.title), &mut facts.about);
+        let (native_id, models) = (take(&mut about.native_id), take(&mut about.models));
+        let repeats_title = other_titles(about).map(|it| it.filter(|it| **it == title).map(String::clear).is_some());
+        let site = Site {
+            project: about.project.take(),
+            project_digest: about.project_digest.take(),
+            remote: about.remote.take(),
+            branch: about.branch.take(),
+            project_folder: about.saved.as_ref().map(|saved| saved.project_folder().to_owned()).unwrap_or_default(),
+        };
+        let recorded_agent = about.saved.as_mut().map(|saved| take(&mut saved.agent));
+        let head = Head {
+            names: (title.as_bytes(), native_id.as_bytes()),
+            id: facts.id,
+            former_id: about.former_id,
+            parent: about.parent,
+            origin: about.origin,
+            precedence: take(&mut about.precedence),
+            ended: facts.ended,
+            turns: facts.turns,
+            headless: about.headless,
+            is_named: about.name.is_some(),
+            site: &postcard::to_stdvec(&site)?,
+            recorded_agent: recorded_agent.as_deref(),
+            tokens: facts.tokens.take(),
+            charges: take(&mut facts.charges),
+            models: models.iter().map(String::as_str).collect(),
+            spawned: take(&mut facts.spawned),
+            unnamed_spawns: facts.unnamed_spawns,
+        };
+        let body = postcard::to_stdvec(&(head, repeats_title, &facts))?;
+        Ok(Self([&xxh3_64(&body).to_le_bytes(), &body[..]].concat().into()))
+    }
+
+    pub fn facts(&self) -> Facts {
+        let (head, repeats_title, mut facts): (Head, [bool; 2], Facts) = self.start();
+        let ((title, native_id), site, about) = (self.names(), head.site(), &mut facts.about);
+        for (other, _) in other_titles(about).into_iter().zip(repeats_title).filter(|(_, repeats)| *repeats) {
+            other.into_iter().for_each(|other| other.push_str(title));
+        }
+        (about.project, about.project_digest) = (site.project, site.project_digest);
+        (about.remote, about.branch, about.precedence) = (site.remote, site.branch, head.precedence);
+        (about.native_id, about.models) = (native_id.to_owned(), head.models.into_iter().map(str::to_owned).collect());
+        about.saved.iter_mut().zip(head.recorded_agent).for_each(|(saved, agent)| saved.agent.push_str(agent));
+        Facts { title: title.to_owned(), tokens: head.tokens, charges: head.charges, spawned: head.spawned, ..facts }
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> postcard::Result<Self> {
+        match bytes.split_first_chunk() {
+            Some((sum, body)) if u64::from_le_bytes(*sum) == xxh3_64(body) => Ok(Self(bytes.into())),
+            _ => Err(postcard::Error::DeserializeBadCrc),
+        }
+    }
+
+    pub fn in_column(row: &rusqlite::Row, column: usize) -> Result<Self> {
+        Ok(Self::from_bytes(row.get_ref(column)?.as_blob().map_err(rusqlite::Error::from)?)?)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn start<'a, T: Deserialize<'a>>(&'a self) -> T {
+        unpack(&self.0[CHECKSUM..])
+    }
+
+    /// Its title and its native id.
+    pub fn names(&self) -> (&str, &str) {
+        self.start()
+    }
+
+    pub fn head(&self) -> Head<'_> {
+        self.start()
+    }
+}
+
+fn other_titles(about: &mut About) -> [Option<&mut String>; 2] {
+    [about.name.as_mut(), about.saved.as_mut().map(|saved| &mut saved.headline)]
+}
+
+fn unpack<'a, T: Deserialize<'a>>(checked: &'a [u8]) -> T {
+    postcard::from_bytes(checked).expect("the index's version changes with what it stores")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::{Request, Saved, Session};
+
+    fn facts(name: &str, headline: &str) -> Facts {
+        let text = |text: &str| Some(text.to_owned());
+        let saved = Saved { agent: "codex".into(), headline: headline.into(), ..Saved::default() };
+        let about = About {
+            native_id: "native".into(),
+            project: text("/shop"),
+            project_digest: text("digest"),
+            remote: text("example.com/dev/shop"),
+            branch: text("main"),
+            name: text(name),
+            saved: Some(Box::new(saved)),
+            models: vec!["one".into(), "two".into()],
+            precedence: -3,
+            ..About::default()
+        };
+        let requests = vec![Request { tokens: Tokens { input: 5, ..Tokens::default() }, ..Request::default() }];
+        Facts { spawned: vec![SessionId::of("child")], ..Facts::of(&Session { about, requests, ..Session::default() }) }
+    }
+
+    #[test]
+    fn facts_come_back_as_they_were() -> Result<()> {
+        for facts in [facts("Cart", "Cart"), facts("Cart", ""), facts("", "Totals")] {
+            let packed = Packed::from_bytes(Packed::of(facts.clone())?.bytes())?;
+            assert_eq!((packed.names(), packed.facts()), ((&*facts.title, "native"), facts.clone()));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn any_changed_byte_is_noticed() -> Result<()> {
+        let packed = Packed::of(facts("Cart", "Totals"))?;
+        for at in 0..packed.bytes().len() {
+            let mut bytes = packed.bytes().to_vec();
+            bytes[at] ^= 1;
+            assert!(Packed::from_bytes(&bytes).is_err());
+        }
+        Ok(())
+    }
+}
