@@ -6,6 +6,7 @@ mod commands;
 mod fields;
 mod names;
 mod private_keys;
+mod prose;
 mod shapes;
 #[cfg(test)]
 mod tests;
@@ -33,8 +34,9 @@ impl Redactor {
 
     /// A part of a text. A secret is removed even if only some of it is in that part.
     pub fn excerpt<'a>(&mut self, text: &'a str, part: Range<usize>) -> Cow<'a, str> {
-        let mut secrets =
-            [shapes::find, private_keys::find, assignments::find, commands::find].map(|find| find(text)).concat();
+        let mut secrets = [shapes::find, private_keys::find, assignments::find, commands::find, prose::find]
+            .map(|find| find(text))
+            .concat();
         secrets.retain(|secret| {
             secret.start < part.end && secret.end > part.start && !text[secret.start..].starts_with(MARK)
         });

@@ -46,6 +46,19 @@ fn secret_named_assignments_lose_their_values() {
 }
 
 #[test]
+fn a_password_that_a_sentence_gives_goes() {
+    [
+        "my password is ‹Tr0ub4dorXyz9› use it to log in",
+        "The password for admin was \"‹hunter2›\". Set the password to ‹p@ss-w0rd!›.",
+        "Passwort: ‹Geh3imXy77z› bitte. Пароль — ‹qwerty123›, 密码是‹Xk29LmPaZq8w›。 Mot de passe : ‹482913›",
+        "The password is required. The password is base64-encoded. Limit the password to 72-byte strings.",
+        "Pass the password to hash2(x), since the password is ${PASS_1}. Das Passwort ist falsch.",
+    ]
+    .into_iter()
+    .for_each(check);
+}
+
+#[test]
 fn credentials_leave_urls_and_headers() {
     [
         "postgres://app:‹p@ss:w0rd›@db.internal:5432/shop and redis://:‹secret›@cache",
