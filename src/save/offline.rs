@@ -12,8 +12,8 @@ use crate::present::{self, human};
 use crate::search;
 use crate::session::{Session, ToolKind, TurnKind, text, words};
 
-const REASONS: [&str; 8] =
-    ["because", "instead of", "rather than", "so that", "to avoid", "decided", " chose ", "in favor of"];
+const REASONS: &str = "because|instead of|rather than|so that|to avoid|decided| chose |in favor of\
+    | weil |anstatt |parce que|au lieu de|porque|en lugar de|perché|потому что|вместо |因为|而不是|の代わりに|때문에";
 const LANGUAGES: &str = "rs:rust py:python go:go ts:typescript tsx:react js:javascript jsx:react rb:ruby java:java kt:kotlin \
     swift:swift c:c cpp:cpp cs:csharp php:php sh:shell sql:sql tf:terraform css:css html:html md:docs";
 /// Common in prompts, and no subject.
@@ -140,6 +140,10 @@ fn ending(session: &Session, exchanges: &[Exchange]) -> String {
     }
 }
 
+fn gives_reason(text: &str) -> bool {
+    REASONS.split('|').any(|cue| text.contains(cue))
+}
+
 /// Sentences that give a reason, the latest ones, and the closing replies' before any others.
 fn decisions(session: &Session) -> Vec<String> {
     const MOST: usize = 6;
@@ -149,12 +153,10 @@ fn decisions(session: &Session) -> Vec<String> {
         .rev()
         .filter(|(_, turn)| turn.kind == TurnKind::Reply || turn.kind.is_prompt());
     let mut found = Vec::new();
-    for (at, turn) in turns.filter(|(_, turn)| REASONS.iter().any(|cue| turn.text.contains(cue))).take(40) {
+    for (at, turn) in turns.filter(|(_, turn)| gives_reason(&turn.text)).take(40) {
         for line in prose(&clean(&turn.text, 6000)) {
             let is_reasoned = |sentence: &&str| {
-                (40..400).contains(&sentence.len())
-                    && !sentence.ends_with(['?', ':'])
-                    && REASONS.iter().any(|cue| sentence.contains(cue))
+                (40..400).contains(&sentence.len()) && !sentence.ends_with(['?', ':']) && gives_reason(sentence)
             };
             found.extend(
                 text::sentences(&line)
