@@ -71,7 +71,7 @@ pub enum Command {
     Save(super::save::SaveArguments),
     /// Fetch, merge and push the memory repo
     Sync {
-        /// Use this remote from now on
+        /// Give the memory repo this remote, if it has none
         #[arg(long, value_name = "URL")]
         remote: Option<String>,
         #[command(flatten)]

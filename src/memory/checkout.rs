@@ -8,7 +8,8 @@ use std::path::Path;
 use anyhow::Result;
 use git2::{DiffFile, Oid};
 
-use super::{Repo, merge};
+use super::Repo;
+use super::both::keep_both;
 use crate::files;
 use crate::limits;
 
@@ -64,7 +65,7 @@ fn update(path: &Path, old: Option<Vec<u8>>, new: Option<Vec<u8>>) -> Result<()>
         }
         (None, _) => {}
         (Some(new), Some(found)) if Some(&found) != old.as_ref() => {
-            files::replace(path, &merge::keep_both(old.as_deref(), &found, &new)?)?
+            files::replace(path, &keep_both(old.as_deref(), &found, &new))?
         }
         (Some(new), _) => files::replace(path, &new)?,
     }

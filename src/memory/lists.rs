@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use foldhash::HashSet;
+use percent_encoding::percent_decode_str;
 
-use super::record::FILES;
+use super::record::{FILES, META};
 use super::{Meta, read_text};
 use crate::agents::Scan;
 use crate::files;
@@ -37,15 +39,16 @@ impl List {
         }
     }
 
+    /// For a line that starts like an entry, the folder that it links to, and what follows the link.
+    fn link_in<'a>(&self, line: &'a str) -> Option<(&'a str, &'a str)> {
+        let (_, target) = line.strip_prefix("- [")?.split_once(self.target.0)?;
+        target.split_once(self.target.1).map(|(folder, after)| (folder, after.trim_end()))
+    }
+
     /// A line to which the user has added a remark is theirs.
     fn is_entry(&self, line: &str) -> bool {
-        let after = line
-            .split_once(self.target.0)
-            .and_then(|(_, rest)| rest.split_once(self.target.1))
-            .map(|(_, after)| after.trim_end());
-        line.starts_with("- [")
-            && after
-                .is_some_and(|after| after.is_empty() || (self.heading == PROJECTS.heading && after.starts_with(" —")))
+        let is_path = |after: &str| self.heading == PROJECTS.heading && after.starts_with(" —");
+        self.link_in(line).is_some_and(|(_, after)| after.is_empty() || is_path(after))
     }
 
     /// The file with these entries in place of its own.
@@ -64,20 +67,33 @@ impl List {
         let lead = section.iter().take_while(|line| is_comment(line) || line.trim().is_empty()).count();
         let after_comments =
             section[..lead].iter().rposition(|line| is_comment(&line)).map_or(lead.min(1), |last| last + 1);
-        let at = section.iter().position(|line| self.is_entry(line)).unwrap_or(after_comments);
-        let rest = section[at..].iter().copied().filter(|line| !self.is_entry(line));
+        let remarked_above =
+            |at: usize| section[..at].iter().rev().take_while(|line| self.link_in(line).is_some()).count();
+        let at =
+            section.iter().position(|line| self.is_entry(line)).map_or(after_comments, |at| at - remarked_above(at));
+        let rest: Vec<&str> = section[at..].iter().copied().filter(|line| !self.is_entry(line)).collect();
         let with_remark = |entry| {
             let has_remark =
                 |line: &&str| line.strip_prefix::<&String>(entry).is_some_and(|rest| rest.starts_with(' '));
             section.iter().copied().filter(|line| self.is_entry(line)).find(has_remark).unwrap_or(entry)
         };
-        let filled = lines[..start + at]
-            .iter()
-            .copied()
-            .chain(entries.iter().map(with_remark))
-            .chain(rest)
-            .chain(lines[end..].iter().copied());
-        filled.flat_map(|line| [line, newline]).collect()
+        let list = self.interleave(entries.iter().map(with_remark).collect(), rest);
+        [&lines[..start + at], &list, &lines[end..]].concat().into_iter().flat_map(|line| [line, newline]).collect()
+    }
+
+    /// A line of the user's stands for the entry that it was. Their lines keep their order, so that they merge well.
+    fn interleave<'a>(&self, entries: Vec<&'a str>, users: Vec<&'a str>) -> Vec<&'a str> {
+        let folder = |line: &'a str| self.link_in(line).map(|(folder, _)| folder);
+        let remarked: HashSet<&str> = users.iter().copied().filter_map(folder).collect();
+        let (mut list, mut users) = (Vec::new(), users.into_iter().peekable());
+        for entry in entries {
+            if folder(entry).is_some_and(|folder| remarked.contains(folder)) {
+                list.extend(std::iter::from_fn(|| users.next_if(|line| folder(line) == folder(entry))));
+            } else {
+                list.push(entry);
+            }
+        }
+        list.into_iter().chain(users).collect()
     }
 
     /// The file without its entries and its heading.
@@ -116,8 +132,7 @@ fn project_entry(name: &str, read: impl Fn(&str) -> String) -> Option<String> {
 /// What the user has written after entries of the index, by project.
 pub fn remarks(index: &str, read: impl Fn(&str) -> String) -> BTreeMap<String, String> {
     let remark = |line: &str| {
-        let name = line.split_once(PROJECTS.target.0)?.1.split_once(PROJECTS.target.1)?.0;
-        let name = percent_encoding::percent_decode_str(name).decode_utf8().ok()?;
+        let name = percent_decode_str(PROJECTS.link_in(line)?.0).decode_utf8().ok()?;
         let remark = line.trim_end().strip_prefix(&project_entry(&name, &read)?).filter(|it| it.starts_with(' '))?;
         Some((name.into_owned(), remark.to_owned()))
     };
@@ -131,14 +146,14 @@ pub fn with_remarks(index: &str, remarks: &BTreeMap<String, String>, read: impl 
 }
 
 /// Writes a list's file if it has changed. One that is not UTF-8 is the user's to mend, and is left alone.
-fn update(path: &Path, list: &List, skeleton: impl FnOnce() -> String, entries: &[String]) -> Result<()> {
+fn update(path: &Path, skeleton: impl FnOnce() -> String, fill: impl FnOnce(&str) -> String) -> Result<()> {
     let old = if path.symlink_metadata().is_ok() {
         limits::read_to_string(path, limits::NOTE).ok().filter(|_| !path.is_symlink())
     } else {
         Some(String::new())
     };
     let Some(old) = old else { return Ok(()) };
-    let new = list.fill(&if old.trim().is_empty() { skeleton() } else { old.clone() }, entries);
+    let new = fill(&if old.trim().is_empty() { skeleton() } else { old.clone() });
     if new == old { Ok(()) } else { files::replace(path, new.as_bytes()) }
 }
 
@@ -158,23 +173,24 @@ pub fn refresh<'a>(root: &Path, projects: impl IntoIterator<Item = &'a str>) -> 
             PROJECTS.heading
         )
     };
-    update(&root.join(INDEX), &PROJECTS, skeleton, &entries).map(|()| paths)
+    update(&root.join(INDEX), skeleton, |file| PROJECTS.fill(file, &entries)).map(|()| paths)
 }
 
 fn refresh_project(root: &Path, project: &str) -> Result<()> {
     let sessions = root.join(project).join("sessions");
     // Names start with the date, so only the last few have to be opened.
-    let latest = subfolders(&sessions).into_iter().rev().take(2 * MOST_LISTED);
+    let is_record = |name: &String| [META, FILES[0]].iter().any(|file| sessions.join(name).join(file).exists());
+    let latest = subfolders(&sessions).into_iter().rev().filter(is_record).take(2 * MOST_LISTED);
     let mut records: Vec<_> = latest.map(|name| (Meta::read(&sessions.join(&name)), name)).collect();
-    records.sort_by_cached_key(|(meta, name)| {
-        std::cmp::Reverse((name.get(..10).map(str::to_owned), meta.time("started_at")))
-    });
-    let entry = |(_, name): &(Meta, String)| {
+    let date = |(meta, name): &(Meta, String)| {
+        let named = name.get(..10).filter(|start| start.starts_with(|it: char| it.is_ascii_digit()));
+        let started = || meta.time("started_at").map(|time| time.utc().format("%Y-%m-%d").to_string());
+        named.map(str::to_owned).or_else(started).unwrap_or_else(|| name.clone())
+    };
+    records.sort_by_cached_key(|record| std::cmp::Reverse((date(record), record.0.time("started_at"))));
+    let entry = |record @ (_, name): &(Meta, String)| {
         let summary = Summary { text: read_text(&sessions.join(name).join(FILES[0])), ..Summary::default() };
-        link(
-            &format!("{} — {}", name.get(..10).unwrap_or(name), summary.headline()),
-            &format!("sessions/{name}/{}", FILES[0]),
-        )
+        link(&format!("{} — {}", date(record), summary.headline()), &format!("sessions/{name}/{}", FILES[0]))
     };
     let skeleton = || {
         let name = text::inert(project.trim_start_matches("projects/"));
@@ -187,12 +203,21 @@ fn refresh_project(root: &Path, project: &str) -> Result<()> {
             "# {name}\n\n**Path:** {path}\n\n{heading}\n<!-- The latest sessions, newest first. Kept by everywhere. -->\n\n## Project Overview\n\n<!-- Yours to write. -->\n"
         )
     };
-    update(
-        &root.join(project).join(PROJECT),
-        &SESSIONS,
-        skeleton,
-        &records.iter().take(MOST_LISTED).map(entry).collect::<Vec<_>>(),
-    )
+    let entries: Vec<String> = records.iter().take(MOST_LISTED).map(entry).collect();
+    update(&root.join(project).join(PROJECT), skeleton, |file| {
+        SESSIONS.fill(&without_dead_links(file, &sessions), &entries)
+    })
+}
+
+/// A remark outlives its record. The headline does not, since the session may have been forgotten.
+fn without_dead_links(file: &str, sessions: &Path) -> String {
+    let remark = |line: &str| {
+        let (name, remark) = SESSIONS.link_in(line).filter(|(_, remark)| !remark.is_empty())?;
+        let is_ours = line.strip_prefix("- [")?.strip_prefix(name.get(..10)?)?.starts_with(" — ");
+        let summary = sessions.join(&*percent_decode_str(name).decode_utf8().ok()?).join(FILES[0]);
+        (is_ours && !summary.exists()).then(|| format!("- {name}{remark}{}", &line[line.trim_end().len()..]))
+    };
+    file.split_inclusive('\n').map(|line| remark(line).unwrap_or_else(|| line.to_owned())).collect()
 }
 
 #[cfg(test)]

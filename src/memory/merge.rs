@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use git2::{Commit, FileFavor, MergeFileInput, MergeFileOptions, Oid, Tree};
-use similar::{ChangeTag, TextDiff};
+use git2::{Commit, Oid, Tree};
 
+use super::both::keep_both;
 use super::lists::{self, INDEX, List};
-use super::record::{FILES, META};
-use super::{Meta, Record, Repo, checkout, conversation, decode, naming};
+use super::record::{FILES, META, TITLE};
+use super::{Meta, Record, Repo, checkout, conversation, decode, moves, naming};
 
 /// Brings `theirs` into the current branch and onto the disk. Returns the paths that this changed.
 pub fn merge(repo: &Repo, theirs: &Commit) -> Result<BTreeSet<String>> {
@@ -18,8 +18,7 @@ pub fn merge(repo: &Repo, theirs: &Commit) -> Result<BTreeSet<String>> {
         _ if base == Some(theirs.id()) => return Ok(BTreeSet::new()),
         Some(ours) if base != Some(ours.id()) => {
             let base = repo.tree_of(base.map(|base| repo.git.find_commit(base)).transpose()?.as_ref())?;
-            let tree =
-                Merger { repo, base, sides: [ours.tree()?, theirs.tree()?], resolved: BTreeMap::new() }.merge()?;
+            let tree = Merger::new(repo, base, [ours.tree()?, theirs.tree()?])?.merge()?;
             repo.create_commit(tree, &[ours, theirs], "sync: merge another machine's changes")?
         }
         _ => theirs.id(),
@@ -40,6 +39,10 @@ fn changed(repo: &Repo, old: &Tree, new: &Tree) -> Result<BTreeSet<String>> {
     Ok(diff.deltas().filter_map(|delta| Some(delta.new_file().path()?.to_str()?.to_owned())).collect())
 }
 
+fn records_of(paths: &BTreeSet<String>) -> BTreeSet<&str> {
+    paths.iter().filter_map(|path| naming::record_of(path)).collect()
+}
+
 struct Merger<'a> {
     repo: &'a Repo,
     base: Tree<'a>,
@@ -49,22 +52,22 @@ struct Merger<'a> {
     resolved: BTreeMap<String, Option<Vec<u8>>>,
 }
 
-impl Merger<'_> {
+impl<'a> Merger<'a> {
+    fn new(repo: &'a Repo, base: Tree<'a>, [ours, theirs]: [Tree<'a>; 2]) -> Result<Self> {
+        let paths = [changed(repo, &base, &ours)?, changed(repo, &base, &theirs)?];
+        let [base, sides @ ..] = moves::follow(repo, [base, ours, theirs], paths.each_ref().map(records_of))?;
+        Ok(Self { repo, base, sides, resolved: BTreeMap::new() })
+    }
+
     fn merge(mut self) -> Result<Oid> {
         let (ours, theirs) =
             (changed(self.repo, &self.base, &self.sides[0])?, changed(self.repo, &self.base, &self.sides[1])?);
-        let their_records: BTreeSet<&str> = theirs.iter().filter_map(|path| naming::record_of(path)).collect();
         for path in &ours {
             let merged =
-                if theirs.contains(path) { self.merge_file(path)? } else { self.repo.content(&self.sides[0], path) };
+                if theirs.contains(path) { self.merge_file(path) } else { self.repo.content(&self.sides[0], path) };
             self.resolved.insert(path.clone(), merged);
         }
-        for folder in ours
-            .iter()
-            .filter_map(|path| naming::record_of(path))
-            .filter(|it| their_records.contains(it))
-            .collect::<BTreeSet<_>>()
-        {
+        for folder in records_of(&ours).intersection(&records_of(&theirs)) {
             self.merge_record(folder);
         }
         self.merge_remarks();
@@ -103,23 +106,23 @@ impl Merger<'_> {
     }
 
     /// What one side deleted and the other changed is kept.
-    fn merge_file(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
+    fn merge_file(&mut self, path: &str) -> Option<Vec<u8>> {
         let [base, ours, theirs] =
             [&self.base, &self.sides[0], &self.sides[1]].map(|tree| self.repo.content(tree, path));
         let (ours, theirs) = match (ours, theirs) {
             (Some(ours), Some(theirs)) if ours != theirs => (ours, theirs),
-            (ours, theirs) => return Ok(ours.or(theirs)),
+            (ours, theirs) => return ours.or(theirs),
         };
         if ours.contains(&0) || theirs.contains(&0) {
             self.resolved.insert(format!("{path}.{:.7}", self.sides[0].id().to_string()), Some(ours));
-            return Ok(Some(theirs));
+            return Some(theirs);
         }
         let without_entries = |file: &[u8]| match (List::at(path), str::from_utf8(file)) {
             (Some(list), Ok(text)) => list.fill(text, &[]).into_bytes(),
             _ => file.to_vec(),
         };
-        keep_both(base.as_deref().map(without_entries).as_deref(), &without_entries(&ours), &without_entries(&theirs))
-            .map(Some)
+        let base = base.as_deref().map(without_entries);
+        Some(keep_both(base.as_deref(), &without_entries(&ours), &without_entries(&theirs)))
     }
 
     fn record(&self, tree: &Tree, folder: &str) -> Record {
@@ -174,7 +177,13 @@ impl Merger<'_> {
         winner.meta.adopt_keys(&loser.meta, &base.meta);
         if loser.has_edited_tags() && loser.tags() != base.tags() {
             let own = winner.tags().into_iter().filter(|tag| winner.has_edited_tags() && !loser.tags().contains(tag));
-            winner.meta.set("tags", loser.tags().into_iter().chain(own).collect::<Vec<_>>());
+            match loser.tags().into_iter().chain(own).collect::<Vec<_>>() {
+                tags if tags == loser.tags() => winner.meta.copy("tags", &loser.meta),
+                tags => winner.meta.set("tags", tags),
+            }
+        }
+        if loser.has_edited_title() && !winner.has_edited_title() {
+            winner.meta.copy(TITLE, &loser.meta);
         }
         self.put(folder, winner);
     }
@@ -184,26 +193,4 @@ impl Merger<'_> {
             self.resolved.insert(format!("{folder}/{name}"), Some(text.into_bytes()).filter(|text| !text.is_empty()));
         }
     }
-}
-
-/// Merges two versions of a text. Where they disagree, both are kept, one after the other.
-pub fn keep_both(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
-    // With no ancestor, the lines that the two share stand in for one.
-    let shared = || {
-        let (ours, theirs) = (String::from_utf8_lossy(ours), String::from_utf8_lossy(theirs));
-        let diff = TextDiff::from_lines(&*ours, &*theirs);
-        diff.iter_all_changes()
-            .filter(|change| change.tag() == ChangeTag::Equal)
-            .flat_map(|change| change.value().bytes())
-            .collect()
-    };
-    let base = base.map_or_else(shared, <[u8]>::to_vec);
-    let [base, ours, theirs] = [&base, ours, theirs].map(|text| {
-        let mut input = MergeFileInput::new();
-        input.content(text);
-        input
-    });
-    Ok(git2::merge_file(&base, &theirs, &ours, Some(MergeFileOptions::new().favor(FileFavor::Union)))?
-        .content()
-        .to_vec())
 }

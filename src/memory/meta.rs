@@ -73,6 +73,7 @@ impl Meta {
             .split(',')
             .filter(|_| !first.starts_with('{'));
         let block = self.lines[span].iter().skip(1).filter_map(|line| line.trim().strip_prefix("- "));
+        let block = block.filter_map(|item| item.split(" #").next());
         flow.chain(block).map(|item| unquote(item.trim())).filter(|item| !item.is_empty() && item != "null").collect()
     }
 
@@ -91,8 +92,22 @@ impl Meta {
             Value::Null => None,
             value => Some(format!("{key}: {}", flow(&value))),
         };
+        self.put(key, line);
+    }
+
+    /// Like [`set`](Self::set), but null leaves what is there, which may be the user's.
+    pub fn offer(&mut self, key: &str, value: Option<impl Serialize>) {
+        value.into_iter().for_each(|value| self.set(key, value));
+    }
+
+    /// Takes over a key as it is written in `other`.
+    pub fn copy(&mut self, key: &str, other: &Self) {
+        self.put(key, other.lines[other.span(key).unwrap_or_default()].to_vec());
+    }
+
+    fn put(&mut self, key: &str, lines: impl IntoIterator<Item = String>) {
         let span = self.span(key).unwrap_or(self.lines.len()..self.lines.len());
-        self.lines.splice(span, line);
+        self.lines.splice(span, lines);
     }
 
     /// Takes over the keys that `other` has added since `base`, but for those that a save may remove.
@@ -165,9 +180,12 @@ mod tests {
 
     #[test]
     fn tags_are_read_in_every_shape() {
-        for text in
-            ["tags: [\"a\", \"7\"]", "tags: [a, 7, null] # mine", "tags: \"a, 7\"", "tags:\n  - a\n  - 7\nnext: 1"]
-        {
+        for text in [
+            "tags: [\"a\", \"7\"]",
+            "tags: [a, 7, null] # mine",
+            "tags: \"a, 7\"",
+            "tags:\n  - a  # mine\n  - 7\nnext: 1",
+        ] {
             assert_eq!(Meta::parse(text).list("tags"), ["a", "7"], "{text}");
         }
         assert!(

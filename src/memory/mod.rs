@@ -1,10 +1,12 @@
 //! The memory repo: a summary of each saved session, in git, on every machine.
 
+mod both;
 mod checkout;
 pub mod conversation;
 mod lists;
 mod merge;
 mod meta;
+mod moves;
 mod naming;
 mod notes;
 mod purge;

@@ -1,6 +1,7 @@
 //! Removing the records of forgotten sessions, also those that a merge has brought back.
 
 use std::fs;
+use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 
@@ -27,8 +28,18 @@ pub fn purge(repo: &Repo, environment: &Environment) -> Result<usize> {
     }
     let mut paths = vec![forgotten::FILE.to_owned()];
     for folder in &folders {
-        paths.extend(repo.tracked(folder));
-        fs::remove_dir_all(root.join(folder)).with_context(|| format!("cannot remove {folder}"))?;
+        repo.commit_edits_around(folder)?;
+        paths.extend(repo.files_of_record(folder));
+    }
+    // Whatever else the user has put there stays. `meta.yaml` goes last, so that the next purge finishes a killed one.
+    for path in &paths[1..] {
+        match fs::remove_file(root.join(path)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            removed => removed.with_context(|| format!("cannot remove {path}"))?,
+        }
+    }
+    for folder in &folders {
+        let _ = fs::remove_dir(root.join(folder));
     }
     paths.extend(lists::refresh(root, folders.iter().filter_map(|folder| naming::project_of(folder)))?);
     paths.sort_unstable();

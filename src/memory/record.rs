@@ -16,6 +16,7 @@ pub const META: &str = "meta.yaml";
 pub const FILES: [&str; 4] = ["summary.md", "decisions.md", "artifacts.md", "excerpts.md"];
 const WRITTEN: &str = "written";
 const TAGS: &str = "tags";
+pub const TITLE: &str = "title";
 
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Record {
@@ -66,7 +67,16 @@ impl Record {
         !self.is_ours(TAGS, &self.tags().join(","))
     }
 
-    /// Writes `self` over `old`, but for the files that are to be `kept` and tags that the user chose. A new folder
+    /// Only a record that lists a digest of its title can tell.
+    pub fn has_edited_title(&self) -> bool {
+        self.meta.list(WRITTEN).iter().any(|it| it.starts_with(TITLE)) && !self.is_ours(TITLE, &self.title())
+    }
+
+    fn title(&self) -> String {
+        self.meta.text(TITLE).unwrap_or_default()
+    }
+
+    /// Writes `self` over `old`, but for the files that are to be `kept` and the tags and title that the user chose. A new folder
     /// appears whole. In an old one, `meta.yaml` knows both texts of a file while it changes, so that a save that
     /// is killed never makes ours pass for the user's.
     pub fn write(
@@ -77,7 +87,7 @@ impl Record {
         shared: Option<&Conversation>,
     ) -> Result<Self> {
         let mut written: Vec<String> = FILES.iter().zip(&self.texts).map(|(name, text)| digest(name, text)).collect();
-        written.push(digest(TAGS, &self.tags().join(",")));
+        written.extend([digest(TAGS, &self.tags().join(",")), digest(TITLE, &self.title())]);
         self.meta.set(WRITTEN, &written);
         let Some((old, kept)) = old else {
             let draft = tempfile::TempDir::with_prefix_in(files::DRAFT, drafts).context("cannot start a record")?;
@@ -88,9 +98,14 @@ impl Record {
             return Ok(self);
         };
         if old.has_edited_tags() {
-            self.meta.set(TAGS, old.tags());
+            self.meta.copy(TAGS, &old.meta);
         } else {
             written.push(digest(TAGS, &old.tags().join(",")));
+        }
+        if old.has_edited_title() || self.title().is_empty() {
+            self.meta.copy(TITLE, &old.meta);
+        } else {
+            written.push(digest(TITLE, &old.title()));
         }
         for at in 0..FILES.len() {
             match kept[at] {

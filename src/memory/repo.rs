@@ -1,16 +1,20 @@
 //! The repo on this machine: making it, locking it, and committing what belongs in it.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use git2::build::TreeUpdateBuilder;
-use git2::{Commit, DiffOptions, FileMode, Oid, Repository, RepositoryInitOptions, RepositoryState, Signature, Tree};
+use git2::{
+    Commit, DiffOptions, FileMode, IndexEntry, IndexTime, Oid, Repository, RepositoryInitOptions, RepositoryState,
+    Signature, Tree,
+};
 
 use super::conversation::{self, Conversation};
-use super::lists::{self, INDEX};
+use super::lists::{self, INDEX, PROJECT};
 use super::record::{FILES, META};
 use super::{Record, checkout, naming, rescue};
 use crate::agents::Scan;
@@ -23,6 +27,7 @@ pub(super) const INSIGHTS: (&str, &str) = (
     "global/cross-session-insights.md",
     "# Cross-Session Insights\n\n> What holds across projects. This file is yours to write.\n",
 );
+const BY_HAND: &str = "notes: edited by hand";
 const IGNORE: (&str, &str) = (".gitignore", ".snapshots/\n.DS_Store\n");
 
 /// A lock that knows whether its last holder died.
@@ -171,8 +176,13 @@ impl Repo {
 
     fn stage(&self, paths: &[String]) -> Result<()> {
         let mut index = self.git.index()?;
-        for path in paths.iter().map(Path::new) {
-            if self.root.join(path).is_file() { index.add_path(path)? } else { index.remove_path(path)? }
+        for path in paths {
+            let file = self.root.join(path);
+            // As they are committed. `add_path` would convert line ends, or with `core.safecrlf`, refuse.
+            match file.symlink_metadata().ok().filter(Metadata::is_file) {
+                Some(found) => index.add_frombuffer(&index_entry(path, &found), &read(&file)?)?,
+                None => index.remove_path(Path::new(path))?,
+            }
         }
         Ok(index.write()?)
     }
@@ -183,13 +193,7 @@ impl Repo {
         for path in paths {
             let file = self.root.join(path);
             match file.symlink_metadata() {
-                Ok(found) if found.is_file() => files.push((
-                    path.clone(),
-                    Some(
-                        limits::read(&file, limits::DOCUMENT)
-                            .with_context(|| format!("cannot read {}", file.display()))?,
-                    ),
-                )),
+                Ok(found) if found.is_file() => files.push((path.clone(), Some(read(&file)?))),
                 Ok(_) => {}
                 Err(_) => files.push((path.clone(), None)),
             }
@@ -207,10 +211,19 @@ impl Repo {
     pub(super) fn commit_edits(&self) -> Result<()> {
         let paths = self.changes()?;
         // What was staged and then changed back differs only in the index.
-        if !paths.is_empty() && !self.commit(&paths, "notes: edited by hand")? {
+        if !paths.is_empty() && !self.commit(&paths, BY_HAND)? {
             self.stage(&paths.into_iter().filter(|path| !self.root.join(path).is_symlink()).collect::<Vec<_>>())?;
         }
         Ok(())
+    }
+
+    /// Commits the user's edits in a record and in its lists, of which some parts are about to be made anew.
+    pub fn commit_edits_around(&self, folder: &str) -> Result<()> {
+        let (tree, project) = (self.tree_of(self.head().as_ref())?, naming::project_of(folder).unwrap_or_default());
+        let mut paths = vec![INDEX.to_owned(), format!("{project}/{PROJECT}"), format!("{folder}/{META}")];
+        let on_disk = |path: &str| limits::read(&self.root.join(path), limits::NOTE).ok();
+        paths.retain(|path| self.content(&tree, path).zip(on_disk(path)).is_some_and(|(old, new)| old != new));
+        if paths.is_empty() { Ok(()) } else { self.commit(&paths, BY_HAND).map(drop) }
     }
 
     /// Writes a record, keeping what the user has edited in it.
@@ -256,13 +269,17 @@ impl Repo {
     /// Remakes the lists that a record is in, and commits it with them.
     pub fn commit_record(&self, folder: &str, message: &str) -> Result<()> {
         let mut paths = lists::refresh(&self.root, naming::project_of(folder))?;
-        paths.extend(FILES.into_iter().chain([META]).map(|name| format!("{folder}/{name}")));
+        paths.extend(self.files_of_record(folder));
+        self.commit(&paths, message).map(drop)
+    }
+
+    /// The paths of all that a save may have written in a folder, with `meta.yaml` last.
+    pub(super) fn files_of_record(&self, folder: &str) -> Vec<String> {
         let written =
             Scan::default().list(&self.root.join(folder)).into_iter().map(|it| format!("{folder}/{}", it.name));
         let shared: BTreeSet<String> =
             written.chain(self.tracked(folder)).filter(|it| conversation::is_file(it)).collect();
-        paths.extend(shared);
-        self.commit(&paths, message).map(drop)
+        shared.into_iter().chain(FILES.into_iter().chain([META]).map(|name| format!("{folder}/{name}"))).collect()
     }
 
     /// Commits this machine's records of the hand-offs that a session is part of.
@@ -278,7 +295,7 @@ impl Repo {
     }
 
     /// The paths of what the last commit has in a folder.
-    pub(super) fn tracked(&self, folder: &str) -> Vec<String> {
+    fn tracked(&self, folder: &str) -> Vec<String> {
         self.head().and_then(|head| head.tree().ok()).map(|tree| self.files_in(&tree, folder)).unwrap_or_default()
     }
 
@@ -289,6 +306,28 @@ impl Repo {
         let files = tree.iter().filter(|entry| checkout::is_file(entry.filemode()));
         let paths = files.filter_map(|entry| Some(format!("{folder}/{}", entry.name().ok()?)));
         paths.filter(|path| checkout::is_safe(path)).collect()
+    }
+}
+
+fn read(file: &Path) -> Result<Vec<u8>> {
+    limits::read(file, limits::DOCUMENT).with_context(|| format!("cannot read {}", file.display()))
+}
+
+/// Git keeps the low 32 bits of each number.
+fn index_entry(path: &str, file: &Metadata) -> IndexEntry {
+    IndexEntry {
+        ctime: IndexTime::new(file.ctime() as i32, file.ctime_nsec() as u32),
+        mtime: IndexTime::new(file.mtime() as i32, file.mtime_nsec() as u32),
+        dev: file.dev() as u32,
+        ino: file.ino() as u32,
+        mode: FileMode::Blob.into(),
+        uid: file.uid(),
+        gid: file.gid(),
+        file_size: file.len() as u32,
+        id: Oid::ZERO_SHA1,
+        flags: 0,
+        flags_extended: 0,
+        path: path.into(),
     }
 }
 

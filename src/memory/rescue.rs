@@ -1,5 +1,5 @@
-//! Getting out of a rebase or a merge that stopped at a conflict, as the Everywhere plugin left them, with its later
-//! commits on a detached head. Everything is merged into the branch, so no commit is lost.
+//! Getting out of a rebase, a merge or a stash that stopped at a conflict. The Everywhere plugin left those, with its
+//! later commits on a detached head. Everything is merged into the branch, so no commit is lost.
 
 use std::fs;
 
@@ -11,7 +11,7 @@ use crate::files;
 use crate::limits;
 
 pub fn rescue(repo: &Repo) -> Result<()> {
-    if repo.git.state() == RepositoryState::Clean && !repo.git.head_detached()? {
+    if repo.git.state() == RepositoryState::Clean && !repo.git.head_detached()? && !repo.git.index()?.has_conflicts() {
         return Ok(());
     }
     let noted = |name: &str| {

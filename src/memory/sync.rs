@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use git2::{Oid, Repository, Tree};
+use anyhow::{Context, Result, bail, ensure};
+use git2::{BranchType, Oid, Repository, Tree};
 
 use super::lists::INDEX;
 use super::repo::Guard;
-use super::{Repo, merge, naming, purge, remote};
+use super::{Repo, decode, merge, naming, notes, purge, read_text, remote};
 use crate::environment::Environment;
 use crate::forgotten::Forgotten;
 
@@ -20,6 +20,8 @@ pub struct Synced {
     pub has_remote: bool,
     /// Records that came in or changed.
     pub received: usize,
+    /// Files of the user's own that did.
+    pub notes_received: usize,
     /// Commits that went out.
     pub pushed: usize,
 }
@@ -30,9 +32,11 @@ impl std::fmt::Display for Synced {
             Self { has_remote: false, .. } => {
                 write!(out, "The memory repo has no remote; `everywhere sync --remote URL` sets one")
             }
-            Self { received: 0, pushed: 0, .. } => write!(out, "In sync"),
-            Self { received, pushed, .. } => {
-                write!(out, "Synced (records received: {received}, commits pushed: {pushed})")
+            Self { received: 0, notes_received: 0, pushed: 0, .. } => write!(out, "In sync"),
+            Self { received, notes_received, pushed, .. } => {
+                let notes =
+                    if *notes_received > 0 { format!(", notes received: {notes_received}") } else { String::new() };
+                write!(out, "Synced (records received: {received}{notes}, commits pushed: {pushed})")
             }
         }
     }
@@ -87,7 +91,7 @@ fn exchange(environment: &Environment, root: &Path, join: Option<&str>, attended
     let _one_at_a_time = Guard::take(&git_folder, "everywhere-syncing", &["refs/remotes"])?;
     let git = |arguments: &[&str]| remote::git(environment, root, attended, arguments);
     let fetch = || git(&["fetch", "--quiet", "--prune", "--", name, &format!("+refs/heads/*:refs/remotes/{name}/*")]);
-    let (mut received, mut refused, mut attempt) = (BTreeSet::new(), None, 0);
+    let (mut received, mut notes, mut refused, mut attempt) = (BTreeSet::new(), BTreeSet::new(), None, 0);
     loop {
         // The `git` of a sync that was killed may still be fetching.
         fetch().or_else(|error| if error.to_string().contains("lock") { fetch() } else { Err(error) })?;
@@ -106,8 +110,14 @@ fn exchange(environment: &Environment, root: &Path, join: Option<&str>, attended
             let theirs = repo.git.find_commit(theirs)?;
             let is_related = repo.head().is_some_and(|ours| repo.git.merge_base(ours.id(), theirs.id()).is_ok());
             ensure!(is_related || is_memory(&theirs.tree()?), "the remote holds something other than a memory repo");
-            let arrived = merge::merge(&repo, &theirs)?;
-            received.extend(arrived.iter().filter_map(|path| naming::record_of(path)).map(str::to_owned));
+            let before = repo.tree_of(repo.head().as_ref())?;
+            for path in merge::merge(&repo, &theirs)? {
+                match naming::record_of(&path) {
+                    Some(record) => _ = received.insert(record.to_owned()),
+                    None if has_other_notes(&repo, &before, &path) => _ = notes.insert(path),
+                    None => {}
+                }
+            }
         }
         if is_changed || Forgotten::load(environment, root).is_unpublished(root) {
             purge(&repo, environment)?;
@@ -117,7 +127,12 @@ fn exchange(environment: &Environment, root: &Path, join: Option<&str>, attended
         let mut outgoing = repo.git.revwalk()?;
         outgoing.push(ours)?;
         theirs.map(|theirs| outgoing.hide(theirs)).transpose()?;
-        let synced = Synced { has_remote: true, received: received.len(), pushed: outgoing.count() };
+        let synced = Synced {
+            has_remote: true,
+            received: received.len(),
+            notes_received: notes.len(),
+            pushed: outgoing.count(),
+        };
         drop(repo);
         match if synced.pushed == 0 {
             Ok(())
@@ -130,7 +145,13 @@ fn exchange(environment: &Environment, root: &Path, join: Option<&str>, attended
     }
 }
 
-/// The remote's branch of our name, or else the one that it has, and where that is.
+/// Whether the user's part of a file differs from what it was `before`.
+fn has_other_notes(repo: &Repo, before: &Tree, path: &str) -> bool {
+    let versions = || [decode(&repo.content(before, path).unwrap_or_default()), read_text(&repo.root.join(path))];
+    path.ends_with(".md") && matches!(versions().map(|file| notes::written_in(path, &file)), [old, new] if old != new)
+}
+
+/// The remote's branch of our name, or else its main one, and where that is. A side branch never goes to that.
 fn their_branch(git: &Repository, remote: &str) -> Result<(String, Option<Oid>)> {
     let (ours, prefix) = (git.head()?.shorthand()?.to_owned(), format!("refs/remotes/{remote}/"));
     let references = git.references_glob(&format!("{prefix}*"))?.flatten();
@@ -139,5 +160,12 @@ fn their_branch(git: &Repository, remote: &str) -> Result<(String, Option<Oid>)>
     let usual =
         [ours.as_str(), "main", "master"].into_iter().find_map(|name| branches.iter().find(|(known, _)| known == name));
     let found = usual.or(branches.first().filter(|_| branches.len() == 1));
+    let is_main = ["main", "master"].contains(&&*ours) || git.branches(Some(BranchType::Local))?.count() == 1;
+    if let Some((theirs, _)) = found.filter(|(theirs, _)| *theirs != ours && !is_main) {
+        bail!(
+            "the memory repo is on the branch `{ours}`, which the remote does not have; switch back to sync with \
+             `{theirs}`, or publish it with `git push {remote} {ours}`"
+        );
+    }
     Ok(found.map_or((ours.clone(), None), |(name, tip)| (name.clone(), Some(*tip))))
 }

@@ -101,6 +101,7 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occas
         old.as_ref().and_then(|old| old.meta.number("format_version")) <= Some(Meta::FORMAT_VERSION),
         "{folder} was written by a later release; upgrade everywhere to save it again"
     );
+    repo.commit_edits_around(&folder)?;
     let shared = Some(&shared).filter(|_| !old.as_ref().is_some_and(|old| draft.is_behind(old)));
     let (record, unchanged) = match old {
         Some(old) if draft.is_current(&old) && old.texts.iter().all(|text| !text.is_empty()) => {
@@ -255,12 +256,12 @@ fn describe(meta: &mut Meta, history: &History, entry: &Entry, place: &Place, fo
     meta.set("format_version", Meta::FORMAT_VERSION);
     meta.set("title", about.name.as_deref().map(|name| line(name, 120)));
     meta.set("machine", history.machine());
-    meta.set("project_root", safe(place.checkout.as_deref().filter(|root| Some(*root) != about.project.as_deref())));
-    meta.set("remote", safe(place.remote.as_deref()));
-    meta.set("branch", safe(about.branch.as_deref()));
-    meta.set("parent", about.parent.map(|parent| parent.id.to_string()));
-    meta.set("parent_relation", about.parent.map(|parent| parent.relation));
+    meta.offer("project_root", safe(place.checkout.as_deref().filter(|root| Some(*root) != about.project.as_deref())));
+    meta.offer("remote", safe(place.remote.as_deref()));
+    meta.offer("branch", safe(about.branch.as_deref()));
+    meta.offer("parent", about.parent.map(|parent| parent.id.to_string()));
+    meta.offer("parent_relation", about.parent.map(|parent| parent.relation));
     meta.set("models", about.models.iter().map(|model| line(model, 100)).collect::<Vec<_>>());
-    meta.set("usage", entry.total_tokens);
+    meta.offer("usage", entry.total_tokens);
     meta.set("turn_count", entry.own_turns());
 }

@@ -17,6 +17,7 @@ mod copilot;
 mod crowd;
 mod ctxt;
 mod cursor;
+mod edits;
 mod exports;
 mod faults;
 mod fixtures;

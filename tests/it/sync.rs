@@ -8,7 +8,7 @@ use crate::kills::kill_within;
 use crate::memory::{session, session_in};
 use crate::repo::{append, assert_sound, git, read, try_git};
 
-const INSIGHTS: &str = "global/cross-session-insights.md";
+pub const INSIGHTS: &str = "global/cross-session-insights.md";
 
 pub fn machines<const N: usize>() -> [Home; N] {
     let homes = [(); N].map(|()| Home::with_git());
