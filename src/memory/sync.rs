@@ -104,9 +104,11 @@ fn exchange(environment: &Environment, root: &Path, join: Option<&str>, attended
         {
             return Err(error);
         }
-        repo.commit_edits()?;
-        let is_changed = repo.head().map(|ours| ours.id()) != theirs;
-        if let Some(theirs) = theirs {
+        let ours = repo.head().map(|ours| ours.id());
+        let is_new = |theirs: &Oid| ours.and_then(|ours| repo.git.merge_base(ours, *theirs).ok()) != Some(*theirs);
+        if let Some(theirs) = theirs.filter(is_new) {
+            // What was edited during the fetch.
+            repo.commit_edits()?;
             let theirs = repo.git.find_commit(theirs)?;
             let is_related = repo.head().is_some_and(|ours| repo.git.merge_base(ours.id(), theirs.id()).is_ok());
             ensure!(is_related || is_memory(&theirs.tree()?), "the remote holds something other than a memory repo");
@@ -119,7 +121,7 @@ fn exchange(environment: &Environment, root: &Path, join: Option<&str>, attended
                 }
             }
         }
-        if is_changed || Forgotten::load(environment, root).is_unpublished(root) {
+        if ours != theirs || Forgotten::load(environment, root).is_unpublished(root) {
             purge(&repo, environment)?;
         }
         merge::refresh_lists(&repo)?;
