@@ -102,8 +102,13 @@ impl<'a> Look<'a> {
     }
 
     fn into_change(self, known: &[KnownStore]) -> Option<Changed<'a>> {
-        let (differs, row) = (self.differs_from(known), known_as(known, self.store).map(|known| known.row));
-        self.scan.filter(|_| differs).map(|scan| Changed { store: self.store, row, scan, stamp: self.stamp })
+        if !self.differs_from(known) {
+            // Nobody needs to wait for thousands of keys to be freed.
+            self.scan.into_iter().filter(|scan| scan.sources.len() > 1000).for_each(|scan| rayon::spawn(|| drop(scan)));
+            return None;
+        }
+        let row = known_as(known, self.store).map(|known| known.row);
+        Some(Changed { store: self.store, row, scan: self.scan?, stamp: self.stamp })
     }
 
     /// What counts on a shelf is what its store lacks, so it has changed only if its folder or that store's keys have.
@@ -173,12 +178,12 @@ impl Index {
         salt: u64,
         work: impl FnOnce(&dyn Fn() -> bool) -> Result<T>,
     ) -> Result<(T, Survey<'a>)> {
-        let (known, changed) = (self.known_stores()?, OnceLock::new());
-        let indexed = known_as(&known, store).and_then(|known| known.stamp);
-        let outcome = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| _ = changed.set(Look::at(store, indexed, salt).into_change(&known)));
-            work(&|| changed.get().is_some())
+        let look = OnceLock::new();
+        let (known, outcome) = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| _ = look.set(Look::at(store, None, salt)));
+            anyhow::Ok((self.known_stores()?, work(&|| look.get().is_some())?))
         })?;
-        Ok((outcome, Survey { changed: Vec::from_iter(changed.into_inner().flatten()), abandoned: Vec::new(), known }))
+        let changed = Vec::from_iter(look.into_inner().and_then(|look| look.into_change(&known)));
+        Ok((outcome, Survey { changed, abandoned: Vec::new(), known }))
     }
 }
