@@ -54,6 +54,14 @@ impl Archive {
     }
 }
 
+#[derive(PartialEq)]
+enum Copied {
+    Nothing,
+    AsItIs,
+    /// The copy has more than the store.
+    WithLostParts,
+}
+
 struct Keeper<'a> {
     store: &'a Store,
     shelf: Shelf,
@@ -84,8 +92,9 @@ impl Keeper<'_> {
         for (source, outcome) in outcomes? {
             match outcome {
                 Ok(copy) => {
-                    kept.copied += usize::from(copy.is_some());
-                    kept.completed.extend((copy == Some(true)).then(|| (self.store.root.clone(), source.key.clone())));
+                    kept.copied += usize::from(copy != Copied::Nothing);
+                    kept.completed
+                        .extend((copy == Copied::WithLostParts).then(|| (self.store.root.clone(), source.key.clone())));
                     seen.push(source);
                 }
                 Err(error) => kept.failures.push(error),
@@ -94,24 +103,25 @@ impl Keeper<'_> {
         files::replace(&path, &seen.into_iter().flat_map(mark).collect::<Vec<_>>()).context(Unwritable)
     }
 
-    /// `None` if there was nothing new in it, and else whether the copy has more than the store.
-    fn keep_source(&self, source: &Source) -> Result<Option<bool>> {
+    fn keep_source(&self, source: &Source) -> Result<Copied> {
         let Store { agent, root, .. } = self.store;
-        let Some(belongings) = agent.belongings(root, source).filter(|it| !it.own.is_empty()) else { return Ok(None) };
+        let Some(belongings) = agent.belongings(root, source).filter(|it| !it.own.is_empty()) else {
+            return Ok(Copied::Nothing);
+        };
         let stem = shelf::stem(&source.key);
         let old = match Manifest::load(&self.shelf.manifest(&stem, 0)) {
             Err(error) if error.is::<TooNew>() => return Err(error),
             old => old.unwrap_or_default(),
         };
         // If the agent has just deleted or moved it, the copy stays as it is.
-        let Some(files) = present(root, &belongings) else { return Ok(None) };
+        let Some(files) = present(root, &belongings) else { return Ok(Copied::Nothing) };
         let is_same = |old: &Manifest| {
             (&old.name, &old.lines) == (&source.name, &source.lines)
                 && old.contents.iter().all(|it| it.side || belongings.own.contains(&it.path))
                 && files.iter().all(|file| file.copy_in(old).is_some())
         };
         if old.as_ref().is_some_and(is_same) {
-            return Ok(None);
+            return Ok(Copied::Nothing);
         }
         let (read, needs) = self.skim(source);
         let times = || read.iter().flat_map(|session| &session.turns).filter_map(|turn| turn.time);
@@ -122,23 +132,9 @@ impl Keeper<'_> {
         let sessions: Vec<About> =
             read.into_iter().map(|it| it.about).filter(|about| !about.native_id.is_empty()).collect();
         if sessions.iter().any(|about| self.forgotten.covering(about).is_some()) {
-            return Ok(None);
+            return Ok(Copied::Nothing);
         }
-        let (mut contents, mut is_rewritten) = (Vec::new(), false);
-        for file in &files {
-            let (mut content, goes_on) = file.copy(root, &self.shelf.chunks(&stem), old.as_ref())?;
-            content.before = match old.as_ref().and_then(|old| old.content(file.path)).filter(|_| !file.side) {
-                Some(old) if goes_on => old.before.clone(),
-                Some(old) if is_sequel => old.all_chunks().cloned().collect(),
-                _ => Vec::new(),
-            };
-            is_rewritten |= !goes_on && !file.side && file.path.ends_with(".jsonl");
-            contents.push(content);
-        }
-        // Claude Code deletes old side files also beside a session that it spares.
-        let listed: HashSet<&str> = files.iter().map(|file| file.path).collect();
-        let vanished = old.iter().flat_map(|old| &old.contents).filter(|it| it.side && !listed.contains(&*it.path));
-        contents.extend(vanished.cloned());
+        let (contents, is_rewritten) = self.copy_files(&stem, &files, old.as_ref(), is_sequel)?;
         let new = Manifest {
             format_version: FORMAT_VERSION,
             project: sessions.first().and_then(|about| about.project.clone()),
@@ -155,7 +151,34 @@ impl Keeper<'_> {
             contents,
         };
         let fuller = old.filter(|old| is_rewritten || old.own_bytes() > new.own_bytes());
-        self.publish(&stem, &new, fuller).map(|()| Some(self.shelf.has_more(&new, root)))
+        self.publish(&stem, &new, fuller)?;
+        Ok(if self.shelf.has_more(&new, root) { Copied::WithLostParts } else { Copied::AsItIs })
+    }
+
+    /// Copies the files' chunks. Also returns whether a log has been changed other than by adding to it.
+    fn copy_files(
+        &self,
+        stem: &str,
+        files: &[Present],
+        old: Option<&Manifest>,
+        is_sequel: bool,
+    ) -> Result<(Vec<Content>, bool)> {
+        let (mut contents, mut is_rewritten) = (Vec::new(), false);
+        for file in files {
+            let (mut content, goes_on) = file.copy(&self.store.root, &self.shelf.chunks(stem), old)?;
+            content.before = match old.and_then(|old| old.content(file.path)).filter(|_| !file.side) {
+                Some(old) if goes_on => old.before.clone(),
+                Some(old) if is_sequel => old.all_chunks().cloned().collect(),
+                _ => Vec::new(),
+            };
+            is_rewritten |= !goes_on && !file.side && file.path.ends_with(".jsonl");
+            contents.push(content);
+        }
+        // Claude Code deletes old side files also beside a session that it spares.
+        let listed: HashSet<&str> = files.iter().map(|file| file.path).collect();
+        let vanished = old.iter().flat_map(|old| &old.contents).filter(|it| it.side && !listed.contains(&*it.path));
+        contents.extend(vanished.cloned());
+        Ok((contents, is_rewritten))
     }
 
     /// What the agent's reader makes of a source, and which others it needed. One that it fails on is copied too.
