@@ -73,18 +73,23 @@ impl Drop for NewFiles {
 
 /// Writes a file, in place of any that is there.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    let written = draft(path, content).and_then(|draft| Ok(draft.persist(path)?));
-    written.map(drop).with_context(|| format!("cannot write {}", path.display()))
+    replace_after(path, content, File::sync_data)
 }
 
-/// A hidden file beside `path`, with its content on the disk.
-fn draft(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(path);
-    create_folder(folder)?;
-    let mut draft = NamedTempFile::with_prefix_in(DRAFT, folder)?;
-    draft.as_file_mut().write_all(content)?;
-    draft.as_file().sync_data()?;
-    Ok(draft)
+/// The same without waiting for the disk, for a file that a power cut may damage.
+pub fn replace_cache(path: &Path, content: &[u8]) -> Result<()> {
+    replace_after(path, content, |_| Ok(()))
+}
+
+fn replace_after(path: &Path, content: &[u8], settle: fn(&File) -> io::Result<()>) -> Result<()> {
+    let write = |folder| -> Result<_> {
+        create_folder(folder)?;
+        let mut draft = NamedTempFile::with_prefix_in(DRAFT, folder)?;
+        draft.as_file_mut().write_all(content)?;
+        settle(draft.as_file())?;
+        Ok(draft.persist(path)?)
+    };
+    write(path.parent().unwrap_or(path)).map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// On Linux the copy has no name until it is whole, so that not even a kill leaves a draft.

@@ -1,7 +1,6 @@
 //! The top of the list, in a small file of its own. The browser draws it before the index is even open, so its first
 //! rows take the same time for any history.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -56,7 +55,7 @@ pub fn path_beside(index: &Path) -> PathBuf {
     index.with_extension("front")
 }
 
-/// Nothing depends on it, so a failure is passed over, and it is not forced to the disk.
+/// Nothing depends on it, so a failure is passed over.
 pub fn keep(path: &Path, catalog: &Catalog) -> Option<()> {
     let rows = catalog.top_level().filter(|entry| !entry.headless).take(ROWS).flat_map(Row::all_of);
     let counts: (usize, usize) =
@@ -65,9 +64,7 @@ pub fn keep(path: &Path, catalog: &Catalog) -> Option<()> {
     if limits::read(path, limits::DOCUMENT).is_ok_and(|kept| kept == bytes) {
         return Some(());
     }
-    let mut draft = tempfile::NamedTempFile::with_prefix_in(files::DRAFT, path.parent()?).ok()?;
-    draft.write_all(&bytes).ok()?;
-    draft.persist(path).ok().map(drop)
+    files::replace_cache(path, &bytes).ok()
 }
 
 pub fn load(path: &Path, agents: Registry) -> Option<Front> {
