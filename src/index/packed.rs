@@ -77,7 +77,9 @@ impl Packed {
     pub fn of(mut facts: Facts) -> postcard::Result<Self> {
         let (title, about) = (take(&mut facts.title), &mut facts.about);
         let (native_id, models) = (take(&mut about.native_id), take(&mut about.models));
-        let repeats_title = other_titles(about).map(|it| it.filter(|it| **it == title).map(String::clear).is_some());
+        let cut_title =
+            |other: &mut String| other.find(&title).inspect(|at| other.replace_range(*at..at + title.len(), ""));
+        let cuts = other_titles(about).map(|other| other.and_then(cut_title));
         let site = Site {
             project: about.project.take(),
             project_digest: about.project_digest.take(),
@@ -105,15 +107,15 @@ impl Packed {
             spawned: take(&mut facts.spawned),
             unnamed_spawns: facts.unnamed_spawns,
         };
-        let body = postcard::to_stdvec(&(head, repeats_title, &facts))?;
+        let body = postcard::to_stdvec(&(head, cuts, &facts))?;
         Ok(Self([&xxh3_64(&body).to_le_bytes(), &body[..]].concat().into()))
     }
 
     pub fn facts(&self) -> Facts {
-        let (head, repeats_title, mut facts): (Head, [bool; 2], Facts) = self.start();
+        let (head, cuts, mut facts): (Head, [Option<usize>; 2], Facts) = self.start();
         let ((title, native_id), site, about) = (self.names(), head.site(), &mut facts.about);
-        for (other, _) in other_titles(about).into_iter().zip(repeats_title).filter(|(_, repeats)| *repeats) {
-            other.into_iter().for_each(|other| other.push_str(title));
+        for (other, at) in other_titles(about).into_iter().zip(cuts).filter_map(|(other, at)| other.zip(at)) {
+            other.insert_str(at, title);
         }
         (about.project, about.project_digest) = (site.project, site.project_digest);
         (about.remote, about.branch, about.precedence) = (site.remote, site.branch, head.precedence);
@@ -151,6 +153,7 @@ impl Packed {
     }
 }
 
+/// They mostly repeat the title.
 fn other_titles(about: &mut About) -> [Option<&mut String>; 2] {
     [about.name.as_mut(), about.saved.as_mut().map(|saved| &mut saved.headline)]
 }
@@ -185,7 +188,7 @@ mod tests {
 
     #[test]
     fn facts_come_back_as_they_were() -> Result<()> {
-        for facts in [facts("Cart", "Cart"), facts("Cart", ""), facts("", "Totals")] {
+        for facts in [facts("Cart", "Asked “Cart”."), facts("Cart", ""), facts("", "Totals")] {
             let packed = Packed::from_bytes(Packed::of(facts.clone())?.bytes())?;
             assert_eq!((packed.names(), packed.facts()), ((&*facts.title, "native"), facts.clone()));
         }

@@ -9,7 +9,7 @@ use rustix::io::Errno;
 
 use super::Meta;
 use super::Record;
-use super::record::{FILES, META};
+use super::record::{FILES, META, TITLE};
 use crate::agents::{Agent, Found, Intake, Launch, Profile, Resuming, Scan, Source, Stamp};
 use crate::environment::Environment;
 use crate::session::{Origin, Parent, Recorder, Relation, Request, Saved, SessionId, Time, Turn, TurnKind};
@@ -73,7 +73,7 @@ impl Agent for Memory {
         (about.project, about.remote, about.branch) =
             (meta.text("project_path"), meta.text("remote"), meta.text("branch"));
         (about.machine, about.models) = (meta.text("machine"), meta.list("models"));
-        about.name = meta.text("title").or(Some(summary.headline())).filter(|title| !title.is_empty());
+        about.name = meta.text(TITLE).or(Some(summary.title())).filter(|title| !title.is_empty());
         let relation =
             if meta.text("parent_relation").as_deref() == Some("fork") { Relation::Fork } else { Relation::Handoff };
         about.parent = meta.text("parent").and_then(|id| SessionId::parse(&id)).map(|id| Parent { id, relation });

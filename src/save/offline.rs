@@ -10,7 +10,7 @@ use super::exchanges::{Exchange, clean, line, own_turns};
 use crate::index::Entry;
 use crate::present::{self, human};
 use crate::search;
-use crate::session::{Session, ToolKind, TurnKind, text, words};
+use crate::session::{Session, Summary, ToolKind, TurnKind, text, words};
 
 const REASONS: &str = "because|instead of|rather than|so that|to avoid|decided| chose |in favor of\
     | weil |anstatt |parce que|au lieu de|porque|en lugar de|perché|потому что|вместо |因为|而不是|の代わりに|때문에";
@@ -35,7 +35,9 @@ pub fn summarize(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> Di
     later.dedup();
     let sentences = [
         session.about.name.as_deref().map(|name| format!("{}.", line(name, 120).trim_end_matches(['.', '。']))),
-        Some(first.map_or("The session has no prompt.".to_owned(), |ask| format!("Asked {}.", quoted(ask)))),
+        Some(
+            first.map_or("The session has no prompt.".to_owned(), |ask| format!("{}{}.", Summary::ASKED, quoted(ask))),
+        ),
         (!later.is_empty()).then(|| format!("Later asked {}.", later.join(" and "))),
         Some(work(entry, session)),
         Some(ending(session, exchanges)),

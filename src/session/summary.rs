@@ -37,12 +37,20 @@ pub struct Summary {
 
 impl Summary {
     pub const NO_DECISIONS: &str = "No significant decisions yet.";
+    pub const ASKED: &str = "Asked ";
 
     /// The first sentence, as one line.
     pub fn headline(&self) -> String {
         let body = self.text.lines().skip_while(|line| line.trim().is_empty() || line.starts_with('#'));
         let paragraph = body.take_while(|line| !line.trim().is_empty()).collect::<Vec<_>>().join(" ");
         text::one_line(text::sentences(&paragraph).next().unwrap_or(self.text.trim_start_matches('#')), 160)
+    }
+
+    /// The headline. Of an offline summary it is only the request, which is the session's title where it was held.
+    pub fn title(&self) -> String {
+        let headline = self.headline();
+        let request = headline.strip_prefix(Self::ASKED).and_then(|quoted| quoted.strip_prefix('“'));
+        request.map_or(&*headline, |request| request.trim_end_matches("”.")).to_owned()
     }
 
     /// The decisions, without their bullets and headings.

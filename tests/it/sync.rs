@@ -50,6 +50,7 @@ fn a_repo_with_its_own_history_joins_a_remote() {
     let project = read(&homes[0].save("first"), "../../PROJECT.md");
     assert!(project.contains("-first/summary.md") && project.contains("-second/summary.md"));
     assert_eq!(homes[0].show("second")["record"]["summary_only"], true);
+    assert_eq!(homes[0].show("second")["title"], homes[1].show("second")["title"]);
 }
 
 #[test]
