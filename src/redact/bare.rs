@@ -2,9 +2,11 @@
 
 use super::assignments::Assignment;
 use super::names::{Kind, has_secret_word, is_among, is_shouted};
-use super::values::{has_digit, has_only_sizes, is_secret, is_size, looks_random, numbers};
+use super::values::{has_digit, is_secret, looks_random};
 
 const TYPES: &str = "string str boolean bool number int bytes any text object unknown required optional";
+/// The numbers that the names of types and algorithms have.
+const SIZES: &str = "8 16 32 64 128 160 255 256 384 512 25519";
 
 /// The secret that `line`, which follows the operator, starts with.
 pub fn value<'a>(assignment: Assignment, line: &'a str) -> Option<&'a str> {
@@ -86,13 +88,14 @@ fn literal<'a>(assignment: Assignment, word: &'a str, line: &str) -> Option<&'a 
 
 /// Whether a word is the name of a variable or a type, as `oauth2_token` and `Uint8Array` are and `hunter2` is not.
 fn is_identifier(assignment: Assignment, word: &str, after: &str) -> bool {
+    let numbers = || word.split(|it: char| !it.is_ascii_digit()).filter(|number| !number.is_empty());
     let lower = word.to_lowercase();
     let names_secret =
         has_secret_word(word) || ["password", "secret", "token", "key"].iter().any(|it| lower.contains(it));
     let (is_spaced, is_listed) = (assignment.operator.ends_with(' '), after.starts_with([',', ';', ')', '=', '|']));
     let is_statement = is_spaced && assignment.operator.contains('=');
-    let is_numbered_like_code = numbers(word).all(|number| number.len() == 1 || is_size(number));
-    let is_sized = has_digit(word) && has_only_sizes(word);
+    let is_numbered_like_code = numbers().all(|number| number.len() == 1 || is_among(SIZES, number));
+    let is_sized = has_digit(word) && numbers().all(|number| is_among(SIZES, number));
     // `secret1` is as likely a poor password, and so is `db_pass1` in what may be an INI file.
     let may_be_password =
         assignment.name.kind == Kind::Password && (!word.contains('_') || indent(assignment) == Some(0));

@@ -51,7 +51,11 @@ fn a_password_that_a_sentence_gives_goes() {
         "my password is ‹Tr0ub4dorXyz9› use it to log in",
         "The password for admin was \"‹hunter2›\". Set the password to ‹p@ss-w0rd!›.",
         "Passwort: ‹Geh3imXy77z› bitte. Пароль — ‹qwerty123›, 密码是‹Xk29LmPaZq8w›。 Mot de passe : ‹482913›",
-        "The password is required. The password is base64-encoded. Limit the password to 72-byte strings.",
+        "My password is: ‹hunter22›, her password is ‹Summer16› and his password is ‹Passw0rd=›",
+        "Upgrade the password to Blake3x. The password is Argon2id, and the password is md5-hashed. パスワードはArgon2idで",
+        "The password is $DB_PASS2, the password is process.env.DB2_PASS, or the password is config/db2.yml.",
+        "senhaInput2 senha_hash2 resenhas2023.csv Kennwortrichtlinie2024 senha = senha12",
+        "The password is required. The password is base64-encoded. Set the password to 72-byte strings.",
         "Pass the password to hash2(x), since the password is ${PASS_1}. Das Passwort ist falsch.",
     ]
     .into_iter()

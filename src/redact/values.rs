@@ -105,19 +105,6 @@ pub fn has_digit(value: &str) -> bool {
     value.contains(|character: char| character.is_ascii_digit())
 }
 
-/// It has no number but those in the names of types and algorithms.
-pub fn has_only_sizes(value: &str) -> bool {
-    numbers(value).all(is_size)
-}
-
-pub fn numbers(value: &str) -> impl Iterator<Item = &str> {
-    value.split(|it: char| !it.is_ascii_digit()).filter(|number| !number.is_empty())
-}
-
-pub fn is_size(number: &str) -> bool {
-    is_among("8 16 32 64 128 160 255 256 384 512 25519", number)
-}
-
 pub fn is_commit_or_uuid(value: &str) -> bool {
     is_uuid(value) || (is_hex(value) && matches!(value.len(), 0..=12 | 40))
 }
@@ -138,7 +125,7 @@ pub fn is_version(value: &str) -> bool {
 }
 
 /// A URL or a path. Base64 may start with a slash too, but no plain word comes after it.
-pub fn is_location(value: &str) -> bool {
+fn is_location(value: &str) -> bool {
     let root = value.strip_prefix('/').and_then(|path| path.split_once('/')).map(|(root, _)| root);
     value.contains("://")
         || ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
