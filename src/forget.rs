@@ -22,6 +22,7 @@ pub struct Target {
     /// The agent's own file or database.
     pub original: Option<PathBuf>,
     with: Vec<SessionId>,
+    record: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -57,6 +58,7 @@ impl Target {
             warnings: warnings.into_iter().flatten().collect(),
             original,
             with: below.chain(entry.about.former_id).collect(),
+            record: entry.saved().map(|saved| history.memory_root().join(&saved.folder)),
         }
     }
 
@@ -73,6 +75,7 @@ impl Target {
                 ],
                 original: None,
                 with: verdict.with(),
+                record: None,
             }),
             ref many => {
                 bail!(LookupError::Ambiguous {
@@ -110,6 +113,10 @@ impl Target {
         let own = self.original.as_ref().map(|it| history.environment.abbreviate(it));
         let remains = [
             own.map(|path| format!("The agent's own file stays: {path}")),
+            self.record
+                .as_ref()
+                .filter(|it| it.exists())
+                .map(|it| format!("Your own files stay in {}", history.environment.abbreviate(it))),
             history.memory_root().exists().then(|| {
                 "Whatever was saved of it stays in the git history of the memory repo and of its remote.".to_owned()
             }),

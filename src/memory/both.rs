@@ -1,36 +1,38 @@
-//! Merging two versions of a note, so that what either side wrote stays, and what either side deleted goes.
+//! Merging two versions of a note, so that what either side wrote stays whole, and what either side deleted goes.
 //!
-//! Git's union merge would do, but that it brings back deleted lines and takes the closing fence from a code block.
+//! Git's union merge brings back deleted lines, and keeps only once the lines that two additions happen to share.
 
 use std::time::{Duration, Instant};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 type Line<'a> = &'a [u8];
+/// A line, or a whole code block.
+type Piece<'a> = &'a [Line<'a>];
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 /// After this, more lines count as changed than are, and some may be kept twice.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// What one side did to the lines of the ancestor.
-struct Edits<'a> {
+/// What one side did to the pieces of the ancestor.
+struct Edits<'s, 'a> {
     kept: Vec<bool>,
-    /// What it put before each line, and after the last.
-    added: Vec<&'a [Line<'a>]>,
+    /// What it put before each, and after the last.
+    added: Vec<&'s [Piece<'a>]>,
 }
 
-impl<'a> Edits<'a> {
-    fn between(old: &[Line], new: &'a [Line<'a>]) -> Self {
+impl<'s, 'a> Edits<'s, 'a> {
+    fn between(old: &[Piece], new: &'s [Piece<'a>]) -> Self {
         let mut edits = Self { kept: vec![false; old.len()], added: vec![&[]; old.len() + 1] };
-        let (mut line, mut taken) = (0, 0);
+        let (mut gap, mut taken) = (0, 0);
         let changes = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE));
         for same in changes.iter().filter(|change| change.tag() == DiffTag::Equal) {
-            edits.added[line] = &new[taken..same.new_range().start];
+            edits.added[gap] = &new[taken..same.new_range().start];
             edits.kept[same.old_range()].fill(true);
-            (line, taken) = (same.old_range().end, same.new_range().end);
+            (gap, taken) = (same.old_range().end, same.new_range().end);
         }
-        edits.added[line] = &new[taken..];
+        edits.added[gap] = &new[taken..];
         edits
     }
 }
@@ -38,23 +40,13 @@ impl<'a> Edits<'a> {
 /// A byte order mark and the kind of line end are merged as two more facts about the file.
 pub fn keep_both(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Vec<u8> {
     let has = |test: fn(&[u8]) -> bool| test(if Some(test(ours)) == base.map(test) { theirs } else { ours });
-    let mut merged = if has(|text| text.starts_with(BOM)) { BOM.to_vec() } else { Vec::new() };
+    let start = if has(|text| text.starts_with(BOM)) { BOM } else { b"" };
     let end = if has(|text| memchr::memmem::find(text, b"\r\n").is_some()) { "\r\n" } else { "\n" };
-    let (ours, theirs) = (lines(ours), lines(theirs));
-    // With no ancestor, the lines that the two share stand in for one, if they are more than layout.
-    let shared = || {
-        let kept = ours.iter().zip(Edits::between(&ours, &theirs).kept);
-        kept.filter(|(line, kept)| *kept && !is_blank(line) && !is_fence(line)).map(|(line, _)| *line).collect()
-    };
-    let base = base.map_or_else(shared, lines);
-    let [ours, theirs] = [&ours, &theirs].map(|side| Edits::between(&base, side));
-    for at in 0..=base.len() {
-        let kept = base.get(at).filter(|_| ours.kept[at] && theirs.kept[at]);
-        for line in join(theirs.added[at], ours.added[at]).iter().chain(kept) {
-            merged.extend(line.iter().chain(end.as_bytes()));
-        }
-    }
-    merged
+    let (base, ours, theirs) = (base.map(lines), lines(ours), lines(theirs));
+    let (ours, theirs) = (pieces(&ours), pieces(&theirs));
+    let base = base.as_deref().map_or_else(|| frame(&ours, &theirs), pieces);
+    let merged = merge([&base, &ours, &theirs], join).into_iter().flat_map(|line| [line, end.as_bytes()]);
+    [start].into_iter().chain(merged).flatten().copied().collect()
 }
 
 fn lines(text: &[u8]) -> Vec<Line<'_>> {
@@ -62,48 +54,80 @@ fn lines(text: &[u8]) -> Vec<Line<'_>> {
     lines.map(|line| line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line)).collect()
 }
 
-fn is_blank(line: Line) -> bool {
-    line.trim_ascii().is_empty()
+/// The marks with which a line opens or closes a code block.
+fn fence(line: Line<'_>) -> Option<&[u8]> {
+    let line = line.trim_ascii();
+    let mark = line.first().filter(|mark| b"`~".contains(mark))?;
+    let (marks, rest) = line.split_at(line.iter().take_while(|byte| *byte == mark).count());
+    (marks.len() >= 3 && !rest.contains(&b'`')).then_some(marks)
 }
 
-fn is_fence(line: Line) -> bool {
-    [b"```", b"~~~"].iter().any(|fence| line.trim_ascii().starts_with(*fence))
-}
-
-/// What both sides added at one place. A block that both have under the same heading is there once.
-fn join<'a>(first: &[Line<'a>], second: &[Line<'a>]) -> Vec<Line<'a>> {
-    if first.is_empty() || second.is_empty() {
-        return [first, second].concat();
+fn pieces<'a>(mut lines: &'a [Line<'a>]) -> Vec<Piece<'a>> {
+    let mut pieces = Vec::new();
+    while let [first, rest @ ..] = lines {
+        let closes = |marks, line: Line| fence(line).is_some_and(|it| it == line.trim_ascii() && it.starts_with(marks));
+        let block = |marks| rest.iter().position(|line| closes(marks, line)).map_or(rest.len(), |last| last + 1);
+        let (piece, after) = lines.split_at(1 + fence(first).map_or(0, block));
+        pieces.push(piece);
+        lines = after;
     }
-    let (mut sections, mut headings) = (vec![Vec::new()], HashMap::default());
-    let (mut earlier, mut margin) = (HashSet::default(), &[][..]);
-    for side in [first, second] {
-        let (body, blanks) = side.split_at(side.iter().rposition(|line| !is_blank(line)).map_or(0, |last| last + 1));
-        let (mut section, mut had, mut found) = (0, Vec::new(), Vec::new());
-        for block in blocks(body) {
-            let text = &block[block.iter().take_while(|line| is_blank(line)).count()..];
-            if text[0].starts_with(b"#") {
-                section = headings.get(text).copied().unwrap_or(sections.len());
-                sections.resize_with(sections.len().max(section + 1), Vec::new);
-                found.push((text, section));
-            }
-            sections[section].extend(if earlier.contains(&(section, text)) { &[] } else { block });
-            had.push((section, text));
+    pieces
+}
+
+/// What stands in for the ancestor of two files that have none: their common start, main headings and comments.
+fn frame<'a>(ours: &[Piece<'a>], theirs: &[Piece<'a>]) -> Vec<Piece<'a>> {
+    let is_frame = |piece: &Piece| piece[0].starts_with(b"## ") || piece[0].starts_with(b"<!--");
+    let start = ours.iter().zip(theirs).take_while(|(ours, theirs)| ours == theirs).count();
+    // The blank line after it belongs to what each goes on with.
+    let start = ours[..start].iter().rposition(|piece| !is_blank(piece)).map_or(0, |last| last + 1);
+    let shared = ours.iter().zip(Edits::between(ours, theirs).kept).enumerate();
+    shared.filter(|(at, (piece, kept))| *at < start || (*kept && is_frame(piece))).map(|(_, it)| *it.0).collect()
+}
+
+/// `join` takes what the two sides added at one place, theirs first.
+fn merge<'a>([base, ours, theirs]: [&[Piece<'a>]; 3], join: fn([&[Piece<'a>]; 2]) -> Vec<Piece<'a>>) -> Vec<Line<'a>> {
+    let (sides, mut merged) = ([theirs, ours].map(|side| Edits::between(base, side)), Vec::new());
+    for at in 0..=base.len() {
+        let (mut added, old) = (sides.each_ref().map(|side| side.added[at]), base.get(at));
+        let keepers = sides.iter().filter(|side| side.kept.get(at) == Some(&true)).count();
+        if let (Some(old), [Some(theirs), Some(ours)], 0) = (old, added.map(<[_]>::first), keepers)
+            && [old, ours, theirs].iter().all(|piece| piece.len() > 1)
+        {
+            // Both changed this code block.
+            let [old, ours, theirs] = [old, ours, theirs].map(|block| block.chunks(1).collect::<Vec<_>>());
+            merged.extend(merge([&old, &ours, &theirs], one_after_the_other));
+            added = added.map(|pieces| &pieces[1..]);
         }
-        headings.extend(found);
-        earlier.extend(had);
-        margin = if blanks.len() > margin.len() { blanks } else { margin };
+        merged.extend(join(added).into_iter().chain(old.copied().filter(|_| keepers == 2)).flatten());
     }
-    sections.into_iter().flatten().chain(margin.iter().copied()).collect()
+    merged
 }
 
-/// Each line at the left edge with the indented ones below it, or a whole code block, with the blank lines before it.
-fn blocks<'s, 'a>(lines: &'s [Line<'a>]) -> impl Iterator<Item = &'s [Line<'a>]> {
-    let mut is_fenced = false;
-    lines.chunk_by(move |line, next| {
-        is_fenced ^= is_fence(line);
-        is_fenced || is_blank(line) || (!is_blank(next) && next[0].is_ascii_whitespace())
-    })
+fn is_blank(piece: &Piece) -> bool {
+    piece[0].trim_ascii().is_empty()
+}
+
+fn one_after_the_other<'a>([first, second]: [&[Piece<'a>]; 2]) -> Vec<Piece<'a>> {
+    match (first.starts_with(second), second.starts_with(first)) {
+        (true, _) => first.to_vec(),
+        (_, true) => second.to_vec(),
+        _ => [first, second].concat(),
+    }
+}
+
+/// Two plain lists become one. Otherwise both stay whole, and one that goes on with the text above comes first.
+fn join<'a>(mut sides: [&[Piece<'a>]; 2]) -> Vec<Piece<'a>> {
+    let is_item = |piece: &Piece| piece[0].starts_with(b"- ") || piece[0].starts_with(b"* ");
+    if sides.iter().all(|side| !side.is_empty() && side.iter().all(is_item)) {
+        let known: HashSet<&Piece> = sides[0].iter().collect();
+        return sides[0].iter().chain(sides[1].iter().filter(|item| !known.contains(item))).copied().collect();
+    }
+    let is_heading = |piece: &Piece| piece[0].starts_with(b"#");
+    sides.sort_by_key(|side| {
+        let opens_with_heading = side.iter().find(|piece| !is_blank(piece)).is_some_and(is_heading);
+        (side.iter().any(is_heading), opens_with_heading, side.first().is_some_and(is_blank))
+    });
+    one_after_the_other(sides)
 }
 
 #[cfg(test)]
@@ -117,19 +141,35 @@ mod tests {
     }
 
     #[test]
-    fn sections_that_both_added_stay_whole() {
-        let [ours, theirs] = ["a", "b"].map(|name| format!("\n## {name}\n\n- Test.\n\n```\nmake {name}\n```\n"));
-        for base in [Some("# Notes\n"), None] {
-            let both = merged(base, &format!("# Notes\n{ours}"), &format!("# Notes\n{theirs}"));
-            assert!(both.contains("```\nmake a\n```\n") && both.contains("```\nmake b\n```\n"), "{both}");
-            assert!(base.is_none() || both == format!("# Notes\n{theirs}{ours}"), "{both}");
+    fn what_both_added_stays_whole_whatever_lines_it_shares() {
+        for addition in [
+            "\n## @\n\n- Test.\n\n```\nmake @\n```\n",
+            "\n## @\n### Fix\nRestart @.\n",
+            "\n| @ | Port |\n|---|---|\n| @ | 1 |\n",
+            "\n**@**\n- Migrate.\n- Restart.\n",
+        ] {
+            let [ours, theirs] = ["a", "b"].map(|name| addition.replace('@', name));
+            for base in [Some("# Notes\n"), None] {
+                let both = merged(base, &format!("# Notes\n{ours}"), &format!("# Notes\n{theirs}"));
+                assert_eq!(both, format!("# Notes\n{theirs}{ours}"));
+            }
         }
     }
 
     #[test]
-    fn what_both_added_is_there_once() {
-        let both = merged(Some("end\n"), "- a\n- b\n## H\n- c\n\nend\n", "- b\n- a\n## H\n- d\n## I\n\nend\n");
-        assert_eq!(both, "- b\n- a\n## H\n- d\n- c\n## I\n\nend\n");
+    fn an_item_stays_under_its_heading_and_is_there_once() {
+        assert_eq!(merged(Some("# A\n"), "# A\n- a\n- b\n", "# A\n- b\n- c\n"), "# A\n- b\n- c\n- a\n");
+        assert_eq!(merged(Some("# A\n"), "# A\n- a\n", "# A\n# B\n- a\n"), "# A\n- a\n# B\n- a\n");
+    }
+
+    #[test]
+    fn code_blocks_keep_their_fences() {
+        let block = |code: &str| format!("```\n{code}\n```\n");
+        let [old, a, b] = ["make", "make a", "make b"].map(block);
+        assert_eq!(merged(Some(&old), &format!("{a}{old}"), &format!("{b}{old}")), format!("{b}{a}{old}"));
+        assert_eq!(merged(Some(&old), "", &a), a);
+        let [a, b] = ["make\nif a\nfi", "make\nif b\nfi"].map(block);
+        assert_eq!(merged(Some(&old), &a, &b), block("make\nif b\nfi\nif a\nfi"));
     }
 
     #[test]

@@ -1,7 +1,6 @@
 //! `PROJECT.md` and `INDEX.md`. Their entries are made from the records, so every machine makes the same ones, and
 //! they are never merged. Every other line in those files is the user's.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -9,7 +8,7 @@ use foldhash::HashSet;
 use percent_encoding::percent_decode_str;
 
 use super::record::{FILES, META};
-use super::{Meta, read_text};
+use super::{Meta, read_text, remarks};
 use crate::agents::Scan;
 use crate::files;
 use crate::limits;
@@ -27,7 +26,7 @@ pub struct List {
 }
 
 const SESSIONS: List = List { heading: "## Recent Sessions", target: ("](sessions/", "/summary.md)") };
-const PROJECTS: List = List { heading: "## Projects", target: ("](projects/", "/PROJECT.md)") };
+pub const PROJECTS: List = List { heading: "## Projects", target: ("](projects/", "/PROJECT.md)") };
 
 impl List {
     /// The list that the file at this path holds.
@@ -40,13 +39,13 @@ impl List {
     }
 
     /// For a line that starts like an entry, the folder that it links to, and what follows the link.
-    fn link_in<'a>(&self, line: &'a str) -> Option<(&'a str, &'a str)> {
+    pub fn link_in<'a>(&self, line: &'a str) -> Option<(&'a str, &'a str)> {
         let (_, target) = line.strip_prefix("- [")?.split_once(self.target.0)?;
         target.split_once(self.target.1).map(|(folder, after)| (folder, after.trim_end()))
     }
 
     /// A line to which the user has added a remark is theirs.
-    fn is_entry(&self, line: &str) -> bool {
+    pub fn is_entry(&self, line: &str) -> bool {
         let is_path = |after: &str| self.heading == PROJECTS.heading && after.starts_with(" —");
         self.link_in(line).is_some_and(|(_, after)| after.is_empty() || is_path(after))
     }
@@ -72,12 +71,7 @@ impl List {
         let at =
             section.iter().position(|line| self.is_entry(line)).map_or(after_comments, |at| at - remarked_above(at));
         let rest: Vec<&str> = section[at..].iter().copied().filter(|line| !self.is_entry(line)).collect();
-        let with_remark = |entry| {
-            let has_remark =
-                |line: &&str| line.strip_prefix::<&String>(entry).is_some_and(|rest| rest.starts_with(' '));
-            section.iter().copied().filter(|line| self.is_entry(line)).find(has_remark).unwrap_or(entry)
-        };
-        let list = self.interleave(entries.iter().map(with_remark).collect(), rest);
+        let list = self.interleave(entries.iter().map(String::as_str).collect(), rest);
         [&lines[..start + at], &list, &lines[end..]].concat().into_iter().flat_map(|line| [line, newline]).collect()
     }
 
@@ -123,26 +117,10 @@ fn link(label: &str, target: &str) -> String {
 }
 
 /// A project's entry in the index. `read` gives the text of a file of the repo.
-fn project_entry(name: &str, read: impl Fn(&str) -> String) -> Option<String> {
+pub fn project_entry(name: &str, read: impl Fn(&str) -> String) -> Option<String> {
     let path = format!("projects/{name}/{PROJECT}");
     let file = Some(read(&path)).filter(|file| !file.is_empty())?;
     Some(format!("{} — {}", link(name, &path), path_in(&file)).trim_end().to_owned())
-}
-
-/// What the user has written after entries of the index, by project.
-pub fn remarks(index: &str, read: impl Fn(&str) -> String) -> BTreeMap<String, String> {
-    let remark = |line: &str| {
-        let name = percent_decode_str(PROJECTS.link_in(line)?.0).decode_utf8().ok()?;
-        let remark = line.trim_end().strip_prefix(&project_entry(&name, &read)?).filter(|it| it.starts_with(' '))?;
-        Some((name.into_owned(), remark.to_owned()))
-    };
-    index.lines().filter(|line| PROJECTS.is_entry(line)).filter_map(remark).collect()
-}
-
-/// The index with only the entries that have these remarks. The next refresh adds the others.
-pub fn with_remarks(index: &str, remarks: &BTreeMap<String, String>, read: impl Fn(&str) -> String) -> String {
-    let entries = remarks.iter().filter_map(|(name, remark)| Some(project_entry(name, &read)? + remark));
-    PROJECTS.fill(&PROJECTS.fill(index, &[]), &entries.collect::<Vec<_>>())
 }
 
 /// Writes a list's file if it has changed. One that is not UTF-8 is the user's to mend, and is left alone.
@@ -173,7 +151,7 @@ pub fn refresh<'a>(root: &Path, projects: impl IntoIterator<Item = &'a str>) -> 
             PROJECTS.heading
         )
     };
-    update(&root.join(INDEX), skeleton, |file| PROJECTS.fill(file, &entries)).map(|()| paths)
+    update(&root.join(INDEX), skeleton, |file| PROJECTS.fill(file, &remarks::kept_from(file, entries))).map(|()| paths)
 }
 
 fn refresh_project(root: &Path, project: &str) -> Result<()> {
@@ -213,7 +191,7 @@ fn refresh_project(root: &Path, project: &str) -> Result<()> {
 fn without_dead_links(file: &str, sessions: &Path) -> String {
     let remark = |line: &str| {
         let (name, remark) = SESSIONS.link_in(line).filter(|(_, remark)| !remark.is_empty())?;
-        let is_ours = line.strip_prefix("- [")?.strip_prefix(name.get(..10)?)?.starts_with(" — ");
+        let is_ours = line.split_once(" — ")?.0.len() <= "- [2027-01-31".len();
         let summary = sessions.join(&*percent_decode_str(name).decode_utf8().ok()?).join(FILES[0]);
         (is_ours && !summary.exists()).then(|| format!("- {name}{remark}{}", &line[line.trim_end().len()..]))
     };

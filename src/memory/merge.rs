@@ -7,8 +7,8 @@ use git2::{Commit, Oid, Tree};
 
 use super::both::keep_both;
 use super::lists::{self, INDEX, List};
-use super::record::{FILES, META, TITLE};
-use super::{Meta, Record, Repo, checkout, conversation, decode, moves, naming};
+use super::record::{FILES, META, TAGS, TITLE};
+use super::{Meta, Record, Repo, checkout, conversation, decode, moves, naming, remarks};
 
 /// Brings `theirs` into the current branch and onto the disk. Returns the paths that this changed.
 pub fn merge(repo: &Repo, theirs: &Commit) -> Result<BTreeSet<String>> {
@@ -54,8 +54,9 @@ struct Merger<'a> {
 
 impl<'a> Merger<'a> {
     fn new(repo: &'a Repo, base: Tree<'a>, [ours, theirs]: [Tree<'a>; 2]) -> Result<Self> {
+        let [base, ours, theirs] = moves::follow_projects(repo, [base, ours, theirs])?;
         let paths = [changed(repo, &base, &ours)?, changed(repo, &base, &theirs)?];
-        let [base, sides @ ..] = moves::follow(repo, [base, ours, theirs], paths.each_ref().map(records_of))?;
+        let [base, sides @ ..] = moves::follow_records(repo, [base, ours, theirs], paths.each_ref().map(records_of))?;
         Ok(Self { repo, base, sides, resolved: BTreeMap::new() })
     }
 
@@ -77,23 +78,11 @@ impl<'a> Merger<'a> {
     /// The entries of `INDEX.md` are made anew, but what the user wrote after one has to come through.
     fn merge_remarks(&mut self) {
         let text = |tree: &Tree, path: &str| decode(&self.repo.content(tree, path).unwrap_or_default());
-        let merged = |path: &str| match self.resolved.get(path) {
-            Some(content) => content.clone(),
-            None => self.repo.content(&self.sides[1], path),
-        };
-        let [base, ours, mut remarks] = [&self.base, &self.sides[0], &self.sides[1]]
-            .map(|tree| lists::remarks(&text(tree, INDEX), |path| text(tree, path)));
-        remarks.retain(|project, remark| ours.contains_key(project) || base.get(project) != Some(remark));
-        for (project, remark) in ours.into_iter().filter(|(project, remark)| base.get(project) != Some(remark)) {
-            let theirs = remarks.get(&project).filter(|it| base.get(&project) != Some(it) && !remark.contains(*it));
-            let both = theirs
-                .map_or(remark.clone(), |it| if it.contains(&remark) { it.clone() } else { it.clone() + &remark });
-            remarks.insert(project, both);
-        }
-        if let Some(index) = merged(INDEX).and_then(|it| String::from_utf8(it).ok()).filter(|_| !remarks.is_empty()) {
-            let index = lists::with_remarks(&index, &remarks, |path| decode(&merged(path).unwrap_or_default()));
-            self.resolved.insert(INDEX.to_owned(), Some(index.into_bytes()));
-        }
+        let all = [&self.base, &self.sides[0], &self.sides[1]]
+            .map(|tree| remarks::of(&text(tree, INDEX), |path| text(tree, path)));
+        let index = self.resolved.get(INDEX).cloned().unwrap_or_else(|| self.repo.content(&self.sides[1], INDEX));
+        let index = index.and_then(|it| String::from_utf8(it).ok()).and_then(|it| remarks::merged_into(&it, all));
+        self.resolved.extend(index.map(|index| (INDEX.to_owned(), Some(index.into_bytes()))));
     }
 
     /// Makes one side's conversation of the record in `from` that of the record in `to`.
@@ -174,17 +163,7 @@ impl<'a> Merger<'a> {
                 false => loser.texts[at].clone(),
             };
         }
-        winner.meta.adopt_keys(&loser.meta, &base.meta);
-        if loser.has_edited_tags() && loser.tags() != base.tags() {
-            let own = winner.tags().into_iter().filter(|tag| winner.has_edited_tags() && !loser.tags().contains(tag));
-            match loser.tags().into_iter().chain(own).collect::<Vec<_>>() {
-                tags if tags == loser.tags() => winner.meta.copy("tags", &loser.meta),
-                tags => winner.meta.set("tags", tags),
-            }
-        }
-        if loser.has_edited_title() && !winner.has_edited_title() {
-            winner.meta.copy(TITLE, &loser.meta);
-        }
+        adopt_meta(&mut winner, &loser, &base);
         self.put(folder, winner);
     }
 
@@ -193,4 +172,24 @@ impl<'a> Merger<'a> {
             self.resolved.insert(format!("{folder}/{name}"), Some(text.into_bytes()).filter(|text| !text.is_empty()));
         }
     }
+}
+
+/// Takes over what the user did to the loser's `meta.yaml`.
+fn adopt_meta(winner: &mut Record, loser: &Record, base: &Record) {
+    let has_new_title =
+        |side: &Record| (side.has_edited_title() || side.is_same_save(base)) && side.title() != base.title();
+    let has_new_tags =
+        |side: &Record| (side.has_edited_tags() || side.is_same_save(base)) && side.tags() != base.tags();
+    if has_new_title(loser) && !has_new_title(winner) {
+        winner.meta.copy(TITLE, &loser.meta);
+    }
+    if has_new_tags(loser) && has_new_tags(winner) {
+        let [old, ours, mut tags] = [base, winner, loser].map(Record::tags);
+        tags.retain(|tag| ours.contains(tag) || !old.contains(tag));
+        tags.extend(ours.into_iter().filter(|tag| !old.contains(tag) && !loser.tags().contains(tag)));
+        winner.meta.set(TAGS, tags);
+    } else if has_new_tags(loser) {
+        winner.meta.copy(TAGS, &loser.meta);
+    }
+    winner.meta.adopt_keys(&loser.meta, &base.meta);
 }

@@ -4,13 +4,18 @@
 use std::fmt;
 use std::path::Path;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::record::META;
 use crate::session::{Time, Tokens};
 use crate::{files, limits};
+
+/// Those that a save writes. They describe one state of a session, so a merge takes them all from one side.
+const SAVED_KEYS: &str = "format_version session_id session_id_short agent project_path project_name started_at ended_at \
+    is_final snapshot_count tags title machine project_root remote branch models usage parent parent_relation turn_count \
+    conversation summarizer retry content written";
 
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Meta {
@@ -110,17 +115,33 @@ impl Meta {
         self.lines.splice(span, lines);
     }
 
-    /// Takes over the keys that `other` has added since `base`, but for those that a save may remove.
+    /// Takes over what `other` has done since `base` to keys of the user's that are still as they were, and the keys
+    /// that it has added, but for those that a save may remove.
     pub fn adopt_keys(&mut self, other: &Self, base: &Self) {
-        let key = |line: &String| Some(line.split_once(':')?.0.trim_end().to_ascii_lowercase());
-        let mut known: HashSet<String> = self.lines.iter().chain(&base.lines).filter_map(key).collect();
-        for lines in other.lines.chunk_by(|_, next| continues(next)) {
-            let key = key(&lines[0]).filter(|_| !continues(&lines[0]) && !lines[0].starts_with('#'));
-            if key.is_some_and(|key| key != "retry" && known.insert(key)) {
-                self.lines.extend_from_slice(lines);
-            }
+        let (base, theirs, own) = (base.keys(), other.keys(), self.keys());
+        let is_users = |key: &String| !SAVED_KEYS.split_whitespace().any(|saved| saved == key);
+        let is_adopted = |key: &String| match base.get(key) {
+            Some(old) => is_users(key) && own.get(key) == Some(old),
+            None => key != "retry" && !own.contains_key(key),
+        };
+        let mut merged = Vec::new();
+        for lines in self.lines.chunk_by(|_, next| continues(next)) {
+            let adopted = key_of(lines).filter(is_adopted).map(|key| theirs.get(&key).copied().unwrap_or_default());
+            merged.extend_from_slice(adopted.unwrap_or(lines));
         }
+        let is_new = |lines: &&[String]| key_of(lines).is_some_and(|key| !base.contains_key(&key) && is_adopted(&key));
+        merged.extend(other.lines.chunk_by(|_, next| continues(next)).filter(is_new).flatten().cloned());
+        self.lines = merged;
     }
+
+    fn keys(&self) -> HashMap<String, &[String]> {
+        self.lines.chunk_by(|_, next| continues(next)).filter_map(|lines| Some((key_of(lines)?, lines))).collect()
+    }
+}
+
+fn key_of(lines: &[String]) -> Option<String> {
+    let first = lines.first().filter(|first| !continues(first) && !first.starts_with('#'))?;
+    Some(first.split_once(':')?.0.trim_end().to_ascii_lowercase())
 }
 
 /// Whether a line belongs to the key above it.

@@ -11,6 +11,7 @@ mod naming;
 mod notes;
 mod purge;
 mod record;
+mod remarks;
 mod remote;
 mod repo;
 mod rescue;

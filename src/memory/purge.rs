@@ -2,14 +2,28 @@
 
 use std::fs;
 use std::io::ErrorKind;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::record::{FILES, META};
 use super::{Meta, Repo, lists, naming};
+use crate::agents::Scan;
 use crate::environment::Environment;
 use crate::files;
 use crate::forgotten::{self, Forgotten};
 use crate::session::SessionId;
+
+/// An editor's copies of a record's files, such as `summary.md~` and `.summary.md.swp`.
+fn backups_in(root: &Path, folder: &str) -> impl Iterator<Item = String> {
+    let is_backup = |name: &str| {
+        let mut endings =
+            FILES.iter().chain([&META]).filter_map(|it| name.trim_start_matches(['.', '#']).strip_prefix(it));
+        endings.any(|ending| ["~", "#", ".bak", ".orig", ".save", ".swp"].contains(&ending))
+    };
+    let files = Scan::default().list(&root.join(folder)).into_iter().filter(|found| !found.is_real_folder());
+    files.filter(move |found| is_backup(&found.name)).map(move |found| format!("{folder}/{}", found.name))
+}
 
 /// Also adds this machine's verdicts to the repo's log. Returns how many records it removed.
 pub fn purge(repo: &Repo, environment: &Environment) -> Result<usize> {
@@ -29,7 +43,7 @@ pub fn purge(repo: &Repo, environment: &Environment) -> Result<usize> {
     let mut paths = vec![forgotten::FILE.to_owned()];
     for folder in &folders {
         repo.commit_edits_around(folder)?;
-        paths.extend(repo.files_of_record(folder));
+        paths.extend(backups_in(root, folder).chain(repo.files_of_record(folder)));
     }
     // Whatever else the user has put there stays. `meta.yaml` goes last, so that the next purge finishes a killed one.
     for path in &paths[1..] {

@@ -15,7 +15,7 @@ use crate::session::{Summary, path_digest};
 pub const META: &str = "meta.yaml";
 pub const FILES: [&str; 4] = ["summary.md", "decisions.md", "artifacts.md", "excerpts.md"];
 const WRITTEN: &str = "written";
-const TAGS: &str = "tags";
+pub const TAGS: &str = "tags";
 pub const TITLE: &str = "title";
 
 #[derive(Debug, Default, Clone, PartialEq)]
@@ -54,6 +54,11 @@ impl Record {
         !self.meta.list(WRITTEN).is_empty()
     }
 
+    /// Whatever differs between the two is then the user's doing.
+    pub fn is_same_save(&self, other: &Self) -> bool {
+        self.has_digests() && self.meta.list(WRITTEN) == other.meta.list(WRITTEN)
+    }
+
     fn is_ours(&self, name: &str, text: &str) -> bool {
         text.trim().is_empty() || !self.has_digests() || self.meta.list(WRITTEN).contains(&digest(name, text))
     }
@@ -67,12 +72,12 @@ impl Record {
         !self.is_ours(TAGS, &self.tags().join(","))
     }
 
-    /// Only a record that lists a digest of its title can tell.
+    /// A title that has no digest may be the user's, and so counts as theirs.
     pub fn has_edited_title(&self) -> bool {
-        self.meta.list(WRITTEN).iter().any(|it| it.starts_with(TITLE)) && !self.is_ours(TITLE, &self.title())
+        !self.is_ours(TITLE, &self.title())
     }
 
-    fn title(&self) -> String {
+    pub fn title(&self) -> String {
         self.meta.text(TITLE).unwrap_or_default()
     }
 

@@ -33,7 +33,9 @@ fn forgetting_leaves_the_users_own_files_and_remarks() {
     fs::write(records[1].join("board.png"), "Picture").unwrap();
     fs::write(records[1].join("notes.md"), "Mine").unwrap();
     replace(&records[1], PROJECT, "/summary.md)", "/summary.md) ask legal");
-    homes[0].text(&["forget", "--yes", "first"]);
+    fs::copy(records[0].join("summary.md"), records[0].join("summary.md~")).unwrap();
+    assert!(homes[0].text(&["forget", "--yes", "first"]).contains("Your own files stay in"));
+    assert!(!records[0].join("summary.md~").exists());
     homes.iter().chain(&homes).for_each(|home| _ = home.text(&["sync"]));
     assert_eq!([read(&records[0], "todo.md"), read(&records[1], "board.png")], ["Later", "Picture"]);
     for record in &records {
@@ -90,6 +92,46 @@ fn a_record_that_one_machine_moved_and_another_changed_is_one() {
         assert_eq!(git(&homes[0].repo(), &["ls-files"]).matches("/meta.yaml").count(), 1);
         assert!(read(&record, PROJECT).contains("- [2026-03-01 — "));
     }
+}
+
+#[test]
+fn a_second_edit_of_the_users_keys_comes_through_a_save_elsewhere() {
+    let (homes, records) = two_with_a_record();
+    append(&records[1], "meta.yaml", "title: One\nowner: ann\ndraft: true\n");
+    replace(&records[1], "meta.yaml", "tags: [", "tags: [\"old\", ");
+    converge(&homes);
+    for (old, new) in [("One", "Two"), ("ann\ndraft: true", "bo"), ("\"old\", ", "")] {
+        replace(&records[1], "meta.yaml", old, new);
+    }
+    session("first").prompt("Go on").reply("Done.").write(&homes[0]);
+    homes[0].save("first");
+    converge(&homes);
+    let meta = read(&records[0], "meta.yaml");
+    assert!(meta.contains("title: Two\n") && meta.contains("owner: bo\n"), "{meta}");
+    assert!(!meta.contains("draft") && !meta.contains("\"old\""), "{meta}");
+}
+
+#[test]
+fn a_renamed_project_keeps_its_remark_and_what_another_machine_added() {
+    let (homes, records) = two_with_a_record();
+    replace(&homes[0].repo(), "INDEX.md", "/work/shop", "/work/shop first");
+    converge(&homes);
+    homes
+        .iter()
+        .zip(["a", "b"])
+        .for_each(|(home, it)| replace(&home.repo(), "INDEX.md", "first", &format!("first {it}")));
+    converge(&homes);
+    fs::rename(records[1].ancestors().nth(2).unwrap(), homes[1].repo().join("projects/store")).unwrap();
+    append(&records[0], PROJECT, "Sells okapis.\n");
+    session("second").write(&homes[0]);
+    homes[0].save("second");
+    converge(&homes);
+    assert_eq!(fs::read_dir(homes[0].repo().join("projects")).unwrap().count(), 1);
+    let context = homes[1].text(&["context", "--project", "/work/shop"]);
+    assert!(context.contains("Sells okapis.") && context.contains("store — /work/shop (2 records)"), "{context}");
+    replace(&homes[0].repo(), "projects/store/PROJECT.md", "/work/shop", "/work/store");
+    converge(&homes);
+    assert!(read(&homes[1].repo(), "INDEX.md").ends_with("(projects/store/PROJECT.md) — /work/store first a b\n"));
 }
 
 #[test]
