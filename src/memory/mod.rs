@@ -2,7 +2,9 @@
 
 mod both;
 mod checkout;
+mod commit;
 pub mod conversation;
+mod guard;
 mod lists;
 mod merge;
 mod meta;
@@ -25,8 +27,8 @@ pub use naming::{project_folder, record_folder};
 pub use notes::{Note, Project, notes, projects};
 pub use purge::purge;
 pub use record::{FILES, Record};
-pub use remote::ensure_private;
-pub use repo::{Repo, has_remote, remote_url, unpushed};
+pub use remote::{ensure_private, has_remote, remote_url, unpushed};
+pub use repo::Repo;
 pub use store::MEMORY;
 pub use sync::{Synced, pack, sync};
 

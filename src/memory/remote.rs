@@ -1,10 +1,11 @@
-//! Fetching and pushing, with the user's own `git`, so that their keys and credential helpers work.
+//! The repo's remote. It is reached with the user's own `git`, so that their keys and credential helpers work.
 
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use git2::Repository;
 
 use crate::environment::Environment;
 use crate::process;
@@ -60,4 +61,29 @@ fn public_address(url: &str) -> Option<String> {
         "http" | "https" | "git" => format!("{scheme}://{host}/{path}"),
         _ => format!("https://{}/{path}", host.split(':').next()?),
     })
+}
+
+/// The repo for a look, without making or locking it.
+fn existing(root: &Path) -> Option<Repository> {
+    root.join(".git").exists().then(|| Repository::open(root).ok())?
+}
+
+fn with_remote(root: &Path) -> Option<Repository> {
+    existing(root).filter(|git| git.remotes().is_ok_and(|remotes| !remotes.is_empty()))
+}
+
+pub fn has_remote(root: &Path) -> bool {
+    with_remote(root).is_some()
+}
+
+/// How many commits the remote lacks. `None` if there is no repo or no remote.
+pub fn unpushed(root: &Path) -> Option<usize> {
+    let git = with_remote(root)?;
+    let mut commits = git.revwalk().ok()?;
+    commits.push_head().and_then(|()| commits.hide_glob("refs/remotes")).ok()?;
+    Some(commits.count())
+}
+
+pub fn remote_url(root: &Path) -> Option<String> {
+    Some(existing(root)?.find_remote("origin").ok()?.url().ok()?.to_owned())
 }

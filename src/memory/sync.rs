@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use git2::{BranchType, Oid, Repository, Tree};
 
+use super::guard::Guard;
 use super::lists::INDEX;
-use super::repo::Guard;
 use super::{Repo, decode, merge, naming, notes, purge, read_text, remote};
 use crate::environment::Environment;
 use crate::forgotten::Forgotten;
