@@ -10,6 +10,7 @@ import argparse
 import functools
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -33,6 +34,9 @@ def measure(binary: str, home: Path, records: int, words: Words) -> None:
         write(home, session, functools.partial(step, session), lambda _: session.prompts == prompts)
         return session
 
+    def recall() -> float:
+        return run("recall", "--", *words.prose(40).split()[1:3])
+
     def row(name: str, times: list[float]) -> None:
         print(f"{name}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms", flush=True)
 
@@ -43,11 +47,15 @@ def measure(binary: str, home: Path, records: int, words: Words) -> None:
     run("index")
     row("save", [run("save", add(1, 20).id) for _ in range(15)])
     run("index")
-    row("recall", [run("recall", *words.prose(40).split()[1:3]) for _ in range(30)])
+    row("recall", [recall() for _ in range(60)])
+    row("recall after a session began", [(add(1, 1), recall())[1] for _ in range(15)])
     row("context", [run("context", "--project", add(1, 1).cwd) for _ in range(10)])
     subprocess.run(["git", "init", "--quiet", "--bare", home / "remote.git"], check=True)
     run("sync", "--remote", str(home / "remote.git"))
     row("sync with nothing new", [run("sync") for _ in range(5)])
+    shutil.rmtree(home / ".claude")
+    run("index")
+    row("recall with no transcripts", [recall() for _ in range(60)])
 
 
 def main() -> None:
