@@ -77,7 +77,8 @@ impl Catalog {
             (entry.reader, entry.store, entry.source) = (reader, store, row.get(2)?);
             entry.part = row.get::<_, u32>(3)? as usize;
             entry.origin = shelved.map_or(head.origin, |_| Origin::Archive);
-            entry.total_cost = head.charges.iter().map(|charge| cost(charge, charge.model_among(&head.models))).sum();
+            entry.total_cost =
+                head.charges.iter().map(|charge| cost(charge, charge.model_among(&entry.site.models))).sum();
             entries.push(entry);
         }
         Ok(Self::new(entries))

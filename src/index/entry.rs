@@ -8,7 +8,7 @@ use super::packed::{Head, Packed, Site};
 use crate::agents::Agent;
 use crate::pricing::Cost;
 use crate::project::Project;
-use crate::session::{Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
+use crate::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
 
 /// Its own fields and methods are cheap enough to ask of every session. The [`Facts`] that it dereferences to are
 /// unpacked on first use, and agree with them.
@@ -20,7 +20,9 @@ pub struct Entry {
     pub reader: &'static dyn Agent,
     pub origin: Origin,
     pub parent: Option<Parent>,
+    pub started: Option<Time>,
     pub ended: Option<Time>,
+    pub inherited: Inherited,
     pub turns: usize,
     pub headless: bool,
     /// The user or the agent chose its title.
@@ -97,7 +99,9 @@ impl Entry {
             reader: agent,
             origin: head.origin,
             parent: head.parent,
+            started: head.started,
             ended: head.ended,
+            inherited: head.inherited,
             turns: head.turns,
             headless: head.headless,
             is_named: head.is_named,
@@ -167,7 +171,7 @@ impl Entry {
     /// How many turns it did not inherit. A record knows that of the whole session.
     pub fn own_turns(&self) -> usize {
         let recorded = (self.origin == Origin::Record).then(|| self.saved()?.turns).flatten();
-        recorded.map_or_else(|| self.turns.saturating_sub(self.about.inherited.turns), |turns| turns as usize)
+        recorded.map_or_else(|| self.turns.saturating_sub(self.inherited.turns), |turns| turns as usize)
     }
 
     /// The last step of the project's path.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::document::Facts;
-use crate::session::{About, Charge, Origin, Parent, SessionId, Time, Tokens};
+use crate::session::{About, Charge, Inherited, Origin, Parent, SessionId, Time, Tokens};
 
 /// Whole facts, as a checksum has shown, so that unpacking them later cannot fail.
 #[derive(Clone)]
@@ -26,7 +26,9 @@ pub struct Head<'a> {
     pub parent: Option<Parent>,
     pub origin: Origin,
     pub precedence: i64,
+    pub started: Option<Time>,
     pub ended: Option<Time>,
+    pub inherited: Inherited,
     pub turns: usize,
     pub headless: bool,
     pub is_named: bool,
@@ -35,7 +37,6 @@ pub struct Head<'a> {
     pub recorded_agent: Option<&'a str>,
     pub tokens: Option<Tokens>,
     pub charges: Vec<Charge>,
-    pub models: Vec<&'a str>,
     pub spawned: Vec<SessionId>,
     pub unnamed_spawns: usize,
 }
@@ -46,13 +47,14 @@ impl Head<'_> {
     }
 }
 
-/// Where a session took place.
+/// Where a session took place, and with which models.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Site {
     pub project: Option<String>,
     pub project_digest: Option<String>,
     pub remote: Option<String>,
     pub branch: Option<String>,
+    pub models: Vec<String>,
     /// For a record, `projects/<name>`.
     pub project_folder: String,
 }
@@ -76,7 +78,7 @@ impl Packed {
     /// What is long moves to the head, and [`facts`](Self::facts) puts it back.
     pub fn of(mut facts: Facts) -> postcard::Result<Self> {
         let (title, about) = (take(&mut facts.title), &mut facts.about);
-        let (native_id, models) = (take(&mut about.native_id), take(&mut about.models));
+        let native_id = take(&mut about.native_id);
         let cut_title =
             |other: &mut String| other.find(&title).inspect(|at| other.replace_range(*at..at + title.len(), ""));
         let cuts = other_titles(about).map(|other| other.and_then(cut_title));
@@ -85,6 +87,7 @@ impl Packed {
             project_digest: about.project_digest.take(),
             remote: about.remote.take(),
             branch: about.branch.take(),
+            models: take(&mut about.models),
             project_folder: about.saved.as_ref().map(|saved| saved.project_folder().to_owned()).unwrap_or_default(),
         };
         let recorded_agent = about.saved.as_mut().map(|saved| take(&mut saved.agent));
@@ -95,7 +98,9 @@ impl Packed {
             parent: about.parent,
             origin: about.origin,
             precedence: take(&mut about.precedence),
-            ended: facts.ended,
+            started: facts.started.take(),
+            ended: facts.ended.take(),
+            inherited: about.inherited,
             turns: facts.turns,
             headless: about.headless,
             is_named: about.name.is_some(),
@@ -103,7 +108,7 @@ impl Packed {
             recorded_agent: recorded_agent.as_deref(),
             tokens: facts.tokens.take(),
             charges: take(&mut facts.charges),
-            models: models.iter().map(String::as_str).collect(),
+
             spawned: take(&mut facts.spawned),
             unnamed_spawns: facts.unnamed_spawns,
         };
@@ -119,9 +124,10 @@ impl Packed {
         }
         (about.project, about.project_digest) = (site.project, site.project_digest);
         (about.remote, about.branch, about.precedence) = (site.remote, site.branch, head.precedence);
-        (about.native_id, about.models) = (native_id.to_owned(), head.models.into_iter().map(str::to_owned).collect());
+        (about.native_id, about.models) = (native_id.to_owned(), site.models);
         about.saved.iter_mut().zip(head.recorded_agent).for_each(|(saved, agent)| saved.agent.push_str(agent));
-        Facts { title: title.to_owned(), tokens: head.tokens, charges: head.charges, spawned: head.spawned, ..facts }
+        let Head { started, ended, tokens, charges, spawned, .. } = head;
+        Facts { title: title.to_owned(), started, ended, tokens, charges, spawned, ..facts }
     }
 
     pub fn from_bytes(bytes: &[u8]) -> postcard::Result<Self> {
@@ -180,6 +186,7 @@ mod tests {
             saved: Some(Box::new(saved)),
             models: vec!["one".into(), "two".into()],
             precedence: -3,
+            created: Time::from_millis(1000),
             ..About::default()
         };
         let requests = vec![Request { tokens: Tokens { input: 5, ..Tokens::default() }, ..Request::default() }];

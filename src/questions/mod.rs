@@ -65,7 +65,7 @@ impl<'a> Selection<'a> {
     /// The time of a turn, unless the turn is inherited or outside the selection. The inner `None` is an unknown time.
     fn own_turn(&self, entry: &Entry, ledger: &Ledger, turn: usize) -> Option<Option<Time>> {
         let time = time_of(entry, ledger, turn);
-        (turn >= entry.about.inherited.turns && self.covers(time)).then_some(time)
+        (turn >= entry.inherited.turns && self.covers(time)).then_some(time)
     }
 }
 

@@ -74,7 +74,7 @@ impl By {
             Self::Day => day().map(Key::Date),
             Self::Week => day().and_then(monday).map(Key::Date),
             Self::Month => day().and_then(|day| day.with_day(1)).map(Key::Date),
-            Self::Project => root.about.project.as_deref().map(Key::Name),
+            Self::Project => root.site.project.as_deref().map(Key::Name),
             Self::Cli => Some(Key::Name(root.cli())),
             Self::Model => model.map(|model| Key::Name(model)),
         };
@@ -97,18 +97,18 @@ pub fn add_up(history: &History, selection: &Selection, by: By) -> Result<Stats>
     let (mut rows, mut total) = (BTreeMap::<Key, Sums>::new(), Sums::default());
     let mut cost_of = history.config.prices.calculator();
     history.index.each_detail(&selection.entries, |entry, ledger: Ledger| {
-        let (root, models) = (&selection.catalog[entry.root], &entry.about.models);
+        let (root, models) = (&selection.catalog[entry.root], &entry.site.models);
         let mut count = |key, prompts, tokens, cost| {
             for sums in [rows.entry(key).or_default(), &mut total] {
                 let is_repeat = sums.latest.replace(entry.root) == Some(entry.root);
-                sums.sessions += usize::from(!root.about.is_subagent() && !is_repeat);
+                sums.sessions += usize::from(!root.is_subagent() && !is_repeat);
                 sums.prompts += prompts;
                 sums.tokens += tokens;
                 sums.cost += cost;
             }
         };
         let model = |position: Option<usize>| position.and_then(|at| models.get(at));
-        let own = ledger.requests.get(entry.about.inherited.requests..).unwrap_or_default();
+        let own = ledger.requests.get(entry.inherited.requests..).unwrap_or_default();
         let mut dated = BTreeMap::<Key, Vec<_>>::new();
         for request in own {
             let time = request.time.or_else(|| time_of(entry, &ledger, request.turns.saturating_sub(1)));

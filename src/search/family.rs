@@ -82,7 +82,7 @@ impl<'a> Families<'a> {
         let mut children = HashMap::<SessionId, Vec<SessionId>>::default();
         // A fork's copy of a sub-agent is no segment of its own.
         let is_shown =
-            |it: &&Entry| !it.is_subagent() || it.id == id || (with_subagents && it.turns > it.about.inherited.turns);
+            |it: &&Entry| !it.is_subagent() || it.id == id || (with_subagents && it.turns > it.inherited.turns);
         let present =
             self.catalog.iter().filter(is_shown).filter(|it| it.parent.is_some() || self.recorded.contains_key(&it.id));
         let gone = self.recorded.keys().copied().filter(|id| self.catalog.entry(*id).is_none());

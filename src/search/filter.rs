@@ -117,7 +117,7 @@ impl Condition {
             Self::Cli(start) => entry.cli().starts_with(start),
             Self::Project(project) => entry.is_in(project),
             Self::Branch(part) => entry.site.branch.as_deref().is_some_and(|branch| has(branch, part)),
-            Self::Model(part) => entry.about.models.iter().any(|model| has(model, part)),
+            Self::Model(part) => entry.site.models.iter().any(|model| has(model, part)),
             Self::File(part) => facets.iter().flat_map(|facets| &facets.files).any(|file| names_file(&file.path, part)),
             Self::Location(location) => {
                 facets.iter().flat_map(|facets| &facets.files).any(|file| location.holds(&entry.about, &file.path))

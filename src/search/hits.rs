@@ -76,7 +76,7 @@ impl Hit {
 
     fn in_turn(self, entry: &Entry, turn: usize) -> Self {
         let subagent = entry.is_subagent().then_some(entry.id);
-        Self { turn: Some(turn), subagent, inherited: turn < entry.about.inherited.turns, ..self }
+        Self { turn: Some(turn), subagent, inherited: turn < entry.inherited.turns, ..self }
     }
 
     /// The least is the best.
@@ -126,7 +126,7 @@ impl Hunt<'_> {
         self.history.index.passages(row, |passages| {
             let mut passages: Vec<_> = passages.iter().filter(|passage| places.contains(&passage.place)).collect();
             passages.sort_by_key(|passage| {
-                (passage.turn < self.entry.about.inherited.turns && passage.place != Place::Summary, passage.place)
+                (passage.turn < self.entry.inherited.turns && passage.place != Place::Summary, passage.place)
             });
             let (mut hits, mut seen) = (Vec::new(), 0);
             for passage in passages.iter().filter(|it| self.sieve.is_none_or(|sieve| sieve.passes(it.text.as_bytes())))
@@ -180,8 +180,7 @@ impl Finder<'_> {
         else {
             return;
         };
-        let missing =
-            if call.turn < entry.about.inherited.turns { &mut self.missing_inherited } else { &mut self.missing };
+        let missing = if call.turn < entry.inherited.turns { &mut self.missing_inherited } else { &mut self.missing };
         if let Some(hit) = Hit::find(terms, *missing, place, text, self.hunt.redacted) {
             *missing &= !hit.terms;
             self.hits.push(Hit { call: Some(call.call), ..hit.in_turn(entry, call.turn) });

@@ -9,8 +9,21 @@ use type_safe_id::{StaticType, TypeSafeId};
 use uuid::{Builder, Uuid, Version};
 
 /// The id that names a session on every machine: a TypeID derived from the agent's own id.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SessionId([u8; 16]);
+
+/// The order of the bytes, without a call to `memcmp` for each comparison.
+impl Ord for SessionId {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        u128::from_be_bytes(self.0).cmp(&u128::from_be_bytes(other.0))
+    }
+}
+
+impl PartialOrd for SessionId {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 #[derive(Default)]
 struct Sess;

@@ -54,8 +54,8 @@ impl Charge {
     pub const SIZES: [u64; 4] = [100_000, 128_000, 200_000, 272_000];
 
     /// Its model's name, given those of its session.
-    pub fn model_among<'a>(&self, models: &'a [impl AsRef<str>]) -> Option<&'a str> {
-        models.get(self.model?).map(AsRef::as_ref)
+    pub fn model_among<'a>(&self, models: &'a [String]) -> Option<&'a str> {
+        models.get(self.model?).map(String::as_str)
     }
 
     pub fn of(request: &Request) -> Self {
