@@ -38,6 +38,10 @@ impl List {
         }
     }
 
+    fn is_heading(&self, line: &str) -> bool {
+        line.trim_start_matches('\u{feff}').trim_end().eq_ignore_ascii_case(self.heading)
+    }
+
     /// For a line that starts like an entry, the folder that it links to, and what follows the link.
     pub fn link_in<'a>(&self, line: &'a str) -> Option<(&'a str, &'a str)> {
         let (_, target) = line.strip_prefix("- [")?.split_once(self.target.0)?;
@@ -54,9 +58,7 @@ impl List {
     pub fn fill(&self, file: &str, entries: &[String]) -> String {
         let newline = if file.contains("\r\n") { "\r\n" } else { "\n" };
         let mut lines: Vec<&str> = file.lines().collect();
-        let heading = lines
-            .iter()
-            .position(|line| line.trim_start_matches('\u{feff}').trim_end().eq_ignore_ascii_case(self.heading));
+        let heading = lines.iter().position(|line| self.is_heading(line));
         let start = heading.unwrap_or_else(|| {
             lines.extend(["", self.heading]);
             lines.len() - 1
@@ -92,7 +94,7 @@ impl List {
 
     /// The file without its entries and its heading.
     pub fn users_part(&self, file: &str) -> String {
-        self.fill(file, &[]).lines().filter(|line| *line != self.heading).flat_map(|line| [line, "\n"]).collect()
+        self.fill(file, &[]).lines().filter(|line| !self.is_heading(line)).flat_map(|line| [line, "\n"]).collect()
     }
 }
 
