@@ -19,6 +19,8 @@ pub struct Writer {
     database: Connection,
     /// Sessions whose text is still to be deleted. FTS5 flushes whenever rowids go down, so this waits for the commit.
     replaced: Vec<i64>,
+    /// How many of those there have been in all.
+    deleted: usize,
     /// The next row for a session. None is used twice, since segments still name those that are gone.
     rows: Arc<AtomicI64>,
     /// For each reader, the fingerprints and rows of the sources whose tool words it still holds.
@@ -39,7 +41,7 @@ impl Writer {
         leftovers::remove_beside(path, leftovers::WEEK);
         database.execute_batch("PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE")?;
         let rows = Arc::new(AtomicI64::new(database.query_row("SELECT next_row FROM counter", [], |row| row.get(0))?));
-        Ok(Self { database, replaced: Vec::new(), rows, unsealed: HashMap::default() })
+        Ok(Self { database, replaced: Vec::new(), deleted: 0, rows, unsealed: HashMap::default() })
     }
 
     pub fn rows(&self) -> Arc<AtomicI64> {
@@ -150,14 +152,26 @@ impl Writer {
 
     pub fn finish(mut self) -> Result<()> {
         self.end_batch()?;
+        self.drop_deleted_prose()?;
         forks::settle(&self.database)?;
         segments::tidy(&self.database)?;
         Ok(self.database.execute_batch("COMMIT")?)
     }
 
+    /// FTS5 only marks what is deleted. Every search would step over it, and later writes would stall to clear it.
+    fn drop_deleted_prose(&self) -> Result<()> {
+        const MANY: usize = 100;
+        let left = || self.database.query_row("SELECT count(*) FROM sessions", [], |row| row.get::<_, u32>(0));
+        if self.deleted >= MANY && self.deleted * 4 >= left()? as usize {
+            self.database.execute("INSERT INTO prose (prose) VALUES ('optimize')", [])?;
+        }
+        Ok(())
+    }
+
     fn end_batch(&mut self) -> Result<()> {
         self.database.execute("UPDATE counter SET next_row = ?", [self.rows.load(Ordering::Relaxed)])?;
         self.replaced.sort_unstable();
+        self.deleted += self.replaced.len();
         for row in self.replaced.drain(..) {
             self.database.prepare_cached("DELETE FROM details WHERE id = ?")?.execute([row])?;
             let mut delete = self.database.prepare_cached("DELETE FROM prose WHERE rowid = ?")?;

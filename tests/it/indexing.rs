@@ -44,6 +44,22 @@ fn only_what_changed_is_read_again_and_only_the_cache_is_written() {
 }
 
 #[test]
+fn after_a_large_clean_up_searches_have_no_deleted_words_to_step_over() {
+    let home = Home::new();
+    Claude::new("kept").prompt("The walrus").write(&home);
+    let files: Vec<_> = (0..120).map(|at| Claude::new(&format!("old{at}")).prompt("The quagga").write(&home)).collect();
+    let pages = || -> u32 {
+        home.text(&["index"]);
+        let index = rusqlite::Connection::open(index_file(&home)).unwrap();
+        let sql = "SELECT count(*) FROM prose_data WHERE instr(block, CAST('uagga' AS BLOB))";
+        index.query_row(sql, [], |row| row.get(0)).unwrap()
+    };
+    assert!(pages() > 0);
+    files.iter().for_each(|file| fs::remove_file(file).unwrap());
+    assert_eq!((pages(), home.found("walrus").len()), (0, 1));
+}
+
+#[test]
 fn indexes_of_other_releases_and_drafts_go_after_a_week_untouched() {
     let home = Home::new();
     let ages = [
