@@ -201,12 +201,12 @@ pub fn for_each_word(
     Ok(())
 }
 
-/// Merges small segments if there are many, and leaves out the sessions that are gone.
-pub fn tidy(database: &Connection) -> Result<()> {
+/// Merges small segments if there are many, and leaves out the sessions that are gone, then or `at_once`.
+pub fn tidy(database: &Connection, at_once: bool) -> Result<()> {
     let (sql, full) = ("SELECT count(*) FROM segments WHERE bytes < ?", [FULL_BYTES as i64]);
     let is_crowded = || database.query_row(sql, full, |row| Ok(row.get::<_, u32>(0)? as usize > MOST_SMALL));
     let latest_is_full = "SELECT 1 FROM segments WHERE id = (SELECT max(id) FROM segments) AND bytes >= ?";
-    if !is_crowded()? && !database.prepare(latest_is_full)?.exists(full)? {
+    if !at_once && !is_crowded()? && !database.prepare(latest_is_full)?.exists(full)? {
         return Ok(());
     }
     let mut sessions = database.prepare("SELECT id FROM sessions")?;

@@ -152,20 +152,20 @@ impl Writer {
 
     pub fn finish(mut self) -> Result<()> {
         self.end_batch()?;
-        self.drop_deleted_prose()?;
+        let clears = self.has_deleted_much()?;
+        if clears {
+            self.database.execute("INSERT INTO prose (prose) VALUES ('optimize')", [])?;
+        }
         forks::settle(&self.database)?;
-        segments::tidy(&self.database)?;
+        segments::tidy(&self.database, clears)?;
         Ok(self.database.execute_batch("COMMIT")?)
     }
 
-    /// FTS5 only marks what is deleted. Every search would step over it, and later writes would stall to clear it.
-    fn drop_deleted_prose(&self) -> Result<()> {
+    /// What is deleted is at first only marked. Every search would step over it, and a later write stall to clear it.
+    fn has_deleted_much(&self) -> Result<bool> {
         const MANY: usize = 100;
         let left = || self.database.query_row("SELECT count(*) FROM sessions", [], |row| row.get::<_, u32>(0));
-        if self.deleted >= MANY && self.deleted * 4 >= left()? as usize {
-            self.database.execute("INSERT INTO prose (prose) VALUES ('optimize')", [])?;
-        }
-        Ok(())
+        Ok(self.deleted >= MANY && self.deleted * 4 >= left()? as usize)
     }
 
     fn end_batch(&mut self) -> Result<()> {
