@@ -42,8 +42,8 @@ impl History {
         let found = self.read_into(entry, &mut bodies)?.into_iter().find(|session| session.about.id() == entry.id);
         let mut session = found.ok_or(Gone(entry.id))?;
         let about = &mut session.about;
-        (about.parent, about.project) = (entry.parent, entry.about.project.clone());
-        (about.inherited, about.origin) = (entry.about.inherited, entry.origin);
+        (about.parent, about.project) = (entry.parent, entry.site.project.clone());
+        (about.inherited, about.origin) = (entry.inherited, entry.origin);
         about.inherited.turns = about.inherited.turns.min(session.turns.len());
         session.summary = self.record(entry).map(|record| record.summary());
         link_subagents(&mut session, catalog, entry);
@@ -52,7 +52,7 @@ impl History {
 
     /// Its record as that is on the disk now, if it has been saved.
     pub fn record(&self, entry: &Entry) -> Option<Record> {
-        entry.record.as_ref().map(|record| Record::read(&self.memory_root().join(&record.saved().folder)))
+        entry.saved().map(|saved| Record::read(&self.memory_root().join(&saved.folder)))
     }
 }
 

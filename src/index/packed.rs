@@ -48,7 +48,7 @@ impl Head<'_> {
 }
 
 /// Where a session took place, and with which models.
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Site {
     pub project: Option<String>,
     pub project_digest: Option<String>,
@@ -108,7 +108,6 @@ impl Packed {
             recorded_agent: recorded_agent.as_deref(),
             tokens: facts.tokens.take(),
             charges: take(&mut facts.charges),
-
             spawned: take(&mut facts.spawned),
             unnamed_spawns: facts.unnamed_spawns,
         };

@@ -105,13 +105,15 @@ fn exchange(environment: &Environment, root: &Path, join: Option<&str>, attended
             return Err(error);
         }
         let ours = repo.head().map(|ours| ours.id());
-        let is_new = |theirs: &Oid| ours.and_then(|ours| repo.git.merge_base(ours, *theirs).ok()) != Some(*theirs);
-        if let Some(theirs) = theirs.filter(is_new) {
+        let base = ours.zip(theirs).and_then(|(ours, theirs)| repo.git.merge_base(ours, theirs).ok());
+        if let Some(theirs) = theirs.filter(|_| base != theirs) {
             // What was edited during the fetch.
             repo.commit_edits()?;
             let theirs = repo.git.find_commit(theirs)?;
-            let is_related = repo.head().is_some_and(|ours| repo.git.merge_base(ours.id(), theirs.id()).is_ok());
-            ensure!(is_related || is_memory(&theirs.tree()?), "the remote holds something other than a memory repo");
+            ensure!(
+                base.is_some() || is_memory(&theirs.tree()?),
+                "the remote holds something other than a memory repo"
+            );
             let before = repo.tree_of(repo.head().as_ref())?;
             for path in merge::merge(&repo, &theirs)? {
                 match naming::record_of(&path) {

@@ -153,10 +153,10 @@ impl<'a> Envelope<'a> {
             archived: about.origin == Origin::Archive,
             parent: about.parent.map(Link::from),
             metadata: metadata.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
-            record: entry.record.as_ref().map(|record| RecordItem {
-                path: &record.saved().folder,
-                headline: &record.saved().headline,
-                tags: &record.saved().tags,
+            record: entry.saved().map(|saved| RecordItem {
+                path: &saved.folder,
+                headline: &saved.headline,
+                tags: &saved.tags,
                 summary_only: entry.is_summary_only(),
                 machine: about.machine.as_deref(),
                 summary: None,

@@ -80,7 +80,7 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
         ("Cost", human::cost(entry.total_cost).map(|cost| format!("{cost} at API list prices"))),
         ("Changed", Some(changed.join(", "))),
         ("Kept", whereabouts(entry)),
-        ("Tags", entry.record.as_ref().map(|record| record.saved().tags.join(", "))),
+        ("Tags", entry.saved().map(|saved| saved.tags.join(", "))),
         ("Summary", session.summary.as_ref().map(|summary| summary.text.clone())),
     ];
     let decisions =

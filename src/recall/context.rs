@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{PREFACE, date, headline, projects};
+use super::{PREFACE, date, folder_of, headline, projects};
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::memory;
@@ -58,10 +58,6 @@ fn fit(parts: &[Part]) -> String {
         (room, weights) = (room - texts[at].len(), weights - parts[at].weight);
     }
     texts.concat()
-}
-
-fn folder_of(entry: &Entry) -> Option<&str> {
-    Some(&entry.record.as_ref()?.site.project_folder)
 }
 
 /// The project list, the user's notes, and this project's latest headlines and decisions, in under 10,000 characters.

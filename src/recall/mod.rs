@@ -51,14 +51,18 @@ pub struct RecalledNote {
 }
 
 fn headline(entry: &Entry) -> String {
-    let saved = entry.record.as_ref().map(|record| &*record.saved().headline).filter(|headline| !headline.is_empty());
+    let saved = entry.saved().map(|saved| &*saved.headline).filter(|headline| !headline.is_empty());
     redact::title(saved.unwrap_or(&entry.title), 160)
+}
+
+/// The folder of the project that its record is filed under.
+fn folder_of(entry: &Entry) -> Option<&str> {
+    Some(&entry.record.as_ref()?.site.project_folder)
 }
 
 fn projects(history: &History, catalog: &Catalog) -> Vec<memory::Project> {
     let excluded = catalog.iter().filter(|entry| history.is_excluded(entry));
-    let folders: foldhash::HashSet<_> =
-        excluded.filter_map(|it| Some(&*it.record.as_ref()?.site.project_folder)).collect();
+    let folders: foldhash::HashSet<_> = excluded.filter_map(folder_of).collect();
     let is_given = |it: &memory::Project| !folders.contains(&*it.folder) && !history.exclusions.has_directory(&it.path);
     memory::projects(&history.memory_root()).into_iter().filter(is_given).collect()
 }

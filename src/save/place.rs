@@ -48,11 +48,7 @@ impl Place {
 
     /// The session's record, wherever that is, or else where it is to go.
     pub fn record_folder(&self, root: &Path, entry: &Entry) -> String {
-        let known = entry
-            .record
-            .as_ref()
-            .map(|record| record.saved().folder.clone())
-            .filter(|folder| root.join(folder).is_dir());
+        let known = entry.saved().map(|saved| saved.folder.clone()).filter(|folder| root.join(folder).is_dir());
         let started = entry.started.or(entry.ended).unwrap_or_else(Time::now);
         known.unwrap_or_else(|| memory::record_folder(root, &self.project, &entry.about.native_id, started))
     }

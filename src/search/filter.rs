@@ -127,7 +127,7 @@ impl Condition {
                 has(name, part) || universal == Some(part) || category == Some(part)
             }),
             Self::Tag(tag) => {
-                entry.record.iter().flat_map(|record| &record.saved().tags).any(|own| own.eq_ignore_ascii_case(tag))
+                entry.saved().is_some_and(|saved| saved.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
             }
         }
     }

@@ -106,7 +106,7 @@ fn record(canvas: &mut Canvas, main: &Document) {
     let whole = text::plain(&format!("{}\n\n{decisions}", summary.text)).into_owned();
     markdown::draw(canvas, edge.clone(), edge.clone(), &whole[..whole.floor_char_boundary(LONGEST)], Style::new());
     let tags: String =
-        main.entry.record.iter().flat_map(|record| &record.saved().tags).map(|tag| format!("#{tag} ")).collect();
+        main.entry.saved().into_iter().flat_map(|saved| &saved.tags).map(|tag| format!("#{tag} ")).collect();
     canvas.wrap(&edge, &edge, Styled::new(&tags, theme.faint()), Style::new());
     canvas.gap();
 }
