@@ -12,7 +12,7 @@
 //! - [`index`]: one cache over all stores.
 //! - [`history`]: stores and index together, where a program starts.
 //! - [`search`], [`present`]: finding sessions, and showing them.
-//! - [`resume`], [`save`], [`recall`], [`forget`], [`questions`], [`ctxt`]: what can be done with them.
+//! - [`resume`], [`save`], [`sync`], [`recall`], [`forget`], [`questions`], [`ctxt`]: what can be done with them.
 //! - [`setup`], [`capture`]: installing what saves with nobody asking, and doing that.
 //! - [`expiry`], [`doctor`]: what needs the user's attention.
 //! - [`Sessions`]: the short way in.
@@ -47,5 +47,6 @@ pub mod search;
 pub mod session;
 mod sessions;
 pub mod setup;
+pub mod sync;
 
 pub use sessions::Sessions;

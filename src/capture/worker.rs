@@ -14,7 +14,7 @@ use crate::index::{Catalog, Entry};
 use crate::save::{self, Occasion, Summarizer};
 use crate::session::{Origin, Time};
 use crate::setup::Installed;
-use crate::{files, memory, resume};
+use crate::{files, memory, resume, sync};
 
 const MINUTE: i64 = 60_000;
 /// At `Stop`, the last reply may take a tenth of a second to reach the transcript.
@@ -92,7 +92,7 @@ impl Worker<'_> {
             if !is_in_view {
                 continue;
             }
-            if !self.is_wanted(&history, entry) {
+            if !self.is_wanted(&history, &catalog, entry) {
                 self.state.sessions.remove(&entry.id.to_string());
             } else if let Some(is_final) = self.due(&history, entry, asked == Some(true))
                 && !self.save(&history, &catalog, entry, is_final)?
@@ -103,7 +103,7 @@ impl Worker<'_> {
         let root = history.memory_root();
         let is_time = self.caller == Caller::Timer || jobs.iter().any(|job| job.has_ended);
         if is_time && memory::has_remote(&root) {
-            let synced = memory::sync(self.environment, &root, None, false).map_err(|error| format!("{error:#}"));
+            let synced = sync::unattended(&history).map_err(|error| format!("{error:#}"));
             log(self.environment, synced.is_err(), &synced.as_ref().map_or_else(String::clone, |it| it.to_string()));
             self.state.sync_error = synced.err();
         }
@@ -123,7 +123,7 @@ impl Worker<'_> {
         self.state.archive_error.iter().for_each(|error| log(self.environment, true, error));
     }
 
-    fn is_wanted(&self, history: &History, entry: &Entry) -> bool {
+    fn is_wanted(&self, history: &History, catalog: &Catalog, entry: &Entry) -> bool {
         let (limits, about) = (&history.config.capture, &entry.about);
         about.origin != Origin::Record
             // An offline summary would be no better than the one that it has.
@@ -132,7 +132,7 @@ impl Worker<'_> {
             && entry.prompts >= limits.min_prompts
             && entry.turns > about.inherited.turns
             && (limits.headless || !about.headless)
-            && !history.is_excluded(entry)
+            && !history.is_excluded(catalog, entry)
     }
 
     /// `Some` if it is to be saved now, with whether finally.

@@ -70,13 +70,7 @@ pub enum Command {
     /// Summarize a session into the memory repo, or with --since, every session since then
     Save(super::save::SaveArguments),
     /// Fetch, merge and push the memory repo
-    Sync {
-        /// Give the memory repo this remote, if it has none
-        #[arg(long, value_name = "URL")]
-        remote: Option<String>,
-        #[command(flatten)]
-        output: Output,
-    },
+    Sync(super::sync::SyncArguments),
     /// Print a short digest of what was done before, from summaries, transcripts and your notes
     #[command(after_help = QUERY_HELP, mut_arg("limit", |limit| limit.help("How many sessions; 0 is all [default: 5]")))]
     Recall {
@@ -158,7 +152,7 @@ impl Command {
             | Self::Man => true,
             Self::Resume(_)
             | Self::Save(_)
-            | Self::Sync { .. }
+            | Self::Sync(_)
             | Self::Setup { .. }
             | Self::Forget(_)
             | Self::Uninstall(_)

@@ -9,8 +9,8 @@ mod forget;
 mod fresh;
 mod lineage;
 mod manual;
-mod memory;
 mod output;
+mod recall;
 mod resume;
 mod save;
 mod scope;
@@ -18,6 +18,7 @@ mod sessions;
 mod setup;
 mod show;
 mod stats;
+mod sync;
 mod table;
 mod uses;
 
@@ -97,9 +98,9 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Session(SessionCommand::Lineage { id, output }) => lineage::run(history, id, output.format),
         Command::Session(SessionCommand::Resume(resume)) | Command::Resume(resume) => resume::run(history, resume),
         Command::Save(save) => save::run(history, save),
-        Command::Sync { remote, output } => memory::sync(history, remote.as_deref(), output.format),
-        Command::Recall { query, scope, page } => memory::recall(history, &query.join(" "), scope, page),
-        Command::Context { project } => memory::context(history, project),
+        Command::Sync(arguments) => sync::run(history, arguments),
+        Command::Recall { query, scope, page } => recall::recall(history, &query.join(" "), scope, page),
+        Command::Context { project } => recall::context(history, project),
         Command::Setup { remote, share_conversations, choices } => {
             setup::setup(history, choices, remote.as_deref(), *share_conversations)
         }

@@ -91,7 +91,7 @@ fn backfill(history: &History, catalog: &Catalog, arguments: &SaveArguments) -> 
     let (mut entries, _) = search::list(history, catalog, &arguments.scope.filter(&history.environment), false)?;
     let shares = Installed::shares(Installed::load(&history.environment)?.as_ref(), &history.config);
     entries.retain(|entry| {
-        entry.origin != Origin::Record && !save::seems_saved(entry, shares) && !history.is_excluded(entry)
+        entry.origin != Origin::Record && !save::seems_saved(entry, shares) && !history.is_excluded(catalog, entry)
     });
     let by_model =
         entries.iter().filter(|entry| Summarizer::for_session(history, entry).is_ok_and(|it| !it.is_offline())).count();

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use everywhere::environment::Environment;
 use everywhere::history::History;
-use everywhere::memory::{self, Repo};
+use everywhere::memory;
 use everywhere::present::human;
 use everywhere::setup::{self, Installed, Plan};
 
@@ -81,12 +81,7 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
     let question =
         "Share whole conversations too, redacted, so that other machines can read and continue them in full?";
     plan.shares = share || (may_ask && !shares && !is_refused && confirm(question)?);
-    match &remote {
-        Some(url) if memory::remote_url(&root).as_ref() == Some(url) => memory::ensure_private(environment, url)?,
-        Some(url) => super::memory::sync(history, Some(url), Format::Table)?,
-        None => {}
-    }
-    drop(Repo::open(&root)?);
+    super::sync::set_up_repo(history, remote.as_deref())?;
     let sessions = history.recovering(|| fresh::complete_catalog(history))?.top_level().count();
     if !remnants.is_empty() && (choices.yes || confirm("Replace the old plugin?")?) {
         remnants.iter().try_for_each(|remnant| remnant.remove(environment))?;

@@ -57,7 +57,7 @@ pub fn sync(
 ) -> Result<Report> {
     let mut state = State::load(&history.environment, catalog, options)?;
     let mut due = search::list(history, catalog, filter, true)?.0;
-    due.retain(|entry| !history.is_excluded(entry));
+    due.retain(|entry| !history.is_excluded(catalog, entry));
     let all = due.len();
     due.retain(|entry| !state.has(entry));
     due.sort_by_key(|entry| entry.started);

@@ -68,8 +68,8 @@ impl History {
     }
 
     /// Whether the user keeps this session from being saved, and from being given to an agent.
-    pub fn is_excluded(&self, entry: &Entry) -> bool {
-        self.exclusions.has_session(entry)
+    pub fn is_excluded(&self, catalog: &Catalog, entry: &Entry) -> bool {
+        self.exclusions.has_part_of(catalog, &catalog[entry.root])
     }
 
     pub fn memory_root(&self) -> PathBuf {

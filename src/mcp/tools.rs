@@ -63,7 +63,7 @@ pub struct Reading<'a> {
 impl Reading<'_> {
     /// Whether a model may have it. A sub-agent is withheld with its session, wherever it ran.
     pub fn gives(&self, entry: &Entry) -> bool {
-        !self.history.is_excluded(entry) && !self.history.is_excluded(&self.catalog[entry.root])
+        !self.history.is_excluded(&self.catalog, entry)
     }
 }
 

@@ -62,7 +62,8 @@ fn fit(parts: &[Part]) -> String {
 
 /// The project list, the user's notes, and this project's latest headlines and decisions, in under 10,000 characters.
 pub fn context(history: &History, catalog: &Catalog, project: &Project) -> String {
-    let (projects, given) = (projects(history, catalog), || catalog.top_level().filter(|it| !history.is_excluded(it)));
+    let (projects, given) =
+        (projects(history, catalog), || catalog.top_level().filter(|it| !history.is_excluded(catalog, it)));
     let mut folders: HashSet<&str> = given().filter(|entry| entry.is_in(project)).filter_map(folder_of).collect();
     folders.extend(projects.iter().filter(|known| project.contains_directory(&known.path)).map(|known| &*known.folder));
     let notes = memory::notes(&history.memory_root(), projects.iter().filter(|it| folders.contains(&*it.folder)));

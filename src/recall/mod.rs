@@ -61,7 +61,7 @@ fn folder_of(entry: &Entry) -> Option<&str> {
 }
 
 fn projects(history: &History, catalog: &Catalog) -> Vec<memory::Project> {
-    let excluded = catalog.iter().filter(|entry| history.is_excluded(entry));
+    let excluded = catalog.iter().filter(|entry| history.is_excluded(catalog, entry));
     let folders: foldhash::HashSet<_> = excluded.filter_map(folder_of).collect();
     let is_given = |it: &memory::Project| !folders.contains(&*it.folder) && !history.exclusions.has_directory(&it.path);
     memory::projects(&history.memory_root()).into_iter().filter(is_given).collect()

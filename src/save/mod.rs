@@ -77,7 +77,7 @@ pub struct Occasion<'a> {
 
 pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occasion) -> Result<Saving> {
     let Occasion { summarizer, is_final, since, shares, permit } = occasion;
-    ensure!(!history.is_excluded(entry), "this session's folder is under `exclude` in the config file");
+    ensure!(!history.is_excluded(catalog, entry), "this session's folder is under `exclude` in the config file");
     ensure!(entry.origin != Origin::Record, "this session is here only as a record, so there is nothing to save");
     let (session, root) = (history.read(catalog, entry)?, history.memory_root());
     let last_said = spoken(&session).filter_map(|turn| turn.time).max();

@@ -6,7 +6,7 @@ use everywhere::capture::{self, State};
 use everywhere::forget::Target;
 use everywhere::history::History;
 use everywhere::setup::Installed;
-use everywhere::{expiry, memory, save};
+use everywhere::{expiry, memory, save, sync};
 
 use crate::tui::event::{Chore, Event, Status};
 use crate::tui::menus;
@@ -60,7 +60,7 @@ fn carry_out(history: &History, chore: Chore, tell: &mut dyn FnMut(Event)) -> Re
             )),
         },
         Chore::Sync => {
-            let synced = memory::sync(&history.environment, &history.memory_root(), None, false)?;
+            let synced = sync::unattended(history)?;
             State::forget_sync_error(&history.environment).map(|()| Status::Done(synced.to_string()))?
         }
     }))

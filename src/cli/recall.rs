@@ -1,28 +1,16 @@
-//! `sync`, `recall` and `context`.
+//! `recall` and `context`.
 
 use anyhow::Result;
-use everywhere::capture::State;
 use everywhere::history::History;
 use everywhere::project::Project;
 use everywhere::search::Query;
-use everywhere::{memory, recall, redact};
+use everywhere::{recall, redact};
 
 use super::args::{Format, Page};
 use super::scope::Scope;
 use super::{fresh, output};
 
 const RECALLED: usize = 5;
-
-pub fn sync(history: &History, remote: Option<&str>, format: Format) -> Result<()> {
-    // Git runs inside the repo, where a relative path would mean something else.
-    let local = remote.map(|url| history.environment.resolve(url)).filter(|path| path.exists());
-    let remote = local.as_deref().and_then(|path| path.to_str()).or(remote);
-    let synced = memory::sync(&history.environment, &history.memory_root(), remote, super::is_interactive())?;
-    State::forget_sync_error(&history.environment)?;
-    output::print(format, &synced, |out| {
-        if synced.has_remote || super::is_interactive() { writeln!(out, "{synced}.") } else { Ok(()) }
-    })
-}
 
 pub fn recall(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
     rayon::spawn(redact::warm_up);
