@@ -4,6 +4,8 @@ mod assignments;
 mod bare;
 mod commands;
 mod fields;
+mod known;
+mod learning;
 mod names;
 mod private_keys;
 mod prose;
@@ -13,44 +15,95 @@ mod tests;
 mod values;
 
 use std::borrow::Cow;
+use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::session::text;
+use self::known::KnownValues;
+use crate::session::{Session, text};
 
 pub const MARK: &str = "[REDACTED]";
 
-/// Counts the secrets that it removes.
-#[derive(Debug, Default)]
+/// Replaces secrets with [`MARK`]. The default one goes by patterns alone, for text that belongs to no session.
+///
+/// A clone is cheap, because it shares the known values.
+#[derive(Clone, Default)]
 pub struct Redactor {
+    /// How many marks it has written.
     pub removed: usize,
+    known: Option<Arc<KnownValues>>,
+}
+
+/// Leaves out the known values, which are secrets.
+impl fmt::Debug for Redactor {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Redactor").field("removed", &self.removed).finish_non_exhaustive()
+    }
 }
 
 impl Redactor {
+    /// A redactor that has [learned](Self::learn) the secrets of this session.
+    pub fn for_session(session: &Session) -> Self {
+        Self::with_known_values(learning::secret_values(session))
+    }
+
+    /// Collects the values that a session shows to be secret. From then on they are removed wherever they stand.
+    pub fn learn(&mut self, session: &Session) {
+        let mut values = learning::secret_values(session);
+        if values.iter().any(|value| self.known_values().binary_search(value).is_err()) {
+            values.extend_from_slice(self.known_values());
+            self.known = KnownValues::new(values).map(Arc::new);
+        }
+    }
+
+    /// What it has learned, sorted. These are the secrets themselves, in plain text.
+    pub fn known_values(&self) -> &[String] {
+        self.known.as_deref().map_or(&[], KnownValues::values)
+    }
+
+    /// A redactor that works like the one whose [`known_values`](Self::known_values) these are.
+    pub fn with_known_values(values: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let values = values.into_iter().map(Into::into).collect();
+        Self { removed: 0, known: KnownValues::new(values).map(Arc::new) }
+    }
+
+    /// Where the secrets of a text are, in order. No two ranges touch.
+    pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        let mut secrets = find_by_pattern(text);
+        if let Some(known) = &self.known {
+            known.find(text, &mut secrets);
+        }
+        secrets.retain(|secret| !secret.is_empty() && !text[secret.start..].starts_with(MARK));
+        secrets.sort_unstable_by_key(|secret| secret.start);
+        let mut merged = Vec::<Range<usize>>::new();
+        for secret in secrets {
+            match merged.last_mut() {
+                Some(last) if secret.start <= last.end => last.end = last.end.max(secret.end),
+                _ => merged.push(secret),
+            }
+        }
+        merged
+    }
+
     pub fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
         self.excerpt(text, 0..text.len())
     }
 
     /// A part of a text. A secret is removed even if only some of it is in that part.
     pub fn excerpt<'a>(&mut self, text: &'a str, part: Range<usize>) -> Cow<'a, str> {
-        let mut secrets = [shapes::find, private_keys::find, assignments::find, commands::find, prose::find]
-            .map(|find| find(text))
-            .concat();
-        secrets.retain(|secret| {
-            secret.start < part.end && secret.end > part.start && !text[secret.start..].starts_with(MARK)
-        });
+        let mut secrets = self.find(text);
+        secrets.retain(|secret| secret.start < part.end && secret.end > part.start);
         if secrets.is_empty() {
             return Cow::Borrowed(&text[part]);
         }
-        secrets.sort_by_key(|secret| secret.start);
-        let (mut clean, mut done) = (String::with_capacity(part.len()), part.start);
+        self.removed += secrets.len();
+        let mut clean = String::with_capacity(part.len());
+        let mut done = part.start;
         for secret in secrets {
-            if secret.start > done || clean.is_empty() {
-                clean.extend([&text[done..secret.start.max(done)], MARK]);
-                self.removed += 1;
-            }
-            done = done.max(secret.end).min(part.end);
+            clean.extend([&text[done..secret.start.max(done)], MARK]);
+            done = secret.end.min(part.end);
         }
         Cow::Owned(clean + &text[done..part.end])
     }
@@ -82,6 +135,11 @@ impl Redactor {
     pub fn fields(&mut self, value: &Value, redact: &mut impl FnMut(&mut Self, &str) -> String) -> Value {
         fields::Walk { redactor: self, redact }.value(value, None)
     }
+}
+
+/// The secrets that a text gives away by itself, in no order.
+fn find_by_pattern(text: &str) -> Vec<Range<usize>> {
+    [shapes::find, private_keys::find, assignments::find, commands::find, prose::find].map(|find| find(text)).concat()
 }
 
 /// Without control characters and secrets.

@@ -225,3 +225,12 @@ fn arguments_pairs_and_lists_of_an_input_are_redacted() {
     let clean = redactor.fields(&input(&made_up()), &mut |redactor, text| redactor.text(text).into_owned());
     assert_eq!((clean, redactor.removed), (input(MARK), 6));
 }
+
+#[test]
+fn a_learned_value_goes_wherever_it_stands() {
+    use crate::session::{Turn, TurnKind};
+    let prompt = format!("DB_PASSWORD={}\nPGPASSWORD=postgres", made_up());
+    let session = Session { turns: vec![Turn::new(TurnKind::Prompt, None, prompt)], ..Session::default() };
+    let mut redactor = Redactor::with_known_values(Redactor::for_session(&session).known_values());
+    assert_eq!(redactor.text(&format!("postgres refused {}.", made_up())), "postgres refused [REDACTED].");
+}

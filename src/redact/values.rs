@@ -131,3 +131,9 @@ fn is_location(value: &str) -> bool {
         || ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
         || root.is_some_and(|root| root.bytes().skip(1).all(|byte| byte.is_ascii_lowercase()))
 }
+
+/// Whether a secret is unusual enough to be removed wherever it stands. A word such as `postgres` is not.
+pub fn is_distinctive(value: &str) -> bool {
+    let is_mixed = value.len() >= 7 && has_digit(value) && value.contains(char::is_alphabetic);
+    looks_random(value) || (is_mixed && !value.contains(['_', ' ']))
+}
