@@ -29,6 +29,8 @@ pub struct Launch {
     pub arguments: Vec<String>,
     /// What points the agent at a store that it would not use by itself.
     pub variables: Vec<(&'static str, OsString)>,
+    /// Variables of this process that would point the agent at another store or account.
+    pub unset: Vec<&'static str>,
     /// A run of the same program that has to succeed first.
     pub preparation: Option<Preparation>,
     /// A line for its standard input, short enough for a pipe to hold.
@@ -54,7 +56,7 @@ impl Launch {
     /// Spells out the store that the environment names, so that the command also works in another shell.
     pub fn in_any_shell(mut self, agent: &dyn Agent, environment: &Environment) -> Self {
         let mut inherited = agent.store_variables(environment);
-        inherited.retain(|(name, _)| self.variables.iter().all(|(set, _)| set != name));
+        inherited.retain(|(name, _)| !self.unset.contains(name) && self.variables.iter().all(|(set, _)| set != name));
         self.variables.extend(inherited);
         self
     }

@@ -56,6 +56,8 @@ struct Planned<'a> {
     command: Vec<&'a str>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     env: BTreeMap<&'a str, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unset: Vec<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stdin: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -98,6 +100,7 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
         cwd: plan.directory.to_string_lossy().into_owned(),
         command: plan.command(),
         env: plan.variables().iter().map(|(name, value)| (*name, value.to_string_lossy().into_owned())).collect(),
+        unset: plan.unset_variables().to_vec(),
     };
     output::print(arguments.output.format, &planned, |out| writeln!(out, "{}", plan.shell_line()))
 }

@@ -87,14 +87,20 @@ impl Plan {
         &self.launch.variables
     }
 
+    /// The variables that the agent must not inherit.
+    pub fn unset_variables(&self) -> &[&'static str] {
+        &self.launch.unset
+    }
+
     /// A line to paste into a shell.
     pub fn shell_line(&self) -> String {
         let variables =
             self.variables().iter().map(|(name, value)| format!("{name}={} ", quote(&value.to_string_lossy())));
         let command: Vec<String> = self.command().into_iter().map(quote).collect();
         let input = self.input().map(|line| format!("printf '%s\\n' {} | ", quote(line))).unwrap_or_default();
+        let unset: String = self.unset_variables().iter().map(|name| format!("env -u {name} ")).collect();
         format!(
-            "cd {} && {input}{}{}",
+            "cd {} && {input}{unset}{}{}",
             quote(&self.directory.to_string_lossy()),
             variables.collect::<String>(),
             command.join(" ")
@@ -108,6 +114,9 @@ impl Plan {
             .current_dir(&self.directory)
             .env("PWD", &self.directory)
             .envs(self.variables().iter().cloned());
+        for name in self.unset_variables() {
+            command.env_remove(name);
+        }
         command
     }
 

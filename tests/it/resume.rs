@@ -123,3 +123,28 @@ fn the_printed_command_keeps_a_variable_that_names_the_default_store() {
     home.variables.push(("CLAUDE_CONFIG_DIR", home.path.join(".claude")));
     assert_eq!(home.json(&["resume", "a", "--no-launch"])["env"], json!({"CLAUDE_CONFIG_DIR": home.folder(".claude")}));
 }
+
+#[test]
+fn a_session_of_the_default_store_is_resumed_with_the_variable_unset() {
+    let mut home = Home::new();
+    home.install("claude", "echo ${CLAUDE_CONFIG_DIR-unset}");
+    Claude::new("a").within(&home.folder("shop")).prompt("One").write(&home);
+    home.write(".config/everywhere/config.toml", "stores.claude = [\"~/.claude\"]");
+    home.variables.push(("CLAUDE_CONFIG_DIR", home.path.join("work")));
+    assert_eq!(home.text(&["resume", "a"]), "unset\n");
+
+    let planned = home.json(&["resume", "a", "--no-launch"]);
+    assert_eq!((planned.get("env"), &planned["unset"]), (None, &json!(["CLAUDE_CONFIG_DIR"])));
+    let line = format!("cd {} && env -u CLAUDE_CONFIG_DIR claude --resume a", home.folder("shop"));
+    assert_eq!(home.text(&["resume", "a", "--no-launch"]).trim(), line);
+}
+
+#[test]
+fn claude_gets_the_users_own_spelling_of_its_folder() {
+    let mut home = Home::new();
+    home.install("claude", "echo $CLAUDE_CONFIG_DIR");
+    home.write_lines("work/projects/p/a.jsonl", &Claude::new("a").within(&home.folder("shop")).prompt("One").rows);
+    let spelled = format!("{}/", home.folder("work"));
+    home.variables.push(("CLAUDE_CONFIG_DIR", spelled.clone().into()));
+    assert_eq!(home.text(&["resume", "a"]).trim(), spelled);
+}

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Claude, FOLDER_VARIABLE, folder};
+use super::{Claude, FOLDER_VARIABLE, account};
 use crate::agents::asking::{Oracle, Question, complaint};
 use crate::agents::records;
 use crate::environment::Environment;
@@ -95,12 +95,14 @@ impl Oracle for Claude {
             SETTINGS,
         ]);
         command.envs(SWITCHES.map(|name| (name, "1"))).env_remove("CLAUDECODE").env_remove("CLAUDE_CODE_ENTRYPOINT");
-        command.envs(
-            question
-                .own
-                .filter(|(root, _)| *root != folder(question.environment))
-                .map(|(root, _)| (FOLDER_VARIABLE, root)),
-        );
+        let config_dir = match question.own {
+            Some((root, _)) => account::variable_for(question.environment, root),
+            None => account::own_variable(question.environment),
+        };
+        match config_dir {
+            Some(value) => command.env(FOLDER_VARIABLE, value),
+            None => command.env_remove(FOLDER_VARIABLE),
+        };
         let done = question.run(&mut command, question.input)?;
         // `result` is where a quota or login message goes, with the subtype `success`.
         match serde_json::from_slice::<Outcome>(&done.stdout) {

@@ -1,5 +1,6 @@
 //! Claude Code: one JSON Lines file per session, and one per sub-agent in a folder beside it.
 
+mod account;
 mod ask;
 mod keeping;
 mod plugin;
@@ -16,7 +17,7 @@ use foldhash::HashMap;
 
 use super::{
     Adopting, Adoption, Agent, Belongings, Intake, Launch, Oracle, Profile, Resuming, Retention, Scan, Source, Stamp,
-    paths, program, records,
+    program, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -125,12 +126,17 @@ impl Agent for Claude {
     }
 
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
-        paths::in_variables(environment, &[FOLDER_VARIABLE])
+        Vec::from_iter(account::own_variable(environment).map(|value| (FOLDER_VARIABLE, value)))
     }
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {
-        let launch = Launch::new(&["--resume", session.native_id]);
-        Ok(launch.in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
+        let mut launch = Launch::new(&["--resume", session.native_id]);
+        match account::variable_for(session.environment, session.root) {
+            Some(value) => launch.variables.push((FOLDER_VARIABLE, value)),
+            None if session.environment.variable(FOLDER_VARIABLE).is_some() => launch.unset.push(FOLDER_VARIABLE),
+            None => {}
+        }
+        Ok(launch)
     }
 }
 
