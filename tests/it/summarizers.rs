@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::fixtures::{Codex, thread};
 use crate::home::Home;
 use crate::memory::{session, session_in};
 use crate::repo::read;
@@ -88,4 +89,68 @@ fn a_models_summary_outlasts_its_absence_and_is_written_again_if_deleted() {
     let record = home.save("first");
     assert_eq!(read(&record, "summary.md"), "Fixed the race.\n");
     assert!(read(&record, "meta.yaml").contains("retry: true") && read(&record, "excerpts.md").contains("One more"));
+}
+
+#[test]
+fn claude_summarizes_with_the_account_of_the_sessions_store() {
+    let mut home = Home::new();
+    let outcome = json!({"structured_output": answer()});
+    home.install("claude", &format!("cat >/dev/null; echo ${{CLAUDE_CONFIG_DIR-unset}} >~/account; echo '{outcome}'"));
+    session("first").write(&home);
+    home.write(".config/everywhere/config.toml", "stores.claude = [\"~/.claude\"]");
+    home.variables.push(("CLAUDE_CONFIG_DIR", home.path.join("work")));
+    home.save("first");
+    assert_eq!(read(&home.path, "account"), "unset\n");
+}
+
+/// A home with one Codex session, and a `codex` that refuses what version 0.142.5 refuses.
+fn home_with_old_codex(config: &str) -> Home {
+    let home = Home::new();
+    let script = format!(
+        r#"case "$*" in
+        *code_mode_host* | *agents.enabled*) echo 'Error: unknown setting' >&2; exit 1;;
+        features*) printf 'hooks  stable  true\nshell_tool  stable  true\n';;
+        mcp*) echo '[{{"name": "docs.internal"}}]';;
+        exec*) cat >/dev/null; echo "$*" >~/arguments; echo '{}';;
+        esac"#,
+        answer()
+    );
+    home.install("codex", &script);
+    home.write(".codex/config.toml", config);
+    let session = Codex::new(1, json!({})).prompt("Why are shoppers logged out?");
+    home.write_lines(&format!(".codex/sessions/{}", session.name()), &session.lines);
+    home
+}
+
+#[test]
+fn codex_is_told_to_turn_off_only_the_features_that_it_knows() {
+    let home = home_with_old_codex("model = \"gpt-5.5\"");
+    assert_eq!(home.json(&["save", &thread(1)])["headline"], "Fixed the race.");
+    let arguments = read(&home.path, "arguments");
+    assert!(arguments.contains("--ignore-user-config --disable hooks --disable shell_tool -c"), "{arguments}");
+}
+
+#[test]
+fn codex_keeps_the_settings_that_choose_its_account() {
+    for config in [
+        "cli_auth_credentials_store = \"keyring\"",
+        "chatgpt_base_url = \"https://chatgpt.example.com\"",
+        "forced_login_method = \"chatgpt\"",
+        "forced_chatgpt_workspace_id = [\"work\"]",
+        "features.secret_auth_storage = true",
+    ] {
+        let home = home_with_old_codex(config);
+        home.text(&["save", &thread(1)]);
+        let arguments = read(&home.path, "arguments");
+        assert!(!arguments.contains("--ignore-user-config"), "{config}");
+        assert!(arguments.contains(r#"mcp_servers={"docs.internal"={enabled=false}}"#), "{arguments}");
+    }
+}
+
+#[test]
+fn codex_is_not_asked_if_its_settings_cannot_be_read() {
+    let home = home_with_old_codex("model_provider = \"company");
+    let told = home.run(&["save", &thread(1)]).err;
+    assert!(told.contains("Summarized offline") && told.contains("config.toml is not valid TOML"), "{told}");
+    assert!(!home.path.join("arguments").exists());
 }

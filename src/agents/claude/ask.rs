@@ -22,6 +22,12 @@ const SWITCHES: [&str; 4] = [
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
     "CLAUDE_CODE_MAX_RETRIES",
 ];
+/// A company's settings, which win over the user's.
+const MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode/managed-settings.json"
+} else {
+    "/etc/claude-code/managed-settings.json"
+};
 /// The variables that choose a provider, and its name in a transcript.
 const ROUTES: [(&str, &str); 5] = [
     ("CLAUDE_CODE_USE_BEDROCK", "bedrock"),
@@ -70,7 +76,9 @@ impl Oracle for Claude {
             .provider
             .as_deref()
             .or_else(|| ["settings.local.json", "settings.json"].into_iter().find_map(of_project))?;
-        let now = route(&root.join("settings.json"), Some(environment)).unwrap_or("anthropic");
+        let now = route(Path::new(MANAGED_SETTINGS), None)
+            .or_else(|| route(&root.join("settings.json"), Some(environment)))
+            .unwrap_or("anthropic");
         (then != now).then(|| format!("it went through {then}, and `claude` would now go through {now}"))
     }
 

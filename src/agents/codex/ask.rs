@@ -15,10 +15,13 @@ use crate::environment::Environment;
 use crate::session::About;
 
 const CHEAP_MODEL: &str = "gpt-6-luna";
-const FEATURES_OFF: [&str; 5] = ["hooks", "code_mode_host", "shell_tool", "plugins", "apps"];
-const OVERRIDES: [&str; 5] = [
+const FEATURES_OFF: [&str; 7] = ["hooks", "code_mode_host", "shell_tool", "plugins", "apps", "multi_agent", "memories"];
+/// Codex 0.177.4 needs this to turn off sub-agents. Codex 0.142.5 refuses it, and goes by the feature `multi_agent`.
+const NO_SUBAGENTS: [&str; 2] = ["-c", "agents.enabled=false"];
+const OVERRIDES: [&str; 6] = [
     "web_search=\"disabled\"",
-    "agents.enabled=false",
+    "notify=[]",
+    "developer_instructions=\"\"",
     "project_doc_max_bytes=0",
     "skills.include_instructions=false",
     "model_reasoning_effort=\"low\"",
@@ -38,7 +41,11 @@ struct Named {
 
 impl Oracle for Codex {
     fn strays(&self, _: &Environment, root: &Path, session: &About) -> Option<String> {
-        let (then, settings) = (session.provider.as_deref().unwrap_or(OPENAI), Settings::read(root));
+        let then = session.provider.as_deref().unwrap_or(OPENAI);
+        let settings = match Settings::try_read(root) {
+            Ok(settings) => settings,
+            Err(error) => return Some(format!("the provider that `codex` would use is unknown: {error:#}")),
+        };
         let is_foreign = |model: &&String| {
             model.contains("oss") || !["gpt-", "codex", "o1", "o3", "o4"].iter().any(|start| model.starts_with(start))
         };
@@ -46,7 +53,7 @@ impl Oracle for Codex {
             _ if then != settings.provider() => {
                 Some(format!("it went through {then}, and `codex` would now go through {}", settings.provider()))
             }
-            Some(model) if then == OPENAI && settings.openai_base_url.is_none() => {
+            Some(model) if then == OPENAI && !settings.has_openai_base_url() => {
                 Some(format!("it used the model {model}"))
             }
             _ => None,
@@ -58,10 +65,12 @@ impl Oracle for Codex {
         let root = question.own.map_or(&*usual, |(root, _)| root);
         let codex = |arguments: &[&str]| {
             let mut command = question.command();
-            command.args(arguments).envs((root != usual).then_some((FOLDER_VARIABLE, root)));
+            // An inherited value may be relative, and the command runs in another directory.
+            let is_named = root != usual || question.environment.variable(FOLDER_VARIABLE).is_some();
+            command.args(arguments).envs(is_named.then_some((FOLDER_VARIABLE, root)));
             command
         };
-        let settings = Settings::read(root);
+        let settings = Settings::try_read(root)?;
         let chosen =
             question.environment.variable("EVERYWHERE_CODEX_MODEL").and_then(|model| model.to_str()).or(question.model);
         // Another provider need not have OpenAI's models, but it has the one that the session used.
@@ -82,22 +91,20 @@ impl Oracle for Codex {
         let mut command = codex(&["exec", "--ephemeral", "--skip-git-repo-check", "-s", "read-only", "-m", &model]);
         let mut overrides = OVERRIDES.map(str::to_owned).to_vec();
         overrides.push(format!("model_instructions_file={}", Value::from(instructions.to_string_lossy())));
-        // Ignoring the config would also drop its provider, and send a local model's session to OpenAI.
-        if settings.provider() == OPENAI && settings.openai_base_url.is_none() {
+        let switches = feature_switches(question, &codex)?;
+        if settings.can_ignore_user_config() {
             command.arg("--ignore-user-config");
         } else {
-            let servers: Vec<Named> = listing(question, codex(&["mcp", "list", "--json"]))
-                .context("cannot tell which MCP servers to turn off")?;
-            overrides.extend(
-                servers
-                    .iter()
-                    .map(|server| format!("mcp_servers.{}.enabled=false", server.name))
-                    .chain(["notify=[]".to_owned()]),
-            );
+            // With the same switches, the list leaves out the servers of plugins, which are off already.
+            let mut list = codex(&["mcp", "list", "--json"]);
+            list.args(&switches);
+            let servers: Vec<Named> = listing(question, list).context("cannot tell which MCP servers to turn off")?;
+            // A name may have a dot in it, which a dotted key cannot express.
+            let entries: Vec<String> =
+                servers.into_iter().map(|server| format!("{}={{enabled=false}}", Value::from(server.name))).collect();
+            overrides.push(format!("mcp_servers={{{}}}", entries.join(",")));
         }
-        command
-            .args(FEATURES_OFF.iter().flat_map(|name| ["--disable", name]))
-            .args(overrides.iter().flat_map(|it| ["-c", it]));
+        command.args(switches).args(overrides.iter().flat_map(|it| ["-c", it]));
         // `$name` would pull in that skill, and so would `\$name`.
         let done =
             question.run(command.arg("--output-schema").arg(schema).arg("-"), &question.input.replace('$', "＄"))?;
@@ -105,6 +112,25 @@ impl Oracle for Codex {
         serde_json::from_str(&String::from_utf8_lossy(&done.stdout).replace('＄', "$"))
             .context("codex did not answer in JSON")
     }
+}
+
+/// The arguments that turn off the tools of this version of Codex, which refuses a feature that it does not know.
+fn feature_switches(question: &Question, codex: &impl Fn(&[&str]) -> Command) -> Result<Vec<&'static str>> {
+    let mut switches = Vec::new();
+    let mut listed = question.run(codex(&["features", "list"]).args(NO_SUBAGENTS), "")?;
+    if listed.status.success() {
+        switches.extend(NO_SUBAGENTS);
+    } else {
+        listed = question.run(&mut codex(&["features", "list"]), "")?;
+    }
+    ensure!(listed.status.success(), "`codex features list` failed ({})", complaint(&listed));
+    let table = String::from_utf8_lossy(&listed.stdout);
+    for name in FEATURES_OFF {
+        if table.lines().any(|row| row.split_whitespace().next() == Some(name)) {
+            switches.extend(["--disable", name]);
+        }
+    }
+    Ok(switches)
 }
 
 fn listing<T: DeserializeOwned>(question: &Question, mut command: Command) -> Result<T> {
