@@ -2,7 +2,8 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 use crossterm::style::{ContentStyle, StyledContent};
@@ -90,7 +91,7 @@ pub fn page(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> 
     });
     let Some(mut pager) = pager else { return print(Format::Table, &(), write) };
     // Ctrl-C is the pager's. If we died of it, the shell and the pager would share the terminal.
-    signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default())?;
+    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::new(AtomicBool::new(false)))?;
     let written = pager.stdin.take().map_or(Ok(()), |input| write(&mut BufWriter::new(input)));
     pager.wait()?;
     Ok(written?)

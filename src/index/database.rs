@@ -1,5 +1,6 @@
 //! The index file: creating it, opening it, and throwing it away.
 
+use std::convert::Infallible;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -103,6 +104,13 @@ fn is_full(path: &Path) -> bool {
     rustix::fs::statvfs(path.parent().unwrap_or(path)).is_ok_and(|disk| disk.f_bavail < 16)
 }
 
+/// A stored value does not have the shape of its struct.
+pub type DecodeError = postcard::DeserializerError<postcard::UnexpectedEnd, Infallible>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("a stored value is missing, or does not match its checksum")]
+pub struct DamagedValue;
+
 /// Whether starting over with an empty index would cure this error.
 pub fn is_damage(error: &anyhow::Error) -> bool {
     let damaged = |cause: &rusqlite::Error| match cause.sqlite_error_code() {
@@ -112,7 +120,9 @@ pub fn is_damage(error: &anyhow::Error) -> bool {
     };
     let mut causes = error.chain();
     error.is::<IndexFault>()
-        && causes.any(|cause| cause.is::<postcard::Error>() || cause.downcast_ref().is_some_and(damaged))
+        && causes.any(|cause| {
+            cause.is::<DecodeError>() || cause.is::<DamagedValue>() || cause.downcast_ref().is_some_and(damaged)
+        })
 }
 
 /// A column that holds a struct. `None` if it is null.
@@ -122,5 +132,5 @@ pub fn decode<'a, T: Deserialize<'a>>(row: &'a Row, column: usize) -> Result<Opt
 }
 
 pub fn decode_required<'a, T: Deserialize<'a>>(row: &'a Row, column: usize) -> Result<T> {
-    Ok(decode(row, column)?.ok_or(postcard::Error::DeserializeUnexpectedEnd)?)
+    Ok(decode(row, column)?.ok_or(DamagedValue)?)
 }

@@ -133,7 +133,7 @@ pub struct Document {
 
 impl Document {
     /// `None` for a session in which nothing was said.
-    pub fn new(part: usize, session: &Session) -> postcard::Result<Option<Self>> {
+    pub fn new(part: usize, session: &Session) -> anyhow::Result<Option<Self>> {
         let says = |turn: &Turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply;
         if session.about.native_id.is_empty() || !(session.summary.is_some() || session.turns.iter().any(says)) {
             return Ok(None);
@@ -158,10 +158,10 @@ impl Document {
                 _ => in_order(passages.iter().filter(|passage| passage.place == place).map(|passage| passage.text)),
             }),
             facts: Packed::of(facts)?,
-            marks: marks.map(postcard::to_stdvec).transpose()?,
-            facets: postcard::to_stdvec(&facets(session))?,
-            ledger: postcard::to_stdvec(&ledger)?,
-            passages: postcard::to_stdvec(&passages)?,
+            marks: marks.map(postcard::to_vec).transpose()?,
+            facets: postcard::to_vec(&facets(session))?,
+            ledger: postcard::to_vec(&ledger)?,
+            passages: postcard::to_vec(&passages)?,
         }))
     }
 

@@ -68,7 +68,7 @@ pub fn settle(database: &Connection) -> Result<()> {
             members.extend(loaded.collect::<Result<Vec<_>>>()?);
         }
         for (row, settled) in divide(members) {
-            save.execute(params![postcard::to_stdvec(&settled)?, row])?;
+            save.execute(params![postcard::to_vec(&settled)?, row])?;
         }
     }
     Ok(())

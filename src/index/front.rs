@@ -60,7 +60,7 @@ pub fn keep(path: &Path, catalog: &Catalog) -> Option<()> {
     let rows = catalog.top_level().filter(|entry| !entry.headless).take(ROWS).flat_map(Row::all_of);
     let counts: (usize, usize) =
         catalog.top_level().fold((0, 0), |(all, headless), it| (all + 1, headless + usize::from(it.headless)));
-    let bytes = postcard::to_stdvec(&(counts, rows.collect::<Vec<_>>())).ok()?;
+    let bytes = postcard::to_vec(&(counts, rows.collect::<Vec<_>>())).ok()?;
     if limits::read(path, limits::DOCUMENT).is_ok_and(|kept| kept == bytes) {
         return Some(());
     }

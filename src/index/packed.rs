@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::database::DamagedValue;
 use super::document::Facts;
 use crate::session::{About, Charge, Inherited, Origin, Parent, SessionId, Time, Tokens};
 
@@ -76,7 +77,7 @@ const CHECKSUM: usize = size_of::<u64>();
 
 impl Packed {
     /// What is long moves to the head, and [`facts`](Self::facts) puts it back.
-    pub fn of(mut facts: Facts) -> postcard::Result<Self> {
+    pub fn of(mut facts: Facts) -> Result<Self> {
         let (title, about) = (take(&mut facts.title), &mut facts.about);
         let native_id = take(&mut about.native_id);
         let cut_title =
@@ -104,14 +105,14 @@ impl Packed {
             turns: facts.turns,
             headless: about.headless,
             is_named: about.name.is_some(),
-            site: &postcard::to_stdvec(&site)?,
+            site: &postcard::to_vec(&site)?,
             recorded_agent: recorded_agent.as_deref(),
             tokens: facts.tokens.take(),
             charges: take(&mut facts.charges),
             spawned: take(&mut facts.spawned),
             unnamed_spawns: facts.unnamed_spawns,
         };
-        let body = postcard::to_stdvec(&(head, cuts, &facts))?;
+        let body = postcard::to_vec(&(head, cuts, &facts))?;
         Ok(Self([&xxh3_64(&body).to_le_bytes(), &body[..]].concat().into()))
     }
 
@@ -129,15 +130,15 @@ impl Packed {
         Facts { title: title.to_owned(), started, ended, tokens, charges, spawned, ..facts }
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> postcard::Result<Self> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         match bytes.split_first_chunk() {
             Some((sum, body)) if u64::from_le_bytes(*sum) == xxh3_64(body) => Ok(Self(bytes.into())),
-            _ => Err(postcard::Error::DeserializeBadCrc),
+            _ => Err(DamagedValue.into()),
         }
     }
 
     pub fn in_column(row: &rusqlite::Row, column: usize) -> Result<Self> {
-        Ok(Self::from_bytes(row.get_ref(column)?.as_blob().map_err(rusqlite::Error::from)?)?)
+        Self::from_bytes(row.get_ref(column)?.as_blob().map_err(rusqlite::Error::from)?)
     }
 
     pub fn bytes(&self) -> &[u8] {

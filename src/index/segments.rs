@@ -6,6 +6,7 @@ use anyhow::Result;
 use foldhash::HashSet;
 use rusqlite::{Connection, params};
 
+use super::database::DecodeError;
 use super::database::decode_required;
 
 /// Two blocks fill a page.
@@ -38,7 +39,7 @@ pub struct Segment {
 /// A word, and the gaps between the keys of the texts that have it.
 type Entry<'a> = (&'a str, &'a [u8]);
 
-fn entries(mut block: &[u8]) -> impl Iterator<Item = postcard::Result<Entry<'_>>> {
+fn entries(mut block: &[u8]) -> impl Iterator<Item = Result<Entry<'_>, DecodeError>> {
     std::iter::from_fn(move || {
         let taken = (!block.is_empty()).then(|| postcard::take_from_bytes(block))?;
         block = taken.as_ref().map_or(&[], |(_, rest)| rest);
@@ -73,7 +74,7 @@ pub struct SegmentBuilder {
 #[inline]
 fn append(buffer: &mut Vec<u8>, value: &impl serde::Serialize) {
     // Neither these values nor a vector can fail.
-    let _ = postcard::to_io(value, buffer);
+    let _ = postcard::to_extend(value, buffer);
 }
 
 impl SegmentBuilder {
@@ -130,7 +131,7 @@ impl Segment {
         if self.blocks.is_empty() {
             return Ok(());
         }
-        let values = params![self.base, self.bytes() as i64, postcard::to_stdvec(&self.rows)?];
+        let values = params![self.base, self.bytes() as i64, postcard::to_vec(&self.rows)?];
         let id = database.prepare_cached("INSERT INTO segments VALUES (NULL, ?, ?, ?)")?.insert(values)?;
         let mut insert = database.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?)")?;
         Ok(self.blocks.iter().try_for_each(|(last, block)| insert.execute(params![id, last, block]).map(drop))?)

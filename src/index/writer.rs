@@ -61,7 +61,7 @@ impl Writer {
     pub fn begin_store(&mut self, store: &Store, row: Option<i64>, failures: &[(PathBuf, String)]) -> Result<i64> {
         let failures: Vec<_> = failures.iter().map(|(path, cause)| (path.to_string_lossy(), cause)).collect();
         let (agent, root) = (store.agent.profile().name, store.root.as_os_str().as_bytes());
-        let values = params![row, agent, root, store.configured, postcard::to_stdvec(&failures)?];
+        let values = params![row, agent, root, store.configured, postcard::to_vec(&failures)?];
         self.database.execute("REPLACE INTO stores VALUES (?, ?, ?, ?, NULL, ?)", values)?;
         Ok(self.database.last_insert_rowid())
     }
@@ -117,9 +117,8 @@ impl Writer {
         let database = &self.database;
         let needs = Some(reading.needs.join("\n")).filter(|needs| !needs.is_empty());
         let trouble =
-            (reading.trouble != Trouble::default()).then(|| postcard::to_stdvec(&reading.trouble)).transpose()?;
-        let values =
-            params![job.known, job.store_row, job.source.key, needs, postcard::to_stdvec(job.source)?, trouble];
+            (reading.trouble != Trouble::default()).then(|| postcard::to_vec(&reading.trouble)).transpose()?;
+        let values = params![job.known, job.store_row, job.source.key, needs, postcard::to_vec(job.source)?, trouble];
         database.prepare_cached("REPLACE INTO sources VALUES (?, ?, ?, NULL, ?, ?, ?)")?.execute(values)?;
         let source = database.last_insert_rowid();
         for document in &reading.documents {

@@ -67,7 +67,7 @@ impl Agent for Memory {
         // A record that has lost its `meta.yaml` is still worth finding.
         about.native_id = meta
             .text("session_id")
-            .or(Some(name.to_owned()).filter(|_| !summary.text.is_empty()))
+            .or((!summary.text.is_empty()).then(|| name.to_owned()))
             .context("it has neither an id nor a summary")?;
         (about.origin, about.precedence, about.created) = (Origin::Record, i64::MIN, started);
         (about.project, about.remote, about.branch) =

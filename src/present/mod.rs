@@ -56,7 +56,7 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
     let agent =
         [Some(entry.agent.profile().product), about.cli_version.as_deref(), about.headless.then_some("(headless)")];
     let length = entry.duration().map(|millis| format!(", for {}", human::duration(millis))).unwrap_or_default();
-    let subagents = Some(human::count(entry.subagent_count, "sub-agent")).filter(|_| entry.subagent_count > 0);
+    let subagents = (entry.subagent_count > 0).then(|| human::count(entry.subagent_count, "sub-agent"));
     let counts = [(entry.turns, "turn"), (entry.prompts, "prompt"), (entry.calls, "tool call")]
         .map(|(n, noun)| human::count(n, noun));
     let tokens = entry.total_tokens.map(|tokens| {

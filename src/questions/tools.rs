@@ -66,7 +66,7 @@ fn for_each<'a>(
     mut visit: impl FnMut(Occasion<'a>, CallEntry, &(String, ToolKind)),
 ) -> Result<()> {
     history.index.each_detail(&selection.entries, |entry, (Facets { tools, .. }, ledger): (_, Ledger)| {
-        let tools: Vec<_> = tools.iter().map(|tool| Some(tool).filter(|_| wanted.admits(&tool.0, tool.1))).collect();
+        let tools: Vec<_> = tools.iter().map(|tool| wanted.admits(&tool.0, tool.1).then_some(tool)).collect();
         for call in ledger.calls.iter().filter(|call| call.failed || !wanted.failed) {
             if let Some(tool) = call.tool.and_then(|at| *tools.get(at)?)
                 && let Some(time) = selection.own_turn(entry, &ledger, call.turn)

@@ -88,7 +88,7 @@ pub fn hand_off(
 /// In one write, so that it cannot mix with the agent's own.
 fn append_line((path, line): (PathBuf, String)) -> std::io::Result<()> {
     let mut file = File::options().create(true).read(true).append(true).mode(0o600).open(path)?;
-    let mut last = [b'\n'];
+    let mut last = *b"\n";
     if let Some(end) = file.metadata()?.len().checked_sub(1) {
         file.read_exact_at(&mut last, end)?;
     }

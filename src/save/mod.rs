@@ -102,7 +102,7 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occas
         "{folder} was written by a later release; upgrade everywhere to save it again"
     );
     repo.commit_edits_around(&folder)?;
-    let shared = Some(&shared).filter(|_| !old.as_ref().is_some_and(|old| draft.is_behind(old)));
+    let shared = old.as_ref().is_none_or(|old| !draft.is_behind(old)).then_some(&shared);
     let (record, unchanged) = match old {
         Some(old) if draft.is_current(&old) && old.texts.iter().all(|text| !text.is_empty()) => {
             complete(old, &root.join(&folder), is_final, shared.filter(|_| shares))?

@@ -89,7 +89,7 @@ impl Term {
 
     /// The folded word, if it is only one.
     pub fn word(&self) -> Option<&str> {
-        Some(&*self.words[0]).filter(|_| self.words.len() == 1)
+        (self.words.len() == 1).then_some(&*self.words[0])
     }
 
     /// Each of its words as a term.

@@ -25,7 +25,7 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
             row("user", message.time, json!({"role": "user", "content": message.text}));
             continue;
         }
-        let text = Some(json!({"type": "text", "text": message.text})).filter(|_| !message.text.is_empty());
+        let text = (!message.text.is_empty()).then(|| json!({"type": "text", "text": message.text}));
         let calls = message.calls.iter().map(|call| {
             let (name, input) = as_own_tool(call, handover.from, directory);
             json!({"type": "tool_use", "id": call.id, "name": name, "input": input})

@@ -53,7 +53,7 @@ pub fn read(profile: &'static Profile, root: &Path, key: &str, recorder: &mut Re
         let mut candidates = listed.into_keys().chain(reader.directories);
         about.project = named.or_else(|| candidates.find(|candidate| path_digest(candidate) == reader.project_hash));
     }
-    about.project_digest = Some(reader.project_hash.clone()).filter(|_| about.project.is_none());
+    about.project_digest = about.project.is_none().then(|| reader.project_hash.clone());
     if let [_, _, _, .., parent, _] = steps[..] {
         about.set_parent(parent, Relation::Subagent);
     } else if reader.subagent {

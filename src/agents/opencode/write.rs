@@ -45,7 +45,7 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
                 "tokens": {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}},
             })
         };
-        let text = Some(json!({"type": "text", "text": message.text})).filter(|_| !message.text.is_empty());
+        let text = (!message.text.is_empty()).then(|| json!({"type": "text", "text": message.text}));
         let mut parts: Vec<Value> =
             text.into_iter().chain(message.calls.iter().map(|call| tool_part(call, time))).collect();
         for part in &mut parts {

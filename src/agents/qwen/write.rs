@@ -21,7 +21,7 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
     };
     for message in &handover.messages {
         let (kind, role) = if message.from_user { ("user", "user") } else { ("assistant", "model") };
-        let said = Some(json!({"text": message.text})).filter(|_| !message.text.is_empty());
+        let said = (!message.text.is_empty()).then(|| json!({"text": message.text}));
         let calls =
             message.calls.iter().map(|it| json!({"functionCall": {"id": it.id, "name": it.name, "args": it.input}}));
         let parts: Vec<Value> = said.into_iter().chain(calls).collect();

@@ -70,8 +70,8 @@ fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styl
         Some(human::count(entry.prompts, "prompt")),
         human::cost(entry.total_cost),
         entry.total_tokens.map(|tokens| format!("{} tokens", human::amount(tokens.total()))),
-        Some(human::count(entry.calls, "call")).filter(|_| entry.calls > 0),
-        Some(human::count(entry.subagent_count, "sub-agent")).filter(|_| entry.subagent_count > 0),
+        (entry.calls > 0).then(|| human::count(entry.calls, "call")),
+        (entry.subagent_count > 0).then(|| human::count(entry.subagent_count, "sub-agent")),
         about.headless.then(|| "headless".to_owned()),
     ];
     let names: Vec<&str> = changed.iter().take(20).map(|file| present::within(entry, &file.path)).collect();
