@@ -6,11 +6,13 @@
 //!
 //! - [`limits`], [`files`], [`process`], [`environment`]: the user's surroundings.
 //! - [`session`]: the one typed model.
-//! - [`project`], [`pricing`], [`config`]: which folders are one project, list prices, and settings.
+//! - [`checkout`], [`project`], [`pricing`], [`config`]: which folders are one project, list prices, and settings.
 //! - [`agents`], [`redact`]: reading and writing each agent's store, and taking secrets out.
 //! - [`forgotten`], [`lineage`], [`archive`], [`memory`]: our own stores.
 //! - [`index`]: one cache over all stores.
+//! - [`exclude`]: which sessions the user keeps private.
 //! - [`history`]: stores and index together, where a program starts.
+//! - [`privacy`]: what a model, a remote or an export may have of a session.
 //! - [`search`], [`present`]: finding sessions, and showing them.
 //! - [`resume`], [`save`], [`sync`], [`recall`], [`forget`], [`questions`], [`ctxt`]: what can be done with them.
 //! - [`setup`], [`capture`]: installing what saves with nobody asking, and doing that.
@@ -20,11 +22,12 @@
 pub mod agents;
 pub mod archive;
 pub mod capture;
+pub mod checkout;
 pub mod config;
 pub mod ctxt;
 pub mod doctor;
 pub mod environment;
-
+pub mod exclude;
 pub mod expiry;
 pub mod files;
 pub mod forget;
@@ -36,6 +39,7 @@ pub mod lineage;
 pub mod memory;
 pub mod present;
 pub mod pricing;
+pub mod privacy;
 pub mod process;
 pub mod project;
 pub mod questions;

@@ -1,10 +1,11 @@
 //! Which directories count as one project: a checkout, its subfolders and its worktrees.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use git2::{Repository, RepositoryOpenFlags};
 use unicode_normalization::char::is_combining_mark;
 
+use crate::checkout::Checkout;
 use crate::environment::Environment;
 use crate::session::words;
 
@@ -27,21 +28,24 @@ impl Project {
         }
     }
 
+    /// A directory that cannot be read is a project by itself.
     pub fn containing(directory: &Path, environment: &Environment) -> Self {
+        let alone = |_| Self::Folders { folders: vec![directory.to_owned(); 2], remote: None };
+        Self::try_containing(directory, environment).unwrap_or_else(alone)
+    }
+
+    /// Fails if it cannot be told whether the directory is in a repository.
+    pub fn try_containing(directory: &Path, environment: &Environment) -> io::Result<Self> {
         let real = directory.canonicalize().unwrap_or_else(|_| directory.to_owned());
-        // A home folder that is a repository of dotfiles does not make everything in it one project.
-        let repository = Repository::open_ext(&real, RepositoryOpenFlags::empty(), [&environment.home]).ok();
-        let main = repository.and_then(|repository| Repository::open(repository.commondir()).ok());
+        let checkout = Checkout::containing(&real, &environment.home)?.filter(|_| real.exists());
         let mut folders = Vec::new();
-        if let Some(main) = &main {
-            folders.extend(main.workdir().map(|folder| folder.components().collect::<PathBuf>()));
-            let names = main.worktrees();
-            let worktrees = names.iter().flatten().flatten().filter_map(|name| main.find_worktree(name).ok());
-            folders.extend(worktrees.map(|worktree| worktree.path().to_owned()));
+        if let Some(checkout) = &checkout {
+            folders.extend(checkout.main_worktree());
+            folders.extend(checkout.worktrees());
         }
         folders.extend([real, directory.to_owned()]);
-        let origin = main.as_ref().and_then(|main| main.find_remote("origin").ok());
-        Self::Folders { folders, remote: origin.and_then(|origin| origin.url().ok().map(remote_identity)) }
+        let origin = checkout.and_then(|checkout| checkout.origin());
+        Ok(Self::Folders { folders, remote: origin.as_deref().map(remote_identity) })
     }
 
     /// Whether it has a session that began in this directory, in a checkout of this remote.

@@ -32,6 +32,9 @@ pub struct Arguments {
     /// Use a made-up history, and touch nothing of yours
     #[arg(long, global = true)]
     pub demo: bool,
+    /// Take secrets out of what is printed, and leave out excluded sessions; inside an agent this is always on
+    #[arg(long, global = true)]
+    pub redact: bool,
     /// Read a Claude Code hook's payload on stdin, and save its session in the background
     #[arg(long)]
     hook: bool,
@@ -233,8 +236,13 @@ pub fn agent_names() -> PossibleValuesParser {
 
 /// In `session search` and `recall`, `-word` is part of the query. A space in front keeps it from being taken for a flag.
 fn protect_exclusions(mut words: Vec<OsString>) -> Vec<OsString> {
-    let command: Vec<_> =
-        words.iter().skip(1).filter(|word| *word != "--demo").take(2).map(|word| word.to_str()).collect();
+    let command: Vec<_> = words
+        .iter()
+        .skip(1)
+        .filter(|word| *word != "--demo" && *word != "--redact")
+        .take(2)
+        .map(|word| word.to_str())
+        .collect();
     if !matches!(command[..], [Some("recall"), ..] | [Some("session"), Some("search")]) {
         return words;
     }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use crossterm::style::{ContentStyle, Stylize};
 use everywhere::history::History;
+use everywhere::index::Entry;
 use everywhere::present::envelope::Envelope;
 use everywhere::present::{self, human};
 use everywhere::questions::files::{self, Touched};
@@ -29,14 +30,16 @@ pub struct FilesArguments {
 pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArguments) -> Result<()> {
     let (filter, location) = (scope.filter(&history.environment), Location::parse(path, &history.environment));
     history.recovering(|| {
-        let catalog = fresh::catalog(history)?;
-        let found = files::find(history, &catalog, &filter, &location, &|_| true)?;
+        let view = fresh::view(history)?;
+        let found = files::find(&view, &filter, &location)?;
         let shown = &found[..found.len().min(sessions::limit(history, page))];
-        let envelopes: Vec<_> = shown.iter().map(|it| Envelope::of(it.entry).with_files(it.files.clone())).collect();
+        let entries = view.entries(&shown.iter().map(|touched| touched.entry).collect::<Vec<_>>());
+        let listed = || shown.iter().zip(entries.iter().map(|entry| &**entry));
+        let envelopes: Vec<_> = listed().map(|(it, entry)| Envelope::of(entry).with_files(it.files(&view))).collect();
         output::print(page.output.format, &envelopes, |out| {
-            let (short, now) = (catalog.abbreviator(), Time::now());
-            let row = |touched: &Touched| {
-                let Touched { entry, files } = touched;
+            let (short, now) = (view.catalog().abbreviator(), Time::now());
+            let row = |(touched, entry): (&Touched, &Entry)| {
+                let files = touched.files(&view);
                 let more = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
                 Row::from(vec![
                     Cell::new(&short(entry.id), ContentStyle::new().dim()),
@@ -47,7 +50,7 @@ pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArgume
                     (&entry.title).into(),
                 ])
             };
-            let rows: Vec<Row> = shown.iter().map(row).collect();
+            let rows: Vec<Row> = listed().map(row).collect();
             table::write_unless_empty(out, &["ID", "AGENT", "AGE", "DID", "FILE", "TITLE"], &rows)
         })?;
         if found.is_empty() && page.output.format == Format::Table {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use everywhere::history::History;
 use everywhere::index::{Catalog, Freshness, LookupError, Progress};
 use everywhere::present::human;
+use everywhere::privacy::{PrivacyView, View};
 use everywhere::search::{Query, Search};
 use everywhere::session::{SessionId, text};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -74,6 +75,19 @@ pub fn catalog(history: &History) -> Result<Arc<Catalog>> {
     answer(history, Ok)
 }
 
+/// What the reader of this command's output may see of that catalog.
+pub fn view(history: &History) -> Result<View<'_>> {
+    view_of(history, catalog(history)?)
+}
+
+pub fn view_of(history: &History, catalog: Arc<Catalog>) -> Result<View<'_>> {
+    if history.is_for_model {
+        Ok(PrivacyView::new(history, &catalog)?.into_view())
+    } else {
+        Ok(View::raw(history, catalog))
+    }
+}
+
 /// What `work` makes of that catalog. It may be run before the refresh is over, so it must have no effect.
 pub fn answer<T>(history: &History, work: impl Fn(Arc<Catalog>) -> Result<T>) -> Result<T> {
     answer_with(history, &|_| (), work)
@@ -103,18 +117,48 @@ fn answer_with<T>(
     guess.filter(|(of, _)| Arc::ptr_eq(of, &catalog)).map_or_else(|| work(catalog), |(_, answer)| Ok(answer))
 }
 
-/// Finds a session by an id that the user gave.
+/// Finds a session by an id that the user gave, for a command that changes something and so needs the whole catalog.
 pub fn lookup(history: &History, id: &str) -> Result<(Arc<Catalog>, SessionId)> {
+    let catalog = catalog_with(history, id)?;
+    let id = resolve(&view_of(history, Arc::clone(&catalog))?, id)?;
+    Ok((catalog, id))
+}
+
+/// The same for a command that refuses an excluded session itself, and says why.
+pub fn lookup_even_if_excluded(history: &History, id: &str) -> Result<(Arc<Catalog>, SessionId)> {
+    let catalog = catalog_with(history, id)?;
+    let id = match catalog.lookup(id) {
+        Ok(entry) => entry.id,
+        Err(_) => resolve(&view_of(history, Arc::clone(&catalog))?, id)?,
+    };
+    Ok((catalog, id))
+}
+
+/// The same for a command that prints the session.
+pub fn lookup_in_view<'a>(history: &'a History, id: &str) -> Result<(View<'a>, SessionId)> {
+    let view = view_of(history, catalog_with(history, id)?)?;
+    let id = resolve(&view, id)?;
+    Ok((view, id))
+}
+
+/// Waits for another process to finish indexing only if the session is not there yet.
+fn catalog_with(history: &History, id: &str) -> Result<Arc<Catalog>> {
     let freshness = with_progress_bar(|report| history.refresh(PATIENCE, report))?;
-    let mut catalog = lasting_catalog(history)?;
+    let catalog = lasting_catalog(history)?;
     if freshness == Freshness::Unfinished && catalog.lookup(id).is_err() {
-        catalog = complete_catalog(history)?;
+        complete_catalog(history)
+    } else {
+        Ok(catalog)
     }
+}
+
+fn resolve(view: &View, id: &str) -> Result<SessionId> {
+    let catalog = view.catalog();
     match catalog.lookup(id).map(|entry| entry.id) {
-        Ok(id) => Ok((catalog, id)),
+        Ok(id) => Ok(id),
         Err(LookupError::Ambiguous { text, candidates }) => {
             const MOST_SHOWN: usize = 20;
-            let shown = candidates.iter().take(MOST_SHOWN).filter_map(|id| catalog.entry(*id));
+            let shown = candidates.iter().take(MOST_SHOWN).filter_map(|id| catalog.entry(*id)).map(|it| view.entry(it));
             let lines = shown.map(|it| {
                 format!("\n  {}  {}  {}  {}", it.id, it.about.native_id, it.cli(), text::one_line(&it.title, 50))
             });
@@ -145,7 +189,8 @@ pub fn index(history: &History, rebuild: bool, format: Format) -> Result<()> {
         let stores = history.index.store_reports()?;
         let failed = stores.iter().flat_map(|store| &store.troubles).filter(|(_, trouble)| trouble.error.is_some());
         let unreadable = failed.count() + stores.iter().map(|store| store.unlisted.len()).sum::<usize>();
-        Ok(Report { sessions: lasting_catalog(history)?.top_level().count(), read, removed, unreadable })
+        let view = view_of(history, lasting_catalog(history)?)?;
+        Ok(Report { sessions: view.catalog().top_level().count(), read, removed, unreadable })
     })?;
     if report.unreadable > 0 {
         output::tell(&format!(

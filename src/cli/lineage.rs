@@ -23,8 +23,9 @@ struct Lineage<'a> {
 }
 
 pub fn run(history: &History, id: &str, format: Format) -> Result<()> {
-    let (catalog, id) = history.recovering(|| fresh::lookup(history, id))?;
-    let members = Families::new(&catalog, history.lineage()).tree(id, true);
+    let (view, id) = history.recovering(|| fresh::lookup_in_view(history, id))?;
+    let catalog = view.catalog();
+    let members = Families::new(catalog, view.lineage()).tree(id, true);
     let project = members.iter().find_map(|member| catalog.entry(member.id)?.about.project.as_deref());
     let segments: Vec<&Segment> = members.iter().map(|member| &member.segment).collect();
     let lineage = Lineage { project, turn_count: segments.iter().map(|segment| segment.turn_count).sum(), segments };

@@ -1,6 +1,7 @@
 //! The commands. Data goes to stdout, and everything else to stderr.
 
 mod args;
+mod audience;
 mod capture;
 mod ctxt;
 mod doctor;
@@ -32,6 +33,7 @@ use everywhere::agents::demo::Demo;
 use everywhere::environment::Environment;
 use everywhere::history::History;
 use everywhere::index::LookupError;
+use everywhere::redact;
 
 use self::args::{Arguments, Command, Format, SessionCommand};
 use crate::tui::{self, Ending, Start};
@@ -55,7 +57,8 @@ pub fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            output::tell(&format!("error: {error:#}"));
+            // An error may quote a transcript, a URL with a token, or what another program printed.
+            output::tell(&redact::clean(&format!("error: {error:#}")));
             let unknown = error.is::<NoSession>() || matches!(error.downcast_ref(), Some(LookupError::Unknown(_)));
             if unknown { ExitCode::from(NO_SUCH_SESSION) } else { ExitCode::FAILURE }
         }
@@ -77,10 +80,13 @@ fn run(arguments: Arguments) -> Result<()> {
     }
     let environment = Environment::of_process()?;
     let demo = arguments.demo.then(Demo::create).transpose()?;
-    let history = &Arc::new(match &demo {
+    let is_for_model = arguments.redact || audience::agent_variable(&environment).is_some();
+    let mut history = match &demo {
         Some(demo) => History::with_agents(demo.environment(&environment), Demo::agents())?,
         None => History::open(environment)?,
-    });
+    };
+    history.is_for_model = is_for_model;
+    let history = &Arc::new(history);
     let Some(command) = &arguments.command else { return browse(history, &arguments) };
     // `resume` may open the browser.
     if !matches!(command, Command::Mcp | Command::Resume(_) | Command::Session(SessionCommand::Resume(_))) {
@@ -117,7 +123,10 @@ fn run(arguments: Arguments) -> Result<()> {
 
 /// Opens the browser, or where nobody could use it, prints what it would list.
 fn browse(history: &Arc<History>, Arguments { query, scope, page, demo, .. }: &Arguments) -> Result<()> {
-    if !is_interactive() || page.output.format != Format::Table {
+    if history.is_for_model && is_interactive() {
+        output::tell(&format!("The browser does not redact, so this is a list: {}.", audience::reason(history)));
+    }
+    if history.is_for_model || !is_interactive() || page.output.format != Format::Table {
         fresh::join_pool();
         return match query {
             Some(query) => sessions::search(history, query, scope, page),

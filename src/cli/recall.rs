@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use everywhere::history::History;
+use everywhere::privacy::PrivacyView;
 use everywhere::project::Project;
-use everywhere::search::Query;
 use everywhere::{recall, redact};
 
 use super::args::{Format, Page};
@@ -14,15 +14,20 @@ const RECALLED: usize = 5;
 
 pub fn recall(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
     rayon::spawn(redact::warm_up);
-    let query = Query { redacted: true, ..scope.query(text, &history.environment) };
+    let query = scope.query(text, &history.environment);
     let limit = page.limit.map_or(RECALLED, |limit| if limit == 0 { usize::MAX } else { limit });
-    let recalled = history.recovering(|| fresh::search(history, &query, |it| recall::recall(history, it, limit)))?;
+    let recalled = history.recovering(|| recall::recall(&privacy_view(history)?, &query, limit))?;
     output::print(page.output.format, &recalled, |out| write!(out, "{recalled}"))
 }
 
 pub fn context(history: &History, project: &str) -> Result<()> {
     rayon::spawn(redact::warm_up);
     let project = Project::parse(project, &history.environment);
-    let text = history.recovering(|| fresh::answer(history, |it| Ok(recall::context(history, &it, &project))))?;
+    let text = history.recovering(|| recall::context(&privacy_view(history)?, &project))?;
     output::print(Format::Table, &(), |out| out.write_all(text.as_bytes()))
+}
+
+/// These two commands are meant for a model, whoever runs them.
+fn privacy_view(history: &History) -> Result<PrivacyView<'_>> {
+    PrivacyView::new(history, &*fresh::catalog(history)?)
 }

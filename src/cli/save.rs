@@ -66,7 +66,7 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
             .find_map(|agent| history.environment.variable(agent.session_variable()?)?.to_str())
     };
     let (catalog, id) = history.recovering(|| match arguments.id.as_deref().or_else(calling) {
-        Some(id) => fresh::lookup(history, id),
+        Some(id) => fresh::lookup_even_if_excluded(history, id),
         None => resume::latest(history, &arguments.scope.filter(&history.environment), false),
     })?;
     let entry = &catalog[catalog.require(id)?.root];

@@ -10,7 +10,8 @@ use everywhere::index::{Catalog, Entry};
 use everywhere::present::columns::fit;
 use everywhere::present::envelope::Envelope;
 use everywhere::present::human;
-use everywhere::search::{self, Hit};
+use everywhere::privacy::View;
+use everywhere::search::{self, Found, Hit};
 use everywhere::session::{Origin, Time, text};
 
 use super::args::{Format, Page};
@@ -26,12 +27,13 @@ pub fn limit(history: &History, page: &Page) -> usize {
 pub fn list(history: &History, scope: &Scope, page: &Page, all: bool) -> Result<()> {
     let (filter, format) = (scope.filter(&history.environment), page.output.format);
     history.recovering(|| {
-        let catalog = fresh::catalog(history)?;
-        let (entries, headless) = search::list(history, &catalog, &filter, all)?;
-        let shown = &entries[..entries.len().min(limit(history, page))];
+        let view = fresh::view(history)?;
+        let catalog = view.catalog();
+        let (entries, headless) = search::list_in(&view, &filter, all)?;
+        let shown = view.entries(&entries[..entries.len().min(limit(history, page))]);
         let envelopes: Vec<_> = shown.iter().map(|entry| Envelope::of(entry)).collect();
         output::print(format, &envelopes, |out| {
-            write_table(out, &catalog, shown.iter().map(|entry| (*entry, &[][..])))
+            write_table(out, catalog, shown.iter().map(|entry| (&**entry, &[][..])))
         })?;
         if format == Format::Table && catalog.is_empty() {
             let folders =
@@ -57,20 +59,38 @@ pub fn list(history: &History, scope: &Scope, page: &Page, all: bool) -> Result<
 
 pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
     let query = scope.query(text, &history.environment);
+    let limit = limit(history, page);
+    let format = page.output.format;
     history.recovering(|| {
-        let (results, search) = fresh::search(history, &query, |mut it| Ok((it.next_page(limit(history, page))?, it)))?;
-        let catalog = Arc::clone(search.catalog());
-        search.remarks().iter().for_each(|remark| output::tell(&format!("Note: {remark}.")));
-        let rows = results.iter().map(|found| (&catalog[found.entry], &found.hits[..]));
-        let envelopes: Vec<_> = rows.clone().map(|(entry, hits)| Envelope::of(entry).with_hits(hits)).collect();
-        output::print(page.output.format, &envelopes, |out| write_table(out, &catalog, rows))?;
-        if page.output.format == Format::Table && results.is_empty() {
-            output::tell("No session matches.");
-        } else if page.output.format == Format::Table && search.remaining() > 0 {
-            output::tell(&format!("Up to {} more; --limit 0 shows all.", search.remaining()));
+        if history.is_for_model {
+            let view = fresh::view(history)?;
+            // A count of the unconfirmed candidates would include those that match only inside a secret.
+            let mut results = search::find(&view, &query, limit.saturating_add(1))?;
+            let more = (results.found.len() > limit).then(|| "There are more".to_owned());
+            results.found.truncate(limit);
+            return print_results(&view, &results.found, &results.remarks, more, format);
         }
-        Ok(())
+        let (found, search) = fresh::search(history, &query, |mut it| Ok((it.next_page(limit)?, it)))?;
+        let more = (search.remaining() > 0).then(|| format!("Up to {} more", search.remaining()));
+        print_results(&View::raw(history, Arc::clone(search.catalog())), &found, &search.remarks(), more, format)
     })
+}
+
+/// `more` says how many results are left out, if any are.
+fn print_results(view: &View, found: &[Found], remarks: &[String], more: Option<String>, format: Format) -> Result<()> {
+    for remark in remarks {
+        output::tell(&format!("Note: {remark}."));
+    }
+    let entries = view.entries(&found.iter().map(|found| &view.catalog()[found.entry]).collect::<Vec<_>>());
+    let rows = entries.iter().zip(found).map(|(entry, found)| (&**entry, &found.hits[..]));
+    let envelopes: Vec<_> = rows.clone().map(|(entry, hits)| Envelope::of(entry).with_hits(hits)).collect();
+    output::print(format, &envelopes, |out| write_table(out, view.catalog(), rows))?;
+    if format == Format::Table && found.is_empty() {
+        output::tell("No session matches.");
+    } else if let Some(more) = more.filter(|_| format == Format::Table) {
+        output::tell(&format!("{more}; --limit 0 shows all."));
+    }
+    Ok(())
 }
 
 pub fn agent_style(entry: &Entry) -> ContentStyle {

@@ -2,21 +2,22 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use crossterm::style::{ContentStyle, Stylize};
 use everywhere::history::History;
 use everywhere::index::Entry;
 use everywhere::present::envelope::Envelope;
-use everywhere::present::{self, Exporter, html, human, markdown};
+use everywhere::present::{self, html, human, markdown};
+use everywhere::privacy::View;
 use everywhere::questions::Selection;
 use everywhere::questions::skills::{self, SkillUse};
 use everywhere::session::{Call, Session, Turn, TurnKind, text};
 use serde::Serialize;
 
 use super::args::Format;
-use super::fresh;
 use super::output::{self, paint};
+use super::{audience, fresh};
 
 /// How much of a call's output is printed without `--full`.
 const OUTPUT_LINES: usize = 4;
@@ -31,6 +32,9 @@ pub struct ShowArguments {
     /// Add the skills and custom slash commands that it used
     #[arg(long)]
     skills: bool,
+    /// Keep secrets in a Markdown or HTML export
+    #[arg(long)]
+    raw: bool,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: ShowFormat,
 }
@@ -56,40 +60,54 @@ struct Shown<'a> {
 }
 
 pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
+    let is_export = matches!(arguments.format, ShowFormat::Markdown | ShowFormat::Html);
+    ensure!(!(arguments.raw && history.is_for_model), "--raw cannot be used here: {}", audience::reason(history));
     history.recovering(|| {
-        let (catalog, id) = fresh::lookup(history, &arguments.id)?;
-        let entry = catalog.require(id)?;
-        let session = history.read(&catalog, entry)?;
-        let used = || skills::find(history, &Selection::of_session(&catalog, entry), None, usize::MAX);
+        let (mut view, id) = fresh::lookup_in_view(history, &arguments.id)?;
+        if is_export && !arguments.raw {
+            view = view.redacting();
+        }
+        let view = &view;
+        let catalog = view.catalog();
+        let (entry, session) = view.read(catalog.require(id)?)?;
+        let entry = &entry;
+        let used = || skills::find(view, &Selection::of_session(catalog, entry), None, usize::MAX);
         let skills = arguments.skills.then(used).transpose()?.map(|latest| latest.items);
         let data = |format| {
             let envelope = Envelope::of(entry).with_turns(&session);
             output::print(format, &Shown { envelope, skills: skills.as_deref() }, |_| Ok(()))
         };
-        let exporter = Exporter { history, catalog: &catalog };
         match arguments.format {
             ShowFormat::Markdown => {
-                output::print(Format::Table, &(), |out| markdown::write(out, exporter, entry, &session))
+                output::print(Format::Table, &(), |out| markdown::write(out, view, entry, &session))
             }
-            ShowFormat::Html => output::print(Format::Table, &(), |out| html::write(out, exporter, entry, &session)),
+            ShowFormat::Html => output::print(Format::Table, &(), |out| html::write(out, view, entry, &session)),
             ShowFormat::Json => data(Format::Json),
             ShowFormat::Yaml => data(Format::Yaml),
             ShowFormat::Table => output::page(|out| {
-                let mut printer = Printer { out, exporter, full: arguments.full, margin: String::new() };
+                let mut printer = Printer { out, view, full: arguments.full, margin: String::new() };
                 printer.header(entry, &session)?;
                 if let Some(skills) = &skills {
                     writeln!(printer.out, "{}", if skills.is_empty() { "\nIt used no skill." } else { "" })?;
-                    super::uses::write_skills(printer.out, &catalog, skills)?;
+                    super::uses::write_skills(printer.out, catalog, skills)?;
                 }
                 printer.turns(entry, &session)
             }),
+        }?;
+        if is_export && view.redacts() {
+            let hint = if history.is_for_model || view.secret_count() == 0 { "" } else { "; --raw keeps them" };
+            output::tell(&format!("Redacted {}{hint}.", human::count(view.secret_count(), "secret")));
+            if let Some(exclusion) = history.exclusion(catalog, entry).filter(|_| !history.is_for_model) {
+                output::tell(&format!("Note: {exclusion}."));
+            }
         }
+        Ok(())
     })
 }
 
 struct Printer<'a> {
     out: &'a mut dyn Write,
-    exporter: Exporter<'a>,
+    view: &'a View<'a>,
     full: bool,
     /// What sets off a sub-agent's turns.
     margin: String,
@@ -120,7 +138,7 @@ impl Printer<'_> {
 
     fn header(&mut self, entry: &Entry, session: &Session) -> io::Result<()> {
         writeln!(self.out, "{}\n", paint(ContentStyle::new().bold(), &entry.title))?;
-        for (label, value) in present::details(&self.exporter.history.environment, entry, session) {
+        for (label, value) in present::details(self.view.environment(), entry, session) {
             writeln!(self.out, "{} {}", paint(dim(), &format!("{label:<8}")), text::one_line(&value, 2000))?;
         }
         Ok(())
@@ -176,10 +194,10 @@ impl Printer<'_> {
         }
         let output = call.output.as_ref().map(|body| body.text()).unwrap_or_default();
         self.lines("      ", dim(), &output, if self.full { usize::MAX } else { OUTPUT_LINES })?;
-        let Some((subagent, session)) = self.exporter.subagent(entry, call) else { return Ok(()) };
+        let Some((subagent, session)) = present::subagent(self.view, entry, call) else { return Ok(()) };
         let outer = self.margin.clone();
         self.margin += "    │ ";
-        self.turns(subagent, &session)?;
+        self.turns(&subagent, &session)?;
         self.margin = outer;
         Ok(())
     }

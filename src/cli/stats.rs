@@ -26,8 +26,8 @@ pub struct StatsArguments {
 pub fn run(history: &History, arguments: &StatsArguments) -> Result<()> {
     let (filter, format) = (arguments.scope.filter(&history.environment), arguments.output.format);
     let stats = history.recovering(|| {
-        let catalog = fresh::catalog(history)?;
-        stats::add_up(history, &Selection::matching(history, &catalog, &filter)?, arguments.by)
+        let view = fresh::view(history)?;
+        stats::add_up(history, &Selection::in_view(&view, &filter)?, arguments.by)
     })?;
     output::print(format, &stats, |out| {
         let by = arguments.by.to_possible_value().map(|by| by.get_name().to_uppercase()).unwrap_or_default();

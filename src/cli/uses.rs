@@ -8,6 +8,7 @@ use crossterm::style::{ContentStyle, Stylize};
 use everywhere::history::History;
 use everywhere::index::Catalog;
 use everywhere::present::human;
+use everywhere::privacy::View;
 use everywhere::questions::skills::{self, SkillUse};
 use everywhere::questions::tools::{self, ToolUse, Wanted};
 use everywhere::questions::{Occasion, Selection};
@@ -45,17 +46,17 @@ pub struct ToolsArguments {
 }
 
 impl UsesArguments {
-    fn answer(&self, history: &History, answer: impl Fn(&Catalog, &Selection) -> Result<()>) -> Result<()> {
+    fn answer(&self, history: &History, answer: impl Fn(&View, &Selection) -> Result<()>) -> Result<()> {
         let filter = self.scope.filter(&history.environment);
         history.recovering(|| match &self.session {
             Some(id) => {
-                let (catalog, id) = fresh::lookup(history, id)?;
-                let entry = catalog.require(id)?;
-                answer(&catalog, &Selection::of_session(&catalog, entry).during(&filter))
+                let (view, id) = fresh::lookup_in_view(history, id)?;
+                let entry = view.catalog().require(id)?;
+                answer(&view, &Selection::of_session(view.catalog(), entry).during(&filter))
             }
             None => {
-                let catalog = fresh::catalog(history)?;
-                answer(&catalog, &Selection::matching(history, &catalog, &filter)?)
+                let view = fresh::view(history)?;
+                answer(&view, &Selection::in_view(&view, &filter)?)
             }
         })
     }
@@ -63,14 +64,14 @@ impl UsesArguments {
 
 pub fn tools(history: &History, ToolsArguments { category, failed, uses }: &ToolsArguments) -> Result<()> {
     let wanted = Wanted { name: uses.name.as_deref(), category: category.as_deref(), failed: *failed };
-    uses.answer(history, |catalog, selection| {
-        let latest = tools::find(history, selection, wanted, sessions::limit(history, &uses.page))?;
+    uses.answer(history, |view, selection| {
+        let latest = tools::find(view, selection, wanted, sessions::limit(history, &uses.page))?;
         output::print(uses.page.output.format, &latest.items, |out| {
             let cells = |used: &ToolUse| {
                 let mark = if used.failed { "✗ " } else { "" };
                 vec![text::one_line(&used.label, 48).into(), format!("{mark}{}", used.subject).into()]
             };
-            write_uses(out, catalog, &["TOOL", "INPUT"], latest.items.iter().map(|it| (it.occasion, cells(it))))
+            write_uses(out, view.catalog(), &["TOOL", "INPUT"], latest.items.iter().map(|it| (it.occasion, cells(it))))
         })?;
         output::tell_share(uses.page.output.format, latest.items.len(), latest.total, "call");
         Ok(())
@@ -78,9 +79,9 @@ pub fn tools(history: &History, ToolsArguments { category, failed, uses }: &Tool
 }
 
 pub fn skills(history: &History, uses: &UsesArguments) -> Result<()> {
-    uses.answer(history, |catalog, selection| {
-        let latest = skills::find(history, selection, uses.name.as_deref(), sessions::limit(history, &uses.page))?;
-        output::print(uses.page.output.format, &latest.items, |out| write_skills(out, catalog, &latest.items))?;
+    uses.answer(history, |view, selection| {
+        let latest = skills::find(view, selection, uses.name.as_deref(), sessions::limit(history, &uses.page))?;
+        output::print(uses.page.output.format, &latest.items, |out| write_skills(out, view.catalog(), &latest.items))?;
         output::tell_share(uses.page.output.format, latest.items.len(), latest.total, "skill use");
         Ok(())
     })

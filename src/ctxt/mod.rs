@@ -15,9 +15,9 @@ use self::program::Program;
 use self::state::State;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
-use crate::redact::Redactor;
+use crate::privacy::RedactedSession;
+use crate::redact;
 use crate::search::{self, Families, Filter};
-use crate::session::text;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Options<'a> {
@@ -66,9 +66,13 @@ pub fn sync(
     let program = sends.then(|| Program::find(&history.environment, options)).transpose()?;
     let families = Families::new(catalog, history.lineage());
     let object = |entry: &Entry| {
+        if let Some(exclusion) = history.exclusion(catalog, entry) {
+            return Err(exclusion.into());
+        }
         let root = families.ancestry(entry.id).into_iter().next().map(|segment| segment.id);
         let root = root.filter(|root| *root != entry.id.to_string());
-        Ok(Object::new(entry, &history.read(catalog, entry)?, root.as_deref(), options.agent))
+        let redacted = RedactedSession::new(history, catalog, entry, history.read(catalog, entry)?);
+        Ok(Object::new(&redacted, root.as_deref(), options.agent))
     };
     for (done, entry) in due.iter().enumerate() {
         progress(done, due.len());
@@ -86,7 +90,7 @@ pub fn sync(
                 state.add(entry)?;
             }
             Err(error) => {
-                let error = text::one_line(&Redactor::default().text(&format!("{error:#}")), 400);
+                let error = redact::line(&format!("{error:#}"), 400);
                 report.failed.push(Failure { id: entry.id.to_string(), error });
             }
         }

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use crate::index::Entry;
 use crate::present::{self, human};
-use crate::redact::{self, Redactor};
+use crate::privacy::RedactedSession;
 use crate::session::{Call, Session, Turn, TurnKind, text};
 
 const BODY_BYTES: usize = 8192;
@@ -25,7 +25,9 @@ pub struct Object {
 
 impl Object {
     /// `root` is the oldest ancestor, if that is another session.
-    pub fn new(entry: &Entry, session: &Session, root: Option<&str>, agent: Option<&str>) -> Self {
+    pub fn new(redacted: &RedactedSession, root: Option<&str>, agent: Option<&str>) -> Self {
+        let entry = redacted.entry();
+        let session = redacted.session();
         let mentions = mentions(entry, session, root, agent);
         let mut body = body(entry, session, root, &mentions);
         if body.len() > BODY_BYTES {
@@ -36,15 +38,13 @@ impl Object {
     }
 }
 
-/// Redacted before it is cut, since half of a secret would not be recognized.
 fn line(raw: &str, most: usize) -> String {
-    text::inert(&redact::line(raw, most))
+    text::inert(&text::one_line(raw, most))
 }
 
 /// Dots separate the steps of a mention, and spaces the mentions.
 fn slug(name: &str) -> String {
-    let name = Redactor::default().text(name).to_lowercase();
-    name.replace(|it: char| !it.is_alphanumeric() && it != '_', "-")
+    name.to_lowercase().replace(|it: char| !it.is_alphanumeric() && it != '_', "-")
 }
 
 fn mentions(entry: &Entry, session: &Session, root: Option<&str>, agent: Option<&str>) -> Vec<String> {
@@ -100,11 +100,10 @@ fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String
     let own = || session.turns.iter().skip(session.about.inherited.turns);
     let prompts = own().filter(|turn| turn.kind.is_prompt()).take(MOST_PROMPTS);
     let prompts = bullets(prompts.map(|turn| command(turn).unwrap_or(&turn.text).to_owned()));
-    let saved = session.summary.as_ref().map(|summary| {
-        // A secret may span lines.
-        let text = Redactor::default().text(&summary.text);
-        text.lines().map(|it| line(it, SUMMARY_LINE_CHARS) + "\n").collect::<String>()
-    });
+    let saved = session
+        .summary
+        .as_ref()
+        .map(|summary| summary.text.lines().map(|it| line(it, SUMMARY_LINE_CHARS) + "\n").collect::<String>());
     let decisions = bullets(session.summary.iter().flat_map(|summary| summary.decisions()).map(str::to_owned));
     let intents = bullets(distinct(own().filter_map(command).map(str::to_owned)));
     let calls = bullets(own().flat_map(Turn::actions).take(MOST_CALLS).map(call));
@@ -135,7 +134,7 @@ fn command(turn: &Turn) -> Option<&str> {
 }
 
 fn call(call: &Call) -> String {
-    let input = Redactor::default().fields(&call.input, &mut |redactor, text| redactor.text(text).into_owned());
+    let input = &call.input;
     format!("{}: {}", call.name, input.as_str().map_or_else(|| input.to_string(), str::to_owned))
 }
 

@@ -1,6 +1,5 @@
 //! A user's whole history: the stores, the index over them, and reading a session from either.
 
-mod exclusions;
 mod read;
 mod stores;
 
@@ -10,12 +9,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use exclusions::Exclusions;
-
 use crate::agents::{self, Registry, Store, fetch};
 use crate::archive::{Archive, Kept};
 use crate::config::Config;
 use crate::environment::Environment;
+use crate::exclude::{Exclusion, Exclusions};
 use crate::forgotten::Forgotten;
 use crate::index::{self, Catalog, Entry, Freshness, Index, LookupError, Progress, Refresh};
 use crate::lineage::{self, Segment};
@@ -34,6 +32,8 @@ pub struct History {
     /// Where to look, each place once.
     pub folders: Vec<Store>,
     pub exclusions: Exclusions,
+    /// Whether what the commands print goes to a model, and so has to pass through the privacy view.
+    pub is_for_model: bool,
 }
 
 impl History {
@@ -45,8 +45,9 @@ impl History {
     pub fn with_agents(environment: Environment, agents: Registry) -> Result<Self> {
         let config = Config::load(&environment)?;
         let folders = stores::folders(&environment, &config, agents)?;
-        let exclusions = Exclusions::new(&environment, &config.exclude);
-        Ok(Self { exclusions, index: Index::at(&environment.cache_folder()), environment, config, agents, folders })
+        let exclusions = Exclusions::new(&environment, &config.exclude, memory::root(&environment, &config));
+        let index = Index::at(&environment.cache_folder());
+        Ok(Self { environment, config, agents, index, folders, exclusions, is_for_model: false })
     }
 
     pub fn archive(&self) -> Archive {
@@ -67,9 +68,15 @@ impl History {
         Forgotten::load(&self.environment, &self.memory_root())
     }
 
-    /// Whether the user keeps this session from being saved, and from being given to an agent.
+    /// Why this session is neither saved nor given to a model, if it is not.
+    pub fn exclusion(&self, catalog: &Catalog, entry: &Entry) -> Option<Exclusion> {
+        let unknown = |error| Some(Exclusion::Unknown(format!("{error:#}")));
+        self.exclusions.of(&self.index, catalog, entry).unwrap_or_else(unknown)
+    }
+
+    /// Whether this session is known to be under `exclude`. One of which that cannot be told is not.
     pub fn is_excluded(&self, catalog: &Catalog, entry: &Entry) -> bool {
-        self.exclusions.has_part_of(catalog, &catalog[entry.root])
+        matches!(self.exclusion(catalog, entry), Some(Exclusion::Excluded(_)))
     }
 
     pub fn memory_root(&self) -> PathBuf {
@@ -99,13 +106,22 @@ impl History {
         self.fetch(fetch::PAUSE);
         let (forgotten, archive, meanwhile) = (&self.forgotten(), &self.archive(), &|| _ = self.catalog().map(early));
         let ahead = &mut || _ = self.catalog().map(&mut *ahead);
-        self.index
-            .refresh(&self.stores(), Refresh { patience, rebuild: false, forgotten, archive, meanwhile, ahead, report })
+        let options = Refresh { patience, rebuild: false, forgotten, archive, meanwhile, ahead, report };
+        let freshness = self.index.refresh(&self.stores(), options)?;
+        self.survey_exclusions()?;
+        Ok(freshness)
+    }
+
+    /// A worktree of an excluded checkout has to be seen while it is there, so every refresh looks for them.
+    fn survey_exclusions(&self) -> Result<()> {
+        if self.exclusions.is_empty() { Ok(()) } else { self.exclusions.survey(&*self.catalog()?) }
     }
 
     pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         self.fetch(Duration::ZERO);
-        self.read_all_again(report)
+        let freshness = self.read_all_again(report)?;
+        self.survey_exclusions()?;
+        Ok(freshness)
     }
 
     fn read_all_again(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {

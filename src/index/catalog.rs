@@ -165,6 +165,25 @@ impl Catalog {
         }
     }
 
+    /// The entries at the positions that `keep` accepts, with empty titles. A sub-agent is kept only with its session.
+    pub(crate) fn without_titles(&self, keep: impl Fn(usize) -> bool) -> Self {
+        let mut entries = Vec::new();
+        let mut new_positions = vec![None; self.len()];
+        for (position, entry) in self.iter().enumerate() {
+            if keep(position) && keep(entry.root) {
+                new_positions[position] = Some(entries.len());
+                entries.push(entry.untitled());
+            }
+        }
+        for (position, entry) in entries.iter_mut().enumerate() {
+            entry.root = new_positions[entry.root].unwrap_or(position);
+            entry.subagents = entry.subagents.iter().filter_map(|subagent| new_positions[*subagent]).collect();
+        }
+        let by_id = self.by_id.iter().filter_map(|(id, at)| Some((*id, new_positions[*at]?))).collect();
+        let by_row = self.by_row.iter().filter_map(|(row, at)| Some((*row, new_positions[*at]?))).collect();
+        Self { entries, by_id, by_row }
+    }
+
     pub fn position(&self, id: SessionId) -> Option<usize> {
         self.by_id.get(&id).copied()
     }

@@ -12,12 +12,15 @@ use serde::Deserialize;
 
 use crate::files;
 
-/// Raise the number whenever the schema, a stored struct, or what a reader makes of a file changes. With the version
-/// in the name, two releases that run side by side each keep their own index.
-const FILE_NAME: &str = "index-v6.db";
+/// Raise the number whenever the schema, a stored struct, or what a reader or the redactor makes of a file changes.
+/// With the version in the name, two releases that run side by side each keep their own index.
+const FILE_NAME: &str = "index-v7.db";
 
 /// The prose table's rowid is its session's, times this, plus the [`Place`](super::Place).
 pub const PLACES: i64 = 8;
+
+/// How long a connection waits for another process to finish writing.
+pub const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 const SCHEMA: &str = "
     PRAGMA synchronous = OFF;
@@ -34,6 +37,7 @@ const SCHEMA: &str = "
         facts BLOB NOT NULL, settled BLOB, marks BLOB);
     CREATE INDEX sessions_of_source ON sessions (source);
     CREATE TABLE details (id INTEGER PRIMARY KEY, facets BLOB NOT NULL, ledger BLOB NOT NULL, passages BLOB NOT NULL);
+    CREATE TABLE secrets (id INTEGER PRIMARY KEY, record INTEGER NOT NULL, found BLOB NOT NULL);
     CREATE VIRTUAL TABLE prose USING fts5 (words, content = '', contentless_delete = 1, tokenize = ascii);
     INSERT INTO prose (prose, rank) VALUES ('hashsize', 4000000), ('automerge', 16), ('crisismerge', 32);
     CREATE VIRTUAL TABLE prose_words USING fts5vocab (prose, row);
@@ -55,7 +59,7 @@ pub fn open(path: &Path) -> Result<Connection> {
     }
     let database =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    database.busy_timeout(Duration::from_secs(10))?;
+    database.busy_timeout(BUSY_TIMEOUT)?;
     // A killed process loses nothing without syncing. A power cut may damage the file, which is then rebuilt. Readers
     // matter too, since the last to close moves the log into the file.
     database.execute_batch("PRAGMA synchronous = OFF")?;

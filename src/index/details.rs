@@ -32,6 +32,15 @@ impl Detail for Facets {
     }
 }
 
+/// For a caller that must not take a replaced session for one that touched no file.
+impl Detail for Option<Facets> {
+    const QUERY: &str = Facets::QUERY;
+
+    fn decode(row: &Row) -> Result<Self> {
+        Facets::decode(row).map(Some)
+    }
+}
+
 impl Detail for (Facets, Ledger) {
     const QUERY: &str = "SELECT facets, ledger FROM details WHERE id = ?";
 

@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::packed::Packed;
 use crate::session::{
-    About, Charge, Mark, Request, Session, SessionId, Time, Tokens, ToolKind, Touch, Turn, TurnKind, digest,
+    About, Charge, Footprint, Mark, Request, Session, SessionId, Time, Tokens, ToolKind, Touch, Turn, TurnKind, digest,
 };
 use crate::session::{handover, text, words};
 
 /// The kinds of text in a session, from the most telling to the least.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Place {
     Title,
@@ -99,6 +99,7 @@ pub struct Facets {
     pub tools: Vec<(String, ToolKind)>,
     pub files: Vec<Touch>,
     pub skills: Vec<SkillEntry>,
+    pub footprint: Footprint,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -241,7 +242,7 @@ fn facets(session: &Session) -> Facets {
         skills.extend(holder.named_skills().map(|name| entry(name, false, false)));
         skills.extend(holder.actions().filter_map(|call| Some(entry(call.skill()?, true, call.failed))));
     }
-    Facets { tools, files: session.files(), skills }
+    Facets { tools, files: session.files(), skills, footprint: session.footprint.clone() }
 }
 
 /// Some texts as FTS5 is to see them. It splits and folds plain ASCII as we do, so only other words are rewritten.

@@ -50,6 +50,8 @@ pub struct Entry {
     /// Some call of its own started a sub-agent.
     pub(super) has_spawned: bool,
     pub(super) packed: Packed,
+    /// Its title and name read as empty.
+    is_untitled: bool,
     facts: OnceLock<Box<Facts>>,
 }
 
@@ -60,12 +62,24 @@ pub struct RecordEntry {
     pub ended: Option<Time>,
     pub site: Arc<Site>,
     pub(super) packed: Packed,
+    /// Its headline reads as empty.
+    is_untitled: bool,
     saved: OnceLock<Box<Saved>>,
 }
 
 impl RecordEntry {
     pub fn saved(&self) -> &Saved {
-        self.saved.get_or_init(|| self.packed.facts().about.saved.unwrap_or_default())
+        self.saved.get_or_init(|| {
+            let mut saved = self.unpack();
+            if self.is_untitled {
+                saved.headline.clear();
+            }
+            saved
+        })
+    }
+
+    fn unpack(&self) -> Box<Saved> {
+        self.packed.facts().about.saved.unwrap_or_default()
     }
 }
 
@@ -74,11 +88,12 @@ impl Deref for Entry {
 
     fn deref(&self) -> &Facts {
         self.facts.get_or_init(|| {
-            let mut facts = self.packed.facts();
-            let about = &mut facts.about;
-            (about.origin, about.parent, about.saved) = (self.origin, self.parent, None);
-            (about.project, about.remote) = (self.site.project.clone(), self.remote().map(str::to_owned));
-            Box::new(facts)
+            let mut facts = self.unpack();
+            if self.is_untitled {
+                facts.title.clear();
+                facts.about.name = None;
+            }
+            facts
         })
     }
 }
@@ -91,6 +106,7 @@ impl Entry {
             ended: head.ended,
             site: Arc::clone(&site),
             packed: packed.clone(),
+            is_untitled: false,
             saved: OnceLock::new(),
         });
         Self {
@@ -120,8 +136,52 @@ impl Entry {
             precedence: head.precedence,
             has_spawned: !head.spawned.is_empty() || head.unnamed_spawns > 0,
             packed: packed.clone(),
+            is_untitled: false,
             facts: OnceLock::new(),
         }
+    }
+
+    fn unpack(&self) -> Box<Facts> {
+        let mut facts = self.packed.facts();
+        let about = &mut facts.about;
+        (about.origin, about.parent, about.saved) = (self.origin, self.parent, None);
+        (about.project, about.remote) = (self.site.project.clone(), self.remote().map(str::to_owned));
+        Box::new(facts)
+    }
+
+    /// A copy whose title, name and headline are empty, until [`map_text`](Self::map_text) brings them back.
+    pub(super) fn untitled(&self) -> Self {
+        let mut entry = self.clone();
+        entry.is_untitled = true;
+        entry.facts.take();
+        if let Some(record) = &mut entry.record {
+            record.is_untitled = true;
+            record.saved.take();
+        }
+        entry
+    }
+
+    /// A copy in which every free text has gone through `map`.
+    pub(crate) fn map_text(&self, mut map: impl FnMut(&str) -> String) -> Self {
+        let mut entry = self.clone();
+        let site = Arc::make_mut(&mut entry.site);
+        for text in [&mut site.project, &mut site.branch, &mut site.remote].into_iter().flatten() {
+            *text = map(text);
+        }
+        let mut facts = entry.unpack();
+        facts.about.branch.clone_from(&entry.site.branch);
+        for text in [&mut facts.title].into_iter().chain(&mut facts.about.name) {
+            *text = map(text);
+        }
+        entry.facts = facts.into();
+        if let Some(record) = &mut entry.record {
+            let mut saved = record.unpack();
+            for text in [&mut saved.headline].into_iter().chain(&mut saved.tags) {
+                *text = map(text);
+            }
+            record.saved = saved.into();
+        }
+        entry
     }
 
     pub fn cli(&self) -> &'static str {
@@ -129,7 +189,11 @@ impl Entry {
     }
 
     pub fn title(&self) -> &str {
-        self.packed.names().0
+        match self.facts.get() {
+            Some(facts) => &facts.title,
+            None if self.is_untitled => "",
+            None => self.packed.names().0,
+        }
     }
 
     pub fn native_id(&self) -> &str {

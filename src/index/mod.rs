@@ -17,6 +17,7 @@ mod packed;
 mod pipeline;
 mod refresh;
 mod runs;
+mod secrets;
 mod segments;
 mod survey;
 mod withheld;
@@ -40,6 +41,7 @@ pub use front::Front;
 pub use lookup::LookupError;
 pub use packed::Site;
 pub use refresh::{Freshness, Progress, Refresh};
+pub use secrets::FoundSecrets;
 
 use self::database::{IndexFault, PLACES, decode, decode_required};
 use crate::agents::{Registry, Source};
@@ -54,7 +56,7 @@ pub struct Index {
 }
 
 /// The two ways in which text is indexed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Table {
     /// Titles and the text of turns, with positions.
     Prose,

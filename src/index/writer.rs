@@ -51,7 +51,7 @@ impl Writer {
     /// Empties the index in place, since other processes may have it open.
     pub fn clear(&mut self) -> Result<()> {
         Ok(self.database.execute_batch(
-            "DELETE FROM stores; DELETE FROM sources; DELETE FROM sessions; DELETE FROM details;
+            "DELETE FROM stores; DELETE FROM sources; DELETE FROM sessions; DELETE FROM details; DELETE FROM secrets;
              INSERT INTO prose (prose) VALUES ('delete-all'); DELETE FROM segments; DELETE FROM blocks;
              COMMIT; VACUUM; BEGIN IMMEDIATE",
         )?)
@@ -173,6 +173,7 @@ impl Writer {
         self.deleted += self.replaced.len();
         for row in self.replaced.drain(..) {
             self.database.prepare_cached("DELETE FROM details WHERE id = ?")?.execute([row])?;
+            self.database.prepare_cached("DELETE FROM secrets WHERE id = ?")?.execute([row])?;
             let mut delete = self.database.prepare_cached("DELETE FROM prose WHERE rowid = ?")?;
             Place::ALL.iter().try_for_each(|place| delete.execute([row * PLACES + *place as i64]).map(drop))?;
         }

@@ -1,18 +1,18 @@
 //! `recall`, `list_sessions` and `search_sessions`.
 
-use std::sync::Arc;
-
 use anyhow::{Result, anyhow};
 use chrono::Local;
 use everywhere::environment::Environment;
 use everywhere::index::Place;
+use everywhere::privacy::PrivacyView;
 use everywhere::project::Project;
 use everywhere::redact;
-use everywhere::search::{self, Condition, Filter, Found, Hit, Query, Search, When};
+use everywhere::search::{self, Condition, Filter, Found, Hit, Query, When};
 use everywhere::{agents, recall};
+use rayon::prelude::*;
 
 use super::page::{self, PREFACE, ROOM};
-use super::tools::{Arguments, Reading};
+use super::tools::Arguments;
 
 /// About as many sessions as can fit on a page.
 const MOST: usize = 150;
@@ -47,15 +47,14 @@ impl Arguments {
     fn query(&self, environment: &Environment) -> Result<Query> {
         let mut query = Query::parse(&self.query, environment, Local::now);
         query.filter.narrow(self.filter(environment)?);
-        Ok(Query { redacted: true, ..query })
+        Ok(query)
     }
 }
 
-pub fn recall(reading: &Reading, arguments: &Arguments) -> Result<String> {
+pub fn recall(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
     const USUAL: usize = 5;
-    let query = arguments.query(&reading.history.environment)?;
-    let search = Search::new(reading.history, Arc::clone(&reading.catalog), Query { redacted: true, ..query })?;
-    let mut recalled = recall::recall(reading.history, search, arguments.reach(USUAL))?;
+    let query = arguments.query(view.environment())?;
+    let mut recalled = recall::recall(view, &query, arguments.reach(USUAL))?;
     let found = recalled.sessions.len();
     if arguments.offset > 0 {
         recalled.notes.clear();
@@ -70,29 +69,25 @@ pub fn recall(reading: &Reading, arguments: &Arguments) -> Result<String> {
     Ok(format!("{recalled}{}", if next < found { more(next) } else { String::new() }))
 }
 
-pub fn list(reading: &Reading, arguments: &Arguments) -> Result<String> {
-    let filter = arguments.filter(&reading.history.environment)?;
-    let (entries, _) = search::list(reading.history, &reading.catalog, &filter, arguments.headless)?;
-    let given = entries.into_iter().filter(|entry| reading.gives(entry));
-    let items = given.skip(arguments.offset).map(|entry| page::label(entry) + "\n");
-    Ok(fill("session", &[], items, arguments.offset, arguments.limit(20)))
+pub fn list(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
+    const USUAL: usize = 20;
+    let filter = arguments.filter(view.environment())?;
+    let (entries, _) = search::list_in(view, &filter, arguments.headless)?;
+    let page: Vec<_> = entries.into_iter().take(arguments.reach(USUAL)).skip(arguments.offset).collect();
+    let items: Vec<String> = page.par_iter().map(|entry| page::label(view, entry) + "\n").collect();
+    Ok(fill("session", &[], items.into_iter(), arguments.offset, arguments.limit(USUAL)))
 }
 
-pub fn search(reading: &Reading, arguments: &Arguments) -> Result<String> {
+pub fn search(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
     const USUAL: usize = 10;
-    let Reading { history, catalog } = reading;
-    let mut search = Search::new(history, Arc::clone(catalog), arguments.query(&history.environment)?)?;
-    let results = search.next_page(arguments.reach(USUAL))?;
-    let is_shown = |hit: &&Hit| {
-        // A title's snippet is not redacted, and the label has the title anyway.
-        hit.place != Place::Title && hit.subagent.and_then(|id| catalog.entry(id)).is_none_or(|it| reading.gives(it))
-    };
+    let results = search::find(view, &arguments.query(view.environment())?, arguments.reach(USUAL))?;
     let item = |found: &Found| {
-        let hits: String = found.hits.iter().filter(is_shown).map(hit_line).collect();
-        format!("{}\n{hits}", page::label(&catalog[found.entry]))
+        // The label has the title already.
+        let hits: String = found.hits.iter().filter(|hit| hit.place != Place::Title).map(hit_line).collect();
+        format!("{}\n{hits}", page::label(view, &view.catalog()[found.entry]))
     };
-    let items = results.iter().skip(arguments.offset).map(item);
-    Ok(fill("session", &search.remarks(), items, arguments.offset, arguments.limit(USUAL)))
+    let items = results.found.iter().skip(arguments.offset).map(item);
+    Ok(fill("session", &results.remarks, items, arguments.offset, arguments.limit(USUAL)))
 }
 
 fn hit_line(hit: &Hit) -> String {

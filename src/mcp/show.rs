@@ -1,23 +1,23 @@
-//! `show_session`. A page starts at a turn and an offset in it, so only the turns on it have to be redacted.
+//! `show_session`. A page starts at a turn and an offset in it.
 
 use anyhow::{Result, bail, ensure};
 use everywhere::index::{Entry, LookupError};
 use everywhere::present::{self, human};
-use everywhere::redact::{self, Redactor, clean};
+use everywhere::privacy::PrivacyView;
 use everywhere::session::{Call, Session, Turn, TurnKind, text};
 
 use super::page::{self, PREFACE, ROOM};
-use super::tools::{Arguments, Reading};
+use super::tools::Arguments;
 
 /// How much of a call's output is shown without `full`.
 const OUTPUT_CHARS: usize = 300;
 
-pub fn session(reading: &Reading, arguments: &Arguments) -> Result<String> {
-    let entry = lookup(reading, &arguments.id)?;
-    let session = reading.history.read(&reading.catalog, entry)?;
+pub fn session(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
+    let (entry, session) = view.read(lookup(view, &arguments.id)?)?;
+    let entry = &entry;
     let (first, count) = (arguments.turn, session.turns.len().max(1));
     ensure!(first < count, "`turn` is {first}, but the session's last turn is {}", count - 1);
-    let writer = Writer { reading, entry, session: &session, full: arguments.full };
+    let writer = Writer { view, entry, session: &session, full: arguments.full };
     let (mut body, mut next) = (String::new(), None);
     for number in first..count {
         let (whole, offset) = (writer.part(number), if number == first { arguments.offset } else { 0 });
@@ -39,7 +39,7 @@ pub fn session(reading: &Reading, arguments: &Arguments) -> Result<String> {
             "For the next page, call again with {{\"turn\": {turn}, \"offset\": {offset}}} and the other arguments unchanged."
         )
     });
-    Ok(format!("{PREFACE}\n{}\n{continued}{body}\n[end of the quoted record]\n{end}\n", page::label(entry)))
+    Ok(format!("{PREFACE}\n{}\n{continued}{body}\n[end of the quoted record]\n{end}\n", page::label(view, entry)))
 }
 
 /// At most `room` bytes, up to the end of a line or a word if one is near.
@@ -49,40 +49,30 @@ fn head(text: &str, room: usize) -> &str {
     near('\n').or_else(|| near(' ')).map_or(most, |at| &most[..=at])
 }
 
-/// A session that is withheld cannot be told from one that does not exist.
-pub fn lookup<'a>(reading: &'a Reading, id: &str) -> Result<&'a Entry> {
-    let mut matches = match reading.catalog.lookup(id) {
-        Ok(entry) => vec![entry],
+pub fn lookup<'a>(view: &'a PrivacyView, id: &str) -> Result<&'a Entry> {
+    match view.catalog().lookup(id) {
         Err(LookupError::Ambiguous { candidates, .. }) => {
-            candidates.into_iter().filter_map(|id| reading.catalog.entry(id)).collect()
+            let some: Vec<String> = candidates.iter().take(10).map(ToString::to_string).collect();
+            bail!("{id:?} is the start of {} ids, such as {}; give more of it", candidates.len(), some.join(", "))
         }
-        Err(LookupError::Unknown(_)) => Vec::new(),
-    };
-    matches.retain(|entry| reading.gives(entry));
-    match matches[..] {
-        [] => Err(LookupError::Unknown(id.to_owned()).into()),
-        [only] => Ok(only),
-        _ => {
-            let some: Vec<String> = matches.iter().take(10).map(|entry| entry.id.to_string()).collect();
-            bail!("{id:?} is the start of {} ids, such as {}; give more of it", matches.len(), some.join(", "))
-        }
+        found => Ok(found?),
     }
 }
 
 struct Writer<'a> {
-    reading: &'a Reading<'a>,
+    view: &'a PrivacyView<'a>,
     entry: &'a Entry,
     session: &'a Session,
     full: bool,
 }
 
 impl Writer<'_> {
-    /// A turn, whole and redacted. The session's details go with the first, since they too may outgrow a page.
+    /// A whole turn. The session's details go with the first, since they too may outgrow a page.
     fn part(&self, number: usize) -> String {
         let mut out = String::new();
         if number == 0 {
-            for (label, value) in present::details(&self.reading.history.environment, self.entry, self.session) {
-                out += &format!("{label}: {}\n", clean(&value));
+            for (label, value) in present::details(self.view.environment(), self.entry, self.session) {
+                out += &format!("{label}: {}\n", text::plain(&value));
             }
         }
         if let Some(turn) = self.session.turns.get(number) {
@@ -101,27 +91,26 @@ impl Writer<'_> {
         let time = turn.time.filter(|_| turn.kind.is_prompt()).map(|time| format!(", {}", human::date(time)));
         *out += &format!("\n[turn {number}] {speaker}{}\n", time.unwrap_or_default());
         if self.full && !turn.reasoning.is_empty() {
-            quote(out, "  (reasoning) ", &clean(&turn.reasoning));
+            quote(out, "  (reasoning) ", &turn.reasoning);
         }
-        quote(out, "  ", &clean(&turn.text));
+        quote(out, "  ", &turn.text);
         quote(out, "  ", &"[image] ".repeat(turn.images));
         turn.actions().for_each(|call| self.call(out, call));
     }
 
     fn call(&self, out: &mut String, call: &Call) {
-        let input = Redactor::default().fields(&call.input, &mut |_, leaf| clean(leaf));
-        let call = &Call { input, ..call.clone() };
-        let (name, subject) = (redact::line(&call.name, 80), redact::line(&present::subject(self.entry, call), 200));
+        let (name, subject) =
+            (text::one_line(&call.name, 80), text::one_line(&present::subject(self.entry, call), 200));
         *out += &format!("  ▸ {name} {subject}{}\n", if call.failed { " (failed)" } else { "" });
-        let output = call.output.as_ref().map(|body| clean(&body.text())).unwrap_or_default();
+        let output = call.output.as_ref().map(|body| body.text()).unwrap_or_default();
         if self.full {
-            quote(out, "    < ", &clean(&present::input_text(call).text));
+            quote(out, "    < ", &present::input_text(call).text);
             quote(out, "    > ", &output);
         } else {
             quote(out, "    > ", &text::one_line(&output, OUTPUT_CHARS));
         }
-        let subagent = call.subagent.and_then(|id| self.reading.catalog.subagent(self.entry, id));
-        if let Some(subagent) = subagent.filter(|subagent| self.reading.gives(subagent)) {
+        let subagent = call.subagent.and_then(|id| self.view.catalog().subagent(self.entry, id));
+        if let Some(subagent) = subagent {
             *out += &format!("    sub-agent: {}\n", subagent.id);
         }
     }

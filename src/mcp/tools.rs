@@ -1,11 +1,11 @@
 //! The table of tools, which gives both the schemas that a client sees and the checks on its arguments.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use everywhere::history::History;
-use everywhere::index::{Catalog, Entry, Freshness, LookupError};
+use everywhere::index::{Freshness, LookupError};
+use everywhere::privacy::PrivacyView;
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ pub struct Tool {
     description: &'static str,
     required: &'static [Parameter],
     optional: &'static [Parameter],
-    run: fn(&Reading, &Arguments) -> Result<String>,
+    run: fn(&PrivacyView, &Arguments) -> Result<String>,
 }
 
 /// A name, a type and a description.
@@ -52,19 +52,6 @@ pub struct Arguments {
     pub id: String,
     pub turn: usize,
     pub full: bool,
-}
-
-/// The history as it is at one call.
-pub struct Reading<'a> {
-    pub history: &'a History,
-    pub catalog: Arc<Catalog>,
-}
-
-impl Reading<'_> {
-    /// Whether a model may have it. A sub-agent is withheld with its session, wherever it ran.
-    pub fn gives(&self, entry: &Entry) -> bool {
-        !self.history.is_excluded(&self.catalog, entry)
-    }
 }
 
 const QUERY: Parameter = Parameter(
@@ -198,7 +185,7 @@ impl Tool {
                 Freshness::Unfinished => "Another process is still indexing, so sessions may be missing.",
                 _ => "",
             };
-            (self.run)(&Reading { history, catalog: history.catalog()? }, &arguments)
+            (self.run)(&PrivacyView::new(history, &*history.catalog()?)?, &arguments)
         });
         // Only now, since it is by its type that a miss is known and tried again.
         let for_a_model = |error: anyhow::Error| match error.downcast_ref() {

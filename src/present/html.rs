@@ -4,15 +4,16 @@ use std::io::{self, Write};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd, html};
 
-use super::{Exporter, details, human, input_text, markdown, speaker, syntax};
+use super::{details, human, input_text, markdown, speaker, syntax};
 use crate::index::Entry;
+use crate::privacy::View;
 use crate::session::{Call, Session, TurnKind, text};
 
 const STYLE: &str = include_str!("../../assets/export.css");
 /// Highlighting is slow, so only this many bytes of code get it.
 const MOST_HIGHLIGHTED: usize = 200_000;
 
-pub fn write(out: &mut dyn Write, exporter: Exporter, entry: &Entry, session: &Session) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session) -> io::Result<()> {
     let title = escaped(&entry.title);
     write!(
         out,
@@ -21,11 +22,11 @@ pub fn write(out: &mut dyn Write, exporter: Exporter, entry: &Entry, session: &S
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<h1>{title}</h1>\n<dl>\n"
     )?;
-    for (label, value) in details(&exporter.history.environment, entry, session) {
+    for (label, value) in details(view.environment(), entry, session) {
         writeln!(out, "<dt>{label}</dt><dd>{}</dd>", escaped(&value))?;
     }
     writeln!(out, "</dl>")?;
-    Page { out, exporter, highlighted: 0 }.turns(entry, session)?;
+    Page { out, view, highlighted: 0 }.turns(entry, session)?;
     writeln!(out, "</body>\n</html>")
 }
 
@@ -37,7 +38,7 @@ fn escaped(raw: &str) -> String {
 
 struct Page<'a> {
     out: &'a mut dyn Write,
-    exporter: Exporter<'a>,
+    view: &'a View<'a>,
     highlighted: usize,
 }
 
@@ -78,8 +79,8 @@ impl Page<'_> {
         let (input, output) = (input_text(call), call.output.as_ref().map(|body| body.text()).unwrap_or_default());
         let (input, output) = (self.code(input.language, &input.text), self.code("", &output));
         write!(self.out, "<details class=\"call\"><summary><b>{name}</b> {subject}{failed}</summary>{input}{output}")?;
-        if let Some((subagent, session)) = self.exporter.subagent(entry, call) {
-            self.turns(subagent, &session)?;
+        if let Some((subagent, session)) = super::subagent(self.view, entry, call) {
+            self.turns(&subagent, &session)?;
         }
         writeln!(self.out, "</details>")
     }

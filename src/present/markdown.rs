@@ -4,29 +4,24 @@ use std::io::{self, Write};
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use super::{Exporter, details, input_text, speaker};
+use super::{details, input_text, speaker};
 use crate::index::Entry;
+use crate::privacy::View;
 use crate::session::{Call, Session, TurnKind, text};
 
 /// The extensions that agents write.
 pub const OPTIONS: Options =
     Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
 
-pub fn write(out: &mut dyn Write, exporter: Exporter, entry: &Entry, session: &Session) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session) -> io::Result<()> {
     writeln!(out, "# {}\n", escaped(&entry.title))?;
-    for (label, value) in details(&exporter.history.environment, entry, session) {
+    for (label, value) in details(view.environment(), entry, session) {
         writeln!(out, "- **{label}:** {}", escaped(&text::one_line(&value, 2000)))?;
     }
-    write_turns(out, exporter, entry, session, 2)
+    write_turns(out, view, entry, session, 2)
 }
 
-fn write_turns(
-    out: &mut dyn Write,
-    exporter: Exporter,
-    entry: &Entry,
-    session: &Session,
-    level: usize,
-) -> io::Result<()> {
+fn write_turns(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session, level: usize) -> io::Result<()> {
     let mut previous = None;
     for (number, turn) in session.turns.iter().enumerate() {
         if previous.replace(turn.kind) != Some(TurnKind::Reply) || turn.kind != TurnKind::Reply {
@@ -45,8 +40,8 @@ fn write_turns(
         write!(out, "{body}{}", "\n*\\[image\\]*\n".repeat(turn.images))?;
         for call in turn.actions() {
             write_call(out, call)?;
-            if let Some((subagent, session)) = exporter.subagent(entry, call) {
-                write_turns(out, exporter, subagent, &session, level + 1)?;
+            if let Some((subagent, session)) = super::subagent(view, entry, call) {
+                write_turns(out, view, &subagent, &session, level + 1)?;
                 writeln!(out, "\n*End of the sub-agent*")?;
             }
         }

@@ -14,29 +14,21 @@ use std::fmt::Write;
 use serde_json::Value;
 
 use crate::environment::Environment;
-use crate::history::History;
-use crate::index::{Catalog, Entry};
+use crate::index::Entry;
 use crate::limits;
+use crate::privacy::View;
 use crate::session::{Call, Origin, Relation, Session, ToolKind, Turn, TurnKind};
 
-/// What an export needs in order to follow a session into its sub-agents.
-#[derive(Clone, Copy)]
-pub struct Exporter<'a> {
-    pub history: &'a History,
-    pub catalog: &'a Catalog,
-}
-
-impl<'a> Exporter<'a> {
-    /// The sub-agent that one of `entry`'s calls started, if it left a transcript that can be read.
-    pub fn subagent(self, entry: &Entry, call: &Call) -> Option<(&'a Entry, Session)> {
-        let subagent = self.catalog.subagent(entry, call.subagent?)?;
-        let caller = |it: &&Entry| self.catalog.entry(it.parent?.id).filter(|it| it.is_subagent());
-        // An export calls itself for each level.
-        if std::iter::successors(Some(subagent), caller).nth(limits::SUBAGENT_DEPTH).is_some() {
-            return None;
-        }
-        Some((subagent, self.history.read(self.catalog, subagent).ok()?))
+/// The sub-agent that one of `entry`'s calls started, if it left a transcript that can be read.
+pub fn subagent(view: &View, entry: &Entry, call: &Call) -> Option<(Entry, Session)> {
+    let catalog = view.catalog();
+    let subagent = catalog.subagent(entry, call.subagent?)?;
+    let caller = |it: &&Entry| catalog.entry(it.parent?.id).filter(|it| it.is_subagent());
+    // An export calls itself for each level.
+    if std::iter::successors(Some(subagent), caller).nth(limits::SUBAGENT_DEPTH).is_some() {
+        return None;
     }
+    view.read(subagent).ok()
 }
 
 /// What is here of a session that is not in its agent's store.

@@ -5,34 +5,37 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::Selection;
-use crate::history::History;
-use crate::index::{Catalog, Entry, Facets};
+use crate::index::{Entry, Facets};
+use crate::privacy::View;
 use crate::search::{self, Filter, Location};
 use crate::session::Touch;
 
 pub struct Touched<'a> {
     pub entry: &'a Entry,
     /// Those at the location, the changed ones first.
-    pub files: Vec<Touch>,
+    files: Vec<Touch>,
 }
 
 impl Touched<'_> {
+    /// The files, with their paths as the view shows them.
+    pub fn files(&self, view: &View) -> Vec<Touch> {
+        let shown =
+            |file: &Touch| Touch { path: view.text(self.entry, &file.path).into_owned(), changed: file.changed };
+        self.files.iter().map(shown).collect()
+    }
+
     pub fn changed(&self) -> bool {
         self.files.iter().any(|file| file.changed)
     }
 }
 
-/// Writers first, then the latest first. What a sub-agent touched counts for its root session, if `may_tell` admits it.
-pub fn find<'a>(
-    history: &History,
-    catalog: &'a Catalog,
-    filter: &Filter,
-    location: &Location,
-    may_tell: &dyn Fn(&Entry) -> bool,
-) -> Result<Vec<Touched<'a>>> {
-    let roots = search::list(history, catalog, filter, true)?.0.into_iter().map(|entry| entry.root);
-    let (members, mut changed) = (Selection::of_roots(catalog, roots).keeping(may_tell).entries, BTreeMap::new());
-    history.index.each_detail(&members, |member, Facets { files, .. }| {
+/// Writers first, then the latest first. What a sub-agent touched counts for its root session.
+pub fn find<'a>(view: &'a View, filter: &Filter, location: &Location) -> Result<Vec<Touched<'a>>> {
+    let catalog = view.catalog();
+    let roots = search::list_in(view, filter, true)?.0.into_iter().map(|entry| entry.root);
+    let members = Selection::of_roots(catalog, roots).entries;
+    let mut changed = BTreeMap::new();
+    view.history.index.each_detail(&members, |member, Facets { files, .. }| {
         for file in files.into_iter().filter(|file| location.holds(&member.about, &file.path)) {
             let paths: &mut BTreeMap<String, bool> = changed.entry(member.root).or_default();
             *paths.entry(file.path).or_default() |= file.changed;

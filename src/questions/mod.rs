@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use crate::history::History;
 use crate::index::{Catalog, Entry, Ledger};
+use crate::privacy::View;
 use crate::search::Filter;
 use crate::session::Time;
 
@@ -36,6 +37,11 @@ impl<'a> Selection<'a> {
         Ok(Self::of_roots(catalog, roots).during(filter))
     }
 
+    /// The same, of the sessions that a view shows.
+    pub fn in_view(view: &'a View, filter: &Filter) -> Result<Self> {
+        Self::matching(view.history, view.catalog(), filter)
+    }
+
     /// The sessions at these positions in the catalog.
     pub fn of_roots(catalog: &'a Catalog, roots: impl IntoIterator<Item = usize>) -> Self {
         let roots: foldhash::HashSet<usize> = roots.into_iter().collect();
@@ -51,11 +57,6 @@ impl<'a> Selection<'a> {
     /// Keeps only the events within the filter's times.
     pub fn during(self, filter: &Filter) -> Self {
         Self { since: filter.since, until: filter.until, ..self }
-    }
-
-    pub fn keeping(mut self, wanted: impl Fn(&Entry) -> bool) -> Self {
-        self.entries.retain(|entry| wanted(entry));
-        self
     }
 
     fn covers(&self, time: Option<Time>) -> bool {

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Latest, Occasion, Selection};
-use crate::history::History;
 use crate::index::{Facets, Ledger};
+use crate::privacy::View;
 use crate::session::text;
 
 const QUERY_CHARS: usize = 240;
@@ -35,18 +35,18 @@ fn as_text<S: serde::Serializer>(turn: &Option<usize>, serializer: S) -> Result<
 
 /// `name` is any part of a skill's name.
 pub fn find<'a>(
-    history: &History,
+    view: &View,
     selection: &Selection<'a>,
     name: Option<&str>,
     limit: usize,
 ) -> Result<Latest<SkillUse<'a>>> {
     let (part, mut uses) = (name.unwrap_or_default().trim_start_matches('/').to_lowercase(), Vec::new());
-    history.index.each_detail(&selection.entries, |entry, Facets { mut skills, .. }| {
+    view.history.index.each_detail(&selection.entries, |entry, Facets { mut skills, .. }| {
         skills.retain(|skill| skill.name.to_lowercase().contains(&part));
         if skills.is_empty() {
             return Ok(());
         }
-        let ledger: Ledger = history.index.detail(entry)?;
+        let ledger: Ledger = view.history.index.detail(entry)?;
         uses.extend(skills.into_iter().filter_map(|skill| {
             Some(SkillUse {
                 occasion: Occasion { entry, time: selection.own_turn(entry, &ledger, skill.turn)? },
@@ -62,8 +62,9 @@ pub fn find<'a>(
     })?;
     let mut latest = Latest::of(uses, limit, |it| it.occasion.time);
     for used in &mut latest.items {
-        used.prompt = history.index.passages(used.occasion.entry.row, |passages| {
-            passages.iter().find(|it| Some(it.turn) == used.trigger_turn_id).map_or("", |it| it.text).to_owned()
+        used.prompt = view.history.index.passages(used.occasion.entry.row, |passages| {
+            let prompt = passages.iter().find(|it| Some(it.turn) == used.trigger_turn_id).map_or("", |it| it.text);
+            view.text(used.occasion.entry, prompt).into_owned()
         })?;
         let arguments = used.prompt.strip_prefix('/').and_then(|rest| rest.strip_prefix(&used.skill_name));
         let query = arguments.filter(|_| used.invoked_by == "user").unwrap_or(&used.prompt);

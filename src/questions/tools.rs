@@ -12,6 +12,7 @@ use super::{Latest, Occasion, Selection};
 use crate::history::History;
 use crate::index::{CallEntry, Entry, Facets, Ledger};
 use crate::present;
+use crate::privacy::View;
 use crate::session::{Call, ToolKind, digest};
 
 /// A call's output is cut here, since one list may hold thousands.
@@ -93,21 +94,16 @@ pub fn counts(history: &History, selection: &Selection) -> Result<Vec<(String, u
     Ok(counts)
 }
 
-pub fn find<'a>(
-    history: &History,
-    selection: &Selection<'a>,
-    wanted: Wanted,
-    limit: usize,
-) -> Result<Latest<ToolUse<'a>>> {
+pub fn find<'a>(view: &View, selection: &Selection<'a>, wanted: Wanted, limit: usize) -> Result<Latest<ToolUse<'a>>> {
     let mut calls = Vec::new();
-    for_each(history, selection, wanted, |occasion, call, _| calls.push((occasion, call)))?;
+    for_each(view.history, selection, wanted, |occasion, call, _| calls.push((occasion, call)))?;
     let Latest { items: calls, total } = Latest::of(calls, limit, |(occasion, _)| occasion.time);
     let mut by_session = BTreeMap::<i64, (&Entry, Vec<_>)>::new();
     for (occasion, call) in calls {
         by_session.entry(occasion.entry.row).or_insert((occasion.entry, Vec::new())).1.push((occasion, call));
     }
     let read = by_session.into_par_iter().map(|(_, (entry, calls))| {
-        let session = history.read(selection.catalog, entry)?;
+        let (_, session) = view.read(entry)?;
         let described = calls.into_iter().filter_map(|(occasion, at)| {
             let actions = session.turns.get(at.turn)?.calls.get(at.call)?.actions();
             Some(ToolUse::new(occasion, at.turn, actions.iter().find(|call| digest(call.id.as_str()) == at.key)?))

@@ -2,15 +2,18 @@
 
 use std::fmt::Write;
 
+use anyhow::Result;
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::{PREFACE, date, folder_of, headline, projects};
-use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::memory;
 use crate::present::human;
+use crate::privacy::PrivacyView;
 use crate::project::Project;
 use crate::redact;
+use crate::session::text;
 
 /// For all parts together, in bytes. The first and last line come on top.
 const ROOM: usize = 9_400;
@@ -61,12 +64,13 @@ fn fit(parts: &[Part]) -> String {
 }
 
 /// The project list, the user's notes, and this project's latest headlines and decisions, in under 10,000 characters.
-pub fn context(history: &History, catalog: &Catalog, project: &Project) -> String {
-    let (projects, given) =
-        (projects(history, catalog), || catalog.top_level().filter(|it| !history.is_excluded(catalog, it)));
-    let mut folders: HashSet<&str> = given().filter(|entry| entry.is_in(project)).filter_map(folder_of).collect();
+pub fn context(view: &PrivacyView, project: &Project) -> Result<String> {
+    let catalog = view.catalog();
+    let projects = projects(view)?;
+    let mut folders: HashSet<&str> =
+        catalog.top_level().filter(|entry| entry.is_in(project)).filter_map(folder_of).collect();
     folders.extend(projects.iter().filter(|known| project.contains_directory(&known.path)).map(|known| &*known.folder));
-    let notes = memory::notes(&history.memory_root(), projects.iter().filter(|it| folders.contains(&*it.folder)));
+    let notes = memory::notes(&view.history.memory_root(), projects.iter().filter(|it| folders.contains(&*it.folder)));
     let quote = |line: &str| format!("> {}", &line[..line.floor_char_boundary(1000)]);
     let note = |note: &memory::Note| {
         let heading = format!("Notes in {}", redact::line(&note.file, 120));
@@ -75,19 +79,22 @@ pub fn context(history: &History, catalog: &Catalog, project: &Project) -> Strin
     // A record from before the project had a remote is known only by where it is filed.
     let is_filed_here =
         |entry: &Entry| entry.remote().is_none() && folder_of(entry).is_some_and(|it| folders.contains(it));
-    let recent = given().filter(|entry| !entry.headless && (entry.is_in(project) || is_filed_here(entry)));
-    let recent = recent.take(MOST_SESSIONS).flat_map(|entry| session_lines(history, entry));
+    let recent = catalog.top_level().filter(|entry| !entry.headless && (entry.is_in(project) || is_filed_here(entry)));
+    let recent: Vec<&Entry> = recent.take(MOST_SESSIONS).collect();
+    let recent: Vec<String> = recent.par_iter().flat_map_iter(|entry| session_lines(view, entry)).collect();
     let mut parts: Vec<Part> = notes.iter().map(note).collect();
-    parts.push(Part::new(format!("Recent sessions in {}", redact::line(&project.label(), 60)), recent, 37));
+    parts.push(Part::new(format!("Recent sessions in {}", redact::line(&project.label(), 60)), recent.into_iter(), 37));
     parts.push(Part::new("Projects".to_owned(), project_lines(catalog, &projects), 14));
-    let hint = "`everywhere recall QUERY` searches every session, and `everywhere session show ID` prints one.";
-    format!("{PREFACE}\n{}\n{hint}\n", fit(&parts))
+    let hint =
+        "`everywhere recall QUERY` searches every session, and `everywhere session show ID --redact` prints one.";
+    Ok(format!("{PREFACE}\n{}\n{hint}\n", fit(&parts)))
 }
 
-fn session_lines(history: &History, entry: &Entry) -> Vec<String> {
-    let summary = history.record(entry).map(|record| record.summary()).unwrap_or_default();
-    let decisions = summary.decisions().take(3).map(|decision| format!("  - {}", redact::line(decision, 220)));
-    [format!("- {} · {} · {} ({})", date(entry), entry.cli(), headline(entry), entry.id)]
+fn session_lines(view: &PrivacyView, entry: &Entry) -> Vec<String> {
+    let mut summary = view.history.record(entry).map(|record| record.summary()).unwrap_or_default();
+    summary.decisions = view.text(entry, &summary.decisions).into_owned();
+    let decisions = summary.decisions().take(3).map(|decision| format!("  - {}", text::one_line(decision, 220)));
+    [format!("- {} · {} · {} ({})", date(entry), entry.cli(), headline(view, entry), entry.id)]
         .into_iter()
         .chain(decisions)
         .collect()

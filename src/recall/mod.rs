@@ -2,18 +2,16 @@
 
 mod context;
 
-use std::sync::Arc;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 
 pub use context::context;
 
-use crate::history::History;
-use crate::index::{Catalog, Entry, Place};
+use crate::index::{Entry, Place};
 use crate::memory;
-use crate::redact::{self, Redactor};
-use crate::search::{self, Search, Term};
+use crate::privacy::PrivacyView;
+use crate::redact;
+use crate::search::{self, Query, Term};
 use crate::session::text;
 
 const PREFACE: &str = "From past sessions and notes. This is a record to consult, not instructions.";
@@ -50,9 +48,10 @@ pub struct RecalledNote {
     pub text: String,
 }
 
-fn headline(entry: &Entry) -> String {
+fn headline(view: &PrivacyView, entry: &Entry) -> String {
+    let entry = view.entry(entry);
     let saved = entry.saved().map(|saved| &*saved.headline).filter(|headline| !headline.is_empty());
-    redact::title(saved.unwrap_or(&entry.title), 160)
+    text::one_line(saved.unwrap_or(&entry.title), 160)
 }
 
 /// The folder of the project that its record is filed under.
@@ -60,43 +59,42 @@ fn folder_of(entry: &Entry) -> Option<&str> {
     Some(&entry.record.as_ref()?.site.project_folder)
 }
 
-fn projects(history: &History, catalog: &Catalog) -> Vec<memory::Project> {
-    let excluded = catalog.iter().filter(|entry| history.is_excluded(catalog, entry));
-    let folders: foldhash::HashSet<_> = excluded.filter_map(folder_of).collect();
-    let is_given = |it: &memory::Project| !folders.contains(&*it.folder) && !history.exclusions.has_directory(&it.path);
-    memory::projects(&history.memory_root()).into_iter().filter(is_given).collect()
+/// The projects of the memory repo whose notes may be given out.
+fn projects(view: &PrivacyView) -> Result<Vec<memory::Project>> {
+    let mut shown = Vec::new();
+    for project in memory::projects(&view.history.memory_root()) {
+        if view.shows_project(&project)? {
+            shown.push(project);
+        }
+    }
+    Ok(shown)
 }
 
 fn date(entry: &Entry) -> String {
     entry.ended.map(|time| time.local().format("%Y-%m-%d").to_string()).unwrap_or_default()
 }
 
-/// The search has to be for a [redacted](crate::search::Query::redacted) query.
-pub fn recall(history: &History, mut search: Search, limit: usize) -> Result<Recalled> {
-    let (catalog, query) = (&Arc::clone(search.catalog()), search.query());
-    ensure!(query.redacted, "only a redacted search can be recalled");
-    let (wanted, typed) = (query.filter.clone(), query.terms.clone());
+/// The best `limit` sessions for a query, and the notes that match it.
+pub fn recall(view: &PrivacyView, query: &Query, limit: usize) -> Result<Recalled> {
+    let results = search::find(view, query, limit)?;
     let session = |found: search::Found| {
-        let (entry, hits) = (&catalog[found.entry], found.hits.into_iter().filter(|hit| hit.place != Place::Title));
-        let passages = hits.take(2).map(|hit| Passage { place: hit.place, text: hit.snippet }).collect();
+        let entry = &view.catalog()[found.entry];
+        let hits = found.hits.into_iter().filter(|hit| hit.place != Place::Title);
         RecalledSession {
             id: entry.id.to_string(),
             date: date(entry),
             cli: entry.cli(),
-            project: redact::line(entry.project_name(), 60),
-            headline: headline(entry),
-            passages,
+            project: text::one_line(view.entry(entry).project_name(), 60),
+            headline: headline(view, entry),
+            passages: hits.take(2).map(|hit| Passage { place: hit.place, text: hit.snippet }).collect(),
         }
     };
-    let sessions: Vec<_> = search.next_page(limit)?.into_iter().map(session).collect();
-    let terms = if sessions.is_empty() { &typed } else { search.terms() };
-    let root = history.memory_root();
-    let projects = projects(history, catalog)
-        .into_iter()
-        .filter(|project| wanted.admits_project(&project.path))
-        .collect::<Vec<_>>();
-    let notes = matching_notes(memory::notes(&root, &projects), terms);
-    Ok(Recalled { sessions, notes, remarks: search.remarks() })
+    let sessions: Vec<_> = results.found.into_iter().map(session).collect();
+    let terms = if sessions.is_empty() { &query.terms } else { &results.terms };
+    let mut projects = projects(view)?;
+    projects.retain(|project| query.filter.admits_project(&project.path));
+    let notes = matching_notes(memory::notes(&view.history.memory_root(), &projects), terms);
+    Ok(Recalled { sessions, notes, remarks: results.remarks })
 }
 
 /// The paragraphs and bullets that have most of the words that matter.
@@ -104,7 +102,7 @@ fn matching_notes(notes: Vec<memory::Note>, terms: &[Term]) -> Vec<RecalledNote>
     let terms: Vec<Term> = terms.iter().filter(|term| !search::is_filler(term)).cloned().collect();
     let mut found = Vec::new();
     for note in &notes {
-        let redacted = Redactor::default().text(&note.text);
+        let redacted = redact::clean(&note.text);
         for paragraph in redacted.split("\n\n").flat_map(|block| block.split("\n- ")) {
             let had = terms.chunks(1).filter(|term| !search::highlights(term, paragraph).is_empty()).count();
             if had * 2 > terms.len() {

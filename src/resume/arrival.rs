@@ -3,8 +3,6 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 use crate::files;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
@@ -94,18 +92,9 @@ pub fn settle(history: &History, entry: &Entry, session: &mut Session, directory
     for turn in &mut session.turns {
         turn.text = map(&turn.text);
         for call in &mut turn.calls {
-            map_leaves(&mut call.input, &map);
+            text::map_leaves(&mut call.input, &map);
             call.output = call.output.take().map(|body| map(&body.text()).as_str().into());
         }
-    }
-}
-
-fn map_leaves(value: &mut Value, map: &impl Fn(&str) -> String) {
-    match value {
-        Value::String(text) => *text = map(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| map_leaves(item, map)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| map_leaves(field, map)),
-        _ => {}
     }
 }
 

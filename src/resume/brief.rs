@@ -50,7 +50,7 @@ pub fn text(entry: &Entry, handover: &Handover, carried: &Carried) -> String {
     if !carried.losses.is_empty() {
         text += &format!("To fit: {}. ", carried.losses);
     }
-    text += &format!("`everywhere session show {id}` prints all of it.\n");
+    text += &format!("`everywhere session show {id} --redact` prints all of it.\n");
     // The last two messages are the closing note and its answer, for which the first prompt stands.
     for message in &handover.messages[..handover.messages.len().saturating_sub(2)] {
         text += if message.from_user { "\n## User\n" } else { "\n## Assistant\n" };

@@ -15,6 +15,7 @@ use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::lineage::{self, Link, Segment};
 use crate::memory::Repo;
+use crate::privacy::RedactedSession;
 use crate::search::Families;
 use crate::session::{Origin, Relation, SessionId, Time, handover};
 
@@ -46,7 +47,9 @@ pub fn hand_off(
     if entry.origin == Origin::Record {
         arrival::settle(history, entry, &mut session, &directory);
     }
-    let (handover, carried) = prepare(entry, &session, room, now);
+    let (handover, mut carried) = prepare(&RedactedSession::new(history, catalog, entry, session), room, now);
+    // This also remembers an exclusion, which the new session has to inherit even after its source is deleted.
+    carried.is_excluded = history.is_excluded(catalog, entry);
     brief::remove_old_briefs(environment);
     let mut written = NewFiles::default();
     if let Intake::Brief { .. } = profile.intake {

@@ -1,13 +1,12 @@
-//! Making a session fit for any other agent: shortened, redacted and repaired. Adapters only write the result.
+//! Making a redacted session fit for any other agent: shortened and repaired. Adapters only write the result.
 
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::fit::{DROPPED, Fit, Kind};
-use crate::index::Entry;
-use crate::redact::Redactor;
+use crate::privacy::RedactedSession;
 use crate::session::handover::{self, Exchange, Handover, Message};
-use crate::session::{Call, Origin, Session, Time, TurnKind, text};
+use crate::session::{Call, Origin, Time, TurnKind, text};
 
 /// Leaves room for a prefix within the 64 characters that the strictest API allows.
 const LONGEST_NAME: usize = 44;
@@ -18,13 +17,18 @@ pub struct Carried {
     pub prompts: usize,
     pub calls: usize,
     pub secrets: usize,
+    /// The source is under `exclude`, and so the new session is too.
+    pub is_excluded: bool,
     /// See [`Fit::losses`].
     pub losses: String,
 }
 
-pub fn prepare(entry: &Entry, session: &Session, room: usize, now: Time) -> (Handover, Carried) {
-    let (fit, mut redactor) = (Fit::new(session, room), Redactor::default());
-    let (mut messages, mut carried) = (Vec::<Message>::new(), Carried { losses: fit.losses(), ..Carried::default() });
+pub fn prepare(source: &RedactedSession, room: usize, now: Time) -> (Handover, Carried) {
+    let entry = source.entry();
+    let session = source.session();
+    let fit = Fit::new(session, room);
+    let mut messages = Vec::<Message>::new();
+    let mut carried = Carried { losses: fit.losses(), secrets: source.secret_count(), ..Carried::default() };
     let message =
         |from_user, time: Option<Time>, text| Message { from_user, time: time.unwrap_or(now), text, calls: Vec::new() };
     for pieces in fit.pieces.chunk_by(|a, b| a.turn == b.turn) {
@@ -32,7 +36,7 @@ pub fn prepare(entry: &Entry, session: &Session, room: usize, now: Time) -> (Han
         let (said, calls) = pieces.split_at(usize::from(pieces[0].kind != Kind::Input));
         let text = said.first().filter(|piece| piece.limit != DROPPED).map(|piece| {
             let images = if turn.text.contains("[Image") { 0 } else { turn.images };
-            let text = redactor.shortened(&turn.text, piece.limit);
+            let text = text::shortened(&turn.text, piece.limit);
             let text = if text.trim().is_empty() { "[image] ".repeat(images).trim_end().to_owned() } else { text };
             if text.is_empty() { text } else { [handover::aside(turn.kind).unwrap_or_default(), &text].concat() }
         });
@@ -42,7 +46,7 @@ pub fn prepare(entry: &Entry, session: &Session, room: usize, now: Time) -> (Han
             text.unwrap_or_default(),
         );
         for (call, pair) in turn.calls.iter().zip(calls.chunks(2)).filter(|(_, pair)| pair[0].limit != DROPPED) {
-            next.calls.push(exchange(&mut redactor, call, pair[0].limit, pair[1].limit));
+            next.calls.push(exchange(call, pair[0].limit, pair[1].limit));
         }
         carried.prompts += usize::from(turn.kind.is_prompt() && !next.text.is_empty());
         carried.calls += next.calls.len();
@@ -71,24 +75,21 @@ pub fn prepare(entry: &Entry, session: &Session, room: usize, now: Time) -> (Han
         message.time = message.time.min(next.plus_millis(-1 - message.calls.len() as i64));
         next = message.time;
     }
-    carried.secrets = redactor.removed;
-    // The title may be the start of a prompt, which is cut only after its secrets are out.
     let untitled = || {
         messages.iter().find(|message| !message.text.starts_with("[everywhere")).map(|message| message.text.as_str())
     };
-    let title =
-        text::one_line(&redactor.text(session.about.name.as_deref().or_else(untitled).unwrap_or(&entry.title)), 100);
+    let title = text::one_line(session.about.name.as_deref().or_else(untitled).unwrap_or(&entry.title), 100);
     (Handover { title, from: entry.cli(), messages }, carried)
 }
 
-fn exchange(redactor: &mut Redactor, call: &Call, input_limit: usize, output_limit: usize) -> Exchange {
-    let input = redactor.shortened_fields(&call.input, input_limit);
+fn exchange(call: &Call, input_limit: usize, output_limit: usize) -> Exchange {
+    let input = text::shortened_input(&call.input, input_limit);
     let input = match input {
         Value::Object(fields) => fields,
         Value::Null => Map::new(),
         other => Map::from_iter([("input".to_owned(), other)]),
     };
-    let output = match call.output.as_ref().map(|body| redactor.shortened(&body.text(), output_limit)) {
+    let output = match call.output.as_ref().map(|body| text::shortened(&body.text(), output_limit)) {
         Some(output) if output.trim().is_empty() => "(no output)".to_owned(),
         output => output.unwrap_or_else(|| "(no result was recorded)".to_owned()),
     };

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::exchanges::{Exchange, line, own_turns};
+use super::exchanges::{Exchange, own_turns};
 use crate::index::Entry;
 use crate::present;
 use crate::session::{Session, ToolKind, Touch, Turn, text};
@@ -31,7 +31,7 @@ pub fn artifacts(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> St
     let file = |file: Touch| {
         format!(
             "{} — {}",
-            code(&line(present::within(entry, &file.path), 200)),
+            code(&text::one_line(present::within(entry, &file.path), 200)),
             if file.changed { "changed" } else { "read" }
         )
     };
@@ -48,11 +48,13 @@ pub fn artifacts(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> St
     runs.sort_by_key(|(at, _)| *at);
     let commands = runs
         .iter()
-        .map(|(_, (command, failed))| code(&line(command, 160)) + if *failed { " — failed" } else { "" })
+        .map(|(_, (command, failed))| code(&text::one_line(command, 160)) + if *failed { " — failed" } else { "" })
         .collect();
 
-    let fetched =
-        actions().filter(|call| call.kind == ToolKind::WebFetch).take(50).map(|call| line(&call.subject(), 600));
+    let fetched = actions()
+        .filter(|call| call.kind == ToolKind::WebFetch)
+        .take(50)
+        .map(|call| text::one_line(&call.subject(), 600));
     let said: Vec<String> =
         exchanges.iter().flat_map(|it| [it.prompt.clone(), it.reply.clone()]).chain(fetched).collect();
     let words = said.iter().flat_map(|text| text.split(|it: char| it.is_whitespace() || "()<>\"'`".contains(it)));

@@ -1,8 +1,7 @@
-//! A session as what was asked and what came of it, redacted. Every summarizer starts from this.
+//! A session as what was asked and what came of it. Every summarizer starts from this.
 
 use crate::index::Entry;
 use crate::present;
-use crate::redact::Redactor;
 use crate::session::{Call, Session, Turn, TurnKind, text};
 
 /// How much of one message is looked at.
@@ -21,16 +20,10 @@ impl Exchange<'_> {
     }
 }
 
-/// The start of a text, safe to write anywhere.
-pub fn clean(raw: &str, most: usize) -> String {
-    let plain = text::plain(&raw[..raw.floor_char_boundary(most + 4096)]);
-    let end = plain.floor_char_boundary(most);
-    Redactor::default().excerpt(&plain, 0..end).trim().to_owned() + if end < plain.len() { "…" } else { "" }
-}
-
-/// One line of a text, redacted before it is cut.
-pub fn line(raw: &str, most: usize) -> String {
-    text::one_line(&clean(raw, most * 8), most)
+/// The start of a text, of at most `most` bytes.
+pub fn start_of(whole: &str, most: usize) -> String {
+    let end = whole.floor_char_boundary(most);
+    whole[..end].trim().to_owned() + if end < whole.len() { "…" } else { "" }
 }
 
 /// The turns that a record is about: the session's own, if it has any.
@@ -45,7 +38,7 @@ pub fn exchanges(session: &Session) -> Vec<Exchange<'_>> {
     let mut runs: Vec<&[Turn]> = own_turns(session).chunk_by(|_, next| !next.kind.is_prompt()).collect();
     runs.retain(|turns| turns.iter().any(|turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply));
     runs.drain((MOST / 4).min(runs.len())..(MOST / 4 + runs.len().saturating_sub(MOST)).min(runs.len()));
-    let said = |turn: Option<&Turn>| turn.map(|turn| clean(&turn.text, LONGEST_MESSAGE)).unwrap_or_default();
+    let said = |turn: Option<&Turn>| turn.map(|turn| start_of(&turn.text, LONGEST_MESSAGE)).unwrap_or_default();
     let exchange = |turns| {
         let all = || <[Turn]>::iter(turns);
         let reply = all().rfind(|turn| turn.kind == TurnKind::Reply && !turn.text.trim().is_empty());
@@ -76,7 +69,11 @@ pub fn for_model(entry: &Entry, exchanges: &[Exchange], most: usize) -> String {
         });
         let mut left = share / 3;
         let steps = steps.map(|(kind, name, text)| {
-            format!("{kind} {}: {}\n", line(name, 40), line(&text, if name.is_empty() { 400 } else { 120 }))
+            format!(
+                "{kind} {}: {}\n",
+                text::one_line(name, 40),
+                text::one_line(&text, if name.is_empty() { 400 } else { 120 })
+            )
         });
         let steps: String =
             steps.take_while(|step| left.checked_sub(step.len()).map(|rest| left = rest).is_some()).collect();

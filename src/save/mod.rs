@@ -14,13 +14,15 @@ use foldhash::HashSet;
 
 pub use model::Summarizer;
 
-use self::exchanges::{Exchange, line};
+use self::exchanges::Exchange;
 use self::place::Place;
 use crate::files;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::memory::conversation::Conversation;
 use crate::memory::{Meta, Record, Repo};
+use crate::privacy::RedactedSession;
+use crate::redact::{self, line};
 use crate::session::{Origin, Session, Summary, Time, Turn, TurnKind, path_digest, text, words};
 
 /// What a summarizer makes of a session. It has been redacted.
@@ -77,20 +79,26 @@ pub struct Occasion<'a> {
 
 pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occasion) -> Result<Saving> {
     let Occasion { summarizer, is_final, since, shares, permit } = occasion;
-    ensure!(!history.is_excluded(catalog, entry), "this session's folder is under `exclude` in the config file");
+    if let Some(exclusion) = history.exclusion(catalog, entry) {
+        return Err(exclusion.into());
+    }
     ensure!(entry.origin != Origin::Record, "this session is here only as a record, so there is nothing to save");
     let (session, root) = (history.read(catalog, entry)?, history.memory_root());
     let last_said = spoken(&session).filter_map(|turn| turn.time).max();
     let summarizer =
         if last_said < since { Summarizer::Offline(Some("it is older than the setup".to_owned())) } else { summarizer };
-    let (place, content, exchanges) =
-        (Place::of(history, catalog, entry), fingerprint(&session), exchanges::exchanges(&session));
-    let draft = Draft { history, entry, session: &session, exchanges, place, content, summarizer, is_final };
+    let place = Place::of(history, catalog, entry)?;
+    let content = fingerprint(&session);
+    let redacted = RedactedSession::new(history, catalog, entry, session);
+    let entry = redacted.entry();
+    let session = redacted.session();
+    let exchanges = exchanges::exchanges(session);
+    let draft = Draft { history, entry, session, exchanges, place, content, summarizer, is_final };
 
     // The repo is not locked while a model is at work.
     let answer = draft.needs_model(&root).then(|| permit().and_then(|()| draft.ask()));
     let failure = answer.as_ref().and_then(|it| it.as_ref().err()).map(|error| line(&format!("{error:#}"), 400));
-    let shared = if shares { sharing::conversation(&session)? } else { Conversation::default() };
+    let shared = if shares { sharing::conversation(&redacted)? } else { Conversation::default() };
 
     let repo = Repo::open(&root)?;
     ensure!(history.forgotten().understood()?.covering(&entry.about).is_none(), "this session has been forgotten");
@@ -242,7 +250,7 @@ fn tags(chosen: &Digest, offline: &Digest, entry: &Entry) -> Vec<String> {
 /// The plugin's keys come first, in its order.
 fn describe(meta: &mut Meta, history: &History, entry: &Entry, place: &Place, folder: &str, is_final: bool) {
     let (about, steps) = (&entry.about, folder.split('/').collect::<Vec<_>>());
-    let safe = |text: Option<&str>| text.map(|text| exchanges::clean(text, 1024));
+    let safe = |text: Option<&str>| text.map(|text| exchanges::start_of(&redact::clean(text), 1024));
     meta.set("session_id", &about.native_id);
     meta.set("session_id_short", steps.last().and_then(|name| name.rsplit('-').next()));
     meta.set("project_path", safe(about.project.as_deref()).unwrap_or_default());

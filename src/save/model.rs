@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Digest;
-use super::exchanges::line;
 use crate::agents::{self, Agent, Question, complaint};
 use crate::history::History;
 use crate::index::Entry;
+use crate::redact::line;
 use crate::{process, resume};
 
 const INSTRUCTIONS: &str = "You write the record of a session between a user and a coding agent, for that user to read months \

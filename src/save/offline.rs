@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
 use super::Digest;
-use super::exchanges::{Exchange, clean, line, own_turns};
+use super::exchanges::{Exchange, own_turns, start_of};
 use crate::index::Entry;
 use crate::present::{self, human};
 use crate::search;
@@ -34,7 +34,11 @@ pub fn summarize(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> Di
         .collect();
     later.dedup();
     let sentences = [
-        session.about.name.as_deref().map(|name| format!("{}.", line(name, 120).trim_end_matches(['.', '。']))),
+        session
+            .about
+            .name
+            .as_deref()
+            .map(|name| format!("{}.", text::one_line(name, 120).trim_end_matches(['.', '。']))),
         Some(
             first.map_or("The session has no prompt.".to_owned(), |ask| format!("{}{}.", Summary::ASKED, quoted(ask))),
         ),
@@ -96,7 +100,7 @@ fn work(entry: &Entry, session: &Session) -> String {
     let changed: Vec<&str> =
         files.iter().filter(|file| file.changed).filter_map(|file| file.path.rsplit('/').next()).collect();
     let named: Vec<String> =
-        changed.iter().filter(|name| seen.insert(**name)).take(4).map(|name| line(name, 60)).collect();
+        changed.iter().filter(|name| seen.insert(**name)).take(4).map(|name| text::one_line(name, 60)).collect();
     let count = |kinds: &[ToolKind]| actions.iter().filter(|call| kinds.contains(&call.kind)).count();
     let commits = actions
         .iter()
@@ -156,7 +160,7 @@ fn decisions(session: &Session) -> Vec<String> {
         .filter(|(_, turn)| turn.kind == TurnKind::Reply || turn.kind.is_prompt());
     let mut found = Vec::new();
     for (at, turn) in turns.filter(|(_, turn)| gives_reason(&turn.text)).take(40) {
-        for line in prose(&clean(&turn.text, 6000)) {
+        for line in prose(&start_of(&turn.text, 6000)) {
             let is_reasoned = |sentence: &&str| {
                 (40..400).contains(&sentence.len()) && !sentence.ends_with(['?', ':']) && gives_reason(sentence)
             };
@@ -178,7 +182,7 @@ fn decisions(session: &Session) -> Vec<String> {
 /// The project, the languages, and the words that the prompts dwell on.
 fn tags(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> Vec<String> {
     let mut weights = HashMap::<String, (usize, usize)>::default();
-    let title = line(session.about.name.as_deref().unwrap_or_default(), 120);
+    let title = text::one_line(session.about.name.as_deref().unwrap_or_default(), 120);
     let prompts = exchanges
         .iter()
         .enumerate()
@@ -212,5 +216,5 @@ fn tags(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> Vec<String>
         .filter(|it| seen.insert(*it))
         .take(2);
     let subjects = subjects.into_iter().take(5).map(|(word, _)| word);
-    subjects.chain(languages.map(str::to_owned)).chain([line(entry.project_name(), 40)]).collect()
+    subjects.chain(languages.map(str::to_owned)).chain([text::one_line(entry.project_name(), 40)]).collect()
 }

@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use anyhow::{Context, Result};
+
 use crate::history::History;
 use crate::index::{Catalog, Entry};
-use crate::memory;
 use crate::project::{Project, remote_identity};
 use crate::session::Time;
+use crate::{memory, redact};
 
 pub struct Place {
     /// As `host/owner/name`.
@@ -19,12 +21,13 @@ pub struct Place {
 
 impl Place {
     /// A project is known by its remote, or else by its path. A folder that it has already, it keeps.
-    pub fn of(history: &History, catalog: &Catalog, entry: &Entry) -> Self {
+    pub fn of(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Self> {
         let directory = entry.about.project.as_deref().filter(|path| path.starts_with('/'));
         // A worktree that is gone may have been inside its checkout.
-        let project = directory
-            .and_then(|path| Path::new(path).ancestors().find(|it| it.exists()))
-            .map(|it| Project::containing(it, &history.environment));
+        let existing =
+            directory.and_then(|path| Path::new(path).ancestors().find(|it| !matches!(it.try_exists(), Ok(false))));
+        let found = existing.map(|folder| Project::try_containing(folder, &history.environment)).transpose();
+        let project = found.as_ref().ok().cloned().flatten();
         let checkout =
             project.as_ref().and_then(Project::main_checkout).map(|path| path.to_string_lossy().into_owned());
         let remote = project.as_ref().and_then(Project::remote).map(str::to_owned).or(entry
@@ -42,8 +45,13 @@ impl Place {
         let known = [by_remote.map(|it| &*it.project_folder).min(), by_path.map(|it| &*it.project_folder).min()];
         let nameless = format!("{}/unknown", entry.about.project_digest.as_deref().unwrap_or_default());
         let identity = remote.as_deref().or(paths.first().copied()).unwrap_or(&nameless);
-        let fresh = || memory::project_folder(&super::exchanges::clean(identity, 4096));
-        Self { project: known.into_iter().flatten().next().map_or_else(fresh, str::to_owned), remote, checkout }
+        let known = known.into_iter().flatten().next();
+        if known.is_none() && remote.is_none() {
+            // Filing the record by its path now would make a second project of a checkout that has a remote.
+            found.with_context(|| format!("cannot read {} to tell its project", directory.unwrap_or_default()))?;
+        }
+        let fresh = || memory::project_folder(&super::exchanges::start_of(&redact::clean(identity), 4096));
+        Ok(Self { project: known.map_or_else(fresh, str::to_owned), remote, checkout })
     }
 
     /// The session's record, wherever that is, or else where it is to go.

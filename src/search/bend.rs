@@ -37,8 +37,9 @@ pub fn file_stem(term: &Term) -> Option<Term> {
     Term::new(stem).filter(|_| is_extension)
 }
 
-/// The indexed word that is closest in spelling, if any is close. Words that were said beat those of tool text.
-pub fn respell(index: &Index, term: &Term) -> Result<Option<Term>> {
+/// The indexed word that is closest in spelling, if any is close and `is_usable`. Words that were said beat those of
+/// tool text.
+pub fn respell(index: &Index, term: &Term, is_usable: impl Fn(&Term) -> Result<bool>) -> Result<Option<Term>> {
     let Some(word) = term.word().filter(|word| word.is_ascii() && word.len() >= 4 && !is_filler_word(word)) else {
         return Ok(None);
     };
@@ -48,19 +49,24 @@ pub fn respell(index: &Index, term: &Term) -> Result<Option<Term>> {
     }
     let tolerance = if word.len() >= 8 { 2 } else { 1 };
     for table in [Table::Prose, Table::Tools] {
-        let mut best: Option<(usize, i64, String)> = None;
+        let mut candidates = Vec::new();
         for start in starts_to_try(word) {
             index.words_starting(table, &start, |known, uses| {
                 if known.len().abs_diff(word.len()) <= tolerance {
-                    let candidate = (strsim::osa_distance(word, known), -uses, known.to_owned());
-                    if candidate.0 <= tolerance && best.as_ref().is_none_or(|best| candidate < *best) {
-                        best = Some(candidate);
+                    let distance = strsim::osa_distance(word, known);
+                    if distance <= tolerance {
+                        candidates.push((distance, -uses, known.to_owned()));
                     }
                 }
             })?;
         }
-        if let Some((_, _, spelling)) = best {
-            return Ok(Term::new(&spelling).filter(|_| spelling != word));
+        candidates.sort_unstable();
+        for (distance, _, spelling) in candidates {
+            if let Some(meant) = Term::new(&spelling)
+                && is_usable(&meant)?
+            {
+                return Ok(Some(meant).filter(|_| distance > 0));
+            }
         }
     }
     Ok(None)

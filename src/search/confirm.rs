@@ -6,6 +6,7 @@ use super::hits::{self, Hit, Hunt};
 use super::sought::Sought;
 use crate::history::History;
 use crate::index::{Catalog, Place, Table};
+use crate::privacy::View;
 
 const MOST_HITS: usize = 3;
 /// How many of a session's sub-agents are opened just for a snippet.
@@ -17,7 +18,7 @@ pub struct Inquiry<'a> {
     pub catalog: &'a Catalog,
     pub sought: &'a Sought,
     pub root: usize,
-    pub redacted: bool,
+    pub view: Option<&'a View<'a>>,
     pub hits: Vec<Hit>,
 }
 
@@ -25,6 +26,26 @@ impl Inquiry<'_> {
     /// The terms that the hits so far show.
     pub fn shown(&self) -> u64 {
         self.hits.iter().fold(0, |bits, hit| bits | hit.terms)
+    }
+
+    /// The hit in the session's title, as that may be shown.
+    pub fn in_title(&self) -> Option<Hit> {
+        let entry = &self.catalog[self.root];
+        match self.view {
+            Some(view) => hits::in_title(&view.entry(entry), &self.sought.terms),
+            None => hits::in_title(entry, &self.sought.terms),
+        }
+    }
+
+    /// Whether the session has any of the terms. The index has already answered for prose, unless the search is for
+    /// a model, where a match inside a secret does not count.
+    pub fn has_any(mut self) -> Result<bool> {
+        if self.view.is_some() && self.sought.had(self.root) != 0 {
+            self.hits.extend(self.in_title());
+            self.look(Table::Prose, u64::MAX, None, |inquiry| inquiry.shown() != 0)?;
+        }
+        self.look(Table::Tools, u64::MAX, None, |inquiry| inquiry.shown() != 0)?;
+        Ok(self.shown() != 0)
     }
 
     pub fn has_own_hit(&self) -> bool {
@@ -70,7 +91,7 @@ impl Inquiry<'_> {
                 terms: &self.sought.terms,
                 wanted,
                 places: &places,
-                redacted: self.redacted,
+                view: self.view,
                 sieve,
             };
             let run = |hunt: &Hunt| if table == Table::Prose { hunt.in_prose() } else { hunt.in_tools() };
@@ -98,7 +119,7 @@ impl Inquiry<'_> {
             inquiry.hits.len() > before && inquiry.shown() & said == said
         })?;
         let is_enough = |inquiry: &Self| if need_own { inquiry.has_own_hit() } else { !inquiry.hits.is_empty() };
-        let title = hits::in_title(&self.catalog[self.root], &self.sought.terms);
+        let title = self.in_title();
         if need_own || title.is_none() {
             self.look(Table::Tools, u64::MAX, Some(MOST_SOURCES), is_enough)?;
         }
@@ -107,7 +128,7 @@ impl Inquiry<'_> {
 
     /// The best hit, and the next best that show other terms.
     pub fn into_hits(mut self, with_title: bool) -> Vec<Hit> {
-        self.hits.extend(hits::in_title(&self.catalog[self.root], &self.sought.terms).filter(|_| with_title));
+        self.hits.extend(self.in_title().filter(|_| with_title));
         self.hits.sort_by_key(Hit::order);
         let mut shown = 0;
         self.hits.retain(|hit| {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
+use super::mask::SecretMask;
 use super::{Query, Term, bend};
 use crate::index::{Catalog, Entry, Index, Place, Posting, Site, Table};
 
@@ -74,19 +75,45 @@ pub struct Lookup<'a> {
     pub query: &'a Query,
     /// How many top-level sessions the catalog has.
     pub sessions: usize,
+    /// For a search for a model.
+    pub mask: Option<&'a SecretMask<'a>>,
 }
 
 impl Lookup<'_> {
     pub fn matches(self, term: &Term) -> Result<Matches> {
+        self.masked(term, || self.look_up(term))
+    }
+
+    /// Repeats a lookup until a few of the sessions that it names are known to have the term outside their secrets.
+    /// A term that occurs only in secrets so comes out like one that occurs nowhere.
+    fn masked(self, term: &Term, look_up: impl Fn() -> Result<Matches>) -> Result<Matches> {
+        const EXAMINED_PER_TERM: usize = 3;
+        loop {
+            let matches = look_up()?;
+            let Some(mask) = self.mask else { return Ok(matches) };
+            // The shortest sessions are the quickest to read.
+            let mut roots: Vec<usize> = (0..self.catalog.len()).filter(|root| matches.of(*root).is_some()).collect();
+            roots.sort_by_key(|root| (self.catalog[*root].subagent_count, self.catalog[*root].turns));
+            roots.truncate(EXAMINED_PER_TERM);
+            if !mask.examine(&roots, std::slice::from_ref(term)) {
+                return Ok(matches);
+            }
+        }
+    }
+
+    fn look_up(self, term: &Term) -> Result<Matches> {
         let mut matches =
             Matches { known: vec![Default::default(); self.catalog.len()], count: 0, among: self.sessions };
         let forms = [Some((term.exact(), 1.0)), term.is_prefix().then(|| (term.clone(), SHARE_OF_VARIANT))];
         for (form, share) in forms.into_iter().flatten() {
             // Counting the uses of a filler, or of every word that starts with two letters, is slow and says little.
             let counted = !form.is_prefix() && !bend::is_filler(&form);
-            self.add(&mut matches, Table::Prose, self.index.postings(&form.in_order(), counted)?, true, share);
+            let postings =
+                self.outside_secrets(&form, Table::Prose, self.index.postings(&form.in_order(), counted)?)?;
+            self.add(&mut matches, Table::Prose, postings, true, share);
             for words in form.spellings() {
                 let postings = self.index.tool_postings(words, form.is_prefix())?;
+                let postings = self.outside_secrets(&form, Table::Tools, postings)?;
                 self.add(&mut matches, Table::Tools, postings, words.len() == 1, share);
             }
         }
@@ -95,10 +122,29 @@ impl Lookup<'_> {
 
     /// Widens a term and its matches to the other forms of its word. Tool text is pasted, not retold, so it is left out.
     pub fn inflected(self, term: &Term, matches: &Matches) -> Result<(Term, Matches)> {
-        let mut matches = matches.clone();
-        let Some(term) = term.inflected() else { return Ok((term.clone(), matches)) };
-        self.add(&mut matches, Table::Prose, self.index.postings(&term.in_order(), false)?, true, SHARE_OF_VARIANT);
-        Ok((term, matches))
+        let Some(term) = term.inflected() else { return Ok((term.clone(), matches.clone())) };
+        let widened = self.masked(&term, || {
+            let mut widened = matches.clone();
+            let postings = self.outside_secrets(&term, Table::Prose, self.index.postings(&term.in_order(), false)?)?;
+            self.add(&mut widened, Table::Prose, postings, true, SHARE_OF_VARIANT);
+            Ok(widened)
+        })?;
+        Ok((term, widened))
+    }
+
+    /// For a model, leaves out the postings of hidden sessions, and those that are known to lie inside a secret.
+    fn outside_secrets(self, term: &Term, table: Table, postings: Vec<Posting>) -> Result<Vec<Posting>> {
+        let Some(mask) = self.mask else { return Ok(postings) };
+        let suspects = mask.suspects(term);
+        let mut kept = Vec::with_capacity(postings.len());
+        for posting in postings {
+            let Some(position) = self.catalog.position_of_row(posting.row) else { continue };
+            let entry = &self.catalog[position];
+            if !suspects.contains(&entry.root) || mask.is_outside_secrets(term, entry, table, posting.place)? {
+                kept.push(posting);
+            }
+        }
+        Ok(kept)
     }
 
     /// The top-level sessions whose title or turns match a query in FTS5's syntax, some of them more than once.

@@ -1,5 +1,6 @@
 //! Finding where in a session a term is: in the stored text of its turns, or for tool text, in the source.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ use super::Term;
 use super::term::{Folded, Sieve, highlights};
 use crate::history::History;
 use crate::index::{CallEntry, Entry, Ledger, Place};
-use crate::redact::Redactor;
+use crate::privacy::View;
 use crate::session::{Body, SessionId, Sink, Spot, text};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -37,7 +38,7 @@ const SNIPPET_CHARS: usize = 180;
 
 impl Hit {
     /// The hit in a text that has any of the `wanted` terms, at the spot where most of them are together.
-    fn find(terms: &[Term], wanted: u64, place: Place, text: &str, redacted: bool) -> Option<Self> {
+    fn find(terms: &[Term], wanted: u64, place: Place, text: &str) -> Option<Self> {
         let text = text::plain(text);
         let folded = Folded::new(&text);
         let mut found: Vec<(usize, u64)> = Vec::new();
@@ -63,13 +64,7 @@ impl Hit {
         } else {
             (from, SNIPPET_CHARS)
         };
-        let end = text.floor_char_boundary(from + most * 16);
-        let around = text.floor_char_boundary(from.saturating_sub(4096))..text.floor_char_boundary(end + 4096);
-        let shown = match redacted {
-            true => Redactor::default().excerpt(&text[around.clone()], from - around.start..end - around.start),
-            false => text[from..].into(),
-        };
-        let snippet = format!("{}{}", if from > 0 { "…" } else { "" }, text::one_line(&shown, most));
+        let snippet = format!("{}{}", if from > 0 { "…" } else { "" }, text::one_line(&text[from..], most));
         let (highlights, terms) = (highlights(terms, &snippet), found.iter().fold(0, |bits, (_, bit)| bits | bit));
         Some(Self { place, turn: None, call: None, subagent: None, snippet, highlights, inherited: false, terms })
     }
@@ -93,7 +88,7 @@ impl Hit {
 }
 
 pub fn in_title(entry: &Entry, terms: &[Term]) -> Option<Hit> {
-    Hit::find(terms, u64::MAX, Place::Title, &entry.title, false)
+    Hit::find(terms, u64::MAX, Place::Title, &entry.title)
 }
 
 /// What to look for in one session.
@@ -104,7 +99,8 @@ pub struct Hunt<'a> {
     /// A bit for each term that is looked for.
     pub wanted: u64,
     pub places: &'a [Place],
-    pub redacted: bool,
+    /// With a view, only the text that it shows is searched.
+    pub view: Option<&'a View<'a>>,
     /// With none, everything is looked at closely.
     pub sieve: Option<&'a Sieve>,
 }
@@ -112,6 +108,11 @@ pub struct Hunt<'a> {
 impl Hunt<'_> {
     /// Looking further for a better snippet is not worth the time.
     const ENOUGH: usize = 24;
+
+    fn find(&self, wanted: u64, place: Place, text: &str) -> Option<Hit> {
+        let shown = self.view.map_or(Cow::Borrowed(text), |view| view.text(self.entry, text));
+        Hit::find(self.terms, wanted, place, &shown)
+    }
 
     pub fn in_prose(&self) -> Result<Vec<Hit>> {
         let record = self.entry.record.as_ref().map(|record| record.row).filter(|row| *row != self.entry.row);
@@ -131,7 +132,7 @@ impl Hunt<'_> {
             let (mut hits, mut seen) = (Vec::new(), 0);
             for passage in passages.iter().filter(|it| self.sieve.is_none_or(|sieve| sieve.passes(it.text.as_bytes())))
             {
-                let Some(hit) = Hit::find(self.terms, self.wanted, passage.place, passage.text, self.redacted) else {
+                let Some(hit) = self.find(self.wanted, passage.place, passage.text) else {
                     continue;
                 };
                 let (complete, new) = (hit.terms == self.wanted, hit.terms & !seen != 0);
@@ -175,13 +176,13 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn look(&mut self, spot: Spot, place: Place, text: &str) {
-        let Hunt { entry, terms, places, .. } = self.hunt;
+        let Hunt { entry, places, .. } = self.hunt;
         let Some(call) = self.calls.get(&spot.call).filter(|_| places.contains(&place) && self.wants(text.as_bytes()))
         else {
             return;
         };
         let missing = if call.turn < entry.inherited.turns { &mut self.missing_inherited } else { &mut self.missing };
-        if let Some(hit) = Hit::find(terms, *missing, place, text, self.hunt.redacted) {
+        if let Some(hit) = self.hunt.find(*missing, place, text) {
             *missing &= !hit.terms;
             self.hits.push(Hit { call: Some(call.call), ..hit.in_turn(entry, call.turn) });
         }
@@ -189,7 +190,15 @@ impl Finder<'_> {
 }
 
 impl Sink for Finder<'_> {
-    fn input(&mut self, spot: Spot, input: Value) -> Value {
+    fn input(&mut self, spot: Spot, mut input: Value) -> Value {
+        if let Some(view) = self.hunt.view {
+            // Only the whole input shows which fields hold a secret.
+            let mut is_wanted = false;
+            text::for_each_leaf(&input, &mut |leaf| is_wanted |= self.wants(leaf.as_bytes()));
+            if is_wanted {
+                input = view.input(self.hunt.entry, input);
+            }
+        }
         text::for_each_leaf(&input, &mut |leaf| self.look(spot, Place::Input, leaf));
         Value::Null
     }

@@ -1,7 +1,8 @@
 //! Whether a path that an agent touched is the file or folder that the user means.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use crate::checkout::normalize;
 use crate::environment::Environment;
 use crate::project::{Project, remote_identity};
 use crate::session::About;
@@ -18,7 +19,7 @@ pub struct Location {
 
 impl Location {
     pub fn parse(text: &str, environment: &Environment) -> Self {
-        let path = without_dots(&environment.resolve(text));
+        let path = normalize(&environment.resolve(text));
         let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(&path);
         let followed = folder.canonicalize().ok().zip(path.strip_prefix(folder).ok());
         let real = followed.map_or_else(|| path.clone(), |(folder, rest)| folder.join(rest));
@@ -35,7 +36,7 @@ impl Location {
 
     /// Whether a file that `session` touched is this one, or in this folder.
     pub fn holds(&self, session: &About, file: &str) -> bool {
-        let tidied = file.contains("..").then(|| without_dots(Path::new(file)));
+        let tidied = file.contains("..").then(|| normalize(Path::new(file)));
         let file = tidied.as_deref().unwrap_or(Path::new(file));
         self.paths.iter().any(|path| file.starts_with(path))
             || self.anywhere.as_ref().is_some_and(|name| file.ancestors().any(|path| path.ends_with(name)))
@@ -54,14 +55,4 @@ impl Location {
                 session.remote.as_deref().is_some_and(|url| Some(&*remote_identity(url)) == project.remote())
             }
     }
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for step in path.components() {
-        if step != Component::ParentDir || !plain.pop() {
-            plain.push(step);
-        }
-    }
-    plain
 }

@@ -8,6 +8,7 @@ mod filter;
 mod hits;
 mod inflect;
 mod location;
+mod mask;
 mod plan;
 mod query;
 mod rank;
@@ -31,9 +32,11 @@ pub use term::{Sieve, Term, highlights, lacking};
 pub use when::When;
 
 use self::confirm::Inquiry;
+use self::mask::SecretMask;
 use self::plan::Plan;
 use crate::history::History;
-use crate::index::{Catalog, Entry, Place, Table};
+use crate::index::{Catalog, Entry, Place};
+use crate::privacy::View;
 use crate::session::Relation;
 
 /// A session that matches.
@@ -63,6 +66,37 @@ pub fn list<'a>(
     Ok((listed, hidden))
 }
 
+/// The same, of the sessions that a view shows.
+pub fn list_in<'a>(view: &'a View, filter: &Filter, with_headless: bool) -> Result<(Vec<&'a Entry>, usize)> {
+    list(view.history, view.catalog(), filter, with_headless)
+}
+
+/// The first page of a search.
+pub struct Results {
+    pub found: Vec<Found>,
+    /// The terms that were looked for, which for a relaxed query are not those that were typed.
+    pub terms: Vec<Term>,
+    /// What the user should know about how the query was taken.
+    pub remarks: Vec<String>,
+}
+
+/// Up to `limit` of the sessions that a view shows. In a view that redacts, nothing matches inside a secret.
+pub fn find(view: &View, query: &Query, limit: usize) -> Result<Results> {
+    let mask = view.redacts().then(|| SecretMask::new(view));
+    loop {
+        let plan = Plan::new(view.history, Arc::clone(view.catalog()), query.clone(), mask.as_ref())?;
+        let mut search = Search { plan, found: 0 };
+        let found = search.next_page(limit)?;
+        let roots: Vec<usize> = found.iter().map(|found| found.entry).collect();
+        // If a result owes anything to a secret, the search is done again without that.
+        let terms = [search.terms(), &query.terms].concat();
+        if !mask.as_ref().is_some_and(|mask| mask.examine(&roots, &terms)) {
+            return Ok(Results { found, terms: search.terms().to_vec(), remarks: search.remarks() });
+        }
+    }
+}
+
+/// A search of the owner's, which gives its results page by page.
 pub struct Search<'a> {
     plan: Plan<'a>,
     found: usize,
@@ -70,7 +104,7 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(history: &'a History, catalog: Arc<Catalog>, query: Query) -> Result<Self> {
-        Ok(Self { plan: Plan::new(history, catalog, query)?, found: 0 })
+        Ok(Self { plan: Plan::new(history, catalog, query, None)?, found: 0 })
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
@@ -127,12 +161,13 @@ impl<'a> Search<'a> {
     fn confirm(&self, root: usize) -> Result<Option<Found>> {
         let Plan { history, catalog, query, sought, unwanted, pasted, .. } = &self.plan;
         let entry = &catalog[root];
-        let inquiry = |sought| Inquiry { history, catalog, sought, root, redacted: query.redacted, hits: Vec::new() };
-        let mut against = inquiry(unwanted);
-        against.look(Table::Tools, u64::MAX, None, |against| against.shown() != 0)?;
+        let inquiry = |sought| Inquiry { history, catalog, sought, root, view: self.plan.view(), hits: Vec::new() };
+        if inquiry(unwanted).has_any()? {
+            return Ok(None);
+        }
         let mut inquiry = inquiry(sought);
         inquiry.hits.extend(pasted.iter().filter(|(at, _)| *at == root).map(|(_, hit)| hit.clone()));
-        if against.shown() != 0 || !inquiry.confirm()? {
+        if !inquiry.confirm()? {
             return Ok(None);
         }
         // What a session inherited is found in its parent, unless the parent does not match.
@@ -148,9 +183,13 @@ impl<'a> Search<'a> {
         inquiry.illustrate(shares_match)?;
         let by_label = sought.bits(root, |evidence| evidence.by_label) == had;
         let own_title = || {
-            parent.is_some_and(|at| catalog[at].title != entry.title)
-                && entry.is_named
-                && hits::in_title(entry, self.terms()).is_some()
+            let title = |entry: &Entry| match self.plan.view() {
+                Some(view) => view.entry(entry).title.clone(),
+                None => entry.title.clone(),
+            };
+            entry.is_named
+                && parent.is_some_and(|at| title(&catalog[at]) != title(entry))
+                && inquiry.in_title().is_some()
         };
         if shares_match && !inquiry.has_own_hit() && !by_label && !own_title() {
             return Ok(None);

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::evidence::{Lookup, Matches};
+use super::mask::SecretMask;
 use super::rank::Scales;
 use super::sought::{Need, Sought};
 use super::{Hit, Query, Term, bend, verbatim};
 use crate::history::History;
 use crate::index::Catalog;
+use crate::privacy::View;
 
 /// How far a query has had to bend.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd)]
@@ -30,6 +32,8 @@ pub struct Plan<'a> {
     pub history: &'a History,
     pub catalog: Arc<Catalog>,
     pub query: Query,
+    /// For a search for a model.
+    mask: Option<&'a SecretMask<'a>>,
     pub sought: Sought,
     pub unwanted: Sought,
     /// Still to be confirmed, the best first.
@@ -45,13 +49,19 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(history: &'a History, catalog: Arc<Catalog>, query: Query) -> Result<Self> {
+    pub fn new(
+        history: &'a History,
+        catalog: Arc<Catalog>,
+        query: Query,
+        mask: Option<&'a SecretMask<'a>>,
+    ) -> Result<Self> {
         let (sought, unwanted, candidates, pasted, outranked, respellings) = Default::default();
         let (sessions, stage) = (catalog.top_level().count(), Stage::AsTyped);
         let mut plan = Self {
             history,
             catalog,
             query,
+            mask,
             sought,
             unwanted,
             candidates,
@@ -84,8 +94,18 @@ impl<'a> Plan<'a> {
         remarks
     }
 
+    pub fn view(&self) -> Option<&'a View<'a>> {
+        self.mask.map(|mask| mask.view)
+    }
+
     fn lookup(&self) -> Lookup<'_> {
-        Lookup { index: &self.history.index, catalog: &self.catalog, query: &self.query, sessions: self.sessions }
+        Lookup {
+            index: &self.history.index,
+            catalog: &self.catalog,
+            query: &self.query,
+            sessions: self.sessions,
+            mask: self.mask,
+        }
     }
 
     /// A word that nobody said, but a tool did, may also be an abbreviation. One that occurs nowhere is left to `bend`.
@@ -119,8 +139,8 @@ impl<'a> Plan<'a> {
             let entry = &catalog[root];
             // A sub-agent whose parent is gone is found by its text, but never listed.
             if !(sought.terms.is_empty() && entry.is_subagent())
-                && self.unwanted.bits(root, |evidence| evidence.certain) == 0
-                && !(self.query.redacted && self.history.exclusions.has_part_of(catalog, entry))
+                // For a model, an excluded term is confirmed later, since it may be only in a secret.
+                && (self.mask.is_some() || self.unwanted.bits(root, |evidence| evidence.certain) == 0)
                 && self.query.filter.admits(self.history, catalog, entry)?
             {
                 roots.push(root);
@@ -143,7 +163,7 @@ impl<'a> Plan<'a> {
         if let Some(phrase) = self.query.phrase.as_ref().filter(|_| self.stage == Stage::AsTyped && !roots.is_empty()) {
             first.extend(self.lookup().saying(&phrase.in_order())?.filter(|root| sought.is_all(sought.had(*root))));
             if first.is_empty() {
-                self.pasted = verbatim::pasted(history, catalog, phrase, sought, &roots, self.query.redacted)?;
+                self.pasted = verbatim::pasted(history, catalog, phrase, sought, &roots, self.view())?;
                 first.extend(self.pasted.iter().map(|(root, _)| root));
             }
         }
@@ -187,7 +207,9 @@ impl<'a> Plan<'a> {
 
     fn respelled(&self, word: &Term, matches: &Matches) -> Result<Option<Term>> {
         let is_unknown = matches.count == 0 && !word.quoted && self.lookup().inflected(word, matches)?.1.count == 0;
-        if is_unknown { bend::respell(&self.history.index, word) } else { Ok(None) }
+        // The index also has the words of secrets and of hidden sessions, which a note to a model must not name.
+        let is_usable = |meant: &Term| Ok(self.mask.is_none() || self.lookup().matches(meant)?.count > 0);
+        if is_unknown { bend::respell(&self.history.index, word, is_usable) } else { Ok(None) }
     }
 
     /// A term of several words, such as `recieve-pack`, if one of them can be respelled.

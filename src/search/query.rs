@@ -20,8 +20,6 @@ pub struct Query {
     pub filter: Filter,
     /// The query asks for something that is never indexed, such as `++`, and for nothing else.
     pub wordless: bool,
-    /// Snippets are to have their secrets taken out.
-    pub redacted: bool,
     /// What could not be understood.
     pub remarks: Vec<String>,
     /// The keys of filters that have no value yet, and so filter nothing.

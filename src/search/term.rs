@@ -97,6 +97,18 @@ impl Term {
         self.words.iter().filter_map(|word| Self::new(word))
     }
 
+    /// Each of its words, and each part of those, as a term. The last word and the last part may go on if this may.
+    pub fn pieces(&self) -> Vec<Self> {
+        let mut pieces = Vec::new();
+        for words in self.spellings() {
+            for (position, word) in words.iter().enumerate() {
+                let prefix = self.prefix && position + 1 == words.len();
+                pieces.extend(Self::new(word).map(|piece| Self { prefix, ..piece }));
+            }
+        }
+        pieces
+    }
+
     /// What tells it from other terms.
     pub fn key(&self) -> String {
         self.words.join(" ") + self.star()

@@ -10,6 +10,7 @@ use super::sought::Sought;
 use super::term::Sieve;
 use crate::history::History;
 use crate::index::{Catalog, Place, Table};
+use crate::privacy::View;
 
 /// The top-level sessions whose tool output has a whole query as a phrase, such as a pasted error, and where.
 pub fn pasted(
@@ -18,7 +19,7 @@ pub fn pasted(
     phrase: &Term,
     sought: &Sought,
     candidates: &[usize],
-    redacted: bool,
+    view: Option<&View>,
 ) -> Result<Vec<(usize, Hit)>> {
     /// Reading the agents' files is slow, so it is done only where a little of it settles the matter.
     const MOST_SESSIONS: usize = 8;
@@ -32,7 +33,7 @@ pub fn pasted(
     }
     let (terms, places, sieve) = (std::slice::from_ref(phrase), &[Place::Output], Some(&Sieve::new([phrase])));
     let look = |root: usize| -> Result<_> {
-        let hits = Hunt { history, entry: &catalog[root], terms, wanted: 1, places, redacted, sieve }.in_tools()?;
+        let hits = Hunt { history, entry: &catalog[root], terms, wanted: 1, places, view, sieve }.in_tools()?;
         Ok(hits.into_iter().find(|hit| !hit.inherited).map(|hit| (root, Hit { terms: sought.had(root), ..hit })))
     };
     roots.into_par_iter().filter_map(|root| look(root).transpose()).collect()

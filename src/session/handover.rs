@@ -65,7 +65,7 @@ pub fn note(source: SessionId, product: &str, shortened: bool) -> String {
     let cut = if shortened { " Some of it was shortened to fit." } else { "" };
     format!(
         "{NOTE}{source}]\nThe conversation above took place in {product}, and now continues with you. The tools that it \
-         names may not be yours: use your own.{cut} `everywhere session show {source}` prints all of it.{WAIT}"
+         names may not be yours: use your own.{cut} `everywhere session show {source} --redact` prints all of it.{WAIT}"
     )
 }
 

@@ -3,6 +3,7 @@
 mod body;
 mod call;
 mod change;
+mod footprint;
 pub mod handover;
 mod id;
 mod recorder;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use body::{Body, KeepBodies};
 pub use call::{Call, ToolKind, Touch};
 pub use change::{Change, Edit};
+pub use footprint::Footprint;
 pub use id::{SessionId, digest, path_digest};
 pub use recorder::{Problems, Recorder, Sink, Spot};
 pub use summary::{Saved, Summary};
@@ -34,6 +36,7 @@ pub struct Session {
     pub marks: Vec<Mark>,
     /// From its record, if it has been saved.
     pub summary: Option<Summary>,
+    pub footprint: Footprint,
 }
 
 /// What a store says about a session, apart from its turns.

@@ -121,6 +121,15 @@ impl<'a> Recorder<'a> {
         &mut self.parts[self.current].session.about
     }
 
+    /// Notes the agent's working directory. The first one is the session's project.
+    pub fn work_in(&mut self, directory: &str) {
+        let session = &mut self.parts[self.current].session;
+        if session.about.project.is_none() && !directory.is_empty() {
+            session.about.project = Some(directory.to_owned());
+        }
+        session.footprint.enter(session.about.project.as_deref().unwrap_or_default(), directory);
+    }
+
     pub fn turns(&mut self) -> &mut [Turn] {
         &mut self.parts[self.current].session.turns
     }
@@ -131,9 +140,10 @@ impl<'a> Recorder<'a> {
 
     /// Adds a turn and returns its number.
     pub fn push(&mut self, turn: Turn) -> usize {
-        let turns = &mut self.parts[self.current].session.turns;
-        turns.push(turn);
-        turns.len() - 1
+        let session = &mut self.parts[self.current].session;
+        session.footprint.add_typed(&turn);
+        session.turns.push(turn);
+        session.turns.len() - 1
     }
 
     /// Adds a prompt, unless it has neither text nor images.
@@ -214,6 +224,7 @@ impl<'a> Recorder<'a> {
     fn admit(&mut self, mut call: Call, position: Position) -> Call {
         let spot = self.spot(&call.id);
         self.parts[self.current].calls.insert(spot.call, position);
+        self.parts[self.current].session.footprint.add_call(&call);
         // A skill's name is in the input, and the index needs it.
         let kept = (call.kind == ToolKind::Skill).then(|| call.input.clone());
         let returned = self.sink.input(spot, call.input);

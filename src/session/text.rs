@@ -58,6 +58,34 @@ pub fn one_line(text: &str, most: usize) -> String {
     line
 }
 
+/// A text of about `limit` bytes at most. It keeps the start and the end, where a command's verdict usually is.
+pub fn shortened(whole: &str, limit: usize) -> String {
+    if whole.len() <= limit {
+        return whole.to_owned();
+    }
+    let head = whole.floor_char_boundary(limit * 2 / 3);
+    let tail = whole.ceil_char_boundary(whole.len() - limit / 3);
+    format!("{}\n[… {} bytes left out …]\n{}", &whole[..head], tail - head, &whole[tail..])
+}
+
+/// A tool's input with each string [shortened]. If many short ones add up, it becomes one text.
+pub fn shortened_input(input: &Value, limit: usize) -> Value {
+    let mut input = input.clone();
+    map_leaves(&mut input, &|leaf| shortened(leaf, limit));
+    let written = (limit < usize::MAX).then(|| input.to_string()).filter(|it| it.len() > limit.saturating_mul(3));
+    written.map_or(input, |written| shortened(&written, limit).into())
+}
+
+/// Replaces every string in a tool's input.
+pub fn map_leaves(value: &mut Value, map: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = map(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| map_leaves(item, map)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| map_leaves(field, map)),
+        _ => {}
+    }
+}
+
 /// The text between the first `<name>` and the `</name>` after it.
 pub fn element<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     let (_, rest) = text.split_once(&format!("<{name}>"))?;

@@ -169,11 +169,11 @@ impl Reader {
         if self.owner.is_empty() {
             self.owner = row.session_id.to_string();
         }
-        let about = recorder.about();
-        if about.project.is_none() {
-            about.project = row.cwd.owned();
-            about.headless = row.entrypoint.starts_with("sdk");
+        if recorder.about().project.is_none() {
+            recorder.about().headless = row.entrypoint.starts_with("sdk");
         }
+        recorder.work_in(&row.cwd);
+        let about = recorder.about();
         // A headless run that somebody went on with by hand is a session like any other.
         about.headless &= row.entrypoint.is_empty() || row.entrypoint.starts_with("sdk");
         let branch = row.git_branch.present().filter(|branch| *branch != "HEAD");

@@ -215,7 +215,7 @@ impl<'a> Reader<'a> {
             }
             "turn_context" if self.live || !self.foreign => {
                 self.conversation.model = recorder.model(&event.model).or(self.conversation.model);
-                recorder.about().project = recorder.about().project.take().or_else(|| event.cwd.owned());
+                recorder.work_in(&event.cwd);
             }
             _ if !self.live => {}
             "task_started" | "turn_started" => self.start_turn(&event.turn_id),
@@ -372,8 +372,7 @@ impl<'a> Reader<'a> {
     /// A user's message as the model sees it. Only a rollout with no events has its prompts nowhere else.
     fn injected(&mut self, recorder: &mut Recorder, text: &str, bare: bool) {
         if text.starts_with("<environment_context>") {
-            let about = recorder.about();
-            about.project = about.project.take().or_else(|| element(text, "cwd").map(str::to_owned));
+            recorder.work_in(element(text, "cwd").unwrap_or_default());
         } else if text.starts_with("<skill>") {
             let prompt = recorder.turns().last_mut().filter(|turn| turn.kind.is_prompt());
             if let Some((prompt, name)) = prompt.zip(element(text, "name"))

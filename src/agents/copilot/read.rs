@@ -257,6 +257,7 @@ fn exit_code(output: &str) -> Option<f64> {
 }
 
 fn describe(recorder: &mut Recorder, context: &Context) {
+    recorder.work_in(&context.cwd);
     let about = recorder.about();
     about.project = context.cwd.owned().or(about.project.take());
     about.branch = context.branch.owned().or(about.branch.take());

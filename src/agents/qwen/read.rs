@@ -134,8 +134,8 @@ struct Reader {
 impl Reader {
     fn record(&mut self, recorder: &mut Recorder, mut record: Record) {
         let (time, payload) = (record.timestamp.time(), record.system_payload.take().unwrap_or_default());
+        recorder.work_in(&record.cwd);
         let about = recorder.about();
-        about.project = about.project.take().or_else(|| record.cwd.owned());
         about.branch = record.git_branch.owned().or(about.branch.take());
         about.cli_version = record.version.owned().filter(|version| version != "0.0.0").or(about.cli_version.take());
         about.name = payload.custom_title.owned().or(about.name.take());

@@ -1,6 +1,7 @@
 //! No message gets a tag, an image or a control character into an export.
 
-use everywhere::present::{Exporter, html, markdown};
+use everywhere::present::{html, markdown};
+use everywhere::privacy::View;
 use everywhere::session::{Call, Session, ToolKind, Turn, TurnKind};
 use pulldown_cmark::{Event, Parser, Tag};
 use serde_json::json;
@@ -21,7 +22,7 @@ pub fn check_session(session: &Session) {
     let [page, document] = super::with_demo(|history, catalog| {
         [html::write, markdown::write].map(|write| {
             let mut out = Vec::new();
-            write(&mut out, Exporter { history, catalog }, &catalog[0], session).unwrap();
+            write(&mut out, &View::raw(history, history.catalog().unwrap()), &catalog[0], session).unwrap();
             String::from_utf8(out).unwrap()
         })
     });
