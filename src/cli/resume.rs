@@ -12,9 +12,10 @@ use everywhere::agents::{self, Agent, OnlyAsCopy};
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
 use everywhere::present::human;
+use everywhere::privacy::View;
 use everywhere::project::Project;
 use everywhere::resume::{self, NoDirectory, Plan};
-use everywhere::search::{self, Condition, Filter, Query, Search};
+use everywhere::search::{self, Condition, Filter, Query};
 use everywhere::session::{Origin, SessionId, text};
 use serde::Serialize;
 
@@ -66,11 +67,15 @@ struct Planned<'a> {
 
 pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
     let target = arguments.cli.as_deref().and_then(|name| agents::named(history.agents, name));
-    let can_choose = super::is_interactive() && !arguments.no_launch;
+    let can_choose = super::is_interactive() && !arguments.no_launch && !history.is_for_model;
     let (catalog, sure) = history.recovering(|| match (&arguments.id, &arguments.filter) {
         (Some(id), _) => fresh::lookup(history, id).map(|(catalog, id)| (catalog, Some(id))),
         (None, Some(query)) => best_match(history, query, can_choose),
-        (None, None) => latest(history, &Filter::default(), true).map(|(catalog, id)| (catalog, Some(id))),
+        (None, None) => {
+            let catalog = fresh::complete_catalog(history)?;
+            let id = latest(&fresh::view_of(history, Arc::clone(&catalog))?, &Filter::default(), true)?;
+            Ok((catalog, Some(id)))
+        }
     })?;
     let chosen = match sure {
         None => {
@@ -148,7 +153,8 @@ pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen
     }
     let (from, to) = (entry.agent.profile().product, agent.profile().product);
     let machine = entry.machine().map(|name| format!(" on {}", text::one_line(name, 40))).unwrap_or_default();
-    output::tell(&format!("Handing \"{}\" from {from}{machine} to {to}.", text::one_line(&entry.title, 60)));
+    let title = text::one_line(&fresh::view_of(history, Arc::clone(catalog))?.entry(entry).title, 60);
+    output::tell(&format!("Handing \"{title}\" from {from}{machine} to {to}."));
     resume::notices(entry, directory).iter().for_each(|notice| output::tell(notice));
     let (plan, carried) = resume::hand_off(history, catalog, entry, *agent, directory)?;
     let secrets = if carried.secrets > 0 {
@@ -161,6 +167,9 @@ pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen
         human::count(carried.prompts, "prompt"),
         human::count(carried.calls, "tool call")
     ));
+    if carried.is_excluded {
+        output::tell("This session is under `exclude`, so the new one is never saved or recalled either.");
+    }
     if !carried.losses.is_empty() {
         output::tell(&format!("To fit its window: {}.", carried.losses));
     }
@@ -202,9 +211,10 @@ fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Ca
     let catalog = fresh::complete_catalog(history)?;
     let query = Query::parse(text, &history.environment, Local::now);
     let mut doubts: Vec<String> = query.unfinished.iter().map(|key| format!("{key}: has no value")).collect();
-    let mut search = Search::new(history, Arc::clone(&catalog), query)?;
-    let ids: Vec<SessionId> = search.next_page(2)?.iter().map(|found| catalog[found.entry].id).collect();
-    doubts.extend(search.remarks());
+    let view = fresh::view_of(history, Arc::clone(&catalog))?;
+    let results = search::find(&view, &query, 2)?;
+    let ids: Vec<SessionId> = results.found.iter().map(|found| view.catalog()[found.entry].id).collect();
+    doubts.extend(results.remarks);
     if ids.is_empty() || (!doubts.is_empty() && !can_choose) {
         doubts.iter().for_each(|doubt| output::tell(&format!("Note: {doubt}.")));
         let rest = if ids.is_empty() { "" } else { " as it was typed; change the query, or name a session by its id" };
@@ -215,12 +225,13 @@ fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Ca
 }
 
 /// This project's latest session. A headless run counts only if it is part of a chain, or there is nothing else.
-pub fn latest(history: &History, filter: &Filter, with_records: bool) -> Result<(Arc<Catalog>, SessionId)> {
-    let (catalog, environment, mut filter) = (fresh::complete_catalog(history)?, &history.environment, filter.clone());
+pub fn latest(view: &View, filter: &Filter, with_records: bool) -> Result<SessionId> {
+    let environment = view.environment();
+    let mut filter = filter.clone();
     if !filter.names_project() {
         filter.require(vec![Condition::Project(Project::containing(&environment.cwd, environment))]);
     }
-    let here = search::list(history, &catalog, &filter, true)?
+    let here = search::list_in(view, &filter, true)?
         .0
         .into_iter()
         .filter(|entry| with_records || entry.origin != Origin::Record);
@@ -229,5 +240,5 @@ pub fn latest(history: &History, filter: &Filter, with_records: bool) -> Result<
     let id = latest
         .ok_or_else(|| NoSession(format!("there is no session of the project at {place}; `everywhere` shows all")))?
         .id;
-    Ok((catalog, id))
+    Ok(id)
 }

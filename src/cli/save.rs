@@ -1,6 +1,7 @@
 //! `save`.
 
 use std::io::{self, IsTerminal};
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
@@ -8,6 +9,7 @@ use everywhere::capture;
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
 use everywhere::present::human;
+use everywhere::privacy::View;
 use everywhere::save::{self, Saving, Summarizer};
 use everywhere::session::{Origin, text};
 use everywhere::setup::Installed;
@@ -67,9 +69,16 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
     };
     let (catalog, id) = history.recovering(|| match arguments.id.as_deref().or_else(calling) {
         Some(id) => fresh::lookup_even_if_excluded(history, id),
-        None => resume::latest(history, &arguments.scope.filter(&history.environment), false),
+        None => {
+            // If the latest session is excluded, saving an earlier one in its place would mislead.
+            let all = View::raw(history, fresh::complete_catalog(history)?);
+            let id = resume::latest(&all, &arguments.scope.filter(&history.environment), false)?;
+            Ok((Arc::clone(all.catalog()), id))
+        }
     })?;
     let entry = &catalog[catalog.require(id)?.root];
+    // The usual refusal names the excluded path, which a model must not be told.
+    ensure!(!(history.is_for_model && history.is_excluded(&catalog, entry)), "this session is under `exclude`");
     let saving = capture::Saver::new(history)?.save(&catalog, entry)?;
     match (&saving.failure, &saving.summarizer) {
         (Some(cause), _) => output::tell(&format!(

@@ -86,7 +86,8 @@ fn forks_and_hand_offs_stay_excluded_after_their_source_is_deleted() {
     Codex::new(1, json!({"cwd": home.folder("clients/acme")})).prompt("Look.").reply("Done.").write(&home);
     Codex::new(2, json!({"cwd": shop, "forked_from_id": thread(1)})).prompt("Go on.").reply("Done.").write(&home);
     session("public", &shop).write(&home);
-    home.text(&["resume", "source", "--cli", "codex", "--dir", &shop, "--no-launch"]);
+    let told = home.run(&["resume", "source", "--cli", "codex", "--dir", &shop, "--no-launch"]).err;
+    assert!(told.contains("the new one is never saved or recalled either"), "{told}");
     fs::remove_file(source).unwrap();
     fs::remove_dir_all(home.path.join(".cache")).unwrap();
 

@@ -76,6 +76,11 @@ fn inside_an_agent_every_command_redacts_and_obeys_exclude() {
         let words: Vec<&str> = command.split(' ').chain(["private"]).collect();
         assert_eq!(home.run(&words).code, 3, "{command}");
     }
+    assert_private(&home.run(&["save", "private"]).err, "save");
+    home.install_echo("codex");
+    let handed_over = home.run(&["resume", "--filter", "deploy", "--cli", "codex", "--no-launch"]).err;
+    assert!(handed_over.contains("Handing \"Deploy the shop, try [REDACTED] and"), "{handed_over}");
+    assert_eq!(home.run(&["resume", "--filter", &KEY[..12], "--no-launch"]).code, 3);
     let refusal = home.run(&["session", "show", "deploy", "--format", "html", "--raw"]);
     assert!(refusal.code == 1 && refusal.err.contains("CODEX_THREAD_ID"), "{}", refusal.err);
 }
