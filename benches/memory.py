@@ -37,6 +37,11 @@ def measure(binary: str, home: Path, records: int, words: Words) -> None:
     def recall() -> float:
         return run("recall", "--", *words.prose(40).split()[1:3])
 
+    def forget_unpushed() -> float:
+        session = add(1, 3)
+        run("save", session.id)
+        return run("forget", session.id, "--yes")
+
     def row(name: str, times: list[float]) -> None:
         print(f"{name}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms", flush=True)
 
@@ -53,6 +58,7 @@ def measure(binary: str, home: Path, records: int, words: Words) -> None:
     subprocess.run(["git", "init", "--quiet", "--bare", home / "remote.git"], check=True)
     run("sync", "--remote", str(home / "remote.git"))
     row("sync with nothing new", [run("sync") for _ in range(5)])
+    row("forget an unpushed record", [forget_unpushed() for _ in range(3)])
     shutil.rmtree(home / ".claude")
     run("index")
     row("recall with no transcripts", [recall() for _ in range(60)])

@@ -56,6 +56,11 @@ impl Forgotten {
         Self::read([local(environment), memory.join(FILE)])
     }
 
+    /// Only what the memory repo's own log says.
+    pub fn published(memory: &Path) -> Self {
+        Self::read([memory.join(FILE)])
+    }
+
     fn read(logs: impl IntoIterator<Item = PathBuf>) -> Self {
         #[derive(Deserialize)]
         struct Versioned {
@@ -137,7 +142,7 @@ impl Forgotten {
 
     /// The verdicts that the memory repo's log lacks.
     fn unpublished(&self, memory: &Path) -> Vec<&Verdict> {
-        let known = Self::read([memory.join(FILE)]);
+        let known = Self::published(memory);
         self.latest.iter().filter(|(id, it)| known.latest.get(id) != Some(it)).map(|(_, verdict)| verdict).collect()
     }
 

@@ -60,6 +60,18 @@ pub fn add(files: &mut NewFiles, environment: &Environment, target: SessionId, s
     files.create(&folder(environment).join(format!("{target}.json")), record.as_bytes())
 }
 
+/// Whether a path in the memory repo is that of a record of a hand-off.
+pub fn is_record(path: &str) -> bool {
+    path.strip_prefix(FOLDER).is_some_and(|name| name.starts_with("/sess_") && name.ends_with(".json"))
+}
+
+/// The sessions that the text of a record names.
+pub fn sessions_in(text: &str) -> Vec<SessionId> {
+    let segments = serde_json::from_str::<Record>(text).map(|record| record.segments).unwrap_or_default();
+    let ids = segments.into_iter().flat_map(|segment| [Some(segment.id), segment.parent.map(|parent| parent.id)]);
+    ids.filter_map(|id| SessionId::parse(&id?)).collect()
+}
+
 /// The records in a folder, each with its file's name and text. One that cannot be read costs only itself.
 fn records(folder: &Path) -> impl Iterator<Item = (String, String, Record)> {
     let entries = folder.read_dir().into_iter().filter(|_| !folder.is_symlink()).flatten().flatten();

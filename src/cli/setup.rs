@@ -81,6 +81,7 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
     let question =
         "Share whole conversations too, redacted, so that other machines can read and continue them in full?";
     plan.shares = share || (may_ask && !shares && !is_refused && confirm(question)?);
+    super::sync::offer_repair(history, choices.yes)?;
     super::sync::set_up_repo(history, remote.as_deref())?;
     let sessions = history.recovering(|| fresh::complete_catalog(history))?.top_level().count();
     if !remnants.is_empty() && (choices.yes || confirm("Replace the old plugin?")?) {

@@ -1,141 +1,105 @@
-//! Committing what belongs in the repo, byte for byte and whatever the user has staged.
+//! Making commits, whatever the user has staged.
+//!
+//! A commit is built in process. The user's `git` is run only for the steps that they have configured: a filter, the
+//! `pre-commit` hook or a signature.
 
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
-use git2::build::TreeUpdateBuilder;
-use git2::{Commit, DiffOptions, FileMode, IndexEntry, IndexTime, Oid, Signature, Tree};
+use git2::{Commit, Oid, Signature};
 
-use super::lists::INDEX;
-use super::record::META;
-use super::repo::IGNORE;
-use super::{Repo, checkout, conversation};
-use crate::{forgotten, limits, lineage};
+use super::Repo;
+use super::trees::TreeItem;
+use crate::limits;
 
 pub const BY_HAND: &str = "notes: edited by hand";
+pub const LISTS_REFRESHED: &str = "sync: refresh the lists";
+/// How the message of a save starts. The project, the short id and the headline follow.
+pub const SAVE_PREFIX: &str = "session: ";
+/// The message for a record that goes through a filter. A filter may encrypt, and git never applies it to a message.
+pub const SAVE_WITHOUT_HEADLINE: &str = "session: save a record";
+/// What git's reflog says of each time that we move a reference.
+pub const REFLOG_MESSAGE: &str = "everywhere";
+
+/// Whether a commit was made by everywhere or by the old plugin, going by its message.
+pub fn is_automatic(message: &str) -> bool {
+    let prefixes = [SAVE_PREFIX, BY_HAND, "sync: ", "forget: ", "lineage: ", "init: everywhere"];
+    prefixes.iter().any(|prefix| message.starts_with(prefix))
+}
+
+pub struct NewCommit<'a> {
+    pub tree: Oid,
+    pub parents: &'a [&'a Commit<'a>],
+    pub message: &'a str,
+    pub author: Signature<'a>,
+    pub committer: Signature<'a>,
+}
 
 impl Repo {
-    /// The paths that differ from the last commit, of those that are tracked or belong in the repo.
-    pub(super) fn changes(&self) -> Result<Vec<String>> {
-        let tree = self.tree_of(self.head().as_ref())?;
-        let mut options = DiffOptions::new();
-        let diff = self.git.diff_tree_to_workdir_with_index(
-            Some(&tree),
-            Some(options.include_untracked(true).recurse_untracked_dirs(true)),
-        )?;
-        let paths = diff.deltas().filter_map(|delta| Some(delta.new_file().path()?.to_str()?.to_owned()));
-        let is_plain = |path: &str| tree.get_path(Path::new(path)).map(|entry| checkout::is_file(entry.filemode()));
-        Ok(paths.filter(|path| checkout::is_safe(path) && is_plain(path).unwrap_or_else(|_| belongs(path))).collect())
-    }
-
-    /// A tree with these files changed, or removed.
-    pub(super) fn amend(&self, tree: &Tree, files: impl IntoIterator<Item = (String, Option<Vec<u8>>)>) -> Result<Oid> {
-        let mut builder = TreeUpdateBuilder::new();
-        for (path, content) in files {
-            match content {
-                Some(content) => _ = builder.upsert(&*path, self.git.blob(&content)?, FileMode::Blob)?,
-                None if tree.get_path(Path::new(&path)).is_ok() => _ = builder.remove(&*path)?,
-                None => {}
-            }
-        }
-        Ok(builder.create_updated(&self.git, tree)?)
-    }
-
-    /// A commit that no branch points to yet.
+    /// Makes a commit of ours that no branch points to yet.
     pub(super) fn create_commit(&self, tree: Oid, parents: &[&Commit], message: &str) -> Result<Oid> {
         let author = self.git.signature().or_else(|_| Signature::now("everywhere", "everywhere@localhost"))?;
-        Ok(self.git.commit(None, &author, &author, message, &self.git.find_tree(tree)?, parents)?)
+        self.write_commit(&NewCommit { tree, parents, message, committer: author.clone(), author })
     }
 
-    /// Moves the current branch, and brings git's index in line for these paths.
-    pub(super) fn advance(&self, commit: Oid, paths: &[String]) -> Result<()> {
+    pub(super) fn write_commit(&self, commit: &NewCommit) -> Result<Oid> {
+        if let Some(signed) = self.try_signing(commit) {
+            return Ok(signed);
+        }
+        let tree = self.git.find_tree(commit.tree)?;
+        Ok(self.git.commit(None, &commit.author, &commit.committer, commit.message, &tree, commit.parents)?)
+    }
+
+    /// Moves the current branch, and brings git's index in line for these paths. It fails if the user has moved the
+    /// branch away from `from` in the meantime.
+    pub(super) fn advance(&self, from: Option<Oid>, to: Oid, paths: &[String]) -> Result<()> {
         let head = self.git.find_reference("HEAD")?;
-        self.git.reference(head.symbolic_target()?.unwrap_or("HEAD"), commit, true, "everywhere")?;
+        let branch = head.symbolic_target()?.unwrap_or("HEAD");
+        match from {
+            Some(from) => self.git.reference_matching(branch, to, true, from, REFLOG_MESSAGE)?,
+            None => self.git.reference(branch, to, false, REFLOG_MESSAGE)?,
+        };
         self.stage(paths)
     }
 
-    pub(super) fn reset_index(&self) -> Result<()> {
-        let mut index = self.git.index()?;
-        index.read_tree(&self.tree_of(self.head().as_ref())?)?;
-        Ok(index.write()?)
-    }
-
-    fn stage(&self, paths: &[String]) -> Result<()> {
-        let mut index = self.git.index()?;
+    /// Commits these files as they are on disk, and the removal of those in `removed`. A file that is not on disk is
+    /// removed only if it is in that list. Returns whether anything had changed.
+    pub(super) fn commit(&self, paths: &[String], removed: &[String], message: &str) -> Result<bool> {
+        let head = self.head();
+        let old = self.tree_of(head.as_ref())?;
+        let mut staged = removed.to_vec();
+        let mut files: Vec<_> = removed.iter().map(|path| (path.clone(), None)).collect();
         for path in paths {
-            let file = self.root.join(path);
-            // As they are committed. `add_path` would convert line ends, or with `core.safecrlf`, refuse.
-            match file.symlink_metadata().ok().filter(Metadata::is_file) {
-                Some(found) => index.add_frombuffer(&index_entry(path, &found), &read(&file)?)?,
-                None => index.remove_path(Path::new(path))?,
+            let Some(content) = self.read_working_file(path)? else { continue };
+            staged.push(path.clone());
+            // Comparing the blobs would not do, since an encrypting filter may give another one each time.
+            let committed = TreeItem::file_at(&old, path).map(|item| self.checked_out(path, item.id)).transpose()?;
+            if committed.as_ref() != Some(&content) {
+                files.push((path.clone(), Some(content)));
             }
         }
-        Ok(index.write()?)
-    }
-
-    /// Commits these paths as they are on disk, and nothing else, whatever is staged. Returns whether any had changed.
-    pub(super) fn commit(&self, paths: &[String], message: &str) -> Result<bool> {
-        let (head, mut files) = (self.head(), Vec::new());
-        for path in paths {
-            let file = self.root.join(path);
-            match file.symlink_metadata() {
-                Ok(found) if found.is_file() => files.push((path.clone(), Some(read(&file)?))),
-                Ok(_) => {}
-                Err(_) => files.push((path.clone(), None)),
-            }
+        let proposed = self.amend(&old, files)?;
+        if proposed.id() == old.id() {
+            return Ok(false);
         }
-        let (old, paths) =
-            (self.tree_of(head.as_ref())?, files.iter().map(|(path, _)| path.clone()).collect::<Vec<_>>());
-        let tree = self.amend(&old, files)?;
-        if tree != old.id() {
-            self.advance(self.create_commit(tree, &Vec::from_iter(&head), message)?, &paths)?;
+        let tree = self.run_pre_commit_hook(proposed.clone())?;
+        if tree.id() != proposed.id() {
+            staged.extend(self.changed(&proposed, &tree)?);
         }
-        Ok(tree != old.id())
+        let commit = self.create_commit(tree.id(), &Vec::from_iter(&head), message)?;
+        self.advance(head.map(|head| head.id()), commit, &staged)?;
+        Ok(true)
     }
 
-    /// Commits what the user has written or deleted.
-    pub(super) fn commit_edits(&self) -> Result<()> {
-        let paths = self.changes()?;
-        // What was staged and then changed back differs only in the index.
-        if !paths.is_empty() && !self.commit(&paths, BY_HAND)? {
-            self.stage(&paths.into_iter().filter(|path| !self.root.join(path).is_symlink()).collect::<Vec<_>>())?;
-        }
-        Ok(())
+    /// Returns `None` if there is no regular file at the path.
+    pub(super) fn read_working_file(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let file = self.root.join(path);
+        let content = match file.symlink_metadata() {
+            Ok(found) if found.is_file() => limits::read(&file, limits::DOCUMENT).map(Some),
+            Ok(_) => Ok(None),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            Err(error) => Err(error),
+        };
+        content.with_context(|| format!("cannot read {}", file.display()))
     }
-}
-
-fn read(file: &Path) -> Result<Vec<u8>> {
-    limits::read(file, limits::DOCUMENT).with_context(|| format!("cannot read {}", file.display()))
-}
-
-/// Git keeps the low 32 bits of each number.
-fn index_entry(path: &str, file: &Metadata) -> IndexEntry {
-    IndexEntry {
-        ctime: IndexTime::new(file.ctime() as i32, file.ctime_nsec() as u32),
-        mtime: IndexTime::new(file.mtime() as i32, file.mtime_nsec() as u32),
-        dev: file.dev() as u32,
-        ino: file.ino() as u32,
-        mode: FileMode::Blob.into(),
-        uid: file.uid(),
-        gid: file.gid(),
-        file_size: file.len() as u32,
-        id: Oid::ZERO_SHA1,
-        flags: 0,
-        flags_extended: 0,
-        path: path.into(),
-    }
-}
-
-/// Whether a new file is committed. Editors' backups and whatever else strays in are not.
-fn belongs(path: &str) -> bool {
-    let is_text = path.ends_with(".md") || path.ends_with(&format!("/{META}")) || conversation::is_file(path);
-    let is_lineage =
-        path.strip_prefix(lineage::FOLDER).is_some_and(|it| it.starts_with("/sess_") && it.ends_with(".json"));
-    let is_placed =
-        path == INDEX || path == "README.md" || path.starts_with("global/") || path.starts_with("projects/");
-    [IGNORE.0, forgotten::FILE].contains(&path)
-        || is_lineage
-        || (is_text && is_placed && !path.split('/').any(|step| step.starts_with('.')))
 }

@@ -3,10 +3,19 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use crate::agents::Scan;
+
+/// The lock that is held while the repo is written.
+const WRITING: &str = "everywhere-writing";
+/// The lock that is held for the whole of a sync.
+const SYNCING: &str = "everywhere-syncing";
+
+/// Git holds the lock on its references for milliseconds. One this old was left by a process that died.
+const MAX_REFTABLE_LOCK_AGE: Duration = Duration::from_secs(600);
 
 /// A lock that knows whether its last holder died.
 pub struct Guard {
@@ -15,8 +24,19 @@ pub struct Guard {
 }
 
 impl Guard {
+    pub fn for_writing(git: &Path) -> Result<Self> {
+        let guard = Self::take(git, WRITING, &["index", "HEAD", "config", "refs/heads", "refs/everywhere"])?;
+        guard.remove_stale_reftable_locks(git);
+        Ok(guard)
+    }
+
+    /// Whoever needs both locks takes this one first.
+    pub fn for_syncing(git: &Path) -> Result<Self> {
+        Self::take(git, SYNCING, &["refs/remotes"])
+    }
+
     /// Git's own lock files under `theirs` are removed if a process of ours was killed while it might have held them.
-    pub fn take(git: &Path, name: &str, theirs: &[&str]) -> Result<Self> {
+    fn take(git: &Path, name: &str, theirs: &[&str]) -> Result<Self> {
         let path = git.join(name);
         let mut file = File::options()
             .create(true)
@@ -27,15 +47,46 @@ impl Guard {
         let follows_a_kill = file.metadata()?.len() > 0;
         if follows_a_kill {
             for place in theirs {
-                let _ = fs::remove_file(git.join(format!("{place}.lock")));
-                Scan::default().walk(git, place, &mut |_, _, found| {
-                    _ = found.name.ends_with(".lock").then(|| fs::remove_file(found.path()))
-                });
+                remove_locks(git, place);
             }
         }
         file.write_all(b"held")?;
         Ok(Self { file, follows_a_kill })
     }
+
+    /// A reftable repo has one lock for all references, so a killed fetch stops commits too.
+    fn remove_stale_reftable_locks(&self, git: &Path) {
+        let lock = git.join("reftable/tables.list.lock");
+        let Ok(modified) = lock.metadata().and_then(|lock| lock.modified()) else { return };
+        let is_old = modified.elapsed().is_ok_and(|age| age > MAX_REFTABLE_LOCK_AGE);
+        let has_unfinished_sync = git.join(SYNCING).metadata().is_ok_and(|file| file.len() > 0);
+        // The `git` of a sync may still be running, so it gets time to let go.
+        if is_old || ((self.follows_a_kill || has_unfinished_sync) && outlasts(&lock, Duration::from_secs(2))) {
+            remove_locks(git, "reftable");
+        }
+    }
+}
+
+/// Removes git's lock on the file `place`, or its locks in the folder of that name.
+fn remove_locks(git: &Path, place: &str) {
+    let _ = fs::remove_file(git.join(format!("{place}.lock")));
+    Scan::default().walk(git, place, &mut |_, _, found| {
+        if found.name.ends_with(".lock") {
+            let _ = fs::remove_file(found.path());
+        }
+    });
+}
+
+/// Waits for one of git's lock files to go. Returns whether it is still there after `timeout`.
+pub fn outlasts(lock: &Path, timeout: Duration) -> bool {
+    let started = Instant::now();
+    while lock.exists() {
+        if started.elapsed() > timeout {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    false
 }
 
 impl Drop for Guard {

@@ -1,14 +1,16 @@
 //! `PROJECT.md` and `INDEX.md`. Their entries are made from the records, so every machine makes the same ones, and
 //! they are never merged. Every other line in those files is the user's.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use foldhash::HashSet;
 use percent_encoding::percent_decode_str;
 
+use super::commit::LISTS_REFRESHED;
 use super::record::{FILES, META};
-use super::{Meta, read_text, remarks};
+use super::{Meta, Repo, read_text, remarks};
 use crate::agents::Scan;
 use crate::files;
 use crate::limits;
@@ -17,6 +19,8 @@ use crate::session::{Summary, text};
 pub const INDEX: &str = "INDEX.md";
 pub const PROJECT: &str = "PROJECT.md";
 const MOST_LISTED: usize = 30;
+/// Folder names start with the date, so only this many records of a project are opened to find the latest.
+pub const MAX_CANDIDATES: usize = 2 * MOST_LISTED;
 
 /// One of the two kinds of list.
 pub struct List {
@@ -118,50 +122,104 @@ fn link(label: &str, target: &str) -> String {
     format!("- [{label}]({target})")
 }
 
-/// A project's entry in the index. `read` gives the text of a file of the repo.
-pub fn project_entry(name: &str, read: impl Fn(&str) -> String) -> Option<String> {
-    let path = format!("projects/{name}/{PROJECT}");
-    let file = Some(read(&path)).filter(|file| !file.is_empty())?;
-    Some(format!("{} — {}", link(name, &path), path_in(&file)).trim_end().to_owned())
+/// A project's entry in the index. `file` is the text of its `PROJECT.md`.
+pub fn project_entry(name: &str, file: &str) -> Option<String> {
+    let entry = format!("{} — {}", link(name, &format!("projects/{name}/{PROJECT}")), path_in(file));
+    (!file.is_empty()).then(|| entry.trim_end().to_owned())
 }
 
-/// Writes a list's file if it has changed. One that is not UTF-8 is the user's to mend, and is left alone.
-fn update(path: &Path, skeleton: impl FnOnce() -> String, fill: impl FnOnce(&str) -> String) -> Result<()> {
+/// Writes a list's file if it has changed, and returns whether it had. One that is not UTF-8 is the user's to mend, and
+/// is left alone.
+fn update(path: &Path, skeleton: impl FnOnce() -> String, fill: impl FnOnce(&str) -> String) -> Result<bool> {
     let old = if path.symlink_metadata().is_ok() {
         limits::read_to_string(path, limits::NOTE).ok().filter(|_| !path.is_symlink())
     } else {
         Some(String::new())
     };
-    let Some(old) = old else { return Ok(()) };
+    let Some(old) = old else { return Ok(false) };
     let new = fill(&if old.trim().is_empty() { skeleton() } else { old.clone() });
-    if new == old { Ok(()) } else { files::replace(path, new.as_bytes()) }
+    if new == old { Ok(false) } else { files::replace(path, new.as_bytes()).map(|()| true) }
 }
 
-/// Remakes the lists of these projects, and the index. Returns the paths of their files.
-pub fn refresh<'a>(root: &Path, projects: impl IntoIterator<Item = &'a str>) -> Result<Vec<String>> {
-    let mut paths = vec![INDEX.to_owned()];
-    for project in projects.into_iter().filter(|project| root.join(project).is_dir() && !files::has_link(root, project))
-    {
-        refresh_project(root, project)?;
-        paths.push(format!("{project}/{PROJECT}"));
+/// The paths of the lists that were made anew.
+#[derive(Default)]
+pub struct Refreshed {
+    pub all: Vec<String>,
+    pub changed: Vec<String>,
+}
+
+impl Refreshed {
+    fn add(&mut self, path: String, has_changed: bool) {
+        if has_changed {
+            self.changed.push(path.clone());
+        }
+        self.all.push(path);
     }
-    let entry = |name: String| project_entry(&name, |path| read_text(&root.join(path)));
-    let entries: Vec<String> = subfolders(&root.join("projects")).into_iter().filter_map(entry).collect();
-    let skeleton = || {
-        format!(
-            "# Everywhere — Global Memory Index\n\n> The list is kept by everywhere. The rest is yours.\n\n{}\n\n",
-            PROJECTS.heading
-        )
-    };
-    update(&root.join(INDEX), skeleton, |file| PROJECTS.fill(file, &remarks::kept_from(file, entries))).map(|()| paths)
 }
 
-fn refresh_project(root: &Path, project: &str) -> Result<()> {
+impl Repo {
+    /// Remakes every list, and commits those that were not up to date.
+    pub(super) fn refresh_all_lists(&self) -> Result<()> {
+        let names = subfolders(&self.root.join("projects"));
+        let projects: Vec<String> = names.iter().map(|name| format!("projects/{name}")).collect();
+        if self.is_sparse {
+            for project in &projects {
+                self.check_out_whole_project(project)?;
+            }
+        }
+        let refreshed = self.refresh_lists(projects.iter().map(String::as_str))?;
+        self.commit(&refreshed.changed, &[], LISTS_REFRESHED).map(drop)
+    }
+
+    /// Remakes the lists of these projects, and the index.
+    pub(super) fn refresh_lists<'a>(&self, projects: impl IntoIterator<Item = &'a str>) -> Result<Refreshed> {
+        let root = &self.root;
+        let mut refreshed = Refreshed::default();
+        for project in projects {
+            if root.join(project).is_dir() && !files::has_link(root, project) {
+                refreshed.add(format!("{project}/{PROJECT}"), refresh_project(root, project)?);
+            }
+        }
+        let entries = self.project_entries()?;
+        let skeleton = || {
+            format!(
+                "# Everywhere — Global Memory Index\n\n> The list is kept by everywhere. The rest is yours.\n\n{}\n\n",
+                PROJECTS.heading
+            )
+        };
+        let fill = |file: &str| PROJECTS.fill(file, &remarks::kept_from(file, entries));
+        refreshed.add(INDEX.to_owned(), update(&root.join(INDEX), skeleton, fill)?);
+        Ok(refreshed)
+    }
+
+    /// The entries of the index, also for the projects that a sparse checkout leaves out.
+    fn project_entries(&self) -> Result<Vec<String>> {
+        let mut entries = BTreeMap::new();
+        for name in subfolders(&self.root.join("projects")) {
+            let entry = project_entry(&name, &read_text(&self.root.join("projects").join(&name).join(PROJECT)));
+            entries.insert(name, entry);
+        }
+        if self.is_sparse {
+            let tree = self.head_tree()?;
+            for project in self.folders_in(&tree, "projects").iter().filter(|project| self.is_absent(project)) {
+                let file = self.text(&tree, &format!("{project}/{PROJECT}"))?;
+                let name = project.trim_start_matches("projects/");
+                entries.insert(name.to_owned(), project_entry(name, &file));
+            }
+        }
+        Ok(entries.into_values().flatten().collect())
+    }
+}
+
+fn refresh_project(root: &Path, project: &str) -> Result<bool> {
     let sessions = root.join(project).join("sessions");
-    // Names start with the date, so only the last few have to be opened.
     let is_record = |name: &String| [META, FILES[0]].iter().any(|file| sessions.join(name).join(file).exists());
-    let latest = subfolders(&sessions).into_iter().rev().filter(is_record).take(2 * MOST_LISTED);
+    let latest = subfolders(&sessions).into_iter().rev().filter(is_record).take(MAX_CANDIDATES);
     let mut records: Vec<_> = latest.map(|name| (Meta::read(&sessions.join(&name)), name)).collect();
+    let list = root.join(project).join(PROJECT);
+    if records.is_empty() && !list.exists() {
+        return Ok(false);
+    }
     let date = |(meta, name): &(Meta, String)| {
         let named = name.get(..10).filter(|start| start.starts_with(|it: char| it.is_ascii_digit()));
         let started = || meta.time("started_at").map(|time| time.utc().format("%Y-%m-%d").to_string());
@@ -184,20 +242,48 @@ fn refresh_project(root: &Path, project: &str) -> Result<()> {
         )
     };
     let entries: Vec<String> = records.iter().take(MOST_LISTED).map(entry).collect();
-    update(&root.join(project).join(PROJECT), skeleton, |file| {
-        SESSIONS.fill(&without_dead_links(file, &sessions), &entries)
-    })
+    update(&list, skeleton, |file| SESSIONS.fill(&without_dead_links(file, &sessions), &entries))
 }
 
 /// A remark outlives its record. The headline does not, since the session may have been forgotten.
 fn without_dead_links(file: &str, sessions: &Path) -> String {
-    let remark = |line: &str| {
-        let (name, remark) = SESSIONS.link_in(line).filter(|(_, remark)| !remark.is_empty())?;
-        let is_ours = line.split_once(" — ")?.0.len() <= "- [2027-01-31".len();
-        let summary = sessions.join(&*percent_decode_str(name).decode_utf8().ok()?).join(FILES[0]);
-        (is_ours && !summary.exists()).then(|| format!("- {name}{remark}{}", &line[line.trim_end().len()..]))
+    without_headlines(file, |link| !link.remark.is_empty() && !sessions.join(&link.name).join(FILES[0]).exists())
+}
+
+/// A link to a record in a `PROJECT.md`, with the label that we gave it.
+pub struct RecordLink<'a> {
+    /// The name of the record's folder.
+    pub name: String,
+    /// The line up to the end of the link.
+    pub text: &'a str,
+    remark: &'a str,
+}
+
+/// A line of a `PROJECT.md` up to the end of its link to a record, if it starts with one.
+pub fn record_link_text(line: &str) -> Option<&str> {
+    let (_, remark) = SESSIONS.link_in(line)?;
+    line.trim_end().strip_suffix(remark)
+}
+
+/// A `PROJECT.md` without the links that `is_unwanted` picks. The user's remark on such a link stays.
+pub fn without_headlines(file: &str, is_unwanted: impl Fn(&RecordLink) -> bool) -> String {
+    let replacement = |line: &str| {
+        let (target, remark) = SESSIONS.link_in(line)?;
+        let has_our_label = line.split_once(" — ")?.0.len() <= "- [2027-01-31".len();
+        let text = record_link_text(line)?;
+        let link = RecordLink { name: folder_name(target)?, text, remark };
+        if !has_our_label || !is_unwanted(&link) {
+            return None;
+        }
+        let line_end = &line[line.trim_end().len()..];
+        Some(if remark.is_empty() { String::new() } else { format!("- {target}{remark}{line_end}") })
     };
-    file.split_inclusive('\n').map(|line| remark(line).unwrap_or_else(|| line.to_owned())).collect()
+    file.split_inclusive('\n').map(|line| replacement(line).unwrap_or_else(|| line.to_owned())).collect()
+}
+
+/// The name of a folder, from the way that it is written in a link.
+pub fn folder_name(target: &str) -> Option<String> {
+    Some(percent_decode_str(target).decode_utf8().ok()?.into_owned())
 }
 
 #[cfg(test)]

@@ -70,16 +70,17 @@ impl Meta {
     pub fn list(&self, key: &str) -> Vec<String> {
         let Some(span) = self.span(key) else { return Vec::new() };
         let first = self.text(key).unwrap_or_default();
-        let flow = first
-            .trim_start_matches('[')
-            .split(']')
-            .next()
-            .unwrap_or_default()
-            .split(',')
-            .filter(|_| !first.starts_with('{'));
+        let flow = if first.starts_with('{') { Vec::new() } else { flow_items(&first) };
         let block = self.lines[span].iter().skip(1).filter_map(|line| line.trim().strip_prefix("- "));
-        let block = block.filter_map(|item| item.split(" #").next());
-        flow.chain(block).map(|item| unquote(item.trim())).filter(|item| !item.is_empty() && item != "null").collect()
+        let block = block.map(str::trim).map(|item| match quoted_length(item) {
+            Some(length) => &item[..length],
+            None => item.split(" #").next().unwrap_or(item),
+        });
+        flow.into_iter()
+            .chain(block)
+            .map(|item| unquote(item.trim()))
+            .filter(|item| !item.is_empty() && item != "null")
+            .collect()
     }
 
     pub fn tokens(&self) -> Option<Tokens> {
@@ -170,6 +171,51 @@ fn flow(value: &Value) -> String {
     }
 }
 
+/// The items of `[a, "b, c"]`, or of `a, b`, still with their quotes.
+fn flow_items(list: &str) -> Vec<&str> {
+    let mut items = Vec::new();
+    let mut rest = list.trim_start_matches('[');
+    loop {
+        rest = rest.trim_start();
+        let quoted = quoted_length(rest).unwrap_or(0);
+        let end = quoted + bare_length(&rest[quoted..]);
+        items.push(&rest[..end]);
+        match rest[end..].strip_prefix(',') {
+            Some(next) => rest = next,
+            None => return items,
+        }
+    }
+}
+
+/// How many bytes of a text come before the comma or bracket that ends an item. Brackets in pairs are part of it.
+fn bare_length(text: &str) -> usize {
+    let mut depth = 0;
+    for (at, byte) in text.bytes().enumerate() {
+        match byte {
+            b',' | b']' if depth == 0 => return at,
+            b'[' => depth += 1,
+            b']' => depth -= 1,
+            _ => {}
+        }
+    }
+    text.len()
+}
+
+/// The length of the quoted string that a text starts with, both quotes included.
+fn quoted_length(text: &str) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let quote = *bytes.first().filter(|byte| matches!(byte, b'"' | b'\''))?;
+    let mut at = 1;
+    while at < bytes.len() {
+        let is_escape = if quote == b'"' { bytes[at] == b'\\' } else { bytes[at..].starts_with(b"''") };
+        if !is_escape && bytes[at] == quote {
+            return Some(at + 1);
+        }
+        at += if is_escape { 2 } else { 1 };
+    }
+    None
+}
+
 fn unquote(value: &str) -> String {
     let double = || serde_json::Deserializer::from_str(value).into_iter::<String>().next()?.ok();
     let single = || Some(value.strip_prefix('\'')?.rsplit_once('\'')?.0.replace("''", "'"));
@@ -213,6 +259,17 @@ mod tests {
             Meta::parse("tags: null").list("tags").is_empty()
                 && Meta::parse("tags: {\"a\": 1}").list("tags").is_empty()
         );
+    }
+
+    #[test]
+    fn brackets_commas_and_quotes_in_an_item_read_back() {
+        let models = ["claude-opus-5-6[1m]", "a, b", "say \"]\" # now", "it's"];
+        let mut meta = Meta::default();
+        meta.set("models", models);
+        assert_eq!(meta.list("models"), models);
+        for text in ["a: [opus[1m], 'it''s, #1'] # mine", "a:\n- opus[1m] # mine\n- 'it''s, #1' # mine"] {
+            assert_eq!(Meta::parse(text).list("a"), ["opus[1m]", "it's, #1"], "{text}");
+        }
     }
 
     #[test]

@@ -5,37 +5,44 @@ use std::path::Path;
 
 use anyhow::Result;
 use git2::build::TreeUpdateBuilder;
-use git2::{FileMode, ObjectType, Tree};
+use git2::{FileMode, Tree};
 
-use super::record::META;
-use super::{Meta, Repo, decode};
+use super::Repo;
+use super::trees::TreeItem;
 
-fn session_in(repo: &Repo, tree: &Tree, folder: &str) -> Option<String> {
-    Meta::parse(&decode(&repo.content(tree, &format!("{folder}/{META}"))?)).text("session_id")
+fn session_in(repo: &Repo, tree: &Tree, folder: &str) -> Result<Option<String>> {
+    Ok(repo.meta_in(tree, folder)?.text("session_id"))
 }
 
-/// The paths of the folders in a folder.
-fn folders_in(repo: &Repo, tree: &Tree, folder: &str) -> BTreeSet<String> {
-    let tree = tree.get_path(Path::new(folder)).and_then(|it| repo.git.find_tree(it.id()));
-    let folders = tree.iter().flatten().filter(|entry| entry.kind() == Some(ObjectType::Tree));
-    folders.filter_map(|entry| Some(format!("{folder}/{}", entry.name().ok()?))).collect()
+/// The folders of these records, by the ids of their sessions.
+fn by_session(
+    repo: &Repo,
+    tree: &Tree,
+    folders: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<BTreeMap<String, String>> {
+    let mut records = BTreeMap::new();
+    for folder in folders {
+        let folder = folder.as_ref();
+        records.extend(session_in(repo, tree, folder)?.map(|id| (id, folder.to_owned())));
+    }
+    Ok(records)
 }
 
 /// `trees` are the ancestor and the two sides. Returns them as they would be had the projects that one side renamed
 /// always had their new names. A project is the same if it has one of the same sessions.
 pub fn follow_projects<'a>(repo: &'a Repo, mut trees: [Tree<'a>; 3]) -> Result<[Tree<'a>; 3]> {
-    let sessions = |tree: &Tree, project: &String| -> BTreeSet<String> {
-        folders_in(repo, tree, &format!("{project}/sessions"))
-            .iter()
-            .filter_map(|it| session_in(repo, tree, it))
-            .collect()
+    let sessions = |tree: &Tree, project: &String| -> Result<BTreeSet<String>> {
+        Ok(by_session(repo, tree, repo.folders_in(tree, &format!("{project}/sessions")))?.into_keys().collect())
     };
     for (mover, other) in [(1, 2), (2, 1)] {
-        let [base, moved, kept] = [0, mover, other].map(|at| folders_in(repo, &trees[at], "projects"));
-        let gone: Vec<&String> = base.difference(&moved).filter(|project| kept.contains(*project)).collect();
-        let mut gone: Vec<_> = gone.into_iter().map(|project| (project, sessions(&trees[0], project))).collect();
+        let [base, moved, kept] =
+            [0, mover, other].map(|at| BTreeSet::from_iter(repo.folders_in(&trees[at], "projects")));
+        let mut gone = Vec::new();
+        for project in base.difference(&moved).filter(|project| kept.contains(*project)) {
+            gone.push((project, sessions(&trees[0], project)?));
+        }
         for new in moved.difference(&base).filter(|project| !kept.contains(*project)) {
-            let has = if gone.is_empty() { break } else { sessions(&trees[mover], new) };
+            let has = if gone.is_empty() { break } else { sessions(&trees[mover], new)? };
             let Some((old, _)) = gone.extract_if(.., |(_, had)| !had.is_disjoint(&has)).next() else { continue };
             for at in [0, other] {
                 let (mut builder, folder) = (TreeUpdateBuilder::new(), trees[at].get_path(Path::new(old))?.id());
@@ -49,15 +56,12 @@ pub fn follow_projects<'a>(repo: &'a Repo, mut trees: [Tree<'a>; 3]) -> Result<[
 
 /// The same for records. `changed` are the folders of the records that each side changed.
 pub fn follow_records<'a>(repo: &'a Repo, trees: [Tree<'a>; 3], changed: [BTreeSet<&str>; 2]) -> Result<[Tree<'a>; 3]> {
-    let id_in = |tree: &Tree, folder: &str| session_in(repo, tree, folder);
-    let by_id = |tree: &Tree, folders: &BTreeSet<&str>| -> BTreeMap<String, String> {
-        folders.iter().filter_map(|folder| Some((id_in(tree, folder)?, (*folder).to_owned()))).collect()
-    };
-    let ours = by_id(&trees[1], &changed[0]);
+    let ours = by_session(repo, &trees[1], &changed[0])?;
     if ours.is_empty() {
         return Ok(trees);
     }
-    let (base, theirs) = (by_id(&trees[0], &changed[0]), by_id(&trees[2], &changed[1]));
+    let base = by_session(repo, &trees[0], &changed[0])?;
+    let theirs = by_session(repo, &trees[2], &changed[1])?;
     let mut moves = [Vec::new(), Vec::new(), Vec::new()];
     for (id, ours) in &ours {
         let Some(theirs) = theirs.get(id).filter(|theirs| *theirs != ours) else { continue };
@@ -65,18 +69,21 @@ pub fn follow_records<'a>(repo: &'a Repo, trees: [Tree<'a>; 3], changed: [BTreeS
         // The name that somebody chose counts. Of two, every machine picks the same.
         let target = [ours, theirs].into_iter().filter(|folder| Some(*folder) != folders[0]).min().unwrap_or(ours);
         // A copy is no move, and a folder may be taken.
-        let has_only = |(tree, own): (&Tree, Option<&String>)| {
-            [ours, theirs].into_iter().all(|folder| Some(folder) == own || id_in(tree, folder).is_none())
-        };
-        if trees.iter().zip(folders).all(has_only) {
+        let mut is_move = true;
+        for (tree, own) in trees.iter().zip(folders) {
+            for other in [ours, theirs].into_iter().filter(|folder| Some(*folder) != own) {
+                is_move &= session_in(repo, tree, other)?.is_none();
+            }
+        }
+        if is_move {
             for ((tree, folder), moves) in trees.iter().zip(folders).zip(&mut moves) {
                 let Some(folder) = folder.filter(|folder| *folder != target) else { continue };
                 for path in repo.files_in(tree, folder) {
-                    moves.extend([(path.replacen(folder, target, 1), repo.content(tree, &path)), (path, None)]);
+                    moves.extend([(path.replacen(folder, target, 1), TreeItem::at(tree, &path)), (path, None)]);
                 }
             }
         }
     }
-    let moved = |at: usize| anyhow::Ok(repo.git.find_tree(repo.amend(&trees[at], moves[at].clone())?)?);
+    let moved = |at: usize| repo.graft(&trees[at], moves[at].clone());
     Ok([moved(0)?, moved(1)?, moved(2)?])
 }

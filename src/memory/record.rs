@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::conversation::{self, Conversation};
-use super::{Meta, read_text};
+use super::{Meta, naming, read_text};
 use crate::files;
 use crate::limits;
 use crate::session::{Summary, path_digest};
@@ -23,6 +23,12 @@ pub struct Record {
     pub meta: Meta,
     /// In the order of [`FILES`]. Empty for a file that is missing.
     pub texts: [String; 4],
+}
+
+/// Whether a path is that of a file which a save writes. Any other file in a record's folder is the user's.
+pub(super) fn is_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    naming::record_of(path).is_some() && (name == META || FILES.contains(&name) || conversation::is_file(name))
 }
 
 /// Line ends and outer space do not count, since git and editors change them.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use foldhash::{HashMap, HashSet};
-use percent_encoding::percent_decode_str;
 
-use super::lists::{PROJECTS, project_entry};
+use super::lists::{PROJECT, PROJECTS, folder_name, project_entry};
 
 /// By the folder that an entry links to: the entry, and the remark on it.
 pub type Remarks = BTreeMap<String, (String, String)>;
@@ -42,14 +42,18 @@ pub fn kept_from(index: &str, entries: Vec<String>) -> Vec<String> {
 }
 
 /// `read` gives the text of a file of the repo.
-pub fn of(index: &str, read: impl Fn(&str) -> String) -> Remarks {
-    let remarked = entries_in(index).filter_map(|(line, folder, tail)| {
-        let ours = project_entry(&percent_decode_str(folder).decode_utf8().ok()?, &read);
+pub fn of(index: &str, read: impl Fn(&str) -> Result<String>) -> Result<Remarks> {
+    let mut remarks = Remarks::new();
+    for (line, folder, tail) in entries_in(index) {
+        let Some(name) = folder_name(folder) else { continue };
+        let file = read(&format!("projects/{name}/{PROJECT}"))?;
+        let ours = project_entry(&name, &file);
         let remark = remark_in(tail, ours.as_deref().and_then(|ours| Some(PROJECTS.link_in(ours)?.1)));
-        let entry = line.strip_suffix(remark).filter(|_| !remark.is_empty())?;
-        Some((folder.to_owned(), (entry.to_owned(), remark.to_owned())))
-    });
-    remarked.collect()
+        if let Some(entry) = line.strip_suffix(remark).filter(|_| !remark.is_empty()) {
+            remarks.insert(folder.to_owned(), (entry.to_owned(), remark.to_owned()));
+        }
+    }
+    Ok(remarks)
 }
 
 /// The index with only the entries that have a remark after a merge, if any has. The next refresh adds the others.

@@ -1,23 +1,19 @@
-//! The repo on this machine: making it, locking it, and putting records into it.
+//! The repo on this machine: making it, locking it, and reading its git settings.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use git2::{Commit, Repository, RepositoryInitOptions, RepositoryState, Tree};
+use git2::{Commit, Config, ConfigLevel, Oid, Repository, RepositoryInitOptions};
 
-use super::commit::BY_HAND;
-use super::conversation::{self, Conversation};
+use super::checkout;
 use super::guard::Guard;
-use super::lists::{self, INDEX, PROJECT};
-use super::record::{FILES, META};
-use super::{Record, checkout, naming, rescue};
+use super::lists::INDEX;
+use super::saving::Snapshot;
+use super::staging::IndexBackend;
 use crate::agents::Scan;
-use crate::environment::Environment;
-use crate::limits;
-use crate::session::SessionId;
-use crate::{files, lineage};
+use crate::files;
 
 pub(super) const INSIGHTS: (&str, &str) = (
     "global/cross-session-insights.md",
@@ -25,157 +21,129 @@ pub(super) const INSIGHTS: (&str, &str) = (
 );
 pub(super) const IGNORE: (&str, &str) = (".gitignore", ".snapshots/\n.DS_Store\n");
 
-/// The repo, locked for as long as this lives.
+/// The repo. One from [`open`](Self::open) is locked for as long as it lives.
 pub struct Repo {
     pub root: PathBuf,
     pub(super) git: Repository,
-    guard: Guard,
+    /// Git's settings as they were when the repo was opened.
+    pub(super) settings: Config,
+    /// Whether the user has git leave some files out of the working tree.
+    pub(super) is_sparse: bool,
+    pub(super) index_backend: IndexBackend,
+    /// The record that is being saved, as it was before.
+    pub(super) before_save: RefCell<Option<Snapshot>>,
+    guard: Option<Guard>,
 }
 
 impl Repo {
-    /// Makes the repo if it is missing, and finishes whatever was left half done in it.
+    /// Makes the repo if it is missing, and finishes what a kill of ours left half done in it. It fails while the user
+    /// is in the middle of a git operation.
     pub fn open(root: &Path) -> Result<Self> {
         Self::try_open(root).with_context(|| format!("cannot use the memory repo {}", root.display()))
     }
 
     fn try_open(root: &Path) -> Result<Self> {
+        let repo = Self::lock(root)?;
+        if let Some(operation) = repo.unfinished_operation()? {
+            return Err(operation.into());
+        }
+        repo.ensure_unlocked()?;
+        checkout::resume(&repo)?;
+        // A kill between a commit and its staging leaves git's index behind.
+        if repo.guard.as_ref().is_some_and(|guard| guard.follows_a_kill) {
+            repo.reset_index()?;
+        }
+        if repo.head().is_none() {
+            repo.make_first_commit()?;
+        }
+        Ok(repo)
+    }
+
+    /// Locks the repo in whatever state it is.
+    pub(super) fn lock(root: &Path) -> Result<Self> {
         let usual = root.join(".git");
         let folder = if usual.is_file() {
             Repository::open(root)?.path().to_owned()
         } else {
             files::create_folder(&usual).map(|()| usual)?
         };
-        let guard = Guard::take(&folder, "everywhere-writing", &["index", "HEAD", "config", "refs/heads"])?;
+        let guard = Guard::for_writing(&folder)?;
         if guard.follows_a_kill {
             files::remove_drafts(&folder);
+            files::remove_drafts(root);
             Scan::default().walk(root, ".", &mut |_, _, found| {
                 _ = found.name.starts_with(files::DRAFT).then(|| fs::remove_file(found.path()))
             });
         }
         let git = Repository::open(root)
             .or_else(|_| Repository::init_opts(root, RepositoryInitOptions::new().initial_head("main")?))?;
-        let repo = Self { root: root.to_owned(), git, guard };
-        checkout::resume(&repo)?;
-        // A kill between a commit and its staging leaves git's index behind.
-        if repo.guard.follows_a_kill && repo.git.state() == RepositoryState::Clean {
-            repo.reset_index()?;
+        Self::new(root, git, Some(guard))
+    }
+
+    /// Opens the repo only to look at it, without making or locking it.
+    pub(super) fn inspect(root: &Path) -> Result<Option<Self>> {
+        if !root.join(".git").exists() {
+            return Ok(None);
         }
-        rescue::rescue(&repo)?;
-        if repo.head().is_none() {
-            files::create_folder(&root.join(".snapshots"))?;
-            for (path, text) in [IGNORE, INSIGHTS].into_iter().filter(|(path, _)| !root.join(path).exists()) {
-                files::replace(&root.join(path), text.as_bytes())?;
+        Self::new(root, Repository::open(root)?, None).map(Some)
+    }
+
+    fn new(root: &Path, git: Repository, guard: Option<Guard>) -> Result<Self> {
+        let mut config = git.config()?;
+        // libgit2 reads these variables only together with GIT_DIR and others that could name another repository.
+        for (variable, level) in
+            [("GIT_CONFIG_SYSTEM", ConfigLevel::System), ("GIT_CONFIG_GLOBAL", ConfigLevel::Global)]
+        {
+            if let Some(file) = std::env::var_os(variable).map(PathBuf::from).filter(|file| file.is_file()) {
+                config.add_file(&file, level, true)?;
             }
-            if !root.join(INDEX).exists() {
-                lists::refresh(root, [])?;
-            }
-            repo.commit(&repo.changes()?, "init: everywhere memory repo")?;
         }
-        Ok(repo)
+        let settings = config.snapshot()?;
+        let is_sparse = settings.get_bool("core.sparseCheckout").unwrap_or(false);
+        let index_backend = IndexBackend::choose(&git, is_sparse)?;
+        let before_save = RefCell::default();
+        Ok(Self { root: root.to_owned(), git, settings, is_sparse, index_backend, before_save, guard })
+    }
+
+    fn make_first_commit(&self) -> Result<()> {
+        files::create_folder(&self.root.join(".snapshots"))?;
+        for (path, text) in [IGNORE, INSIGHTS].into_iter().filter(|(path, _)| !self.root.join(path).exists()) {
+            files::replace(&self.root.join(path), text.as_bytes())?;
+        }
+        if !self.root.join(INDEX).exists() {
+            self.refresh_lists([])?;
+        }
+        self.commit(&self.edits()?.written, &[], "init: everywhere memory repo").map(drop)
+    }
+
+    pub(super) fn is_locked(&self) -> bool {
+        self.guard.is_some()
     }
 
     pub(super) fn head(&self) -> Option<Commit<'_>> {
         self.git.head().ok()?.peel_to_commit().ok()
     }
 
-    pub(super) fn tree_of(&self, commit: Option<&Commit>) -> Result<Tree<'_>> {
-        Ok(self
-            .git
-            .find_tree(commit.map_or_else(|| self.git.treebuilder(None)?.write(), |commit| Ok(commit.tree_id()))?)?)
+    pub(super) fn head_id(&self) -> Result<Oid> {
+        Ok(self.head().context("the memory repo has no commit")?.id())
     }
 
-    pub(super) fn content(&self, tree: &Tree, path: &str) -> Option<Vec<u8>> {
-        Some(self.git.find_blob(tree.get_path(Path::new(path)).ok()?.id()).ok()?.content().to_vec())
+    /// Whether `ancestor` is `commit` or in its history.
+    pub(super) fn contains(&self, commit: Oid, ancestor: Oid) -> Result<bool> {
+        Ok(commit == ancestor || self.git.graph_descendant_of(commit, ancestor)?)
     }
 
-    /// Commits the user's edits in a record and in its lists, of which some parts are about to be made anew.
-    pub fn commit_edits_around(&self, folder: &str) -> Result<()> {
-        let (tree, project) = (self.tree_of(self.head().as_ref())?, naming::project_of(folder).unwrap_or_default());
-        let mut paths = vec![INDEX.to_owned(), format!("{project}/{PROJECT}"), format!("{folder}/{META}")];
-        let on_disk = |path: &str| limits::read(&self.root.join(path), limits::NOTE).ok();
-        paths.retain(|path| self.content(&tree, path).zip(on_disk(path)).is_some_and(|(old, new)| old != new));
-        if paths.is_empty() { Ok(()) } else { self.commit(&paths, BY_HAND).map(drop) }
+    pub(super) fn parse_id(&self, text: &str) -> Result<Oid> {
+        Ok(Oid::from_str_ext(text, self.git.object_format())?)
     }
 
-    /// Writes a record, keeping what the user has edited in it.
-    pub fn write_record(
-        &self,
-        folder: &str,
-        record: Record,
-        old: Option<&Record>,
-        shared: Option<&Conversation>,
-    ) -> Result<Record> {
-        let edited = |old: &Record| {
-            if old.has_digests() { old.edited() } else { FILES.map(|name| self.was_edited(folder, name)) }
-        };
-        record.write(&self.root.join(folder), self.git.path(), old.map(|old| (old, edited(old))), shared)
+    /// The value of a git setting, unless it is empty.
+    pub(super) fn setting(&self, name: &str) -> Option<String> {
+        self.settings.get_string(name).ok().filter(|value| !value.is_empty())
     }
 
-    /// For a record of the plugin's, history has to tell. The plugin changed a file only in a commit that names it.
-    fn was_edited(&self, folder: &str, name: &str) -> bool {
-        let path = format!("{folder}/{name}");
-        let version = |commit: &Commit| Some(commit.tree().ok()?.get_path(Path::new(&path)).ok()?.id());
-        let Some((head, current)) = self.head().and_then(|head| version(&head).map(|current| (head, current))) else {
-            return false;
-        };
-        if limits::read(&self.root.join(&path), limits::NOTE)
-            .is_ok_and(|text| self.git.find_blob(current).is_ok_and(|blob| blob.content() != text))
-        {
-            return true;
-        }
-        let same = |commit: &Commit| {
-            commit
-                .parents()
-                .map(|parent| parent.id())
-                .find(|id| self.git.find_commit(*id).is_ok_and(|it| version(&it) == Some(current)))
-        };
-        let author = std::iter::successors(Some(head), |commit| self.git.find_commit(same(commit)?).ok()).last();
-        let short = folder.rsplit('-').next().and_then(|short| short.get(..6)).unwrap_or(folder);
-        author.is_some_and(|commit| {
-            commit.parents().any(|parent| version(&parent).is_some())
-                && !commit.message().is_ok_and(|it| it.contains(short))
-        })
-    }
-
-    /// Remakes the lists that a record is in, and commits it with them.
-    pub fn commit_record(&self, folder: &str, message: &str) -> Result<()> {
-        let mut paths = lists::refresh(&self.root, naming::project_of(folder))?;
-        paths.extend(self.files_of_record(folder));
-        self.commit(&paths, message).map(drop)
-    }
-
-    /// The paths of all that a save may have written in a folder, with `meta.yaml` last.
-    pub(super) fn files_of_record(&self, folder: &str) -> Vec<String> {
-        let written =
-            Scan::default().list(&self.root.join(folder)).into_iter().map(|it| format!("{folder}/{}", it.name));
-        let shared: BTreeSet<String> =
-            written.chain(self.tracked(folder)).filter(|it| conversation::is_file(it)).collect();
-        shared.into_iter().chain(FILES.into_iter().chain([META]).map(|name| format!("{folder}/{name}"))).collect()
-    }
-
-    /// Commits this machine's records of the hand-offs that a session is part of.
-    pub fn add_lineage(&self, environment: &Environment, session: SessionId) -> Result<()> {
-        let mut paths = Vec::new();
-        for (path, text) in lineage::naming(environment, session) {
-            if !self.root.join(&path).exists() && !files::has_link(&self.root, &path) {
-                files::replace(&self.root.join(&path), text.as_bytes())?;
-                paths.push(path);
-            }
-        }
-        if paths.is_empty() { Ok(()) } else { self.commit(&paths, "lineage: record a hand-off").map(drop) }
-    }
-
-    /// The paths of what the last commit has in a folder.
-    fn tracked(&self, folder: &str) -> Vec<String> {
-        self.head().and_then(|head| head.tree().ok()).map(|tree| self.files_in(&tree, folder)).unwrap_or_default()
-    }
-
-    pub(super) fn files_in(&self, tree: &Tree, folder: &str) -> Vec<String> {
-        let Ok(tree) = tree.get_path(Path::new(folder)).and_then(|it| self.git.find_tree(it.id())) else {
-            return Vec::new();
-        };
-        let files = tree.iter().filter(|entry| checkout::is_file(entry.filemode()));
-        let paths = files.filter_map(|entry| Some(format!("{folder}/{}", entry.name().ok()?)));
-        paths.filter(|path| checkout::is_safe(path)).collect()
+    /// Whether the name of any git setting matches a regular expression.
+    pub(super) fn has_settings(&self, pattern: &str) -> bool {
+        self.settings.entries(Some(pattern)).is_ok_and(|mut entries| entries.next().is_some())
     }
 }

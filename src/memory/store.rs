@@ -40,7 +40,7 @@ impl Agent for Memory {
 
     /// Saving and syncing end in a commit, which spares watching the folder of every record.
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
-        vec![(root.join(".git/refs"), true)]
+        vec![(root.join(".git/refs"), true), (root.join(".git/reftable"), false)]
     }
 
     fn discover(&self, root: &Path, scan: &mut Scan) {

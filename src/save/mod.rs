@@ -20,7 +20,7 @@ use crate::files;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::memory::conversation::Conversation;
-use crate::memory::{Meta, Record, Repo};
+use crate::memory::{self, Meta, Record, Repo};
 use crate::privacy::RedactedSession;
 use crate::redact::{self, line};
 use crate::session::{Origin, Session, Summary, Time, Turn, TurnKind, path_digest, text, words};
@@ -95,12 +95,17 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occas
     let exchanges = exchanges::exchanges(session);
     let draft = Draft { history, entry, session, exchanges, place, content, summarizer, is_final };
 
+    let needs_model = draft.needs_model(&root);
+    if needs_model && let Some(operation) = memory::unfinished_operation(&root)? {
+        return Err(operation.into());
+    }
     // The repo is not locked while a model is at work.
-    let answer = draft.needs_model(&root).then(|| permit().and_then(|()| draft.ask()));
+    let answer = needs_model.then(|| permit().and_then(|()| draft.ask()));
     let failure = answer.as_ref().and_then(|it| it.as_ref().err()).map(|error| line(&format!("{error:#}"), 400));
     let shared = if shares { sharing::conversation(&redacted)? } else { Conversation::default() };
 
     let repo = Repo::open(&root)?;
+    repo.restore_missing_around(&draft.existing(&root).0)?;
     ensure!(history.forgotten().understood()?.covering(&entry.about).is_none(), "this session has been forgotten");
     let (folder, old) = draft.existing(&root);
     ensure!(!files::has_link(&root, &folder), "{folder} is reached through a symbolic link, which could lead anywhere");

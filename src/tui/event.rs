@@ -83,7 +83,10 @@ pub enum Chore {
         entry: usize,
         theme: Theme,
     },
-    Forget(Target),
+    Forget {
+        target: Target,
+        with_handoffs: bool,
+    },
 }
 
 #[derive(Clone)]

@@ -13,7 +13,7 @@ pub enum Choice {
     Copy { what: String, text: String },
     Resume(ResumeStep),
     Turn(usize),
-    Forget(Target),
+    Forget { target: Target, with_handoffs: bool },
     Cancel,
 }
 

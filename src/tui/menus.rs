@@ -59,8 +59,19 @@ pub fn forget(target: Target, remains: &[String], theme: Theme) -> Menu {
         choice: Some(choice),
         ..Item::default()
     };
-    let forget = item('y', "Forget it", "in the index, the archive and the memory repo", Choice::Forget(target));
-    Menu::new("Forget", notes, vec![item('n', "Keep it", "", Choice::Cancel), forget])
+    let forget = |with_handoffs| Choice::Forget { target: target.clone(), with_handoffs };
+    let mut items = vec![
+        item('n', "Keep it", "", Choice::Cancel),
+        item('y', "Forget it", "in the index, the archive and the memory repo", forget(false)),
+    ];
+    if !target.handoffs.is_empty() {
+        let label = format!("Forget it and {}", human::count(target.handoffs.len(), "hand-off copy"));
+        items.push(item('a', &label, "with all that was said there since", forget(true)));
+        for warning in target.handoffs.iter().flat_map(|copy| &copy.warnings) {
+            notes.push(Styled::new(&format!("About a copy: {warning}"), theme.warning()));
+        }
+    }
+    Menu::new("Forget", notes, items)
 }
 
 pub fn outline(reader: &Reader, theme: Theme, width: usize) -> Menu {

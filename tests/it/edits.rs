@@ -154,7 +154,8 @@ fn a_stash_that_came_back_with_a_conflict_leaves_no_marker() {
     append(&homes[1].repo(), INSIGHTS, "- Stashed.\n");
     try_git(&homes[1].repo(), &["pull", "--rebase", "--autostash", "origin", "main"]);
     assert!(read(&homes[1].repo(), INSIGHTS).contains("<<<<<<<"));
-    homes[1].text(&["sync"]);
+    assert!(homes[1].failure(&["sync"]).contains("unresolved conflicts"));
+    homes[1].text(&["sync", "--repair"]);
     assert_eq!(homes[0].json(&["sync"])["notes_received"], 1);
     converge(&homes);
     assert!(read(&homes[0].repo(), INSIGHTS).ends_with("- Pushed.\n- Stashed.\n"));

@@ -5,8 +5,8 @@ use std::fs;
 use crate::archive::{ARCHIVE, files_in};
 use crate::fixtures::Claude;
 use crate::home::Home;
-use crate::memory::session;
-use crate::repo::assert_sound;
+use crate::memory::{session, session_in};
+use crate::repo::{assert_sound, whole_history};
 use crate::sync::{converge, machines};
 use crate::terminal::Terminal;
 
@@ -38,12 +38,9 @@ fn a_forgotten_session_leaves_no_trace_and_stays_out_until_it_is_allowed_back() 
     assert!(home.run(&["forget", "secret"]).err.contains("nothing was forgotten") && traces(&home, "walrus").len() > 3);
 
     let said = home.text(&["forget", "secret", "--yes"]);
-    assert!(
-        ["2 archived copies and 1 record", "secret.jsonl", "git history"].iter().all(|it| said.contains(it)),
-        "{said}"
-    );
+    assert!(["2 archived copies and 1 record", "secret.jsonl"].iter().all(|it| said.contains(it)), "{said}");
     assert_eq!(traces(&home, "walrus"), [""; 0].map(std::path::PathBuf::from));
-    assert!(path.exists());
+    assert!(path.exists() && !whole_history(&home.repo()).contains("walrus"));
     secret().prompt("More of the walrus").write(&home);
     Claude::new("secret").prompt("A later walrus").write_subagent(&home, "agent-b");
     home.text(&["sweep"]);
@@ -113,4 +110,54 @@ fn a_log_of_a_later_release_stops_capture_and_is_left_alone() {
         assert!(home.run(arguments).err.contains("forgotten.jsonl was written by a later release"), "{arguments:?}");
     }
     assert!(fs::read_to_string(log).unwrap().ends_with("2}\r\n") && home.listed(&[]) == ["secret"]);
+}
+
+/// A session that was handed to Codex. Also returns the id of the copy.
+fn handed_off() -> (Home, String) {
+    let home = Home::with_git();
+    home.install_echo("codex");
+    session_in("secret", &home.folder("shop")).prompt("About the walrus").reply("Yes.").write(&home);
+    home.text(&["resume", "secret", "--cli", "codex", "--no-launch"]);
+    let copy = home.listed(&["--cli", "codex"]).remove(0);
+    (home, copy)
+}
+
+#[test]
+fn hand_off_copies_are_offered_and_are_forgotten_only_on_request() {
+    let (home, copy) = handed_off();
+    let declined = home.answer("y\nn\n", &["forget", "secret"]);
+    assert!(declined.err.contains("Forget them too") && declined.out.contains("--with-handoffs"), "{}", declined.err);
+    assert_eq!(home.listed(&[]), [copy]);
+    assert_eq!(home.json(&["forget", "secret", "--yes", "--with-handoffs"])["handoffs"].as_array().unwrap().len(), 1);
+    assert_eq!(home.found("walrus"), [""; 0]);
+
+    let (home, _) = handed_off();
+    assert_eq!(home.answer("y\ny\n", &["forget", "secret"]).code, 0);
+    assert_eq!(home.listed(&[]), [""; 0]);
+}
+
+#[test]
+fn the_key_offers_hand_off_copies_too() {
+    let (home, _) = handed_off();
+    let mut terminal = Terminal::start(&home, &[]);
+    // The source is the older of the two.
+    terminal.shows("2 sessions").send("\x1b[B\x18").shows("Forget it and 1 hand-off copy").send("a").shows("Forgot it");
+    assert_eq!(home.listed(&[]), [""; 0]);
+}
+
+#[test]
+fn a_model_sees_no_secret_in_a_title_and_nothing_of_an_excluded_copy() {
+    let home = Home::with_git();
+    home.install_echo("codex");
+    session_in("secret", &home.folder("shop")).titled(&format!("Walrus ghp_{}", "aB3d".repeat(9))).write(&home);
+    home.text(&["resume", "secret", "--cli", "codex", "--no-launch"]);
+    let (copy, _) = files_in(&home, ".codex/sessions").remove(0);
+    let moved = serde_json::json!({"type": "turn_context", "payload": {"cwd": home.folder("client")}});
+    fs::write(&copy, format!("{}{moved}\n", fs::read_to_string(&copy).unwrap())).unwrap();
+    home.write(".config/everywhere/config.toml", "exclude = [\"~/client\"]");
+
+    let outcome = home.answer("y\ny\n", &["forget", "secret", "--redact"]);
+    let said = outcome.err + &outcome.out;
+    assert!(said.contains("Forget them too") && said.matches("Walrus").count() == 1, "{said}");
+    assert!(!said.contains("aB3d") && !said.contains(".codex"), "{said}");
 }

@@ -1,5 +1,12 @@
 //! Several machines and one remote.
 
+mod git_settings;
+mod missing;
+mod operations;
+mod rewrites;
+mod unpushed;
+mod visibility;
+
 use std::time::{Duration, Instant};
 
 use crate::chance::Chance;
@@ -86,6 +93,7 @@ fn a_repo_left_in_mid_rebase_loses_no_commit() {
     let mut commits = vec![commit("- Conflicting.\n"), commit("- Waiting.\n")];
     assert!(!try_git(&repo, &["pull", "--rebase", "origin", "main"]).status.success());
     commits.push(commit("- Detached.\n"));
+    homes[1].text(&["sync", "--repair"]);
     converge(&homes);
     commits.iter().for_each(|commit| _ = git(&repo, &["merge-base", "--is-ancestor", commit.trim(), "HEAD"]));
     let notes = read(&homes[0].repo(), INSIGHTS);

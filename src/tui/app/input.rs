@@ -229,7 +229,9 @@ impl App {
             Some(Choice::Copy { what, text }) => self.effects.push(Effect::Copy { what, text }),
             Some(Choice::Resume(step)) => self.effects.push(Effect::Resume(step)),
             Some(Choice::Turn(turn)) => self.preview.reader.iter_mut().for_each(|reader| reader.go_to_turn(turn)),
-            Some(Choice::Forget(target)) => self.queue("forgetting", Chore::Forget(target)),
+            Some(Choice::Forget { target, with_handoffs }) => {
+                self.queue("forgetting", Chore::Forget { target, with_handoffs })
+            }
             Some(Choice::Cancel) | None => {}
         }
     }

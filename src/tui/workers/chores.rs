@@ -40,13 +40,14 @@ fn carry_out(history: &History, chore: Chore, tell: &mut dyn FnMut(Event)) -> Re
     Ok(Some(match chore {
         Chore::OfferToForget { catalog, entry, theme } => {
             let target = Target::of(history, &catalog, &catalog[entry]);
-            let remains = target.remains(history);
+            let remains = target.remains(history, false);
             tell(Event::Menu(menus::forget(target, &remains, theme)));
             return Ok(None);
         }
-        Chore::Forget(target) => {
-            target.forget(history)?;
+        Chore::Forget { target, with_handoffs } => {
+            let outcome = target.forget(history, with_handoffs);
             tell(Event::Indexed);
+            outcome?;
             Status::Done(format!("Forgot it; `everywhere forget --undo {}` allows capturing it again", target.id))
         }
         Chore::Save { catalog, entry } => match capture::Saver::new(history)?.save(&catalog, &catalog[entry])? {
