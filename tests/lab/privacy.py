@@ -8,6 +8,8 @@ from world import AGENTS, HOME, Requests, everywhere, headless, project, require
 
 SECRET = "ghp_" + "Xq7r" * 9
 REPLY = "The gooseberry deploy is done."
+# These agents refuse the command unless they are given a flag.
+PERMISSIONS = {"gemini": "--yolo", "qwen": "--yolo", "copilot": "--allow-all", "vibe": "--auto-approve"}
 
 
 def plant_session(folder):
@@ -36,11 +38,15 @@ def run_in_agent(name, arguments, folder, command, **values):
     agent, script = AGENTS[name], HOME / "script.json"
     prompt = f"Read the record {uuid.uuid4().hex[:8]} again."
     field = "cmd" if "cmd" in agent.shell_input else "command"
-    call = {"say": "Reading.", "tool": agent.shell_tool, "input": agent.shell_input | {field: command}}
+    # Codex starts a login shell, which sets PATH anew.
+    line = f"PATH={HOME}/program:$PATH; {command}" if name == "codex" else command
+    call = {"say": "Reading.", "tool": agent.shell_tool, "input": agent.shell_input | {field: line}}
     usual, requests = script.read_text(), Requests()
     script.write_text(json.dumps({prompt: [call]}))
+    if name in PERMISSIONS and PERMISSIONS[name] not in arguments:
+        arguments += f" {PERMISSIONS[name]}"
     try:
-        headless(name, arguments + (" --allow-all" if name == "copilot" else ""), folder, prompt=prompt, **values)
+        headless(name, arguments, folder, prompt=prompt, **values)
     finally:
         script.write_text(usual)
     # Only `session show` prints the size of a session.
