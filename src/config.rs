@@ -11,9 +11,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::environment::Environment;
-use crate::limits;
 use crate::pricing::Prices;
 use crate::session::text;
+use crate::{files, limits};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -160,6 +160,30 @@ impl Config {
         Ok(config)
     }
 
+    /// Every setting that can be understood in a file that has an error. Only archiving may go by this: the error may
+    /// be a mistyped `exclude`, so nothing that leaves the machine can. `archive` is off if the user may have meant that.
+    pub fn salvage(environment: &Environment) -> Result<Self> {
+        let path = environment.config_file();
+        match limits::read(&path, limits::SETTINGS) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(Self::default()),
+            bytes => {
+                let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
+                Self::parse_leniently(files::decode(&bytes), path)
+            }
+        }
+    }
+
+    fn parse_leniently(text: String, path: PathBuf) -> Result<Self> {
+        let from_table = |table| Self::deserialize(Deserializer::from(Spanned::new(0..0, table)));
+        let (table, _errors) = DeTable::parse_recoverable(&text);
+        let entries = with_lowercase_keys(table.into_inner()).into_iter();
+        let valid = entries.filter(|entry| from_table(DeTable::from_iter([entry.clone()])).is_ok()).collect();
+        let settings = from_table(valid)?;
+        // A zero byte means that the file is damaged or in UTF-16, where no line could be recognized.
+        let archive = settings.archive && !text.contains('\0') && !text.lines().any(may_turn_archive_off);
+        Ok(Self { archive, path, text, ..settings })
+    }
+
     fn parse(text: String, path: PathBuf) -> Result<Self> {
         let file = Self { path, text, ..Self::default() };
         let settings = DeTable::parse(&file.text).and_then(|table| {
@@ -180,6 +204,19 @@ impl Config {
         let key = lines.get(start).map_or("", |line| line.split('=').next().unwrap_or(line).trim());
         anyhow!("{}, line {number}, at `{}`: {}", self.path.display(), text::one_line(key, 80), cause.trim_end())
     }
+}
+
+/// Whether a line sets `archive`, or a key that is spelled much like it, to anything but `true`.
+fn may_turn_archive_off(line: &str) -> bool {
+    const MAX_TYPOS: usize = 2;
+    let setting = line.split('#').next().unwrap_or(line).to_lowercase();
+    let Some((key, value)) = setting.split_once(['=', ':']).or_else(|| setting.trim().split_once(' ')) else {
+        return false;
+    };
+    let is_related =
+        |word: &str| word.starts_with("archiv") || strsim::damerau_levenshtein(word, "archive") <= MAX_TYPOS;
+    // A path in a list that spans lines is no key.
+    !key.contains('/') && key.split(|letter: char| !letter.is_alphanumeric()).any(is_related) && value.trim() != "true"
 }
 
 fn enough_tokens<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
@@ -216,6 +253,26 @@ mod tests {
         let config = parse("\u{feff}Limit = 5\r\n\r\ntheme = \"Light\"\r\n[Stores]\r\nClaude = [\"~/x\"]\r\n").unwrap();
         assert_eq!((config.limit, config.theme), (5, Theme::Light));
         assert_eq!(config.stores["claude"][0].get_ref(), &PathBuf::from("~/x"));
+    }
+
+    #[test]
+    fn a_broken_file_turns_the_archive_off_only_if_it_may_have_meant_to() {
+        for (text, expected) in [
+            ("exlude = [\"~/archive\"]", true),
+            ("limit = \n# archive = false\narchive = true", true),
+            ("limti = 3\narchive = false", false),
+            ("homes = [\"/a\",\nArchive = false", false),
+            ("achrive = false", false),
+            ("capture.archive = false", false),
+            ("archive = \"no\"", false),
+            ("[capture]\narchiving = false", false),
+        ] {
+            assert_eq!(
+                Config::parse_leniently(text.to_owned(), "config.toml".into()).unwrap().archive,
+                expected,
+                "{text}"
+            );
+        }
     }
 
     #[test]

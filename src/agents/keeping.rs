@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
-use super::{Scan, Source};
+use super::{Extract, Scan, Source, TableRows};
 
-/// The files of a source, below the store's root.
+/// The files of a source, below the store's root. If the store is one database, they are below its folder.
 #[derive(Debug, Default)]
 pub struct Belongings {
     /// The conversation itself. If these shrink, something was lost.
     pub own: Vec<String>,
     /// What goes with it, if it is there. Several sources may name one such file.
     pub side: Vec<String>,
-    /// The agent needs more than these to reopen it, such as a database.
+    /// The databases that hold part or all of the conversation. Only the source's own rows are copied.
+    pub databases: Vec<Extract>,
+    /// The agent cannot reopen it from the archive's copy.
     pub incomplete: bool,
     /// The agent may delete side files before the session, and may begin a deleted log anew and go on in it.
     pub piecemeal: bool,
@@ -31,6 +33,19 @@ impl Belongings {
         let named = if source.files.is_empty() { std::slice::from_ref(&source.key) } else { &source.files };
         let own: Vec<String> = named.iter().filter(|file| is_document(file)).cloned().collect();
         Self { incomplete: own.len() < named.len(), own, ..Self::default() }
+    }
+
+    /// Adds the given tables of each `.db` file that the source names.
+    pub fn with_databases(mut self, source: &Source, tables: &'static [TableRows]) -> Self {
+        let paths = source.files.iter().filter(|file| file.ends_with(".db"));
+        self.databases.extend(paths.map(|path| Extract { path: path.clone(), tables }));
+        self
+    }
+
+    /// For a source in a store that is the one database `root`.
+    pub fn in_database(root: &Path, tables: &'static [TableRows]) -> Option<Self> {
+        let path = root.file_name()?.to_str()?.to_owned();
+        Some(Self { databases: vec![Extract { path, tables }], ..Self::default() })
     }
 
     pub fn with(mut self, side: impl IntoIterator<Item = String>) -> Self {

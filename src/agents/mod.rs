@@ -11,6 +11,7 @@ mod copilot;
 mod cursor;
 pub mod demo;
 mod extension;
+mod extract;
 pub mod fetch;
 mod gemini;
 mod json;
@@ -39,9 +40,11 @@ use serde_json::Value;
 pub use adoption::{Adopting, Adoption};
 pub use asking::{Oracle, Question, complaint};
 pub use extension::Extension;
+pub use extract::{Extract, TableRows};
 pub use keeping::{Belongings, Retention};
 pub use launch::{Launch, OnlyAsCopy, Preparation, Resuming};
 pub use program::{output, version};
+pub use sqlite::is_corrupt as is_corrupt_database;
 pub use store::{Found, Scan, Source, Stamp, Store};
 
 use self::adoption::json_lines;
@@ -179,6 +182,12 @@ pub trait Agent: Sync {
         Ok(root.join(file))
     }
 
+    /// For a store that is one database: the run of the agent's program that takes a deleted session back. `copy` is
+    /// the database that the archive made from [`Belongings::databases`]. We never write to an agent's database.
+    fn import(&self, _copy: &Path, _source: &Source) -> Result<Preparation> {
+        anyhow::bail!(OnlyAsCopy("the agent has no command that puts a session back into its database"))
+    }
+
     /// Another agent's conversation as a new session of this one's. This goes with [`Intake::Session`].
     fn adopt(&self, _adopting: &Adopting) -> Result<Adoption> {
         anyhow::bail!("{} cannot be handed a conversation", self.profile().product)
@@ -196,6 +205,11 @@ pub trait Agent: Sync {
 
     /// The plugin or the skills that `setup` installs. `program` is the path of ours.
     fn extension(&self, _environment: &Environment, _program: &str) -> Extension {
+        Vec::new()
+    }
+
+    /// The plugin for a store that this environment does not name, if the agent loads its plugins from its store.
+    fn extension_in(&self, _root: &Path, _program: &str) -> Extension {
         Vec::new()
     }
 

@@ -19,6 +19,11 @@ const LEVEL: i32 = 3;
 #[error("the archive cannot be written")]
 pub struct Unwritable;
 
+/// A chunk is missing or damaged.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}", .0.display())]
+pub struct UnreadableChunk(PathBuf);
+
 /// The folder with one source's chunks.
 pub struct Chunks(pub PathBuf);
 
@@ -52,9 +57,22 @@ impl Chunks {
     pub fn put(&self, content: &[u8]) -> Result<String> {
         let name = name(content);
         if !self.path(&name).exists() {
-            files::replace(&self.path(&name), &zstd::bulk::compress(content, LEVEL)?).context(Unwritable)?;
+            self.write(&name, content)?;
         }
         Ok(name)
+    }
+
+    /// Like [`put`](Self::put), but a chunk that is already there is read back, and replaced if it is damaged.
+    pub fn repair(&self, content: &[u8]) -> Result<String> {
+        let name = name(content);
+        if self.get(&name).is_err() {
+            self.write(&name, content)?;
+        }
+        Ok(name)
+    }
+
+    fn write(&self, name: &str, content: &[u8]) -> Result<()> {
+        files::replace(&self.path(name), &zstd::bulk::compress(content, LEVEL)?).context(Unwritable)
     }
 
     pub fn get(&self, wanted: &str) -> Result<Vec<u8>> {
@@ -64,7 +82,7 @@ impl Chunks {
             ensure!(content.len() <= SIZE && name(&content) == wanted, "it is damaged");
             Ok(content)
         };
-        read().with_context(|| format!("cannot read {}", self.path(wanted).display()))
+        read().with_context(|| UnreadableChunk(self.path(wanted)))
     }
 
     /// Removes all others, and what a kill left half written.

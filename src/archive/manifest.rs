@@ -1,7 +1,7 @@
 //! What the archive knows of one copy of a source.
 
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
@@ -40,6 +40,14 @@ pub struct Manifest {
     pub piecemeal: bool,
     /// The time of its last turn.
     pub ended: Option<Time>,
+    /// How many turns were read in it, or 0 if it has no conversation of its own. Release 0.2.1 did not write this.
+    pub turns: Option<usize>,
+    /// If the store is one database, its file name. The paths in `contents` are then below that database's folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub database: Option<String>,
+    /// The source's fingerprint, if part of it is in a database. Another build may compute another, and copy it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<u64>,
     pub contents: Vec<Content>,
 }
 
@@ -48,6 +56,9 @@ pub struct Content {
     /// Below the store's root.
     pub path: String,
     pub side: bool,
+    /// It is not the file at `path`, but this source's rows of that database.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub extract: bool,
     pub size: u64,
     pub modified: Time,
     /// The file's change time, in seconds and nanoseconds.
@@ -90,7 +101,8 @@ impl Manifest {
     pub fn load(path: &Path) -> Result<Option<Self>> {
         let Some(manifest) = read::<Self>(path)? else { return Ok(None) };
         let contents = manifest.contents.iter().flat_map(|content| content.all_chunks().chain([&content.path]));
-        let is_safe = contents.chain(&manifest.files).chain([&manifest.key]).all(|it| files::is_inside(it));
+        let names = manifest.files.iter().chain(&manifest.database).chain([&manifest.key]);
+        let is_safe = contents.chain(names).all(|path| files::is_inside(path));
         ensure!(is_safe, "{} names a file outside its store", path.display());
         Ok(Some(manifest))
     }
@@ -102,6 +114,30 @@ impl Manifest {
 
     pub fn content(&self, path: &str) -> Option<&Content> {
         self.contents.iter().find(|content| content.path == path)
+    }
+
+    /// The folder that the paths in `contents` are relative to, for the store at `root`.
+    pub fn folder_of<'a>(&self, root: &'a Path) -> &'a Path {
+        if self.database.is_some() { root.parent().unwrap_or(root) } else { root }
+    }
+
+    /// The root to give to the agent's reader, once the contents have been unpacked into `folder`.
+    pub fn store_root_in(&self, folder: &Path) -> PathBuf {
+        self.database.as_ref().map_or_else(|| folder.to_owned(), |name| folder.join(name))
+    }
+
+    pub fn may_have_conversation(&self) -> bool {
+        self.turns != Some(0)
+    }
+
+    /// Whether it has the start of a log that the agent deleted and began anew.
+    pub fn has_earlier_start(&self) -> bool {
+        self.contents.iter().any(|content| !content.before.is_empty())
+    }
+
+    /// Whether `earlier` is another version of the same turns, as after an edit that took a secret out.
+    pub fn supersedes(&self, earlier: &Self) -> bool {
+        earlier.turns.is_some_and(|turns| turns > 0) && self.turns >= earlier.turns && self.ended >= earlier.ended
     }
 
     /// The size of the conversation, without its side files.

@@ -1,15 +1,20 @@
-//! Copies of the sessions that live in files, which outlast the agents' clean-ups. They never leave this machine.
+//! Copies of sessions, which outlast the agents' clean-ups. They never leave this machine.
 //!
-//! The archive has a [`Shelf`] for each store. On it, each source has a manifest that lists its files as chunks.
+//! The archive has a [`Shelf`] for each store. On it, each source has a manifest that lists its files as chunks. A
+//! session in a database is first copied into a small database of its own, an *extract*, and is then one more file.
 
 mod chunks;
 mod complete;
+mod copy;
 mod keep;
 mod manifest;
 mod remove;
 mod restore;
 mod shelf;
+mod skim;
 mod store;
+mod verify;
+mod versions;
 
 use std::path::PathBuf;
 
@@ -17,6 +22,7 @@ pub use keep::Kept;
 pub use restore::Restored;
 pub use shelf::Shelf;
 pub use store::ARCHIVE;
+pub use verify::Damage;
 
 use crate::agents::Scan;
 use crate::environment::Environment;

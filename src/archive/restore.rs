@@ -10,11 +10,13 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 use tempfile::TempDir;
 
+use super::chunks::UnreadableChunk;
 use super::manifest::{Content, Manifest};
 use super::shelf::{manifest_name, stem, stem_of};
 use super::{Shelf, chunks};
-use crate::agents::{OnlyAsCopy, Scan, Source, Store};
+use crate::agents::{OnlyAsCopy, Preparation, Scan, Source, Store};
 use crate::files::{self, NewFiles};
+use crate::session::Recorder;
 
 /// Whoever has a folder in it holds a shared lock on it.
 const UNPACKED: &str = "unpacked";
@@ -24,13 +26,23 @@ pub(super) struct Unpacked {
     pub folder: TempDir,
     /// Each comes before what it needs.
     pub manifests: Vec<Manifest>,
+    /// Why side files are missing. Those are no longer listed in `manifests`.
+    damage: Vec<anyhow::Error>,
     _in_use: File,
+}
+
+impl Unpacked {
+    pub fn report_damage(&self, recorder: &mut Recorder) {
+        self.damage.iter().for_each(|error| recorder.damaged(|| format!("{error:#}")));
+    }
 }
 
 /// A session that is back in its store, and is taken out again unless its files are kept.
 pub struct Restored {
     pub files: NewFiles,
     pub source: Source,
+    /// For a session from a database, the runs of the agent's program that have yet to put it back, in order.
+    pub imports: Vec<Preparation>,
 }
 
 /// Removes what killed processes had unpacked, unless the folder is in use.
@@ -55,7 +67,7 @@ impl Shelf {
         in_use.lock_shared()?;
         let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir_in(&all);
         let folder = folder.with_context(|| format!("cannot unpack into {}", all.display()))?;
-        Ok(Unpacked { folder, manifests: Vec::new(), _in_use: in_use })
+        Ok(Unpacked { folder, manifests: Vec::new(), damage: Vec::new(), _in_use: in_use })
     }
 
     /// Files that are there already stay.
@@ -65,13 +77,25 @@ impl Shelf {
         names: &[String],
         wanted: impl Fn(&str) -> bool,
     ) -> Result<Unpacked> {
-        let (Unpacked { folder, manifests, .. }, mut names, mut next) = (&mut unpacked, names.to_vec(), 0);
+        let Unpacked { folder, manifests, damage, .. } = &mut unpacked;
+        let mut names = names.to_vec();
+        let mut next = 0;
         while let Some(name) = names.get(next).cloned() {
             next += 1;
             let path = self.root.join(&name);
-            let manifest = Manifest::load(&path)?.with_context(|| format!("{} is gone", path.display()))?;
-            for content in manifest.contents.iter().filter(|content| !folder.path().join(&content.path).exists()) {
-                self.unpack_file(stem_of(&name), content, &folder.path().join(&content.path))?;
+            let mut manifest = Manifest::load(&path)?.with_context(|| format!("{} is gone", path.display()))?;
+            for content in std::mem::take(&mut manifest.contents) {
+                let place = folder.path().join(&content.path);
+                let written = if place.exists() { Ok(()) } else { self.unpack_file(stem_of(&name), &content, &place) };
+                match written {
+                    Ok(()) => manifest.contents.push(content),
+                    // A damaged side file must not cost the conversation.
+                    Err(error) if content.side && error.is::<UnreadableChunk>() => {
+                        fs::remove_file(&place)?;
+                        damage.push(error);
+                    }
+                    Err(error) => return Err(error),
+                }
             }
             for name in self.latest_copies(&manifest.needs, &wanted) {
                 if names.iter().all(|known| stem_of(known) != stem_of(&name)) {
@@ -118,14 +142,49 @@ impl Shelf {
 
     /// Puts copies back into a store, by the names of their manifests: a session's first, then its sub-agents'.
     pub fn restore(&self, names: &[String], store: &Store) -> Result<Restored> {
+        if names.first().is_some_and(|name| self.is_from_database(name)) {
+            return self.restore_to_database(names, store);
+        }
         let live = live_keys(store);
         let unpacked = self.unpack(names, |key| !live.contains(key))?;
         let session = unpacked.manifests.first().context("there is nothing to restore")?;
-        ensure!(!session.incomplete, OnlyAsCopy("the agent needs its database, which is never archived"));
+        ensure!(
+            !session.incomplete,
+            OnlyAsCopy("the agent needs its whole database, and the archive has only the conversation")
+        );
         let (files, moved) = put_back(&unpacked, store)?;
         let mut source = session.source();
         source.key = moved.unwrap_or(source.key);
-        Ok(Restored { files, source })
+        Ok(Restored { files, source, imports: Vec::new() })
+    }
+
+    /// Only the agent writes to its database, so this restores the side files and prepares the imports.
+    fn restore_to_database(&self, names: &[String], store: &Store) -> Result<Restored> {
+        let mut live = Scan::default();
+        store.agent.discover(&store.root, &mut live);
+        // A failed import is undone by deleting the session, so we have to be sure that the database lacks it.
+        if let Some((path, cause)) = live.failures.first() {
+            anyhow::bail!("cannot restore the session, because {} cannot be read: {cause}", path.display());
+        }
+        let mut restored = Restored { files: NewFiles::default(), source: Source::default(), imports: Vec::new() };
+        // The session itself comes last, so that it never appears without its sub-agents.
+        for (position, name) in names.iter().enumerate().rev() {
+            let unpacked = self.unpack(std::slice::from_ref(name), |_| false)?;
+            let copy = &unpacked.manifests[0];
+            restored.source = copy.source();
+            if live.sources.iter().any(|source| source.key == copy.key) {
+                ensure!(position > 0, OnlyAsCopy("the agent's database has another session with this id"));
+                continue;
+            }
+            restored.imports.push(store.agent.import(&copy.store_root_in(unpacked.folder.path()), &restored.source)?);
+            for content in copy.contents.iter().filter(|content| content.side) {
+                let place = copy.folder_of(&store.root).join(&content.path);
+                if place.symlink_metadata().is_err() {
+                    restored.files.link(&unpacked.folder.path().join(&content.path), &place)?;
+                }
+            }
+        }
+        Ok(restored)
     }
 
     /// Puts back the deleted sources that one in the store continues.

@@ -111,6 +111,16 @@ impl Shelf {
         Manifest::load(&self.manifest(&stem(key), 0)).ok()?
     }
 
+    /// The name of the manifest of the latest copy of the source with this key, if there is one that can be read.
+    pub fn latest_name(&self, key: &str) -> Option<String> {
+        self.latest(key).map(|_| manifest_name(&stem(key), 0))
+    }
+
+    /// Whether the copy whose manifest has this name is from a store that is one database.
+    pub fn is_from_database(&self, name: &str) -> bool {
+        Manifest::load(&self.root.join(name)).ok().flatten().is_some_and(|copy| copy.database.is_some())
+    }
+
     pub(super) fn chunks(&self, stem: &str) -> Chunks {
         Chunks(self.root.join(CHUNKS).join(stem))
     }
@@ -119,10 +129,9 @@ impl Shelf {
         scan.list(&self.root).into_iter().filter(|found| found.name.ends_with(".json") && found.name != LABEL).collect()
     }
 
-    /// Lists the copies of the sources that a scan of the store lacks. An empty file is as good as none.
+    /// Lists the copies of the sources that a scan of the store lacks.
     pub fn discover_deleted(&self, live: &Scan, scan: &mut Scan) {
-        let present = live.sources.iter().filter(|source| source.stamp.bytes > 0);
-        let present: HashSet<String> = present.map(|source| stem(&source.key)).collect();
+        let present: HashSet<String> = live.sources.iter().map(|source| stem(&source.key)).collect();
         for found in self.manifests(scan) {
             if !present.contains(stem_of(&found.name))
                 && let Some(file) = scan.file(&found)

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::Shelf;
-use crate::agents::{Agent, Intake, Launch, Profile, Resuming, Scan, Source};
+use super::manifest::Manifest;
+use super::shelf::{manifest_name, stem_of};
+use crate::agents::{self, Agent, Intake, Launch, Profile, Resuming, Scan, Source};
 use crate::environment::Environment;
 use crate::session::Recorder;
 
@@ -48,21 +50,43 @@ impl Agent for Shelves {
         }
     }
 
-    /// The agent's own reader gets the files as they were.
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         let shelf = Shelf::at(root);
-        let (agent, unpacked) = (shelf.store()?.agent, shelf.unpack(std::slice::from_ref(&source.key), |_| true)?);
-        let manifest = &unpacked.manifests[0];
-        agent.read(unpacked.folder.path(), &manifest.source(), recorder)?;
-        recorder.enter(0);
-        let about = recorder.about();
-        if about.project.is_none() && manifest.project.is_some() {
-            (about.project, about.project_digest) = (manifest.project.clone(), None);
+        let latest_name = manifest_name(stem_of(&source.key), 0);
+        if source.key != latest_name
+            && let Some(earlier) = Manifest::load(&root.join(&source.key))?
+        {
+            recorder.need(&latest_name);
+            if shelf.latest(&earlier.key).is_some_and(|latest| latest.supersedes(&earlier)) {
+                return Ok(());
+            }
+            if !earlier.may_have_conversation() {
+                // It could not be read when it was set aside, so a failure is no news.
+                return shelf.read_copy(&source.key, recorder).or(Ok(()));
+            }
         }
-        Ok(())
+        shelf.read_copy(&source.key, recorder)
     }
 
     fn resume(&self, _: &Resuming) -> Result<Launch> {
         bail!("a copy has to be restored before it can be reopened")
+    }
+}
+
+impl Shelf {
+    /// Reads the copy whose manifest has this name. The agent's own reader gets the files as they were.
+    pub(super) fn read_copy(&self, name: &str, recorder: &mut Recorder) -> Result<()> {
+        let agent = agents::require(agents::ALL, self.agent()).map_err(anyhow::Error::msg)?;
+        let unpacked = self.unpack(&[name.to_owned()], |_| true)?;
+        unpacked.report_damage(recorder);
+        let manifest = &unpacked.manifests[0];
+        agent.read(&manifest.store_root_in(unpacked.folder.path()), &manifest.source(), recorder)?;
+        recorder.enter(0);
+        let about = recorder.about();
+        if about.project.is_none() && manifest.project.is_some() {
+            about.project.clone_from(&manifest.project);
+            about.project_digest = None;
+        }
+        Ok(())
     }
 }

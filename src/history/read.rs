@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Gone, History};
 use crate::agents::Source;
-use crate::archive::Shelf;
+use crate::archive::{ARCHIVE, Shelf};
 use crate::index::{Catalog, Entry};
 use crate::memory::Record;
 use crate::session::{KeepBodies, Origin, Recorder, Session, Sink, ToolKind};
@@ -20,14 +20,24 @@ impl History {
     /// The root of the agent's store that a session is in, or was deleted from.
     pub fn store_root(&self, entry: &Entry) -> Result<PathBuf> {
         let (root, _) = self.source(entry)?;
-        if entry.origin == Origin::Archive { Ok(Shelf { root }.store()?.root) } else { Ok(root) }
+        if self.is_on_shelf(entry) { Ok(Shelf { root }.store()?.root) } else { Ok(root) }
+    }
+
+    /// Whether a session's source is a copy in the archive. If the agent's file was only emptied, the session has the
+    /// origin [`Origin::Archive`] too, but that file is still its source.
+    pub fn is_on_shelf(&self, entry: &Entry) -> bool {
+        entry.reader.profile().name == ARCHIVE.profile().name
     }
 
     /// Passes a session's source through `sink`.
     pub fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>> {
         let (root, source) = self.source(entry)?;
         let mut recorder = Recorder::new(sink);
-        self.archive().read(entry.reader, &root, &source, &mut recorder)?;
+        if entry.origin == Origin::Archive && !self.is_on_shelf(entry) {
+            self.archive().read_emptied(entry.reader, &root, &source, &mut recorder)?;
+        } else {
+            self.archive().read(entry.reader, &root, &source, &mut recorder)?;
+        }
         Ok(recorder.finish().0)
     }
 

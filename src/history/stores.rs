@@ -1,14 +1,16 @@
-//! Where sessions are looked for: by the environment, by the config file, and by what the archive remembers.
+//! Where sessions are looked for: by the environment, by the config file, and by what earlier runs found.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
+use toml::Spanned;
 
 use super::History;
 use crate::agents::{self, Agent, Registry, Store, fetch};
-use crate::archive::{ARCHIVE, Shelf};
+use crate::archive::{ARCHIVE, Archive, Kept, Shelf};
 use crate::config::Config;
 use crate::environment::Environment;
+use crate::index::Index;
 use crate::memory;
 
 impl History {
@@ -21,25 +23,42 @@ impl History {
         stores
     }
 
-    pub(super) fn agents_stores(&self, shelves: &[Shelf]) -> Vec<Store> {
-        let mut stores = Vec::<Store>::new();
-        for folder in self.folders.iter() {
-            for store in folder.agent.stores(&folder.root).into_iter().map(|root| Store { root, ..folder.clone() }) {
-                let same = |other: &Store| {
-                    other.root == store.root && other.agent.profile().name == store.agent.profile().name
-                };
-                if !stores.iter().any(same) {
-                    stores.push(store);
-                }
-            }
+    /// The stores that the agents write to: those of this run, and those that an earlier run was pointed at.
+    pub fn agents_stores(&self, shelves: &[Shelf]) -> Vec<Store> {
+        agents_stores(&self.folders, self.agents, &self.index, shelves)
+    }
+
+    /// Like [`keep_copies`](Self::keep_copies), but also reads every copy back, and repairs the damaged ones.
+    pub fn verify_copies(&self, wanted: impl Fn(&str) -> bool) -> Result<Kept> {
+        let archive = self.archive();
+        let mut stores = self.agents_stores(&archive.shelves());
+        stores.retain(|store| wanted(store.agent.profile().name));
+        let kept = archive.verify_and_keep(&stores, &self.environment, &self.memory_root())?;
+        // An index that cannot be used will be built again.
+        let _ = self.index.outdate(&kept.completed);
+        Ok(kept)
+    }
+
+    /// Like [`keep_copies`](Self::keep_copies), for when an error in the settings keeps the history from being opened.
+    /// The agents go on deleting sessions in the meantime, so this goes by the settings that can be understood.
+    /// `folders` are looked at too.
+    pub fn keep_copies_despite_errors(
+        environment: &Environment,
+        mut folders: Vec<Store>,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Kept> {
+        let config = Config::salvage(environment)?;
+        if !config.archive {
+            return Ok(Kept::default());
         }
-        // A hook may have seen a store that this run's variables do not name. One that left the config file stays out.
-        for shelf in shelves {
-            if !stores.iter().any(|store| shelf.is_of(store)) {
-                stores.extend(shelf.store().ok().filter(|store| !store.configured));
-            }
-        }
-        stores
+        folders.splice(..0, each_folder(environment, &config, agents::ALL).into_iter().flatten());
+        let archive = Archive::of(environment);
+        let index = Index::at(&environment.cache_folder());
+        let mut stores = agents_stores(&folders, agents::ALL, &index, &archive.shelves());
+        stores.retain(|store| wanted(store.agent.profile().name));
+        let kept = archive.keep(&stores, environment, &memory::root(environment, &config))?;
+        let _ = index.outdate(&kept.completed);
+        Ok(kept)
     }
 
     /// The stores that hold copies of what is on a server.
@@ -50,31 +69,74 @@ impl History {
     }
 }
 
+fn agents_stores(folders: &[Store], agents: Registry, index: &Index, shelves: &[Shelf]) -> Vec<Store> {
+    let in_folders = folders
+        .iter()
+        .flat_map(|folder| folder.agent.stores(&folder.root).into_iter().map(|root| Store { root, ..folder.clone() }));
+    // A shell may have named a store in a variable that this run lacks. The index remembers it until it is gone.
+    // An index that cannot be read is about to be rebuilt, and then lists no such store either.
+    let remembered = index.remembered_stores().unwrap_or_default().into_iter().filter_map(|(name, root)| {
+        let agent = agents::named(agents, &name)?;
+        root.try_exists().unwrap_or(true).then_some(Store { agent, root, configured: false })
+    });
+    let mut stores = Vec::<Store>::new();
+    for store in in_folders.chain(remembered) {
+        let is_same =
+            |other: &Store| other.root == store.root && other.agent.profile().name == store.agent.profile().name;
+        if !stores.iter().any(is_same) {
+            stores.push(store);
+        }
+    }
+    // The archive remembers it for good. A store that has left the config file stays out.
+    for shelf in shelves {
+        if !stores.iter().any(|store| shelf.is_of(store)) {
+            stores.extend(shelf.store().ok().filter(|store| !store.configured));
+        }
+    }
+    stores
+}
+
 pub(super) fn folders(environment: &Environment, config: &Config, agents: Registry) -> Result<Vec<Store>> {
-    let resolve = |path: &toml::Spanned<PathBuf>| match path.get_ref() {
+    each_folder(environment, config, agents).into_iter().collect()
+}
+
+/// Each place to look in, or what is wrong with the setting that names it.
+fn each_folder(environment: &Environment, config: &Config, agents: Registry) -> Vec<Result<Store>> {
+    let resolve = |path: &Spanned<PathBuf>| match path.get_ref() {
         written if written.is_absolute() || written.starts_with("~") => Ok(environment.resolve(written)),
         _ => Err(config.fault(path.span(), "a folder must start with `/` or `~`")),
     };
-    let homes = config.homes.iter().map(|home| resolve(home).map(Environment::at)).collect::<Result<Vec<_>>>()?;
+    let require = |name: &Spanned<String>| {
+        agents::require(agents, name.get_ref()).map_err(|cause| config.fault(name.span(), &cause))
+    };
     let mut folders = Vec::new();
+    let mut homes = Vec::new();
+    for home in &config.homes {
+        match resolve(home) {
+            Ok(home) => homes.push(Environment::at(home)),
+            Err(error) => folders.push(Err(error)),
+        }
+    }
     for &agent in agents {
         let own = agent.folders(environment).into_iter().map(|root| (root, false));
         let others = homes.iter().flat_map(|home| agent.folders(home)).map(|root| (root, true));
-        folders.extend(own.chain(others).map(|(root, configured)| Store { agent, root, configured }));
+        folders.extend(own.chain(others).map(|(root, configured)| Ok(Store { agent, root, configured })));
     }
     for (name, roots) in &config.stores {
-        let agent = agents::require(agents, name.get_ref()).map_err(|cause| config.fault(name.span(), &cause))?;
-        for root in roots {
-            folders.push(Store { agent, root: resolve(root)?, configured: true });
+        match require(name) {
+            Ok(agent) => {
+                folders.extend(roots.iter().map(|root| Ok(Store { agent, root: resolve(root)?, configured: true })))
+            }
+            Err(error) => folders.push(Err(error)),
         }
     }
-    for name in &config.fetch {
-        let agent = agents::require(agents, name.get_ref()).map_err(|cause| config.fault(name.span(), &cause))?;
+    folders.extend(config.fetch.iter().map(|name| {
+        let agent = require(name)?;
         // The demo's stand-ins fetch nothing, but the setting is right or wrong whoever reads it.
         if agents::named(agents::ALL, name.get_ref()).and_then(Agent::fetcher).is_none() {
             return Err(config.fault(name.span(), &format!("{} has no server to fetch from", agent.profile().product)));
         }
-        folders.push(Store { agent, root: fetch::folder(environment, agent), configured: true });
-    }
-    Ok(folders)
+        Ok(Store { agent, root: fetch::folder(environment, agent), configured: true })
+    }));
+    folders
 }

@@ -82,7 +82,7 @@ impl<'a> Look<'a> {
         for source in &scan.sources {
             let key = digest(&source.key);
             summed.add((key, source.stamp.fingerprint));
-            keys.add((key, source.stamp.bytes > 0));
+            keys.add(key);
         }
         summed.add(&scan.failures);
         let whole = whole.filter(|_| scan.failures.is_empty());
@@ -144,6 +144,15 @@ impl Index {
             })?;
             Ok(stores.collect::<rusqlite::Result<_>>()?)
         })
+    }
+
+    /// The stores that an earlier run found through its environment, each as the name of its agent and its root.
+    pub fn remembered_stores(&self) -> Result<Vec<(String, PathBuf)>> {
+        if !self.path.exists() {
+            return Ok(Vec::new());
+        }
+        let stores = self.known_stores()?.into_iter().filter(|known| !known.configured);
+        Ok(stores.map(|known| (known.agent, known.root)).collect())
     }
 
     /// Looks at a `part` of `all` the stores.

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::{Plan, installed};
-use crate::agents::{OnlyAsCopy, Resuming, Source, Store};
+use crate::agents::{OnlyAsCopy, Resuming, Scan, Source, Store};
 use crate::archive::{Restored, Shelf};
 use crate::history::History;
 use crate::index::{Catalog, Entry};
@@ -23,6 +23,8 @@ fn check(history: &History, entry: &Entry) -> Result<()> {
     ensure!(!about.is_subagent(), "a sub-agent cannot be reopened, and the session that it worked for is not here");
     // The id comes from a file, and must not turn into an option of the agent's.
     ensure!(!about.native_id.starts_with('-'), "the session's id {:?} cannot be passed to an agent", about.native_id);
+    let is_emptied = entry.origin == Origin::Archive && !history.is_on_shelf(entry);
+    ensure!(!is_emptied, OnlyAsCopy("the agent's own file of this session was emptied, and is never replaced"));
     Ok(())
 }
 
@@ -49,31 +51,78 @@ impl Plan {
 /// Does all that the agent needs, or on any failure, nothing. Also returns whether anything came from the archive.
 pub fn reopen(history: &History, catalog: &Catalog, entry: &Entry, directory: &Path) -> Result<(Plan, bool)> {
     check(history, entry)?;
-    let (root, source) = history.source(entry)?;
-    let (store, Restored { files, source }) = if entry.origin == Origin::Archive {
-        let (shelf, mut names) = (Shelf { root }, vec![source.key]);
-        let below = catalog.iter().filter(|it| (it.root, it.store) == (entry.root, entry.store));
-        for (_, Source { key, .. }) in below.filter_map(|it| history.source(it).ok()) {
-            names.extend(Some(key).filter(|key| !names.contains(key)));
-        }
-        let store = home_of(history, shelf.store()?);
-        let restored = shelf.restore(&names, &store)?;
-        (store, restored)
-    } else {
-        let store = Store { agent: entry.agent, root, configured: false };
-        let files = history.archive().shelf(entry.cli(), &store.root).restore_needs(&source, &store)?;
-        (store, Restored { files, source })
-    };
+    let (store, Restored { files, source, imports }) = restore(history, catalog, entry)?;
     let mut plan = Plan::for_source(history, entry, directory, &store.root, &source)?;
     plan.prepare()?;
-    let is_restored = !files.is_empty();
+    let is_restored = !files.is_empty() || !imports.is_empty();
+    for import in imports {
+        plan.launch.preparation = Some(import);
+        plan.prepare()?;
+    }
     files.keep();
     Ok((plan, is_restored))
 }
 
+/// Puts back whatever the agent has deleted of a session, and returns the store that it is in.
+fn restore(history: &History, catalog: &Catalog, entry: &Entry) -> Result<(Store, Restored)> {
+    let (root, source) = history.source(entry)?;
+    let subagents = catalog.iter().filter(|it| it.root == entry.root && it.store == entry.store);
+    let subagent_keys = subagents.filter_map(|it| history.source(it).ok()).map(|(_, source)| source.key);
+    let mut keys = vec![source.key.clone()];
+    for key in subagent_keys {
+        if !keys.contains(&key) {
+            keys.push(key);
+        }
+    }
+    if history.is_on_shelf(entry) {
+        // The keys of a shelf's sources are the names of their manifests.
+        let shelf = Shelf { root };
+        let store = home_of(history, shelf.store()?, shelf.is_from_database(&source.key));
+        let restored = shelf.restore(&keys, &store)?;
+        return Ok((store, restored));
+    }
+
+    let store = Store { agent: entry.agent, root, configured: false };
+    let shelf = history.archive().shelf(entry.cli(), &store.root);
+    if !is_gone(&store, &source) {
+        let files = shelf.restore_needs(&source, &store)?;
+        return Ok((store, Restored { files, source, imports: Vec::new() }));
+    }
+    // The index has not noticed the deletion yet, or keeps the session because part of its store cannot be listed.
+    ensure!(
+        shelf.latest_name(&source.key).is_some(),
+        "this session is no longer in {}, and the archive has no copy of it, so it cannot be resumed; \
+         `everywhere doctor` shows whether other sessions are being archived",
+        history.environment.abbreviate(&store.root)
+    );
+    let names: Vec<String> = keys.iter().filter_map(|key| shelf.latest_name(key)).collect();
+    let restored = shelf.restore(&names, &store)?;
+    Ok((store, restored))
+}
+
+/// Whether the store no longer has this source.
+fn is_gone(store: &Store, source: &Source) -> bool {
+    let path = store.root.join(source.files.first().unwrap_or(&source.key));
+    if path.exists() {
+        return false;
+    }
+    // The key may be an id in a database, or the agent may have moved the file.
+    let mut scan = Scan::default();
+    store.agent.discover(&store.root, &mut scan);
+    let may_be_hidden = scan.failures.iter().any(|(unlisted, _)| path.starts_with(unlisted));
+    !may_be_hidden && scan.sources.iter().all(|live| live.key != source.key)
+}
+
 /// Where it came from, unless that is gone and is no place in which the agent looks, as after a move to a new machine.
-fn home_of(history: &History, store: Store) -> Store {
-    let is_usable = store.root.exists() || history.folders.iter().any(|folder| folder.root == store.root);
-    let usual = store.agent.folders(&history.environment).into_iter().next().filter(|_| !is_usable);
-    Store { root: usual.unwrap_or(store.root), ..store }
+fn home_of(history: &History, store: Store, is_database: bool) -> Store {
+    // An agent creates its database if only the folder is there.
+    let folder = if is_database { store.root.parent().unwrap_or(&store.root) } else { &store.root };
+    if folder.exists() || history.folders.iter().any(|known| known.root == folder) {
+        return store;
+    }
+    let Some(mut root) = store.agent.folders(&history.environment).into_iter().next() else { return store };
+    if is_database {
+        root.extend(store.root.file_name());
+    }
+    Store { root, ..store }
 }

@@ -3,6 +3,7 @@
 //! The [`Recorder`] builds sessions out of turns, calls and requests. Tool text passes through a [`Sink`] on the way,
 //! which keeps it for display, or only takes its words, or only looks for a match. One reader so serves them all.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
@@ -10,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::handover::{self, Seam};
-use super::{About, Body, Call, Inherited, Mark, Request, Session, Summary, Time, ToolKind, Turn, TurnKind, digest};
+use super::{
+    About, Body, Call, Inherited, Mark, Origin, Request, Session, Summary, Time, ToolKind, Turn, TurnKind, digest,
+};
 
 /// Where a piece of tool text belongs.
 #[derive(Debug, Clone, Copy)]
@@ -73,13 +76,22 @@ pub struct Recorder<'a> {
     current: usize,
     problems: Problems,
     needs: Vec<String>,
+    /// The source has more than the sessions show, because the sink declined a record or turns were rewound.
+    has_omitted: Cell<bool>,
 }
 
 impl<'a> Recorder<'a> {
     const MOST_UNKNOWN_TYPES: usize = 50;
 
     pub fn new(sink: &'a mut dyn Sink) -> Self {
-        Self { sink, parts: vec![Part::default()], current: 0, problems: Problems::default(), needs: Vec::new() }
+        Self {
+            sink,
+            parts: vec![Part::default()],
+            current: 0,
+            problems: Problems::default(),
+            needs: Vec::new(),
+            has_omitted: Cell::new(false),
+        }
     }
 
     /// The sessions by part, what was passed over, and the keys of the other sources that were [needed](Self::need).
@@ -89,7 +101,30 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn wants(&self, record: &[u8]) -> bool {
-        self.sink.wants(record)
+        let is_wanted = self.sink.wants(record);
+        if !is_wanted {
+            self.has_omitted.set(true);
+        }
+        is_wanted
+    }
+
+    /// Whether the source, as far as it could be read, has no prompt and no reply of its own.
+    pub fn found_nothing(&self) -> bool {
+        let sessions = self.parts.iter().map(|part| &part.session);
+        let mut own_turns = sessions.flat_map(|session| session.turns.iter().skip(session.about.inherited.turns));
+        let has_conversation = own_turns.any(|turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply);
+        !has_conversation && !self.has_omitted.get() && !self.is_done()
+    }
+
+    /// Drops the sessions, so that another copy of the source can be read in their place. The problems stay.
+    pub fn restart(&mut self) {
+        (0..self.parts.len()).for_each(|part| self.sink.rewind(part, 0));
+        self.parts = vec![Part::default()];
+        self.current = 0;
+    }
+
+    pub fn set_origin(&mut self, origin: Origin) {
+        self.parts.iter_mut().for_each(|part| part.session.about.origin = origin);
     }
 
     pub fn is_done(&self) -> bool {
@@ -287,6 +322,7 @@ impl<'a> Recorder<'a> {
     pub fn rewind(&mut self, turns: usize) {
         let Part { session, rewound, .. } = &mut self.parts[self.current];
         *rewound = Seam::rewound(*rewound, session, turns);
+        *self.has_omitted.get_mut() |= turns < session.turns.len();
         session.turns.truncate(turns);
         session.about.inherited.turns = session.about.inherited.turns.min(turns);
         self.sink.rewind(self.current, turns);

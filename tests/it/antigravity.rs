@@ -70,6 +70,7 @@ fn a_database_alone_gives_prompts_tokens_and_the_directory() {
         (prompts(&session), tokens(&session), &session["project"]),
         (vec!["Go"], [10, 5, 30, 0], &json!("/work/shop"))
     );
+    assert_outlives(&home, ".gemini");
 }
 
 #[test]

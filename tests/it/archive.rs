@@ -22,6 +22,12 @@ pub fn files_in(home: &Home, folder: &str) -> Vec<(PathBuf, Vec<u8>)> {
     all
 }
 
+/// Whether any file of the archive holds this text, compressed or not.
+pub fn archive_holds(home: &Home, text: &str) -> bool {
+    let mut contents = files_in(home, ARCHIVE).into_iter().map(|(_, bytes)| zstd::decode_all(&*bytes).unwrap_or(bytes));
+    contents.any(|content| String::from_utf8_lossy(&content).contains(text))
+}
+
 fn delete(home: &Home, folder: &str) {
     fs::remove_dir_all(home.path.join(folder)).unwrap();
 }
@@ -202,7 +208,7 @@ fn a_source_that_shrinks_keeps_its_fuller_copy_and_goes_on_being_archived() {
     fs::write(&path, "").unwrap();
     home.text(&["sweep"]);
     assert_eq!(prompts(&home.show("first")).len(), 2);
-    assert!(home.run(&["resume", "first"]).err.contains("another file is in this session's place"));
+    assert!(home.run(&["resume", "first"]).err.contains("was emptied, and is never replaced"));
     assert_eq!(fs::read(&path).unwrap(), b"");
 
     session.on(2).prompt("Instead").write(&home);

@@ -1,8 +1,8 @@
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::archive::assert_outlives;
-use crate::fixtures::{Claude, field};
+use crate::archive::{archive_holds, assert_outlives};
+use crate::fixtures::{Claude, field, merged};
 use crate::home::{Home, calls, column, prompts};
 use crate::properties::assert_survives_damage;
 
@@ -46,6 +46,13 @@ fn a_database_and_a_transcript_are_one_session_with_all_that_either_has() {
     assert_eq!(json!(facts), json!(["Named", "/work/shop", "2026-07-31T11:07:00Z", 1]));
     assert_eq!([home.listed(&[]), home.found("walrus")], [["a"]; 2]);
     assert!(!session.to_string().contains("hush"));
+
+    home.text(&["setup", "--yes"]);
+    assert!(["hush", &hex::encode("hush")].iter().all(|key| !archive_holds(&home, key)));
+    std::fs::remove_dir_all(home.path.join(".cursor/chats")).unwrap();
+    assert_eq!(home.show("a"), session, "only the database had the results");
+    home.text(&["sweep"]);
+    assert_outlives(&home, ".cursor");
 }
 
 #[test]
@@ -76,7 +83,8 @@ fn the_editors_chats_are_read_but_not_resumed() {
         Connection::open(home.folder(&format!("{settings}/Cursor/User/globalStorage")) + "/state.vscdb").unwrap();
     database.execute_batch("CREATE TABLE cursorDiskKV(key TEXT UNIQUE, value BLOB)").unwrap();
     for (key, value) in [
-        ("composerData:a", json!({"name": "Edited", "createdAt": 1_772_359_200_000_u64})),
+        ("composerData:a", json!({"name": "Edited", "createdAt": 1_772_359_200_000_u64, "blobEncryptionKey": "hush"})),
+        ("login", json!("hush")),
         ("bubbleId:a:z", json!({"type": 1, "text": "Why"})),
         ("bubbleId:a:y", json!({"type": 2, "text": "Because"})),
         ("bubbleId:ab:x", json!({"type": 1, "text": "Another chat"})),
@@ -85,4 +93,14 @@ fn the_editors_chats_are_read_but_not_resumed() {
     }
     assert_eq!((prompts(&home.show("a")), &home.show("a")["turn_count"]), (vec!["Why"], &json!(2)));
     assert!(home.run(&["resume", "a", "--dir", "."]).err.contains("cannot reopen a chat of the Cursor editor"));
+
+    home.text(&["setup", "--yes"]);
+    assert!(!archive_holds(&home, "hush") && !archive_holds(&home, "Another chat"));
+    let expected = merged(home.show("a"), json!({"archived": true}));
+    // The editor keeps the key of a chat that it deletes.
+    for deletion in ["UPDATE cursorDiskKV SET value = NULL", "DELETE FROM cursorDiskKV"] {
+        database.execute(deletion, []).unwrap();
+        home.text(&["sweep"]);
+        assert_eq!(home.show("a"), expected);
+    }
 }

@@ -2,18 +2,20 @@ use everywhere::session::{SessionId, handover};
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 
-use crate::archive::assert_outlives;
+use crate::archive::{archive_holds, assert_outlives};
 use crate::fixtures::merged;
+use crate::furnished::parsed;
 use crate::home::{Home, calls, column, prompts, tokens};
 use crate::properties::assert_survives_damage;
+use crate::repo::read;
 
 const START: i64 = 1_772_359_200_000;
 
 /// A database with only the columns that every release has, and `revert`.
-struct Database(Connection);
+pub struct Database(pub Connection);
 
 impl Database {
-    fn new(home: &Home) -> Self {
+    pub fn new(home: &Home) -> Self {
         let database = Connection::open(format!("{}/opencode.db", home.folder(".local/share/opencode"))).unwrap();
         let schema = "CREATE TABLE session (id PRIMARY KEY, parent_id, directory, title, version, revert, time_created, time_updated);
             CREATE TABLE message (id PRIMARY KEY, session_id, time_created, time_updated, data);
@@ -22,7 +24,7 @@ impl Database {
         Self(database)
     }
 
-    fn session(&self, id: &str, parent: Option<&str>, second: i64) {
+    pub fn session(&self, id: &str, parent: Option<&str>, second: i64) {
         let values = params![id, parent, START + second * 1000];
         self.0
             .execute(
@@ -42,7 +44,7 @@ impl Database {
         }
     }
 
-    fn exchange(&self, session: &str, second: i64, prompt: &str, parts: &[Value]) {
+    pub fn exchange(&self, session: &str, second: i64, prompt: &str, parts: &[Value]) {
         self.message(session, second, json!({"role": "user", "summary": {"diffs": []}}), &[text(prompt)]);
         self.message(session, second + 1, assistant(), parts);
     }
@@ -147,7 +149,7 @@ fn both_layouts_of_json_files_are_read_and_the_database_wins() {
     assert_survives_damage(&home);
     assert_outlives(&home, ".local/share/opencode/project");
     std::fs::remove_dir_all(home.path.join(".local/share/opencode")).unwrap();
-    assert_eq!(prompts(&home.show("ses_a")), ["Rewritten in place"], "the database was archived");
+    assert_eq!(prompts(&home.show("ses_a")), ["From the database"]);
 }
 
 #[test]
@@ -176,4 +178,99 @@ fn a_hand_off_is_no_fork_of_a_session_with_the_same_prompts_but_its_copy_is() {
             parent(SessionId::of("ses_first"), "fork"),
         ]
     );
+}
+
+/// A home that is set up, with a login, a session with a sub-agent and a long output, and another session.
+fn archived() -> (Home, Database) {
+    let home = Home::new();
+    let database = Database::new(&home);
+    database.0.execute_batch("CREATE TABLE credential (value); INSERT INTO credential VALUES ('hush')").unwrap();
+    home.write(".local/share/opencode/tool-output/tool_1", "the whole walrus");
+    let parts = [
+        tool("bash", "the wh", json!({"outputPath": "/x/tool-output/tool_1"})),
+        tool("task", "done", json!({"sessionId": "ses_child"})),
+    ];
+    database.session("ses_a", None, 0);
+    database.exchange("ses_a", 1, "Count the carts", &parts);
+    database.session("ses_child", Some("ses_a"), 2);
+    database.exchange("ses_child", 2, "Look around", &[text("A narwhal")]);
+    database.session("ses_other", None, 10);
+    database.exchange("ses_other", 11, "Unrelated", &[text("Ok")]);
+    home.text(&["setup", "--yes"]);
+    (home, database)
+}
+
+fn delete_first_session(database: &Database) {
+    for (table, column) in [("session", "id"), ("message", "session_id"), ("part", "session_id")] {
+        database.0.execute(&format!("DELETE FROM {table} WHERE {column} != 'ses_other'"), []).unwrap();
+    }
+}
+
+#[test]
+fn a_session_that_is_deleted_from_the_database_is_found_and_imported_again() {
+    let (home, database) = archived();
+    home.install(
+        "opencode",
+        r#"if [ "$1" = import ]; then cat "$2" >> ~/imported; echo >> ~/imported; else echo "$*"; fi"#,
+    );
+    assert!(archive_holds(&home, "Count the carts") && !archive_holds(&home, "hush"));
+    database.exchange("ses_a", 5, "And the pears", &[text("Six")]);
+    home.text(&["sweep"]);
+    let before = home.show("ses_a");
+    let output = home.path.join(".local/share/opencode/tool-output/tool_1");
+    std::fs::remove_file(&output).unwrap();
+    assert_eq!(home.show("ses_a"), before);
+
+    delete_first_session(&database);
+    home.text(&["sweep"]);
+    assert_eq!(home.show("ses_a"), merged(before, json!({"archived": true})));
+    assert_eq!([home.found("walrus"), home.found("narwhal")], [["ses_a"]; 2]);
+    assert!(home.show("ses_other")["archived"].is_null());
+
+    assert_eq!(home.text(&["resume", "ses_a", "--dir", "."]), "--session ses_a\n");
+    let imports: Vec<Value> = read(&home.path, "imported").lines().map(parsed).collect();
+    assert_eq!([&imports[0]["info"]["parentID"], &imports[1]["info"]["id"]], ["ses_a"; 2]);
+    let first_part = json!({"id": "ses_a-1-0", "sessionID": "ses_a", "messageID": "ses_a-1"});
+    assert_eq!(imports[1]["messages"][0]["parts"], json!([merged(text("Count the carts"), first_part)]));
+    assert!(imports[1]["messages"].as_array().unwrap().len() == 4 && output.exists());
+}
+
+#[test]
+fn a_failed_import_is_undone() {
+    let (home, database) = archived();
+    home.install("opencode", r#"echo "$1 $2 $3" >> ~/runs; [ "$1" != import ]"#);
+    delete_first_session(&database);
+    let outcome = home.run(&["resume", "ses_a", "--dir", "."]);
+    assert!(outcome.code == 1 && outcome.err.contains("`opencode import` failed"), "{}", outcome.err);
+    assert!(read(&home.path, "runs").ends_with("session delete ses_child\n"));
+    assert_eq!(home.show("ses_a")["archived"], true);
+}
+
+#[test]
+fn sessions_outlive_their_whole_database_and_return_to_a_new_one() {
+    let (home, _) = archived();
+    home.install("opencode", r#"echo "$1 in ${OPENCODE_DB:-the usual database}""#);
+    assert_outlives(&home, ".local/share/opencode");
+    assert_eq!(home.text(&["resume", "ses_other", "--dir", "."]), "--session in the usual database\n");
+}
+
+#[test]
+fn sessions_are_read_from_the_archive_when_their_database_is_ruined() {
+    let (home, _) = archived();
+    home.write(".local/share/opencode/opencode.db", [0; 20_000]);
+    assert_eq!(prompts(&home.show("ses_a")), ["Count the carts"]);
+    assert!(home.run(&["sweep"]).err.contains("cannot list"));
+    home.text(&["index", "--rebuild"]);
+    assert_eq!(home.show("ses_a")["archived"], true);
+}
+
+#[test]
+fn forgetting_removes_the_copies_of_a_session_in_the_database() {
+    let (home, database) = archived();
+    home.text(&["forget", "ses_a", "--yes"]);
+    database.exchange("ses_a", 5, "Count more carts", &[text("Ok")]);
+    home.text(&["sweep"]);
+    home.text(&["doctor"]);
+    assert!(["carts", "narwhal", "walrus"].iter().all(|word| !archive_holds(&home, word)));
+    assert!(archive_holds(&home, "Unrelated"));
 }

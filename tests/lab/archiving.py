@@ -85,6 +85,47 @@ def restored(name):
         require(requests.holding(first_prompt(name), RESULT, last_reply(name), "And the pears"), "no history was sent")
 
 
+def imported(loss):
+    """OpenCode loses a session with a sub-agent, by its own `session delete` or with its whole database."""
+    task = {"description": "Look", "prompt": "Look for narwhals.", "subagent_type": "explore"}
+    steps = script() | {task["prompt"]: [{"say": "Three narwhals."}]}
+    steps[first_prompt("opencode")].insert(1, {"say": "Delegating.", "tool": "task", "input": task})
+    with home(f"imported-{loss}", steps) as folder:
+
+        def exported(native_id):
+            return json.loads(run(["opencode", "export", native_id], folder))
+
+        run(["git", "init", "--quiet"], folder)
+        run(["everywhere", "setup", "--yes"], folder)
+        headless("opencode", AGENTS["opencode"].start, folder, prompt=first_prompt("opencode"))
+        session = everywhere(folder, "session", "list", "--all")[0]
+        turns = everywhere(folder, "session", "show", session["id"])["turns"]
+        calls = [call for turn in turns for call in turn.get("tool_calls", [])]
+        subagent = everywhere(folder, "session", "show", calls[-1]["subagent_id"])
+        ids = [session["native_id"], subagent["native_id"]]
+        before = [exported(it) for it in ids]
+        sweep(folder)
+        if loss == "session":
+            run(["opencode", "session", "delete", session["native_id"]], folder)
+        else:
+            shutil.rmtree(folder.parent / ".local/share/opencode")
+        sweep(folder)
+        everywhere(folder, "index", "--rebuild")
+        for query in [f"in:output {RESULT}", "narwhals"]:
+            found = [(it["id"], it.get("archived")) for it in everywhere(folder, "session", "search", query)]
+            require(found == [(session["id"], True)], f"the search for {query} found {found}")
+        plan = everywhere(folder, "resume", session["id"], "--no-launch")
+        require(plan["native_id"] == session["native_id"], "it came back as another session")
+        for old, new in zip(before, map(exported, ids), strict=True):
+            require(old["messages"] == new["messages"], f"the messages of {old['info']['id']} differ")
+            require(old["info"] == new["info"], f"{old['info']} came back as {new['info']}")
+        require(not everywhere(folder, "session", "show", session["id"]).get("archived"), "it is still archived")
+        requests = Requests()
+        headless("opencode", AGENTS["opencode"].go_on, folder, id=session["native_id"], prompt="And the pears")
+        history = [first_prompt("opencode"), RESULT, "Three narwhals.", last_reply("opencode"), "And the pears"]
+        require(requests.holding(*history), "no history was sent")
+
+
 def join(folder, remote, *flags):
     config = folder.parent / ".config/everywhere/config.toml"
     config.parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ import re
 import sys
 import time
 
-from archiving import STORES, restored, travels
+from archiving import STORES, imported, restored, travels
 from capturing import hooks, sweeps
 from summaries import summary
 from world import (
@@ -117,6 +117,7 @@ def cases(options):
         yield from [(hooks,), (sweeps,)]
     if "archive" in options.checks:
         yield from ((restored, name) for name in names if name in STORES)
+        yield from ((imported, loss) for loss in ["session", "database"] if "opencode" in names)
     if "machines" in options.checks:
         targets = [name for name in ["codex", "claude"] if name in names]
         yield from ((travels, sharing, name) for name in targets for sharing in ["summary", "shared"])

@@ -6,8 +6,19 @@ use anyhow::Result;
 use prost::Message;
 use rusqlite::Connection;
 
-use crate::agents::{paths, sqlite};
+use crate::agents::{TableRows, paths, sqlite};
 use crate::session::{Recorder, Request, Time, Tokens, Turn, TurnKind};
+
+/// What the archive keeps of a conversation's database: the tables that are read.
+pub const TABLES: &[TableRows] = &[
+    TableRows { table: "steps", query: "SELECT * FROM steps", lookup_column: None },
+    TableRows { table: "gen_metadata", query: "SELECT * FROM gen_metadata", lookup_column: None },
+    TableRows {
+        table: "trajectory_metadata_blob",
+        query: "SELECT * FROM trajectory_metadata_blob",
+        lookup_column: None,
+    },
+];
 
 #[derive(Message)]
 struct Step {

@@ -74,7 +74,7 @@ impl Agent for Antigravity {
     }
 
     fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source))
+        Some(Belongings::of(source).with_databases(source, database::TABLES))
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

@@ -70,6 +70,10 @@ impl Agent for Claude {
         plugin::files(&folder(environment), program)
     }
 
+    fn extension_in(&self, root: &Path, program: &str) -> super::Extension {
+        plugin::files(root, program)
+    }
+
     fn sends_hooks(&self) -> bool {
         true
     }

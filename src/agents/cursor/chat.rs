@@ -10,8 +10,23 @@ use serde::Deserialize;
 use super::messages::Message;
 use super::{DATABASE, META, folder_names, transcript};
 use crate::agents::json::{self, Moment};
-use crate::agents::{Source, paths, records, sqlite};
+use crate::agents::{Source, TableRows, paths, records, sqlite};
 use crate::session::{Recorder, Relation, text};
+
+/// What the archive keeps of a chat's database. Of the header, it keeps the fields that [`Header`] has and no key.
+pub const TABLES: &[TableRows] = &[
+    TableRows {
+        table: "meta",
+        query: "SELECT key, (
+                SELECT json_group_object(field.key, field.value) FROM json_each(header) AS field
+                WHERE field.key IN ('latestRootBlobId', 'name', 'createdAt', 'lastUsedModel')
+            ) AS value
+            FROM (SELECT key, CAST(ifnull(unhex(value), value) AS TEXT) AS header FROM meta WHERE key = '0')
+            WHERE json_valid(header)",
+        lookup_column: None,
+    },
+    TableRows { table: "blobs", query: "SELECT id, data FROM blobs", lookup_column: Some("id") },
+];
 
 /// `meta.json`.
 #[derive(Default, Deserialize)]

@@ -7,12 +7,30 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use crate::agents::json::{self, Moment};
-use crate::agents::{Scan, Stamp, records, sqlite};
+use crate::agents::{Scan, Stamp, TableRows, records, sqlite};
 use crate::session::{Recorder, Turn, TurnKind};
 
 const CHAT: &str = "composerData:";
 /// The keys that start with `?1`, by way of the index.
 const WITH_PREFIX: &str = "SELECT key, value FROM cursorDiskKV WHERE key > ?1 AND key < ?1 || '~' ORDER BY rowid";
+
+/// What the archive keeps of a chat: its bubbles, and of its own row only the fields that [`Chat`] has. That leaves
+/// out any key, such as the one that the header of a CLI chat can hold.
+pub const TABLES: &[TableRows] = &[TableRows {
+    table: "cursorDiskKV",
+    query: "SELECT key, value FROM (
+            SELECT 0 AS position, key, json_patch('{}', json_object(
+                'name', chat -> 'name', 'createdAt', chat -> 'createdAt', 'lastUpdatedAt', chat -> 'lastUpdatedAt',
+                'fullConversationHeadersOnly', chat -> 'fullConversationHeadersOnly'
+            )) AS value
+            FROM (SELECT key, CAST(value AS TEXT) AS chat FROM cursorDiskKV WHERE key = 'composerData:' || ?1)
+            WHERE json_valid(chat)
+            UNION ALL
+            SELECT rowid, key, value FROM cursorDiskKV
+            WHERE key > 'bubbleId:' || ?1 || ':' AND key < 'bubbleId:' || ?1 || ':~'
+        ) ORDER BY position",
+    lookup_column: None,
+}];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -97,9 +97,14 @@ impl Agent for Cursor {
         if is_editor(root) { Vec::new() } else { vec![(root.join(CHATS), true), (root.join(PROJECTS), true)] }
     }
 
-    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
-        // A chat is reopened from its database.
-        Some(Belongings { incomplete: true, ..Belongings::of(source) })
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        if is_editor(root) {
+            return Belongings::in_database(root, editor::TABLES);
+        }
+        let folders = source.files.iter().filter_map(|file| file.strip_suffix(DATABASE));
+        let metas = folders.map(|folder| format!("{folder}{META}"));
+        // A chat is reopened from its database, and our copy of that lacks its key.
+        Some(Belongings { incomplete: true, ..Belongings::of(source).with_databases(source, chat::TABLES).with(metas) })
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

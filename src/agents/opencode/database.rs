@@ -53,7 +53,7 @@ fn text(row: &Row, name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(row.get_ref(name).ok()?.as_bytes().ok()?).into_owned())
 }
 
-fn parsed<T: DeserializeOwned>(row: &Row, name: &str) -> Option<T> {
+pub fn parsed<T: DeserializeOwned>(row: &Row, name: &str) -> Option<T> {
     json::parse(text(row, name)?.as_bytes()).ok()
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::read::{Info, Message, Reader};
+use super::read::{Info, Message, Reader, TOOL_OUTPUT, long_output_name};
 use crate::agents::{Belongings, Scan, Source, Stamp, records};
 use crate::session::{Recorder, Time};
 
@@ -98,6 +98,8 @@ pub fn belongings(root: &Path, source: &Source) -> Belongings {
     let files = messages.into_iter().flat_map(|(_, message, parts)| parts.into_iter().chain([message]));
     let mut belongings = Belongings::of(source);
     belongings.own.extend(files.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned())));
+    let parts = belongings.own.iter().filter_map(|file| records::whole(&root.join(file)).ok());
+    belongings.side = parts.filter_map(|part| Some(format!("{TOOL_OUTPUT}/{}", long_output_name(&part)?))).collect();
     belongings
 }
 

@@ -1,5 +1,6 @@
 //! OpenCode: a SQLite database, and before 1.2 a tree of JSON files. Both hold the same messages and parts.
 
+mod archiving;
 mod database;
 mod files;
 mod read;
@@ -53,6 +54,11 @@ fn database_in_use(environment: &Environment) -> PathBuf {
     folder(environment).join(named.unwrap_or(DATABASE.as_ref()))
 }
 
+/// The key of a session in the old JSON files is a path, and that of one in a database is its id.
+fn is_in_files(source: &Source) -> bool {
+    source.key.ends_with(".json")
+}
+
 impl Agent for OpenCode {
     fn profile(&self) -> &Profile {
         &PROFILE
@@ -100,7 +106,15 @@ impl Agent for OpenCode {
     }
 
     fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        Some(files::belongings(root, source))
+        if is_in_files(source) {
+            Some(files::belongings(root, source))
+        } else {
+            archiving::belongings(root, &source.key)
+        }
+    }
+
+    fn import(&self, copy: &Path, source: &Source) -> Result<Preparation> {
+        archiving::import(copy, &source.key)
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
@@ -121,7 +135,7 @@ impl Agent for OpenCode {
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {
         let mut launch = Launch::new(&["--session", session.native_id]);
-        let in_database = session.root.is_file();
+        let in_database = !is_in_files(session.source);
         let data = if in_database { session.root.parent().unwrap_or(session.root) } else { session.root };
         // Logins are kept beside the database, so another account's store needs its whole folder.
         let data_home = data.parent().filter(|_| data.ends_with("opencode"));

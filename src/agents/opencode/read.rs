@@ -118,6 +118,24 @@ struct Metadata<'a> {
     output_path: Str<'a>,
 }
 
+/// The folder, beside the sessions, in which the whole of a long tool output is kept for a week.
+pub const TOOL_OUTPUT: &str = "tool-output";
+
+impl Metadata<'_> {
+    fn long_output_name(&self) -> Option<&str> {
+        Path::new(&*self.output_path).file_name()?.to_str()
+    }
+}
+
+/// The name of the file in [`TOOL_OUTPUT`] that a part refers to, if it does.
+pub fn long_output_name(part: &[u8]) -> Option<String> {
+    if !json::mentions(part, "outputPath") {
+        return None;
+    }
+    let name_in = |part: Part| Some(part.state.metadata?.long_output_name()?.to_owned());
+    records::leniently(part, |part| json::parse(part).map(name_in)).ok()?
+}
+
 /// Takes a session's messages in order, each followed by its parts.
 pub struct Reader<'a> {
     info: Info,
@@ -228,9 +246,8 @@ impl<'a> Reader<'a> {
         }
         let turn = self.turn(recorder, TurnKind::Reply);
         recorder.call(turn, Call { subagent: metadata.session_id.present().map(SessionId::of), ..call });
-        // Long output is cut, and the whole is kept in a side file for a week.
-        let name = Path::new(&*metadata.output_path).file_name();
-        let whole = name.and_then(|name| records::whole(&self.data.join("tool-output").join(name)).ok());
+        let name = metadata.long_output_name();
+        let whole = name.and_then(|name| records::whole(&self.data.join(TOOL_OUTPUT).join(name)).ok());
         let output = whole.as_deref().map_or((*state.output).into(), String::from_utf8_lossy);
         match &*state.status {
             "completed" => recorder.result(id, &output, metadata.exit.as_i64().is_some_and(|code| code != 0)),

@@ -55,14 +55,21 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
         messages.push(json!({"info": info, "parts": parts}));
     }
     let info = json!({"id": session, "slug": "handed-over", "title": handover.title, "version": "0", "time": {"created": now, "updated": now}});
-    let file = Some(json!({"info": info, "messages": messages}).to_string().into_bytes());
-    // An import that fails halfway leaves a listed session.
-    let undo = ["session", "delete", &session].map(str::to_owned).into();
-    let preparation = Some(Preparation { arguments: vec!["import".to_owned()], file, undo });
+    let preparation = Some(import(&session, &json!({"info": info, "messages": messages})));
     Adoption {
         launch: Launch { preparation, ..Launch::new(&["--session", &session]) },
         native_id: session,
         ..Adoption::default()
+    }
+}
+
+/// The run of `opencode import` that adds a session, which the database must not have yet.
+pub fn import(id: &str, session: &Value) -> Preparation {
+    Preparation {
+        arguments: vec!["import".to_owned()],
+        file: Some(session.to_string().into_bytes()),
+        // An import that fails halfway leaves a listed session.
+        undo: ["session", "delete", id].map(str::to_owned).into(),
     }
 }
 
