@@ -15,6 +15,10 @@ pub struct Limit(pub u64);
 pub const LINE: Limit = Limit(128 << 20);
 /// How many lines one transcript has.
 pub const LINES: u64 = 5_000_000;
+/// How many JSON values one line of a transcript, or one row of a database, has.
+pub const MAX_RECORD_VALUES: usize = 1_000_000;
+/// How many JSON values one document has, or all the lines of a transcript that consist mostly of tiny values.
+pub const MAX_FILE_VALUES: usize = 3_000_000;
 /// A file that is read whole.
 pub const DOCUMENT: Limit = Limit(256 << 20);
 /// What is held of one transcript's turns, without the text of tools.

@@ -75,6 +75,8 @@ impl Lines {
         }
         let line = &self.buffer[self.unread.start..][..if too_long { 0 } else { length }];
         self.unread.start += length + usize::from(closed);
+        // A crash can leave zero bytes in place of what was written, and the agent then appends its next line to them.
+        let line = &line[line.iter().take_while(|byte| **byte == 0).count()..];
         Ok(Some(Line { bytes: line.strip_prefix(BOM).unwrap_or(line).trim_ascii(), closed, too_long }))
     }
 
@@ -97,6 +99,31 @@ pub fn leniently<T>(record: &[u8], mut parse: impl FnMut(&[u8]) -> Result<T, jso
     parse(record).or_else(|error| json::repair(record).map_or(Err(error), |mended| parse(&mended)))
 }
 
+/// Bounds the memory of a transcript with many lines of tiny JSON values, each of which is within the limit for a line.
+#[derive(Default)]
+struct ValueBudget {
+    bytes_read: usize,
+    dense_values: usize,
+}
+
+impl ValueBudget {
+    /// Most transcripts are smaller than this, and so never pay for the counting.
+    const UNCOUNTED_BYTES: usize = 2 << 20;
+
+    fn admits(&mut self, line: &[u8]) -> bool {
+        self.bytes_read += line.len();
+        if self.bytes_read <= Self::UNCOUNTED_BYTES {
+            return true;
+        }
+        // A line that is over the limit by itself will be refused by the parser, so it takes no memory.
+        let Some(values) = json::dense_values(line).filter(|values| *values <= limits::MAX_RECORD_VALUES) else {
+            return true;
+        };
+        self.dense_values += values;
+        self.dense_values <= limits::MAX_FILE_VALUES
+    }
+}
+
 /// Hands each line of a JSON Lines file to `read`. Lines that it rejects are counted and passed over.
 pub fn for_each_line(
     path: &Path,
@@ -105,12 +132,16 @@ pub fn for_each_line(
 ) -> Result<()> {
     let mut lines = Lines::open(path)?;
     let mut unweighed = 0;
+    let mut budget = ValueBudget::default();
     while !recorder.is_done()
         && let Some(line) = lines.next().with_context(|| cannot_read(path))?
     {
         unweighed += line.bytes.len();
         if line.too_long {
             recorder.damaged(|| format!("line {}: {}", lines.count, limits::LINE.exceeded("it is")));
+        } else if !budget.admits(line.bytes) {
+            let max = limits::MAX_FILE_VALUES;
+            recorder.damaged(|| format!("line {}: it takes the file over the limit of {max} JSON values", lines.count));
         } else if !line.bytes.is_empty()
             && let Err(error) = leniently(line.bytes, |record| read(recorder, record))
             // No agent is still writing a line that has others in it, ended by bare carriage returns.
@@ -164,7 +195,7 @@ pub fn with_document<T>(path: &Path, read: impl FnMut(&[u8]) -> Result<T, json::
 }
 
 pub fn document<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    with_document(path, |record| json::parse(record))
+    with_document(path, |document| json::parse_document(document))
 }
 
 /// When a file was last written, for stores that keep no other time.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Sink, Spot};
+use crate::limits;
 
 #[derive(Debug, Clone)]
 pub struct Body(Place);
@@ -63,6 +64,8 @@ pub struct KeepBodies<'a> {
     stop: &'a dyn Fn() -> bool,
     folder: PathBuf,
     room: usize,
+    /// How many more JSON values of large tool inputs are kept in parsed form.
+    input_values_left: usize,
     overflow: Option<Arc<File>>,
     written: u64,
 }
@@ -70,10 +73,19 @@ pub struct KeepBodies<'a> {
 impl<'a> KeepBodies<'a> {
     const IN_MEMORY: usize = 32 << 20;
     const ALWAYS_IN_MEMORY: usize = 256;
+    /// A tool input with no more JSON values than this is always kept in parsed form.
+    const SMALL_INPUT_VALUES: usize = 100;
 
     /// What does not fit in memory goes to a file in `folder` that vanishes with the session.
     pub fn new(folder: impl Into<PathBuf>, stop: &'a dyn Fn() -> bool) -> Self {
-        Self { stop, folder: folder.into(), room: Self::IN_MEMORY, overflow: None, written: 0 }
+        Self {
+            stop,
+            folder: folder.into(),
+            room: Self::IN_MEMORY,
+            input_values_left: limits::MAX_RECORD_VALUES,
+            overflow: None,
+            written: 0,
+        }
     }
 
     fn spill(&mut self, text: &str) -> io::Result<Body> {
@@ -94,6 +106,15 @@ impl Sink for KeepBodies<'_> {
     }
 
     fn input(&mut self, _: Spot, input: Value) -> Value {
+        let values = count_values(&input);
+        if values <= Self::SMALL_INPUT_VALUES {
+            return input;
+        }
+        if values > self.input_values_left {
+            // As text, a list of tiny values takes a small fraction of the memory, and nothing of it is lost.
+            return Value::String(input.to_string());
+        }
+        self.input_values_left -= values;
         input
     }
 
@@ -105,6 +126,15 @@ impl Sink for KeepBodies<'_> {
         // With a full disk, memory is the better failure.
         self.spill(text).unwrap_or_else(|_| text.into())
     }
+}
+
+fn count_values(value: &Value) -> usize {
+    let inner = match value {
+        Value::Array(items) => items.iter().map(count_values).sum(),
+        Value::Object(fields) => fields.values().map(count_values).sum(),
+        _ => 0,
+    };
+    1 + inner
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Past each limit the refusal is clear, fits in 1 GB of address space, and hides no other session.
 
+mod values;
+
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
@@ -189,5 +191,9 @@ fn the_manual_has_the_limits() {
     for (what, limit) in rows {
         let row = manual.lines().find(|line| line.starts_with(&format!("| {what}")));
         assert!(row.is_some_and(|row| row.contains(&format!("| {limit}"))), "{what}: {limit}");
+    }
+    for (what, max) in [("in a line", limits::MAX_RECORD_VALUES), ("in a document", limits::MAX_FILE_VALUES)] {
+        let row = manual.lines().find(|line| line.starts_with(&format!("| JSON values {what}"))).unwrap();
+        assert!(row.replace(',', "").contains(&format!("| {max} |")), "{what}: {max}");
     }
 }

@@ -127,7 +127,9 @@ struct LedgerEvent {
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     recorder.about().native_id = paths::stem(key).to_owned();
-    records::with_document(&root.join(key), |document| json::parse(document).map(|thread| record(recorder, thread)))
+    records::with_document(&root.join(key), |document| {
+        json::parse_document(document).map(|thread| record(recorder, thread))
+    })
 }
 
 fn record(recorder: &mut Recorder, thread: Thread) {

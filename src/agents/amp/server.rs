@@ -67,6 +67,6 @@ pub fn fetch(amp: &Path, root: &Path, deadline: Instant) -> Result<()> {
 
 /// A message about a login must not take the place of a good copy.
 fn keep(copy: &Path, export: &[u8]) -> Result<()> {
-    records::leniently(export, |export| json::parse::<Exported>(export)).context("its export is no thread")?;
+    records::leniently(export, |export| json::parse_document::<Exported>(export)).context("its export is no thread")?;
     files::replace(copy, export)
 }

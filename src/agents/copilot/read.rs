@@ -16,7 +16,7 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);
     if key.starts_with(OLDEST_SESSIONS) {
         return records::with_document(&path, |document| {
-            let session: Legacy = json::parse(document)?;
+            let session: Legacy = json::parse_document(document)?;
             recorder.about().native_id = session.session_id.to_string();
             record_legacy(recorder, session);
             Ok(())

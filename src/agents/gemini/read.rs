@@ -43,7 +43,9 @@ pub fn read(profile: &'static Profile, root: &Path, key: &str, recorder: &mut Re
             Ok(())
         })?;
     } else {
-        records::with_document(&path, |document| json::parse(document).map(|whole| reader.record(recorder, whole)))?;
+        records::with_document(&path, |document| {
+            json::parse_document(document).map(|whole| reader.record(recorder, whole))
+        })?;
     }
 
     let about = recorder.about();

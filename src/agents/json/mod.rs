@@ -2,6 +2,7 @@
 
 mod peek;
 mod repair;
+mod size;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,13 +16,28 @@ use serde_json::Value;
 
 pub use peek::{Peek, blanked};
 pub use repair::repair;
+pub use size::dense_values;
 
+use crate::limits;
 use crate::session::Time;
 
 pub type Error = jiter::serde::Error;
 
+/// Parses one record: a line of a transcript, or a row of a database.
 pub fn parse<'a, T: Deserialize<'a>>(record: &'a [u8]) -> Result<T, Error> {
-    jiter::serde::from_slice(record)
+    parse_within(record, limits::MAX_RECORD_VALUES)
+}
+
+/// Parses a whole file, which may have more values than one record.
+pub fn parse_document<'a, T: Deserialize<'a>>(document: &'a [u8]) -> Result<T, Error> {
+    parse_within(document, limits::MAX_FILE_VALUES)
+}
+
+fn parse_within<'a, T: Deserialize<'a>>(text: &'a [u8], max_values: usize) -> Result<T, Error> {
+    if size::has_more_values_than(text, max_values) {
+        return Err(de::Error::custom(format!("it has over the limit of {max_values} JSON values")));
+    }
+    jiter::serde::from_slice(text)
 }
 
 /// A string, borrowed from the record where it has no escapes. Null and absence are the empty string.

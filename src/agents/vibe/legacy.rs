@@ -151,7 +151,7 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);
     if key.ends_with(".json") {
         return records::with_document(&path, |document| {
-            let Document { metadata, messages } = json::parse(document)?;
+            let Document { metadata, messages } = json::parse_document(document)?;
             messages.into_iter().for_each(|it| message(recorder, it));
             metadata.finish(recorder);
             // Its times are local ones, with no zone.
