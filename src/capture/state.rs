@@ -23,6 +23,8 @@ pub struct State {
     pub sync_error: Option<String>,
     /// Why the last run left something out of the archive.
     pub archive_error: Option<String>,
+    /// When a sweep last read the whole archive back.
+    pub(super) archive_verified: Option<Time>,
     /// What stopped the last run as a whole.
     pub(super) run_error: Option<String>,
     /// The local day, and the model calls made on it.

@@ -3,20 +3,23 @@
 use std::fs::{self, File};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::jobs::{self, Job};
-use super::log;
 use super::state::{Attempt, State};
+use super::{lock, log};
+use crate::agents::Store;
+use crate::archive::Kept;
 use crate::environment::Environment;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::save::{self, Occasion, Summarizer};
 use crate::session::{Origin, Time};
 use crate::setup::Installed;
-use crate::{files, memory, resume, sync};
+use crate::{memory, resume, sync};
 
 const MINUTE: i64 = 60_000;
+const DAY: i64 = 24 * 60 * MINUTE;
 /// At `Stop`, the last reply may take a tenth of a second to reach the transcript.
 const SETTLE: Duration = Duration::from_millis(300);
 /// In a summarizer's complaint, these mean that the next call would fail too.
@@ -39,16 +42,21 @@ pub enum Caller {
 pub fn work(environment: &Environment, caller: Caller) -> Result<()> {
     let Some(mut installed) = Installed::load(environment)? else { return Ok(()) };
     installed.follow_clock(environment)?;
-    files::create_folder(&environment.state_folder())?;
-    let lock = File::create(environment.state_folder().join("worker.lock")).context("cannot lock the worker")?;
+    let lock = lock::open(environment)?;
     // A hook that finds the lock taken leaves its job to the holder, who looks again after letting go.
     while lock.try_lock().is_ok() {
         let (jobs, state) = (jobs::waiting(environment), State::load(environment));
         if jobs.iter().any(|job| !job.has_ended) {
             std::thread::sleep(SETTLE);
         }
-        let mut worker =
-            Worker { environment, installed: &installed, caller, state: state.clone(), is_archived: false };
+        let mut worker = Worker {
+            environment,
+            installed: &installed,
+            lock: &lock,
+            caller,
+            state: state.clone(),
+            is_archived: false,
+        };
         let outcome = worker.run(&jobs);
         worker.state.run_error = outcome.as_ref().err().map(|error| format!("{error:#}"));
         if worker.state != state {
@@ -70,6 +78,7 @@ fn end_of_pause(history: &History) -> Time {
 struct Worker<'a> {
     environment: &'a Environment,
     installed: &'a Installed,
+    lock: &'a File,
     caller: Caller,
     state: State,
     /// Until then no agent is started, since that can set off its clean-up.
@@ -78,12 +87,23 @@ struct Worker<'a> {
 
 impl Worker<'_> {
     fn run(&mut self, jobs: &[Job]) -> Result<()> {
-        let mut history = History::open(self.environment.clone())?;
-        history.folders.extend(jobs.iter().map(|job| job.store.clone()));
+        self.show_progress()?;
+        let hook_stores: Vec<Store> = jobs.iter().map(|job| job.store.clone()).collect();
+        let mut history = match History::open(self.environment.clone()) {
+            Ok(history) => history,
+            Err(error) => {
+                // The error may be a mistyped `exclude`, so nothing is summarized or synced. Copies stay on this machine.
+                let is_captured = |agent: &str| self.installed.captures(agent);
+                let outcome = History::keep_copies_despite_errors(self.environment, hook_stores, is_captured);
+                self.record_archiving(outcome);
+                return Err(error);
+            }
+        };
+        history.folders.extend(hook_stores);
         self.archive(&history);
         history.forgotten().understood()?;
         let catalog = history.complete_catalog()?;
-        let oldest = Time::now().plus_millis(-i64::from(history.config.capture.days) * 24 * 60 * MINUTE);
+        let oldest = Time::now().plus_millis(-i64::from(history.config.capture.days) * DAY);
         self.state.sessions.retain(|_, attempt| attempt.seen >= Some(oldest));
         let mut unsaved = Vec::new();
         for entry in catalog.top_level() {
@@ -112,14 +132,33 @@ impl Worker<'_> {
         memory::pack(self.environment, &root)
     }
 
+    /// Lets `doctor` see that sweeps are running, also during a long one.
+    fn show_progress(&self) -> Result<()> {
+        if self.caller == Caller::Timer { lock::record_sweep(self.lock) } else { Ok(()) }
+    }
+
+    /// Once a day, a sweep also reads all copies back, since damage can be repaired only while the agent has the original.
     fn archive(&mut self, history: &History) {
-        let outcome = self.installed.archive(history);
+        let last_verified = self.state.archive_verified.unwrap_or(self.installed.since);
+        let is_due = (Time::now().millis() - last_verified.millis()).abs() >= DAY;
+        let outcome = if is_due && self.caller == Caller::Timer && history.config.archive {
+            self.state.archive_verified = Some(Time::now());
+            history.verify_copies(|agent| self.installed.captures(agent))
+        } else {
+            self.installed.archive(history)
+        };
+        self.record_archiving(outcome);
+    }
+
+    fn record_archiving(&mut self, outcome: Result<Kept>) {
         self.is_archived = outcome.is_ok();
-        let failures = outcome.map_or_else(|error| vec![error], |kept| kept.failures);
-        self.state.archive_error = failures.first().map(|first| match failures.len() {
-            1 => format!("{first:#}"),
-            count => format!("{first:#}, and {} more", count - 1),
-        });
+        self.state.archive_error = match outcome {
+            Ok(kept) => {
+                kept.damaged.iter().for_each(|damage| log(self.environment, true, &damage.to_string()));
+                kept.failure_summary()
+            }
+            Err(error) => Some(format!("{error:#}")),
+        };
         self.state.archive_error.iter().for_each(|error| log(self.environment, true, error));
     }
 
@@ -152,6 +191,7 @@ impl Worker<'_> {
 
     /// Returns whether a record was written, with a new summary or not.
     fn save(&mut self, history: &History, catalog: &Catalog, entry: &Entry, is_final: bool) -> Result<bool> {
+        self.show_progress()?;
         let (id, mut was_asked, mut is_used_up) = (entry.id.to_string(), None, false);
         let outcome = Summarizer::for_session(history, entry).and_then(|summarizer| {
             let (since, shares) =

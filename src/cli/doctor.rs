@@ -101,7 +101,7 @@ fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> 
         line("store", &format!("{}: {state}", short(&store.path)))?;
     }
     if report.archived > 0 {
-        line("archived", &format!("{} that it has deleted", human::count(report.archived, "session")))?;
+        line("archived", &format!("{} that it has deleted or emptied", human::count(report.archived, "session")))?;
     }
     if report.expiring > 0 {
         let cure = if history.config.archive { "`everywhere setup` keeps them" } else { "the archive is turned off" };

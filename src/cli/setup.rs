@@ -82,6 +82,11 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
         "Share whole conversations too, redacted, so that other machines can read and continue them in full?";
     plan.shares = share || (may_ask && !shares && !is_refused && confirm(question)?);
     super::sync::offer_repair(history, choices.yes)?;
+    for store in std::mem::take(&mut plan.other_stores) {
+        if !may_ask || confirm(&format!("Add the plugin to {} too?", environment.abbreviate(&store.root)))? {
+            plan.other_stores.push(store);
+        }
+    }
     super::sync::set_up_repo(history, remote.as_deref())?;
     let sessions = history.recovering(|| fresh::complete_catalog(history))?.top_level().count();
     if !remnants.is_empty() && (choices.yes || confirm("Replace the old plugin?")?) {
@@ -128,11 +133,24 @@ fn describe(history: &History, plan: &Plan, remote: Option<&str>, shares: bool) 
     ];
     if history.config.archive {
         let place = environment.abbreviate(history.archive().root);
-        lines.push(format!("- keep a compressed copy of every session in {place}, which never leaves this machine"));
+        let products: Vec<&str> = plan.agents.iter().map(|agent| agent.profile().product).collect();
+        let whose = if products.len() == history.agents.len() {
+            String::new()
+        } else {
+            format!(" of {}", products.join(" and "))
+        };
+        lines.push(format!(
+            "- keep a compressed copy of every session{whose} in {place}, which never leaves this machine"
+        ));
     }
     for profile in plan.agents.iter().map(|agent| agent.profile()) {
         let place = common(plan.paths(Some(profile.name)));
         lines.extend(place.map(|place| format!("- add its plugin or skills for {} to {place}", profile.product)));
+    }
+    for store in &plan.other_stores {
+        let product = store.agent.profile().product;
+        let place = environment.abbreviate(&store.root);
+        lines.push(format!("- add the plugin for {product} to {place} too, which was its store in another shell"));
     }
     let timer: Vec<String> = plan.paths(None).into_iter().map(|path| environment.abbreviate(path)).collect();
     lines.push(match plan.scheduler {

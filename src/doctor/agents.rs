@@ -27,7 +27,7 @@ pub struct AgentReport {
     pub version: Option<String>,
     pub stores: Vec<StoreState>,
     pub sessions: usize,
-    /// How many more it has deleted, and the archive has.
+    /// How many more it has deleted or emptied, and the archive has.
     pub archived: usize,
     /// How many it is about to delete, with no archive to keep them.
     pub expiring: usize,
@@ -101,7 +101,8 @@ fn examine_agent(
     );
     let state = |root: &PathBuf| {
         let row = indexed.iter().find(|store| store.root == *root).map(|store| store.row);
-        let sessions = catalog.top_level().filter(|entry| Some(entry.store) == row).count();
+        let sessions =
+            catalog.top_level().filter(|entry| Some(entry.store) == row && entry.origin == Origin::Live).count();
         StoreState { path: shown(root), exists: root.exists(), sessions }
     };
     let stores: Vec<StoreState> = roots.iter().map(state).collect();

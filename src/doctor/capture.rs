@@ -2,78 +2,124 @@
 
 use anyhow::Result;
 
+use super::{Check, archive};
 use crate::capture::{self, State};
 use crate::history::History;
 use crate::memory;
 use crate::present::human;
-use crate::setup::{Installed, Plan, Scheduler, TIMER, remnants};
+use crate::session::Time;
+use crate::setup::{self, Installed, Plan, Scheduler, TIMER, remnants};
 
 const AGAIN: &str = "run `everywhere setup` again";
-
-pub struct Check {
-    pub name: &'static str,
-    pub finding: String,
-    /// What to do, if it is a fault.
-    pub fix: Option<String>,
-}
+/// Sweeps count as stopped after this many intervals without one, but never in less than `MIN_SILENT_MINUTES`.
+const MAX_MISSED_SWEEPS: i64 = 3;
+const MIN_SILENT_MINUTES: i64 = 15;
 
 /// Empty before `setup`.
 pub fn check(history: &History) -> Result<Vec<Check>> {
-    let (environment, root) = (&history.environment, history.memory_root());
+    let environment = &history.environment;
     let Some(installed) = Installed::load(environment)? else { return Ok(Vec::new()) };
-    let (state, mut checks) = (State::load(environment), Vec::new());
-    let mut add = |name, finding: Result<String, (String, &str)>| {
-        let (finding, fix) = finding.map_or_else(|(fault, fix)| (fault, Some(fix.to_owned())), |fine| (fine, None));
-        checks.push(Check { name, finding, fix });
-    };
-    let missing = |of_timer: bool| {
-        let lost = installed.files.iter().find(|(path, file)| (file.owner == TIMER) == of_timer && !path.exists());
-        let program = Some(&installed.program).filter(|program| !program.exists());
-        let lost = lost.map(|(path, _)| path).or(program);
-        lost.map_or(Ok(()), |path| Err((format!("{} is missing", environment.abbreviate(path)), AGAIN)))
-    };
-    let mut owners: Vec<&str> = installed.files.values().map(|file| &*file.owner).filter(|it| *it != TIMER).collect();
-    owners.dedup();
-    let owners = if owners.is_empty() { "no agent".to_owned() } else { owners.join(", ") };
-    add("hooks", missing(false).map(|()| format!("plugin or skills installed for {owners}")));
-    let timer = || match Scheduler::find(environment) {
-        Some(scheduler) if scheduler.is_running(environment) => Ok("running".to_owned()),
-        Some(_) => Err(("not running".to_owned(), AGAIN)),
-        None => Ok(format!("no scheduler; for cron: {}", Plan::cron_line(history))),
-    };
-    add("timer", missing(true).and_then(|()| timer()));
-    let place = environment.abbreviate(&root);
-    add(
-        "repo",
-        git2::Repository::open(&root).map(|_| place.clone()).map_err(|_| (format!("{place} is no repo"), AGAIN)),
-    );
-    let remote = memory::unpushed(&root).map(|commits| format!("{} not pushed", human::count(commits, "commit")));
-    let remote = match (state.sync_error.clone(), remote) {
-        (_, None) if installed.has_remote => Err(("it is gone".to_owned(), "run `everywhere setup --remote URL`")),
-        (_, None) => Ok("none; `everywhere setup --remote URL` sets one".to_owned()),
-        (Some(error), _) => Err((error, "mend that, and run `everywhere sync`")),
-        (None, Some(standing)) => Ok(standing),
-    };
-    add("remote", remote);
-    let archive = history.archive();
-    let size = || format!("{} in {}", human::size(archive.bytes()), environment.abbreviate(&archive.root));
-    let kept = if history.config.archive { size() } else { "off, by `archive` in the config file".to_owned() };
-    add(
-        "archive",
-        state.archive_error.clone().map_or(Ok(kept), |error| Err((error, "mend that; each sweep tries again"))),
-    );
+    let state = State::load(environment);
+    let scheduler = Scheduler::find(environment);
+    let mut checks = vec![
+        hooks(history, &installed),
+        timer(history, &installed, scheduler),
+        sweeps(history, &installed, scheduler),
+        repo(history),
+        remote(history, &installed, &state),
+    ];
+    checks.extend(archive::check(history, &installed, &state));
     let shares = Installed::shares(Some(&installed), &history.config);
-    add("shares", Ok(if shares { "summaries and conversations" } else { "summaries only" }.to_owned()));
-    add("captured", Ok(state.last_capture.map_or("nothing yet".to_owned(), human::date)));
-    let (calls, most) = (state.calls_today(), history.config.capture.daily_calls);
-    add("calls", Ok(format!("{calls} of {most} today")));
-    let fix = format!(
-        "mend that; it is tried again, and {} has more",
-        environment.abbreviate(capture::log_file(environment))
-    );
-    add("last error", state.capture_error().map_or(Ok("none".to_owned()), |error| Err((error.to_owned(), &*fix))));
+    checks.push(Check::passed("shares", if shares { "summaries and conversations" } else { "summaries only" }));
+    checks.push(Check::passed("captured", state.last_capture.map_or("nothing yet".to_owned(), human::date)));
+    let max_calls = history.config.capture.daily_calls;
+    checks.push(Check::passed("calls", format!("{} of {max_calls} today", state.calls_today())));
+    checks.push(match state.capture_error() {
+        None => Check::passed("last error", "none"),
+        Some(error) => {
+            let log = environment.abbreviate(capture::log_file(environment));
+            Check::failed("last error", error, format!("mend that; it is tried again, and {log} has more"))
+        }
+    });
     for remnant in remnants(history) {
-        add("old plugin", Ok(format!("still has {}; `everywhere setup` replaces it", remnant.describe(environment))));
+        let finding = format!("still has {}; `everywhere setup` replaces it", remnant.describe(environment));
+        checks.push(Check::passed("old plugin", finding));
     }
     Ok(checks)
+}
+
+/// Names a missing file of the timer's, or else of the agents'. Both need our program.
+fn missing_file(history: &History, installed: &Installed, of_timer: bool) -> Option<String> {
+    let own = installed.files.iter().filter(|(_, file)| (file.owner == TIMER) == of_timer).map(|(path, _)| path);
+    let missing = own.chain([&installed.program]).find(|path| !path.exists())?;
+    Some(format!("{} is missing", history.environment.abbreviate(missing)))
+}
+
+fn hooks(history: &History, installed: &Installed) -> Check {
+    if let Some(missing) = missing_file(history, installed, false) {
+        return Check::failed("hooks", missing, AGAIN);
+    }
+    let mut owners: Vec<&str> = installed.files.values().map(|file| &*file.owner).filter(|it| *it != TIMER).collect();
+    owners.sort_unstable();
+    owners.dedup();
+    let owners = if owners.is_empty() { "no agent".to_owned() } else { owners.join(", ") };
+    let mut finding = format!("plugin or skills installed for {owners}");
+    // This is no fault, since sweeps cover such a store.
+    for store in setup::stores_without_plugin(history, installed) {
+        let root = history.environment.abbreviate(&store.root);
+        finding += &format!("; not in {root}, where `everywhere setup` adds it");
+    }
+    Check::passed("hooks", finding)
+}
+
+fn timer(history: &History, installed: &Installed, scheduler: Option<Scheduler>) -> Check {
+    if let Some(missing) = missing_file(history, installed, true) {
+        return Check::failed("timer", missing, AGAIN);
+    }
+    match scheduler {
+        Some(scheduler) if scheduler.is_running(&history.environment) => Check::passed("timer", "running"),
+        Some(_) => Check::failed("timer", "not running", AGAIN),
+        None => Check::passed("timer", format!("no scheduler; for cron: {}", Plan::cron_line(history))),
+    }
+}
+
+/// A timer that is loaded proves nothing, since its script may fail before our program starts.
+fn sweeps(history: &History, installed: &Installed, scheduler: Option<Scheduler>) -> Check {
+    let interval = i64::from(history.config.capture.sweep_minutes.max(1));
+    let max_silent_millis = (interval * MAX_MISSED_SWEEPS).max(MIN_SILENT_MINUTES) * 60_000;
+    // After the clock was set back, the next sweep corrects a time in the future. One that stays there is just as stale.
+    let is_recent = |time: Time| (Time::now().millis() - time.millis()).abs() <= max_silent_millis;
+    let fix = match scheduler {
+        Some(_) => format!("run `{}` to see whether it fails, and then {AGAIN}", Plan::sweep_command(history)),
+        None => format!("add this line with `crontab -e`, and check that cron runs: {}", Plan::cron_line(history)),
+    };
+    match capture::last_sweep(&history.environment) {
+        Some(time) if is_recent(time) => Check::passed("sweeps", format!("the last was at {}", human::date(time))),
+        Some(time) => {
+            let fix = format!("after sleep or a change of the clock, wait {interval} minutes; otherwise {fix}");
+            Check::failed("sweeps", format!("none has run since {}", human::date(time)), fix)
+        }
+        None if scheduler.is_some() && is_recent(installed.since) => Check::passed("sweeps", "the first is due soon"),
+        None => Check::failed("sweeps", "none has ever run", fix),
+    }
+}
+
+fn repo(history: &History) -> Check {
+    let root = history.memory_root();
+    let place = history.environment.abbreviate(&root);
+    match git2::Repository::open(&root) {
+        Ok(_) => Check::passed("repo", place),
+        Err(_) => Check::failed("repo", format!("{place} is no repo"), AGAIN),
+    }
+}
+
+fn remote(history: &History, installed: &Installed, state: &State) -> Check {
+    match (memory::unpushed(&history.memory_root()), &state.sync_error) {
+        (None, _) if installed.has_remote => {
+            Check::failed("remote", "it is gone", "run `everywhere setup --remote URL`")
+        }
+        (None, _) => Check::passed("remote", "none; `everywhere setup --remote URL` sets one"),
+        (Some(_), Some(error)) => Check::failed("remote", error, "mend that, and run `everywhere sync`"),
+        (Some(commits), None) => Check::passed("remote", format!("{} not pushed", human::count(commits, "commit"))),
+    }
 }

@@ -18,6 +18,7 @@ use crate::session::Time;
 
 const FORMAT_VERSION: u32 = 1;
 
+#[derive(Clone)]
 pub(super) struct File {
     pub owner: &'static str,
     pub path: PathBuf,

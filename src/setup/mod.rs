@@ -14,7 +14,7 @@ pub use old_plugin::{Remnant, remnants};
 pub use timer::Scheduler;
 
 use self::installed::File;
-use crate::agents::{self, Agent};
+use crate::agents::{self, Agent, Extension, Store};
 use crate::environment::Environment;
 use crate::history::History;
 use crate::process;
@@ -29,6 +29,8 @@ pub struct Plan {
     pub scheduler: Option<Scheduler>,
     /// Whether the user has just agreed that conversations go with their records.
     pub shares: bool,
+    /// The stores that get the plugin too, although this environment does not name them.
+    pub other_stores: Vec<Store>,
     program: PathBuf,
     files: Vec<File>,
 }
@@ -42,10 +44,11 @@ impl Plan {
         let (program, scheduler) = (program(environment)?, Scheduler::find(environment));
         let mut files = timer::files(history, scheduler, &program)?;
         for agent in agents.iter().filter(|agent| !only.is_empty() || is_present(environment, **agent)) {
-            let own = agent.extension(environment, &program.to_string_lossy()).into_iter();
-            files.extend(own.map(|(path, text)| File { owner: agent.profile().name, path, content: text.into() }));
+            files.extend(owned_by(*agent, agent.extension(environment, &program.to_string_lossy())));
         }
-        Ok(Self { agents, scheduler, shares: false, program, files })
+        let mut other_stores = other_stores(history);
+        other_stores.retain(|store| is_named(&store.agent));
+        Ok(Self { agents, scheduler, shares: false, other_stores, program, files })
     }
 
     /// The files of an agent's, or with `None`, of the timer's.
@@ -61,15 +64,49 @@ impl Plan {
         installed.program.clone_from(&self.program);
         installed.share_conversations |= self.shares;
         installed.has_remote = crate::memory::has_remote(&history.memory_root());
-        let kept = installed.write(environment, &self.files)?;
+        let mut files = self.files.clone();
+        for store in &self.other_stores {
+            files.extend(owned_by(store.agent, store.agent.extension_in(&store.root, &self.program.to_string_lossy())));
+        }
+        let kept = installed.write(environment, &files)?;
         self.scheduler.map_or(Ok(()), |scheduler| scheduler.start(environment)).map(|()| kept)
     }
 
     /// For a machine with no scheduler.
     pub fn cron_line(history: &History) -> String {
-        let script = process::quote(&timer::script(&history.environment).to_string_lossy()).replace('%', "\\%");
-        format!("*/{} * * * * /bin/sh {script}", history.config.capture.sweep_minutes.clamp(1, 59))
+        let command = Self::sweep_command(history).replace('%', "\\%");
+        format!("*/{} * * * * {command}", history.config.capture.sweep_minutes.clamp(1, 59))
     }
+
+    /// What every scheduler runs.
+    pub fn sweep_command(history: &History) -> String {
+        format!("/bin/sh {}", process::quote(&timer::script(&history.environment).to_string_lossy()))
+    }
+}
+
+fn owned_by(agent: &'static dyn Agent, extension: Extension) -> impl Iterator<Item = File> {
+    extension.into_iter().map(|(path, text)| File { owner: agent.profile().name, path, content: text.into() })
+}
+
+/// The stores that can take a plugin and that an agent was pointed at in another shell, as by `CLAUDE_CONFIG_DIR`.
+/// A store from the config file is left alone, since it may be a backup or another user's.
+fn other_stores(history: &History) -> Vec<Store> {
+    let mut stores = history.agents_stores(&history.archive().shelves());
+    stores.retain(|store| {
+        !store.configured
+            && store.root.is_dir()
+            && !store.agent.folders(&history.environment).contains(&store.root)
+            && !store.agent.extension_in(&store.root, "").is_empty()
+    });
+    stores
+}
+
+/// Those of the other stores that `setup` has not put the plugin into.
+pub fn stores_without_plugin(history: &History, installed: &Installed) -> Vec<Store> {
+    let has_plugin = |store: &Store| store.agent.extension_in(&store.root, "").iter().any(|(path, _)| path.exists());
+    let mut stores = other_stores(history);
+    stores.retain(|store| installed.captures(store.agent.profile().name) && !has_plugin(store));
+    stores
 }
 
 pub fn is_present(environment: &Environment, agent: &dyn Agent) -> bool {

@@ -1,5 +1,9 @@
 //! Keeping copies, showing what was deleted, and putting it back.
 
+mod damage;
+mod stores;
+mod upgrade;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::chance::{self, Chance};
 use crate::fixtures::Claude;
-use crate::furnished::{CONFIG, QUESTIONS, RECORDS, all_commands, answers, diagnosis, furnished, parsed};
+use crate::furnished::{CONFIG, QUESTIONS, RECORDS, all_commands, answers, diagnosis, parsed};
 use crate::home::{Home, Outcome};
 use crate::indexing::index_file;
 use crate::repo::{assert_sound, read};
@@ -22,6 +22,13 @@ use crate::terminal::Terminal;
 fn failure(command: &[&str], Outcome { code, err, .. }: Outcome) -> Option<String> {
     assert!([0, 1, 3].contains(&code) && !err.contains("panicked"), "{command:?} gave {code}: {err}");
     (code != 0).then(|| format!("{}: {err}", command.join(" ")))
+}
+
+/// `doctor` fails in a home where no sweep has run.
+fn furnished() -> Home {
+    let home = crate::furnished::furnished();
+    home.text(&["sweep"]);
+    home
 }
 
 fn failures(run: impl Fn(&[&str]) -> Outcome) -> Vec<String> {
@@ -182,6 +189,8 @@ fn files_and_turns_from_the_future_hide_no_change() {
     let postdate = |path: &Path| File::open(path).unwrap().set_modified(future).unwrap();
     ahead.write(&home);
     home.contents().iter().for_each(|(path, _)| postdate(path));
+    assert!(home.run(&["doctor"]).err.contains("sweeps: none has run since"));
+    home.text(&["sweep"]);
     assert_eq!(failures(|command| home.run(command)), [""; 0]);
     postdate(&ahead.prompt("Marmoset").write(&home));
     assert_eq!(home.found("marmoset"), ["ahead"]);

@@ -105,3 +105,30 @@ fn a_remote_that_anybody_can_read_is_refused() {
     let refused = home.run(&["setup", "--yes", "--remote", "git@example.com:me/open.git"]);
     assert!(refused.code == 1 && refused.err.contains("anybody can read") && !home.repo().exists(), "{}", refused.err);
 }
+
+#[test]
+fn doctor_fails_when_sweeps_never_ran_or_have_stopped() {
+    let fault = |home: &Home| {
+        let doctor = home.run(&["doctor"]);
+        assert_eq!(doctor.code == 1, doctor.out.contains("✗ Capture"));
+        doctor.err
+    };
+    let home = Home::with_git();
+    home.text(&["setup", "--yes"]);
+    // The worker of a hook is no sweep.
+    home.text(&["sweep", "--jobs"]);
+    assert!(fault(&home).contains("sweeps: none has ever run; add this line with `crontab -e`"));
+    home.text(&["sweep"]);
+    assert_eq!(fault(&home), "");
+    crate::archive::age(&home.path.join(".local/state/everywhere/worker.lock"), 1);
+    home.text(&["sweep", "--jobs"]);
+    assert!(fault(&home).contains("sweeps: none has run since"));
+
+    let home = home_with("systemctl");
+    home.text(&["setup", "--yes"]);
+    assert_eq!(fault(&home), "");
+    let path = ".local/share/everywhere/setup.json";
+    let long_ago = crate::fixtures::merged(crate::furnished::parsed(&read(&home.path, path)), json!({"since": 0}));
+    home.write(path, long_ago.to_string());
+    assert!(fault(&home).contains("sweeps: none has ever run; run `/bin/sh "));
+}
