@@ -119,8 +119,7 @@ impl Step {
                 let failed = self.status.as_deref() == Some("error")
                     || outcome.exit_code.is_some_and(|code| code != 0)
                     || outcome.user_rejected == Some(true);
-                let about = recorder.about();
-                about.project = about.project.take().or(outcome.cwd.filter(|cwd| cwd.starts_with('/')));
+                recorder.work_in(&outcome.cwd.filter(|cwd| cwd.starts_with('/')).unwrap_or_default());
                 let (id, turn, (input, output)) = (number.to_string(), recorder.reply(None), split(fields));
                 recorder.call(turn, PROFILE.call(&id, tool, input));
                 recorder.result(&id, &json::result_text(&output), failed);

@@ -165,6 +165,21 @@ impl<'a> Recorder<'a> {
         session.footprint.enter(session.about.project.as_deref().unwrap_or_default(), directory);
     }
 
+    /// Like [`work_in`](Self::work_in), for an agent that resumes a session in its latest directory. That one becomes
+    /// the project, so the relative paths that were named so far are made absolute.
+    pub fn move_project(&mut self, directory: &str) {
+        if directory.is_empty() {
+            return;
+        }
+        let Session { about, footprint, .. } = &mut self.parts[self.current].session;
+        if let Some(former) = about.project.replace(directory.to_owned()).filter(|former| former != directory) {
+            let absolute = |path: String| if path.starts_with(['/', '~']) { path } else { format!("{former}/{path}") };
+            footprint.paths = std::mem::take(&mut footprint.paths).into_iter().map(absolute).collect();
+            footprint.directories.insert(former);
+        }
+        self.work_in(directory);
+    }
+
     pub fn turns(&mut self) -> &mut [Turn] {
         &mut self.parts[self.current].session.turns
     }

@@ -39,8 +39,15 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
             recorder.notice(None, "Antigravity has encrypted the rest of this conversation.");
         }
     }
-    let named = typed.into_iter().find_map(|typed| typed.workspace).or(recorder.about().project.take());
-    let matched = || history::workspace_of(root, recorder.turns().iter().find(|turn| turn.kind.is_prompt())?);
-    recorder.about().project = named.or_else(matched);
+    // A conversation can be continued from another workspace, and the history names one for each prompt.
+    let workspaces: Vec<String> = typed.into_iter().filter_map(|typed| typed.workspace).collect();
+    recorder.move_project(workspaces.first().map_or("", String::as_str));
+    for workspace in &workspaces {
+        recorder.work_in(workspace);
+    }
+    if recorder.about().project.is_none() {
+        let first_prompt = recorder.turns().iter().find(|turn| turn.kind.is_prompt());
+        recorder.about().project = first_prompt.and_then(|prompt| history::workspace_of(root, prompt));
+    }
     Ok(())
 }

@@ -30,9 +30,9 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     reader.runs.settle(recorder);
 
     let workspace = folder.and_then(|_| workspace(&path.with_file_name(WORKSPACE))).unwrap_or_default();
+    recorder.move_project(&workspace.cwd.unwrap_or_default());
     let about = recorder.about();
     about.native_id = id.to_owned();
-    about.project = workspace.cwd.or(about.project.take());
     about.name = workspace.name.or(workspace.summary).filter(|name| !name.trim().is_empty());
     // An upgrade leaves the older layouts behind.
     about.precedence = if folder.is_some() { 2 } else { 1 };
@@ -257,9 +257,8 @@ fn exit_code(output: &str) -> Option<f64> {
 }
 
 fn describe(recorder: &mut Recorder, context: &Context) {
-    recorder.work_in(&context.cwd);
+    recorder.move_project(&context.cwd);
     let about = recorder.about();
-    about.project = context.cwd.owned().or(about.project.take());
     about.branch = context.branch.owned().or(about.branch.take());
     if let (Some(host), Some(repository)) = (context.repository_host.present(), context.repository.present()) {
         about.remote = Some(format!("https://{host}/{repository}"));

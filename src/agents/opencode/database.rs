@@ -93,7 +93,7 @@ fn read_session(path: &Path, id: &str, recorder: &mut Recorder) -> rusqlite::Res
             });
         message.id.clone_from(&id);
         message.time.created = message.time.created.or(row.get(1)?);
-        reader.begin(message);
+        reader.begin(recorder, message);
         let mut rows = parts.query([&id])?;
         while let Some(row) = rows.next()? {
             reader.part(recorder, &row.get::<_, String>(0)?, bytes(row, 1)?);

@@ -81,7 +81,7 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
     let mut reader = Reader::new(records::document::<Info>(&root.join(&source.key))?, root, recorder);
     for (message, _, parts) in Layout::of(root, &source.key).contents(|error| recorder.damaged(|| format!("{error:#}")))
     {
-        reader.begin(message);
+        reader.begin(recorder, message);
         for path in parts {
             match records::whole(&path) {
                 Ok(data) => reader.part(recorder, &path.file_stem().unwrap_or_default().to_string_lossy(), &data),

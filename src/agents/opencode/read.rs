@@ -173,7 +173,8 @@ impl<'a> Reader<'a> {
         self.message.time.created.and_then(Time::from_millis)
     }
 
-    pub fn begin(&mut self, message: Message) {
+    pub fn begin(&mut self, recorder: &mut Recorder, message: Message) {
+        recorder.work_in(message.path.as_ref().and_then(|path| path.cwd.as_deref()).unwrap_or_default());
         let revert = self.info.revert.as_ref();
         self.undone |= revert.is_some_and(|revert| revert.message == message.id && revert.part.is_none());
         self.shell_follows &= message.role == "assistant" && self.message.role == "user";
@@ -259,8 +260,6 @@ impl<'a> Reader<'a> {
     pub fn end(&mut self, recorder: &mut Recorder) {
         let (time, message) = (self.time(), &self.message);
         self.undone |= self.info.revert.as_ref().is_some_and(|revert| revert.message == message.id);
-        let about = recorder.about();
-        about.project = about.project.take().or_else(|| message.path.as_ref()?.cwd.clone());
         // A fork's copies get new ids, and keep their times.
         if let Some(turn) = self.turn.filter(|_| message.role == "user") {
             let key = digest((time, &recorder.turns()[turn].text));

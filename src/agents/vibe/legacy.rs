@@ -80,9 +80,9 @@ struct Document<'a> {
 impl Meta {
     /// Adds what it knows to what is known already, and returns the model.
     pub fn describe(&self, recorder: &mut Recorder) -> Option<usize> {
+        let directory = self.environment.as_ref().and_then(|place| place.working_directory.as_deref());
+        recorder.move_project(directory.unwrap_or_default());
         let about = recorder.about();
-        let directory = self.environment.as_ref().and_then(|place| place.working_directory.clone());
-        about.project = directory.or(about.project.take());
         about.name = self.title.clone().filter(|title| !title.is_empty()).or(about.name.take());
         about.branch = self.git_branch.clone().or(about.branch.take());
         about.created = about.created.or(self.start_time.0);

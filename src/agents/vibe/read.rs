@@ -86,11 +86,13 @@ pub fn read(root: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
         recorder.about().set_parent(&parent, relation);
         recorder.inherit();
     }
+    // A session that Vibe imported may have begun in another directory.
+    recorder.move_project(&runtime.session_metadata.cwd.unwrap_or_default());
     own.into_iter().for_each(|entry| entry.record(recorder));
 
     let about = recorder.about();
     (about.native_id, about.former_id) = (id.to_owned(), former.as_deref().map(SessionId::of));
-    (about.project, about.name) = (runtime.session_metadata.cwd, envelope.title.or(about.name.take()));
+    about.name = envelope.title.or(about.name.take());
     let model = records::side_document::<Meta>(&folder.join(META), recorder).describe(recorder);
     if let Some(usage) = envelope.token_usage {
         let tokens = legacy::tokens(usage.input_tokens, usage.cached_input_tokens, usage.output_tokens);
