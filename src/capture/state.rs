@@ -32,6 +32,8 @@ pub struct State {
     /// Until when a summarizer is left alone, and why.
     pub(super) pauses: BTreeMap<String, (Time, String)>,
     pub(super) sessions: BTreeMap<String, Attempt>,
+    /// The sessions that are held back because it cannot be told whether `exclude` covers them, each with the reason.
+    pub(super) skipped: BTreeMap<String, String>,
 }
 
 /// The last try at saving a session.
@@ -69,6 +71,7 @@ impl State {
     /// For after a save by hand that worked, which also shows that the summarizer is back.
     pub(super) fn forget_failure(environment: &Environment, session: SessionId) -> Result<()> {
         Self::amend(environment, |state| {
+            state.skipped.remove(&session.to_string());
             if state.sessions.remove(&session.to_string()).is_some_and(|attempt| attempt.failures > 0) {
                 state.pauses.clear();
             }
@@ -93,7 +96,9 @@ impl State {
     /// The latest failure that no later run has mended.
     pub fn capture_error(&self) -> Option<&str> {
         let failed = self.sessions.values().filter(|attempt| attempt.error.is_some());
-        self.run_error.as_deref().or_else(|| failed.max_by_key(|attempt| attempt.at)?.error.as_deref())
+        let last_failure = failed.max_by_key(|attempt| attempt.at).and_then(|attempt| attempt.error.as_deref());
+        let skipped = self.skipped.values().next().map(String::as_str);
+        self.run_error.as_deref().or(last_failure).or(skipped)
     }
 }
 

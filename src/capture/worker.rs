@@ -11,10 +11,11 @@ use super::{lock, log};
 use crate::agents::Store;
 use crate::archive::Kept;
 use crate::environment::Environment;
+use crate::exclude::Exclusion;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::save::{self, Occasion, Summarizer};
-use crate::session::{Origin, Time};
+use crate::session::{Origin, SessionId, Time};
 use crate::setup::Installed;
 use crate::{memory, resume, sync};
 
@@ -103,20 +104,17 @@ impl Worker<'_> {
         self.archive(&history);
         history.forgotten().understood()?;
         let catalog = history.complete_catalog()?;
+        self.remember_worktrees(&history, &catalog);
         let oldest = Time::now().plus_millis(-i64::from(history.config.capture.days) * DAY);
         self.state.sessions.retain(|_, attempt| attempt.seen >= Some(oldest));
+        self.state.skipped.retain(|id, _| SessionId::parse(id).is_some_and(|id| catalog.entry(id).is_some()));
+        let skipped: Vec<SessionId> = self.state.skipped.keys().filter_map(|id| SessionId::parse(id)).collect();
         let mut unsaved = Vec::new();
         for entry in catalog.top_level() {
             let asked = jobs.iter().filter(|job| job.session == entry.id).map(|job| job.has_ended).max();
-            let is_in_view = asked.is_some() || (self.caller == Caller::Timer && entry.ended >= Some(oldest));
-            if !is_in_view {
-                continue;
-            }
-            if !self.is_wanted(&history, &catalog, entry) {
-                self.state.sessions.remove(&entry.id.to_string());
-            } else if let Some(is_final) = self.due(&history, entry, asked == Some(true))
-                && !self.save(&history, &catalog, entry, is_final)?
-            {
+            let is_swept = entry.ended >= Some(oldest) || skipped.contains(&entry.id);
+            let is_in_view = asked.is_some() || (self.caller == Caller::Timer && is_swept);
+            if is_in_view && !self.capture(&history, &catalog, entry, asked == Some(true))? {
                 unsaved.push(entry.id);
             }
         }
@@ -162,7 +160,44 @@ impl Worker<'_> {
         self.state.archive_error.iter().for_each(|error| log(self.environment, true, error));
     }
 
-    fn is_wanted(&self, history: &History, catalog: &Catalog, entry: &Entry) -> bool {
+    /// A folder may be added to `exclude` after its worktrees have been removed, so they are recorded while they exist.
+    fn remember_worktrees(&self, history: &History, catalog: &Catalog) {
+        // If `exclude` has entries, refreshing the index has just done this.
+        if history.exclusions.is_empty()
+            && let Err(error) = history.exclusions.survey(catalog)
+        {
+            log(self.environment, true, &format!("{error:#}"));
+        }
+    }
+
+    /// Saves a session if it is wanted and due. Returns false if it has to be tried again.
+    fn capture(&mut self, history: &History, catalog: &Catalog, entry: &Entry, has_ended: bool) -> Result<bool> {
+        let id = entry.id.to_string();
+        let earlier_reason = self.state.skipped.remove(&id);
+        if !self.is_wanted(history, entry) {
+            self.state.sessions.remove(&id);
+            return Ok(true);
+        }
+        match (history.exclusion(catalog, entry), self.due(history, entry, has_ended)) {
+            (Some(Exclusion::Excluded(_)), _) => {
+                self.state.sessions.remove(&id);
+                Ok(true)
+            }
+            (_, None) => Ok(true),
+            // This does not count as a failed attempt, so that no waiting time applies once the folder can be read.
+            (Some(unknown), Some(_)) => {
+                let reason = format!("{id} was skipped: {unknown}");
+                if earlier_reason.as_ref() != Some(&reason) {
+                    log(self.environment, true, &reason);
+                }
+                self.state.skipped.insert(id, reason);
+                Ok(false)
+            }
+            (None, Some(is_final)) => self.save(history, catalog, entry, is_final),
+        }
+    }
+
+    fn is_wanted(&self, history: &History, entry: &Entry) -> bool {
         let (limits, about) = (&history.config.capture, &entry.about);
         about.origin != Origin::Record
             // An offline summary would be no better than the one that it has.
@@ -171,7 +206,6 @@ impl Worker<'_> {
             && entry.prompts >= limits.min_prompts
             && entry.turns > about.inherited.turns
             && (limits.headless || !about.headless)
-            && !history.is_excluded(catalog, entry)
     }
 
     /// `Some` if it is to be saved now, with whether finally.

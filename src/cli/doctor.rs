@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use crossterm::style::{ContentStyle, Stylize};
-use everywhere::doctor::{self, AgentReport, Check, Fault};
+use everywhere::doctor::{self, AgentReport, Check, Fault, WITHHELD};
 use everywhere::expiry::DAYS;
 use everywhere::history::History;
 use everywhere::present::human;
@@ -18,17 +18,36 @@ use crate::tui::Keymap;
 const MOST_FILES_SHOWN: usize = 10;
 
 pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> {
-    let reports = history.recovering(|| doctor::examine(history, &*fresh::complete_catalog(history)?, only))?;
+    let (reports, unused_entries) = history.recovering(|| {
+        let catalog = fresh::complete_catalog(history)?;
+        let unused_entries = history.exclusions.unused_entries(&history.index, &catalog)?;
+        let view = fresh::view_of(history, catalog)?;
+        Ok((doctor::examine(history, view.catalog(), only)?, unused_entries))
+    })?;
     let checks = if only.is_none() { doctor::check(history)? } else { Vec::new() };
-    let records = if only.is_none() { doctor::damaged_records(history)? } else { Vec::new() };
+    let mut records = if only.is_none() { doctor::damaged_records(history)? } else { Vec::new() };
+    let withheld_records = doctor::screen_faults(history, &mut records);
+    // These are no faults, since a config file that several machines share may name a folder that only one of them has.
+    let warning = |entry: &String| format!("the `exclude` entry {entry:?} matches no folder and no session here");
+    let warnings: Vec<String> = unused_entries.iter().map(warning).collect();
+    if format != Format::Table {
+        warnings.iter().for_each(|warning| output::tell(&format!("Warning: {warning}")));
+    }
     output::print(format, &reports, |out| {
         let (absent, present): (Vec<_>, Vec<_>) =
             reports.iter().partition(|report| only.is_none() && is_absent(report));
         present.iter().try_for_each(|report| write_agent(out, history, report))?;
         write_absent(out, history, &absent)?;
         only.map_or_else(|| write_checks(out, &checks), |_| Ok(()))?;
+        let mut warn = |line: String| writeln!(out, "{}", paint(ContentStyle::new().dark_yellow(), &line));
         for Fault { path, error } in records.iter().take(MOST_FILES_SHOWN) {
-            writeln!(out, "{}", paint(ContentStyle::new().dark_yellow(), &format!("Record  {path}: {error}")))?;
+            warn(format!("Record  {path}: {error}"))?;
+        }
+        if withheld_records > 0 {
+            warn(format!("Record  {withheld_records} unreadable or damaged; {WITHHELD}"))?;
+        }
+        for warning in &warnings {
+            warn(format!("Warning {warning}"))?;
         }
         let (environment, config) = (&history.environment, history.environment.config_file());
         let size = history.index.path().metadata().map(|file| file.len()).unwrap_or_default();
@@ -78,10 +97,9 @@ fn write_absent(out: &mut dyn Write, history: &History, reports: &[&AgentReport]
 
 fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> io::Result<()> {
     let (plain, short) = (ContentStyle::new(), |path: &str| history.environment.abbreviate(path));
+    let has_faults = !report.unreadable.is_empty() || !report.damaged.is_empty() || report.withheld.is_some();
     let mark = match report {
-        _ if report.expiring > 0 || !report.unreadable.is_empty() || !report.damaged.is_empty() => {
-            paint(plain.dark_yellow(), "!")
-        }
+        _ if report.expiring > 0 || has_faults => paint(plain.dark_yellow(), "!"),
         _ if report.installed || report.sessions > 0 => paint(plain.dark_green(), "✓"),
         _ => paint(plain.dim(), "–"),
     };
@@ -117,6 +135,9 @@ fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> 
         if faults.len() > MOST_FILES_SHOWN {
             line(label, &format!("and {} more; --format json lists all", faults.len() - MOST_FILES_SHOWN))?;
         }
+    }
+    if let Some(count) = report.withheld {
+        line("damaged", &format!("{} could not be read whole; {WITHHELD}", human::count(count.get(), "file")))?;
     }
     if !report.unknown_records.is_empty() {
         let types: Vec<String> =

@@ -1,12 +1,14 @@
 //! The state of each agent on this machine. An agent that is absent is no fault.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::thread;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use super::privacy::screen_faults;
 use crate::agents::{self, Agent, Source, fetch};
 use crate::archive::{ARCHIVE, Shelf};
 use crate::expiry;
@@ -35,6 +37,9 @@ pub struct AgentReport {
     pub unreadable: Vec<Fault>,
     /// Files that were read, but for some of their records.
     pub damaged: Vec<Fault>,
+    /// How many more unreadable or damaged files there are, which a model is not told about because of `exclude`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<NonZeroUsize>,
     /// How often each type of record that we do not know was skipped.
     pub unknown_records: BTreeMap<String, usize>,
     /// What is not read and why, and what can be done about it.
@@ -126,6 +131,7 @@ fn examine_agent(
                 .for_each(|(name, count)| *unknown_records.entry(name.clone()).or_default() += count);
         }
     }
+    let withheld = screen_faults(history, &mut unreadable) + screen_faults(history, &mut damaged);
     let mut notes: Vec<String> = roots.iter().flat_map(|root| agent.notes(root)).collect();
     let in_use = program.is_some() || stores.iter().any(|store| store.exists);
     let fetched = history.fetched_stores().find(|store| store.agent.profile().name == profile.name);
@@ -143,6 +149,7 @@ fn examine_agent(
         stores,
         unreadable,
         damaged,
+        withheld: NonZeroUsize::new(withheld),
         unknown_records,
     }
 }

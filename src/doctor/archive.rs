@@ -1,6 +1,7 @@
 //! Whether the archive has a whole copy of every session.
 
 use super::Check;
+use super::privacy::screen_text;
 use crate::capture::State;
 use crate::history::History;
 use crate::present::human;
@@ -21,7 +22,7 @@ pub(super) fn check(history: &History, installed: &Installed, state: &State) -> 
     };
     // A timer may lack a permission that this shell has, so its failure counts even if this run had none.
     let mut checks = vec![match kept.failure_summary().or_else(|| state.archive_error.clone()) {
-        Some(error) => Check::failed("archive", error, TRY_AGAIN),
+        Some(error) => Check::failed("archive", screen_text(history, &error), TRY_AGAIN),
         None => Check::passed("archive", describe(history, installed)),
     }];
     if kept.repaired > 0 {
@@ -31,7 +32,7 @@ pub(super) fn check(history: &History, installed: &Installed, state: &State) -> 
     let fix = "the agent no longer has that data, so restore the archive from a backup; otherwise save what \
                `everywhere session show` still prints, and delete that .json file to give the copy up";
     for damage in kept.damaged.iter().take(MAX_DAMAGED_SHOWN) {
-        checks.push(Check::failed("archive", damage.to_string(), fix));
+        checks.push(Check::failed("archive", screen_text(history, &damage.to_string()), fix));
     }
     if kept.damaged.len() > MAX_DAMAGED_SHOWN {
         let finding = format!("and {} more", kept.damaged.len() - MAX_DAMAGED_SHOWN);

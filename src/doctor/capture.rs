@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::privacy::screen_text;
 use super::{Check, archive};
 use crate::capture::{self, State};
 use crate::history::History;
@@ -21,13 +22,10 @@ pub fn check(history: &History) -> Result<Vec<Check>> {
     let Some(installed) = Installed::load(environment)? else { return Ok(Vec::new()) };
     let state = State::load(environment);
     let scheduler = Scheduler::find(environment);
-    let mut checks = vec![
-        hooks(history, &installed),
-        timer(history, &installed, scheduler),
-        sweeps(history, &installed, scheduler),
-        repo(history),
-        remote(history, &installed, &state),
-    ];
+    let mut checks =
+        vec![hooks(history, &installed), timer(history, &installed, scheduler), sweeps(history, &installed, scheduler)];
+    checks.extend(repo(history));
+    checks.push(remote(history, &installed, &state));
     checks.extend(archive::check(history, &installed, &state));
     let shares = Installed::shares(Some(&installed), &history.config);
     checks.push(Check::passed("shares", if shares { "summaries and conversations" } else { "summaries only" }));
@@ -38,7 +36,8 @@ pub fn check(history: &History) -> Result<Vec<Check>> {
         None => Check::passed("last error", "none"),
         Some(error) => {
             let log = environment.abbreviate(capture::log_file(environment));
-            Check::failed("last error", error, format!("mend that; it is tried again, and {log} has more"))
+            let fix = format!("mend that; it is tried again, and {log} has more");
+            Check::failed("last error", screen_text(history, error), fix)
         }
     });
     for remnant in remnants(history) {
@@ -104,12 +103,17 @@ fn sweeps(history: &History, installed: &Installed, scheduler: Option<Scheduler>
     }
 }
 
-fn repo(history: &History) -> Check {
+fn repo(history: &History) -> Vec<Check> {
     let root = history.memory_root();
     let place = history.environment.abbreviate(&root);
-    match git2::Repository::open(&root) {
-        Ok(_) => Check::passed("repo", place),
-        Err(_) => Check::failed("repo", format!("{place} is no repo"), AGAIN),
+    if git2::Repository::open(&root).is_err() {
+        return vec![Check::failed("repo", format!("{place} is no repo"), AGAIN)];
+    }
+    let failed = |finding: &str, fix: &str| Check::failed("repo", screen_text(history, finding), fix);
+    match memory::problems(&root) {
+        Ok(problems) if problems.is_empty() => vec![Check::passed("repo", place)],
+        Ok(problems) => problems.iter().map(|problem| failed(&problem.finding, &problem.fix)).collect(),
+        Err(error) => vec![failed(&format!("{error:#}"), "mend that, and run `everywhere sync`")],
     }
 }
 
@@ -119,7 +123,9 @@ fn remote(history: &History, installed: &Installed, state: &State) -> Check {
             Check::failed("remote", "it is gone", "run `everywhere setup --remote URL`")
         }
         (None, _) => Check::passed("remote", "none; `everywhere setup --remote URL` sets one"),
-        (Some(_), Some(error)) => Check::failed("remote", error, "mend that, and run `everywhere sync`"),
+        (Some(_), Some(error)) => {
+            Check::failed("remote", screen_text(history, error), "mend that, and run `everywhere sync`")
+        }
         (Some(commits), None) => Check::passed("remote", format!("{} not pushed", human::count(commits, "commit"))),
     }
 }

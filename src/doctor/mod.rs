@@ -3,9 +3,11 @@
 mod agents;
 mod archive;
 mod capture;
+mod privacy;
 
 pub use agents::{AgentReport, Fault, StoreState, damaged_records, examine};
 pub use capture::check;
+pub use privacy::{WITHHELD, screen_faults};
 
 /// One line of the report on automatic capture.
 pub struct Check {

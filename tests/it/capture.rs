@@ -1,5 +1,7 @@
 //! The hook, the sweep and their limits.
 
+mod exclude;
+
 use std::io::Write;
 use std::process::{Child, Stdio};
 use std::time::Duration;

@@ -132,3 +132,13 @@ fn doctor_fails_when_sweeps_never_ran_or_have_stopped() {
     home.write(path, long_ago.to_string());
     assert!(fault(&home).contains("sweeps: none has ever run; run `/bin/sh "));
 }
+
+#[test]
+fn doctor_fails_when_files_of_the_memory_repo_are_missing() {
+    let home = crate::furnished::furnished();
+    home.text(&["sweep"]);
+    home.text(&["doctor"]);
+    std::fs::remove_dir_all(home.path.join(crate::furnished::RECORDS)).unwrap();
+    let doctor = home.run(&["doctor"]);
+    assert!(doctor.code == 1 && doctor.err.contains("files are missing"), "{}", doctor.err);
+}

@@ -9,6 +9,7 @@ import time
 
 from archiving import STORES, imported, restored, travels
 from capturing import hooks, sweeps
+from privacy import privacy
 from summaries import summary
 from world import (
     AGENTS,
@@ -111,6 +112,8 @@ def cases(options):
         yield chain, "claude", "codex", "gemini", "claude"
         yield chain, "opencode", "claude", "opencode", "codex"
         yield chain, "copilot", "vibe", "qwen", "kimi", "vibe", "copilot"
+    if "privacy" in options.checks:
+        yield from ((privacy, name) for name in names)
     if "summaries" in options.checks:
         yield from ((summary, name) for name in ["claude", "codex"] if name in names)
     if "capture" in options.checks:
@@ -132,7 +135,7 @@ def cases(options):
 
 def main():
     parser = argparse.ArgumentParser()
-    checks = ["native", "pairs", "chain", "summaries", "capture", "archive", "machines"]
+    checks = ["native", "pairs", "chain", "privacy", "summaries", "capture", "archive", "machines"]
     parser.add_argument("checks", nargs="*", default=checks)
     parser.add_argument("--agents", type=lambda text: text.split(","), default=list(AGENTS))
     parser.add_argument("--others", help="a home folder, outside /home, each of whose sessions is handed to each agent")
