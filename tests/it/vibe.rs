@@ -60,6 +60,21 @@ fn a_turn_that_is_only_in_the_journal_is_read() {
 }
 
 #[test]
+fn a_session_whose_pinned_plugins_are_gone_goes_on_as_a_copy() {
+    let home = Home::new();
+    home.install_echo("vibe");
+    let runtime = json!({"plugin_lock": {"snapshot_digest": "600c"}});
+    write_unified(&home, "a", runtime, &[message("1", "user", "One")], &[]);
+    home.write(&format!("{ROOT}/plugins/blobs/60/600c"), "{}");
+    home.text(&["setup", "--yes"]);
+    let resumed = || home.json(&["resume", "a", "--dir", ".", "--no-launch"])["native_id"].clone();
+    assert_eq!(resumed(), "a");
+    std::fs::remove_dir_all(home.path.join(ROOT)).unwrap();
+    assert_ne!(resumed(), "a");
+    assert_eq!(home.show("a")["archived"], true);
+}
+
+#[test]
 fn a_parent_means_a_fork_or_a_subagent() {
     let home = Home::new();
     let child = |kind: &str| json!({"identity": {"kind": kind, "parent_session_id": "a"}});

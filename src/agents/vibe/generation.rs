@@ -12,6 +12,8 @@ use crate::agents::json::{self, Count, Moment};
 use crate::agents::{paths, records};
 use crate::session::Recorder;
 
+const RUNTIME: &str = "runtime-state.json";
+
 #[derive(Deserialize)]
 struct Current {
     generation: String,
@@ -141,6 +143,27 @@ pub struct Generation {
     positions: HashMap<String, usize>,
 }
 
+/// Whether the store has lost the snapshot of plugins that a unified session pins. Vibe 3.0 then refuses to open it.
+pub fn lacks_pinned_plugins(root: &Path, key: &str) -> bool {
+    #[derive(Deserialize)]
+    struct State {
+        plugin_lock: Lock,
+    }
+    #[derive(Deserialize)]
+    struct Lock {
+        snapshot_digest: String,
+    }
+    let snapshot = || {
+        let session = root.join(key);
+        let current: Current = records::document(&session.join(CURRENT)).ok()?;
+        let generation = Some(current.generation).filter(|name| paths::is_one_step(name))?;
+        let state: State = records::document(&session.join("generations").join(generation).join(RUNTIME)).ok()?;
+        let digest = state.plugin_lock.snapshot_digest;
+        Some(root.join("plugins/blobs").join(digest.get(..2)?).join(&digest))
+    };
+    snapshot().is_some_and(|path| !path.exists())
+}
+
 impl Generation {
     /// Each turn publishes a generation and deletes an old one, so a file may vanish while it is being read.
     pub fn load(session: &Path, recorder: &mut Recorder) -> Result<Self> {
@@ -155,7 +178,7 @@ impl Generation {
         let current: Current = records::document(&session.join(CURRENT))?;
         let folder = below("generations", &current.generation)?;
         let manifest: Manifest = records::document(&folder.join("manifest.json"))?;
-        let runtime = records::side_document(&folder.join("runtime-state.json"), recorder);
+        let runtime = records::side_document(&folder.join(RUNTIME), recorder);
         let mut state = Self { runtime, ..Self::default() };
         state.apply(records::document(&folder.join("projection-state.json"))?);
         for chunk in manifest.projection_state.chunks.unwrap_or_default() {

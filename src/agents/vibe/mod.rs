@@ -132,6 +132,10 @@ impl Agent for Vibe {
 
     fn resume(&self, session: &Resuming) -> Result<Launch> {
         ensure!(!session.source.key.ends_with(".json"), OnlyAsCopy("Vibe no longer opens sessions of this age"));
+        ensure!(
+            !generation::lacks_pinned_plugins(session.root, &session.source.key),
+            OnlyAsCopy("Vibe no longer has the plugins that this session ran with")
+        );
         let launch = Launch::new(&["--resume", session.native_id]);
         let (root, usual_home) = (session.root, home(session.environment));
         // Another account's store needs its whole home folder, with its settings and its login.
