@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use rayon::prelude::*;
+use rusqlite::{Connection, OpenFlags};
 
 use super::{Index, Refresh, path_column};
 use crate::agents::{Scan, Stamp, Store};
@@ -128,31 +129,45 @@ impl<'a> Look<'a> {
     }
 }
 
+fn read_known_stores(database: &Connection) -> Result<Vec<KnownStore>> {
+    let mut query = database.prepare_cached("SELECT id, agent, root, configured, stamp FROM stores")?;
+    let stores = query.query_map([], |row| {
+        let stamp = row.get::<_, Option<i64>>(4)?.map(|stamp| stamp as u64);
+        Ok(KnownStore {
+            row: row.get(0)?,
+            agent: row.get(1)?,
+            root: path_column(row, 2)?,
+            configured: row.get(3)?,
+            stamp,
+        })
+    })?;
+    Ok(stores.collect::<rusqlite::Result<_>>()?)
+}
+
 impl Index {
     pub(super) fn known_stores(&self) -> Result<Vec<KnownStore>> {
-        self.with(|database| {
-            let mut query = database.prepare_cached("SELECT id, agent, root, configured, stamp FROM stores")?;
-            let stores = query.query_map([], |row| {
-                let stamp = row.get::<_, Option<i64>>(4)?.map(|stamp| stamp as u64);
-                Ok(KnownStore {
-                    row: row.get(0)?,
-                    agent: row.get(1)?,
-                    root: path_column(row, 2)?,
-                    configured: row.get(3)?,
-                    stamp,
-                })
-            })?;
-            Ok(stores.collect::<rusqlite::Result<_>>()?)
-        })
+        self.with(read_known_stores)
     }
 
     /// The stores that an earlier run found through its environment, each as the name of its agent and its root.
     pub fn remembered_stores(&self) -> Result<Vec<(String, PathBuf)>> {
-        if !self.path.exists() {
-            return Ok(Vec::new());
+        let mut stores = if self.path.exists() { self.known_stores()? } else { Vec::new() };
+        if stores.is_empty() {
+            stores = self.stores_of_other_releases();
         }
-        let stores = self.known_stores()?.into_iter().filter(|known| !known.configured);
-        Ok(stores.map(|known| (known.agent, known.root)).collect())
+        Ok(stores.into_iter().filter(|known| !known.configured).map(|known| (known.agent, known.root)).collect())
+    }
+
+    /// A release with a new schema starts with an empty index, and must not lose sight of a store for that.
+    fn stores_of_other_releases(&self) -> Vec<KnownStore> {
+        let files = Scan::default().list(self.path.parent().unwrap_or(&self.path)).into_iter();
+        let indexes = files.filter(|found| found.name.starts_with("index-v") && found.name.ends_with(".db"));
+        let read = |path: PathBuf| {
+            let database = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
+            read_known_stores(&database).ok()
+        };
+        let paths = indexes.map(|found| found.path()).filter(|path| *path != self.path && path.is_file());
+        paths.filter_map(read).flatten().collect()
     }
 
     /// Looks at a `part` of `all` the stores.

@@ -45,6 +45,18 @@ fn a_store_that_is_first_listed_after_setup_is_archived_by_the_next_sweep() {
 }
 
 #[test]
+fn a_store_that_only_an_earlier_release_listed_is_archived() {
+    let (mut home, session) = shop();
+    home.text(&["setup", "--yes"]);
+    let path = list_once_in_other_store(&mut home, &session.rows);
+    let index = crate::indexing::index_file(&home);
+    fs::rename(&index, index.with_file_name("index-v6.db")).unwrap();
+    home.text(&["sweep"]);
+    fs::remove_file(path).unwrap();
+    assert_eq!(home.show("first")["archived"], true);
+}
+
+#[test]
 fn a_session_that_is_gone_and_was_not_kept_is_not_launched() {
     let (mut home, session) = shop();
     let path = list_once_in_other_store(&mut home, &session.rows);
