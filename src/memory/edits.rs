@@ -4,9 +4,10 @@
 //! restored, unless it was only moved, its session was forgotten, or the user confirms the deletion.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::io::ErrorKind;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 
 use super::commit::BY_HAND;
@@ -48,7 +49,7 @@ impl Repo {
         for path in self.status()?.into_iter().filter(|path| checkout::is_safe(path)) {
             match TreeItem::at(&tree, &path) {
                 Some(item) if !checkout::is_file(item.mode) => {}
-                Some(_) if self.is_absent(&path) => gone.push(path),
+                Some(_) if self.is_lost(&path) => gone.push(path),
                 Some(_) => edits.written.push(path),
                 None if belongs(&path) => added.push(path),
                 None => {}
@@ -129,6 +130,9 @@ impl Repo {
             written.push(new);
             deleted.push(old);
         }
+        for path in &deleted {
+            self.remove_if_emptied(path)?;
+        }
         written.sort_unstable();
         written.dedup();
         if (!written.is_empty() || !deleted.is_empty()) && !self.commit(&written, &deleted, BY_HAND)? {
@@ -168,7 +172,7 @@ impl Repo {
             FILES.contains(&name) && self.is_absent(&format!("{folder}/.{name}.icloud"))
         };
         needed.extend(self.files_in(&tree, folder).into_iter().filter(|path| !is_to_be_written_again(path)));
-        if needed.iter().any(|path| self.is_absent(path) && TreeItem::file_at(&tree, path).is_some()) {
+        if needed.iter().any(|path| self.is_lost(path) && TreeItem::file_at(&tree, path).is_some()) {
             self.restore_missing()?;
         }
         Ok(())
@@ -186,7 +190,7 @@ impl Repo {
 
     /// Writes the last commit's file `from` at the path `to`, unless something is there.
     fn restore(&self, from: &str, to: &str) -> Result<()> {
-        let Some(item) = TreeItem::file_at(&self.head_tree()?, from).filter(|_| self.is_absent(to)) else {
+        let Some(item) = TreeItem::file_at(&self.head_tree()?, from).filter(|_| self.is_lost(to)) else {
             return Ok(());
         };
         let file = self.root.join(to);
@@ -195,10 +199,29 @@ impl Repo {
             "{} is missing, and cannot be restored through a symbolic link; put a folder in the link's place",
             file.display()
         );
+        let content = self.checked_out(from, item.id)?;
+        self.remove_if_emptied(to)?;
         let mut restored = NewFiles::default();
-        restored.create(&file, &self.checked_out(from, item.id)?)?;
+        restored.create(&file, &content)?;
         restored.keep();
         checkout::set_mode(&file, item)
+    }
+
+    /// A crash, or a sync tool's placeholder, leaves a file of no length. For a record that is as good as none.
+    fn is_emptied(&self, path: &str) -> bool {
+        record::is_file(path)
+            && self.root.join(path).symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == 0)
+    }
+
+    fn remove_if_emptied(&self, path: &str) -> Result<()> {
+        if self.is_emptied(path) && !files::has_link(&self.root, path) {
+            fs::remove_file(self.root.join(path)).with_context(|| format!("cannot remove {path}"))?;
+        }
+        Ok(())
+    }
+
+    fn is_lost(&self, path: &str) -> bool {
+        self.is_absent(path) || self.is_emptied(path)
     }
 
     /// Whether nothing is at a path. A file in a folder that cannot be read is not absent.

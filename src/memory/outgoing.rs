@@ -205,7 +205,7 @@ impl<'a> Scrubber<'a> {
         let mut former_folders = None;
         let mut replacements = Vec::new();
         for &(path, item) in files {
-            if let Some(folder) = naming::record_of(path).filter(|_| record::is_file(path)) {
+            if let Some(folder) = naming::record_of(path).filter(|_| record::is_file(path) || record::is_backup(path)) {
                 let (session, status) = self.status_of_record(tree, folder)?;
                 if status != Status::Allowed {
                     self.note_withdrawal(folder, status);

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::guard::Guard;
-use super::record::{FILES, META};
+use super::record::{self, META};
 use super::trees::session_of;
 use super::{Meta, Repo, checkout, lists, naming, outgoing, upstream, withheld};
 use crate::agents::Scan;
@@ -16,15 +16,9 @@ use crate::environment::Environment;
 use crate::files;
 use crate::forgotten::{self, Forgotten};
 
-/// An editor's copies of a record's files, such as `summary.md~` and `.summary.md.swp`.
 fn backups_in(root: &Path, folder: &str) -> impl Iterator<Item = String> {
-    let is_backup = |name: &str| {
-        let mut endings =
-            FILES.iter().chain([&META]).filter_map(|it| name.trim_start_matches(['.', '#']).strip_prefix(it));
-        endings.any(|ending| ["~", "#", ".bak", ".orig", ".save", ".swp"].contains(&ending))
-    };
     let files = Scan::default().list(&root.join(folder)).into_iter().filter(|found| !found.is_real_folder());
-    files.filter(move |found| is_backup(&found.name)).map(move |found| format!("{folder}/{}", found.name))
+    files.map(move |found| format!("{folder}/{}", found.name)).filter(|path| record::is_backup(path))
 }
 
 /// Carries out what this machine's log of forgotten sessions says, in the working files and in the commits that were

@@ -31,6 +31,13 @@ pub(super) fn is_file(path: &str) -> bool {
     naming::record_of(path).is_some() && (name == META || FILES.contains(&name) || conversation::is_file(name))
 }
 
+/// Whether a path ends in the name of an editor's copy of a record's file, such as `summary.md~` or `.summary.md.swp`.
+pub(super) fn is_backup(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).trim_start_matches(['.', '#']);
+    let mut endings = FILES.iter().chain([&META]).filter_map(|original| name.strip_prefix(original));
+    endings.any(|ending| ["~", "#", ".bak", ".orig", ".save", ".swp"].contains(&ending))
+}
+
 /// Line ends and outer space do not count, since git and editors change them.
 fn digest(name: &str, text: &str) -> String {
     format!("{}:{}", name.trim_end_matches(".md"), &path_digest(text.trim())[..10])

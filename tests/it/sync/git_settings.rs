@@ -132,9 +132,9 @@ fn a_plain_save_starts_no_git() {
 fn a_remote_is_known_by_the_url_that_the_user_gave() {
     let home = Home::with_git();
     home.bare();
-    home.write(".gitconfig", format!("[url \"{}/\"]\ninsteadOf = mine:\n", home.path.display()));
-    assert_eq!(home.json(&["sync", "--remote", "mine:remote.git"])["pushed"], 1);
-    assert_eq!(home.text(&["sync", "--remote", "mine:remote.git"]), "In sync.\n");
+    home.write(".gitconfig", format!("[url \"{}/\"]\ninsteadOf = /short/\n", home.path.display()));
+    assert_eq!(home.json(&["sync", "--remote", "/short/remote.git"])["pushed"], 1);
+    assert_eq!(home.text(&["sync", "--remote", "/short/remote.git"]), "In sync.\n");
 }
 
 #[test]

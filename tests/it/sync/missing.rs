@@ -68,6 +68,21 @@ fn a_save_restores_what_its_record_and_the_lists_are_made_from() {
 }
 
 #[test]
+fn a_file_of_a_record_that_has_become_empty_counts_as_missing() {
+    let (homes, records) = two_with_records();
+    for name in ["meta.yaml", "summary.md"] {
+        fs::write(records[0].join(name), "").unwrap();
+    }
+    let synced = homes[0].json(&["sync"]);
+    assert_eq!([&synced["restored"], &synced["pushed"]], [2, 0]);
+
+    fs::write(records[0].join("excerpts.md"), "").unwrap();
+    homes[0].text(&["sync", "--delete-missing"]);
+    converge(&homes);
+    assert!(!records[0].join("excerpts.md").exists() && read(&records[0], "summary.md").contains("shoppers"));
+}
+
+#[test]
 fn a_note_that_was_moved_is_not_missing() {
     let homes = machines::<2>();
     fs::rename(homes[0].repo().join(INSIGHTS), homes[0].repo().join("global/insights.md")).unwrap();

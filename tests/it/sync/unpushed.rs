@@ -180,6 +180,25 @@ fn the_users_notes_on_a_project_outlive_its_forgotten_record() {
 }
 
 #[test]
+fn a_forgotten_record_is_taken_out_under_every_name_that_it_had() {
+    for steps in [0, 2] {
+        let [home] = machines();
+        let record = save_among_other_work(&home);
+        fs::copy(record.join("summary.md"), record.join("summary.md~")).unwrap();
+        let moved = record.ancestors().nth(steps).unwrap();
+        fs::rename(moved, moved.with_file_name("renamed")).unwrap();
+        git(&home.repo(), &["add", "-A"]);
+        git(&home.repo(), &["commit", "-qm", "Tidy up"]);
+        secret(&home).prompt("One more walrus").reply("Done.").prompt("Again").write(&home);
+        home.save("secret");
+        home.text(&["forget", "secret", "--yes"]);
+        home.text(&["sync"]);
+        assert_never_received(&home.remote(), &["walrus"]);
+        assert_sound(&home.repo());
+    }
+}
+
+#[test]
 fn commits_that_the_remote_has_on_another_branch_keep_their_ids() {
     let [home] = machines();
     let repo = home.repo();
