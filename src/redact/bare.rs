@@ -1,12 +1,14 @@
 //! Values with no quotes. The work is in telling a setting from an expression, a type or prose.
 
 use super::assignments::Assignment;
-use super::names::{Kind, has_secret_word, is_among, is_shouted};
-use super::values::{has_digit, is_secret, looks_random};
+use super::names::{self, Kind, has_secret_word, is_uppercase};
+use super::randomness::looks_random;
+use super::scan;
+use super::values::{SIZES, app_password, has_digit, is_password_among_code, is_secret, numbers};
+use super::word_list::WordList;
 
-const TYPES: &str = "string str boolean bool number int bytes any text object unknown required optional";
-/// The numbers that the names of types and algorithms have.
-const SIZES: &str = "8 16 32 64 128 160 255 256 384 512 25519";
+static TYPES: WordList =
+    WordList::new("string str boolean bool number int bytes any text object unknown required optional");
 
 /// The secret that `line`, which follows the operator, starts with.
 pub fn value<'a>(assignment: Assignment, line: &'a str) -> Option<&'a str> {
@@ -14,10 +16,13 @@ pub fn value<'a>(assignment: Assignment, line: &'a str) -> Option<&'a str> {
         return None;
     }
     let Assignment { before, name, operator, .. } = assignment;
+    if let Some(phrase) = phrase(assignment, line) {
+        return Some(phrase);
+    }
     let word = line.split([' ', '\t', '"', '\'', '`']).next()?.split("\\n").next()?.trim_end_matches('\\');
     let value = if before.ends_with(['?', '&']) {
         word.split(['&', '#', ')']).next()?
-    } else if operator == "=" && (is_shouted(name.text) || name.is_flag()) {
+    } else if operator == "=" && (is_uppercase(name.text) || name.is_flag()) {
         let callee = word.split_once(['(', '[']).map_or("", |(callee, _)| callee);
         let is_call = (callee.contains(['.', '_']) || callee.contains("env")) && !looks_random(callee);
         (!is_call).then(|| word.trim_end_matches([';', ',']))?
@@ -25,6 +30,20 @@ pub fn value<'a>(assignment: Assignment, line: &'a str) -> Option<&'a str> {
         whole_line(assignment, line).or_else(|| literal(assignment, word, line))?
     };
     is_secret(name, value).then_some(value)
+}
+
+/// A wallet's recovery phrase, or an app password in four groups of four letters.
+fn phrase<'a>(assignment: Assignment, line: &'a str) -> Option<&'a str> {
+    if assignment.name.kind != Kind::Password {
+        return None;
+    }
+    let phrase = scan::until(line, |character| !character.is_ascii_lowercase() && character != ' ').trim_end();
+
+    let name = assignment.name.text.to_ascii_lowercase();
+    let is_recovery_phrase = (name.ends_with("mnemonic") || name.ends_with("phrase"))
+        && matches!(phrase.split(' ').count(), 12 | 15 | 18 | 21 | 24)
+        && phrase.split(' ').all(|word| (3..=8).contains(&word.len()));
+    if is_recovery_phrase { Some(phrase) } else { app_password(line) }
 }
 
 /// How far the name is indented, if it starts its line. Line numbers and grep's `file:3:` do not count.
@@ -38,8 +57,7 @@ fn indent(assignment: Assignment) -> Option<usize> {
         Some((number, rest)) if has_digit(number) => rest,
         _ => lead,
     };
-    let is_first = assignment.operator.contains('\n')
-        || !lead.rsplit('\t').next()?.contains(char::is_alphabetic)
+    let is_first = !lead.rsplit('\t').next()?.contains(char::is_alphabetic)
         || (assignment.operator == "=" && !lead.contains(['(', ' ']));
     is_first.then(|| lead.len() - lead.trim_start().len())
 }
@@ -51,7 +69,8 @@ fn whole_line<'a>(assignment: Assignment, line: &'a str) -> Option<&'a str> {
     }
     let value = line.split(" #").next()?.split("\\n").next()?.trim_end().trim_end_matches([',', ';']);
     let goes_on = value.contains(['"', '\'', '`', '=']) || value.contains(": ");
-    (!goes_on && value.split([' ', '.', ',', '(']).any(looks_random)).then_some(value)
+    let has_symbols = value.contains(['!', '#', '$', '%', '^', '@']) && is_password_among_code(value);
+    (!goes_on && (has_symbols || value.split([' ', '.', ',', '(']).any(looks_random))).then_some(value)
 }
 
 /// The start of `word`, unless it is code.
@@ -61,11 +80,11 @@ fn literal<'a>(assignment: Assignment, word: &'a str, line: &str) -> Option<&'a 
         return Some(value);
     }
     let is_path = value.split('.').all(|step| {
-        step.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_')
-            && step.chars().all(|it| it.is_ascii_alphanumeric() || "_?!".contains(it))
+        step.starts_with(|character: char| character.is_ascii_alphabetic() || character == '_')
+            && step.chars().all(|character| character.is_ascii_alphanumeric() || "_?!".contains(character))
     });
     let after = line[value.len()..].trim_start();
-    if is_among(TYPES, &value.to_lowercase()) || (is_path && is_identifier(assignment, value, after)) {
+    if TYPES.contains(&value.to_lowercase()) || (is_path && is_identifier(assignment, value, after)) {
         return None;
     }
     let is_code = value.contains(['(', '[', '<', '{'])
@@ -79,23 +98,25 @@ fn literal<'a>(assignment: Assignment, word: &'a str, line: &str) -> Option<&'a 
             assignment.operator.trim_end() != " =" || (indent == 0 && assignment.name.kind == Kind::Password)
         });
     let is_in_connection_string = assignment.operator == "=" && assignment.before.ends_with(';');
-    let is_secret = match is_code {
-        true => is_setting && is_mixed && !value.starts_with(char::is_alphabetic),
-        false => is_mixed || is_setting || is_in_connection_string || (!is_path && value.len() >= 12),
+    // No variable has a hyphen in its name, so this is a header or a setting.
+    let is_header = assignment.name.text.contains('-') && value.len() >= 16;
+    let is_secret = if is_code {
+        is_setting && is_mixed && !value.starts_with(char::is_alphabetic)
+    } else {
+        is_mixed || is_setting || is_in_connection_string || is_header || (!is_path && value.len() >= 12)
     };
     is_secret.then_some(value)
 }
 
 /// Whether a word is the name of a variable or a type, as `oauth2_token` and `Uint8Array` are and `hunter2` is not.
 fn is_identifier(assignment: Assignment, word: &str, after: &str) -> bool {
-    let numbers = || word.split(|it: char| !it.is_ascii_digit()).filter(|number| !number.is_empty());
     let lower = word.to_lowercase();
-    let names_secret =
-        has_secret_word(word) || ["password", "secret", "token", "key"].iter().any(|it| lower.contains(it));
-    let (is_spaced, is_listed) = (assignment.operator.ends_with(' '), after.starts_with([',', ';', ')', '=', '|']));
+    let names_secret = has_secret_word(word) || names::COMMONEST.iter().any(|word| lower.contains(word));
+    let is_spaced = assignment.operator.ends_with(' ');
+    let is_listed = after.starts_with([',', ';', ')', '=', '|']);
     let is_statement = is_spaced && assignment.operator.contains('=');
-    let is_numbered_like_code = numbers().all(|number| number.len() == 1 || is_among(SIZES, number));
-    let is_sized = has_digit(word) && numbers().all(|number| is_among(SIZES, number));
+    let is_numbered_like_code = numbers(word).all(|number| number.len() == 1 || SIZES.contains(number));
+    let is_sized = has_digit(word) && numbers(word).all(|number| SIZES.contains(number));
     // `secret1` is as likely a poor password, and so is `db_pass1` in what may be an INI file.
     let may_be_password =
         assignment.name.kind == Kind::Password && (!word.contains('_') || indent(assignment) == Some(0));

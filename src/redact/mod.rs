@@ -1,18 +1,34 @@
 //! Taking secrets out of text before it goes anywhere else. Hashes, UUIDs and ordinary code stay as they are.
+//!
+//! There are two steps. The patterns, which `scan` lists, find what one text gives away by itself: a provider's key, a
+//! value with a secret's name, a password on a command line. Then `learning` reads a whole session, where it also knows
+//! who wrote a text and which command printed it, and `known` finds the values that it collected wherever they stand.
 
 mod assignments;
 mod bare;
 mod commands;
 mod fields;
+mod files;
+mod headers;
 mod known;
 mod learning;
 mod names;
+mod outputs;
 mod private_keys;
 mod prose;
-mod shapes;
+mod providers;
+mod quotes;
+mod randomness;
+mod scan;
+mod shell;
+mod tables;
 #[cfg(test)]
 mod tests;
+mod tokens;
+mod typed;
+mod urls;
 mod values;
+mod word_list;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -22,6 +38,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::known::KnownValues;
+use self::learning::{Learned, UnmatchedTexts};
 use crate::session::{Session, text};
 
 pub const MARK: &str = "[REDACTED]";
@@ -34,6 +51,8 @@ pub struct Redactor {
     /// How many marks it has written.
     pub removed: usize,
     known: Option<Arc<KnownValues>>,
+    /// From the session that was learned last.
+    unmatched: Option<Arc<UnmatchedTexts>>,
 }
 
 /// Leaves out the known values, which are secrets.
@@ -46,32 +65,38 @@ impl fmt::Debug for Redactor {
 impl Redactor {
     /// A redactor that has [learned](Self::learn) the secrets of this session.
     pub fn for_session(session: &Session) -> Self {
-        Self::with_known_values(learning::secret_values(session))
+        let mut redactor = Self::default();
+        redactor.learn(session);
+        redactor
     }
 
     /// Collects the values that a session shows to be secret. From then on they are removed wherever they stand.
     pub fn learn(&mut self, session: &Session) {
-        let mut values = learning::secret_values(session);
-        if values.iter().any(|value| self.known_values().binary_search(value).is_err()) {
-            values.extend_from_slice(self.known_values());
-            self.known = KnownValues::new(values).map(Arc::new);
+        let Learned { mut entries, unmatched } = learning::learn(session);
+        self.unmatched = Some(Arc::new(unmatched));
+        if entries.iter().any(|entry| self.known_values().binary_search(entry).is_err()) {
+            entries.extend_from_slice(self.known_values());
+            self.known = KnownValues::new(entries).map(Arc::new);
         }
     }
 
-    /// What it has learned, sorted. These are the secrets themselves, in plain text.
+    /// What it has learned, sorted. These entries hold the secrets themselves, in plain text.
     pub fn known_values(&self) -> &[String] {
-        self.known.as_deref().map_or(&[], KnownValues::values)
+        self.known.as_deref().map_or(&[], KnownValues::entries)
     }
 
     /// A redactor that works like the one whose [`known_values`](Self::known_values) these are.
     pub fn with_known_values(values: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let values = values.into_iter().map(Into::into).collect();
-        Self { removed: 0, known: KnownValues::new(values).map(Arc::new) }
+        Self { removed: 0, known: KnownValues::new(values).map(Arc::new), unmatched: None }
     }
 
     /// Where the secrets of a text are, in order. No two ranges touch.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let mut secrets = find_by_pattern(text);
+        let mut secrets = Vec::new();
+        if !self.unmatched.as_ref().is_some_and(|unmatched| unmatched.contains(text)) {
+            secrets.extend(scan::find(text).into_iter().map(|secret| scan::range_of(text, secret)));
+        }
         if let Some(known) = &self.known {
             known.find(text, &mut secrets);
         }
@@ -88,58 +113,24 @@ impl Redactor {
     }
 
     pub fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
-        self.excerpt(text, 0..text.len())
-    }
-
-    /// A part of a text. A secret is removed even if only some of it is in that part.
-    pub fn excerpt<'a>(&mut self, text: &'a str, part: Range<usize>) -> Cow<'a, str> {
-        let mut secrets = self.find(text);
-        secrets.retain(|secret| secret.start < part.end && secret.end > part.start);
+        let secrets = self.find(text);
         if secrets.is_empty() {
-            return Cow::Borrowed(&text[part]);
+            return Cow::Borrowed(text);
         }
         self.removed += secrets.len();
-        let mut clean = String::with_capacity(part.len());
-        let mut done = part.start;
+        let mut clean = String::with_capacity(text.len());
+        let mut done = 0;
         for secret in secrets {
-            clean.extend([&text[done..secret.start.max(done)], MARK]);
-            done = secret.end.min(part.end);
+            clean.extend([&text[done..secret.start], MARK]);
+            done = secret.end;
         }
-        Cow::Owned(clean + &text[done..part.end])
-    }
-
-    /// A text of about `limit` bytes at most. It keeps the start and the end, where a command's verdict usually is.
-    pub fn shortened(&mut self, whole: &str, limit: usize) -> String {
-        /// Secrets are looked for this far beyond a cut, so that none is split and half kept.
-        const MARGIN: usize = 4096;
-        let whole = text::plain(whole);
-        if whole.len() <= limit {
-            return self.text(&whole).into_owned();
-        }
-        let (head, tail) =
-            (whole.floor_char_boundary(limit * 2 / 3), whole.ceil_char_boundary(whole.len() - limit / 3));
-        let start = self.excerpt(&whole[..whole.floor_char_boundary(head + MARGIN)], 0..head);
-        let lead = whole.floor_char_boundary(tail.saturating_sub(MARGIN));
-        let end = self.excerpt(&whole[lead..], tail - lead..whole.len() - lead);
-        format!("{start}\n[… {} bytes left out …]\n{end}", tail - head)
-    }
-
-    /// A tool's input with each string [shortened](Self::shortened). If many short ones add up, it becomes one text.
-    pub fn shortened_fields(&mut self, input: &Value, limit: usize) -> Value {
-        let input = self.fields(input, &mut |redactor, leaf| redactor.shortened(leaf, limit));
-        let written = (limit < usize::MAX).then(|| input.to_string()).filter(|it| it.len() > limit.saturating_mul(3));
-        written.map_or(input, |written| self.shortened(&written, limit).into())
+        Cow::Owned(clean + &text[done..])
     }
 
     /// Redacts each string of a tool's input with `redact`, and those of secret-named fields altogether.
     pub fn fields(&mut self, value: &Value, redact: &mut impl FnMut(&mut Self, &str) -> String) -> Value {
-        fields::Walk { redactor: self, redact }.value(value, None)
+        fields::redact(self, value, redact)
     }
-}
-
-/// The secrets that a text gives away by itself, in no order.
-fn find_by_pattern(text: &str) -> Vec<Range<usize>> {
-    [shapes::find, private_keys::find, assignments::find, commands::find, prose::find].map(|find| find(text)).concat()
 }
 
 /// Without control characters and secrets.
@@ -152,17 +143,7 @@ pub fn line(raw: &str, most: usize) -> String {
     text::one_line(&clean(raw), most)
 }
 
-/// Like [`line`], for a title that may have been cut already. Its last word goes, since that may be half of a secret,
-/// which would not be recognized.
-pub fn title(raw: &str, most: usize) -> String {
-    let Some(cut) = raw.strip_suffix('…') else { return line(raw, most) };
-    // Chinese and Japanese have no spaces.
-    let whole_words =
-        cut.rfind(' ').map_or_else(|| cut.trim_end_matches(|it: char| it.is_ascii_graphic()), |space| &cut[..=space]);
-    line(&format!("{whole_words}…"), most)
-}
-
-/// Compiles the patterns, which takes some milliseconds that another thread may have to spare.
+/// Builds the searchers, which takes a moment that another thread may have to spare.
 pub fn warm_up() {
-    Redactor::default().text("warm");
+    Redactor::default().text("warm up");
 }

@@ -1,22 +1,52 @@
-//! What the name of a variable, a field or a flag says about its value.
+//! What the name of a variable, a field, a flag or a column says about its value.
 
+use super::word_list::WordList;
 use crate::session::words;
 
-const PASSWORDS: &[&str] = &["password", "passwd", "passphrase", "secret"];
-const TOKENS: &[&str] = &["token", "apikey", "secretkey", "accesskey", "privatekey", "credential", "credentials"];
+pub const COMMONEST: [&str; 4] = ["password", "secret", "token", "key"];
+
+/// A word that ends in one of these names a password, as `PGPASSWORD` does.
+const PASSWORDS: &[&str] = &[
+    "password",
+    "passwd",
+    "passphrase",
+    "passcode",
+    "secret",
+    "mnemonic",
+    "storepass",
+    "keypass",
+    "requirepass",
+    "sshpass",
+    "masterauth",
+    "rootpw",
+    "bindpw",
+];
+const TOKENS: &[&str] =
+    &["token", "apikey", "secretkey", "accesskey", "privatekey", "privkey", "authkey", "credential", "credentials"];
 /// Words that name a secret only now and then.
-const HINTS: &str = "key pass pwd pw auth authorization pat jwt cred salt";
-const SECRET_KEYS: &str =
-    "api access secret private auth signing encryption master license account app client admin service subscription";
-const PLAIN_KEYS: &str = "public pub publishable primary foreign sort cache storage partition idempotency object row";
-const PLAIN_PASSES: &str = "first second third last next final single multi one two render compute compiler lint";
-const COUNTS: &str = "max min num total";
+static HINTS: WordList =
+    WordList::new("key pass pwd pw psk auth authorization bearer pat jwt cred salt pepper hmac cookie sessionid");
+/// Before `key`, these words make it a secret.
+static SECRET_KEYS: WordList = WordList::new(
+    "api access secret private auth signing encryption master license account app application client admin service \
+    subscription shared preshared unseal recovery",
+);
+static PLAIN_KEYS: WordList = WordList::new(
+    "public pub publishable primary foreign sort cache storage partition idempotency object row host gpg pgp",
+);
+static PLAIN_PASSES: WordList =
+    WordList::new("first second third last next final single multi one two render compute compiler lint proxy");
+static COUNTS: WordList = WordList::new("max min num total");
 /// After the secret word, these say which secret.
-const QUALIFIERS: &str = "base value prod production staging dev test live old new b hex";
+static QUALIFIERS: WordList = WordList::new(
+    "base value string text plain plaintext confirm confirmation prod production staging dev test live old new b hex",
+);
 /// As the last word, these say that the value is about a secret and is none itself.
-const ABOUT: &str = "file filename path dir type kind id uuid url uri endpoint host domain name user username email \
-    count length len size limit ttl at time version ref arn prefix pattern regex format algorithm address \
-    hash sha digest checksum integrity fingerprint commit rev revision image";
+static ABOUT: WordList = WordList::new(
+    "file filename path dir type kind id uuid url uri endpoint host domain name user username email count length len \
+    size limit ttl at time version ref arn prefix pattern regex format algorithm address hash sha digest checksum \
+    integrity fingerprint thumbprint commit rev revision image stdin",
+);
 
 /// The less a name says, the more its value has to look like a secret.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,24 +68,27 @@ pub struct Name<'a> {
 }
 
 impl<'a> Name<'a> {
-    /// `None` if the name is no secret's.
+    /// Returns `None` if the name is no secret's. It may be several words, as `Secret access key` is.
     pub fn parse(text: &'a str) -> Option<Self> {
-        let mut parts = parts(text);
-        while parts.pop_if(|last| last.is_empty() || is_among(QUALIFIERS, last)).is_some() {}
-        let (last, before) = parts.split_last()?;
-        let follows = |list| before.last().is_some_and(|word| is_among(list, word));
-        let kind = match last.as_str() {
-            _ if is_among(ABOUT, singular(last)) || is_among(ABOUT, last) => return None,
-            "token" if follows(COUNTS) => return None,
+        let lower = text.to_ascii_lowercase();
+        let mut parts = parts(text, &lower);
+        while parts.pop_if(|last| last.is_empty() || QUALIFIERS.contains(last)).is_some() {}
+        let (&last, before) = parts.split_last()?;
+        let follows = |list: &WordList| before.last().is_some_and(|word| list.contains(word));
+        let kind = match last {
+            _ if ABOUT.contains(singular(last)) || ABOUT.contains(last) => return None,
+            "token" if follows(&COUNTS) => return None,
             _ if ends_with_any(last, PASSWORDS) => Kind::Password,
-            "pass" if follows(PLAIN_PASSES) => return None,
+            "phrase" if matches!(before.last(), Some(&("seed" | "recovery" | "pass"))) => Kind::Password,
+            "pass" if follows(&PLAIN_PASSES) && !is_uppercase(text) => return None,
             "pass" | "pwd" if before.is_empty() => Kind::MaybePassword,
             "pass" | "pwd" => Kind::Password,
-            "key" | "keys" if follows(PLAIN_KEYS) => return None,
-            "key" if follows(SECRET_KEYS) => Kind::Token,
+            "pw" | "psk" => Kind::MaybePassword,
+            "key" | "keys" if follows(&PLAIN_KEYS) => return None,
+            "key" if follows(&SECRET_KEYS) => Kind::Token,
             _ if ends_with_any(last, TOKENS) => Kind::Token,
-            _ if is_shouted(text) && parts.iter().any(|part| ends_with_any(part, PASSWORDS)) => Kind::MaybePassword,
-            "auth" | "key" if is_shouted(text) => Kind::MaybePassword,
+            _ if is_uppercase(text) && parts.iter().any(|part| ends_with_any(part, PASSWORDS)) => Kind::MaybePassword,
+            "auth" | "key" if is_uppercase(text) => Kind::MaybePassword,
             _ if parts.iter().any(|part| is_secret_word(part)) => Kind::Maybe,
             _ => return None,
         };
@@ -72,32 +105,50 @@ impl<'a> Name<'a> {
     }
 
     pub fn is_flag(self) -> bool {
-        self.text.starts_with("--")
+        self.text.starts_with('-')
     }
+}
+
+/// Whether this is certainly a secret's name.
+pub fn is_certain(name: &str) -> bool {
+    Name::parse(name).is_some_and(Name::is_certain)
 }
 
 /// Whether a name, such as `client_id`, says that its value is no secret, even among secrets.
 pub fn is_plain(name: &str) -> bool {
-    let parts = parts(name);
-    parts.last().is_some_and(|last| is_among(ABOUT, last)) || parts.iter().any(|part| part == "public")
+    let lower = name.to_ascii_lowercase();
+    let parts = parts(name, &lower);
+    let is_public = parts.iter().any(|part| matches!(*part, "public" | "pub" | "publishable"));
+    is_public || parts.last().is_some_and(|last| ABOUT.contains(last) || ABOUT.contains(singular(last)))
+}
+
+/// Whether this word, followed by `key`, says what kind of key that is.
+pub fn qualifies_key(word: &str) -> bool {
+    let lower = word.to_ascii_lowercase();
+    SECRET_KEYS.contains(&lower) || PLAIN_KEYS.contains(&lower)
 }
 
 pub fn has_secret_word(text: &str) -> bool {
-    parts(text).iter().any(|part| is_secret_word(part))
+    parts(text, &text.to_ascii_lowercase()).iter().any(|part| is_secret_word(part))
 }
 
-pub fn is_shouted(name: &str) -> bool {
+pub fn is_uppercase(name: &str) -> bool {
     !name.contains(char::is_lowercase)
 }
 
-pub fn is_among(list: &str, word: &str) -> bool {
-    list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed == word.as_bytes())
+pub fn is_name_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
+}
+
+/// The names and words of a text, without the punctuation between them.
+pub fn names_in(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|character| !is_name_character(character)).filter(|name| !name.is_empty())
 }
 
 fn is_secret_word(part: &str) -> bool {
     [part, singular(part)]
         .iter()
-        .any(|word| is_among(HINTS, word) || ends_with_any(word, PASSWORDS) || ends_with_any(word, TOKENS))
+        .any(|word| HINTS.contains(word) || ends_with_any(word, PASSWORDS) || ends_with_any(word, TOKENS))
 }
 
 fn singular(word: &str) -> &str {
@@ -108,13 +159,16 @@ fn ends_with_any(word: &str, endings: &[&str]) -> bool {
     endings.iter().any(|ending| word.ends_with(ending))
 }
 
-/// In lowercase, and without their numbers.
-fn parts(name: &str) -> Vec<String> {
+/// The words of `name`, without their numbers, as slices of its lowercase copy.
+fn parts<'a>(name: &str, lower: &'a str) -> Vec<&'a str> {
     let mut parts = Vec::new();
-    for word in name.split(['-', '.']) {
+    let mut start = 0;
+    for word in name.split(['-', '.', ' ', '/', ':']) {
         words::for_each_part(word, |part| {
-            parts.push(word[part].trim_end_matches(|it: char| it.is_ascii_digit()).to_lowercase());
+            let part = &lower[start + part.start..start + part.end];
+            parts.push(part.trim_end_matches(|character: char| character.is_ascii_digit()));
         });
+        start += word.len() + 1;
     }
     parts
 }

@@ -1,86 +1,107 @@
 //! Private keys in PEM, whole or in part.
 
-use std::ops::Range;
+use super::randomness::looks_random;
+use super::scan::{self, range_of};
 
-use super::values::looks_random;
+const MAX_KEY_BYTES: usize = 16 << 10;
 
-pub fn find(text: &str) -> Vec<Range<usize>> {
-    let mut secrets = middles(text);
-    blocks(text, &mut secrets);
-    secrets
+/// `mentions` include the offsets of the word `key`.
+pub fn find<'a>(text: &'a str, long_tokens: &[&'a str], mentions: &[usize], secrets: &mut Vec<&'a str>) {
+    find_blocks(text, mentions, secrets);
+    find_unmarked_lines(text, long_tokens, secrets);
+}
+
+/// Output is often cut, so a block may lack either end. Code that only names the two lines has no key between them.
+fn find_blocks<'a>(text: &'a str, mentions: &[usize], secrets: &mut Vec<&'a str>) {
+    const NAME: &str = "KEY";
+    let mut done = 0;
+    for &offset in mentions {
+        if !text[offset..].starts_with(NAME) || !text[..offset].ends_with("PRIVATE ") {
+            continue;
+        }
+        let before = scan::before(text, offset, 40);
+        let Some(dashes) = before.rfind("-----") else { continue };
+        let Some(rest) = text[offset + NAME.len()..].trim_start_matches(" BLOCK").strip_prefix("-----") else {
+            continue;
+        };
+        // The marker's line, without what surrounds it.
+        let start = offset - before.len() + dashes;
+        let end = text.len() - rest.len();
+        if start < done {
+            continue;
+        }
+        if text[start..].starts_with("-----BEGIN") {
+            let body = body_after_begin(scan::after(text, end, MAX_KEY_BYTES));
+            done = end + body.len();
+            secrets.extend(has_key(body).then_some(&text[start..done]));
+        } else if text[start..].starts_with("-----END") {
+            let body = body_before_end(scan::before(text, start, MAX_KEY_BYTES.min(start - done)));
+            done = end;
+            secrets.extend(has_key(body).then_some(&text[start - body.len()..end]));
+        }
+    }
+}
+
+/// Up to the end of the closing marker, or else up to the last line of base64.
+fn body_after_begin(following: &str) -> &str {
+    if let Some((_, marker)) = following.split_once("-----END")
+        && let Some((_, after)) = marker.split_once("-----")
+    {
+        return &following[..following.len() - after.len()];
+    }
+    let lines = following.split_inclusive('\n').enumerate();
+    let length =
+        lines.take_while(|(number, line)| *number == 0 || ends_in_base64(line)).map(|(_, line)| line.len()).sum();
+    following[..length].trim_end()
+}
+
+fn body_before_end(preceding: &str) -> &str {
+    // The last line of a key may be short, and the marker's own line may have a number before it.
+    let unchecked = if preceding.ends_with('\n') { 1 } else { 2 };
+    let lines = preceding.split_inclusive('\n').rev().enumerate();
+    let length: usize = lines
+        .take_while(|(number, line)| *number < unchecked || ends_in_base64(line))
+        .map(|(_, line)| line.len())
+        .sum();
+    &preceding[preceding.len() - length..]
 }
 
 fn is_base64(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '+' | '/' | '=')
 }
 
-/// Output is often cut, so a block may lack either end. Code that only names the two lines has no key between them.
-fn blocks(text: &str, secrets: &mut Vec<Range<usize>>) {
-    const FURTHEST: usize = 16 << 10;
-    let has_key = |text: &str| {
-        text.split(|character| !is_base64(character)).any(|run| run.len() >= 16 && run.contains(char::is_uppercase))
-    };
-    let ends_in_key = |line: &str| {
-        line.trim_end().rsplit(|character| !is_base64(character)).next().is_some_and(|run| run.len() >= 16)
-    };
-    let mut done = 0;
-    for (at, name) in text.match_indices("PRIVATE KEY") {
-        let (before, after) = (&text[text.ceil_char_boundary(at.saturating_sub(32))..at], at + name.len());
-        let (Some(dashes), Some(rest)) =
-            (before.rfind("-----"), text[after..].trim_start_matches(" BLOCK").strip_prefix("-----"))
-        else {
-            continue;
-        };
-        let (start, end) = (at - before.len() + dashes, text.len() - rest.len());
-        if start < done {
-            continue;
-        } else if text[start..].starts_with("-----BEGIN") {
-            let near = &rest[..rest.floor_char_boundary(FURTHEST)];
-            let closing =
-                near.find("-----END").and_then(|close| Some(close + 8 + near[close + 8..].find("-----")? + 5));
-            let lines = || {
-                near.split_inclusive('\n').enumerate().take_while(|(number, line)| *number == 0 || ends_in_key(line))
-            };
-            let length = closing.unwrap_or_else(|| near[..lines().map(|(_, line)| line.len()).sum()].trim_end().len());
-            done = end + length;
-            secrets.extend(has_key(&rest[..length]).then_some(start..done));
-        } else {
-            let near = &text[text.ceil_char_boundary(start.saturating_sub(FURTHEST).max(done))..start];
-            // The last line of a key may be short.
-            let lines = near
-                .split_inclusive('\n')
-                .rev()
-                .enumerate()
-                .take_while(|(number, line)| *number < 1 + usize::from(!near.ends_with('\n')) || ends_in_key(line));
-            let length: usize = lines.map(|(_, line)| line.len()).sum();
-            done = end;
-            secrets.extend(has_key(&near[near.len() - length..]).then_some(start - length..end));
-        }
-    }
+fn has_key(text: &str) -> bool {
+    text.split(|character| !is_base64(character)).any(|run| run.len() >= 16 && run.contains(char::is_uppercase))
+}
+
+fn ends_in_base64(line: &str) -> bool {
+    scan::trailing(line.trim_end(), is_base64).len() >= 16
 }
 
 /// Three or more full lines of base64, unless a line next to them says that they are something else, such as a
 /// certificate.
-fn middles(text: &str) -> Vec<Range<usize>> {
-    let (mut lines, mut start) = (Vec::new(), 0);
-    for line in text.split_inclusive('\n') {
-        let content = line.trim_end();
-        let prefix = content.trim_end_matches(is_base64);
-        let run = &content[prefix.len()..];
+fn find_unmarked_lines<'a>(text: &'a str, long_tokens: &[&'a str], secrets: &mut Vec<&'a str>) {
+    let mut lines = Vec::new();
+    for token in long_tokens.iter().filter(|token| token.len() >= 64) {
+        let run = scan::trailing(token, is_base64);
+        let range = range_of(text, run);
         // OpenSSL wraps at 64 and OpenSSH at 70. A diff adds a `+`.
-        let is_full = matches!(run.len(), 64 | 65 | 70 | 71) && !prefix.ends_with("sha384-");
-        if is_full && run.contains(char::is_uppercase) && run.contains(char::is_lowercase) {
-            lines.push((start..start + line.len(), start + prefix.len()..start + content.len()));
+        let is_full = matches!(run.len(), 64 | 65 | 70 | 71) && !text[..range.start].ends_with("sha384-");
+        let has_both_cases = run.contains(char::is_uppercase) && run.contains(char::is_lowercase);
+        if is_full && has_both_cases && scan::first_line(scan::after(text, range.end, 20)).trim().is_empty() {
+            lines.push(range);
         }
-        start += line.len();
     }
-    let groups = lines.chunk_by(|(above, _), (below, _)| above.end == below.start);
-    let keys = groups.filter_map(|group| {
-        let [(first, head), _, .., (last, tail)] = group else { return None };
-        let mut neighbours = text[..first.start].lines().rev().take(1).chain(text[last.end..].lines().take(2));
-        let is_public = neighbours
+    for group in lines.chunk_by(|above, below| text[above.end..below.start].matches('\n').take(2).count() == 1) {
+        let [first, _, .., last] = group else { continue };
+        let above = scan::before(text, first.start, 400).rsplit('\n').skip(1).take(1);
+        let below = scan::after(text, last.end, 400).lines().skip(1).take(2);
+        let is_other_block = above
+            .chain(below)
             .any(|line| (line.contains("-----BEGIN") || line.contains("-----END")) && !line.contains("PRIVATE KEY"));
-        (!is_public && looks_random(&text[head.start..tail.end])).then_some(head.start..tail.end)
-    });
-    keys.collect()
+        let key = &text[first.start..last.end];
+        if !is_other_block && looks_random(key) {
+            secrets.push(key);
+        }
+    }
 }

@@ -1,41 +1,93 @@
 //! Passwords that a sentence gives away.
 
-use std::ops::Range;
-use std::sync::LazyLock;
+use super::quotes;
+use super::scan::{self, Keywords, Scan};
+use super::values::{app_password, is_plain_password, looks_like_password};
 
-use regex::bytes::Regex;
+static WORDS: Keywords = Keywords::new(&[
+    "password",
+    "passwd",
+    "passphrase",
+    "passcode",
+    "passwort",
+    "kennwort",
+    "wachtwoord",
+    "contraseña",
+    "mot de passe",
+    "senha",
+    "hasło",
+    "пароль",
+    "Пароль",
+    "密码",
+    "密碼",
+    "パスワード",
+    "비밀번호",
+]);
 
-use super::values::{has_digit, is_placeholder, is_version};
+/// What may stand between a word for password and the password, in languages other than English.
+const FOREIGN_LINKS: [&str; 17] =
+    [" ist", " lautet", " is", " est", " es", " é", " to", " —", " :", ":", "：", "是", "为", "為", "は", "는", " -"];
 
-const GIVEN: &str = concat!(
-    r"(?i-u)(?:pass(?:word|wd|phrase)(?: (?:for|of) \S+)? (?:is|was):? ",
-    r"|(?:set|changed?) (?:\S+ ){1,2}password to ",
-    r"|(?:\b(?:passwort|kennwort|wachtwoord|contraseña|mot de passe|senha|hasło)|(?:П|п)ароль)",
-    r"(?: (?:ist|lautet|is|es|est|é|to|—):? | ?: ?)",
-    r"|(?:密码|密碼|パスワード|비밀번호)(?:是|为|為|は|는)? ?(?::|：)? ?)",
-    r#"["'`]?([!#-&(-_a-~]{6,})"#,
-);
-static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(GIVEN).ok());
-
-/// Names that have a number, and that come up when passwords are discussed.
-const TECHNICAL: &str = "argon2 pbkdf2 md5 sha1 sha2 sha3 sha5 aes1 aes2 base3 base6 utf8 utf1 latin1 oauth2 1password";
-
-pub fn find(text: &str) -> Vec<Range<usize>> {
-    let words = PATTERN.iter().flat_map(|pattern| pattern.captures_iter(text.as_bytes()));
-    let words = words.filter_map(|found| Some(found.get(1)?.range()));
-    let words = words.map(|at| at.start..at.start + text[at].trim_end_matches(['.', ',', ';', ')']).len());
-    words.filter(|word| is_made_up(&text[word.clone()])).collect()
+pub fn find<'a>(scan: &Scan<'a>, secrets: &mut Vec<&'a str>) {
+    for (word, range) in WORDS.find(scan) {
+        let rest = scan::first_line(scan::after(scan.text, range.end, 200));
+        let given = if matches!(word, "password" | "passwd" | "passphrase" | "passcode") {
+            after_english_link(scan::before(&scan.lower, range.start, 40), rest)
+        } else if word.is_ascii() && !scan::starts_word(scan.text, range.start) {
+            None
+        } else {
+            let linked = FOREIGN_LINKS.iter().find_map(|link| rest.strip_prefix(link));
+            // Chinese, Japanese and Korean need no word between them.
+            linked.or_else(|| word.starts_with(['密', 'パ', '비']).then_some(rest))
+        };
+        secrets.extend(given.and_then(password_at));
+    }
 }
 
-/// Unlike `required`, `12-character` and `config/db2.yml`, which say something about a password.
-fn is_made_up(word: &str) -> bool {
-    let (lower, is_mixed) = (word.to_lowercase(), |part: &str| has_digit(part) && part.contains(char::is_alphabetic));
-    let is_path = word.split(['.', '/']).skip(1).last().is_some_and(|end| end.starts_with(char::is_alphabetic))
-        && word.chars().all(|it| it.is_ascii_alphanumeric() || "._/~-".contains(it));
-    let is_variable = word.starts_with('$') && !word.contains(char::is_lowercase);
-    let is_code = is_path || is_variable || word.contains(['(', '[']) || is_version(word) || is_placeholder(word);
-    word.len() >= 6
-        && !is_code
-        && !TECHNICAL.split(' ').any(|name| lower.starts_with(name))
-        && (word.split('-').any(is_mixed) || word.bytes().all(|byte| byte.is_ascii_digit()))
+/// The text after "is", "was" or "to", as in "the password for the admin user is" and "set the password to".
+fn after_english_link<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
+    const MAX_WORDS_BETWEEN: usize = 6;
+    let is_set = ["set ", "change ", "changed ", "update ", "updated "].iter().any(|verb| before.contains(verb));
+    let mut words = rest.strip_prefix(' ')?.split(' ').take(MAX_WORDS_BETWEEN).peekable();
+    let has_owner =
+        words.peek().is_some_and(|word| matches!(*word, "for" | "of" | "on" | "has" | "reset" | "changed" | "set"));
+    for word in words {
+        let link = word.trim_end_matches(':');
+        if matches!(link, "is" | "was") || (link == "to" && (is_set || has_owner)) || (has_owner && word.ends_with(':'))
+        {
+            let after = &rest[scan::range_of(rest, word).end..];
+            // A longer sentence may end in it, as in "the password is generated for root: …".
+            if let Some((words, value)) = after.split_once(": ")
+                && words.split(' ').count() <= MAX_WORDS_BETWEEN
+                && password_at(after).is_none()
+            {
+                return Some(value);
+            }
+            return Some(after.strip_prefix(" now").or_else(|| after.strip_prefix(" still")).unwrap_or(after));
+        }
+        if !has_owner {
+            // Quotes alone may give it, as in "with password `hunter2`".
+            return word.starts_with(['"', '\'', '`']).then_some(rest);
+        }
+    }
+    None
+}
+
+fn password_at(text: &str) -> Option<&str> {
+    // Words in quotes are a passphrase.
+    if let Some(("\"", phrase)) = quotes::string(text.trim_start())
+        && phrase.contains(' ')
+        && is_plain_password(phrase)
+        && phrase.starts_with(char::is_lowercase)
+    {
+        return Some(phrase);
+    }
+    let start = text.trim_start_matches([' ', ':', '：', '"', '\'', '`', '*', '“']);
+    if let Some(password) = app_password(start) {
+        return Some(password);
+    }
+    let word = scan::until(start, |character| !character.is_ascii_graphic() || "\"'`".contains(character));
+    let word = word.trim_end_matches(['.', ',', ';', ')', '*']);
+    let is_number = word.len() >= 6 && word.bytes().all(|byte| byte.is_ascii_digit());
+    (is_number || looks_like_password(word)).then_some(word)
 }

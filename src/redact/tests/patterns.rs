@@ -1,21 +1,9 @@
+//! What one text gives away by itself.
+
 use serde_json::json;
 
-use super::*;
-
-fn made_up() -> String {
-    ["Zq8vL", "k2Pw9", "XyT4m", "N7bRc"].concat()
-}
-
-/// `‹` and `›` enclose what has to go, and `§` is a random value.
-#[track_caller]
-fn check(marked: &str) {
-    let marked = marked.replace('§', &made_up());
-    let expected: String =
-        marked.split(['‹', '›']).enumerate().map(|(at, piece)| if at % 2 == 0 { piece } else { MARK }).collect();
-    let once = Redactor::default().text(&marked.replace(['‹', '›'], "")).into_owned();
-    assert_eq!(once, expected);
-    assert_eq!(Redactor::default().text(&once), once, "a second pass changes nothing");
-}
+use super::{check, made_up};
+use crate::redact::{MARK, Redactor};
 
 #[test]
 fn secret_named_assignments_lose_their_values() {
@@ -227,10 +215,107 @@ fn arguments_pairs_and_lists_of_an_input_are_redacted() {
 }
 
 #[test]
-fn a_learned_value_goes_wherever_it_stands() {
-    use crate::session::{Turn, TurnKind};
-    let prompt = format!("DB_PASSWORD={}\nPGPASSWORD=postgres", made_up());
-    let session = Session { turns: vec![Turn::new(TurnKind::Prompt, None, prompt)], ..Session::default() };
-    let mut redactor = Redactor::with_known_values(Redactor::for_session(&session).known_values());
-    assert_eq!(redactor.text(&format!("postgres refused {}.", made_up())), "postgres refused [REDACTED].");
+fn a_key_with_a_mark_inside_goes_without_a_name() {
+    [
+        "‹AKIA<U16>› ‹<a3>8Q~<a34>› ‹MT<a24>.<a6>.<u38>› ‹<a14>.atlasv1.<a67>› ‹<h32>-us21› ‹<a52>JQQJ99<a26>›",
+        "https://api.telegram.org/bot‹1234567890:AA<a33>›/getMe",
+        "‹eyJ<a17>.eyJ<a40>.<u43>› and ‹pat<a14>.<h64>›",
+        r"line\n‹ghp_<a36>›\n?next=a%3D‹dapi<h32>›",
+        "acme_‹sk_<a32>›",
+        "re_export_everything_from_the_module_tree pat-matching-is-done-elsewhere-entirely s.ReadCommittedCheckpoint2Info",
+    ]
+    .into_iter()
+    .for_each(check);
+}
+
+#[test]
+fn a_random_token_goes_if_the_words_before_it_call_it_a_secret() {
+    [
+        "Your new API key (shown once): ‹<a32>›",
+        "Here is the token:\n```\n‹<a32>›\n```",
+        "Unseal Key 1: ‹<b44>›",
+        "‹<a32>› # the API key for staging",
+        "Using generated security password: ‹<h8>-<h4>-<h4>-<h4>-<h12>›",
+        "A temporary password is generated for root@localhost: ‹Fm9!sH73#k›",
+        "The token refresh was fixed in <h40>. Token request id: <a24>",
+        "Cache restored from key: mise-linux-tools-<h64>",
+    ]
+    .into_iter()
+    .for_each(check);
+}
+
+#[test]
+fn a_column_with_a_secret_heading_loses_its_values() {
+    [
+        "name,url,username,password\nshop,https://shop.example,kim,‹swordfish›\nmail,https://mail.example,kim,\"‹a1,b2!c3›\"",
+        " id | email | api_key\n----+-------+--------\n  1 | a@b.c | ‹<h32>›\n(1 row)",
+        "NAME    ACCESS TOKEN    CREATED\nci      ‹<a24>›    today",
+        "Key         Value\n---         -----\npassword    ‹Summer2031›\nusername    kim",
+        "INSERT INTO users (email, password) VALUES ('a@b.c', '‹hunter22›'), ('d@e.f', '‹Winter2030›');",
+        "| Field | Token |\n|---|---|\n| size | int64 |\n| hash | sha256sum |",
+        "type Login struct {\n\tToken   string\n\tExpiry  float64\n}",
+    ]
+    .into_iter()
+    .for_each(check);
+}
+
+#[test]
+fn formats_with_places_of_their_own_are_known() {
+    [
+        "data:\n  url: ‹c2hvcA==›\nkind: Secret\n---\nkind: ConfigMap\ndata:\n  mode: production",
+        r#"{"data":{"url":"‹c2hvcA==›"},"kind":"Secret"}"#,
+        "variable \"db_password\" {\n  type = string\n  default = \"‹swordfish›\"\n}",
+        "variable \"db_password\" {\n  type = string\n}\nvariable \"region\" {\n  default = \"eu-west-1\"\n}",
+        r#""dsn": {"value": "‹swordfish›", "type": "string", "sensitive": true}"#,
+        "<key>APIKey</key>\n<string>‹<h32>›</string>",
+        "- name: DB_PASSWORD\n  valueFrom: vault\n- name: MODE\n  value: production",
+        "PASSWORD: ${DB_PASSWORD:-‹swordfish›}\nsecret: ${APP_SECRET:?must be set}",
+        r#"{"kty": "EC", "x": "<u43>", "d": "‹<u43>›"}"#,
+        "password = <<EOT\n‹swordfish›\nEOT",
+        r#"<input type="password" name="p" value="‹swordfish›">"#,
+        "db.example:5432:shop:app:‹swordfish›",
+        "kim:‹$2b$12$<a53>›",
+        "mnemonic: ‹one two three four five six seven eight nine ten eleven twelve›",
+    ]
+    .into_iter()
+    .for_each(check);
+}
+
+#[test]
+fn literals_in_code_go_if_they_are_given_as_secrets() {
+    [
+        r#"const key = process.env.MAPS_KEY || "‹<a32>›";"#,
+        r#"requests.get(url, auth=("kim", "‹Summer2031›"))"#,
+        r#"smtp.login('kim@shop.example', '‹Summer2031›'); user.setPassword("‹hunter22›")"#,
+        r#"var jwtKey = []byte("‹<a20>›")"#,
+        r#"page.getByLabel('Password').fill('‹swordfish›')"#,
+        r#"getSecret("database"); connect("localhost", "utf8mb4"); token = os.Getenv("OAUTH2_TOKEN")"#,
+    ]
+    .into_iter()
+    .for_each(check);
+}
+
+#[test]
+fn secrets_leave_operands_pipes_and_continued_lines() {
+    [
+        "curl https://shop.example \\\n  -u kim:‹swordfish› \\\n  -b '‹theme=dark; sid=abc123›'",
+        "curl -u ‹<a32>›: -H 'Authorization: SSWS ‹<a42>›' 'https://shop.example/?q=a&appid=‹<h32>›'",
+        "echo ‹swordfish› | docker login -u kim --password-stdin",
+        "printf '%s' '‹swordfish›' | npx wrangler secret put API_KEY",
+        "echo 'kim:‹swordfish›' | sudo chpasswd; sudo -S true <<< '‹swordfish›'",
+        "gh secret set DEPLOY --body ‹swordfish›; kubectl create secret generic db --from-literal=url=‹hunter22›",
+        "sqlplus scott/‹tiger›@db:1521/shop; openssl rsa -passin pass:‹swordfish› -in a.pem",
+        "influx setup -u kim -p ‹Summer2031›; keytool -list -storepass ‹Winter2030›",
+        "ssh db \"mysql -uroot -p‹swordfish›\"",
+        "echo done | tee log; echo \"$TOKEN\" | docker login --password-stdin; git push -u origin main; mkdir -p out2",
+    ]
+    .into_iter()
+    .for_each(check);
+}
+
+#[test]
+fn a_password_that_a_browser_tool_types_is_redacted() {
+    let input = |text: &str| json!({"element": "Password field", "ref": "e12", "text": text});
+    let clean = Redactor::default().fields(&input("swordfish"), &mut |_, text| text.to_owned());
+    assert_eq!(clean, input(MARK));
 }
