@@ -98,7 +98,7 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Resolves `.` and `..` without asking the file system.
 pub fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
+    let mut normal = PathBuf::with_capacity(path.as_os_str().len());
     for step in path.components() {
         if step != Component::ParentDir || !(normal.pop() || normal.has_root()) {
             normal.push(step);

@@ -1,5 +1,6 @@
 //! The other names that a path has or once had: through links, worktrees and renames.
 
+use std::ffi::OsString;
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -15,6 +16,9 @@ use crate::checkout::{Checkout, if_present};
 const MAX_HOPS: usize = 4;
 /// Links that lead in a circle would give a path any number of names.
 const MAX_NAMES: usize = 256;
+
+/// A map whose keys are normalized paths. A `Path` is hashed step by step, which is several times slower.
+pub type PathMap<T> = HashMap<OsString, T>;
 
 /// What is at a path right now.
 #[derive(Clone)]
@@ -34,10 +38,12 @@ pub struct Folders {
     known: HashSet<Fact>,
     /// The facts that the log lacks.
     pub unsaved: Vec<Fact>,
-    states: HashMap<PathBuf, State>,
-    identities: HashMap<PathBuf, Vec<String>>,
+    states: PathMap<State>,
+    identities: PathMap<Vec<String>>,
     paths: HashMap<String, Vec<PathBuf>>,
-    aliases: HashMap<PathBuf, Vec<PathBuf>>,
+    aliases: PathMap<Vec<PathBuf>>,
+    /// The names of each folder that has been asked about.
+    folder_names: PathMap<Vec<PathBuf>>,
     /// The excluded checkouts that have had each remote.
     pub remotes: HashMap<String, Vec<PathBuf>>,
     /// The paths for which each session was once excluded, by its id.
@@ -61,10 +67,10 @@ impl Folders {
         self.unsaved.push(fact.clone());
         match fact {
             Fact::Folder { path, identity } => {
-                self.identities.entry(path.clone()).or_default().push(identity.clone());
+                self.identities.entry(path.clone().into()).or_default().push(identity.clone());
                 self.paths.entry(identity).or_default().push(path);
             }
-            Fact::Alias { path, target } => self.aliases.entry(path).or_default().push(target),
+            Fact::Alias { path, target } => self.aliases.entry(path.into()).or_default().push(target),
             Fact::Remote { path, remote } => self.remotes.entry(remote).or_default().push(path),
             Fact::Session { path, id } => self.sessions.entry(id).or_default().push(path),
         }
@@ -72,7 +78,7 @@ impl Folders {
 
     /// Every folder that has ever been remembered.
     pub fn remembered(&self) -> Vec<PathBuf> {
-        self.identities.keys().chain(self.aliases.keys()).cloned().collect()
+        self.identities.keys().chain(self.aliases.keys()).map(PathBuf::from).collect()
     }
 
     /// Remembers a folder and those above it, so that they are recognized under another name.
@@ -86,18 +92,20 @@ impl Folders {
 
     /// Looks at a path once. Links and worktrees are always remembered.
     pub fn state(&mut self, path: &Path) -> State {
-        if let Some(state) = self.states.get(path) {
+        if let Some(state) = self.states.get(path.as_os_str()) {
             return state.clone();
         }
         // Ancestors are looked at from the top, since a path from a transcript may have thousands of steps.
-        let unseen: Vec<&Path> = path.ancestors().take_while(|step| !self.states.contains_key(*step)).collect();
+        let unseen: Vec<&Path> =
+            path.ancestors().take_while(|step| !self.states.contains_key(step.as_os_str())).collect();
         let mut state = State::NoFolder;
         for step in unseen.into_iter().rev() {
-            if matches!(step.parent().and_then(|parent| self.states.get(parent)), Some(State::NoFolder)) {
+            if matches!(step.parent().and_then(|parent| self.states.get(parent.as_os_str())), Some(State::NoFolder)) {
+                self.states.insert(path.into(), State::NoFolder);
                 return State::NoFolder;
             }
             state = self.inspect(step).unwrap_or_else(|error| State::Unreadable(error.to_string()));
-            self.states.insert(step.to_owned(), state.clone());
+            self.states.insert(step.into(), state.clone());
         }
         state
     }
@@ -125,6 +133,20 @@ impl Folders {
 
     /// The path itself, then its other names, the nearest first.
     pub fn names(&mut self, path: &Path) -> Vec<PathBuf> {
+        let Some((parent, name)) = path.parent().zip(path.file_name()) else { return vec![path.to_owned()] };
+        let is_folder = !matches!(self.state(parent), State::NoFolder) && !matches!(self.state(path), State::NoFolder);
+        if is_folder || self.identities.contains_key(path.as_os_str()) || self.aliases.contains_key(path.as_os_str()) {
+            return self.find_names(path);
+        }
+        // Most paths are plain files, which have other names only through their folder.
+        if !self.folder_names.contains_key(parent.as_os_str()) {
+            let names = self.find_names(parent);
+            self.folder_names.insert(parent.into(), names);
+        }
+        self.folder_names[parent.as_os_str()].iter().map(|folder| folder.join(name)).collect()
+    }
+
+    fn find_names(&mut self, path: &Path) -> Vec<PathBuf> {
         let mut names = vec![path.to_owned()];
         let mut done = 0;
         for _ in 0..MAX_HOPS {
@@ -143,13 +165,13 @@ impl Folders {
         self.state(path);
         let mut names = Vec::new();
         for folder in path.ancestors() {
-            let present = match self.states.get(folder) {
+            let present = match self.states.get(folder.as_os_str()) {
                 Some(State::Folder { identity, .. }) => Some(identity),
                 _ => None,
             };
-            let identities = self.identities.get(folder).into_iter().flatten().chain(present);
+            let identities = self.identities.get(folder.as_os_str()).into_iter().flatten().chain(present);
             let same_folders = identities.filter_map(|identity| self.paths.get(identity)).flatten();
-            for other in same_folders.chain(self.aliases.get(folder).into_iter().flatten()) {
+            for other in same_folders.chain(self.aliases.get(folder.as_os_str()).into_iter().flatten()) {
                 if other != folder {
                     names.push(other.iter().chain(path.iter().skip(folder.iter().count())).collect());
                 }

@@ -20,6 +20,7 @@ use foldhash::{HashMap, HashSet};
 use self::folders::Folders;
 use self::log::Fact;
 use self::rule::Rule;
+use crate::checkout::normalize;
 use crate::environment::Environment;
 use crate::index::{Catalog, Entry, Facets, Index};
 use crate::lineage;
@@ -108,7 +109,7 @@ impl Exclusions {
         if self.is_empty() {
             return Ok(false);
         }
-        self.with_state(catalog, |state| Ok(state.rule.matches(Path::new(directory))))
+        self.with_state(catalog, |state| Ok(state.rule.matches(&normalize(Path::new(directory)))))
     }
 
     /// Whether the project that a session began in is excluded as a whole.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use super::Exclusion;
-use super::folders::{Folders, State};
+use super::folders::{Folders, PathMap, State};
 use super::log::Fact;
 use super::patterns::Pattern;
 use crate::checkout::{Checkout, normalize};
@@ -27,7 +27,7 @@ pub struct Rule {
     /// The known folders that are excluded.
     excluded_folders: Vec<PathBuf>,
     excluded_checkouts: Vec<Checkout>,
-    matched: HashMap<PathBuf, bool>,
+    matched: PathMap<bool>,
     /// The remote of each main checkout that was asked about.
     origins: HashMap<PathBuf, Option<String>>,
 }
@@ -79,12 +79,12 @@ impl Rule {
 
     /// Whether an absolute path is in an excluded folder, under any name that it has or had.
     pub fn matches(&mut self, path: &Path) -> bool {
-        if let Some(&is_match) = self.matched.get(path) {
+        if let Some(&is_match) = self.matched.get(path.as_os_str()) {
             return is_match;
         }
         let names = self.folders.names(path);
         let is_match = names.iter().any(|name| self.patterns.iter().any(|pattern| pattern.matches(name)));
-        self.matched.insert(path.to_owned(), is_match);
+        self.matched.insert(path.into(), is_match);
         is_match
     }
 
@@ -116,7 +116,9 @@ impl Rule {
             Ok(rest) => self.home.join(rest),
             Err(_) => Path::new(entry.site.project.as_deref().unwrap_or_default()).join(path),
         };
-        absolute.has_root().then(|| normalize(&absolute))
+        let text = absolute.to_string_lossy();
+        let is_normal = !(text.contains("/.") || text.contains("//") || text.ends_with('/'));
+        absolute.has_root().then(|| if is_normal { absolute.clone() } else { normalize(&absolute) })
     }
 
     pub fn check(&mut self, entry: &Entry, facets: &Facets) -> Option<Exclusion> {

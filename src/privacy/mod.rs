@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -75,7 +75,7 @@ pub struct View<'a> {
     catalog: Arc<Catalog>,
     redacts: bool,
     /// The sessions that were taken out of the catalog.
-    hidden: Vec<SessionId>,
+    hidden: HashSet<SessionId>,
     /// The secrets that have been needed so far, by the position of the top-level session.
     secrets: Mutex<HashMap<usize, Arc<Secrets>>>,
     secret_count: AtomicUsize,
@@ -88,7 +88,7 @@ impl<'a> View<'a> {
             history,
             catalog,
             redacts: false,
-            hidden: Vec::new(),
+            hidden: HashSet::default(),
             secrets: Mutex::default(),
             secret_count: AtomicUsize::new(0),
         }
@@ -174,22 +174,22 @@ impl<'a> View<'a> {
 pub struct PrivacyView<'a> {
     view: View<'a>,
     /// The folders of the memory repo in which hidden sessions have records.
-    hidden_projects: Vec<String>,
+    hidden_projects: HashSet<String>,
 }
 
 impl<'a> PrivacyView<'a> {
     pub fn new(history: &'a History, catalog: &Catalog) -> Result<Self> {
         let entries = Vec::from_iter(catalog.iter());
         let exclusions = history.exclusions.of_each(&history.index, catalog, &entries)?;
-        let mut hidden = Vec::new();
-        let mut hidden_projects = Vec::new();
+        let mut hidden = HashSet::default();
+        let mut hidden_projects = HashSet::default();
         for (entry, _) in entries.iter().zip(&exclusions).filter(|(_, exclusion)| exclusion.is_some()) {
-            hidden.push(entry.id);
+            hidden.insert(entry.id);
             // A session that only read an excluded file does not make its whole project a private one.
             if let Some(record) = &entry.record
                 && history.exclusions.has_project(catalog, entry)?
             {
-                hidden_projects.push(record.site.project_folder.clone());
+                hidden_projects.insert(record.site.project_folder.clone());
             }
         }
         let visible = Arc::new(catalog.without_titles(|position| exclusions[position].is_none()));

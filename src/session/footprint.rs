@@ -48,9 +48,8 @@ impl Footprint {
             self.add_command(command, call.field(&DIRECTORY_FIELDS));
         }
         for (name, value) in call.input.as_object().into_iter().flatten() {
-            let name = name.to_ascii_lowercase();
             let is_glob = call.kind == ToolKind::Search && name == "pattern";
-            if is_glob || PATH_FIELDS.iter().any(|part| name.contains(part)) {
+            if is_glob || names_path(name) {
                 let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
                 for path in values.iter().filter_map(Value::as_str) {
                     if !is_glob || path.contains('/') {
@@ -88,7 +87,7 @@ impl Footprint {
             previous = word;
         }
         // The loop above splits a quoted path that has spaces.
-        if command.contains(['"', '\'', '\\']) {
+        if command.contains('/') && command.contains(['"', '\'', '\\']) {
             let has_spaces = |word: &String| word.contains(' ') && word.contains('/');
             for word in shlex::Shlex::new(command).filter(has_spaces) {
                 self.add_path(directory.as_deref(), &word);
@@ -103,6 +102,11 @@ impl Footprint {
         }
         self.paths.insert(join(self.moved_to.as_deref(), &join(directory, path)));
     }
+}
+
+fn names_path(field: &str) -> bool {
+    let has = |part: &str| field.as_bytes().windows(part.len()).any(|it| it.eq_ignore_ascii_case(part.as_bytes()));
+    PATH_FIELDS.into_iter().any(has)
 }
 
 /// `path` as seen from `directory`, with `$HOME` written as `~`.
