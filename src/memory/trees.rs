@@ -1,13 +1,13 @@
 //! Reading and changing git trees, without touching the working files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use git2::build::TreeUpdateBuilder;
-use git2::{Commit, FileMode, ObjectType, Oid, Tree};
+use git2::{Commit, FileMode, ObjectType, Oid, Tree, TreeEntry};
 
 use super::record::META;
 use super::{Meta, Repo, checkout, decode};
@@ -29,6 +29,10 @@ impl TreeItem {
     /// Like [`at`](Self::at), but only for a regular file.
     pub fn file_at(tree: &Tree, path: &str) -> Option<Self> {
         Self::at(tree, path).filter(|item| checkout::is_file(item.mode))
+    }
+
+    fn is_folder(&self) -> bool {
+        self.file_mode() == FileMode::Tree
     }
 
     pub fn file_mode(self) -> FileMode {
@@ -86,7 +90,7 @@ impl Repo {
         files
     }
 
-    fn children(&self, tree: &Tree, folder: &str, is_wanted: fn(&git2::TreeEntry) -> bool) -> Vec<String> {
+    fn children(&self, tree: &Tree, folder: &str, is_wanted: fn(&TreeEntry) -> bool) -> Vec<String> {
         let Ok(tree) = tree.get_path(Path::new(folder)).and_then(|entry| self.git.find_tree(entry.id())) else {
             return Vec::new();
         };
@@ -94,11 +98,25 @@ impl Repo {
         paths.filter(|path| checkout::is_safe(path)).collect()
     }
 
-    /// The paths at which two trees differ.
+    /// The paths of the files in which two trees differ. libgit2's own diff also walks the folders that are the same in
+    /// both, which is too slow to do for each of thousands of commits.
     pub(super) fn differences(&self, old: &Tree, new: &Tree) -> Result<Vec<PathBuf>> {
-        let diff = self.git.diff_tree_to_tree(Some(old), Some(new), None)?;
-        let paths = diff.deltas().filter_map(|delta| delta.new_file().path_bytes());
-        Ok(paths.map(|bytes| PathBuf::from(OsStr::from_bytes(bytes))).collect())
+        let mut paths = Vec::new();
+        let mut pending = vec![(PathBuf::new(), [Some(old.id()), Some(new.id())])];
+        while let Some((folder, ids)) = pending.pop() {
+            let [old, new] = ids.map(|id| id.map(|id| self.git.find_tree(id)).transpose());
+            for (name, items) in differing_entries([old?, new?]) {
+                let path = folder.join(OsStr::from_bytes(&name));
+                if items.iter().flatten().any(|item| !item.is_folder()) {
+                    paths.push(path.clone());
+                }
+                let folders = items.map(|item| item.filter(TreeItem::is_folder).map(|item| item.id));
+                if folders.iter().any(Option::is_some) {
+                    pending.push((path, folders));
+                }
+            }
+        }
+        Ok(paths)
     }
 
     /// The [`differences`](Self::differences) whose paths are UTF-8, as those of all our files are.
@@ -147,6 +165,21 @@ impl Repo {
         }
         self.graft(tree, items)
     }
+}
+
+/// The names at which two folders differ, with what each has there.
+fn differing_entries(trees: [Option<Tree>; 2]) -> BTreeMap<Vec<u8>, [Option<TreeItem>; 2]> {
+    let item_of = |entry: &TreeEntry| TreeItem { id: entry.id(), mode: entry.filemode() };
+    let mut entries = BTreeMap::new();
+    for side in 0..2 {
+        for entry in trees[side].iter().flat_map(Tree::iter) {
+            let other = trees[1 - side].as_ref().and_then(|tree| tree.get_name_bytes(entry.name_bytes()));
+            if other.as_ref().map(item_of) != Some(item_of(&entry)) {
+                entries.entry(entry.name_bytes().to_vec()).or_insert([None; 2])[side] = Some(item_of(&entry));
+            }
+        }
+    }
+    entries
 }
 
 /// The session of the record in a folder. A record that has lost its id is known by the folder's name.
