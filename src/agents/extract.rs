@@ -55,7 +55,7 @@ impl TableRows {
         let table = self.table;
         let mut select = original.prepare(self.query)?;
         let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
-        let columns: Vec<String> = select.column_names().into_iter().map(quoted).collect();
+        let columns: Vec<String> = select.column_names().map(quoted).collect();
         copy.execute(&format!("CREATE TABLE {table} ({})", columns.join(", ")), [])?;
         if let Some(column) = self.lookup_column {
             copy.execute(&format!("CREATE INDEX {table}_lookup ON {table} ({column})"), [])?;
