@@ -150,8 +150,10 @@ impl Folders {
         let mut names = vec![path.to_owned()];
         let mut done = 0;
         for _ in 0..MAX_HOPS {
-            for name in names[std::mem::replace(&mut done, names.len())..].to_vec() {
-                for other in self.other_names(&name) {
+            let newest = done..names.len();
+            done = names.len();
+            for position in newest {
+                for other in self.other_names(&names[position]) {
                     if names.len() < MAX_NAMES && !names.contains(&other) {
                         names.push(other);
                     }

@@ -65,7 +65,7 @@ pub fn respell(index: &Index, term: &Term, is_usable: impl Fn(&Term) -> Result<b
             if let Some(meant) = Term::new(&spelling)
                 && is_usable(&meant)?
             {
-                return Ok(Some(meant).filter(|_| distance > 0));
+                return Ok((distance > 0).then_some(meant));
             }
         }
     }
