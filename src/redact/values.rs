@@ -23,6 +23,7 @@ pub fn is_secret(name: Name, value: &str) -> bool {
         Kind::Password => value.len() >= 3,
         Kind::Token if is_version(value) || is_location(value) => false,
         Kind::Token if is_uppercase(name.text) => value.len() >= 6,
+        Kind::Token if is_described_token(value) => false,
         Kind::Token => is_word && value.len() >= if has_digit(value) { 6 } else { 12 },
         Kind::MaybePassword => {
             let is_mixed = value.len() >= 6 && has_digit(value) && value.contains(char::is_alphabetic);
@@ -36,6 +37,13 @@ pub fn is_secret(name: Name, value: &str) -> bool {
         Kind::Maybe => is_random(),
     };
     fits && !is_label(name.text, value) && !is_placeholder(value)
+}
+
+/// Such as `expired-token` or `local-signing-key`, which tests and examples have where a machine would make a value.
+fn is_described_token(value: &str) -> bool {
+    let Some((description, noun)) = value.rsplit_once(['-', '_']) else { return false };
+    let is_word = |word: &str| word.len() <= 12 && word.bytes().all(|byte| byte.is_ascii_lowercase());
+    matches!(noun, "token" | "key") && description.split(['-', '_']).all(is_word) && !looks_random(description)
 }
 
 /// Whether a string somewhere inside a secret-named list or map is a secret.
@@ -164,18 +172,21 @@ pub fn numbers(word: &str) -> impl Iterator<Item = &str> {
 
 /// A reference to a secret, or a stand-in for one.
 pub fn is_placeholder(value: &str) -> bool {
-    const EMPTY: [&str; 8] = ["", "null", "none", "nil", "true", "false", "undefined", "redacted"];
+    const EMPTY: [&str; 9] = ["", "placeholder", "null", "none", "nil", "true", "false", "undefined", "redacted"];
     let is_variable = value.strip_prefix('$').is_some_and(|name| {
         let is_name = name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
         let is_numbered_name =
             is_uppercase(name) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         name.starts_with(['{', '(']) || is_name || is_numbered_name
     });
-    is_variable
-        || ["{{", "%(", "%s", "#{", "[REDACTED"].iter().any(|start| value.starts_with(start))
+    let is_instruction = ["****", "xxxx", "...", "_here", "-here"].iter().any(|end| value.ends_with(end))
+        || ["your_", "your-", "YOUR_"].iter().any(|start| value.starts_with(start));
+    is_variable || ["{{", "%(", "%s", "#{", "[REDACTED"].iter().any(|start| value.starts_with(start))
         || (value.starts_with('<') && (value.contains('>') || !looks_random(value)))
         || (value.starts_with('{') && value.ends_with('}'))
-        || (["****", "xxxx", "..."].iter().any(|end| value.ends_with(end)) && !looks_random(value))
+        || (is_instruction && !looks_random(value))
+// A pattern that describes keys.
+|| value.contains("[A-Z")
         || value.chars().all(|character| "*.…xX•".contains(character))
         || EMPTY.iter().any(|empty| value.eq_ignore_ascii_case(empty))
 }

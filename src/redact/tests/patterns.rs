@@ -182,6 +182,7 @@ fn types_versions_and_labels_stay() {
         "secret: Uint8Array;\nprivate_key: Ed25519PrivateKey,\ntoken: uint256;",
         "self.access_token = oauth2_token\npassword = sha256_hex\nlet password = input1;",
         "ROUTE_KEY = \"dashboard\"\nMAX_TOKEN=100000\nfirst_pass = \"lexing\"\nerrors.password = \"Too short\"",
+        "Token: \"expired-token\"\nPASSWORD=your_password\nAPI_KEY=paste-it-here\ntoken: \"AC_[A-Z0-9]{20}\"",
         "IDEMPOTENCY_KEY=3f2504e0-4f89-41d3-9a0c-0305e82c3301",
         "It asks for `Username:`/`Password:` and then runs `git push`.",
         "fields = [\"password\", \"email\"]\nhttp://localhost:3000/@vite/client",
