@@ -9,7 +9,7 @@ use super::randomness::looks_random;
 use super::scan::{self, Scan, range_of};
 use super::shell::{Command, unquote};
 use super::values::{is_file_name, is_location, is_password_among_code, is_placeholder};
-use super::{headers, outputs};
+use super::{headers, sources};
 
 /// Where a program takes a secret.
 #[derive(Clone, Copy)]
@@ -190,7 +190,7 @@ fn stored_values<'a>(command: &Command<'a>) -> Vec<&'a str> {
 fn piped_values<'a>(command: &Command<'a>) -> Vec<&'a str> {
     let target =
         command.words.iter().skip_while(|word| !word.starts_with('>')).map(|word| word.trim_start_matches('>'));
-    let goes_to_secret_file = target.take(2).any(outputs::is_secret_file);
+    let goes_to_secret_file = target.take(2).any(sources::is_secret_file);
     let mut later = std::iter::successors(command.next_in_pipeline(), Command::next_in_pipeline).take(3);
     let taker = later.find(|next| !is_filter(next) && takes_secret(&next.words.join(" ")));
     if taker.is_none() && !goes_to_secret_file {
@@ -212,6 +212,7 @@ fn is_single_value(text: &str) -> bool {
     text.len() > 3 && !is_structured && !is_location(text) && !is_file_name(text)
 }
 
+/// These search or edit their input, so a secret's name among their arguments is only a pattern.
 fn is_filter(command: &Command) -> bool {
     command.words.first().is_some_and(|program| matches!(*program, "grep" | "rg" | "sed" | "awk" | "jq" | "cut" | "tr"))
 }

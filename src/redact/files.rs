@@ -1,4 +1,4 @@
-//! File formats and statements that hold secrets in places of their own.
+//! File formats, statements and calls that hold secrets in places of their own.
 
 use super::quotes;
 use super::scan::{self, Keywords, Scan, first_line, occurrences, without_line_number};

@@ -5,11 +5,11 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::known::{self, is_distinctive};
-use super::outputs::{self, Source};
 use super::randomness::looks_random;
+use super::sources::Source;
 use super::tokens::Candidate;
 use super::values::{is_complex_password, is_hex, is_plain_password};
-use super::{MARK, fields, names, scan, typed};
+use super::{MARK, fields, names, outputs, scan, typed};
 use crate::session::{Call, Session, ToolKind, Turn, TurnKind, text};
 
 /// A plain word that prompts and replies use more often than this is part of the subject, such as the project's name.

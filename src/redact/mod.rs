@@ -13,6 +13,7 @@ mod headers;
 mod known;
 mod learning;
 mod names;
+mod operators;
 mod outputs;
 mod private_keys;
 mod prose;
@@ -21,6 +22,7 @@ mod quotes;
 mod randomness;
 mod scan;
 mod shell;
+mod sources;
 mod tables;
 #[cfg(test)]
 mod tests;

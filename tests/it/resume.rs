@@ -148,3 +148,23 @@ fn claude_gets_the_users_own_spelling_of_its_folder() {
     home.variables.push(("CLAUDE_CONFIG_DIR", spelled.clone().into()));
     assert_eq!(home.text(&["resume", "a"]).trim(), spelled);
 }
+
+#[test]
+fn a_hand_off_has_no_secret_that_only_the_session_gives_away() {
+    let home = Home::new();
+    home.install("codex", "echo 0.177.4");
+    let typed = ["Zq8vLk2Pw9", "XyT4mN7bRc", "5Hd3Jf6Ks1"].concat();
+    let printed = ["9f3c1a7e5b", "2d48c06e1f", "a47b93d25c", "80e6f1b4a7"].concat();
+    let commit = "890a127f07e28753a875fd0d993233abaddd5705";
+    Claude::new("a")
+        .within(&home.folder("shop"))
+        .prompt(format!("Deploy {commit} with {typed}"))
+        .bash("openssl rand -hex 20", &printed)
+        .reply(&format!("I used {typed} and stored {printed}."))
+        .write(&home);
+    let plan = home.json(&["resume", "a", "--cli", "codex", "--no-launch"]);
+    let handed = home.show(plan["id"].as_str().unwrap()).to_string();
+    assert!(handed.contains(&format!("Deploy {commit} with [REDACTED]")), "{handed}");
+    assert!(handed.contains("I used [REDACTED] and stored [REDACTED]."), "{handed}");
+    assert!(!handed.contains(&typed) && !handed.contains(&printed), "{handed}");
+}
