@@ -81,7 +81,13 @@ impl<'a> Candidate<'a> {
         let before = scan::before(text, range.start, MAX_LABEL_DISTANCE);
         let after = scan::after(text, range.end, MAX_LABEL_DISTANCE);
         let candidate = Self { value, before, after };
-        if candidate.is_path() || is_id(value) || candidate.has_id_label() { None } else { Some(candidate) }
+        // A usage message lists its one-letter flags this way.
+        let is_flag_list = value.starts_with('-') && before.ends_with('[');
+        if is_flag_list || candidate.is_path() || is_id(value) || candidate.has_id_label() {
+            None
+        } else {
+            Some(candidate)
+        }
     }
 
     pub fn all(text: &'a str) -> impl Iterator<Item = Self> {

@@ -67,6 +67,7 @@ fn hashes_ids_and_paths_that_the_user_typed_stay() {
         "revert <h40> and look at <h40>...HEAD",
         "the token bug came in <h40>, see <h7>~2..<h7>",
         "see Parser#utf8Text, **Step12**, PR#1234 and $Count2. Thanks for Windows11!",
+        "usage: ssh [-46AaCfGgKkMNnqsTtVvXxYy] destination",
         "resume <h8>-<h4>-<h4>-<h4>-<h12>",
         "the checksum is <h64>",
         "docker rm <h64> fails",
