@@ -5,25 +5,19 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use everywhere::Sessions;
-use everywhere::agents::{Agent, Intake, Launch, Profile, Resuming, Scan, Source};
+use everywhere::agents::{Agent, Profile, Scan, Source};
 use everywhere::environment::Environment;
 use everywhere::session::Recorder;
+
+const PROFILE: Profile = Profile::new("parrot", "Parrot");
 
 struct Parrot;
 
 impl Agent for Parrot {
     fn profile(&self) -> &Profile {
-        &Profile {
-            name: "parrot",
-            product: "Parrot",
-            program: "parrot",
-            install: "your own build",
-            color: (42, 28),
-            intake: Intake::Closed,
-            tools: &[],
-        }
+        &PROFILE
     }
 
     fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -49,10 +43,6 @@ impl Agent for Parrot {
             }
         }
         Ok(())
-    }
-
-    fn resume(&self, _: &Resuming) -> Result<Launch> {
-        bail!("Parrot cannot reopen a chat")
     }
 }
 

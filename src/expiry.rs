@@ -17,7 +17,7 @@ pub fn endangered<'a>(history: &History, catalog: &'a Catalog) -> Vec<&'a Entry>
     let is_kept = |agent: &str| installed.as_ref().is_some_and(|it| it.archives(agent, &history.config));
     let (horizon, mut retentions) = (Time::now().plus_millis(DAYS * 24 * HOUR), HashMap::default());
     let mut end_of = |entry: &Entry| {
-        let retention = || entry.agent.retention(&history.store_root(entry).ok()?);
+        let retention = || entry.agent.archiving()?.retention(&history.store_root(entry).ok()?);
         let retention = (*retentions.entry(entry.store).or_insert_with(retention))?;
         let written = || {
             let (root, source) = history.source(entry).ok()?;

@@ -5,7 +5,7 @@
 //! Data flows down this list, and a module imports only from those that are named before it.
 //!
 //! - [`limits`], [`files`], [`process`], [`environment`]: the user's surroundings.
-//! - [`session`]: the one typed model.
+//! - [`session`], [`store`]: the one typed model.
 //! - [`checkout`], [`project`], [`pricing`], [`config`]: which folders are one project, list prices, and settings.
 //! - [`agents`], [`redact`]: reading and writing each agent's store, and taking secrets out.
 //! - [`forgotten`], [`lineage`], [`archive`], [`memory`]: our own stores.
@@ -51,6 +51,7 @@ pub mod search;
 pub mod session;
 mod sessions;
 pub mod setup;
+pub mod store;
 pub mod sync;
 
 pub use sessions::Sessions;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{ALL, Agent, Launch, Profile, Registry, Resuming, Scan, Source, Stamp};
+use super::{ALL, Agent, HandoffMode, Launch, Profile, Registry, Resume, Resuming, Scan, Source, Stamp};
 use crate::environment::Environment;
 use crate::session::{Call, Recorder, Relation, Request, SessionId, Time, Tokens, Turn, TurnKind, digest};
 
@@ -169,6 +169,17 @@ impl Agent for Actor {
         Ok(())
     }
 
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    /// The resume menu shows how each agent would take the conversation. The demo never carries that out.
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        self.0.handoff()
+    }
+}
+
+impl Resume for Actor {
     fn resume(&self, _: &Resuming) -> Result<Launch> {
         bail!("a session of the demo cannot be resumed")
     }

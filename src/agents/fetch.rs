@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
-use super::{Agent, Store, records};
+use super::{Agent, AgentStore, records};
 use crate::environment::Environment;
 use crate::files;
 
@@ -20,7 +20,7 @@ pub fn folder(environment: &Environment, agent: &dyn Agent) -> PathBuf {
 }
 
 /// Fetches, unless that was tried within `pause`. A failure leaves the copy as it is, and is kept for `doctor`.
-pub fn run(environment: &Environment, store: &Store, pause: Duration, patience: Duration) {
+pub fn run(environment: &Environment, store: &AgentStore, pause: Duration, patience: Duration) {
     let Some(fetch) = store.agent.fetcher() else { return };
     let outcome = store.root.join(OUTCOME);
     let age = outcome.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
@@ -36,7 +36,7 @@ pub fn run(environment: &Environment, store: &Store, pause: Duration, patience: 
 }
 
 /// How the latest fetch went.
-pub fn state(store: &Store) -> String {
+pub fn state(store: &AgentStore) -> String {
     let outcome = store.root.join(OUTCOME);
     match (records::modified(&outcome), records::settings(&outcome)) {
         (Some(time), Ok(error)) if error.is_empty() => format!("sessions were last fetched from its server at {time}"),

@@ -4,6 +4,7 @@ mod adoption;
 mod amp;
 mod antigravity;
 mod asking;
+mod capabilities;
 mod chat;
 mod claude;
 mod codex;
@@ -25,8 +26,8 @@ mod qwen;
 mod records;
 mod shared;
 mod sqlite;
-mod store;
 mod tabnine;
+mod unknown;
 mod vibe;
 mod windsurf;
 
@@ -39,17 +40,19 @@ use serde_json::Value;
 
 pub use adoption::{Adopting, Adoption};
 pub use asking::{Oracle, Question, complaint};
+pub use capabilities::{Archiving, BriefHandoff, HandoffMode, Integration, LiveStatus, Resume, SessionHandoff};
 pub use extension::Extension;
 pub use extract::{Extract, TableRows};
 pub use keeping::{Belongings, Retention};
 pub use launch::{Launch, OnlyAsCopy, Preparation, Resuming};
 pub use program::{output, version};
 pub use sqlite::is_corrupt as is_corrupt_database;
-pub use store::{Found, Scan, Source, Stamp, Store};
+pub use unknown::UNKNOWN;
 
 use self::adoption::json_lines;
 use crate::environment::Environment;
 use crate::session::{Call, Recorder, ToolKind, path_digest};
+pub use crate::store::{Found, Scan, Source, Stamp};
 
 /// A list of agents, in the order in which they are shown.
 pub type Registry = &'static [&'static dyn Agent];
@@ -94,23 +97,25 @@ pub struct Profile {
     pub install: &'static str,
     /// Its color in the browser, as a position in the 256-color palette, on a dark and on a light background.
     pub color: (u8, u8),
-    pub intake: Intake,
     /// The names of its tools, by kind.
     pub tools: &'static [(ToolKind, &'static [&'static str])],
 }
 
-/// How an agent can be handed another's conversation. A `window` is how many tokens its model can take in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Intake {
-    /// As a session of its own, which [`Agent::adopt`] describes.
-    Session { window: usize },
-    /// As a file that the prompt of [`Agent::open_with`] points to.
-    Brief { window: usize },
-    /// No command starts it in a conversation, not even in one of its own.
-    Closed,
+/// One place in which one agent keeps sessions.
+#[derive(Clone)]
+pub struct AgentStore {
+    pub agent: &'static dyn Agent,
+    pub root: PathBuf,
+    /// It is named in the config file, not by the environment.
+    pub configured: bool,
 }
 
 impl Profile {
+    /// The profile of an agent whose program has the same name, and whose tools are not told apart.
+    pub const fn new(name: &'static str, product: &'static str) -> Self {
+        Self { name, product, program: name, install: "its own installer", color: (245, 242), tools: &[] }
+    }
+
     fn call(&self, id: impl Into<String>, name: &str, input: Value) -> Call {
         Call::new(id, name, self.tool_kind(name), input)
     }
@@ -133,6 +138,8 @@ impl Profile {
     }
 }
 
+/// An adapter for one coding agent. It only has to find and read sessions. Everything else is an optional capability,
+/// which the adapter offers by implementing that trait and returning itself from the method of the same name.
 pub trait Agent: Sync {
     fn profile(&self) -> &Profile;
 
@@ -166,71 +173,9 @@ pub trait Agent: Sync {
     /// Reads one source, whole.
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>;
 
-    /// The files that the archive keeps of a source. `None` keeps nothing.
-    fn belongings(&self, _root: &Path, _source: &Source) -> Option<Belongings> {
-        None
-    }
-
-    /// When it deletes the sessions of a store by itself, if it does.
-    fn retention(&self, _root: &Path) -> Option<Retention> {
-        None
-    }
-
-    /// Readies an archived file, which lies below `unpacked`, for its return to the store at `root`, and says where it
-    /// goes. Every file gets a fresh time anyway.
-    fn revive(&self, _unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
-        Ok(root.join(file))
-    }
-
-    /// For a store that is one database: the run of the agent's program that takes a deleted session back. `copy` is
-    /// the database that the archive made from [`Belongings::databases`]. We never write to an agent's database.
-    fn import(&self, _copy: &Path, _source: &Source) -> Result<Preparation> {
-        anyhow::bail!(OnlyAsCopy("the agent has no command that puts a session back into its database"))
-    }
-
-    /// Another agent's conversation as a new session of this one's. This goes with [`Intake::Session`].
-    fn adopt(&self, _adopting: &Adopting) -> Result<Adoption> {
-        anyhow::bail!("{} cannot be handed a conversation", self.profile().product)
-    }
-
     /// Its name in the memory repo.
     fn recorded_as(&self) -> &'static str {
         self.profile().name
-    }
-
-    /// The variable that tells the commands that it runs which session they are in.
-    fn session_variable(&self) -> Option<&'static str> {
-        None
-    }
-
-    /// The plugin or the skills that `setup` installs. `program` is the path of ours.
-    fn extension(&self, _environment: &Environment, _program: &str) -> Extension {
-        Vec::new()
-    }
-
-    /// The plugin for a store that this environment does not name, if the agent loads its plugins from its store.
-    fn extension_in(&self, _root: &Path, _program: &str) -> Extension {
-        Vec::new()
-    }
-
-    /// Whether that plugin runs `--hook`.
-    fn sends_hooks(&self) -> bool {
-        false
-    }
-
-    /// The JSON files in which the Everywhere plugin registered itself.
-    fn old_plugin_files(&self, _environment: &Environment) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
-    /// How to ask its model for a summary, if there is a safe way.
-    fn oracle(&self) -> Option<&dyn Oracle> {
-        None
-    }
-
-    /// How to start a new session whose first prompt points to the file `brief`. This goes with [`Intake::Brief`].
-    fn open_with(&self, _environment: &Environment, _prompt: &str, _brief: &Path) -> Result<Launch> {
-        anyhow::bail!("{} cannot be started with a prompt", self.profile().product)
     }
 
     /// What stands for a directory in a store that does not name it. See `About::project_digest`.
@@ -238,23 +183,45 @@ pub trait Agent: Sync {
         vec![path_digest(directory)]
     }
 
-    /// For an agent that keeps sessions on its maker's server, what copies them into a store.
-    fn fetcher(&self) -> Option<Fetcher> {
-        None
-    }
-
     /// What `doctor` should explain about a store, such as sessions that cannot be read.
     fn notes(&self, _root: &Path) -> Vec<String> {
         Vec::new()
     }
 
-    /// Whether a session is open in a running agent. `None` if the store does not tell.
-    fn is_running(&self, _root: &Path, _native_id: &str) -> Option<bool> {
+    /// How to reopen one of its sessions.
+    fn resumer(&self) -> Option<&dyn Resume> {
         None
     }
 
-    /// How to reopen a session in this agent. It changes nothing; the error says why the session cannot be reopened.
-    fn resume(&self, session: &Resuming) -> Result<Launch>;
+    /// How to give it another agent's conversation.
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        None
+    }
+
+    /// How to archive its sessions and put them back.
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        None
+    }
+
+    /// How to ask its model for a summary, if there is a safe way.
+    fn oracle(&self) -> Option<&dyn Oracle> {
+        None
+    }
+
+    /// The plugin, skills and hooks that `setup` gives it.
+    fn integration(&self) -> Option<&dyn Integration> {
+        None
+    }
+
+    /// How to tell whether a session is open right now.
+    fn live_status(&self) -> Option<&dyn LiveStatus> {
+        None
+    }
+
+    /// For an agent that keeps sessions on its maker's server, what copies them into a store.
+    fn fetcher(&self) -> Option<Fetcher> {
+        None
+    }
 }
 
 /// Runs the agent's `program` to bring the store at `root` up to date, and gives up at `deadline`.

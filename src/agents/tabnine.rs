@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Agent, Belongings, Intake, Launch, Profile, Resuming, Scan, Source, gemini, paths, program};
+use super::{
+    Agent, Archiving, Belongings, BriefHandoff, HandoffMode, Launch, Profile, Resume, Resuming, Scan, Source, gemini,
+    paths, program,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -19,7 +22,6 @@ const PROFILE: Profile = Profile {
     program: "tabnine",
     install: "the installer on your Tabnine server",
     color: (147, 61),
-    intake: Intake::Brief { window: 64_000 },
     // The rest have Gemini CLI's names.
     tools: &[(ToolKind::Spawn, &["codebase_investigator"])],
 };
@@ -51,16 +53,44 @@ impl Agent for Tabnine {
         gemini::Gemini.watched(root)
     }
 
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        Some(gemini::belongings(root, source))
-    }
-
-    fn revive(&self, unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
-        gemini::revive(unpacked, root, file)
-    }
-
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         gemini::read(&PROFILE, root, &source.key, recorder)
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        paths::in_variables(environment, &[gemini::HOME_VARIABLE])
+    }
+
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Brief(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+}
+
+impl Resume for Tabnine {
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        let launch = match help(session.environment) {
+            Some(help) if !help.contains("--resume") => {
+                by_hand("This Tabnine CLI has no --resume. Type /resume in it, and choose the session.".to_owned())
+            }
+            _ => Launch::new(&["--resume", session.native_id]),
+        };
+        let usual = gemini::home(session.environment);
+        let owner = session.root.ancestors().nth(2).filter(|_| session.root.ends_with(FOLDER));
+        Ok(launch.tied_to_directory(session).in_folder(gemini::HOME_VARIABLE, owner.unwrap_or(&usual), &usual))
+    }
+}
+
+impl BriefHandoff for Tabnine {
+    fn context_window(&self) -> usize {
+        64_000
     }
 
     fn open_with(&self, environment: &Environment, prompt: &str, brief: &Path) -> Result<Launch> {
@@ -76,20 +106,14 @@ impl Agent for Tabnine {
             _ => Launch::new(&["-i", prompt]),
         })
     }
+}
 
-    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
-        paths::in_variables(environment, &[gemini::HOME_VARIABLE])
+impl Archiving for Tabnine {
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        Some(gemini::belongings(root, source))
     }
 
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
-        let launch = match help(session.environment) {
-            Some(help) if !help.contains("--resume") => {
-                by_hand("This Tabnine CLI has no --resume. Type /resume in it, and choose the session.".to_owned())
-            }
-            _ => Launch::new(&["--resume", session.native_id]),
-        };
-        let usual = gemini::home(session.environment);
-        let owner = session.root.ancestors().nth(2).filter(|_| session.root.ends_with(FOLDER));
-        Ok(launch.tied_to_directory(session).in_folder(gemini::HOME_VARIABLE, owner.unwrap_or(&usual), &usual))
+    fn revive(&self, unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
+        gemini::revive(unpacked, root, file)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Agent, Belongings, Intake, Launch, Profile, Resuming, Scan, Source, json, paths, records};
+use super::{Agent, Archiving, Belongings, Profile, Scan, Source, json, paths, records};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -22,7 +22,6 @@ const PROFILE: Profile = Profile {
     program: "windsurf",
     install: "the download from windsurf.com",
     color: (43, 29),
-    intake: Intake::Closed,
     tools: &[
         (ToolKind::Shell, &["run_command"]),
         (ToolKind::Read, &["view_file"]),
@@ -50,10 +49,6 @@ impl Agent for Windsurf {
         vec![(root.join(TRANSCRIPTS), false)]
     }
 
-    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source))
-    }
-
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         let (path, mut number) = (root.join(&source.key), 0);
         recorder.about().native_id = paths::stem(&source.key).to_owned();
@@ -79,8 +74,14 @@ impl Agent for Windsurf {
         ]
     }
 
-    fn resume(&self, _: &Resuming) -> Result<Launch> {
-        bail!("Windsurf has no command that resumes a conversation")
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+}
+
+impl Archiving for Windsurf {
+    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
+        Some(Belongings::of(source))
     }
 }
 

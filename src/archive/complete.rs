@@ -83,7 +83,7 @@ impl Shelf {
         let unpacked = self.unpacking_folder()?;
         let stem = stem(&source.key);
         let folder = copy.folder_of(root);
-        let belongings = agent.belongings(root, source).unwrap_or_default();
+        let belongings = agent.archiving().and_then(|it| it.belongings(root, source)).unwrap_or_default();
         let databases = belongings.databases.iter().map(|extract| &extract.path);
         let paths = belongings.own.iter().chain(&belongings.side).chain(databases);
         for path in paths.filter(|path| folder.join(path).is_file()) {

@@ -13,7 +13,7 @@ use super::manifest::{Content, Manifest, TooNew};
 use super::shelf::stem;
 use super::skim::{Skim, is_transient};
 use super::{FORMAT_VERSION, Shelf};
-use crate::agents::{self, Belongings, Source, Store};
+use crate::agents::{self, AgentStore, Belongings, Source};
 use crate::files;
 use crate::forgotten::Forgotten;
 use crate::session::About;
@@ -27,7 +27,7 @@ pub enum Copied {
 }
 
 pub struct Copier<'a> {
-    pub store: &'a Store,
+    pub store: &'a AgentStore,
     pub shelf: &'a Shelf,
     pub forgotten: &'a Forgotten,
     pub source: &'a Source,
@@ -37,8 +37,10 @@ pub struct Copier<'a> {
 
 impl Copier<'_> {
     pub fn run(&self) -> Result<Copied> {
-        let Store { agent, root, .. } = self.store;
-        let Some(belongings) = agent.belongings(root, self.source) else { return Ok(Copied::Nothing) };
+        let AgentStore { agent, root, .. } = self.store;
+        let Some(belongings) = agent.archiving().and_then(|it| it.belongings(root, self.source)) else {
+            return Ok(Copied::Nothing);
+        };
         let stem = stem(&self.source.key);
         let old = match Manifest::load(&self.shelf.manifest(&stem, 0)) {
             Err(error) if error.is::<TooNew>() => return Err(error),

@@ -12,7 +12,7 @@ use super::copy::{Copied, Copier};
 use super::shelf::{SEEN, stem};
 use super::verify::Damage;
 use super::{Archive, Shelf, restore};
-use crate::agents::{Scan, Source, Store};
+use crate::agents::{AgentStore, Scan, Source};
 use crate::environment::Environment;
 use crate::files;
 use crate::forgotten::Forgotten;
@@ -24,7 +24,7 @@ const THREADS: usize = 6;
 /// Raise this when the archive starts to keep more of a source, so that unchanged sources are looked at again.
 const SEEN_VERSION: u32 = 2;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Kept {
     /// How many sources got a new copy.
     pub copied: usize,
@@ -51,13 +51,13 @@ impl Kept {
 
 impl Archive {
     /// Brings the copies of these stores up to date. It fails only if the archive cannot be written.
-    pub fn keep(&self, stores: &[Store], environment: &Environment, memory: &Path) -> Result<Kept> {
+    pub fn keep(&self, stores: &[AgentStore], environment: &Environment, memory: &Path) -> Result<Kept> {
         let _lock = files::lock_folder(&self.root)?;
         self.update(stores, environment, memory, None)
     }
 
     /// Like [`keep`](Self::keep), but first reads back every copy, and makes the damaged ones again if it can.
-    pub fn verify_and_keep(&self, stores: &[Store], environment: &Environment, memory: &Path) -> Result<Kept> {
+    pub fn verify_and_keep(&self, stores: &[AgentStore], environment: &Environment, memory: &Path) -> Result<Kept> {
         let _lock = files::lock_folder(&self.root)?;
         let damaged = self.find_damage();
         let mut kept = self.update(stores, environment, memory, Some(&damaged))?;
@@ -69,7 +69,7 @@ impl Archive {
     /// The caller holds the archive's lock.
     fn update(
         &self,
-        stores: &[Store],
+        stores: &[AgentStore],
         environment: &Environment,
         memory: &Path,
         damaged: Option<&[Damage]>,
@@ -95,7 +95,7 @@ impl Archive {
 type SeenMark = [u8; 8];
 
 struct StoreUpdate<'a> {
-    store: &'a Store,
+    store: &'a AgentStore,
     shelf: Shelf,
     forgotten: &'a Forgotten,
     /// The sources whose copies are damaged. `None` if the archive was not verified in this run.
@@ -104,7 +104,7 @@ struct StoreUpdate<'a> {
 
 impl StoreUpdate<'_> {
     fn run(&self, kept: &mut Kept) -> Result<()> {
-        let Store { agent, root, .. } = self.store;
+        let AgentStore { agent, root, .. } = self.store;
         let seen_path = self.shelf.root.join(SEEN);
         let seen_file = limits::read(&seen_path, limits::DOCUMENT).unwrap_or_default();
         let seen: HashSet<&SeenMark> = seen_file.as_chunks().0.iter().collect();

@@ -21,27 +21,30 @@ use std::path::PathBuf;
 pub use keep::Kept;
 pub use restore::Restored;
 pub use shelf::Shelf;
-pub use store::ARCHIVE;
+pub use store::LiveStore;
 pub use verify::Damage;
 
-use crate::agents::Scan;
+use crate::agents::{Registry, Scan};
 use crate::environment::Environment;
 
 const FORMAT_VERSION: u32 = 1;
 
+#[derive(Clone)]
 pub struct Archive {
     pub root: PathBuf,
+    /// The agents whose readers can read the copies.
+    agents: Registry,
 }
 
 impl Archive {
     /// It need not exist.
-    pub fn of(environment: &Environment) -> Self {
-        Self { root: environment.data_folder().join("archive") }
+    pub fn of(environment: &Environment, agents: Registry) -> Self {
+        Self { root: environment.data_folder().join("archive"), agents }
     }
 
     pub fn shelves(&self) -> Vec<Shelf> {
         let folders = Scan::default().list(&self.root).into_iter().filter(|found| found.name.contains('-'));
-        folders.map(|found| Shelf::at(&found.path())).collect()
+        folders.map(|found| self.shelf_at(found.path())).collect()
     }
 
     /// The size of all its files.

@@ -14,7 +14,7 @@ use super::chunks::UnreadableChunk;
 use super::manifest::{Content, Manifest};
 use super::shelf::{manifest_name, stem, stem_of};
 use super::{Shelf, chunks};
-use crate::agents::{OnlyAsCopy, Preparation, Scan, Source, Store};
+use crate::agents::{AgentStore, Archiving, OnlyAsCopy, Preparation, Scan, Source};
 use crate::files::{self, NewFiles};
 use crate::session::Recorder;
 
@@ -141,7 +141,7 @@ impl Shelf {
     }
 
     /// Puts copies back into a store, by the names of their manifests: a session's first, then its sub-agents'.
-    pub fn restore(&self, names: &[String], store: &Store) -> Result<Restored> {
+    pub fn restore(&self, names: &[String], store: &AgentStore) -> Result<Restored> {
         if names.first().is_some_and(|name| self.is_from_database(name)) {
             return self.restore_to_database(names, store);
         }
@@ -159,7 +159,7 @@ impl Shelf {
     }
 
     /// Only the agent writes to its database, so this restores the side files and prepares the imports.
-    fn restore_to_database(&self, names: &[String], store: &Store) -> Result<Restored> {
+    fn restore_to_database(&self, names: &[String], store: &AgentStore) -> Result<Restored> {
         let mut live = Scan::default();
         store.agent.discover(&store.root, &mut live);
         // A failed import is undone by deleting the session, so we have to be sure that the database lacks it.
@@ -176,7 +176,9 @@ impl Shelf {
                 ensure!(position > 0, OnlyAsCopy("the agent's database has another session with this id"));
                 continue;
             }
-            restored.imports.push(store.agent.import(&copy.store_root_in(unpacked.folder.path()), &restored.source)?);
+            restored
+                .imports
+                .push(archiving(&store)?.import(&copy.store_root_in(unpacked.folder.path()), &restored.source)?);
             for content in copy.contents.iter().filter(|content| content.side) {
                 let place = copy.folder_of(&store.root).join(&content.path);
                 if place.symlink_metadata().is_err() {
@@ -188,7 +190,7 @@ impl Shelf {
     }
 
     /// Puts back the deleted sources that one in the store continues.
-    pub fn restore_needs(&self, source: &Source, store: &Store) -> Result<NewFiles> {
+    pub fn restore_needs(&self, source: &Source, store: &AgentStore) -> Result<NewFiles> {
         let Some(Manifest { needs, .. }) = self.latest(&source.key).filter(|copy| !copy.needs.is_empty()) else {
             return Ok(NewFiles::default());
         };
@@ -198,7 +200,7 @@ impl Shelf {
     }
 }
 
-fn live_keys(store: &Store) -> HashSet<String> {
+fn live_keys(store: &AgentStore) -> HashSet<String> {
     let mut scan = Scan::default();
     store.agent.discover(&store.root, &mut scan);
     scan.sources.into_iter().map(|source| source.key).collect()
@@ -206,10 +208,10 @@ fn live_keys(store: &Store) -> HashSet<String> {
 
 /// All files are whole and on the disk before the first appears, and the first manifest's own appear last. Also
 /// returns that one's new key, if it is the path of a file.
-fn put_back(unpacked: &Unpacked, store: &Store) -> Result<(NewFiles, Option<String>)> {
+fn put_back(unpacked: &Unpacked, store: &AgentStore) -> Result<(NewFiles, Option<String>)> {
     let (folder, mut moves, mut seen) = (unpacked.folder.path(), Vec::new(), HashSet::default());
     for content in unpacked.manifests.iter().flat_map(|copy| &copy.contents).filter(|it| seen.insert(&it.path)) {
-        let place = store.agent.revive(folder, &store.root, &content.path)?;
+        let place = archiving(store)?.revive(folder, &store.root, &content.path)?;
         let file = File::open(folder.join(&content.path))?;
         file.set_modified(SystemTime::now()).and_then(|()| file.sync_all())?;
         moves.push((content, place));
@@ -224,4 +226,8 @@ fn put_back(unpacked: &Unpacked, store: &Store) -> Result<(NewFiles, Option<Stri
     }
     let keyed = moves.iter().find(|(content, _)| session.is_some_and(|session| session.key == content.path));
     Ok((files, keyed.and_then(|(_, place)| Some(place.strip_prefix(&store.root).ok()?.to_str()?.to_owned()))))
+}
+
+fn archiving(store: &AgentStore) -> Result<&'static dyn Archiving> {
+    store.agent.archiving().with_context(|| format!("sessions of {} cannot be restored", store.agent.profile().product))
 }

@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::chunks::Chunks;
 use super::manifest::{self, Manifest};
 use super::{Archive, FORMAT_VERSION};
-use crate::agents::{self, Found, Scan, Stamp, Store};
+use crate::agents::{self, Agent, AgentStore, Found, Registry, Scan};
 use crate::session::path_digest;
 
 const LABEL: &str = "store.json";
@@ -20,9 +19,10 @@ pub(super) const SEEN: &str = "seen";
 pub(super) const MOST_EARLIER: usize = 8;
 
 /// The folder `<agent>-<digest of the store's root>`.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Shelf {
     pub root: PathBuf,
+    agents: Registry,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -54,20 +54,16 @@ pub(super) fn stem_of(manifest: &str) -> &str {
 impl Archive {
     /// The shelf of an agent's store. It need not exist.
     pub fn shelf(&self, agent: &str, root: &Path) -> Shelf {
-        Shelf { root: self.root.join(folder_name(agent, root)) }
+        self.shelf_at(self.root.join(folder_name(agent, root)))
+    }
+
+    /// The shelf whose own folder this is.
+    pub fn shelf_at(&self, root: PathBuf) -> Shelf {
+        Shelf { root, agents: self.agents }
     }
 }
 
 impl Shelf {
-    pub fn at(root: &Path) -> Self {
-        Self { root: root.to_owned() }
-    }
-
-    /// Whether a store of the index is a shelf.
-    pub fn is(store: &Store) -> bool {
-        store.agent.profile().name == super::ARCHIVE.profile().name
-    }
-
     fn name(&self) -> &str {
         self.root.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
@@ -80,20 +76,24 @@ impl Shelf {
         self.name().rsplit_once('-').map_or("", |(agent, _)| agent)
     }
 
-    pub fn is_of(&self, store: &Store) -> bool {
-        self.agent() == store.agent.profile().name && self.name() == folder_name(self.agent(), &store.root)
+    /// Whether it holds the copies from this agent's store at `root`.
+    pub fn is_of(&self, agent: &str, root: &Path) -> bool {
+        self.agent() == agent && self.name() == folder_name(agent, root)
+    }
+
+    pub(super) fn adapter(&self) -> Result<&'static dyn Agent> {
+        agents::require(self.agents, self.agent()).map_err(anyhow::Error::msg)
     }
 
     /// The store that its copies were made from.
-    pub fn store(&self) -> Result<Store> {
+    pub fn store(&self) -> Result<AgentStore> {
         let path = self.root.join(LABEL);
         let label: Label = manifest::read(&path)?.with_context(|| format!("{} is missing", path.display()))?;
-        let agent = agents::require(agents::ALL, self.agent()).map_err(anyhow::Error::msg)?;
-        Ok(Store { agent, root: label.root, configured: label.configured })
+        Ok(AgentStore { agent: self.adapter()?, root: label.root, configured: label.configured })
     }
 
     /// Makes the shelf, unless a later release has.
-    pub(super) fn label(&self, store: &Store) -> Result<()> {
+    pub(super) fn label(&self, store: &AgentStore) -> Result<()> {
         let label = Label { format_version: FORMAT_VERSION, root: store.root.clone(), configured: store.configured };
         match manifest::read::<Label>(&self.root.join(LABEL)) {
             Ok(Some(known)) if known == label => Ok(()),
@@ -127,17 +127,5 @@ impl Shelf {
 
     pub(super) fn manifests(&self, scan: &mut Scan) -> Vec<Found> {
         scan.list(&self.root).into_iter().filter(|found| found.name.ends_with(".json") && found.name != LABEL).collect()
-    }
-
-    /// Lists the copies of the sources that a scan of the store lacks.
-    pub fn discover_deleted(&self, live: &Scan, scan: &mut Scan) {
-        let present: HashSet<String> = live.sources.iter().map(|source| stem(&source.key)).collect();
-        for found in self.manifests(scan) {
-            if !present.contains(stem_of(&found.name))
-                && let Some(file) = scan.file(&found)
-            {
-                scan.add(found.name, Stamp::of(&file));
-            }
-        }
     }
 }

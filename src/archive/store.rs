@@ -1,82 +1,114 @@
-//! A shelf as one more store for the index. Its sources are the copies of what the agent has deleted.
+//! The two stores that the archive gives the index: an agent's own store, with what the archive can add to its
+//! sources, and a shelf, whose sources are the copies of what the agent has deleted.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use foldhash::HashSet;
 
-use super::Shelf;
 use super::manifest::Manifest;
-use super::shelf::{manifest_name, stem_of};
-use crate::agents::{self, Agent, Intake, Launch, Profile, Resuming, Scan, Source};
-use crate::environment::Environment;
+use super::shelf::{manifest_name, stem, stem_of};
+use super::{Archive, Shelf};
+use crate::agents::AgentStore;
 use crate::session::Recorder;
+use crate::store::{BackupStore, Scan, Source, Stamp, Store, StoreId, StoreKind};
 
-pub const ARCHIVE: &dyn Agent = &Shelves;
+/// An agent's own store. The archive supplies the side files that the agent deleted while a transcript still exists.
+pub struct LiveStore {
+    pub store: AgentStore,
+    pub archive: Archive,
+}
 
-struct Shelves;
-
-const PROFILE: Profile = Profile {
-    name: "archive",
-    product: "The archive",
-    program: "",
-    install: "",
-    color: (245, 242),
-    intake: Intake::Closed,
-    tools: &[],
-};
-
-impl Agent for Shelves {
-    fn profile(&self) -> &Profile {
-        &PROFILE
+impl Store for LiveStore {
+    fn id(&self) -> StoreId {
+        let agent = self.store.agent.profile().name.to_owned();
+        StoreId { kind: StoreKind::Agent, agent, root: self.store.root.clone() }
     }
 
-    fn folders(&self, _: &Environment) -> Vec<PathBuf> {
-        Vec::new()
+    fn is_configured(&self) -> bool {
+        self.store.configured
     }
 
-    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
-        vec![(root.to_owned(), false)]
+    fn fingerprint(&self) -> Option<u64> {
+        self.store.agent.stamp(&self.store.root)
     }
 
-    /// Whoever has listed the agent's store already calls [`Shelf::discover_deleted`] instead.
-    fn discover(&self, root: &Path, scan: &mut Scan) {
-        let (shelf, mut live) = (Shelf::at(root), Scan::default());
-        match shelf.store() {
-            Ok(store) => {
-                store.agent.discover(&store.root, &mut live);
-                shelf.discover_deleted(&live, scan);
+    fn discover(&self, scan: &mut Scan) {
+        self.store.agent.discover(&self.store.root, scan);
+    }
+
+    fn read(&self, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        self.archive.read(self.store.agent, &self.store.root, source, recorder)
+    }
+
+    fn watched(&self) -> Vec<(PathBuf, bool)> {
+        self.store.agent.watched(&self.store.root)
+    }
+}
+
+impl BackupStore for Shelf {
+    fn backs_up(&self, original: &StoreId) -> bool {
+        original.kind == StoreKind::Agent && self.is_of(&original.agent, &original.root)
+    }
+
+    fn discover_missing(&self, original: &Scan, scan: &mut Scan) {
+        let present: HashSet<String> = original.sources.iter().map(|source| stem(&source.key)).collect();
+        for found in self.manifests(scan) {
+            if !present.contains(stem_of(&found.name))
+                && let Some(file) = scan.file(&found)
+            {
+                scan.add(found.name, Stamp::of(&file));
             }
-            Err(error) => scan.fail(root, format!("{error:#}")),
+        }
+    }
+}
+
+impl Store for Shelf {
+    fn id(&self) -> StoreId {
+        StoreId { kind: StoreKind::Archive, agent: self.agent().to_owned(), root: self.root.clone() }
+    }
+
+    fn as_backup(&self) -> Option<&dyn BackupStore> {
+        Some(self)
+    }
+
+    fn watched(&self) -> Vec<(PathBuf, bool)> {
+        vec![(self.root.clone(), false)]
+    }
+
+    fn discover(&self, scan: &mut Scan) {
+        match self.store() {
+            Ok(store) => {
+                let mut original = Scan::default();
+                store.agent.discover(&store.root, &mut original);
+                self.discover_missing(&original, scan);
+            }
+            Err(error) => scan.fail(&self.root, format!("{error:#}")),
         }
     }
 
-    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        let shelf = Shelf::at(root);
+    fn read(&self, source: &Source, recorder: &mut Recorder) -> Result<()> {
         let latest_name = manifest_name(stem_of(&source.key), 0);
         if source.key != latest_name
-            && let Some(earlier) = Manifest::load(&root.join(&source.key))?
+            && let Some(earlier) = Manifest::load(&self.root.join(&source.key))?
         {
             recorder.need(&latest_name);
-            if shelf.latest(&earlier.key).is_some_and(|latest| latest.supersedes(&earlier)) {
+            if self.latest(&earlier.key).is_some_and(|latest| latest.supersedes(&earlier)) {
                 return Ok(());
             }
             if !earlier.may_have_conversation() {
                 // It could not be read when it was set aside, so a failure is no news.
-                return shelf.read_copy(&source.key, recorder).or(Ok(()));
+                return self.read_copy(&source.key, recorder).or(Ok(()));
             }
         }
-        shelf.read_copy(&source.key, recorder)
-    }
-
-    fn resume(&self, _: &Resuming) -> Result<Launch> {
-        bail!("a copy has to be restored before it can be reopened")
+        self.read_copy(&source.key, recorder)
     }
 }
 
 impl Shelf {
     /// Reads the copy whose manifest has this name. The agent's own reader gets the files as they were.
     pub(super) fn read_copy(&self, name: &str, recorder: &mut Recorder) -> Result<()> {
-        let agent = agents::require(agents::ALL, self.agent()).map_err(anyhow::Error::msg)?;
+        let agent = self.adapter()?;
         let unpacked = self.unpack(&[name.to_owned()], |_| true)?;
         unpacked.report_damage(recorder);
         let manifest = &unpacked.manifests[0];

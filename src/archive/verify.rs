@@ -9,7 +9,6 @@ use super::{Archive, Shelf};
 use crate::agents::Scan;
 
 /// A copy whose manifest, or one of whose chunks, is missing or does not hold what it should.
-#[derive(Debug)]
 pub struct Damage {
     shelf: Shelf,
     /// The name of the copy's manifest.

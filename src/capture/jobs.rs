@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use crate::agents::{self, Agent, Store};
+use crate::agents::{self, Agent, AgentStore};
 use crate::environment::Environment;
 use crate::files;
 use crate::session::SessionId;
@@ -17,7 +17,7 @@ pub(super) struct Job {
     pub session: SessionId,
     pub has_ended: bool,
     /// The worker may have been started under other variables than the hook.
-    pub store: Store,
+    pub store: AgentStore,
 }
 
 #[derive(Deserialize)]
@@ -31,7 +31,7 @@ fn folder(environment: &Environment) -> PathBuf {
 }
 
 fn sender() -> Option<&'static dyn Agent> {
-    agents::ALL.iter().copied().find(|agent| agent.sends_hooks())
+    agents::ALL.iter().copied().find(|agent| agent.integration().is_some_and(|integration| integration.sends_hooks()))
 }
 
 /// Records what a hook's payload asks for. Returns whether it asked for anything.
@@ -50,7 +50,7 @@ pub(super) fn waiting(environment: &Environment) -> Vec<Job> {
     let job = |path: PathBuf| {
         let mut name = path.file_name()?.to_str()?.split('.');
         let (has_ended, session) = (name.next()? == "SessionEnd", SessionId::parse(name.next()?)?);
-        let store = Store { agent: sender()?, root: fs::read_link(&path).ok()?, configured: false };
+        let store = AgentStore { agent: sender()?, root: fs::read_link(&path).ok()?, configured: false };
         Some(Job { path, session, has_ended, store })
     };
     fs::read_dir(folder(environment)).into_iter().flatten().flatten().filter_map(|entry| job(entry.path())).collect()

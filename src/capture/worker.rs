@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::jobs::{self, Job};
 use super::state::{Attempt, State};
 use super::{lock, log};
-use crate::agents::Store;
+use crate::agents::AgentStore;
 use crate::archive::Kept;
 use crate::environment::Environment;
 use crate::exclude::Exclusion;
@@ -89,7 +89,7 @@ struct Worker<'a> {
 impl Worker<'_> {
     fn run(&mut self, jobs: &[Job]) -> Result<()> {
         self.show_progress()?;
-        let hook_stores: Vec<Store> = jobs.iter().map(|job| job.store.clone()).collect();
+        let hook_stores: Vec<AgentStore> = jobs.iter().map(|job| job.store.clone()).collect();
         let mut history = match History::open(self.environment.clone()) {
             Ok(history) => history,
             Err(error) => {

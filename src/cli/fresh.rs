@@ -1,6 +1,6 @@
 //! Refreshing the index before a command answers.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -8,7 +8,6 @@ use everywhere::history::History;
 use everywhere::index::{Catalog, Freshness, LookupError, Progress};
 use everywhere::present::human;
 use everywhere::privacy::{PrivacyView, View};
-use everywhere::search::{Query, Search};
 use everywhere::session::{SessionId, text};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -72,7 +71,10 @@ pub fn complete_catalog(history: &History) -> Result<Arc<Catalog>> {
 
 /// The catalog as far as it goes, if another process is in the middle of indexing.
 pub fn catalog(history: &History) -> Result<Arc<Catalog>> {
-    answer(history, Ok)
+    if with_progress_bar(|report| history.refresh(PATIENCE, report))? == Freshness::Unfinished {
+        output::tell("Indexing is unfinished: another process is still at it, so sessions may be missing.");
+    }
+    lasting_catalog(history)
 }
 
 /// What the reader of this command's output may see of that catalog.
@@ -86,35 +88,6 @@ pub fn view_of(history: &History, catalog: Arc<Catalog>) -> Result<View<'_>> {
     } else {
         Ok(View::raw(history, catalog))
     }
-}
-
-/// What `work` makes of that catalog. It may be run before the refresh is over, so it must have no effect.
-pub fn answer<T>(history: &History, work: impl Fn(Arc<Catalog>) -> Result<T>) -> Result<T> {
-    answer_with(history, &|_| (), work)
-}
-
-/// The same for a search, which is begun while the stores are looked at, and again only if they have changed.
-pub fn search<'a, T>(history: &'a History, query: &Query, work: impl Fn(Search<'a>) -> Result<T>) -> Result<T> {
-    let (begin, begun) = (|catalog| Search::new(history, catalog, query.clone()), Mutex::new(None));
-    let begun = || begun.lock().unwrap_or_else(PoisonError::into_inner);
-    answer_with(history, &|early| *begun() = begin(early).ok(), |catalog| {
-        let search = begun().take().filter(|search| Arc::ptr_eq(search.catalog(), &catalog));
-        work(search.map_or_else(|| begin(catalog), Ok)?)
-    })
-}
-
-fn answer_with<T>(
-    history: &History,
-    early: &(dyn Fn(Arc<Catalog>) + Sync),
-    work: impl Fn(Arc<Catalog>) -> Result<T>,
-) -> Result<T> {
-    let (mut guess, early) = (None, &|catalog| early(lasting(catalog)));
-    let ahead = &mut |catalog| guess = work(Arc::clone(&catalog)).ok().map(|answer| (catalog, answer));
-    if with_progress_bar(|report| history.refresh_with(PATIENCE, report, early, ahead))? == Freshness::Unfinished {
-        output::tell("Indexing is unfinished: another process is still at it, so sessions may be missing.");
-    }
-    let catalog = lasting_catalog(history)?;
-    guess.filter(|(of, _)| Arc::ptr_eq(of, &catalog)).map_or_else(|| work(catalog), |(_, answer)| Ok(answer))
 }
 
 /// Finds a session by an id that the user gave, for a command that changes something and so needs the whole catalog.

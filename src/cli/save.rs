@@ -65,7 +65,7 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
             .agents
             .iter()
             .filter(|agent| arguments.scope.allows(agent.profile().name))
-            .find_map(|agent| history.environment.variable(agent.session_variable()?)?.to_str())
+            .find_map(|agent| history.environment.variable(agent.integration()?.session_variable()?)?.to_str())
     };
     let (catalog, id) = history.recovering(|| match arguments.id.as_deref().or_else(calling) {
         Some(id) => fresh::lookup_even_if_excluded(history, id),

@@ -11,7 +11,7 @@ use everywhere::present::columns::fit;
 use everywhere::present::envelope::Envelope;
 use everywhere::present::human;
 use everywhere::privacy::View;
-use everywhere::search::{self, Found, Hit};
+use everywhere::search::{self, Found, Hit, Search};
 use everywhere::session::{Origin, Time, text};
 
 use super::args::{Format, Page};
@@ -70,7 +70,8 @@ pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Resu
             results.found.truncate(limit);
             return print_results(&view, &results.found, &results.remarks, more, format);
         }
-        let (found, search) = fresh::search(history, &query, |mut it| Ok((it.next_page(limit)?, it)))?;
+        let mut search = Search::new(history, fresh::catalog(history)?, query.clone())?;
+        let found = search.next_page(limit)?;
         let more = (search.remaining() > 0).then(|| format!("Up to {} more", search.remaining()));
         print_results(&View::raw(history, Arc::clone(search.catalog())), &found, &search.remarks(), more, format)
     })

@@ -10,13 +10,12 @@ use serde::Serialize;
 
 use super::privacy::screen_faults;
 use crate::agents::{self, Agent, Source, fetch};
-use crate::archive::{ARCHIVE, Shelf};
 use crate::expiry;
 use crate::history::History;
 use crate::index::{Catalog, Entry, StoreReport, Trouble};
-use crate::memory::MEMORY;
 use crate::present::human;
 use crate::session::Origin;
+use crate::store::StoreKind;
 
 #[derive(Debug, Serialize)]
 pub struct AgentReport {
@@ -74,7 +73,7 @@ pub fn examine(history: &History, catalog: &Catalog, only: Option<&str>) -> Resu
 
 /// The records of the memory repo that could be read only in part, or not at all.
 pub fn damaged_records(history: &History) -> Result<Vec<Fault>> {
-    let stores = history.index.store_reports()?.into_iter().filter(|store| store.agent == MEMORY.profile().name);
+    let stores = history.index.store_reports()?.into_iter().filter(|store| store.id.kind == StoreKind::Memory);
     let fault = |(source, trouble): (Source, Trouble)| {
         Some(Fault { path: source.key, error: trouble.error.or(trouble.problems.first_damage)? })
     };
@@ -93,19 +92,19 @@ fn examine_agent(
 ) -> AgentReport {
     let (profile, shown) = (agent.profile(), |path: &Path| path.to_string_lossy().into_owned());
     let program = history.environment.program(profile.program);
-    let is_shelf =
-        |it: &&StoreReport| it.agent == ARCHIVE.profile().name && Shelf::at(&it.root).agent() == profile.name;
-    let shelves = indexed.iter().filter(is_shelf);
-    let indexed: Vec<&StoreReport> = indexed.iter().filter(|store| store.agent == profile.name).collect();
+    let of_kind = |kind| indexed.iter().filter(move |store| store.id.kind == kind && store.id.agent == profile.name);
+    let shelves = of_kind(StoreKind::Archive);
+    let indexed: Vec<&StoreReport> = of_kind(StoreKind::Agent).collect();
 
-    let own = history.stores().into_iter().filter(|store| store.agent.profile().name == profile.name);
+    let own = history.agents_stores(&history.archive().shelves());
+    let own = own.into_iter().filter(|store| store.agent.profile().name == profile.name);
     let own = own.enumerate().filter(|(at, store)| *at == 0 || store.configured || store.root.exists());
     let mut roots: Vec<_> = own.map(|(_, store)| store.root).collect();
     roots.extend(
-        indexed.iter().map(|store| store.root.clone()).filter(|root| !roots.contains(root)).collect::<Vec<_>>(),
+        indexed.iter().map(|store| store.id.root.clone()).filter(|root| !roots.contains(root)).collect::<Vec<_>>(),
     );
     let state = |root: &PathBuf| {
-        let row = indexed.iter().find(|store| store.root == *root).map(|store| store.row);
+        let row = indexed.iter().find(|store| store.id.root == *root).map(|store| store.row);
         let sessions =
             catalog.top_level().filter(|entry| Some(entry.store) == row && entry.origin == Origin::Live).count();
         StoreState { path: shown(root), exists: root.exists(), sessions }
@@ -117,7 +116,7 @@ fn examine_agent(
         unreadable.extend(store.unlisted.iter().map(|(path, error)| Fault { path: shown(path), error: error.clone() }));
         for (source, trouble) in &store.troubles {
             let (path, problems) =
-                (shown(&store.root.join(source.files.first().unwrap_or(&source.key))), &trouble.problems);
+                (shown(&store.id.root.join(source.files.first().unwrap_or(&source.key))), &trouble.problems);
             if let Some(error) = &trouble.error {
                 let error = error.strip_prefix(&format!("cannot read {path}: ")).unwrap_or(error).to_owned();
                 unreadable.push(Fault { path, error });

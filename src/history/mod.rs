@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::agents::{self, Registry, Store, fetch};
+use crate::agents::{self, AgentStore, Registry, fetch};
 use crate::archive::{Archive, Kept};
 use crate::config::Config;
 use crate::environment::Environment;
@@ -30,7 +30,7 @@ pub struct History {
     pub agents: Registry,
     pub index: Index,
     /// Where to look, each place once.
-    pub folders: Vec<Store>,
+    pub folders: Vec<AgentStore>,
     pub exclusions: Exclusions,
     /// Whether what the commands print goes to a model, and so has to pass through the privacy view.
     pub is_for_model: bool,
@@ -51,7 +51,7 @@ impl History {
     }
 
     pub fn archive(&self) -> Archive {
-        Archive::of(&self.environment)
+        Archive::of(&self.environment, self.agents)
     }
 
     /// Brings the archive's copies of the sessions of the `wanted` agents up to date.
@@ -91,22 +91,8 @@ impl History {
 
     /// Brings the index up to date, waiting at most `patience` for another process that is doing the same.
     pub fn refresh(&self, patience: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
-        self.refresh_with(patience, report, &|_| (), &mut |_| ())
-    }
-
-    /// Whoever refreshes wants the catalog next, and mostly nothing has changed. So the one that there is, is loaded
-    /// and handed to `early` while the stores are looked at, and to `ahead` if only the memory repo is left.
-    pub fn refresh_with(
-        &self,
-        patience: Duration,
-        report: &mut dyn FnMut(Progress) -> bool,
-        early: &(dyn Fn(Arc<Catalog>) + Sync),
-        ahead: &mut dyn FnMut(Arc<Catalog>),
-    ) -> Result<Freshness> {
         self.fetch(fetch::PAUSE);
-        let (forgotten, archive, meanwhile) = (&self.forgotten(), &self.archive(), &|| _ = self.catalog().map(early));
-        let ahead = &mut || _ = self.catalog().map(&mut *ahead);
-        let options = Refresh { patience, rebuild: false, forgotten, archive, meanwhile, ahead, report };
+        let options = Refresh { patience, rebuild: false, forgotten: &self.forgotten(), report };
         let freshness = self.index.refresh(&self.stores(), options)?;
         self.survey_exclusions()?;
         Ok(freshness)
@@ -125,10 +111,8 @@ impl History {
     }
 
     fn read_all_again(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
-        let (patience, forgotten, archive) = (Duration::MAX, &self.forgotten(), &self.archive());
-        let (meanwhile, ahead) = (&|| (), &mut || ());
-        self.index
-            .refresh(&self.stores(), Refresh { patience, rebuild: true, forgotten, archive, meanwhile, ahead, report })
+        let options = Refresh { patience: Duration::MAX, rebuild: true, forgotten: &self.forgotten(), report };
+        self.index.refresh(&self.stores(), options)
     }
 
     /// Leaves no trace of forgotten sessions in the cache: not in the index's free pages, nor in the files beside it.

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::{Gone, History};
 use crate::agents::Source;
-use crate::archive::{ARCHIVE, Shelf};
 use crate::index::{Catalog, Entry};
-use crate::memory::Record;
+use crate::memory::{MemoryStore, Record};
 use crate::session::{KeepBodies, Origin, Recorder, Session, Sink, ToolKind};
+use crate::store::{Store, StoreKind};
 
 impl History {
     /// The root of the store that a session is in, and its source there.
@@ -20,23 +20,22 @@ impl History {
     /// The root of the agent's store that a session is in, or was deleted from.
     pub fn store_root(&self, entry: &Entry) -> Result<PathBuf> {
         let (root, _) = self.source(entry)?;
-        if self.is_on_shelf(entry) { Ok(Shelf { root }.store()?.root) } else { Ok(root) }
-    }
-
-    /// Whether a session's source is a copy in the archive. If the agent's file was only emptied, the session has the
-    /// origin [`Origin::Archive`] too, but that file is still its source.
-    pub fn is_on_shelf(&self, entry: &Entry) -> bool {
-        entry.reader.profile().name == ARCHIVE.profile().name
+        if entry.store_kind == StoreKind::Archive { Ok(self.archive().shelf_at(root).store()?.root) } else { Ok(root) }
     }
 
     /// Passes a session's source through `sink`.
     pub fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>> {
         let (root, source) = self.source(entry)?;
         let mut recorder = Recorder::new(sink);
-        if entry.origin == Origin::Archive && !self.is_on_shelf(entry) {
-            self.archive().read_emptied(entry.reader, &root, &source, &mut recorder)?;
-        } else {
-            self.archive().read(entry.reader, &root, &source, &mut recorder)?;
+        let archive = self.archive();
+        match entry.store_kind {
+            // The agent's file was emptied, and the archive has what it held.
+            StoreKind::Agent if entry.origin == Origin::Archive => {
+                archive.read_emptied(entry.agent, &root, &source, &mut recorder)?
+            }
+            StoreKind::Agent => archive.read(entry.agent, &root, &source, &mut recorder)?,
+            StoreKind::Archive => archive.shelf_at(root).read(&source, &mut recorder)?,
+            StoreKind::Memory => MemoryStore { root }.read(&source, &mut recorder)?,
         }
         Ok(recorder.finish().0)
     }

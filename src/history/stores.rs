@@ -6,25 +6,32 @@ use anyhow::Result;
 use toml::Spanned;
 
 use super::History;
-use crate::agents::{self, Agent, Registry, Store, fetch};
-use crate::archive::{ARCHIVE, Archive, Kept, Shelf};
+use crate::agents::{self, Agent, AgentStore, Registry, fetch};
+use crate::archive::{Archive, Kept, LiveStore, Shelf};
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::index::Index;
-use crate::memory;
+use crate::memory::{self, MemoryStore};
+use crate::store::Store;
 
 impl History {
     /// All that the index reads: the agents' stores, their shelves in the archive, and the memory repo.
-    pub fn stores(&self) -> Vec<Store> {
-        let shelves = self.archive().shelves();
-        let mut stores = self.agents_stores(&shelves);
-        stores.extend(shelves.into_iter().map(|Shelf { root }| Store { agent: ARCHIVE, root, configured: false }));
-        stores.push(Store { agent: memory::MEMORY, root: self.memory_root(), configured: false });
+    pub fn stores(&self) -> Vec<Box<dyn Store>> {
+        let archive = self.archive();
+        let shelves = archive.shelves();
+        let mut stores = Vec::<Box<dyn Store>>::new();
+        for store in self.agents_stores(&shelves) {
+            stores.push(Box::new(LiveStore { store, archive: archive.clone() }));
+        }
+        for shelf in shelves {
+            stores.push(Box::new(shelf));
+        }
+        stores.push(Box::new(MemoryStore { root: self.memory_root() }));
         stores
     }
 
     /// The stores that the agents write to: those of this run, and those that an earlier run was pointed at.
-    pub fn agents_stores(&self, shelves: &[Shelf]) -> Vec<Store> {
+    pub fn agents_stores(&self, shelves: &[Shelf]) -> Vec<AgentStore> {
         agents_stores(&self.folders, self.agents, &self.index, shelves)
     }
 
@@ -44,7 +51,7 @@ impl History {
     /// `folders` are looked at too.
     pub fn keep_copies_despite_errors(
         environment: &Environment,
-        mut folders: Vec<Store>,
+        mut folders: Vec<AgentStore>,
         wanted: impl Fn(&str) -> bool,
     ) -> Result<Kept> {
         let config = Config::salvage(environment)?;
@@ -52,7 +59,7 @@ impl History {
             return Ok(Kept::default());
         }
         folders.splice(..0, each_folder(environment, &config, agents::ALL).into_iter().flatten());
-        let archive = Archive::of(environment);
+        let archive = Archive::of(environment, agents::ALL);
         let index = Index::at(&environment.cache_folder());
         let mut stores = agents_stores(&folders, agents::ALL, &index, &archive.shelves());
         stores.retain(|store| wanted(store.agent.profile().name));
@@ -62,46 +69,46 @@ impl History {
     }
 
     /// The stores that hold copies of what is on a server.
-    pub fn fetched_stores(&self) -> impl Iterator<Item = &Store> {
+    pub fn fetched_stores(&self) -> impl Iterator<Item = &AgentStore> {
         self.folders
             .iter()
             .filter(|store| store.configured && store.root == fetch::folder(&self.environment, store.agent))
     }
 }
 
-fn agents_stores(folders: &[Store], agents: Registry, index: &Index, shelves: &[Shelf]) -> Vec<Store> {
-    let in_folders = folders
-        .iter()
-        .flat_map(|folder| folder.agent.stores(&folder.root).into_iter().map(|root| Store { root, ..folder.clone() }));
+fn agents_stores(folders: &[AgentStore], agents: Registry, index: &Index, shelves: &[Shelf]) -> Vec<AgentStore> {
+    let in_folders = folders.iter().flat_map(|folder| {
+        folder.agent.stores(&folder.root).into_iter().map(|root| AgentStore { root, ..folder.clone() })
+    });
     // A shell may have named a store in a variable that this run lacks. The index remembers it until it is gone.
     // An index that cannot be read is about to be rebuilt, and then lists no such store either.
     let remembered = index.remembered_stores().unwrap_or_default().into_iter().filter_map(|(name, root)| {
         let agent = agents::named(agents, &name)?;
-        root.try_exists().unwrap_or(true).then_some(Store { agent, root, configured: false })
+        root.try_exists().unwrap_or(true).then_some(AgentStore { agent, root, configured: false })
     });
-    let mut stores = Vec::<Store>::new();
+    let mut stores = Vec::<AgentStore>::new();
     for store in in_folders.chain(remembered) {
         let is_same =
-            |other: &Store| other.root == store.root && other.agent.profile().name == store.agent.profile().name;
+            |other: &AgentStore| other.root == store.root && other.agent.profile().name == store.agent.profile().name;
         if !stores.iter().any(is_same) {
             stores.push(store);
         }
     }
     // The archive remembers it for good. A store that has left the config file stays out.
     for shelf in shelves {
-        if !stores.iter().any(|store| shelf.is_of(store)) {
+        if !stores.iter().any(|store| shelf.is_of(store.agent.profile().name, &store.root)) {
             stores.extend(shelf.store().ok().filter(|store| !store.configured));
         }
     }
     stores
 }
 
-pub(super) fn folders(environment: &Environment, config: &Config, agents: Registry) -> Result<Vec<Store>> {
+pub(super) fn folders(environment: &Environment, config: &Config, agents: Registry) -> Result<Vec<AgentStore>> {
     each_folder(environment, config, agents).into_iter().collect()
 }
 
 /// Each place to look in, or what is wrong with the setting that names it.
-fn each_folder(environment: &Environment, config: &Config, agents: Registry) -> Vec<Result<Store>> {
+fn each_folder(environment: &Environment, config: &Config, agents: Registry) -> Vec<Result<AgentStore>> {
     let resolve = |path: &Spanned<PathBuf>| match path.get_ref() {
         written if written.is_absolute() || written.starts_with("~") => Ok(environment.resolve(written)),
         _ => Err(config.fault(path.span(), "a folder must start with `/` or `~`")),
@@ -120,13 +127,12 @@ fn each_folder(environment: &Environment, config: &Config, agents: Registry) -> 
     for &agent in agents {
         let own = agent.folders(environment).into_iter().map(|root| (root, false));
         let others = homes.iter().flat_map(|home| agent.folders(home)).map(|root| (root, true));
-        folders.extend(own.chain(others).map(|(root, configured)| Ok(Store { agent, root, configured })));
+        folders.extend(own.chain(others).map(|(root, configured)| Ok(AgentStore { agent, root, configured })));
     }
     for (name, roots) in &config.stores {
         match require(name) {
-            Ok(agent) => {
-                folders.extend(roots.iter().map(|root| Ok(Store { agent, root: resolve(root)?, configured: true })))
-            }
+            Ok(agent) => folders
+                .extend(roots.iter().map(|root| Ok(AgentStore { agent, root: resolve(root)?, configured: true }))),
             Err(error) => folders.push(Err(error)),
         }
     }
@@ -136,7 +142,7 @@ fn each_folder(environment: &Environment, config: &Config, agents: Registry) -> 
         if agents::named(agents::ALL, name.get_ref()).and_then(Agent::fetcher).is_none() {
             return Err(config.fault(name.span(), &format!("{} has no server to fetch from", agent.profile().product)));
         }
-        Ok(Store { agent, root: fetch::folder(environment, agent), configured: true })
+        Ok(AgentStore { agent, root: fetch::folder(environment, agent), configured: true })
     }));
     folders
 }

@@ -13,12 +13,11 @@ use super::database::decode;
 use super::entry::Entry;
 use super::forks::Settled;
 use super::packed::{Head, Packed, Sites};
-use super::path_column;
+use super::store_id_columns;
 use crate::agents::{self, Agent, Registry};
-use crate::archive::{ARCHIVE, Shelf};
-use crate::memory::MEMORY;
 use crate::pricing::Prices;
 use crate::session::{Origin, Parent, Relation, SessionId};
+use crate::store::StoreKind;
 
 /// Entries by latest activity, the latest first.
 #[derive(Default)]
@@ -36,33 +35,34 @@ impl Deref for Catalog {
     }
 }
 
-/// The adapter that reads a store, and for a shelf of the archive, the agent whose sessions are on it.
-type Adapters = (&'static dyn Agent, Option<&'static dyn Agent>);
-
-/// By the store's row. Those of unknown agents are left out.
-fn adapters(database: &Connection, agents: Registry) -> Result<HashMap<i64, Adapters>> {
-    let mut query = database.prepare_cached("SELECT id, agent, root FROM stores")?;
-    let stores = query.query_map([], |row| Ok((row.get(0)?, row.get::<_, String>(1)?, path_column(row, 2)?)))?;
-    let known = stores.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().filter_map(|(row, name, root)| {
-        if name == ARCHIVE.profile().name {
-            return Some((row, (ARCHIVE, Some(agents::named(agents, Shelf { root }.agent())?))));
+/// The kind of each store and the agent whose sessions it holds, by the store's row. The stores of agents that are not
+/// in the registry are left out.
+fn stores(database: &Connection, agents: Registry) -> Result<HashMap<i64, (StoreKind, &'static dyn Agent)>> {
+    let mut query = database.prepare_cached("SELECT kind, agent, root, id FROM stores")?;
+    let mut rows = query.query([])?;
+    let mut stores = HashMap::new();
+    while let Some(row) = rows.next()? {
+        let id = store_id_columns(row)?;
+        // Each record names its own agent.
+        let agent = if id.kind == StoreKind::Memory { Some(agents::UNKNOWN) } else { agents::named(agents, &id.agent) };
+        if let Some(agent) = agent {
+            stores.insert(row.get(3)?, (id.kind, agent));
         }
-        Some((row, (agents::named(agents, &name).or(agents::named(&[MEMORY], &name))?, None)))
-    });
-    Ok(known.collect())
+    }
+    Ok(stores)
 }
 
 impl Catalog {
     pub(super) fn load(database: &Connection, agents: Registry, prices: &Prices) -> Result<Self> {
         let snapshot = database.unchecked_transaction()?;
-        let adapters = adapters(&snapshot, agents)?;
+        let stores = stores(&snapshot, agents)?;
         let mut query = snapshot.prepare_cached("SELECT id, store, source, part, facts, settled FROM sessions")?;
         let count: u32 = snapshot.query_row("SELECT count(*) FROM sessions", [], |row| row.get(0))?;
         let (mut rows, mut entries) = (query.query([])?, Vec::with_capacity(count as usize));
         let (mut sites, mut cost) = (Sites::default(), prices.calculator());
         while let Some(row) = rows.next()? {
             let store = row.get(1)?;
-            let Some(&(reader, shelved)) = adapters.get(&store) else { continue };
+            let Some(&(store_kind, store_agent)) = stores.get(&store) else { continue };
             let mut packed = Packed::in_column(row, 4)?;
             if let Some(settled) = decode::<Settled>(row, 5)? {
                 packed = Packed::of(settled.applied_to(packed.facts()))?;
@@ -72,11 +72,13 @@ impl Catalog {
                 [agent.recorded_as(), agent.profile().name].iter().any(|own| own.eq_ignore_ascii_case(name))
             };
             let recorded = head.recorded_agent.and_then(|name| agents.iter().copied().find(|it| is_recorded(it, name)));
-            let agent = shelved.or(recorded).unwrap_or(reader);
+            let agent = recorded.unwrap_or(store_agent);
             let mut entry = Entry::new(agent, row.get(0)?, &packed, &head, sites.of(&head));
-            (entry.reader, entry.store, entry.source) = (reader, store, row.get(2)?);
+            entry.store_kind = store_kind;
+            entry.store = store;
+            entry.source = row.get(2)?;
             entry.part = row.get::<_, u32>(3)? as usize;
-            entry.origin = shelved.map_or(head.origin, |_| Origin::Archive);
+            entry.origin = if store_kind == StoreKind::Archive { Origin::Archive } else { head.origin };
             entry.total_cost =
                 head.charges.iter().map(|charge| cost(charge, charge.model_among(&entry.site.models))).sum();
             entries.push(entry);

@@ -27,8 +27,8 @@ const SCHEMA: &str = "
     PRAGMA page_size = 8192;
     BEGIN;
     CREATE TABLE stores (
-        id INTEGER PRIMARY KEY, agent TEXT NOT NULL, root BLOB NOT NULL, configured INTEGER NOT NULL,
-        stamp INTEGER, failures BLOB);
+        id INTEGER PRIMARY KEY, kind INTEGER NOT NULL, agent TEXT NOT NULL, root BLOB NOT NULL,
+        configured INTEGER NOT NULL, stamp INTEGER, failures BLOB);
     CREATE TABLE sources (
         id INTEGER PRIMARY KEY, store INTEGER NOT NULL, key TEXT NOT NULL, fingerprint INTEGER, needs TEXT,
         source BLOB NOT NULL, trouble BLOB);

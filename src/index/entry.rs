@@ -9,6 +9,7 @@ use crate::agents::Agent;
 use crate::pricing::Cost;
 use crate::project::Project;
 use crate::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
+use crate::store::StoreKind;
 
 /// Its own fields and methods are cheap enough to ask of every session. The [`Facts`] that it dereferences to are
 /// unpacked on first use, and agree with them.
@@ -16,8 +17,8 @@ use crate::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, Time
 pub struct Entry {
     pub id: SessionId,
     pub agent: &'static dyn Agent,
-    /// The adapter of the store that it is in: its agent's, the archive's or the memory repo's.
-    pub reader: &'static dyn Agent,
+    /// The kind of store that it is read from.
+    pub store_kind: StoreKind,
     pub origin: Origin,
     pub parent: Option<Parent>,
     pub started: Option<Time>,
@@ -112,7 +113,7 @@ impl Entry {
         Self {
             id: head.id,
             agent,
-            reader: agent,
+            store_kind: StoreKind::Agent,
             origin: head.origin,
             parent: head.parent,
             started: head.started,

@@ -11,7 +11,6 @@ use super::{Catalog, Entry};
 use crate::agents::{self, Registry};
 use crate::files;
 use crate::limits;
-use crate::memory::MEMORY;
 use crate::session::Origin;
 
 /// More than a tall screen shows.
@@ -73,7 +72,7 @@ pub fn load(path: &Path, agents: Registry) -> Option<Front> {
     let (mut sites, mut entries) = (Sites::default(), Vec::new());
     for Row { agent, row, origin, project, packed } in rows {
         let packed = Packed::from_bytes(packed).ok()?;
-        let (agent, head) = (agents::named(agents, agent).unwrap_or(MEMORY), packed.head());
+        let (agent, head) = (agents::named(agents, agent).unwrap_or(agents::UNKNOWN), packed.head());
         let mut entry = Entry::new(agent, row, &packed, &head, sites.of(&head));
         (entry.origin, Arc::make_mut(&mut entry.site).project) = (origin, project.map(str::to_owned));
         entries.push(entry);

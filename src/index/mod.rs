@@ -1,6 +1,7 @@
 //! One cache over every store: a SQLite file. Deleting it loses nothing.
 
 mod catalog;
+mod changes;
 mod copies;
 mod database;
 mod details;
@@ -19,7 +20,6 @@ mod refresh;
 mod runs;
 mod secrets;
 mod segments;
-mod survey;
 mod withheld;
 mod writer;
 
@@ -47,6 +47,7 @@ use self::database::{IndexFault, PLACES, decode, decode_required};
 use crate::agents::{Registry, Source};
 use crate::pricing::Prices;
 use crate::session::Problems;
+use crate::store::{StoreId, StoreKind};
 
 pub struct Index {
     path: PathBuf,
@@ -85,14 +86,22 @@ pub struct Trouble {
 #[derive(Debug)]
 pub struct StoreReport {
     pub row: i64,
-    pub agent: String,
-    pub root: PathBuf,
+    pub id: StoreId,
     pub unlisted: Vec<(PathBuf, String)>,
     pub troubles: Vec<(Source, Trouble)>,
 }
 
 fn path_column(row: &rusqlite::Row, column: usize) -> rusqlite::Result<PathBuf> {
     Ok(OsStr::from_bytes(row.get_ref(column)?.as_blob()?).into())
+}
+
+/// Reads a row that starts with a store's kind, agent and root.
+fn store_id_columns(row: &rusqlite::Row) -> rusqlite::Result<StoreId> {
+    let number: i64 = row.get(0)?;
+    let kinds = [StoreKind::Agent, StoreKind::Archive, StoreKind::Memory];
+    let kind = kinds.into_iter().find(|kind| *kind as i64 == number);
+    let kind = kind.ok_or(rusqlite::Error::IntegralValueOutOfRange(0, number))?;
+    Ok(StoreId { kind, agent: row.get(1)?, root: path_column(row, 2)? })
 }
 
 impl Index {
@@ -222,16 +231,15 @@ impl Index {
         self.with(|database| {
             let mut troubled = database
                 .prepare("SELECT source, trouble FROM sources WHERE trouble NOTNULL AND store = ? ORDER BY key")?;
-            let mut stores = database.prepare("SELECT id, agent, root, failures FROM stores")?;
+            let mut stores = database.prepare("SELECT kind, agent, root, id, failures FROM stores")?;
             let reports = stores.query_and_then([], |store| {
-                let row = store.get(0)?;
+                let row = store.get(3)?;
                 let troubles = troubled
                     .query_and_then([row], |source| Ok((decode_required(source, 0)?, decode_required(source, 1)?)))?;
                 Ok(StoreReport {
                     row,
-                    agent: store.get(1)?,
-                    root: path_column(store, 2)?,
-                    unlisted: decode(store, 3)?.unwrap_or_default(),
+                    id: store_id_columns(store)?,
+                    unlisted: decode(store, 4)?.unwrap_or_default(),
                     troubles: troubles.collect::<Result<_>>()?,
                 })
             })?;

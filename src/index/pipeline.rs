@@ -12,10 +12,9 @@ use super::Trouble;
 use super::document::Document;
 use super::harvest::Harvest;
 use super::segments::Segment;
-use crate::agents::{Source, Store};
-use crate::archive::Archive;
 use crate::forgotten::Forgotten;
 use crate::session::Recorder;
+use crate::store::{Source, Store};
 
 /// Small, so that readers give way to the writer and it is not left with a backlog to work off alone.
 const QUEUE_BYTES: isize = 512 << 10;
@@ -25,13 +24,12 @@ const MOST_READERS: usize = 4;
 const SEAL_EVERY: Duration = Duration::from_secs(3);
 
 pub struct Job<'a> {
-    pub store: &'a Store,
+    pub store: &'a dyn Store,
     pub store_row: i64,
     pub source: &'a Source,
     /// Its row from an earlier reading.
     pub known: Option<i64>,
     pub forgotten: &'a Forgotten,
-    pub archive: &'a Archive,
 }
 
 #[derive(Default)]
@@ -50,7 +48,7 @@ pub struct Reading {
 
 fn read(job: &Job, words: &mut Harvest) -> Result<Reading> {
     let mut recorder = Recorder::new(words);
-    job.archive.read(job.store.agent, &job.store.root, job.source, &mut recorder)?;
+    job.store.read(job.source, &mut recorder)?;
     let (sessions, problems, mut needs) = recorder.finish();
     let mut documents = Vec::new();
     for (part, session) in sessions.iter().enumerate() {

@@ -8,15 +8,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 
+use super::changes::{ChangeSet, ChangedStore};
 use super::database::IndexFault;
 use super::pipeline::{self, Job};
-use super::survey::{Changed, Survey};
 use super::writer::Writer;
 use super::{Index, lock, withheld};
-use crate::agents::{Source, Store};
-use crate::archive::Archive;
 use crate::forgotten::Forgotten;
-use crate::memory::MEMORY;
+use crate::store::{Source, Store};
 
 /// The first commits come soon, so that a browser has rows to show. Later ones are rarer, which is cheaper.
 const FIRST_COMMITS: [usize; 2] = [12, 48];
@@ -30,12 +28,6 @@ pub struct Refresh<'a> {
     pub rebuild: bool,
     /// The sessions to leave out.
     pub forgotten: &'a Forgotten,
-    /// Has what the stores have lost of a session that they still hold.
-    pub archive: &'a Archive,
-    /// Is run while the stores are looked at, unless one is known by then to have changed.
-    pub meanwhile: &'a (dyn Fn() + Sync),
-    /// Is run if only the memory repo is still being looked at. The index is then very likely as it will be.
-    pub ahead: &'a mut dyn FnMut(),
     /// Is told of progress, and stops the work by returning `false`.
     pub report: &'a mut dyn FnMut(Progress) -> bool,
 }
@@ -67,34 +59,10 @@ impl Freshness {
 }
 
 impl Index {
-    /// The memory repo, if it is the last store, has five files to look at for each session and seldom changes. So the
-    /// other stores are taken in, and the caller may go ahead, while that is done.
-    pub fn refresh(&self, stores: &[Store], mut options: Refresh) -> Result<Freshness> {
-        let is_repo = |store: &Store| store.agent.profile().name == MEMORY.profile().name && store.root.exists();
-        let Some((repo, others)) = stores.split_last().filter(|(last, _)| is_repo(last) && !options.rebuild) else {
-            return self.take_in(self.survey(stores, stores, &options)?, stores, stores, &mut options);
-        };
-        let (first, survey) = self.survey_behind(repo, options.forgotten.stamp(), |is_over| {
-            let first = self.take_in(self.survey(others, stores, &options)?, others, stores, &mut options)?;
-            if !is_over() {
-                (options.ahead)();
-            }
-            Ok(first)
-        })?;
-        let Some((read, removed)) = first.counts() else { return Ok(first) };
-        let second = self.take_in(survey, std::slice::from_ref(repo), stores, &mut options)?;
-        Ok(second.counts().map_or(second, |more| Freshness::Fresh { read: read + more.0, removed: removed + more.1 }))
-    }
-
-    /// Acts on the survey of a `part` of `all` the stores.
-    fn take_in<'a>(
-        &self,
-        mut survey: Survey<'a>,
-        part: &'a [Store],
-        all: &[Store],
-        options: &mut Refresh,
-    ) -> Result<Freshness> {
-        if survey.changed.is_empty() && survey.abandoned.is_empty() && !options.rebuild {
+    /// Scans the stores, compares them with the index, and writes what has changed.
+    pub fn refresh(&self, stores: &[Box<dyn Store>], mut options: Refresh) -> Result<Freshness> {
+        let mut changes = self.find_changes(stores, &options)?;
+        if changes.changed.is_empty() && changes.abandoned.is_empty() && !options.rebuild {
             return Ok(Freshness::Fresh { read: 0, removed: 0 });
         }
         let lock = lock::open(&self.path)?;
@@ -106,10 +74,10 @@ impl Index {
         if !lock::acquire(&lock, options.patience, give_up)? {
             return Ok(Freshness::Unfinished);
         }
-        if waited || !survey.holds(&self.known_stores()?) {
-            survey = self.survey(part, all, options)?;
+        if waited || !changes.still_applies(&self.known_stores()?) {
+            changes = self.find_changes(stores, &options)?;
         }
-        self.update(survey, options).with_context(|| IndexFault(self.path.clone()))
+        self.apply_changes(changes, &mut options).with_context(|| IndexFault(self.path.clone()))
     }
 
     /// Has the next refresh read these sources again, each given by its store's root and its key.
@@ -124,17 +92,17 @@ impl Index {
         writer.finish()
     }
 
-    fn update(&self, survey: Survey, options: &mut Refresh) -> Result<Freshness> {
-        let (forgotten, archive, outdated) =
-            (options.forgotten, options.archive, self.sources_with(options.forgotten)?);
+    fn apply_changes(&self, changes: ChangeSet, options: &mut Refresh) -> Result<Freshness> {
+        let forgotten = options.forgotten;
+        let outdated = self.sources_with(forgotten)?;
         let mut writer = Writer::open(&self.path)?;
         if options.rebuild {
             writer.clear()?;
         }
-        survey.abandoned.iter().try_for_each(|row| writer.remove_store(*row))?;
+        changes.abandoned.iter().try_for_each(|row| writer.remove_store(*row))?;
         let (mut jobs, mut removed, mut stores) = (Vec::new(), 0, HashMap::default());
-        for Changed { store, row, scan, stamp } in &survey.changed {
-            let store_row = writer.begin_store(store, *row, &scan.failures)?;
+        for ChangedStore { store, row, scan, stamp } in &changes.changed {
+            let store_row = writer.begin_store(*store, *row, &scan.failures)?;
             let (mut known, fingerprints) =
                 (writer.known_sources(store_row)?, Fingerprints::new(&scan.sources, forgotten));
             for source in &scan.sources {
@@ -142,14 +110,7 @@ impl Index {
                 if known.as_ref().is_none_or(|known| {
                     known.fingerprint != Some(fingerprints.of(source, &known.needs)) || outdated.contains(&known.row)
                 }) {
-                    jobs.push(Job {
-                        store,
-                        store_row,
-                        source,
-                        known: known.map(|known| known.row),
-                        forgotten,
-                        archive,
-                    });
+                    jobs.push(Job { store: *store, store_row, source, known: known.map(|known| known.row), forgotten });
                 }
             }
             if scan.failures.is_empty() {

@@ -13,7 +13,7 @@ use rusqlite::{Connection, params};
 use super::database::{self, PLACES};
 use super::pipeline::{Job, Reading};
 use super::{Place, Trouble, forks, leftovers, segments};
-use crate::agents::Store;
+use crate::store::Store;
 
 pub struct Writer {
     database: Connection,
@@ -58,11 +58,12 @@ impl Writer {
     }
 
     /// Marks a store as unfinished, adding it if it is new, and returns its row.
-    pub fn begin_store(&mut self, store: &Store, row: Option<i64>, failures: &[(PathBuf, String)]) -> Result<i64> {
+    pub fn begin_store(&mut self, store: &dyn Store, row: Option<i64>, failures: &[(PathBuf, String)]) -> Result<i64> {
         let failures: Vec<_> = failures.iter().map(|(path, cause)| (path.to_string_lossy(), cause)).collect();
-        let (agent, root) = (store.agent.profile().name, store.root.as_os_str().as_bytes());
-        let values = params![row, agent, root, store.configured, postcard::to_vec(&failures)?];
-        self.database.execute("REPLACE INTO stores VALUES (?, ?, ?, ?, NULL, ?)", values)?;
+        let id = store.id();
+        let root = id.root.as_os_str().as_bytes();
+        let values = params![row, id.kind as i64, id.agent, root, store.is_configured(), postcard::to_vec(&failures)?];
+        self.database.execute("REPLACE INTO stores VALUES (?, ?, ?, ?, ?, NULL, ?)", values)?;
         Ok(self.database.last_insert_rowid())
     }
 

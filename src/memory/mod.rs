@@ -57,7 +57,7 @@ pub use remote::{has_remote, remote_url, unpushed};
 pub use repo::Repo;
 pub use report::Synced;
 pub use rescue::repair;
-pub use store::MEMORY;
+pub use store::MemoryStore;
 pub use sync::{MissingFiles, OnMissing, SyncOptions, sync};
 pub use visibility::{Unverified, check_visibility};
 pub use withheld::withheld_folder;

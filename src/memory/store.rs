@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, statat};
 use rustix::io::Errno;
@@ -10,47 +10,34 @@ use rustix::io::Errno;
 use super::Meta;
 use super::Record;
 use super::record::{FILES, META, TITLE};
-use crate::agents::{Agent, Found, Intake, Launch, Profile, Resuming, Scan, Source, Stamp};
-use crate::environment::Environment;
 use crate::session::{Origin, Parent, Recorder, Relation, Request, Saved, SessionId, Time, Turn, TurnKind};
+use crate::store::{Found, Scan, Source, Stamp, Store, StoreId, StoreKind};
 
-pub const MEMORY: &dyn Agent = &Memory;
+/// Each record is a source.
+pub struct MemoryStore {
+    pub root: PathBuf,
+}
 
-struct Memory;
-
-/// It shows only for the record of an agent that this release does not know.
-const PROFILE: Profile = Profile {
-    name: "memory",
-    product: "The memory repo",
-    program: "",
-    install: "",
-    color: (245, 242),
-    intake: Intake::Closed,
-    tools: &[],
-};
-
-impl Agent for Memory {
-    fn profile(&self) -> &Profile {
-        &PROFILE
-    }
-
-    fn folders(&self, _: &Environment) -> Vec<PathBuf> {
-        Vec::new()
+impl Store for MemoryStore {
+    fn id(&self) -> StoreId {
+        StoreId { kind: StoreKind::Memory, agent: String::new(), root: self.root.clone() }
     }
 
     /// Saving and syncing end in a commit, which spares watching the folder of every record.
-    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
-        vec![(root.join(".git/refs"), true), (root.join(".git/reftable"), false)]
+    fn watched(&self) -> Vec<(PathBuf, bool)> {
+        vec![(self.root.join(".git/refs"), true), (self.root.join(".git/reftable"), false)]
     }
 
-    fn discover(&self, root: &Path, scan: &mut Scan) {
+    fn discover(&self, scan: &mut Scan) {
+        let root = &self.root;
         let projects = scan.list(&root.join("projects")).into_iter().filter(|found| found.is_real_folder());
         let projects = projects.take(if root.join("projects").is_symlink() { 0 } else { usize::MAX });
         let folders: Vec<String> = projects.map(|project| format!("projects/{}/sessions", project.name)).collect();
         scan.each(&folders, |scan, folder| records(root, folder, scan));
     }
 
-    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+    fn read(&self, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        let root = &self.root;
         let record = Record::read(&root.join(&source.key));
         if (record.meta == Meta::default() || record.texts.iter().any(String::is_empty))
             && let Err(error) = Record::ensure_readable(&root.join(&source.key))
@@ -98,10 +85,6 @@ impl Agent for Memory {
             .into_iter()
             .for_each(|tokens| recorder.request(Request { time: started, tokens, ..Request::default() }));
         Ok(())
-    }
-
-    fn resume(&self, _: &Resuming) -> Result<Launch> {
-        bail!("a record cannot be reopened")
     }
 }
 

@@ -5,11 +5,11 @@ use std::io::Write;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::prepare::{Carried, prepare};
 use super::{Plan, arrival, brief, installed};
-use crate::agents::{Adopting, Adoption, Agent, Intake};
+use crate::agents::{Adopting, Adoption, Agent, HandoffMode};
 use crate::files::NewFiles;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
@@ -22,12 +22,8 @@ use crate::session::{Origin, Relation, SessionId, Time, handover};
 /// How many tokens of history an agent is given: half of its window, so that it has room to work.
 /// `None` for an agent that cannot be handed a conversation.
 pub fn room(history: &History, agent: &dyn Agent) -> Option<usize> {
-    match agent.profile().intake {
-        Intake::Session { window } | Intake::Brief { window } => {
-            Some(history.config.handoff_tokens.unwrap_or(window / 2))
-        }
-        Intake::Closed => None,
-    }
+    let window = agent.handoff()?.context_window();
+    Some(history.config.handoff_tokens.unwrap_or(window / 2))
 }
 
 /// Writes the new session, or on any failure nothing. The source is only read.
@@ -39,7 +35,9 @@ pub fn hand_off(
     directory: &Path,
 ) -> Result<(Plan, Carried)> {
     let (environment, profile, now) = (&history.environment, agent.profile(), Time::now());
-    let room = room(history, agent).with_context(|| format!("{} cannot be handed a conversation", profile.product))?;
+    let Some((mode, room)) = agent.handoff().zip(room(history, agent)) else {
+        bail!("{} cannot be handed a conversation", profile.product);
+    };
     let executable = installed(environment, agent)?;
     // Agents file a session under its directory with the links resolved.
     let directory = directory.canonicalize().with_context(|| format!("cannot use {}", directory.display()))?;
@@ -52,16 +50,19 @@ pub fn hand_off(
     carried.is_excluded = history.is_excluded(catalog, entry);
     brief::remove_old_briefs(environment);
     let mut written = NewFiles::default();
-    if let Intake::Brief { .. } = profile.intake {
-        let (path, product) = (brief::path(environment), entry.agent.profile().product);
-        let launch = agent.open_with(environment, &handover::briefing(entry.id, product, &path), &path)?;
-        let launch = launch.in_any_shell(agent, environment);
-        written.create(&path, brief::text(entry, &handover, &carried).as_bytes())?;
-        written.keep();
-        return Ok((Plan { native_id: None, brief: Some(path), agent, directory, executable, launch }, carried));
-    }
+    let writer = match mode {
+        HandoffMode::Session(writer) => writer,
+        HandoffMode::Brief(starter) => {
+            let (path, product) = (brief::path(environment), entry.agent.profile().product);
+            let launch = starter.open_with(environment, &handover::briefing(entry.id, product, &path), &path)?;
+            let launch = launch.in_any_shell(agent, environment);
+            written.create(&path, brief::text(entry, &handover, &carried).as_bytes())?;
+            written.keep();
+            return Ok((Plan { native_id: None, brief: Some(path), agent, directory, executable, launch }, carried));
+        }
+    };
     let Adoption { native_id, files, append, launch } =
-        agent.adopt(&Adopting { environment, directory: &directory, handover: &handover })?;
+        writer.adopt(&Adopting { environment, directory: &directory, handover: &handover })?;
 
     let id = SessionId::of(&native_id);
     let mut segments = Families::new(catalog, history.lineage()).ancestry(entry.id);

@@ -24,7 +24,7 @@ pub use place::{NoDirectory, directory, other_directories, running_notice};
 pub use prepare::Carried;
 pub use reopen::{Deleted, reopen};
 
-use crate::agents::{Agent, Intake, Launch, Preparation};
+use crate::agents::{Agent, Launch, Preparation};
 use crate::environment::Environment;
 use crate::process::quote;
 use crate::session::{SessionId, text};
@@ -46,7 +46,7 @@ pub struct Plan {
 pub fn installed(environment: &Environment, agent: &dyn Agent) -> Result<PathBuf> {
     let profile = agent.profile();
     ensure!(
-        profile.intake != Intake::Closed,
+        agent.resumer().is_some() || agent.handoff().is_some(),
         "{} has no command that resumes or starts a conversation; its sessions can only go on in another agent",
         profile.product
     );

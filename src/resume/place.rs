@@ -96,7 +96,7 @@ pub fn running_notice(history: &History, entry: &Entry) -> Option<String> {
     }
     let (product, (root, _)) = (entry.agent.profile().product, history.source(entry).ok()?);
     let idle = Time::now().millis() - entry.ended?.millis();
-    match entry.agent.is_running(&root, &entry.about.native_id) {
+    match entry.agent.live_status().and_then(|status| status.is_running(&root, &entry.about.native_id)) {
         Some(true) => Some(format!("This session is running now in {product}.")),
         None if (0..LATELY).contains(&idle) && entry.turns > entry.about.inherited.turns => {
             Some(format!("This session may still be running in {product}: its last turn was {} s ago.", idle / 1000))

@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::{Plan, installed};
-use crate::agents::{OnlyAsCopy, Resuming, Scan, Source, Store};
-use crate::archive::{Restored, Shelf};
+use crate::agents::{AgentStore, OnlyAsCopy, Resuming, Scan, Source};
+use crate::archive::Restored;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::session::Origin;
+use crate::store::StoreKind;
 
 /// Why there is no plan for a session until it is [reopened](reopen).
 #[derive(Debug, thiserror::Error)]
@@ -23,7 +24,7 @@ fn check(history: &History, entry: &Entry) -> Result<()> {
     ensure!(!about.is_subagent(), "a sub-agent cannot be reopened, and the session that it worked for is not here");
     // The id comes from a file, and must not turn into an option of the agent's.
     ensure!(!about.native_id.starts_with('-'), "the session's id {:?} cannot be passed to an agent", about.native_id);
-    let is_emptied = entry.origin == Origin::Archive && !history.is_on_shelf(entry);
+    let is_emptied = entry.origin == Origin::Archive && entry.store_kind == StoreKind::Agent;
     ensure!(!is_emptied, OnlyAsCopy("the agent's own file of this session was emptied, and is never replaced"));
     Ok(())
 }
@@ -41,7 +42,8 @@ impl Plan {
         let (environment, native_id, agent) = (&history.environment, &entry.about.native_id, entry.agent);
         let own = entry.about.project.as_deref();
         let moved = own.is_none_or(|own| Path::new(own).canonicalize().ok() != directory.canonicalize().ok());
-        let launch = agent.resume(&Resuming { environment, root, source, native_id, directory, moved })?;
+        let resumer = agent.resumer().ok_or(OnlyAsCopy("the agent has no command that reopens a session"))?;
+        let launch = resumer.resume(&Resuming { environment, root, source, native_id, directory, moved })?;
         let (executable, launch) = (installed(environment, agent)?, launch.in_any_shell(agent, environment));
         let (native_id, directory) = (Some(native_id.clone()), directory.to_owned());
         Ok(Self { native_id, brief: None, agent, directory, executable, launch })
@@ -64,7 +66,7 @@ pub fn reopen(history: &History, catalog: &Catalog, entry: &Entry, directory: &P
 }
 
 /// Puts back whatever the agent has deleted of a session, and returns the store that it is in.
-fn restore(history: &History, catalog: &Catalog, entry: &Entry) -> Result<(Store, Restored)> {
+fn restore(history: &History, catalog: &Catalog, entry: &Entry) -> Result<(AgentStore, Restored)> {
     let (root, source) = history.source(entry)?;
     let subagents = catalog.iter().filter(|it| it.root == entry.root && it.store == entry.store);
     let subagent_keys = subagents.filter_map(|it| history.source(it).ok()).map(|(_, source)| source.key);
@@ -74,15 +76,15 @@ fn restore(history: &History, catalog: &Catalog, entry: &Entry) -> Result<(Store
             keys.push(key);
         }
     }
-    if history.is_on_shelf(entry) {
+    if entry.store_kind == StoreKind::Archive {
         // The keys of a shelf's sources are the names of their manifests.
-        let shelf = Shelf { root };
+        let shelf = history.archive().shelf_at(root);
         let store = home_of(history, shelf.store()?, shelf.is_from_database(&source.key));
         let restored = shelf.restore(&keys, &store)?;
         return Ok((store, restored));
     }
 
-    let store = Store { agent: entry.agent, root, configured: false };
+    let store = AgentStore { agent: entry.agent, root, configured: false };
     let shelf = history.archive().shelf(entry.cli(), &store.root);
     if !is_gone(&store, &source) {
         let files = shelf.restore_needs(&source, &store)?;
@@ -101,7 +103,7 @@ fn restore(history: &History, catalog: &Catalog, entry: &Entry) -> Result<(Store
 }
 
 /// Whether the store no longer has this source.
-fn is_gone(store: &Store, source: &Source) -> bool {
+fn is_gone(store: &AgentStore, source: &Source) -> bool {
     let path = store.root.join(source.files.first().unwrap_or(&source.key));
     if path.exists() {
         return false;
@@ -114,7 +116,7 @@ fn is_gone(store: &Store, source: &Source) -> bool {
 }
 
 /// Where it came from, unless that is gone and is no place in which the agent looks, as after a move to a new machine.
-fn home_of(history: &History, store: Store, is_database: bool) -> Store {
+fn home_of(history: &History, store: AgentStore, is_database: bool) -> AgentStore {
     // An agent creates its database if only the folder is there.
     let folder = if is_database { store.root.parent().unwrap_or(&store.root) } else { &store.root };
     if folder.exists() || history.folders.iter().any(|known| known.root == folder) {
@@ -124,5 +126,5 @@ fn home_of(history: &History, store: Store, is_database: bool) -> Store {
     if is_database {
         root.extend(store.root.file_name());
     }
-    Store { root, ..store }
+    AgentStore { root, ..store }
 }

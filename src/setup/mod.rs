@@ -14,7 +14,7 @@ pub use old_plugin::{Remnant, remnants};
 pub use timer::Scheduler;
 
 use self::installed::File;
-use crate::agents::{self, Agent, Extension, Store};
+use crate::agents::{self, Agent, AgentStore, Extension};
 use crate::environment::Environment;
 use crate::history::History;
 use crate::process;
@@ -30,7 +30,7 @@ pub struct Plan {
     /// Whether the user has just agreed that conversations go with their records.
     pub shares: bool,
     /// The stores that get the plugin too, although this environment does not name them.
-    pub other_stores: Vec<Store>,
+    pub other_stores: Vec<AgentStore>,
     program: PathBuf,
     files: Vec<File>,
 }
@@ -44,7 +44,9 @@ impl Plan {
         let (program, scheduler) = (program(environment)?, Scheduler::find(environment));
         let mut files = timer::files(history, scheduler, &program)?;
         for agent in agents.iter().filter(|agent| !only.is_empty() || is_present(environment, **agent)) {
-            files.extend(owned_by(*agent, agent.extension(environment, &program.to_string_lossy())));
+            if let Some(integration) = agent.integration() {
+                files.extend(owned_by(*agent, integration.extension(environment, &program.to_string_lossy())));
+            }
         }
         let mut other_stores = other_stores(history);
         other_stores.retain(|store| is_named(&store.agent));
@@ -66,7 +68,7 @@ impl Plan {
         installed.has_remote = crate::memory::has_remote(&history.memory_root());
         let mut files = self.files.clone();
         for store in &self.other_stores {
-            files.extend(owned_by(store.agent, store.agent.extension_in(&store.root, &self.program.to_string_lossy())));
+            files.extend(owned_by(store.agent, plugin_in(&store, &self.program.to_string_lossy())));
         }
         let kept = installed.write(environment, &files)?;
         self.scheduler.map_or(Ok(()), |scheduler| scheduler.start(environment)).map(|()| kept)
@@ -90,20 +92,20 @@ fn owned_by(agent: &'static dyn Agent, extension: Extension) -> impl Iterator<It
 
 /// The stores that can take a plugin and that an agent was pointed at in another shell, as by `CLAUDE_CONFIG_DIR`.
 /// A store from the config file is left alone, since it may be a backup or another user's.
-fn other_stores(history: &History) -> Vec<Store> {
+fn other_stores(history: &History) -> Vec<AgentStore> {
     let mut stores = history.agents_stores(&history.archive().shelves());
     stores.retain(|store| {
         !store.configured
             && store.root.is_dir()
             && !store.agent.folders(&history.environment).contains(&store.root)
-            && !store.agent.extension_in(&store.root, "").is_empty()
+            && !plugin_in(store, "").is_empty()
     });
     stores
 }
 
 /// Those of the other stores that `setup` has not put the plugin into.
-pub fn stores_without_plugin(history: &History, installed: &Installed) -> Vec<Store> {
-    let has_plugin = |store: &Store| store.agent.extension_in(&store.root, "").iter().any(|(path, _)| path.exists());
+pub fn stores_without_plugin(history: &History, installed: &Installed) -> Vec<AgentStore> {
+    let has_plugin = |store: &AgentStore| plugin_in(store, "").iter().any(|(path, _)| path.exists());
     let mut stores = other_stores(history);
     stores.retain(|store| installed.captures(store.agent.profile().name) && !has_plugin(store));
     stores
@@ -133,4 +135,9 @@ fn program(environment: &Environment) -> Result<PathBuf> {
 pub fn run(environment: &Environment, name: &str, arguments: &[&str]) -> Result<String> {
     let program = environment.program(name).with_context(|| format!("`{name}` is not on PATH"))?;
     Ok(String::from_utf8_lossy(&agents::output(&program, arguments, Duration::from_secs(30))?).trim().to_owned())
+}
+
+/// The plugin's files for a store, if its agent loads plugins from there.
+fn plugin_in(store: &AgentStore, program: &str) -> Extension {
+    store.agent.integration().map(|integration| integration.extension_in(&store.root, program)).unwrap_or_default()
 }

@@ -27,7 +27,7 @@ pub enum Remnant {
 pub fn remnants(history: &History) -> Vec<Remnant> {
     let (environment, mut found) = (&history.environment, Vec::new());
     for agent in history.agents {
-        for path in agent.old_plugin_files(environment) {
+        for path in agent.integration().map(|it| it.old_plugin_files(environment)).unwrap_or_default() {
             let Some(mut settings) = read(&path) else { continue };
             if settings["plugins"].get(PLUGIN).is_some() {
                 found.push(Remnant::Plugin(agent.profile().program));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use everywhere::agents::{Agent, Intake, OnlyAsCopy};
+use everywhere::agents::{Agent, HandoffMode, OnlyAsCopy};
 use everywhere::history::History;
 use everywhere::index::Entry;
 use everywhere::present::human;
@@ -88,7 +88,7 @@ fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> M
     let others = history.agents.iter().filter(|agent| agent.profile().name != entry.cli());
     let others = others.filter(|agent| demo || resume::installed(environment, **agent).is_ok());
     items.extend(others.filter_map(|&agent| {
-        let how = if matches!(agent.profile().intake, Intake::Brief { .. }) { "as a brief: " } else { "" };
+        let how = if matches!(agent.handoff(), Some(HandoffMode::Brief(_))) { "as a brief: " } else { "" };
         Some(item(agent, format!("{how}{}", carried(app, entry, resume::room(history, agent)?))))
     }));
     let is_asked_for = |item: &Item| app.setup.target.is_some_and(|target| target.profile().product == item.label);

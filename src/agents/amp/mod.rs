@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Agent, Belongings, Fetcher, Intake, Launch, Profile, Resuming, Scan, Source};
+use super::{
+    Agent, Archiving, Belongings, BriefHandoff, Fetcher, HandoffMode, Launch, Profile, Resume, Resuming, Scan, Source,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -22,7 +24,6 @@ const PROFILE: Profile = Profile {
     program: "amp",
     install: "`npm install -g @ampcode/cli`",
     color: (203, 160),
-    intake: Intake::Brief { window: 64_000 },
     tools: &[
         (ToolKind::Shell, &["Bash", "shell_command"]),
         (ToolKind::Read, &["Read", "look_at"]),
@@ -54,10 +55,6 @@ impl Agent for Amp {
         vec![(root.join(THREADS), false)]
     }
 
-    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source))
-    }
-
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         read::read(root, &source.key, recorder)
     }
@@ -66,12 +63,38 @@ impl Agent for Amp {
         Some(server::fetch)
     }
 
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Brief(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+}
+
+impl Resume for Amp {
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        Ok(Launch::new(&["threads", "continue", session.native_id]))
+    }
+}
+
+impl BriefHandoff for Amp {
+    fn context_window(&self) -> usize {
+        64_000
+    }
+
     /// It takes a first prompt only on its standard input.
     fn open_with(&self, _: &Environment, prompt: &str, _: &Path) -> Result<Launch> {
         Ok(Launch { input: Some(prompt.to_owned()), ..Launch::default() })
     }
+}
 
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
-        Ok(Launch::new(&["threads", "continue", session.native_id]))
+impl Archiving for Amp {
+    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
+        Some(Belongings::of(source))
     }
 }

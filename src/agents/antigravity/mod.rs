@@ -11,7 +11,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Agent, Belongings, Intake, Launch, Profile, Resuming, Scan, Source, Stamp, paths, sqlite};
+use super::{
+    Agent, Archiving, Belongings, BriefHandoff, HandoffMode, Launch, Profile, Resume, Resuming, Scan, Source, Stamp,
+    paths, sqlite,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -30,7 +33,6 @@ const PROFILE: Profile = Profile {
     program: "agy",
     install: "the download from antigravity.google",
     color: (150, 64),
-    intake: Intake::Brief { window: 64_000 },
     tools: &[
         (ToolKind::Shell, &["run_command"]),
         (ToolKind::Read, &["view_file"]),
@@ -73,10 +75,6 @@ impl Agent for Antigravity {
         vec![(root.join(BRAIN), true), (root.join(CONVERSATIONS), false)]
     }
 
-    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source).with_databases(source, database::TABLES))
-    }
-
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         read::read(root, source, recorder)
     }
@@ -94,16 +92,42 @@ impl Agent for Antigravity {
         Vec::from_iter((count > 0).then_some(note))
     }
 
-    fn open_with(&self, _: &Environment, prompt: &str, _: &Path) -> Result<Launch> {
-        Ok(Launch::new(&["-i", prompt]))
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
     }
 
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Brief(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+}
+
+impl Resume for Antigravity {
     fn resume(&self, session: &Resuming) -> Result<Launch> {
         let in_editor = EDITOR_FOLDERS.iter().any(|folder| session.root.ends_with(folder));
         ensure!(!in_editor, "no command reopens a conversation of the Antigravity editor");
         let own = session.environment.home.join(CLI_FOLDER);
         ensure!(session.root == own, "`agy` finds only the conversations in {}", own.display());
         Ok(Launch::new(&["--conversation", session.native_id]))
+    }
+}
+
+impl BriefHandoff for Antigravity {
+    fn context_window(&self) -> usize {
+        64_000
+    }
+
+    fn open_with(&self, _: &Environment, prompt: &str, _: &Path) -> Result<Launch> {
+        Ok(Launch::new(&["-i", prompt]))
+    }
+}
+
+impl Archiving for Antigravity {
+    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
+        Some(Belongings::of(source).with_databases(source, database::TABLES))
     }
 }
 

@@ -16,8 +16,8 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::{
-    Adopting, Adoption, Agent, Belongings, Intake, Launch, Oracle, Profile, Resuming, Retention, Scan, Source, Stamp,
-    program, records,
+    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Integration, Launch, LiveStatus, Oracle, Profile,
+    Resume, Resuming, Retention, Scan, SessionHandoff, Source, Stamp, program, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -33,7 +33,6 @@ const PROFILE: Profile = Profile {
     program: "claude",
     install: "`npm install -g @anthropic-ai/claude-code`",
     color: (209, 166),
-    intake: Intake::Session { window: 200_000 },
     tools: &[
         (ToolKind::Shell, &["Bash", "PowerShell"]),
         (ToolKind::Read, &["Read", "NotebookRead"]),
@@ -66,6 +65,85 @@ impl Agent for Claude {
         vec![folder(environment)]
     }
 
+    fn discover(&self, root: &Path, scan: &mut Scan) {
+        let projects = scan.list(&root.join("projects"));
+        scan.each(&projects, |scan, project| discover_project(root, &format!("projects/{}", project.name), scan));
+    }
+
+    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
+        vec![(root.join("projects"), true)]
+    }
+
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        read::read(root, &source.key, recorder)
+    }
+
+    fn recorded_as(&self) -> &'static str {
+        "claude-code"
+    }
+
+    fn oracle(&self) -> Option<&dyn Oracle> {
+        Some(self)
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        Vec::from_iter(account::own_variable(environment).map(|value| (FOLDER_VARIABLE, value)))
+    }
+
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Session(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+
+    fn integration(&self) -> Option<&dyn Integration> {
+        Some(self)
+    }
+
+    fn live_status(&self) -> Option<&dyn LiveStatus> {
+        Some(self)
+    }
+}
+
+impl Resume for Claude {
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        let mut launch = Launch::new(&["--resume", session.native_id]);
+        match account::variable_for(session.environment, session.root) {
+            Some(value) => launch.variables.push((FOLDER_VARIABLE, value)),
+            None if session.environment.variable(FOLDER_VARIABLE).is_some() => launch.unset.push(FOLDER_VARIABLE),
+            None => {}
+        }
+        Ok(launch)
+    }
+}
+
+impl SessionHandoff for Claude {
+    fn context_window(&self) -> usize {
+        200_000
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+}
+
+impl Archiving for Claude {
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        Some(keeping::belongings(root, source))
+    }
+
+    fn retention(&self, root: &Path) -> Option<Retention> {
+        Some(keeping::retention(root))
+    }
+}
+
+impl Integration for Claude {
     fn extension(&self, environment: &Environment, program: &str) -> super::Extension {
         plugin::files(&folder(environment), program)
     }
@@ -78,47 +156,16 @@ impl Agent for Claude {
         true
     }
 
-    fn old_plugin_files(&self, environment: &Environment) -> Vec<PathBuf> {
-        ["settings.json", "plugins/installed_plugins.json"].map(|name| folder(environment).join(name)).into()
-    }
-
-    fn discover(&self, root: &Path, scan: &mut Scan) {
-        let projects = scan.list(&root.join("projects"));
-        scan.each(&projects, |scan, project| discover_project(root, &format!("projects/{}", project.name), scan));
-    }
-
-    fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
-        vec![(root.join("projects"), true)]
-    }
-
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        Some(keeping::belongings(root, source))
-    }
-
-    fn retention(&self, root: &Path) -> Option<Retention> {
-        Some(keeping::retention(root))
-    }
-
-    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        read::read(root, &source.key, recorder)
-    }
-
-    fn recorded_as(&self) -> &'static str {
-        "claude-code"
-    }
-
     fn session_variable(&self) -> Option<&'static str> {
         Some("CLAUDE_CODE_SESSION_ID")
     }
 
-    fn oracle(&self) -> Option<&dyn Oracle> {
-        Some(self)
+    fn old_plugin_files(&self, environment: &Environment) -> Vec<PathBuf> {
+        ["settings.json", "plugins/installed_plugins.json"].map(|name| folder(environment).join(name)).into()
     }
+}
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
-    }
-
+impl LiveStatus for Claude {
     /// Each running CLI keeps a file named after its process.
     fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
         let files =
@@ -127,20 +174,6 @@ impl Agent for Claude {
         root.join("sessions")
             .is_dir()
             .then(|| processes.any(|it| it.session_id == native_id && program::is_alive(it.pid)))
-    }
-
-    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
-        Vec::from_iter(account::own_variable(environment).map(|value| (FOLDER_VARIABLE, value)))
-    }
-
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
-        let mut launch = Launch::new(&["--resume", session.native_id]);
-        match account::variable_for(session.environment, session.root) {
-            Some(value) => launch.variables.push((FOLDER_VARIABLE, value)),
-            None if session.environment.variable(FOLDER_VARIABLE).is_some() => launch.unset.push(FOLDER_VARIABLE),
-            None => {}
-        }
-        Ok(launch)
     }
 }
 

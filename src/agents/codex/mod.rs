@@ -17,8 +17,8 @@ use serde::Deserialize;
 
 use super::records::{self, Lines};
 use super::{
-    Adopting, Adoption, Agent, Belongings, Intake, Launch, Oracle, Preparation, Profile, Resuming, Scan, Source, json,
-    paths,
+    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Integration, Launch, LiveStatus, Oracle,
+    Preparation, Profile, Resume, Resuming, Scan, SessionHandoff, Source, json, paths,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -36,7 +36,6 @@ const PROFILE: Profile = Profile {
     program: "codex",
     install: "`npm install -g @openai/codex`",
     color: (79, 29),
-    intake: Intake::Session { window: 258_000 },
     tools: &[
         (ToolKind::Shell, &["exec_command", "shell", "shell_command", "local_shell", "container.exec", "write_stdin"]),
         (ToolKind::Script, &["exec", "js_repl"]),
@@ -80,14 +79,6 @@ impl Agent for Codex {
         vec![folder(environment)]
     }
 
-    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
-        super::extension::skills(&folder(environment), PROFILE.name)
-    }
-
-    fn old_plugin_files(&self, environment: &Environment) -> Vec<PathBuf> {
-        vec![folder(environment).join("hooks.json")]
-    }
-
     /// Files move and get compressed, so a source is known by its thread's id.
     fn discover(&self, root: &Path, scan: &mut Scan) {
         let mut threads = HashMap::<String, Source>::default();
@@ -116,37 +107,40 @@ impl Agent for Codex {
         vec![(root.join(SESSIONS), true), (root.join(ARCHIVED), true), (root.join(NAMES), false)]
     }
 
-    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source))
-    }
-
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         read::read(root, source, recorder)
-    }
-
-    fn session_variable(&self) -> Option<&'static str> {
-        Some("CODEX_THREAD_ID")
     }
 
     fn oracle(&self) -> Option<&dyn Oracle> {
         Some(self)
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
-    }
-
-    /// The CLI locks a file for each session that it has open.
-    fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
-        let path =
-            Some(root.join("thread-writer-locks").join(format!("{native_id}.lock"))).filter(|path| path.is_file());
-        Some(std::fs::File::open(path?).ok()?.try_lock_shared().is_err())
-    }
-
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
         paths::in_variables(environment, &[FOLDER_VARIABLE])
     }
 
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Session(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+
+    fn integration(&self) -> Option<&dyn Integration> {
+        Some(self)
+    }
+
+    fn live_status(&self) -> Option<&dyn LiveStatus> {
+        Some(self)
+    }
+}
+
+impl Resume for Codex {
     fn resume(&self, session: &Resuming) -> Result<Launch> {
         let rollouts = chain::own_rollouts(session.root, session.source)?;
         if rollouts.iter().any(|rollout| rollout.bare) {
@@ -161,6 +155,45 @@ impl Agent for Codex {
             launch.preparation = Some(Preparation { arguments, ..Preparation::default() });
         }
         Ok(launch.in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
+    }
+}
+
+impl SessionHandoff for Codex {
+    fn context_window(&self) -> usize {
+        258_000
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+}
+
+impl Archiving for Codex {
+    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
+        Some(Belongings::of(source))
+    }
+}
+
+impl Integration for Codex {
+    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
+        super::extension::skills(&folder(environment), PROFILE.name)
+    }
+
+    fn session_variable(&self) -> Option<&'static str> {
+        Some("CODEX_THREAD_ID")
+    }
+
+    fn old_plugin_files(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![folder(environment).join("hooks.json")]
+    }
+}
+
+impl LiveStatus for Codex {
+    /// The CLI locks a file for each session that it has open.
+    fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
+        let path =
+            Some(root.join("thread-writer-locks").join(format!("{native_id}.lock"))).filter(|path| path.is_file());
+        Some(std::fs::File::open(path?).ok()?.try_lock_shared().is_err())
     }
 }
 

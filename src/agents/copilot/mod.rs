@@ -12,7 +12,8 @@ use anyhow::{Result, ensure};
 
 use super::keeping::files_in;
 use super::{
-    Adopting, Adoption, Agent, Belongings, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, paths, program,
+    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Launch, LiveStatus, OnlyAsCopy, Profile, Resume,
+    Resuming, Scan, SessionHandoff, Source, paths, program,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -31,7 +32,6 @@ const PROFILE: Profile = Profile {
     program: "copilot",
     install: "`npm install -g @github/copilot`",
     color: (176, 127),
-    intake: Intake::Session { window: 128_000 },
     tools: &[
         (ToolKind::Shell, &["bash", "powershell"]),
         (ToolKind::Read, &["view"]),
@@ -83,6 +83,49 @@ impl Agent for Copilot {
         vec![(root.join(SESSIONS), true)]
     }
 
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        read::read(root, &source.key, recorder)
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        paths::in_variables(environment, &[FOLDER_VARIABLE])
+    }
+
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Session(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+
+    fn live_status(&self) -> Option<&dyn LiveStatus> {
+        Some(self)
+    }
+}
+
+impl Resume for Copilot {
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        ensure!(session.source.key.ends_with(EVENTS), OnlyAsCopy("Copilot CLI no longer opens sessions of this age"));
+        Ok(launch(session.native_id).in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
+    }
+}
+
+impl SessionHandoff for Copilot {
+    fn context_window(&self) -> usize {
+        128_000
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+}
+
+impl Archiving for Copilot {
     fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
         let beside = source.key.strip_suffix(EVENTS).into_iter().flat_map(|folder| {
             let notes = [WORKSPACE, "plan.md"].map(|name| format!("{folder}{name}"));
@@ -90,27 +133,12 @@ impl Agent for Copilot {
         });
         Some(Belongings::of(source).with(beside))
     }
+}
 
-    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        read::read(root, &source.key, recorder)
-    }
-
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
-    }
-
+impl LiveStatus for Copilot {
     fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
         let holder = |name: &str| name.strip_prefix("inuse.")?.strip_suffix(".lock")?.parse().ok();
         let files = Scan::default().list(&root.join(SESSIONS).join(native_id));
         Some(files.iter().filter_map(|found| holder(&found.name)).any(program::is_alive))
-    }
-
-    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
-        paths::in_variables(environment, &[FOLDER_VARIABLE])
-    }
-
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
-        ensure!(session.source.key.ends_with(EVENTS), OnlyAsCopy("Copilot CLI no longer opens sessions of this age"));
-        Ok(launch(session.native_id).in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
     }
 }

@@ -12,7 +12,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Agent, Belongings, Intake, Launch, Profile, Resuming, Scan, Source, Stamp, paths, sqlite};
+use super::{
+    Agent, Archiving, Belongings, BriefHandoff, HandoffMode, Launch, Profile, Resume, Resuming, Scan, Source, Stamp,
+    paths, sqlite,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -33,7 +36,6 @@ const PROFILE: Profile = Profile {
     program: "cursor-agent",
     install: "`curl https://cursor.com/install -fsS | bash`",
     color: (252, 240),
-    intake: Intake::Brief { window: 64_000 },
     tools: &[
         (ToolKind::Shell, &["Shell"]),
         (ToolKind::Read, &["Read"]),
@@ -97,16 +99,6 @@ impl Agent for Cursor {
         if is_editor(root) { Vec::new() } else { vec![(root.join(CHATS), true), (root.join(PROJECTS), true)] }
     }
 
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        if is_editor(root) {
-            return Belongings::in_database(root, editor::TABLES);
-        }
-        let folders = source.files.iter().filter_map(|file| file.strip_suffix(DATABASE));
-        let metas = folders.map(|folder| format!("{folder}{META}"));
-        // A chat is reopened from its database, and our copy of that lacks its key.
-        Some(Belongings { incomplete: true, ..Belongings::of(source).with_databases(source, chat::TABLES).with(metas) })
-    }
-
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         if is_editor(root) { editor::read(root, &source.key, recorder) } else { chat::read(root, source, recorder) }
     }
@@ -115,19 +107,51 @@ impl Agent for Cursor {
         folder_names(directory)
     }
 
-    fn open_with(&self, _: &Environment, prompt: &str, _: &Path) -> Result<Launch> {
-        Ok(Launch::new(&[prompt]))
-    }
-
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
         paths::in_variables(environment, &[FOLDER_VARIABLE, DATA_VARIABLE])
     }
 
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Brief(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+}
+
+impl Resume for Cursor {
     fn resume(&self, session: &Resuming) -> Result<Launch> {
         ensure!(!is_editor(session.root), "Cursor CLI cannot reopen a chat of the Cursor editor");
         let launch = Launch::new(&["--resume", session.native_id]).tied_to_directory(session);
         let is_own = self.folders(session.environment).iter().any(|folder| folder == session.root);
         Ok(if is_own { launch } else { launch.in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)) })
+    }
+}
+
+impl BriefHandoff for Cursor {
+    fn context_window(&self) -> usize {
+        64_000
+    }
+
+    fn open_with(&self, _: &Environment, prompt: &str, _: &Path) -> Result<Launch> {
+        Ok(Launch::new(&[prompt]))
+    }
+}
+
+impl Archiving for Cursor {
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        if is_editor(root) {
+            return Belongings::in_database(root, editor::TABLES);
+        }
+        let folders = source.files.iter().filter_map(|file| file.strip_suffix(DATABASE));
+        let metas = folders.map(|folder| format!("{folder}{META}"));
+        // A chat is reopened from its database, and our copy of that lacks its key.
+        Some(Belongings { incomplete: true, ..Belongings::of(source).with_databases(source, chat::TABLES).with(metas) })
     }
 }
 

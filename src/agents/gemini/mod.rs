@@ -14,8 +14,8 @@ pub use keeping::{belongings, revive};
 pub use read::{read, record_response, typed};
 
 use super::{
-    Adopting, Adoption, Agent, Belongings, Intake, Launch, Profile, Resuming, Retention, Scan, Source, Stamp, paths,
-    records,
+    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Integration, Launch, Profile, Resume, Resuming,
+    Retention, Scan, SessionHandoff, Source, Stamp, paths, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -35,7 +35,6 @@ const PROFILE: Profile = Profile {
     install: "`npm install -g @google/gemini-cli`",
     color: (111, 26),
     // It compresses a conversation that fills half of its million.
-    intake: Intake::Session { window: 500_000 },
     tools: &[
         (ToolKind::Shell, &["run_shell_command", "shell"]),
         (ToolKind::Read, &["read_file", "read_many_files"]),
@@ -96,10 +95,6 @@ impl Agent for Gemini {
         vec![home.join(FOLDER), home.join(".cache").join(FOLDER)]
     }
 
-    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
-        super::extension::skills(&home(environment).join(FOLDER), PROFILE.name)
-    }
-
     fn discover(&self, root: &Path, scan: &mut Scan) {
         discover(root, scan);
     }
@@ -108,6 +103,56 @@ impl Agent for Gemini {
         vec![(root.join("tmp"), true)]
     }
 
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        read(&PROFILE, root, &source.key, recorder)
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        paths::in_variables(environment, &[HOME_VARIABLE])
+    }
+
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Session(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+
+    fn integration(&self) -> Option<&dyn Integration> {
+        Some(self)
+    }
+}
+
+impl Resume for Gemini {
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        // Gemini CLI finds a session only from its own directory and store. Otherwise it has to import a copy.
+        let owner = session.root.parent().filter(|_| session.root.ends_with(FOLDER));
+        let launch = match owner {
+            Some(_) if !session.moved => Launch::new(&["--resume", session.native_id]),
+            _ => Launch::new(&["--session-file", &session.root.join(&session.source.key).to_string_lossy()]),
+        };
+        let usual = home(session.environment);
+        let owner = owner.filter(|_| !self.folders(session.environment).iter().any(|folder| folder == session.root));
+        Ok(launch.in_folder(HOME_VARIABLE, owner.unwrap_or(&usual), &usual))
+    }
+}
+
+impl SessionHandoff for Gemini {
+    fn context_window(&self) -> usize {
+        500_000
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+}
+
+impl Archiving for Gemini {
     fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
         Some(belongings(root, source))
     }
@@ -119,28 +164,10 @@ impl Agent for Gemini {
     fn revive(&self, unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
         revive(unpacked, root, file)
     }
+}
 
-    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        read(&PROFILE, root, &source.key, recorder)
-    }
-
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
-    }
-
-    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
-        paths::in_variables(environment, &[HOME_VARIABLE])
-    }
-
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
-        // Gemini CLI finds a session only from its own directory and store. Otherwise it has to import a copy.
-        let owner = session.root.parent().filter(|_| session.root.ends_with(FOLDER));
-        let launch = match owner {
-            Some(_) if !session.moved => Launch::new(&["--resume", session.native_id]),
-            _ => Launch::new(&["--session-file", &session.root.join(&session.source.key).to_string_lossy()]),
-        };
-        let usual = home(session.environment);
-        let owner = owner.filter(|_| !self.folders(session.environment).iter().any(|folder| folder == session.root));
-        Ok(launch.in_folder(HOME_VARIABLE, owner.unwrap_or(&usual), &usual))
+impl Integration for Gemini {
+    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
+        super::extension::skills(&home(environment).join(FOLDER), PROFILE.name)
     }
 }

@@ -13,8 +13,8 @@ use serde::Deserialize;
 use super::json::Count;
 use super::keeping::files_in;
 use super::{
-    Adopting, Adoption, Agent, Belongings, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, Stamp, paths,
-    program,
+    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Launch, OnlyAsCopy, Profile, Resume, Resuming, Scan,
+    SessionHandoff, Source, Stamp, paths, program,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, Tokens, ToolKind};
@@ -34,7 +34,6 @@ const PROFILE: Profile = Profile {
     program: "kimi",
     install: "`npm install -g @moonshot-ai/kimi-code`",
     color: (81, 31),
-    intake: Intake::Session { window: 256_000 },
     tools: &[
         (ToolKind::Shell, &["Bash", "Shell"]),
         (ToolKind::Read, &["Read", "ReadFile", "ReadMediaFile"]),
@@ -121,10 +120,6 @@ impl Agent for Kimi {
         vec![(root.join(SESSIONS), true)]
     }
 
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source).with(files_in(root, &source.key)))
-    }
-
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         if is_kimi_code(&source.key) {
             read::read(root, source, recorder)
@@ -137,15 +132,24 @@ impl Agent for Kimi {
         vec![paths::md5(directory), write::folder_name(directory)]
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        require_kimi_code(adopting.environment)?;
-        Ok(write::adopt(adopting))
-    }
-
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
         paths::in_variables(environment, &[FOLDER_VARIABLE, PYTHON_FOLDER_VARIABLE])
     }
 
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Session(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+}
+
+impl Resume for Kimi {
     fn resume(&self, session: &Resuming) -> Result<Launch> {
         let Resuming { environment, root, native_id, .. } = *session;
         ensure!(!session.moved, OnlyAsCopy("Kimi reopens a session only in the directory that it began in"));
@@ -155,6 +159,23 @@ impl Agent for Kimi {
         }
         ensure!(python_is_installed(environment), OnlyAsCopy("Kimi Code does not open the sessions of kimi-cli"));
         Ok(Launch::new(&["-r", native_id]).in_folder(PYTHON_FOLDER_VARIABLE, root, &python_folder(environment)))
+    }
+}
+
+impl SessionHandoff for Kimi {
+    fn context_window(&self) -> usize {
+        256_000
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        require_kimi_code(adopting.environment)?;
+        Ok(write::adopt(adopting))
+    }
+}
+
+impl Archiving for Kimi {
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        Some(Belongings::of(source).with(files_in(root, &source.key)))
     }
 }
 

@@ -11,7 +11,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Adopting, Adoption, Agent, Belongings, Intake, Launch, Preparation, Profile, Resuming, Scan, Source};
+use super::{
+    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Integration, Launch, Preparation, Profile, Resume,
+    Resuming, Scan, SessionHandoff, Source,
+};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -27,7 +30,6 @@ const PROFILE: Profile = Profile {
     install: "`npm install -g opencode-ai`",
     color: (183, 91),
     // It runs any model, so this is that of a modest one.
-    intake: Intake::Session { window: 128_000 },
     tools: &[
         (ToolKind::Shell, &["bash"]),
         (ToolKind::Read, &["read"]),
@@ -70,10 +72,6 @@ impl Agent for OpenCode {
         [folder].into_iter().chain(elsewhere).collect()
     }
 
-    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
-        super::extension::skills(&environment.config_home().join("opencode"), PROFILE.name)
-    }
-
     /// The folder stands for its JSON files, and each database is a store of its own.
     fn stores(&self, folder: &Path) -> Vec<PathBuf> {
         let entries = Scan::default().list(folder).into_iter();
@@ -105,24 +103,8 @@ impl Agent for OpenCode {
         }
     }
 
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        if is_in_files(source) {
-            Some(files::belongings(root, source))
-        } else {
-            archiving::belongings(root, &source.key)
-        }
-    }
-
-    fn import(&self, copy: &Path, source: &Source) -> Result<Preparation> {
-        archiving::import(copy, &source.key)
-    }
-
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         if root.is_file() { database::read(root, &source.key, recorder) } else { files::read(root, source, recorder) }
-    }
-
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
     }
 
     /// Many shells set `XDG_DATA_HOME` to its default, and `OPENCODE_DB` may be a name within the store.
@@ -133,6 +115,24 @@ impl Agent for OpenCode {
         variables
     }
 
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Session(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+
+    fn integration(&self) -> Option<&dyn Integration> {
+        Some(self)
+    }
+}
+
+impl Resume for OpenCode {
     fn resume(&self, session: &Resuming) -> Result<Launch> {
         let mut launch = Launch::new(&["--session", session.native_id]);
         let in_database = !is_in_files(session.source);
@@ -152,6 +152,36 @@ impl Agent for OpenCode {
             launch.preparation = Some(Preparation { arguments: vec!["import".to_owned()], file, undo: Vec::new() });
         }
         Ok(launch)
+    }
+}
+
+impl SessionHandoff for OpenCode {
+    fn context_window(&self) -> usize {
+        128_000
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+}
+
+impl Archiving for OpenCode {
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        if is_in_files(source) {
+            Some(files::belongings(root, source))
+        } else {
+            archiving::belongings(root, &source.key)
+        }
+    }
+
+    fn import(&self, copy: &Path, source: &Source) -> Result<Preparation> {
+        archiving::import(copy, &source.key)
+    }
+}
+
+impl Integration for OpenCode {
+    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
+        super::extension::skills(&environment.config_home().join("opencode"), PROFILE.name)
     }
 }
 

@@ -11,8 +11,8 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::{
-    Adopting, Adoption, Agent, Belongings, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, gemini, paths,
-    records,
+    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Launch, OnlyAsCopy, Profile, Resume, Resuming, Scan,
+    SessionHandoff, Source, gemini, paths, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -30,7 +30,6 @@ const PROFILE: Profile = Profile {
     install: "`npm install -g @qwen-code/qwen-code`",
     color: (141, 56),
     // It runs any model, so this is that of a modest one.
-    intake: Intake::Session { window: 128_000 },
     // The rest have Gemini CLI's names.
     tools: &[
         (ToolKind::Edit, &["edit", "notebook_edit"]),
@@ -100,13 +99,6 @@ impl Agent for Qwen {
         vec![(root.join(PROJECTS), true)]
     }
 
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        Some(match source.key.strip_suffix(".jsonl").filter(|_| source.key.starts_with(PROJECTS)) {
-            Some(stem) => Belongings::of(source).with([format!("{stem}.meta.json")]),
-            None => gemini::belongings(root, source),
-        })
-    }
-
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         if source.key.starts_with(PROJECTS) {
             read::read(root, &source.key, recorder)
@@ -115,14 +107,24 @@ impl Agent for Qwen {
         }
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
-    }
-
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
         paths::in_variables(environment, &[STORE_VARIABLE, HOME_VARIABLE])
     }
 
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Session(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+}
+
+impl Resume for Qwen {
     fn resume(&self, session: &Resuming) -> Result<Launch> {
         let key = &session.source.key;
         ensure!(key.starts_with(PROJECTS), OnlyAsCopy("Qwen Code no longer opens sessions of this age"));
@@ -130,5 +132,24 @@ impl Agent for Qwen {
         ensure!(!session.moved, OnlyAsCopy("Qwen Code finds a session only from the directory that it began in"));
         let launch = Launch::new(&["--resume", session.native_id]);
         Ok(launch.in_folder(STORE_VARIABLE, session.root, &folder(session.environment)))
+    }
+}
+
+impl SessionHandoff for Qwen {
+    fn context_window(&self) -> usize {
+        128_000
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+}
+
+impl Archiving for Qwen {
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+        Some(match source.key.strip_suffix(".jsonl").filter(|_| source.key.starts_with(PROJECTS)) {
+            Some(stem) => Belongings::of(source).with([format!("{stem}.meta.json")]),
+            None => gemini::belongings(root, source),
+        })
     }
 }

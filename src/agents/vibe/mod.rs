@@ -13,7 +13,8 @@ use serde::Deserialize;
 
 use super::keeping::files_in;
 use super::{
-    Adopting, Adoption, Agent, Belongings, Intake, Launch, OnlyAsCopy, Profile, Resuming, Scan, Source, paths, records,
+    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Launch, OnlyAsCopy, Profile, Resume, Resuming, Scan,
+    SessionHandoff, Source, paths, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -33,7 +34,6 @@ const PROFILE: Profile = Profile {
     program: "vibe",
     install: "`uv tool install mistral-vibe`",
     color: (220, 136),
-    intake: Intake::Session { window: 200_000 },
     // A hand-off turns the dot in a name into an underscore.
     tools: &[
         (ToolKind::Shell, &["file_system.bash", "file_system_bash", "bash"]),
@@ -96,6 +96,58 @@ impl Agent for Vibe {
         legacy::discover(root, scan);
     }
 
+    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
+        match source.key.strip_prefix(UNIFIED).and_then(|rest| rest.strip_prefix('/')) {
+            Some(id) => read::read(root, id, recorder),
+            None => legacy::read(root, &source.key, recorder),
+        }
+    }
+
+    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
+        paths::in_variables(environment, &[HOME_VARIABLE])
+    }
+
+    fn resumer(&self) -> Option<&dyn Resume> {
+        Some(self)
+    }
+
+    fn handoff(&self) -> Option<HandoffMode<'_>> {
+        Some(HandoffMode::Session(self))
+    }
+
+    fn archiving(&self) -> Option<&dyn Archiving> {
+        Some(self)
+    }
+}
+
+impl Resume for Vibe {
+    fn resume(&self, session: &Resuming) -> Result<Launch> {
+        ensure!(!session.source.key.ends_with(".json"), OnlyAsCopy("Vibe no longer opens sessions of this age"));
+        ensure!(
+            !generation::lacks_pinned_plugins(session.root, &session.source.key),
+            OnlyAsCopy("Vibe no longer has the plugins that this session ran with")
+        );
+        let launch = Launch::new(&["--resume", session.native_id]);
+        let (root, usual_home) = (session.root, home(session.environment));
+        // Another account's store needs its whole home folder, with its settings and its login.
+        Ok(match root.ancestors().nth(2).filter(|owner| root.ends_with(BELOW_HOME) && *owner != usual_home) {
+            Some(owner) if root != folder(session.environment) => launch.in_folder(HOME_VARIABLE, owner, &usual_home),
+            _ => launch.in_folder("VIBE_SESSION_LOGGING__SAVE_DIR", root, &folder(session.environment)),
+        })
+    }
+}
+
+impl SessionHandoff for Vibe {
+    fn context_window(&self) -> usize {
+        200_000
+    }
+
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+        Ok(write::adopt(adopting))
+    }
+}
+
+impl Archiving for Vibe {
     fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
         let key = &source.key;
         Some(match root.join(key).is_dir() {
@@ -112,36 +164,6 @@ impl Agent for Vibe {
                 Belongings { own: vec![format!("{key}/{MESSAGES}")], side, ..Belongings::default() }
             }
             false => Belongings::of(source),
-        })
-    }
-
-    fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        match source.key.strip_prefix(UNIFIED).and_then(|rest| rest.strip_prefix('/')) {
-            Some(id) => read::read(root, id, recorder),
-            None => legacy::read(root, &source.key, recorder),
-        }
-    }
-
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
-    }
-
-    fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
-        paths::in_variables(environment, &[HOME_VARIABLE])
-    }
-
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
-        ensure!(!session.source.key.ends_with(".json"), OnlyAsCopy("Vibe no longer opens sessions of this age"));
-        ensure!(
-            !generation::lacks_pinned_plugins(session.root, &session.source.key),
-            OnlyAsCopy("Vibe no longer has the plugins that this session ran with")
-        );
-        let launch = Launch::new(&["--resume", session.native_id]);
-        let (root, usual_home) = (session.root, home(session.environment));
-        // Another account's store needs its whole home folder, with its settings and its login.
-        Ok(match root.ancestors().nth(2).filter(|owner| root.ends_with(BELOW_HOME) && *owner != usual_home) {
-            Some(owner) if root != folder(session.environment) => launch.in_folder(HOME_VARIABLE, owner, &usual_home),
-            _ => launch.in_folder("VIBE_SESSION_LOGGING__SAVE_DIR", root, &folder(session.environment)),
         })
     }
 }

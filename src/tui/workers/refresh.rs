@@ -98,7 +98,7 @@ impl Watch {
     /// Watches the folders that have come to be. Returns whether there were any.
     fn extend(&mut self, history: &History) -> bool {
         let Some(watcher) = &mut self.watcher else { return false };
-        let folders: Vec<_> = history.stores().iter().flat_map(|store| store.agent.watched(&store.root)).collect();
+        let folders: Vec<_> = history.stores().iter().flat_map(|store| store.watched()).collect();
         *self.wanted.lock().unwrap_or_else(PoisonError::into_inner) =
             folders.iter().map(|(path, _)| path.clone()).collect();
         self.watched.retain(|(path, _)| path.exists());

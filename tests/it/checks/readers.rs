@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use everywhere::agents::{Scan, Store};
+use everywhere::agents::{AgentStore, Scan};
 use everywhere::environment::Environment;
 use everywhere::history::History;
 use everywhere::index::Facts;
@@ -16,7 +16,7 @@ const CHANGED: Duration = Duration::from_secs(4_000_000_000);
 /// The stores of a scratch home folder.
 pub struct Stores {
     home: PathBuf,
-    stores: Vec<Store>,
+    stores: Vec<AgentStore>,
     /// Below the home folder.
     pub files: Vec<PathBuf>,
 }
@@ -31,7 +31,7 @@ fn files_below(path: &Path) -> Vec<PathBuf> {
 
 impl Stores {
     pub fn in_home(home: &Path) -> Self {
-        let stores = History::open(Environment::at(home)).unwrap().stores();
+        let stores = History::open(Environment::at(home)).unwrap().agents_stores(&[]);
         let files = stores.iter().flat_map(|store| files_below(&store.root));
         let mut files: Vec<_> = files.map(|file| file.strip_prefix(home).unwrap().to_owned()).collect();
         files.sort();
@@ -52,7 +52,7 @@ impl Stores {
 }
 
 /// Where no source owns the changed file, any may depend on it.
-fn read_changed(Store { agent, root, .. }: &Store) -> usize {
+fn read_changed(AgentStore { agent, root, .. }: &AgentStore) -> usize {
     let (mut scan, mut count) = (Scan::default(), 0);
     agent.discover(root, &mut scan);
     let (owners, others): (Vec<_>, _) =

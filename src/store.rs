@@ -1,4 +1,4 @@
-//! Stores, the sources in them, and the fingerprints that tell when a source has changed.
+//! What the index reads: stores, the sources in them, and the fingerprints that tell when a source has changed.
 
 use std::fs::{self, DirEntry, Metadata};
 use std::hash::Hash;
@@ -6,19 +6,64 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Agent;
-use crate::session::digest;
+use crate::session::{Recorder, digest};
 
-/// One place in which one agent keeps sessions.
-#[derive(Clone)]
-pub struct Store {
-    pub agent: &'static dyn Agent,
+/// A place that holds sessions: an agent's folder, its copies in the archive, or the memory repo.
+pub trait Store: Sync {
+    fn id(&self) -> StoreId;
+
+    /// Whether the config file names it. Such a store leaves the index as soon as it leaves the config file.
+    fn is_configured(&self) -> bool {
+        false
+    }
+
+    /// A fingerprint of the whole store, where that is cheaper than [`discover`](Self::discover).
+    fn fingerprint(&self) -> Option<u64> {
+        None
+    }
+
+    /// Lists the sources without reading them.
+    fn discover(&self, scan: &mut Scan);
+
+    /// Reads one source, whole.
+    fn read(&self, source: &Source, recorder: &mut Recorder) -> Result<()>;
+
+    /// The folders that change when a session does, each with whether its subfolders count.
+    fn watched(&self) -> Vec<(PathBuf, bool)>;
+
+    /// Itself, if its sources are the ones that another store has lost.
+    fn as_backup(&self) -> Option<&dyn BackupStore> {
+        None
+    }
+}
+
+/// A store that stands in for the sources that another store has lost. The index lists that other store anyway, so
+/// this spares listing it twice.
+pub trait BackupStore {
+    fn backs_up(&self, original: &StoreId) -> bool;
+
+    /// Lists the sources of which it has a copy, and which the scan of the original lacks.
+    fn discover_missing(&self, original: &Scan, scan: &mut Scan);
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StoreId {
+    pub kind: StoreKind,
+    /// The name of the agent whose sessions it holds. It is empty for the memory repo, which holds those of all agents.
+    pub agent: String,
     pub root: PathBuf,
-    /// Named in the config file, not by the environment.
-    pub configured: bool,
+}
+
+/// The index stores these numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StoreKind {
+    Agent = 0,
+    Archive = 1,
+    Memory = 2,
 }
 
 /// What is read in one go: usually one file and one session.

@@ -1,0 +1,106 @@
+//! What an adapter may offer besides reading. [`Agent`](super::Agent) has a method that returns each of these.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::{Adopting, Adoption, Belongings, Extension, Launch, OnlyAsCopy, Preparation, Resuming, Retention, Source};
+use crate::environment::Environment;
+
+/// The agent can reopen a session of its own.
+pub trait Resume {
+    /// Says how to reopen the session, and changes nothing. An error says why the session cannot be reopened.
+    fn resume(&self, session: &Resuming) -> Result<Launch>;
+}
+
+/// The two ways in which an agent can be given another agent's conversation.
+#[derive(Clone, Copy)]
+pub enum HandoffMode<'a> {
+    /// The conversation is written as a session of the agent's own.
+    Session(&'a dyn SessionHandoff),
+    /// The conversation is written to a file, which the agent's first prompt points to.
+    Brief(&'a dyn BriefHandoff),
+}
+
+impl HandoffMode<'_> {
+    /// How many tokens the agent's model can take in.
+    pub fn context_window(self) -> usize {
+        match self {
+            Self::Session(agent) => agent.context_window(),
+            Self::Brief(agent) => agent.context_window(),
+        }
+    }
+}
+
+/// We can write sessions in the agent's format.
+pub trait SessionHandoff {
+    /// How many tokens its model can take in.
+    fn context_window(&self) -> usize;
+
+    /// Returns the files of a new session that holds the conversation, and how to open it. It writes nothing.
+    fn adopt(&self, adopting: &Adopting) -> Result<Adoption>;
+}
+
+/// The agent can be started with a first prompt.
+pub trait BriefHandoff {
+    /// How many tokens its model can take in.
+    fn context_window(&self) -> usize;
+
+    /// Says how to start a new session whose first prompt points to the file `brief`.
+    fn open_with(&self, environment: &Environment, prompt: &str, brief: &Path) -> Result<Launch>;
+}
+
+/// The agent's sessions can be copied to the archive, and put back after the agent has deleted them.
+pub trait Archiving {
+    /// The files that the archive keeps of a source. With `None` it keeps nothing.
+    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings>;
+
+    /// When the agent deletes the sessions of a store by itself, if it does.
+    fn retention(&self, _root: &Path) -> Option<Retention> {
+        None
+    }
+
+    /// Prepares an archived file, which lies below `unpacked`, for its return to the store at `root`, and says where it
+    /// goes. Every file gets a fresh modification time anyway.
+    fn revive(&self, _unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
+        Ok(root.join(file))
+    }
+
+    /// For a store that is one database, says which run of the agent's program takes a deleted session back. `copy` is
+    /// the database that the archive made from [`Belongings::databases`]. We never write to an agent's database.
+    fn import(&self, _copy: &Path, _source: &Source) -> Result<Preparation> {
+        bail!(OnlyAsCopy("the agent has no command that puts a session back into its database"))
+    }
+}
+
+/// The agent can load a plugin or skills, through which it runs everywhere.
+pub trait Integration {
+    /// The files that `setup` installs. `program` is the path of our executable.
+    fn extension(&self, environment: &Environment, program: &str) -> Extension;
+
+    /// The same for a store that this environment does not name, if the agent loads its plugins from its store.
+    fn extension_in(&self, _root: &Path, _program: &str) -> Extension {
+        Vec::new()
+    }
+
+    /// Whether the plugin runs `everywhere --hook`.
+    fn sends_hooks(&self) -> bool {
+        false
+    }
+
+    /// The variable that tells the agent's commands which session they run in.
+    fn session_variable(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The JSON files in which the old Everywhere plugin registered itself.
+    fn old_plugin_files(&self, _environment: &Environment) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+/// The agent's store shows which sessions are open.
+pub trait LiveStatus {
+    /// Whether the session is open in a running agent. Returns `None` if this store does not tell.
+    fn is_running(&self, root: &Path, native_id: &str) -> Option<bool>;
+}
