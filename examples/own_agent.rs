@@ -53,7 +53,7 @@ fn report() -> Result<String> {
 
     let sessions = Sessions::with_agents(Environment::at(home.path()), &[&Parrot])?;
     let mut lines: Vec<String> =
-        sessions.list().map(|entry| format!("list: {} {}", entry.cli(), entry.title)).collect();
+        sessions.list().map(|entry| format!("list: {} {}", entry.cli(), entry.title())).collect();
     for (_, hits) in sessions.search("crackers", 10)? {
         lines.extend(hits.iter().map(|hit| format!("search: {}", hit.snippet)));
     }

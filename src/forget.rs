@@ -62,12 +62,12 @@ impl Target {
         });
         Self {
             id: entry.id,
-            native_id: entry.about.native_id.clone(),
-            title: entry.title.clone(),
+            native_id: entry.about().native_id.clone(),
+            title: entry.title().to_owned(),
             warnings: warnings.into_iter().flatten().collect(),
             original,
             handoffs: Vec::new(),
-            with: below.chain(entry.about.former_id).collect(),
+            with: below.chain(entry.about().former_id).collect(),
             record: entry.saved().map(|saved| history.memory_root().join(&saved.folder)),
         }
     }
@@ -114,7 +114,7 @@ impl Target {
     /// Leaves only what a view shows of this session and of its copies.
     pub fn restrict_to(&mut self, view: &View) {
         match view.catalog().entry(self.id) {
-            Some(entry) => self.title = view.entry(entry).title.clone(),
+            Some(entry) => self.title = view.entry(entry).title().to_owned(),
             None => {
                 self.title = self.id.to_string();
                 self.original = None;

@@ -198,12 +198,12 @@ impl Worker<'_> {
     }
 
     fn is_wanted(&self, history: &History, entry: &Entry) -> bool {
-        let (limits, about) = (&history.config.capture, &entry.about);
+        let (limits, about) = (&history.config.capture, entry.about());
         about.origin != Origin::Record
             // An offline summary would be no better than the one that it has.
             && (entry.ended >= Some(self.installed.since) || entry.record.is_none())
             && self.installed.captures(entry.cli())
-            && entry.prompts >= limits.min_prompts
+            && entry.facts().prompts >= limits.min_prompts
             && entry.turns > about.inherited.turns
             && (limits.headless || !about.headless)
     }

@@ -47,7 +47,7 @@ pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArgume
                     human::age(entry.ended, now).into(),
                     if touched.changed() { "changed" } else { "read" }.into(),
                     (text::one_line(present::within(entry, &files[0].path), 48) + &more).into(),
-                    (&entry.title).into(),
+                    (entry.title()).into(),
                 ])
             };
             let rows: Vec<Row> = listed().map(row).collect();

@@ -133,7 +133,7 @@ fn resolve(view: &View, id: &str) -> Result<SessionId> {
             const MOST_SHOWN: usize = 20;
             let shown = candidates.iter().take(MOST_SHOWN).filter_map(|id| catalog.entry(*id)).map(|it| view.entry(it));
             let lines = shown.map(|it| {
-                format!("\n  {}  {}  {}  {}", it.id, it.about.native_id, it.cli(), text::one_line(&it.title, 50))
+                format!("\n  {}  {}  {}  {}", it.id, it.about().native_id, it.cli(), text::one_line(it.title(), 50))
             });
             let more = if candidates.len() > MOST_SHOWN { "\n  …" } else { "" };
             anyhow::bail!(

@@ -26,7 +26,7 @@ pub fn run(history: &History, id: &str, format: Format) -> Result<()> {
     let (view, id) = history.recovering(|| fresh::lookup_in_view(history, id))?;
     let catalog = view.catalog();
     let members = Families::new(catalog, view.lineage()).tree(id, true);
-    let project = members.iter().find_map(|member| catalog.entry(member.id)?.about.project.as_deref());
+    let project = members.iter().find_map(|member| catalog.entry(member.id)?.about().project.as_deref());
     let segments: Vec<&Segment> = members.iter().map(|member| &member.segment).collect();
     let lineage = Lineage { project, turn_count: segments.iter().map(|segment| segment.turn_count).sum(), segments };
     let row = |(number, member): (usize, &Member)| {

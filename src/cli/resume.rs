@@ -15,7 +15,7 @@ use everywhere::present::human;
 use everywhere::privacy::View;
 use everywhere::project::Project;
 use everywhere::resume::{self, NoDirectory, Plan};
-use everywhere::search::{self, Condition, Filter, Query};
+use everywhere::search::{Condition, Filter, Query};
 use everywhere::session::{Origin, SessionId, text};
 use serde::Serialize;
 
@@ -153,7 +153,7 @@ pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen
     }
     let (from, to) = (entry.agent.profile().product, agent.profile().product);
     let machine = entry.machine().map(|name| format!(" on {}", text::one_line(name, 40))).unwrap_or_default();
-    let title = text::one_line(&fresh::view_of(history, Arc::clone(catalog))?.entry(entry).title, 60);
+    let title = text::one_line(&fresh::view_of(history, Arc::clone(catalog))?.entry(entry).title(), 60);
     output::tell(&format!("Handing \"{title}\" from {from}{machine} to {to}."));
     resume::notices(entry, directory).iter().for_each(|notice| output::tell(notice));
     let (plan, carried) = resume::hand_off(history, catalog, entry, *agent, directory)?;
@@ -212,7 +212,7 @@ fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Ca
     let query = Query::parse(text, &history.environment, Local::now);
     let mut doubts: Vec<String> = query.unfinished.iter().map(|key| format!("{key}: has no value")).collect();
     let view = fresh::view_of(history, Arc::clone(&catalog))?;
-    let results = search::find(&view, &query, 2)?;
+    let results = view.search(&query, 2)?;
     let ids: Vec<SessionId> = results.found.iter().map(|found| view.catalog()[found.entry].id).collect();
     doubts.extend(results.remarks);
     if ids.is_empty() || (!doubts.is_empty() && !can_choose) {
@@ -231,10 +231,7 @@ pub fn latest(view: &View, filter: &Filter, with_records: bool) -> Result<Sessio
     if !filter.names_project() {
         filter.require(vec![Condition::Project(Project::containing(&environment.cwd, environment))]);
     }
-    let here = search::list_in(view, &filter, true)?
-        .0
-        .into_iter()
-        .filter(|entry| with_records || entry.origin != Origin::Record);
+    let here = view.list(&filter, true)?.0.into_iter().filter(|entry| with_records || entry.origin != Origin::Record);
     let latest = here.min_by_key(|entry| entry.headless && entry.parent.is_none());
     let place = environment.abbreviate(&environment.cwd);
     let id = latest

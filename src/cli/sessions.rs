@@ -11,7 +11,7 @@ use everywhere::present::columns::fit;
 use everywhere::present::envelope::Envelope;
 use everywhere::present::human;
 use everywhere::privacy::View;
-use everywhere::search::{self, Found, Hit, Search};
+use everywhere::search::{Found, Hit, Search};
 use everywhere::session::{Origin, Time, text};
 
 use super::args::{Format, Page};
@@ -29,7 +29,7 @@ pub fn list(history: &History, scope: &Scope, page: &Page, all: bool) -> Result<
     history.recovering(|| {
         let view = fresh::view(history)?;
         let catalog = view.catalog();
-        let (entries, headless) = search::list_in(&view, &filter, all)?;
+        let (entries, headless) = view.list(&filter, all)?;
         let shown = view.entries(&entries[..entries.len().min(limit(history, page))]);
         let envelopes: Vec<_> = shown.iter().map(|entry| Envelope::of(entry)).collect();
         output::print(format, &envelopes, |out| {
@@ -65,7 +65,7 @@ pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Resu
         if history.is_for_model {
             let view = fresh::view(history)?;
             // A count of the unconfirmed candidates would include those that match only inside a secret.
-            let mut results = search::find(&view, &query, limit.saturating_add(1))?;
+            let mut results = view.search(&query, limit.saturating_add(1))?;
             let more = (results.found.len() > limit).then(|| "There are more".to_owned());
             results.found.truncate(limit);
             return print_results(&view, &results.found, &results.remarks, more, format);
@@ -119,7 +119,7 @@ fn write_table<'a>(
                 },
                 if entry.headless { "[headless] " } else { "" },
                 if entry.record.is_some() { "✓ " } else { "" },
-                entry.title
+                entry.title()
             )
             .into(),
         ],

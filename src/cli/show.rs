@@ -137,7 +137,7 @@ impl Printer<'_> {
     }
 
     fn header(&mut self, entry: &Entry, session: &Session) -> io::Result<()> {
-        writeln!(self.out, "{}\n", paint(ContentStyle::new().bold(), &entry.title))?;
+        writeln!(self.out, "{}\n", paint(ContentStyle::new().bold(), entry.title()))?;
         for (label, value) in present::details(self.view.environment(), entry, session) {
             writeln!(self.out, "{} {}", paint(dim(), &format!("{label:<8}")), text::one_line(&value, 2000))?;
         }

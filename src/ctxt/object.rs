@@ -60,7 +60,7 @@ fn mentions(entry: &Entry, session: &Session, root: Option<&str>, agent: Option<
         ("usp.lineage", root),
     ];
     let all = own.into_iter().chain(inside.take(MOST_FILES).map(|path| ("file", Some(path))));
-    let all = all.chain([("model", entry.about.models.last().map(String::as_str))]);
+    let all = all.chain([("model", entry.about().models.last().map(String::as_str))]);
     distinct(all.filter_map(|(kind, name)| Some(format!("@{kind}.{}", slug(name.filter(|name| !name.is_empty())?)))))
 }
 
@@ -91,7 +91,7 @@ fn hints(entry: &Entry, body: &str) -> Vec<String> {
 fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String]) -> String {
     let facts = labeled([
         ("CLI", Some(entry.cli().to_owned())),
-        ("Project", entry.about.project.clone()),
+        ("Project", entry.about().project.clone()),
         ("Started", entry.started.map(|time| time.to_string())),
         ("Ended", Some(entry.ended.map_or("active".to_owned(), |time| time.to_string()))),
         ("Turns", Some(entry.turns.to_string())),
@@ -109,9 +109,9 @@ fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String
     let calls = bullets(own().flat_map(Turn::actions).take(MOST_CALLS).map(call));
     let duration = |millis| if millis < 1000 { format!("{millis}ms") } else { format!("{:.1}s", millis as f64 / 1e3) };
     let telemetry = labeled([
-        ("model", entry.about.models.last().cloned()),
+        ("model", entry.about().models.last().cloned()),
         ("tokens", uncached_tokens(entry).map(|tokens| tokens.to_string())),
-        ("duration", entry.duration().map(duration)),
+        ("duration", entry.facts().duration().map(duration)),
         ("cost", human::cost(entry.total_cost)),
     ]);
     let or = |text: String, none: &str| if text.is_empty() { format!("_({none})_\n") } else { text };

@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::{Gone, History};
 use crate::agents::Source;
-use crate::index::{Catalog, Entry};
+use crate::index::{Catalog, Entry, Index};
 use crate::memory::{MemoryStore, Record};
+use crate::search::Corpus;
 use crate::session::{KeepBodies, Origin, Recorder, Session, Sink, ToolKind};
 use crate::store::{Store, StoreKind};
 
@@ -21,23 +22,6 @@ impl History {
     pub fn store_root(&self, entry: &Entry) -> Result<PathBuf> {
         let (root, _) = self.source(entry)?;
         if entry.store_kind == StoreKind::Archive { Ok(self.archive().shelf_at(root).store()?.root) } else { Ok(root) }
-    }
-
-    /// Passes a session's source through `sink`.
-    pub fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>> {
-        let (root, source) = self.source(entry)?;
-        let mut recorder = Recorder::new(sink);
-        let archive = self.archive();
-        match entry.store_kind {
-            // The agent's file was emptied, and the archive has what it held.
-            StoreKind::Agent if entry.origin == Origin::Archive => {
-                archive.read_emptied(entry.agent, &root, &source, &mut recorder)?
-            }
-            StoreKind::Agent => archive.read(entry.agent, &root, &source, &mut recorder)?,
-            StoreKind::Archive => archive.shelf_at(root).read(&source, &mut recorder)?,
-            StoreKind::Memory => MemoryStore { root }.read(&source, &mut recorder)?,
-        }
-        Ok(recorder.finish().0)
     }
 
     /// Reads a session whole, as it is now, and adds what only the catalog knows.
@@ -65,6 +49,28 @@ impl History {
     }
 }
 
+impl Corpus for History {
+    fn index(&self) -> &Index {
+        &self.index
+    }
+
+    fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>> {
+        let (root, source) = self.source(entry)?;
+        let mut recorder = Recorder::new(sink);
+        let archive = self.archive();
+        match entry.store_kind {
+            // The agent's file was emptied, and the archive has what it held.
+            StoreKind::Agent if entry.origin == Origin::Archive => {
+                archive.read_emptied(entry.agent, &root, &source, &mut recorder)?
+            }
+            StoreKind::Agent => archive.read(entry.agent, &root, &source, &mut recorder)?,
+            StoreKind::Archive => archive.shelf_at(root).read(&source, &mut recorder)?,
+            StoreKind::Memory => MemoryStore { root }.read(&source, &mut recorder)?,
+        }
+        Ok(recorder.finish().0)
+    }
+}
+
 /// Gives calls the sub-agents that name them. Those that are left are paired with the calls that are left, in order.
 fn link_subagents(session: &mut Session, catalog: &Catalog, entry: &Entry) {
     let named: foldhash::HashSet<_> = session.calls().filter_map(|call| call.subagent).collect();
@@ -72,9 +78,9 @@ fn link_subagents(session: &mut Session, catalog: &Catalog, entry: &Entry) {
         entry.subagents.iter().map(|at| &catalog[*at]).filter(|it| !named.contains(&it.id)).collect();
     unnamed.sort_by_key(|subagent| subagent.started);
     let (claiming, rest): (Vec<&Entry>, Vec<&Entry>) =
-        unnamed.into_iter().partition(|it| it.about.started_by_call.is_some());
+        unnamed.into_iter().partition(|it| it.about().started_by_call.is_some());
     let claims: foldhash::HashMap<_, _> =
-        claiming.iter().map(|it| (it.about.started_by_call.as_deref(), it.id)).collect();
+        claiming.iter().map(|it| (it.about().started_by_call.as_deref(), it.id)).collect();
     let mut rest = rest.into_iter().map(|subagent| subagent.id);
     let calls = session.turns.iter_mut().flat_map(|turn| &mut turn.calls);
     for call in calls.filter(|call| call.kind == ToolKind::Spawn && call.subagent.is_none()) {

@@ -1,6 +1,5 @@
 //! One session as the catalog has it.
 
-use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use super::document::Facts;
@@ -8,11 +7,11 @@ use super::packed::{Head, Packed, Site};
 use crate::agents::Agent;
 use crate::pricing::Cost;
 use crate::project::Project;
-use crate::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
+use crate::session::{About, Inherited, Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
 use crate::store::StoreKind;
 
-/// Its own fields and methods are cheap enough to ask of every session. The [`Facts`] that it dereferences to are
-/// unpacked on first use, and agree with them.
+/// Its own fields and methods are cheap enough to ask of every session. [`facts`](Self::facts) and
+/// [`about`](Self::about) decode the rest on first use.
 #[derive(Clone)]
 pub struct Entry {
     pub id: SessionId,
@@ -84,10 +83,14 @@ impl RecordEntry {
     }
 }
 
-impl Deref for Entry {
-    type Target = Facts;
+impl Entry {
+    /// What the store says about the session. The first call decodes it.
+    pub fn about(&self) -> &About {
+        &self.facts().about
+    }
 
-    fn deref(&self) -> &Facts {
+    /// Its counts and totals. The first call decodes them.
+    pub fn facts(&self) -> &Facts {
         self.facts.get_or_init(|| {
             let mut facts = self.unpack();
             if self.is_untitled {
@@ -97,9 +100,7 @@ impl Deref for Entry {
             facts
         })
     }
-}
 
-impl Entry {
     /// As if it were the only session, in no store.
     pub(super) fn new(agent: &'static dyn Agent, row: i64, packed: &Packed, head: &Head, site: Arc<Site>) -> Self {
         let record = head.recorded_agent.map(|_| RecordEntry {
@@ -230,7 +231,7 @@ impl Entry {
 
     /// The machine that saved it, if it is here only as a record.
     pub fn machine(&self) -> Option<&str> {
-        self.about.machine.as_deref()
+        self.about().machine.as_deref()
     }
 
     /// How many turns it did not inherit. A record knows that of the whole session.

@@ -7,7 +7,7 @@ use everywhere::index::Place;
 use everywhere::privacy::PrivacyView;
 use everywhere::project::Project;
 use everywhere::redact;
-use everywhere::search::{self, Condition, Filter, Found, Hit, Query, When};
+use everywhere::search::{Condition, Filter, Found, Hit, Query, When};
 use everywhere::{agents, recall};
 use rayon::prelude::*;
 
@@ -72,7 +72,7 @@ pub fn recall(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
 pub fn list(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
     const USUAL: usize = 20;
     let filter = arguments.filter(view.environment())?;
-    let (entries, _) = search::list_in(view, &filter, arguments.headless)?;
+    let (entries, _) = view.list(&filter, arguments.headless)?;
     let page: Vec<_> = entries.into_iter().take(arguments.reach(USUAL)).skip(arguments.offset).collect();
     let items: Vec<String> = page.par_iter().map(|entry| page::label(view, entry) + "\n").collect();
     Ok(fill("session", &[], items.into_iter(), arguments.offset, arguments.limit(USUAL)))
@@ -80,7 +80,7 @@ pub fn list(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
 
 pub fn search(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
     const USUAL: usize = 10;
-    let results = search::find(view, &arguments.query(view.environment())?, arguments.reach(USUAL))?;
+    let results = view.search(&arguments.query(view.environment())?, arguments.reach(USUAL))?;
     let item = |found: &Found| {
         // The label has the title already.
         let hits: String = found.hits.iter().filter(|hit| hit.place != Place::Title).map(hit_line).collect();

@@ -18,7 +18,7 @@ pub fn label(view: &PrivacyView, entry: &Entry) -> String {
         entry.cli().to_owned(),
         text::one_line(entry.project_name(), 60),
         human::count(entry.turns, "turn"),
-        text::one_line(&entry.title, 160),
+        text::one_line(entry.title(), 160),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
 }

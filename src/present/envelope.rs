@@ -123,7 +123,7 @@ fn is_false(flag: &bool) -> bool {
 
 impl<'a> Envelope<'a> {
     pub fn of(entry: &'a Entry) -> Self {
-        let (about, tokens) = (&entry.about, entry.total_tokens);
+        let (about, tokens) = (entry.about(), entry.total_tokens);
         let metadata: [(&str, Option<Value>); 10] = [
             ("usage.tokens.input", tokens.map(|tokens| tokens.input.into())),
             ("usage.tokens.output", tokens.map(|tokens| tokens.output.into())),
@@ -131,7 +131,7 @@ impl<'a> Envelope<'a> {
             ("usage.tokens.cache_write", tokens.map(|tokens| tokens.cache_write.into())),
             ("usage.cost_usd", entry.total_cost.rounded().map(Value::from)),
             ("usage.unpriced_tokens", entry.total_cost.unpriced().map(Value::from)),
-            ("performance.duration_ms", entry.duration().map(Value::from)),
+            ("performance.duration_ms", entry.facts().duration().map(Value::from)),
             ("cli_version", about.cli_version.as_deref().map(Value::from)),
             ("git.branch", about.branch.as_deref().map(Value::from)),
             ("git.remote", about.remote.as_deref().map(|url| crate::project::remote_identity(url).into())),
@@ -141,12 +141,12 @@ impl<'a> Envelope<'a> {
             native_id: &about.native_id,
             cli: entry.cli(),
             project: about.project.as_deref(),
-            title: &entry.title,
+            title: entry.title(),
             started_at: entry.started.map(|time| time.to_string()),
             ended_at: entry.ended.map(|time| time.to_string()),
             turn_count: entry.turns,
-            prompt_count: entry.prompts,
-            tool_call_count: entry.calls,
+            prompt_count: entry.facts().prompts,
+            tool_call_count: entry.facts().calls,
             subagent_count: entry.subagent_count,
             models: &about.models,
             headless: about.headless,

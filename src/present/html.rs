@@ -14,7 +14,7 @@ const STYLE: &str = include_str!("../../assets/export.css");
 const MOST_HIGHLIGHTED: usize = 200_000;
 
 pub fn write(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session) -> io::Result<()> {
-    let title = escaped(&entry.title);
+    let title = escaped(entry.title());
     write!(
         out,
         "<!DOCTYPE html>\n<html>\n<head>\n<meta charset=\"utf-8\">\n\

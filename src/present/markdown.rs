@@ -14,7 +14,7 @@ pub const OPTIONS: Options =
     Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
 
 pub fn write(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session) -> io::Result<()> {
-    writeln!(out, "# {}\n", escaped(&entry.title))?;
+    writeln!(out, "# {}\n", escaped(entry.title()))?;
     for (label, value) in details(view.environment(), entry, session) {
         writeln!(out, "- **{label}:** {}", escaped(&text::one_line(&value, 2000)))?;
     }

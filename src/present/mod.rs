@@ -44,12 +44,13 @@ pub fn whereabouts(entry: &Entry) -> Option<String> {
 
 /// The facts that head a session, by label.
 pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> Vec<(&'static str, String)> {
-    let about = &entry.about;
+    let about = entry.about();
     let agent =
         [Some(entry.agent.profile().product), about.cli_version.as_deref(), about.headless.then_some("(headless)")];
-    let length = entry.duration().map(|millis| format!(", for {}", human::duration(millis))).unwrap_or_default();
+    let length =
+        entry.facts().duration().map(|millis| format!(", for {}", human::duration(millis))).unwrap_or_default();
     let subagents = (entry.subagent_count > 0).then(|| human::count(entry.subagent_count, "sub-agent"));
-    let counts = [(entry.turns, "turn"), (entry.prompts, "prompt"), (entry.calls, "tool call")]
+    let counts = [(entry.turns, "turn"), (entry.facts().prompts, "prompt"), (entry.facts().calls, "tool call")]
         .map(|(n, noun)| human::count(n, noun));
     let tokens = entry.total_tokens.map(|tokens| {
         let [input, output, read, written] =
@@ -86,7 +87,7 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
 
 /// A path relative to the session's project, if it is inside it.
 pub fn within<'a>(entry: &Entry, path: &'a str) -> &'a str {
-    let project = entry.about.project.as_deref().filter(|project| *project != "/");
+    let project = entry.about().project.as_deref().filter(|project| *project != "/");
     project.and_then(|project| path.strip_prefix(project)?.strip_prefix('/')).unwrap_or(path)
 }
 

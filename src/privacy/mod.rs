@@ -19,12 +19,13 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use self::scrub::Scrubber;
-pub use self::secrets::Secrets;
+use self::secrets::Secrets;
 use crate::environment::Environment;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::lineage::Segment;
 use crate::redact::Redactor;
+use crate::search::{self, Filter, Query, Redaction, Results};
 use crate::session::{Session, SessionId};
 
 /// A session and its catalog entry, with no secret in either.
@@ -146,9 +147,15 @@ impl<'a> View<'a> {
         if self.redacts { Scrubber::new(&self.secrets(entry).redactor).text(text) } else { Cow::Borrowed(text) }
     }
 
-    /// The same for a tool's input.
-    pub fn input(&self, entry: &Entry, input: Value) -> Value {
-        if self.redacts { Scrubber::new(&self.secrets(entry).redactor).input(&input) } else { input }
+    /// The top-level sessions that pass a filter, the latest first, and how many headless runs were left out.
+    pub fn list(&self, filter: &Filter, with_headless: bool) -> Result<(Vec<&Entry>, usize)> {
+        search::list(self.history, &self.catalog, filter, with_headless)
+    }
+
+    /// Finds up to `limit` sessions. In a view that redacts, nothing matches inside a secret.
+    pub fn search(&self, query: &Query, limit: usize) -> Result<Results> {
+        let redaction = self.redacts.then_some(self as &dyn Redaction);
+        search::find(self.history, &self.catalog, redaction, query, limit)
     }
 
     /// The segments of the records of hand-offs, without those of hidden sessions.
@@ -158,7 +165,7 @@ impl<'a> View<'a> {
         segments
     }
 
-    pub(crate) fn secrets(&self, entry: &Entry) -> Arc<Secrets> {
+    fn secrets(&self, entry: &Entry) -> Arc<Secrets> {
         let known = || self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(secrets) = known().get(&entry.root) {
             return Arc::clone(secrets);
@@ -167,6 +174,24 @@ impl<'a> View<'a> {
         let secrets = Arc::new(Secrets::of_family(self.history, &self.catalog, entry));
         known().insert(entry.root, Arc::clone(&secrets));
         secrets
+    }
+}
+
+impl Redaction for View<'_> {
+    fn redact_title(&self, entry: &Entry) -> String {
+        self.entry(entry).title().to_owned()
+    }
+
+    fn redact_text<'t>(&self, entry: &Entry, text: &'t str) -> Cow<'t, str> {
+        self.text(entry, text)
+    }
+
+    fn redact_input(&self, entry: &Entry, input: Value) -> Value {
+        Scrubber::new(&self.secrets(entry).redactor).input(&input)
+    }
+
+    fn removed_text(&self, entry: &Entry) -> Option<Arc<str>> {
+        self.secrets(entry).removed_text.clone()
     }
 }
 

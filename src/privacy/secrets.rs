@@ -1,5 +1,7 @@
 //! The secrets of a session and its sub-agents. A value that one of them shows to be secret is removed from all.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::scrub::Scrubber;
@@ -11,7 +13,7 @@ use crate::session::{Session, Turn, TurnKind};
 pub struct Secrets {
     pub redactor: Redactor,
     /// All text that redaction removes. It is `None` if a transcript could not be read, so that any word might be in it.
-    pub removed_text: Option<String>,
+    pub removed_text: Option<Arc<str>>,
 }
 
 impl Secrets {
@@ -34,7 +36,7 @@ impl Secrets {
                 }
             }
         }
-        Self { redactor: Redactor::with_known_values(values), removed_text }
+        Self { redactor: Redactor::with_known_values(values), removed_text: removed_text.map(Arc::from) }
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Selection;
 use crate::index::{Entry, Facets};
 use crate::privacy::View;
-use crate::search::{self, Filter, Location};
+use crate::search::{Filter, Location};
 use crate::session::Touch;
 
 pub struct Touched<'a> {
@@ -32,11 +32,11 @@ impl Touched<'_> {
 /// Writers first, then the latest first. What a sub-agent touched counts for its root session.
 pub fn find<'a>(view: &'a View, filter: &Filter, location: &Location) -> Result<Vec<Touched<'a>>> {
     let catalog = view.catalog();
-    let roots = search::list_in(view, filter, true)?.0.into_iter().map(|entry| entry.root);
+    let roots = view.list(filter, true)?.0.into_iter().map(|entry| entry.root);
     let members = Selection::of_roots(catalog, roots).entries;
     let mut changed = BTreeMap::new();
     view.history.index.each_detail(&members, |member, Facets { files, .. }| {
-        for file in files.into_iter().filter(|file| location.holds(&member.about, &file.path)) {
+        for file in files.into_iter().filter(|file| location.holds(member.about(), &file.path)) {
             let paths: &mut BTreeMap<String, bool> = changed.entry(member.root).or_default();
             *paths.entry(file.path).or_default() |= file.changed;
         }

@@ -108,7 +108,7 @@ impl serde::Serialize for Occasion<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let fields = [
             ("session_id", Some(self.entry.id.to_string())),
-            ("native_session_id", Some(self.entry.about.native_id.clone())),
+            ("native_session_id", Some(self.entry.about().native_id.clone())),
             ("cli", Some(self.entry.cli().to_owned())),
             ("ts", self.time.map(Time::precise)),
         ];

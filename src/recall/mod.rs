@@ -51,7 +51,7 @@ pub struct RecalledNote {
 fn headline(view: &PrivacyView, entry: &Entry) -> String {
     let entry = view.entry(entry);
     let saved = entry.saved().map(|saved| &*saved.headline).filter(|headline| !headline.is_empty());
-    text::one_line(saved.unwrap_or(&entry.title), 160)
+    text::one_line(saved.unwrap_or(entry.title()), 160)
 }
 
 /// The folder of the project that its record is filed under.
@@ -76,7 +76,7 @@ fn date(entry: &Entry) -> String {
 
 /// The best `limit` sessions for a query, and the notes that match it.
 pub fn recall(view: &PrivacyView, query: &Query, limit: usize) -> Result<Recalled> {
-    let results = search::find(view, query, limit)?;
+    let results = view.search(query, limit)?;
     let session = |found: search::Found| {
         let entry = &view.catalog()[found.entry];
         let hits = found.hits.into_iter().filter(|hit| hit.place != Place::Title);

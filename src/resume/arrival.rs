@@ -25,10 +25,11 @@ fn place_there(record: &Record) -> Option<(String, String)> {
 
 /// The session's directory in a checkout that has its remote: the current one, or else one that is known or usual.
 pub fn directory(history: &History, catalog: &Catalog, entry: &Entry) -> Option<PathBuf> {
-    let (environment, remote) = (&history.environment, remote_identity(entry.about.remote.as_deref()?));
+    let (environment, remote) = (&history.environment, remote_identity(entry.about().remote.as_deref()?));
     let mut seen = foldhash::HashSet::default();
     let local = catalog.iter().filter(|it| it.origin != Origin::Record);
-    let known = local.filter_map(|it| it.about.project.as_deref()).filter(|path| seen.insert(*path)).map(PathBuf::from);
+    let known =
+        local.filter_map(|it| it.about().project.as_deref()).filter(|path| seen.insert(*path)).map(PathBuf::from);
     let (root, below) = place_there(&history.record(entry).unwrap_or_default()).unwrap_or_default();
     let names = [&remote, &root].map(|path| path.rsplit('/').next().filter(|name| files::is_inside(name)));
     let parents = USUAL_FOLDERS.iter().map(|folder| environment.home.join(folder)).chain([environment.cwd.clone()]);
@@ -57,7 +58,7 @@ pub fn notices(entry: &Entry, directory: &Path) -> Vec<String> {
         "Only its summary is on this machine, so the hand-off is made from its summary, decisions, artifacts and excerpts."
     );
     let here = || Some(git2::Repository::discover(directory).ok()?.head().ok()?.shorthand().ok()?.to_owned());
-    let there = entry.about.branch.as_deref().filter(|branch| *branch != "HEAD");
+    let there = entry.about().branch.as_deref().filter(|branch| *branch != "HEAD");
     let branch = there.zip(here()).filter(|(there, here)| there != here).map(|(there, here)| {
         format!("The session was on the branch {}, and this checkout is on {here}.", text::one_line(there, 80))
     });

@@ -36,7 +36,7 @@ pub fn directory(history: &History, catalog: &Catalog, entry: &Entry, asked: Opt
         }
         ensure!(entry.machine() == Some(&history.machine()), NoDirectory::Elsewhere);
     }
-    let own = entry.about.project.as_deref().map(PathBuf::from).filter(|own| own.is_absolute());
+    let own = entry.about().project.as_deref().map(PathBuf::from).filter(|own| own.is_absolute());
     let own = own.ok_or(NoDirectory::Unknown)?;
     ensure!(own.is_dir(), NoDirectory::Gone(own));
     Ok(own)
@@ -44,14 +44,14 @@ pub fn directory(history: &History, catalog: &Catalog, entry: &Entry, asked: Opt
 
 /// Directories to offer in place of one that is gone, each with what it is.
 pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Vec<(&'static str, PathBuf)> {
-    let gone = Path::new(entry.about.project.as_deref().unwrap_or_default());
+    let gone = Path::new(entry.about().project.as_deref().unwrap_or_default());
     if entry.origin == Origin::Record {
         return directories_like(environment, catalog, entry);
     }
     let mut seen = HashSet::default();
     let known = catalog
         .iter()
-        .filter_map(|other| other.about.project.as_deref())
+        .filter_map(|other| other.about().project.as_deref())
         .filter(|path| seen.insert(*path))
         .map(Path::new);
     let near = gone.ancestors().find(|path| path.is_dir()).into_iter().chain([&*environment.cwd]);
@@ -80,7 +80,7 @@ pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &E
 fn directories_like(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Vec<(&'static str, PathBuf)> {
     let mut choices = vec![("the current directory", environment.cwd.clone())];
     let alike = catalog.iter().filter(|it| it.origin != Origin::Record && it.project_name() == entry.project_name());
-    for path in alike.filter_map(|it| it.about.project.as_deref()).map(PathBuf::from) {
+    for path in alike.filter_map(|it| it.about().project.as_deref()).map(PathBuf::from) {
         if choices.iter().all(|(_, known)| *known != path) && path.is_dir() {
             choices.push(("a project of that name", path));
         }
@@ -96,9 +96,9 @@ pub fn running_notice(history: &History, entry: &Entry) -> Option<String> {
     }
     let (product, (root, _)) = (entry.agent.profile().product, history.source(entry).ok()?);
     let idle = Time::now().millis() - entry.ended?.millis();
-    match entry.agent.live_status().and_then(|status| status.is_running(&root, &entry.about.native_id)) {
+    match entry.agent.live_status().and_then(|status| status.is_running(&root, &entry.about().native_id)) {
         Some(true) => Some(format!("This session is running now in {product}.")),
-        None if (0..LATELY).contains(&idle) && entry.turns > entry.about.inherited.turns => {
+        None if (0..LATELY).contains(&idle) && entry.turns > entry.about().inherited.turns => {
             Some(format!("This session may still be running in {product}: its last turn was {} s ago.", idle / 1000))
         }
         _ => None,

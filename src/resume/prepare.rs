@@ -78,7 +78,7 @@ pub fn prepare(source: &RedactedSession, room: usize, now: Time) -> (Handover, C
     let untitled = || {
         messages.iter().find(|message| !message.text.starts_with("[everywhere")).map(|message| message.text.as_str())
     };
-    let title = text::one_line(session.about.name.as_deref().or_else(untitled).unwrap_or(&entry.title), 100);
+    let title = text::one_line(session.about.name.as_deref().or_else(untitled).unwrap_or(entry.title()), 100);
     (Handover { title, from: entry.cli(), messages }, carried)
 }
 

@@ -18,7 +18,7 @@ use crate::store::StoreKind;
 pub struct Deleted;
 
 fn check(history: &History, entry: &Entry) -> Result<()> {
-    let about = &entry.about;
+    let about = entry.about();
     installed(&history.environment, entry.agent)?;
     ensure!(about.origin != Origin::Record, OnlyAsCopy("the agent on this machine does not have this session"));
     ensure!(!about.is_subagent(), "a sub-agent cannot be reopened, and the session that it worked for is not here");
@@ -39,8 +39,8 @@ impl Plan {
     }
 
     fn for_source(history: &History, entry: &Entry, directory: &Path, root: &Path, source: &Source) -> Result<Self> {
-        let (environment, native_id, agent) = (&history.environment, &entry.about.native_id, entry.agent);
-        let own = entry.about.project.as_deref();
+        let (environment, native_id, agent) = (&history.environment, &entry.about().native_id, entry.agent);
+        let own = entry.about().project.as_deref();
         let moved = own.is_none_or(|own| Path::new(own).canonicalize().ok() != directory.canonicalize().ok());
         let resumer = agent.resumer().ok_or(OnlyAsCopy("the agent has no command that reopens a session"))?;
         let launch = resumer.resume(&Resuming { environment, root, source, native_id, directory, moved })?;

@@ -15,7 +15,7 @@ const LOOKING: &str = "ls cat sed rg grep find head tail wc pwd echo nl tree whi
 
 /// The files of the session's own turns, the changed ones first.
 pub fn files(entry: &Entry, session: &Session) -> Vec<Touch> {
-    let mut files = Touch::all(own_turns(session), entry.about.project.as_deref());
+    let mut files = Touch::all(own_turns(session), entry.about().project.as_deref());
     files.sort_by_key(|file| !file.changed);
     files
 }

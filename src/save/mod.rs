@@ -106,7 +106,7 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occas
 
     let repo = Repo::open(&root)?;
     repo.restore_missing_around(&draft.existing(&root).0)?;
-    ensure!(history.forgotten().understood()?.covering(&entry.about).is_none(), "this session has been forgotten");
+    ensure!(history.forgotten().understood()?.covering(entry.about()).is_none(), "this session has been forgotten");
     let (folder, old) = draft.existing(&root);
     ensure!(!files::has_link(&root, &folder), "{folder} is reached through a symbolic link, which could lead anywhere");
     Record::ensure_readable(&root.join(&folder))?;
@@ -254,7 +254,7 @@ fn tags(chosen: &Digest, offline: &Digest, entry: &Entry) -> Vec<String> {
 
 /// The plugin's keys come first, in its order.
 fn describe(meta: &mut Meta, history: &History, entry: &Entry, place: &Place, folder: &str, is_final: bool) {
-    let (about, steps) = (&entry.about, folder.split('/').collect::<Vec<_>>());
+    let (about, steps) = (entry.about(), folder.split('/').collect::<Vec<_>>());
     let safe = |text: Option<&str>| text.map(|text| exchanges::start_of(&redact::clean(text), 1024));
     meta.set("session_id", &about.native_id);
     meta.set("session_id_short", steps.last().and_then(|name| name.rsplit('-').next()));

@@ -68,7 +68,7 @@ impl Summarizer {
                         .err()
                         .map(|_| format!("{} is not installed", entry.agent.profile().product))
                 };
-                let obstacle = oracle.strays(environment, &history.store_root(entry)?, &entry.about).or_else(absent);
+                let obstacle = oracle.strays(environment, &history.store_root(entry)?, entry.about()).or_else(absent);
                 obstacle.map_or(Self::Agent(entry.agent), |reason| Self::Offline(Some(reason)))
             }
             _ => Self::Command(setting.to_owned()),
@@ -96,7 +96,7 @@ impl Summarizer {
             Self::Agent(agent) => {
                 let (name, program, root) =
                     (agent.profile().name, &resume::installed(environment, *agent)?, history.store_root(entry)?);
-                let own = (name == entry.cli()).then_some((&*root, &entry.about));
+                let own = (name == entry.cli()).then_some((&*root, entry.about()));
                 let model = history.config.models.get(name).map(String::as_str);
                 let (directory, scratch) = (empty.path(), scratch.path());
                 let question = Question {

@@ -22,7 +22,7 @@ pub struct Place {
 impl Place {
     /// A project is known by its remote, or else by its path. A folder that it has already, it keeps.
     pub fn of(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Self> {
-        let directory = entry.about.project.as_deref().filter(|path| path.starts_with('/'));
+        let directory = entry.about().project.as_deref().filter(|path| path.starts_with('/'));
         // A worktree that is gone may have been inside its checkout.
         let existing =
             directory.and_then(|path| Path::new(path).ancestors().find(|it| !matches!(it.try_exists(), Ok(false))));
@@ -31,7 +31,7 @@ impl Place {
         let checkout =
             project.as_ref().and_then(Project::main_checkout).map(|path| path.to_string_lossy().into_owned());
         let remote = project.as_ref().and_then(Project::remote).map(str::to_owned).or(entry
-            .about
+            .about()
             .remote
             .as_deref()
             .map(remote_identity));
@@ -43,7 +43,7 @@ impl Place {
             it.project.as_deref().is_some_and(|path| paths.contains(&path)) && (it.remote.is_none() || remote.is_none())
         });
         let known = [by_remote.map(|it| &*it.project_folder).min(), by_path.map(|it| &*it.project_folder).min()];
-        let nameless = format!("{}/unknown", entry.about.project_digest.as_deref().unwrap_or_default());
+        let nameless = format!("{}/unknown", entry.about().project_digest.as_deref().unwrap_or_default());
         let identity = remote.as_deref().or(paths.first().copied()).unwrap_or(&nameless);
         let known = known.into_iter().flatten().next();
         if known.is_none() && remote.is_none() {
@@ -58,6 +58,6 @@ impl Place {
     pub fn record_folder(&self, root: &Path, entry: &Entry) -> String {
         let known = entry.saved().map(|saved| saved.folder.clone()).filter(|folder| root.join(folder).is_dir());
         let started = entry.started.or(entry.ended).unwrap_or_else(Time::now);
-        known.unwrap_or_else(|| memory::record_folder(root, &self.project, &entry.about.native_id, started))
+        known.unwrap_or_else(|| memory::record_folder(root, &self.project, &entry.about().native_id, started))
     }
 }

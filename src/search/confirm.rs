@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
+use super::Corpus;
+use super::Redaction;
 use super::hits::{self, Hit, Hunt};
 use super::sought::Sought;
-use crate::history::History;
 use crate::index::{Catalog, Place, Table};
-use crate::privacy::View;
 
 const MOST_HITS: usize = 3;
 /// How many of a session's sub-agents are opened just for a snippet.
@@ -14,11 +14,11 @@ const MOST_SOURCES: usize = 4;
 
 /// The search for hits in one top-level session and its sub-agents.
 pub struct Inquiry<'a> {
-    pub history: &'a History,
+    pub corpus: &'a dyn Corpus,
     pub catalog: &'a Catalog,
     pub sought: &'a Sought,
     pub root: usize,
-    pub view: Option<&'a View<'a>>,
+    pub redaction: Option<&'a dyn Redaction>,
     pub hits: Vec<Hit>,
 }
 
@@ -31,16 +31,16 @@ impl Inquiry<'_> {
     /// The hit in the session's title, as that may be shown.
     pub fn in_title(&self) -> Option<Hit> {
         let entry = &self.catalog[self.root];
-        match self.view {
-            Some(view) => hits::in_title(&view.entry(entry), &self.sought.terms),
-            None => hits::in_title(entry, &self.sought.terms),
+        match self.redaction {
+            Some(redaction) => hits::in_title(&redaction.redact_title(entry), &self.sought.terms),
+            None => hits::in_title(entry.title(), &self.sought.terms),
         }
     }
 
     /// Whether the session has any of the terms. The index has already answered for prose, unless the search is for
     /// a model, where a match inside a secret does not count.
     pub fn has_any(mut self) -> Result<bool> {
-        if self.view.is_some() && self.sought.had(self.root) != 0 {
+        if self.redaction.is_some() && self.sought.had(self.root) != 0 {
             self.hits.extend(self.in_title());
             self.look(Table::Prose, u64::MAX, None, |inquiry| inquiry.shown() != 0)?;
         }
@@ -86,12 +86,12 @@ impl Inquiry<'_> {
             let entry = &self.catalog[at];
             let sieve = Some(self.sought.sieve(wanted));
             let hunt = Hunt {
-                history: self.history,
+                corpus: self.corpus,
                 entry,
                 terms: &self.sought.terms,
                 wanted,
                 places: &places,
-                view: self.view,
+                redaction: self.redaction,
                 sieve,
             };
             let run = |hunt: &Hunt| if table == Table::Prose { hunt.in_prose() } else { hunt.in_tools() };

@@ -25,7 +25,7 @@ impl Member {
 fn segment_of(entry: &Entry) -> Segment {
     Segment {
         id: entry.id.to_string(),
-        native_id: entry.about.native_id.clone(),
+        native_id: entry.about().native_id.clone(),
         cli: entry.cli().to_owned(),
         parent: entry.parent.map(Link::from),
         started_at: entry.started.map(|time| time.to_string()),
@@ -114,7 +114,7 @@ impl<'a> Families<'a> {
                 };
                 pending.push((child, format!("{trunk}{branch}"), format!("{trunk}{under}")));
             }
-            let title = self.catalog.entry(id).map(|entry| entry.title.clone());
+            let title = self.catalog.entry(id).map(|entry| entry.title().to_owned());
             members.extend(segment.map(|segment| Member { id, segment, title, branches }));
         }
         members

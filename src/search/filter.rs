@@ -4,8 +4,8 @@ use std::mem::discriminant;
 
 use anyhow::Result;
 
+use super::Corpus;
 use super::Location;
-use crate::history::History;
 use crate::index::{Catalog, Entry, Facets, Ledger};
 use crate::project::Project;
 use crate::session::Time;
@@ -56,15 +56,15 @@ impl Filter {
         (self.since, self.until) = (self.since.max(other.since), [self.until, other.until].into_iter().flatten().min());
     }
 
-    pub fn admits(&self, history: &History, catalog: &Catalog, entry: &Entry) -> Result<bool> {
-        if !self.is_in_time(history, entry)? {
+    pub fn admits(&self, corpus: &dyn Corpus, catalog: &Catalog, entry: &Entry) -> Result<bool> {
+        if !self.is_in_time(corpus, entry)? {
             return Ok(false);
         }
         let mut facets = None;
         let mut meets = |condition: &Condition| -> Result<bool> {
             if matches!(condition, Condition::File(_) | Condition::Location(_) | Condition::Tool(_)) && facets.is_none()
             {
-                facets = Some(history.index.details(&catalog.with_subagents(entry))?);
+                facets = Some(corpus.index().details(&catalog.with_subagents(entry))?);
             }
             Ok(condition.is_met(entry, facets.as_deref().unwrap_or_default()))
         };
@@ -91,15 +91,15 @@ impl Filter {
         self.all.iter().all(|group| group.iter().any(admits)) && !self.not.iter().any(excludes)
     }
 
-    fn is_in_time(&self, history: &History, entry: &Entry) -> Result<bool> {
+    fn is_in_time(&self, corpus: &dyn Corpus, entry: &Entry) -> Result<bool> {
         let begins_in_time = self.until.is_none_or(|until| entry.started.is_some_and(|started| started <= until));
         if !begins_in_time || entry.ended < self.since {
             return Ok(false);
         }
         // A session that spans the whole range may have slept through it.
         match (self.since, self.until) {
-            (Some(since), Some(until)) if entry.started < self.since && entry.ended > self.until => Ok(history
-                .index
+            (Some(since), Some(until)) if entry.started < self.since && entry.ended > self.until => Ok(corpus
+                .index()
                 .detail::<Ledger>(entry)?
                 .turn_times
                 .iter()
@@ -120,7 +120,7 @@ impl Condition {
             Self::Model(part) => entry.site.models.iter().any(|model| has(model, part)),
             Self::File(part) => facets.iter().flat_map(|facets| &facets.files).any(|file| names_file(&file.path, part)),
             Self::Location(location) => {
-                facets.iter().flat_map(|facets| &facets.files).any(|file| location.holds(&entry.about, &file.path))
+                facets.iter().flat_map(|facets| &facets.files).any(|file| location.holds(entry.about(), &file.path))
             }
             Self::Tool(part) => facets.iter().flat_map(|facets| &facets.tools).any(|(name, kind)| {
                 let (universal, category) = kind.taxonomy();

@@ -8,11 +8,11 @@ use anyhow::Result;
 use foldhash::HashMap;
 use serde_json::Value;
 
+use super::Corpus;
+use super::Redaction;
 use super::Term;
 use super::term::{Folded, Sieve, highlights};
-use crate::history::History;
 use crate::index::{CallEntry, Entry, Ledger, Place};
-use crate::privacy::View;
 use crate::session::{Body, SessionId, Sink, Spot, text};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -87,20 +87,20 @@ impl Hit {
     }
 }
 
-pub fn in_title(entry: &Entry, terms: &[Term]) -> Option<Hit> {
-    Hit::find(terms, u64::MAX, Place::Title, &entry.title)
+pub fn in_title(title: &str, terms: &[Term]) -> Option<Hit> {
+    Hit::find(terms, u64::MAX, Place::Title, title)
 }
 
 /// What to look for in one session.
 pub struct Hunt<'a> {
-    pub history: &'a History,
+    pub corpus: &'a dyn Corpus,
     pub entry: &'a Entry,
     pub terms: &'a [Term],
     /// A bit for each term that is looked for.
     pub wanted: u64,
     pub places: &'a [Place],
-    /// With a view, only the text that it shows is searched.
-    pub view: Option<&'a View<'a>>,
+    /// With this, only the redacted text is searched.
+    pub redaction: Option<&'a dyn Redaction>,
     /// With none, everything is looked at closely.
     pub sieve: Option<&'a Sieve>,
 }
@@ -110,7 +110,7 @@ impl Hunt<'_> {
     const ENOUGH: usize = 24;
 
     fn find(&self, wanted: u64, place: Place, text: &str) -> Option<Hit> {
-        let shown = self.view.map_or(Cow::Borrowed(text), |view| view.text(self.entry, text));
+        let shown = self.redaction.map_or(Cow::Borrowed(text), |redaction| redaction.redact_text(self.entry, text));
         Hit::find(self.terms, wanted, place, &shown)
     }
 
@@ -124,7 +124,7 @@ impl Hunt<'_> {
     }
 
     fn in_row(&self, row: i64, places: &[Place]) -> Result<Vec<Hit>> {
-        self.history.index.passages(row, |passages| {
+        self.corpus.index().passages(row, |passages| {
             let mut passages: Vec<_> = passages.iter().filter(|passage| places.contains(&passage.place)).collect();
             passages.sort_by_key(|passage| {
                 (passage.turn < self.entry.inherited.turns && passage.place != Place::Summary, passage.place)
@@ -155,10 +155,10 @@ impl Hunt<'_> {
     /// A source that cannot be read has no hits.
     pub fn in_tools(&self) -> Result<Vec<Hit>> {
         let calls =
-            self.history.index.detail::<Ledger>(self.entry)?.calls.into_iter().map(|call| (call.key, call)).collect();
+            self.corpus.index().detail::<Ledger>(self.entry)?.calls.into_iter().map(|call| (call.key, call)).collect();
         let mut finder =
             Finder { hunt: self, calls, hits: Vec::new(), missing: self.wanted, missing_inherited: self.wanted };
-        match self.history.read_into(self.entry, &mut finder) {
+        match self.corpus.read_into(self.entry, &mut finder) {
             Err(error) if crate::index::is_damage(&error) => Err(error),
             _ => Ok(finder.hits),
         }
@@ -191,12 +191,12 @@ impl Finder<'_> {
 
 impl Sink for Finder<'_> {
     fn input(&mut self, spot: Spot, mut input: Value) -> Value {
-        if let Some(view) = self.hunt.view {
+        if let Some(redaction) = self.hunt.redaction {
             // Only the whole input shows which fields hold a secret.
             let mut is_wanted = false;
             text::for_each_leaf(&input, &mut |leaf| is_wanted |= self.wants(leaf.as_bytes()));
             if is_wanted {
-                input = view.input(self.hunt.entry, input);
+                input = redaction.redact_input(self.hunt.entry, input);
             }
         }
         text::for_each_leaf(&input, &mut |leaf| self.look(spot, Place::Input, leaf));

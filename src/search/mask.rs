@@ -16,11 +16,13 @@ use rayon::prelude::*;
 use super::Term;
 use super::hits::{self, Hunt};
 use super::term::{Folded, Sieve};
-use crate::index::{Entry, Place, Table};
-use crate::privacy::View;
+use super::{Corpus, Redaction};
+use crate::index::{Catalog, Entry, Place, Table};
 
 pub struct SecretMask<'a> {
-    pub view: &'a View<'a>,
+    corpus: &'a dyn Corpus,
+    catalog: &'a Catalog,
+    pub redaction: &'a dyn Redaction,
     /// The top-level sessions that have a term inside a secret, each with that term's key.
     suspects: Mutex<HashSet<(usize, String)>>,
     /// Whether a term is in the redacted text at a place of a session, by the session's row and the term's query.
@@ -28,16 +30,15 @@ pub struct SecretMask<'a> {
 }
 
 impl<'a> SecretMask<'a> {
-    pub fn new(view: &'a View<'a>) -> Self {
-        Self { view, suspects: Mutex::default(), verified: Mutex::default() }
+    pub fn new(corpus: &'a dyn Corpus, catalog: &'a Catalog, redaction: &'a dyn Redaction) -> Self {
+        Self { corpus, catalog, redaction, suspects: Mutex::default(), verified: Mutex::default() }
     }
 
     /// Looks for the terms in the secrets of these top-level sessions. Returns whether that found anything new, in
     /// which case the terms have to be looked up again.
     pub fn examine(&self, roots: &[usize], terms: &[Term]) -> bool {
         let suspects_in = |&root: &usize| {
-            let secrets = self.view.secrets(&self.view.catalog()[root]);
-            let removed = secrets.removed_text.as_deref().map(Folded::new);
+            let removed = self.redaction.removed_text(&self.catalog[root]).as_deref().map(Folded::new);
             let suspects = terms.iter().filter(|term| removed.as_ref().is_none_or(|removed| overlaps(term, removed)));
             suspects.map(|term| (root, term.exact().key())).collect::<Vec<_>>()
         };
@@ -64,11 +65,20 @@ impl<'a> SecretMask<'a> {
         }
         let terms = std::slice::from_ref(term);
         let sieve = Sieve::new(terms);
-        let history = self.view.history;
-        let hunt =
-            Hunt { history, view: Some(self.view), entry, terms, wanted: 1, places: &[place], sieve: Some(&sieve) };
+        let corpus = self.corpus;
+        let hunt = Hunt {
+            corpus,
+            redaction: Some(self.redaction),
+            entry,
+            terms,
+            wanted: 1,
+            places: &[place],
+            sieve: Some(&sieve),
+        };
         let is_outside = match table {
-            Table::Prose if place == Place::Title => hits::in_title(&self.view.entry(entry), terms).is_some(),
+            Table::Prose if place == Place::Title => {
+                hits::in_title(&self.redaction.redact_title(entry), terms).is_some()
+            }
             Table::Prose => !hunt.in_prose()?.is_empty(),
             Table::Tools => !hunt.in_tools()?.is_empty(),
         };

@@ -2,6 +2,7 @@
 
 mod bend;
 mod confirm;
+mod corpus;
 mod evidence;
 mod family;
 mod filter;
@@ -23,6 +24,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 pub use bend::{is_filler, is_filler_word};
+pub use corpus::{Corpus, Redaction};
 pub use family::{Families, Member};
 pub use filter::{Condition, Filter};
 pub use hits::Hit;
@@ -34,9 +36,7 @@ pub use when::When;
 use self::confirm::Inquiry;
 use self::mask::SecretMask;
 use self::plan::Plan;
-use crate::history::History;
 use crate::index::{Catalog, Entry, Place};
-use crate::privacy::View;
 use crate::session::Relation;
 
 /// A session that matches.
@@ -50,25 +50,20 @@ pub struct Found {
 
 /// The top-level sessions that pass a filter, the latest first, and how many headless runs were left out.
 pub fn list<'a>(
-    history: &History,
+    corpus: &dyn Corpus,
     catalog: &'a Catalog,
     filter: &Filter,
     with_headless: bool,
 ) -> Result<(Vec<&'a Entry>, usize)> {
     let (mut listed, mut hidden) = (Vec::new(), 0);
     for entry in catalog.top_level() {
-        match filter.admits(history, catalog, entry)? {
+        match filter.admits(corpus, catalog, entry)? {
             true if entry.headless && !with_headless => hidden += 1,
             true => listed.push(entry),
             false => {}
         }
     }
     Ok((listed, hidden))
-}
-
-/// The same, of the sessions that a view shows.
-pub fn list_in<'a>(view: &'a View, filter: &Filter, with_headless: bool) -> Result<(Vec<&'a Entry>, usize)> {
-    list(view.history, view.catalog(), filter, with_headless)
 }
 
 /// The first page of a search.
@@ -80,11 +75,17 @@ pub struct Results {
     pub remarks: Vec<String>,
 }
 
-/// Up to `limit` of the sessions that a view shows. In a view that redacts, nothing matches inside a secret.
-pub fn find(view: &View, query: &Query, limit: usize) -> Result<Results> {
-    let mask = view.redacts().then(|| SecretMask::new(view));
+/// Finds up to `limit` sessions. With a `redaction`, nothing matches inside a secret.
+pub fn find(
+    corpus: &dyn Corpus,
+    catalog: &Arc<Catalog>,
+    redaction: Option<&dyn Redaction>,
+    query: &Query,
+    limit: usize,
+) -> Result<Results> {
+    let mask = redaction.map(|redaction| SecretMask::new(corpus, catalog, redaction));
     loop {
-        let plan = Plan::new(view.history, Arc::clone(view.catalog()), query.clone(), mask.as_ref())?;
+        let plan = Plan::new(corpus, Arc::clone(catalog), query.clone(), mask.as_ref())?;
         let mut search = Search { plan, found: 0 };
         let found = search.next_page(limit)?;
         let roots: Vec<usize> = found.iter().map(|found| found.entry).collect();
@@ -103,8 +104,8 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(history: &'a History, catalog: Arc<Catalog>, query: Query) -> Result<Self> {
-        Ok(Self { plan: Plan::new(history, catalog, query, None)?, found: 0 })
+    pub fn new(corpus: &'a dyn Corpus, catalog: Arc<Catalog>, query: Query) -> Result<Self> {
+        Ok(Self { plan: Plan::new(corpus, catalog, query, None)?, found: 0 })
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
@@ -159,9 +160,11 @@ impl<'a> Search<'a> {
     }
 
     fn confirm(&self, root: usize) -> Result<Option<Found>> {
-        let Plan { history, catalog, query, sought, unwanted, pasted, .. } = &self.plan;
+        let corpus = self.plan.corpus;
+        let Plan { catalog, query, sought, unwanted, pasted, .. } = &self.plan;
         let entry = &catalog[root];
-        let inquiry = |sought| Inquiry { history, catalog, sought, root, view: self.plan.view(), hits: Vec::new() };
+        let inquiry =
+            |sought| Inquiry { corpus, catalog, sought, root, redaction: self.plan.redaction(), hits: Vec::new() };
         if inquiry(unwanted).has_any()? {
             return Ok(None);
         }
@@ -176,16 +179,16 @@ impl<'a> Search<'a> {
         let had = sought.had(root);
         let shares_match = match parent {
             Some(parent) if had != 0 && sought.had(parent) & had == had => {
-                query.filter.admits(history, catalog, &catalog[parent])? && unwanted.had(parent) == 0
+                query.filter.admits(corpus, catalog, &catalog[parent])? && unwanted.had(parent) == 0
             }
             _ => false,
         };
         inquiry.illustrate(shares_match)?;
         let by_label = sought.bits(root, |evidence| evidence.by_label) == had;
         let own_title = || {
-            let title = |entry: &Entry| match self.plan.view() {
-                Some(view) => view.entry(entry).title.clone(),
-                None => entry.title.clone(),
+            let title = |entry: &Entry| match self.plan.redaction() {
+                Some(redaction) => redaction.redact_title(entry),
+                None => entry.title().to_owned(),
             };
             entry.is_named
                 && parent.is_some_and(|at| title(&catalog[at]) != title(entry))

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::Corpus;
+use super::Redaction;
 use super::evidence::{Lookup, Matches};
 use super::mask::SecretMask;
 use super::rank::Scales;
 use super::sought::{Need, Sought};
 use super::{Hit, Query, Term, bend, verbatim};
-use crate::history::History;
 use crate::index::Catalog;
-use crate::privacy::View;
 
 /// How far a query has had to bend.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd)]
@@ -29,7 +29,7 @@ enum Stage {
 }
 
 pub struct Plan<'a> {
-    pub history: &'a History,
+    pub corpus: &'a dyn Corpus,
     pub catalog: Arc<Catalog>,
     pub query: Query,
     /// For a search for a model.
@@ -50,7 +50,7 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(
-        history: &'a History,
+        corpus: &'a dyn Corpus,
         catalog: Arc<Catalog>,
         query: Query,
         mask: Option<&'a SecretMask<'a>>,
@@ -58,7 +58,7 @@ impl<'a> Plan<'a> {
         let (sought, unwanted, candidates, pasted, outranked, respellings) = Default::default();
         let (sessions, stage) = (catalog.top_level().count(), Stage::AsTyped);
         let mut plan = Self {
-            history,
+            corpus,
             catalog,
             query,
             mask,
@@ -94,13 +94,13 @@ impl<'a> Plan<'a> {
         remarks
     }
 
-    pub fn view(&self) -> Option<&'a View<'a>> {
-        self.mask.map(|mask| mask.view)
+    pub fn redaction(&self) -> Option<&'a dyn Redaction> {
+        self.mask.map(|mask| mask.redaction)
     }
 
     fn lookup(&self) -> Lookup<'_> {
         Lookup {
-            index: &self.history.index,
+            index: self.corpus.index(),
             catalog: &self.catalog,
             query: &self.query,
             sessions: self.sessions,
@@ -141,7 +141,7 @@ impl<'a> Plan<'a> {
             if !(sought.terms.is_empty() && entry.is_subagent())
                 // For a model, an excluded term is confirmed later, since it may be only in a secret.
                 && (self.mask.is_some() || self.unwanted.bits(root, |evidence| evidence.certain) == 0)
-                && self.query.filter.admits(self.history, catalog, entry)?
+                && self.query.filter.admits(self.corpus, catalog, entry)?
             {
                 roots.push(root);
             }
@@ -156,14 +156,14 @@ impl<'a> Plan<'a> {
 
     /// Sets the candidates for the terms that are sought.
     fn line_up(&mut self) -> Result<()> {
-        let (history, catalog, sought) = (self.history, &*self.catalog, &self.sought);
+        let (corpus, catalog, sought) = (self.corpus, &*self.catalog, &self.sought);
         let mut roots = self.rank(sought)?;
-        let mut first = verbatim::signed(history, catalog, sought, &roots)?;
+        let mut first = verbatim::signed(corpus, catalog, sought, &roots)?;
         self.pasted.clear();
         if let Some(phrase) = self.query.phrase.as_ref().filter(|_| self.stage == Stage::AsTyped && !roots.is_empty()) {
             first.extend(self.lookup().saying(&phrase.in_order())?.filter(|root| sought.is_all(sought.had(*root))));
             if first.is_empty() {
-                self.pasted = verbatim::pasted(history, catalog, phrase, sought, &roots, self.view())?;
+                self.pasted = verbatim::pasted(corpus, catalog, phrase, sought, &roots, self.redaction())?;
                 first.extend(self.pasted.iter().map(|(root, _)| root));
             }
         }
@@ -209,7 +209,7 @@ impl<'a> Plan<'a> {
         let is_unknown = matches.count == 0 && !word.quoted && self.lookup().inflected(word, matches)?.1.count == 0;
         // The index also has the words of secrets and of hidden sessions, which a note to a model must not name.
         let is_usable = |meant: &Term| Ok(self.mask.is_none() || self.lookup().matches(meant)?.count > 0);
-        if is_unknown { bend::respell(&self.history.index, word, is_usable) } else { Ok(None) }
+        if is_unknown { bend::respell(self.corpus.index(), word, is_usable) } else { Ok(None) }
     }
 
     /// A term of several words, such as `recieve-pack`, if one of them can be respelled.

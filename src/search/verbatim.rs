@@ -4,22 +4,22 @@
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::Corpus;
+use super::Redaction;
 use super::Term;
 use super::hits::{Hit, Hunt};
 use super::sought::Sought;
 use super::term::Sieve;
-use crate::history::History;
 use crate::index::{Catalog, Place, Table};
-use crate::privacy::View;
 
 /// The top-level sessions whose tool output has a whole query as a phrase, such as a pasted error, and where.
 pub fn pasted(
-    history: &History,
+    corpus: &dyn Corpus,
     catalog: &Catalog,
     phrase: &Term,
     sought: &Sought,
     candidates: &[usize],
-    view: Option<&View>,
+    redaction: Option<&dyn Redaction>,
 ) -> Result<Vec<(usize, Hit)>> {
     /// Reading the agents' files is slow, so it is done only where a little of it settles the matter.
     const MOST_SESSIONS: usize = 8;
@@ -27,26 +27,26 @@ pub fn pasted(
     let in_output =
         |root: &usize| sought.matches.iter().all(|it| it.sighting(*root).is_in(Table::Tools, Place::Output));
     let roots: Vec<usize> = candidates.iter().copied().filter(in_output).take(MOST_SESSIONS + 1).collect();
-    let calls: usize = roots.iter().map(|root| catalog[*root].calls).sum();
+    let calls: usize = roots.iter().map(|root| catalog[*root].facts().calls).sum();
     if !(1..=MOST_SESSIONS).contains(&roots.len()) || calls > MOST_CALLS {
         return Ok(Vec::new());
     }
     let (terms, places, sieve) = (std::slice::from_ref(phrase), &[Place::Output], Some(&Sieve::new([phrase])));
     let look = |root: usize| -> Result<_> {
-        let hits = Hunt { history, entry: &catalog[root], terms, wanted: 1, places, view, sieve }.in_tools()?;
+        let hits = Hunt { corpus, entry: &catalog[root], terms, wanted: 1, places, redaction, sieve }.in_tools()?;
         Ok(hits.into_iter().find(|hit| !hit.inherited).map(|hit| (root, Hit { terms: sought.had(root), ..hit })))
     };
     roots.into_par_iter().filter_map(|root| look(root).transpose()).collect()
 }
 
 /// The candidates whose turns have the names that end in signs, such as `c++` and `f#`, with those signs.
-pub fn signed(history: &History, catalog: &Catalog, sought: &Sought, candidates: &[usize]) -> Result<Vec<usize>> {
+pub fn signed(corpus: &dyn Corpus, catalog: &Catalog, sought: &Sought, candidates: &[usize]) -> Result<Vec<usize>> {
     const MOST_SESSIONS: usize = 100;
     let names = sought.terms.iter().filter(|term| term.text.ends_with("++") || term.text.ends_with('#'));
     let names: Vec<[String; 2]> = names.map(|term| [term.text.to_lowercase(), term.text.to_uppercase()]).collect();
     let mut found = Vec::new();
     for &root in candidates.iter().take(if names.is_empty() { 0 } else { MOST_SESSIONS }) {
-        let has_all = history.index.passages(catalog[root].row, |passages| {
+        let has_all = corpus.index().passages(catalog[root].row, |passages| {
             names.iter().all(|cases| passages.iter().any(|it| cases.iter().any(|name| it.text.contains(name))))
         })?;
         found.extend(has_all.then_some(root));

@@ -55,7 +55,7 @@ fn warning(app: &App, cause: &anyhow::Error) -> Styled {
 
 fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> Menu {
     let (environment, theme, demo) = (&history.environment, app.setup.theme, app.setup.demo);
-    let pretended = entry.about.project.as_deref().map(PathBuf::from).filter(|_| demo);
+    let pretended = entry.about().project.as_deref().map(PathBuf::from).filter(|_| demo);
     let directory = match pretended.map_or_else(
         || resume::directory(history, &app.list.results.catalog, entry, asked.or(app.setup.directory.as_deref())),
         Ok,
@@ -64,7 +64,7 @@ fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> M
         Err(cause) => return offer_directories(history, app, entry, &cause),
     };
     let place = Styled::new(&format!("in {}", environment.abbreviate(&directory)), theme.faint());
-    let mut notes = vec![Styled::new(&entry.title, Style::new().bold()).cut(72), place];
+    let mut notes = vec![Styled::new(entry.title(), Style::new().bold()).cut(72), place];
     let notices = resume::running_notice(history, entry).into_iter().chain(resume::notices(entry, &directory));
     notes.extend(notices.map(|notice| Styled::new(&notice, theme.warning())));
     let item = |agent: &'static dyn Agent, detail: String| {
@@ -104,7 +104,8 @@ fn carried(app: &App, entry: &Entry, room: usize) -> String {
     if entry.is_summary_only() {
         return "its summary and excerpts".to_owned();
     }
-    let all = format!("{}, {}", human::count(entry.prompts, "prompt"), human::count(entry.calls, "call"));
+    let all =
+        format!("{}, {}", human::count(entry.facts().prompts, "prompt"), human::count(entry.facts().calls, "call"));
     let read =
         app.preview.reader.as_ref().map(|reader| &reader.transcript().main).filter(|main| main.entry.id == entry.id);
     match read.map(|main| Fit::new(&main.session, room).losses()) {

@@ -52,7 +52,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
 }
 
 fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styled> {
-    let (theme, about) = (app.setup.theme, &entry.about);
+    let (theme, about) = (app.setup.theme, entry.about());
     let faint = |text: Option<String>| Styled::new(&text.unwrap_or_default(), theme.faint());
     let line = |parts: Vec<Styled>| Styled::joined(parts, &Styled::new(" · ", theme.rule()));
     let agent = Styled::new(entry.agent.profile().product, theme.agent(entry.agent));
@@ -66,11 +66,11 @@ fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styl
     let project = project.cut_start(room.saturating_sub(models.width()).max(12));
     let size = [
         entry.started.map(human::date),
-        entry.duration().map(human::duration),
-        Some(human::count(entry.prompts, "prompt")),
+        entry.facts().duration().map(human::duration),
+        Some(human::count(entry.facts().prompts, "prompt")),
         human::cost(entry.total_cost),
         entry.total_tokens.map(|tokens| format!("{} tokens", human::amount(tokens.total()))),
-        (entry.calls > 0).then(|| human::count(entry.calls, "call")),
+        (entry.facts().calls > 0).then(|| human::count(entry.facts().calls, "call")),
         (entry.subagent_count > 0).then(|| human::count(entry.subagent_count, "sub-agent")),
         about.headless.then(|| "headless".to_owned()),
     ];
@@ -82,7 +82,7 @@ fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styl
             .and(&names.join(", "), theme.faint()),
     };
     vec![
-        Styled::new(&entry.title, Style::new().bold()),
+        Styled::new(entry.title(), Style::new().bold()),
         line(vec![project, branch, agent, models]),
         line(size.map(faint).into()),
         files,
@@ -117,7 +117,7 @@ fn tree(app: &App, entry: &Entry, family: &[Member]) -> Vec<Styled> {
         let facts = format!(" {origin}{}", human::count(member.segment.turn_count, "turn"));
         let last = match &member.title {
             _ if member.id == entry.id => Styled::new(&format!("◂ here  {keys}"), theme.accent()),
-            Some(title) if *title == entry.title => Styled::default(),
+            Some(title) if *title == entry.title() => Styled::default(),
             title => Styled::new(title.as_deref().unwrap_or("not here"), theme.faint().italic()),
         };
         Styled::new(&member.branches, theme.faint())

@@ -51,7 +51,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         };
         let right =
             project.and(&format!(" {:>4} ", human::age(entry.ended, app.now)), theme.faint()).and(saved, theme.good());
-        let title = marked(app, &entry.title, if selected { Style::new().bold() } else { Style::new() });
+        let title = marked(app, entry.title(), if selected { Style::new().bold() } else { Style::new() });
         let first = marker.clone().then(&agent).then(&badge(app, entry)).then(&title).beside(&right, width);
         let second = (list.rows_each() > 1).then(|| {
             marker.and("  ", Style::new()).then(&snippet(app, entry, found.hits.first(), width.saturating_sub(5)))
@@ -86,10 +86,10 @@ fn badge(app: &App, entry: &Entry) -> Styled {
 fn snippet(app: &App, entry: &Entry, hit: Option<&Hit>, room: usize) -> Styled {
     let (theme, faint) = (app.setup.theme, app.setup.theme.faint());
     let Some(hit) = hit.filter(|hit| hit.place != Place::Title) else {
-        let project = entry.about.project.as_ref().map(|project| app.setup.environment.abbreviate(project));
+        let project = entry.about().project.as_ref().map(|project| app.setup.environment.abbreviate(project));
         return marked(
             app,
-            &[project, entry.about.branch.clone()].into_iter().flatten().collect::<Vec<_>>().join(" · "),
+            &[project, entry.about().branch.clone()].into_iter().flatten().collect::<Vec<_>>().join(" · "),
             faint,
         );
     };

@@ -43,7 +43,7 @@ pub fn serve(history: &History, requests: &Receiver<Load>, tell: &mut dyn FnMut(
             }
         };
         let above =
-            |id: &SessionId| catalog.entry(*id).filter(|it| it.is_subagent())?.about.parent.map(|parent| parent.id);
+            |id: &SessionId| catalog.entry(*id).filter(|it| it.is_subagent())?.about().parent.map(|parent| parent.id);
         let needed: Vec<SessionId> = std::iter::successors(subagent, above).take(catalog.len()).collect();
         // What was read for the last showing costs nothing, and without it an open sub-agent would blink.
         let known: Vec<i64> = subagents.known.keys().copied().collect();
