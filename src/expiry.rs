@@ -12,7 +12,7 @@ pub const DAYS: i64 = 7;
 const HOUR: i64 = 3_600_000;
 
 /// Those that are due by then, or are overdue and go at the agent's next clean-up.
-pub fn endangered<'a>(history: &History, catalog: &'a Catalog) -> Vec<&'a Entry> {
+pub fn expiring<'a>(history: &History, catalog: &'a Catalog) -> Vec<&'a Entry> {
     let installed = Installed::load(&history.environment).unwrap_or_default();
     let is_kept = |agent: &str| installed.as_ref().is_some_and(|it| it.archives(agent, &history.config));
     let (horizon, mut retentions) = (Time::now().plus_millis(DAYS * 24 * HOUR), HashMap::default());

@@ -16,7 +16,7 @@ use crate::session::{Origin, Relation, SessionId};
 
 /// A session that is about to be forgotten.
 #[derive(Debug, Clone)]
-pub struct Target {
+pub struct ForgetTarget {
     pub id: SessionId,
     pub native_id: String,
     pub title: String,
@@ -25,7 +25,7 @@ pub struct Target {
     /// The agent's own file or database.
     pub original: Option<PathBuf>,
     /// The sessions that hold a copy of it because it was handed off to them, directly or not.
-    pub handoffs: Vec<Target>,
+    pub handoffs: Vec<ForgetTarget>,
     with: Vec<SessionId>,
     record: Option<PathBuf>,
 }
@@ -36,7 +36,7 @@ pub struct Removed {
     pub records: usize,
 }
 
-impl Target {
+impl ForgetTarget {
     /// For a sub-agent, it is the session that it worked for.
     pub fn of(history: &History, catalog: &Catalog, entry: &Entry) -> Self {
         let entry = &catalog[entry.root];
@@ -88,7 +88,7 @@ impl Target {
 
     /// One that is forgotten already, perhaps by another machine or by a run that was cut short.
     pub fn forgotten(history: &History, text: &str) -> Result<Self> {
-        match history.forgotten().named(text)[..] {
+        match history.tombstones().named(text)[..] {
             [] => bail!(LookupError::Unknown(text.to_owned())),
             [(id, verdict)] => Ok(Self {
                 id,
@@ -155,7 +155,7 @@ impl Target {
     }
 
     fn add_verdict(&self, history: &History, forgotten: bool) -> Result<()> {
-        history.forgotten().understood()?.add(&history.environment, &self.native_id, &self.with, forgotten)
+        history.tombstones().understood()?.add(&history.environment, &self.native_id, &self.with, forgotten)
     }
 
     /// What forgetting leaves, in sentences.
@@ -180,7 +180,7 @@ impl Target {
 
 /// The sessions that `source` was handed off to, with their own hand-offs and forks. Those that are forgotten already
 /// are left out.
-fn handoffs_of(history: &History, catalog: &Catalog, source: SessionId) -> Vec<Target> {
+fn handoffs_of(history: &History, catalog: &Catalog, source: SessionId) -> Vec<ForgetTarget> {
     let segments = history.lineage();
     let mut recorded = HashMap::default();
     let mut children = HashMap::<SessionId, Vec<(SessionId, Relation)>>::default();
@@ -199,7 +199,7 @@ fn handoffs_of(history: &History, catalog: &Catalog, source: SessionId) -> Vec<T
         }
     }
 
-    let forgotten = history.forgotten();
+    let forgotten = history.tombstones();
     let mut seen = HashSet::from_iter([source]);
     let mut pending = vec![source];
     let mut handoffs = Vec::new();
@@ -212,8 +212,8 @@ fn handoffs_of(history: &History, catalog: &Catalog, source: SessionId) -> Vec<T
             pending.push(id);
             match catalog.entry(id) {
                 _ if forgotten.has(id) => {}
-                Some(entry) => handoffs.push(Target::alone(history, catalog, entry)),
-                None => handoffs.extend(recorded.get(&id).map(|segment| Target::recorded(id, segment))),
+                Some(entry) => handoffs.push(ForgetTarget::alone(history, catalog, entry)),
+                None => handoffs.extend(recorded.get(&id).map(|segment| ForgetTarget::recorded(id, segment))),
             }
         }
     }

@@ -14,7 +14,7 @@
 //! - [`history`]: stores and index together, where a program starts.
 //! - [`privacy`]: what a model, a remote or an export may have of a session.
 //! - [`search`], [`present`]: finding sessions, and showing them.
-//! - [`resume`], [`save`], [`sync`], [`recall`], [`forget`], [`questions`], [`ctxt`]: what can be done with them.
+//! - [`resume`], [`save`], [`sync`], [`recall`], [`forget`], [`reports`], [`ctxt`]: what can be done with them.
 //! - [`setup`], [`capture`]: installing what saves with nobody asking, and doing that.
 //! - [`expiry`], [`doctor`]: what needs the user's attention.
 //! - [`Sessions`]: the short way in.
@@ -31,7 +31,6 @@ pub mod exclude;
 pub mod expiry;
 pub mod files;
 pub mod forget;
-pub mod forgotten;
 pub mod history;
 pub mod index;
 pub mod limits;
@@ -42,9 +41,9 @@ pub mod pricing;
 pub mod privacy;
 pub mod process;
 pub mod project;
-pub mod questions;
 pub mod recall;
 pub mod redact;
+pub mod reports;
 pub mod resume;
 pub mod save;
 pub mod search;
@@ -53,5 +52,6 @@ mod sessions;
 pub mod setup;
 pub mod store;
 pub mod sync;
+pub mod tombstones;
 
 pub use sessions::Sessions;

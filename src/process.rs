@@ -10,25 +10,25 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use wait_timeout::ChildExt;
 
 /// More than any answer that we ask for, of which the largest is a whole session.
-const MOST_OUTPUT: u64 = 256 << 20;
+const MAX_OUTPUT: u64 = 256 << 20;
 
-/// After `patience`, the program is killed with all that it started. Its streams are nameless files, so a child
+/// After `timeout`, the program is killed with all that it started. Its streams are nameless files, so a child
 /// that outlives it cannot keep us waiting on a pipe.
-pub fn run(command: &mut Command, input: &[u8], patience: Duration) -> Result<Output> {
+pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> Result<Output> {
     let name =
         std::path::Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy().into_owned();
     let [mut stdin, stdout, stderr] = [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
     stdin.write_all(input).and_then(|()| stdin.rewind())?;
     command.stdin(Stdio::from(stdin)).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0);
     let mut child = command.spawn().with_context(|| format!("cannot run `{name}`"))?;
-    let Some(status) = child.wait_timeout(patience)? else {
+    let Some(status) = child.wait_timeout(timeout)? else {
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         let _ = child.wait();
-        bail!("`{name}` did not finish within {:.0} s", patience.as_secs_f32());
+        bail!("`{name}` did not finish within {:.0} s", timeout.as_secs_f32());
     };
     let read = |mut file: std::fs::File| {
         let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.take(MOST_OUTPUT).read_to_end(&mut bytes)).map(|_| bytes)
+        file.rewind().and_then(|()| file.take(MAX_OUTPUT).read_to_end(&mut bytes)).map(|_| bytes)
     };
     Ok(Output { status, stdout: read(stdout)?, stderr: read(stderr)? })
 }

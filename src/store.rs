@@ -132,12 +132,12 @@ pub struct Scan {
 }
 
 /// An entry of a folder.
-pub struct Found {
+pub struct ScanEntry {
     pub name: String,
     entry: DirEntry,
 }
 
-impl Found {
+impl ScanEntry {
     pub fn path(&self) -> PathBuf {
         self.entry.path()
     }
@@ -209,25 +209,25 @@ impl Scan {
         outcome.ok()
     }
 
-    pub fn list(&mut self, folder: &Path) -> Vec<Found> {
+    pub fn list(&mut self, folder: &Path) -> Vec<ScanEntry> {
         let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
         let entries = self.note(|| folder.to_owned(), entries).unwrap_or_default();
-        let found = |entry: DirEntry| Some(Found { name: entry.file_name().into_string().ok()?, entry });
+        let found = |entry: DirEntry| Some(ScanEntry { name: entry.file_name().into_string().ok()?, entry });
         entries.into_iter().filter_map(found).collect()
     }
 
     /// The metadata of a regular file. Anything else, such as a named pipe, could block whoever opened it.
-    pub fn file(&mut self, found: &Found) -> Option<Metadata> {
+    pub fn file(&mut self, found: &ScanEntry) -> Option<Metadata> {
         let metadata = if found.is_link() { found.path().metadata().ok() } else { self.stat(found) };
         metadata.filter(Metadata::is_file)
     }
 
-    fn stat(&mut self, found: &Found) -> Option<Metadata> {
+    fn stat(&mut self, found: &ScanEntry) -> Option<Metadata> {
         self.note(|| found.path(), found.entry.metadata())
     }
 
     /// Visits what is in `root/folder` and in its subfolders, with the path below `root` of the folder that holds it.
-    pub fn walk(&mut self, root: &Path, folder: &str, visit: &mut impl FnMut(&mut Self, &str, &Found)) {
+    pub fn walk(&mut self, root: &Path, folder: &str, visit: &mut impl FnMut(&mut Self, &str, &ScanEntry)) {
         let mut pending = vec![(folder.to_owned(), 0)];
         let mut linked = Vec::new();
         while let Some((folder, depth)) = pending.pop() {
@@ -243,7 +243,7 @@ impl Scan {
 }
 
 /// Follows each link once, and none that leads back up, so that a loop ends.
-fn is_new(folder: &Found, linked: &mut Vec<PathBuf>) -> bool {
+fn is_new(folder: &ScanEntry, linked: &mut Vec<PathBuf>) -> bool {
     if !folder.is_link() {
         return true;
     }

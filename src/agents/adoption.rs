@@ -7,18 +7,18 @@ use serde_json::Value;
 
 use super::Launch;
 use crate::environment::Environment;
-use crate::session::handover::Handover;
+use crate::session::handoff::Handoff;
 
-pub struct Adopting<'a> {
+pub struct ImportRequest<'a> {
     pub environment: &'a Environment,
     /// Where the agent will be started, with no symbolic link in it.
     pub directory: &'a Path,
-    pub handover: &'a Handover,
+    pub handoff: &'a Handoff,
 }
 
 /// A new session of an agent's, not yet written.
 #[derive(Debug, Default)]
-pub struct Adoption {
+pub struct ImportedSession {
     pub native_id: String,
     /// New files, in the order in which they should appear. None may exist already.
     pub files: Vec<(PathBuf, Vec<u8>)>,

@@ -9,21 +9,21 @@ use serde_json::Value;
 
 use crate::environment::Environment;
 use crate::process;
-use crate::session::{About, text};
+use crate::session::{SessionMeta, text};
 
-pub trait Oracle: Sync {
+pub trait Summarizer: Sync {
     /// Why a question would not go to the provider and the account that saw this session. `None` if it would.
-    fn strays(&self, environment: &Environment, root: &Path, session: &About) -> Option<String>;
+    fn provider_mismatch(&self, environment: &Environment, root: &Path, session: &SessionMeta) -> Option<String>;
 
     /// The answer, which should fit the schema but has not been checked.
-    fn ask(&self, question: &Question) -> Result<Value>;
+    fn ask(&self, question: &SummaryRequest) -> Result<Value>;
 }
 
-pub struct Question<'a> {
+pub struct SummaryRequest<'a> {
     pub environment: &'a Environment,
     pub program: &'a Path,
     /// The store whose account is to be used, and its session, if the session is this agent's own.
-    pub own: Option<(&'a Path, &'a About)>,
+    pub own: Option<(&'a Path, &'a SessionMeta)>,
     /// The user's choice, in place of the cheap one.
     pub model: Option<&'a str>,
     /// An empty folder to run in, and a private one for files.
@@ -33,10 +33,10 @@ pub struct Question<'a> {
     pub schema: &'a Value,
     /// It starts with text of ours.
     pub input: &'a str,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
-impl Question<'_> {
+impl SummaryRequest<'_> {
     pub fn command(&self) -> Command {
         let mut command = Command::new(self.program);
         command.current_dir(self.directory).env("PWD", self.directory).env("EVERYWHERE_SUMMARIZING", "1");
@@ -44,12 +44,12 @@ impl Question<'_> {
     }
 
     pub fn run(&self, command: &mut Command, input: &str) -> Result<Output> {
-        process::run(command, input.as_bytes(), self.patience)
+        process::run(command, input.as_bytes(), self.timeout)
     }
 }
 
 /// The end of what a program that failed had to say.
-pub fn complaint(done: &Output) -> String {
+pub fn failure_message(done: &Output) -> String {
     let said = String::from_utf8_lossy(if done.stderr.trim_ascii().is_empty() { &done.stdout } else { &done.stderr });
     format!(
         "{}: {}",

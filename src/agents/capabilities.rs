@@ -4,13 +4,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{Adopting, Adoption, Belongings, Extension, Launch, OnlyAsCopy, Preparation, Resuming, Retention, Source};
+use super::{
+    ImportRequest, ImportedSession, Launch, NotResumable, PluginFiles, Preparation, ResumeRequest, Retention,
+    SessionFiles, Source,
+};
 use crate::environment::Environment;
 
 /// The agent can reopen a session of its own.
 pub trait Resume {
     /// Says how to reopen the session, and changes nothing. An error says why the session cannot be reopened.
-    fn resume(&self, session: &Resuming) -> Result<Launch>;
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch>;
 }
 
 /// The two ways in which an agent can be given another agent's conversation.
@@ -38,7 +41,7 @@ pub trait SessionHandoff {
     fn context_window(&self) -> usize;
 
     /// Returns the files of a new session that holds the conversation, and how to open it. It writes nothing.
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption>;
+    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession>;
 }
 
 /// The agent can be started with a first prompt.
@@ -53,7 +56,7 @@ pub trait BriefHandoff {
 /// The agent's sessions can be copied to the archive, and put back after the agent has deleted them.
 pub trait Archiving {
     /// The files that the archive keeps of a source. With `None` it keeps nothing.
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings>;
+    fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles>;
 
     /// When the agent deletes the sessions of a store by itself, if it does.
     fn retention(&self, _root: &Path) -> Option<Retention> {
@@ -62,24 +65,24 @@ pub trait Archiving {
 
     /// Prepares an archived file, which lies below `unpacked`, for its return to the store at `root`, and says where it
     /// goes. Every file gets a fresh modification time anyway.
-    fn revive(&self, _unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
+    fn prepare_restore(&self, _unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
         Ok(root.join(file))
     }
 
     /// For a store that is one database, says which run of the agent's program takes a deleted session back. `copy` is
-    /// the database that the archive made from [`Belongings::databases`]. We never write to an agent's database.
-    fn import(&self, _copy: &Path, _source: &Source) -> Result<Preparation> {
-        bail!(OnlyAsCopy("the agent has no command that puts a session back into its database"))
+    /// the database that the archive made from [`SessionFiles::databases`]. We never write to an agent's database.
+    fn reimport(&self, _copy: &Path, _source: &Source) -> Result<Preparation> {
+        bail!(NotResumable("the agent has no command that puts a session back into its database"))
     }
 }
 
 /// The agent can load a plugin or skills, through which it runs everywhere.
 pub trait Integration {
     /// The files that `setup` installs. `program` is the path of our executable.
-    fn extension(&self, environment: &Environment, program: &str) -> Extension;
+    fn plugin_files(&self, environment: &Environment, program: &str) -> PluginFiles;
 
     /// The same for a store that this environment does not name, if the agent loads its plugins from its store.
-    fn extension_in(&self, _root: &Path, _program: &str) -> Extension {
+    fn plugin_files_in(&self, _root: &Path, _program: &str) -> PluginFiles {
         Vec::new()
     }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{ALL, Agent, HandoffMode, Launch, Profile, Registry, Resume, Resuming, Scan, Source, Stamp};
+use super::{ALL, Agent, HandoffMode, Launch, Profile, Registry, Resume, ResumeRequest, Scan, Source, Stamp};
 use crate::environment::Environment;
 use crate::session::{Call, Recorder, Relation, Request, SessionId, Time, Tokens, Turn, TurnKind, digest};
 
@@ -180,7 +180,7 @@ impl Agent for Actor {
 }
 
 impl Resume for Actor {
-    fn resume(&self, _: &Resuming) -> Result<Launch> {
+    fn resume(&self, _: &ResumeRequest) -> Result<Launch> {
         bail!("a session of the demo cannot be resumed")
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// Files to install, each with its text.
-pub type Extension = Vec<(PathBuf, String)>;
+pub type PluginFiles = Vec<(PathBuf, String)>;
 
 /// The text of each of these files in a folder of `assets`, after its name.
 macro_rules! assets {
@@ -14,7 +14,7 @@ macro_rules! assets {
 pub(super) use assets;
 
 /// For an agent that finds `skills/NAME/SKILL.md` in this folder.
-pub(super) fn skills(folder: &Path, agent: &str) -> Extension {
+pub(super) fn skills(folder: &Path, agent: &str) -> PluginFiles {
     let all = assets!("skills", "everywhere-recall/SKILL.md", "everywhere-save/SKILL.md", "everywhere-memory/SKILL.md");
     all.map(|(name, text)| (folder.join("skills").join(name), text.replace("AGENT", agent))).into()
 }

@@ -20,7 +20,7 @@ pub fn folder(environment: &Environment, agent: &dyn Agent) -> PathBuf {
 }
 
 /// Fetches, unless that was tried within `pause`. A failure leaves the copy as it is, and is kept for `doctor`.
-pub fn run(environment: &Environment, store: &AgentStore, pause: Duration, patience: Duration) {
+pub fn run(environment: &Environment, store: &AgentStore, pause: Duration, timeout: Duration) {
     let Some(fetch) = store.agent.fetcher() else { return };
     let outcome = store.root.join(OUTCOME);
     let age = outcome.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
@@ -30,7 +30,7 @@ pub fn run(environment: &Environment, store: &AgentStore, pause: Duration, patie
     let Some(_lock) = File::open(&store.root).ok().filter(|folder| folder.try_lock().is_ok()) else { return };
     let name = store.agent.profile().program;
     let program = environment.program(name).with_context(|| format!("there is no `{name}` on PATH"));
-    let fetched = program.and_then(|program| fetch(&program, &store.root, Instant::now() + patience));
+    let fetched = program.and_then(|program| fetch(&program, &store.root, Instant::now() + timeout));
     let error = fetched.err().map(|error| format!("{error:#}")).unwrap_or_default();
     let _ = files::replace(&outcome, error.as_bytes());
 }

@@ -6,7 +6,7 @@ use super::{Extract, Scan, Source, TableRows};
 
 /// The files of a source, below the store's root. If the store is one database, they are below its folder.
 #[derive(Debug, Default)]
-pub struct Belongings {
+pub struct SessionFiles {
     /// The conversation itself. If these shrink, something was lost.
     pub own: Vec<String>,
     /// What goes with it, if it is there. Several sources may name one such file.
@@ -27,7 +27,7 @@ pub struct Retention {
     pub by_file_time: bool,
 }
 
-impl Belongings {
+impl SessionFiles {
     /// The files that the source names, but for databases.
     pub fn of(source: &Source) -> Self {
         let named = if source.files.is_empty() { std::slice::from_ref(&source.key) } else { &source.files };

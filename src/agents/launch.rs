@@ -9,10 +9,10 @@ use crate::environment::Environment;
 /// Why an agent cannot reopen a session of its own that it could still be handed, like any other agent's.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct OnlyAsCopy(pub &'static str);
+pub struct NotResumable(pub &'static str);
 
 /// A session that is to be reopened.
-pub struct Resuming<'a> {
+pub struct ResumeRequest<'a> {
     pub environment: &'a Environment,
     pub root: &'a Path,
     pub source: &'a Source,
@@ -62,7 +62,7 @@ impl Launch {
     }
 
     /// Adds a warning, for an agent that files its sessions by directory, if it is started in another.
-    pub(super) fn tied_to_directory(mut self, session: &Resuming) -> Self {
+    pub(super) fn tied_to_directory(mut self, session: &ResumeRequest) -> Self {
         let warning = "Note: the agent finds this session only if this is the directory that it began in.";
         self.advice = self.advice.or_else(|| session.moved.then(|| warning.to_owned()));
         self

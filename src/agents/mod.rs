@@ -38,13 +38,13 @@ use std::time::Instant;
 use anyhow::Result;
 use serde_json::Value;
 
-pub use adoption::{Adopting, Adoption};
-pub use asking::{Oracle, Question, complaint};
+pub use adoption::{ImportRequest, ImportedSession};
+pub use asking::{Summarizer, SummaryRequest, failure_message};
 pub use capabilities::{Archiving, BriefHandoff, HandoffMode, Integration, LiveStatus, Resume, SessionHandoff};
-pub use extension::Extension;
+pub use extension::PluginFiles;
 pub use extract::{Extract, TableRows};
-pub use keeping::{Belongings, Retention};
-pub use launch::{Launch, OnlyAsCopy, Preparation, Resuming};
+pub use keeping::{Retention, SessionFiles};
+pub use launch::{Launch, NotResumable, Preparation, ResumeRequest};
 pub use program::{output, version};
 pub use sqlite::is_corrupt as is_corrupt_database;
 pub use unknown::UNKNOWN;
@@ -52,7 +52,7 @@ pub use unknown::UNKNOWN;
 use self::adoption::json_lines;
 use crate::environment::Environment;
 use crate::session::{Call, Recorder, ToolKind, path_digest};
-pub use crate::store::{Found, Scan, Source, Stamp};
+pub use crate::store::{Scan, ScanEntry, Source, Stamp};
 
 /// A list of agents, in the order in which they are shown.
 pub type Registry = &'static [&'static dyn Agent];
@@ -178,7 +178,7 @@ pub trait Agent: Sync {
         self.profile().name
     }
 
-    /// What stands for a directory in a store that does not name it. See `About::project_digest`.
+    /// What stands for a directory in a store that does not name it. See `SessionMeta::project_digest`.
     fn project_digests(&self, directory: &str) -> Vec<String> {
         vec![path_digest(directory)]
     }
@@ -204,7 +204,7 @@ pub trait Agent: Sync {
     }
 
     /// How to ask its model for a summary, if there is a safe way.
-    fn oracle(&self) -> Option<&dyn Oracle> {
+    fn summarizer(&self) -> Option<&dyn Summarizer> {
         None
     }
 

@@ -7,22 +7,22 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use rustix::process::{Pid, test_kill_process};
 
-use super::complaint;
+use super::failure_message;
 use crate::process;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What a run prints, if it succeeds.
-pub fn output(program: &Path, arguments: &[&str], patience: Duration) -> Result<Vec<u8>> {
-    let done = process::run(Command::new(program).args(arguments), b"", patience)?;
+pub fn output(program: &Path, arguments: &[&str], timeout: Duration) -> Result<Vec<u8>> {
+    let done = process::run(Command::new(program).args(arguments), b"", timeout)?;
     let name = program.file_name().unwrap_or_default().display();
-    ensure!(done.status.success(), "`{name} {}` failed with {}", arguments.join(" "), complaint(&done));
+    ensure!(done.status.success(), "`{name} {}` failed with {}", arguments.join(" "), failure_message(&done));
     Ok(done.stdout)
 }
 
 /// What a program says to one flag, such as `--help`. `None` if it does not say within a few seconds.
 pub fn answer(program: &Path, flag: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(&output(program, &[flag], PATIENCE).ok()?).into_owned())
+    Some(String::from_utf8_lossy(&output(program, &[flag], TIMEOUT).ok()?).into_owned())
 }
 
 pub fn version(program: &Path) -> Option<String> {

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OpenFlags, Row};
 use super::Stamp;
 
 /// How long to wait for a writer. With a write-ahead log that is rare, and the next run tries again.
-const PATIENCE: Duration = Duration::from_millis(1500);
+const TIMEOUT: Duration = Duration::from_millis(1500);
 
 fn log_of(path: &Path) -> std::path::PathBuf {
     let mut name = path.as_os_str().to_owned();
@@ -32,7 +32,7 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
 pub fn open(path: &Path) -> rusqlite::Result<Connection> {
     let begin = |name: &Path, flags| {
         let database = Connection::open_with_flags(name, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-        database.busy_timeout(PATIENCE)?;
+        database.busy_timeout(TIMEOUT)?;
         database.execute_batch("BEGIN")?;
         database.query_row("SELECT count(*) FROM sqlite_master", [], |_| Ok(()))?;
         Ok(database)

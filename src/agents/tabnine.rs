@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{
-    Agent, Archiving, Belongings, BriefHandoff, HandoffMode, Launch, Profile, Resume, Resuming, Scan, Source, gemini,
-    paths, program,
+    Agent, Archiving, BriefHandoff, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles, Source,
+    gemini, paths, program,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -75,7 +75,7 @@ impl Agent for Tabnine {
 }
 
 impl Resume for Tabnine {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         let launch = match help(session.environment) {
             Some(help) if !help.contains("--resume") => {
                 by_hand("This Tabnine CLI has no --resume. Type /resume in it, and choose the session.".to_owned())
@@ -109,11 +109,11 @@ impl BriefHandoff for Tabnine {
 }
 
 impl Archiving for Tabnine {
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        Some(gemini::belongings(root, source))
+    fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
+        Some(gemini::session_files(root, source))
     }
 
-    fn revive(&self, unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
-        gemini::revive(unpacked, root, file)
+    fn prepare_restore(&self, unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
+        gemini::prepare_restore(unpacked, root, file)
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Agent, Archiving, Belongings, Profile, Scan, Source, json, paths, records};
+use super::{Agent, Archiving, Profile, Scan, SessionFiles, Source, json, paths, records};
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
 
@@ -80,8 +80,8 @@ impl Agent for Windsurf {
 }
 
 impl Archiving for Windsurf {
-    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source))
+    fn session_files(&self, _: &Path, source: &Source) -> Option<SessionFiles> {
+        Some(SessionFiles::of(source))
     }
 }
 

@@ -9,7 +9,7 @@ use super::manifest::{Content, Manifest};
 use super::restore::Unpacked;
 use super::shelf::{manifest_name, stem};
 use super::skim::{Skim, is_transient};
-use super::{Archive, Shelf};
+use super::{Archive, ArchiveStore};
 use crate::agents::{Agent, Source};
 use crate::session::{Origin, Recorder};
 use crate::{files, limits};
@@ -18,7 +18,7 @@ impl Archive {
     /// Reads a source of any store. If it has lost its whole conversation, as when a crash fills the file with zeros,
     /// the last copy that has one is read instead, and its sessions get the origin [`Origin::Archive`].
     pub fn read(&self, agent: &dyn Agent, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        let shelf = self.shelf(agent.profile().name, root);
+        let shelf = self.store_for(agent.profile().name, root);
         let outcome = shelf.read_live(agent, root, source, recorder);
         if !recorder.found_nothing() || outcome.as_ref().is_err_and(is_transient) {
             return outcome;
@@ -32,7 +32,7 @@ impl Archive {
 
     /// Reads the copy that stands in for a source which is known to have lost its conversation.
     pub fn read_emptied(&self, agent: &dyn Agent, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        let shelf = self.shelf(agent.profile().name, root);
+        let shelf = self.store_for(agent.profile().name, root);
         match shelf.last_with_conversation(&source.key) {
             Some(name) => shelf.read_copy(&name, recorder),
             None => agent.read(root, source, recorder),
@@ -40,7 +40,7 @@ impl Archive {
     }
 }
 
-impl Shelf {
+impl ArchiveStore {
     /// A copy that cannot be unpacked costs only what it would have added.
     fn read_live(&self, agent: &dyn Agent, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         let Some(copy) = self.latest(&source.key).filter(|copy| self.has_more(copy, root)) else {
@@ -83,9 +83,9 @@ impl Shelf {
         let unpacked = self.unpacking_folder()?;
         let stem = stem(&source.key);
         let folder = copy.folder_of(root);
-        let belongings = agent.archiving().and_then(|it| it.belongings(root, source)).unwrap_or_default();
-        let databases = belongings.databases.iter().map(|extract| &extract.path);
-        let paths = belongings.own.iter().chain(&belongings.side).chain(databases);
+        let session_files = agent.archiving().and_then(|it| it.session_files(root, source)).unwrap_or_default();
+        let databases = session_files.databases.iter().map(|extract| &extract.path);
+        let paths = session_files.own.iter().chain(&session_files.side).chain(databases);
         for path in paths.filter(|path| folder.join(path).is_file()) {
             let place = unpacked.folder.path().join(path);
             files::create_folder(place.parent().unwrap_or(&place))?;

@@ -12,11 +12,11 @@ use super::chunks::{self, Unwritable};
 use super::manifest::{Content, Manifest, TooNew};
 use super::shelf::stem;
 use super::skim::{Skim, is_transient};
-use super::{FORMAT_VERSION, Shelf};
-use crate::agents::{self, AgentStore, Belongings, Source};
+use super::{ArchiveStore, FORMAT_VERSION};
+use crate::agents::{self, AgentStore, SessionFiles, Source};
 use crate::files;
-use crate::forgotten::Forgotten;
-use crate::session::About;
+use crate::session::SessionMeta;
+use crate::tombstones::Tombstones;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Copied {
@@ -28,8 +28,8 @@ pub enum Copied {
 
 pub struct Copier<'a> {
     pub store: &'a AgentStore,
-    pub shelf: &'a Shelf,
-    pub forgotten: &'a Forgotten,
+    pub shelf: &'a ArchiveStore,
+    pub forgotten: &'a Tombstones,
     pub source: &'a Source,
     /// The existing copy may be damaged, so none of it is reused without being read back.
     pub is_repair: bool,
@@ -38,7 +38,7 @@ pub struct Copier<'a> {
 impl Copier<'_> {
     pub fn run(&self) -> Result<Copied> {
         let AgentStore { agent, root, .. } = self.store;
-        let Some(belongings) = agent.archiving().and_then(|it| it.belongings(root, self.source)) else {
+        let Some(session_files) = agent.archiving().and_then(|it| it.session_files(root, self.source)) else {
             return Ok(Copied::Nothing);
         };
         let stem = stem(&self.source.key);
@@ -46,18 +46,18 @@ impl Copier<'_> {
             Err(error) if error.is::<TooNew>() => return Err(error),
             old => old.unwrap_or_default(),
         };
-        let database = belongings.databases.first().filter(|_| root.is_file()).map(|extract| extract.path.clone());
+        let database = session_files.databases.first().filter(|_| root.is_file()).map(|extract| extract.path.clone());
         let folder = if database.is_some() { root.parent().unwrap_or(root) } else { root };
         // If the agent has just deleted or moved it, the copy stays as it is.
-        let Some(mut files) = present_files(folder, &belongings) else { return Ok(Copied::Nothing) };
-        if !self.is_repair && old.as_ref().is_some_and(|old| self.is_up_to_date(old, &belongings, &files)) {
+        let Some(mut files) = present_files(folder, &session_files) else { return Ok(Copied::Nothing) };
+        if !self.is_repair && old.as_ref().is_some_and(|old| self.is_up_to_date(old, &session_files, &files)) {
             return Ok(Copied::Nothing);
         }
 
         let mut scratch = None;
-        if !belongings.databases.is_empty() {
+        if !session_files.databases.is_empty() {
             let scratch = scratch.insert(self.shelf.unpacking_folder().context(Unwritable)?);
-            files.extend(self.write_extracts(&belongings, folder, scratch.folder.path())?);
+            files.extend(self.write_extracts(&session_files, folder, scratch.folder.path())?);
         }
         if files.iter().all(|file| file.side) {
             return Ok(Copied::Nothing);
@@ -77,42 +77,42 @@ impl Copier<'_> {
 
         if skim.is_empty && old.as_ref().is_some_and(Manifest::may_have_conversation) {
             let (contents, _) = self.copy_files(&stem, &files, None, false)?;
-            self.shelf.set_aside(&stem, &self.manifest(&belongings, database, &skim, contents))?;
+            self.shelf.set_aside(&stem, &self.manifest(&session_files, database, &skim, contents))?;
             return Ok(Copied::WithLostParts);
         }
         // A log that was edited, perhaps to take a secret out, overlaps its old copy in time, and is not joined to it.
         let old_end = old.as_ref().and_then(|old| old.ended);
-        let is_sequel = belongings.piecemeal && old_end.is_some_and(|end| skim.times().min() > Some(end));
+        let is_sequel = session_files.piecemeal && old_end.is_some_and(|end| skim.times().min() > Some(end));
         let (contents, is_rewritten) = self.copy_files(&stem, &files, old.as_ref(), is_sequel)?;
-        let mut new = self.manifest(&belongings, database, &skim, contents);
+        let mut new = self.manifest(&session_files, database, &skim, contents);
         new.ended = new.ended.or(old_end);
         let fuller = old.filter(|old| is_rewritten || old.own_bytes() > new.own_bytes());
         self.shelf.publish(&stem, &new, fuller)?;
         Ok(if self.shelf.has_more(&new, root) { Copied::WithLostParts } else { Copied::AsItIs })
     }
 
-    fn is_up_to_date(&self, old: &Manifest, belongings: &Belongings, files: &[SourceFile]) -> bool {
+    fn is_up_to_date(&self, old: &Manifest, session_files: &SessionFiles, files: &[SourceFile]) -> bool {
         old.name == self.source.name
             && old.lines == self.source.lines
-            && old.fingerprint == self.database_fingerprint(belongings)
-            && old.contents.iter().all(|it| it.side || it.extract || belongings.own.contains(&it.path))
+            && old.fingerprint == self.database_fingerprint(session_files)
+            && old.contents.iter().all(|it| it.side || it.extract || session_files.own.contains(&it.path))
             && files.iter().all(|file| file.current_copy_in(old).is_some())
     }
 
     /// The size and times of a database say nothing about one session in it, but the source's fingerprint does.
-    fn database_fingerprint(&self, belongings: &Belongings) -> Option<u64> {
-        if belongings.databases.is_empty() { None } else { Some(self.source.stamp.fingerprint) }
+    fn database_fingerprint(&self, session_files: &SessionFiles) -> Option<u64> {
+        if session_files.databases.is_empty() { None } else { Some(self.source.stamp.fingerprint) }
     }
 
     /// Copies the source's rows out of each of its databases in `folder`, into a file in `scratch`.
     fn write_extracts<'b>(
         &self,
-        belongings: &'b Belongings,
+        session_files: &'b SessionFiles,
         folder: &Path,
         scratch: &Path,
     ) -> Result<Vec<SourceFile<'b>>> {
         let mut written = Vec::new();
-        for extract in &belongings.databases {
+        for extract in &session_files.databases {
             let original = folder.join(&extract.path);
             let Ok(metadata) = original.metadata() else { continue };
             let location = scratch.join(&extract.path);
@@ -129,7 +129,7 @@ impl Copier<'_> {
 
     fn manifest(
         &self,
-        belongings: &Belongings,
+        session_files: &SessionFiles,
         database: Option<String>,
         skim: &Skim,
         contents: Vec<Content>,
@@ -137,8 +137,8 @@ impl Copier<'_> {
         let extracts = contents.iter().filter(|content| content.extract && database.is_none());
         let mut files: Vec<String> = extracts.map(|content| content.path.clone()).collect();
         // An extract lacks part of its database, so it is never put in that database's place.
-        let incomplete = belongings.incomplete || !files.is_empty();
-        files.extend(self.source.files.iter().filter(|file| belongings.own.contains(file)).cloned());
+        let incomplete = session_files.incomplete || !files.is_empty();
+        files.extend(self.source.files.iter().filter(|file| session_files.own.contains(file)).cloned());
         let first = identified(skim).next();
         Manifest {
             format_version: FORMAT_VERSION,
@@ -151,11 +151,11 @@ impl Copier<'_> {
             lines: self.source.lines.clone(),
             needs: skim.needs.clone(),
             incomplete,
-            piecemeal: belongings.piecemeal,
+            piecemeal: session_files.piecemeal,
             ended: skim.times().max(),
             turns: Some(if skim.is_empty { 0 } else { skim.turns() }),
             database,
-            fingerprint: self.database_fingerprint(belongings),
+            fingerprint: self.database_fingerprint(session_files),
             contents,
         }
     }
@@ -223,7 +223,7 @@ impl Copier<'_> {
 }
 
 /// What the reader learned about each session whose id it found.
-fn identified(skim: &Skim) -> impl Iterator<Item = &About> {
+fn identified(skim: &Skim) -> impl Iterator<Item = &SessionMeta> {
     skim.sessions.iter().map(|session| &session.about).filter(|about| !about.native_id.is_empty())
 }
 
@@ -240,10 +240,11 @@ struct SourceFile<'a> {
 }
 
 /// The files that are there, each once. `None` if one of the source's own is not.
-fn present_files<'a>(folder: &Path, belongings: &'a Belongings) -> Option<Vec<SourceFile<'a>>> {
+fn present_files<'a>(folder: &Path, session_files: &'a SessionFiles) -> Option<Vec<SourceFile<'a>>> {
     let mut files = Vec::new();
     let mut seen = HashSet::default();
-    let named = belongings.own.iter().map(|path| (path, false)).chain(belongings.side.iter().map(|path| (path, true)));
+    let named =
+        session_files.own.iter().map(|path| (path, false)).chain(session_files.side.iter().map(|path| (path, true)));
     for (path, side) in named.filter(|(path, _)| seen.insert(*path)) {
         let location = folder.join(path);
         let metadata = if side { location.symlink_metadata() } else { location.metadata() };

@@ -11,13 +11,13 @@ use super::chunks::Unwritable;
 use super::copy::{Copied, Copier};
 use super::shelf::{SEEN, stem};
 use super::verify::Damage;
-use super::{Archive, Shelf, restore};
+use super::{Archive, ArchiveStore, restore};
 use crate::agents::{AgentStore, Scan, Source};
 use crate::environment::Environment;
 use crate::files;
-use crate::forgotten::Forgotten;
 use crate::limits;
 use crate::session::digest;
+use crate::tombstones::Tombstones;
 
 /// More than there are cores, since each waits for the disk much of the time.
 const THREADS: usize = 6;
@@ -25,7 +25,7 @@ const THREADS: usize = 6;
 const SEEN_VERSION: u32 = 2;
 
 #[derive(Default)]
-pub struct Kept {
+pub struct BackupReport {
     /// How many sources got a new copy.
     pub copied: usize,
     /// The keys of those that the archive now has more of than their store, with that store's root.
@@ -38,7 +38,7 @@ pub struct Kept {
     pub damaged: Vec<Damage>,
 }
 
-impl Kept {
+impl BackupReport {
     /// The first failure, and how many more there were.
     pub fn failure_summary(&self) -> Option<String> {
         match &self.failures[..] {
@@ -51,13 +51,18 @@ impl Kept {
 
 impl Archive {
     /// Brings the copies of these stores up to date. It fails only if the archive cannot be written.
-    pub fn keep(&self, stores: &[AgentStore], environment: &Environment, memory: &Path) -> Result<Kept> {
+    pub fn back_up(&self, stores: &[AgentStore], environment: &Environment, memory: &Path) -> Result<BackupReport> {
         let _lock = files::lock_folder(&self.root)?;
         self.update(stores, environment, memory, None)
     }
 
     /// Like [`keep`](Self::keep), but first reads back every copy, and makes the damaged ones again if it can.
-    pub fn verify_and_keep(&self, stores: &[AgentStore], environment: &Environment, memory: &Path) -> Result<Kept> {
+    pub fn verify_and_back_up(
+        &self,
+        stores: &[AgentStore],
+        environment: &Environment,
+        memory: &Path,
+    ) -> Result<BackupReport> {
         let _lock = files::lock_folder(&self.root)?;
         let damaged = self.find_damage();
         let mut kept = self.update(stores, environment, memory, Some(&damaged))?;
@@ -73,13 +78,13 @@ impl Archive {
         environment: &Environment,
         memory: &Path,
         damaged: Option<&[Damage]>,
-    ) -> Result<Kept> {
+    ) -> Result<BackupReport> {
         // Read under the lock, so that what is forgotten in the meantime is removed after this.
-        let forgotten = Forgotten::load(environment, memory).understood()?;
+        let forgotten = Tombstones::load(environment, memory).understood()?;
         restore::clear_leftovers(&self.root);
-        let mut kept = Kept::default();
+        let mut kept = BackupReport::default();
         for store in stores.iter().filter(|store| store.root.try_exists().unwrap_or(true)) {
-            let shelf = self.shelf(store.agent.profile().name, &store.root);
+            let shelf = self.store_for(store.agent.profile().name, &store.root);
             let damaged_stems = damaged.map(|all| all.iter().filter_map(|damage| damage.stem_on(&shelf)).collect());
             let update = StoreUpdate { store, shelf, forgotten: &forgotten, damaged_stems };
             match update.run(&mut kept) {
@@ -96,14 +101,14 @@ type SeenMark = [u8; 8];
 
 struct StoreUpdate<'a> {
     store: &'a AgentStore,
-    shelf: Shelf,
-    forgotten: &'a Forgotten,
+    shelf: ArchiveStore,
+    forgotten: &'a Tombstones,
     /// The sources whose copies are damaged. `None` if the archive was not verified in this run.
     damaged_stems: Option<HashSet<&'a str>>,
 }
 
 impl StoreUpdate<'_> {
-    fn run(&self, kept: &mut Kept) -> Result<()> {
+    fn run(&self, kept: &mut BackupReport) -> Result<()> {
         let AgentStore { agent, root, .. } = self.store;
         let seen_path = self.shelf.root.join(SEEN);
         let seen_file = limits::read(&seen_path, limits::DOCUMENT).unwrap_or_default();
@@ -141,7 +146,7 @@ impl StoreUpdate<'_> {
     }
 
     /// Returns the sources that did not fail.
-    fn copy_all<'s>(&self, sources: Vec<&'s Source>, kept: &mut Kept) -> Result<Vec<&'s Source>> {
+    fn copy_all<'s>(&self, sources: Vec<&'s Source>, kept: &mut BackupReport) -> Result<Vec<&'s Source>> {
         files::remove_drafts(&self.shelf.root);
         let copy = |source: &'s Source| {
             let copier = Copier {

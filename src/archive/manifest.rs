@@ -36,7 +36,7 @@ pub struct Manifest {
     pub needs: Vec<String>,
     /// The agent cannot reopen it from these files alone.
     pub incomplete: bool,
-    /// See [`Belongings::piecemeal`](crate::agents::Belongings::piecemeal).
+    /// See [`SessionFiles::piecemeal`](crate::agents::SessionFiles::piecemeal).
     pub piecemeal: bool,
     /// The time of its last turn.
     pub ended: Option<Time>,

@@ -1,6 +1,6 @@
 //! Copies of sessions, which outlast the agents' clean-ups. They never leave this machine.
 //!
-//! The archive has a [`Shelf`] for each store. On it, each source has a manifest that lists its files as chunks. A
+//! The archive has a [`ArchiveStore`] for each store. On it, each source has a manifest that lists its files as chunks. A
 //! session in a database is first copied into a small database of its own, an *extract*, and is then one more file.
 
 mod chunks;
@@ -18,9 +18,9 @@ mod versions;
 
 use std::path::PathBuf;
 
-pub use keep::Kept;
+pub use keep::BackupReport;
 pub use restore::Restored;
-pub use shelf::Shelf;
+pub use shelf::ArchiveStore;
 pub use store::LiveStore;
 pub use verify::Damage;
 
@@ -42,9 +42,9 @@ impl Archive {
         Self { root: environment.data_folder().join("archive"), agents }
     }
 
-    pub fn shelves(&self) -> Vec<Shelf> {
+    pub fn archive_stores(&self) -> Vec<ArchiveStore> {
         let folders = Scan::default().list(&self.root).into_iter().filter(|found| found.name.contains('-'));
-        folders.map(|found| self.shelf_at(found.path())).collect()
+        folders.map(|found| self.store_at(found.path())).collect()
     }
 
     /// The size of all its files.

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use foldhash::HashSet;
 
 use super::manifest::{Manifest, TooNew};
-use super::shelf::{self, MOST_EARLIER};
-use super::{Archive, Shelf, restore};
+use super::shelf::{self, MAX_EARLIER};
+use super::{Archive, ArchiveStore, restore};
 use crate::agents::Scan;
 use crate::files;
 use crate::session::SessionId;
@@ -21,11 +21,11 @@ impl Archive {
         }
         let _lock = files::lock_folder(&self.root)?;
         restore::clear_leftovers(&self.root);
-        self.shelves().iter().map(|shelf| shelf.remove(ids.iter().copied().collect())).sum()
+        self.archive_stores().iter().map(|shelf| shelf.remove(ids.iter().copied().collect())).sum()
     }
 }
 
-impl Shelf {
+impl ArchiveStore {
     fn remove(&self, mut ids: HashSet<SessionId>) -> Result<usize> {
         let (mut others, mut stems) = (Vec::new(), Vec::new());
         for found in self.manifests(&mut Scan::default()) {
@@ -44,7 +44,7 @@ impl Shelf {
         }
         // The manifests go last, so that a run that is cut short can be repeated.
         for stem in stems.iter().rev() {
-            let manifests = (0..=MOST_EARLIER).rev().map(|number| self.manifest(stem, number));
+            let manifests = (0..=MAX_EARLIER).rev().map(|number| self.manifest(stem, number));
             for path in [self.chunks(stem).0].into_iter().chain(manifests) {
                 match if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) } {
                     Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -54,7 +54,7 @@ impl Shelf {
         }
         // A first copy that was cut short has no manifest to say whose it is.
         for found in Scan::default().list(&self.root.join(shelf::CHUNKS)) {
-            if (0..=MOST_EARLIER).all(|number| !self.manifest(&found.name, number).exists()) {
+            if (0..=MAX_EARLIER).all(|number| !self.manifest(&found.name, number).exists()) {
                 fs::remove_dir_all(found.path())?;
             }
         }

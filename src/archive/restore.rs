@@ -13,8 +13,8 @@ use tempfile::TempDir;
 use super::chunks::UnreadableChunk;
 use super::manifest::{Content, Manifest};
 use super::shelf::{manifest_name, stem, stem_of};
-use super::{Shelf, chunks};
-use crate::agents::{AgentStore, Archiving, OnlyAsCopy, Preparation, Scan, Source};
+use super::{ArchiveStore, chunks};
+use crate::agents::{AgentStore, Archiving, NotResumable, Preparation, Scan, Source};
 use crate::files::{self, NewFiles};
 use crate::session::Recorder;
 
@@ -53,7 +53,7 @@ pub(super) fn clear_leftovers(archive: &Path) {
     }
 }
 
-impl Shelf {
+impl ArchiveStore {
     /// Unpacks the copies whose manifests have these names, with those that they need and that are `wanted`.
     pub(super) fn unpack(&self, names: &[String], wanted: impl Fn(&str) -> bool) -> Result<Unpacked> {
         self.unpack_into(self.unpacking_folder()?, names, wanted)
@@ -150,7 +150,7 @@ impl Shelf {
         let session = unpacked.manifests.first().context("there is nothing to restore")?;
         ensure!(
             !session.incomplete,
-            OnlyAsCopy("the agent needs its whole database, and the archive has only the conversation")
+            NotResumable("the agent needs its whole database, and the archive has only the conversation")
         );
         let (files, moved) = put_back(&unpacked, store)?;
         let mut source = session.source();
@@ -173,12 +173,12 @@ impl Shelf {
             let copy = &unpacked.manifests[0];
             restored.source = copy.source();
             if live.sources.iter().any(|source| source.key == copy.key) {
-                ensure!(position > 0, OnlyAsCopy("the agent's database has another session with this id"));
+                ensure!(position > 0, NotResumable("the agent's database has another session with this id"));
                 continue;
             }
             restored
                 .imports
-                .push(archiving(&store)?.import(&copy.store_root_in(unpacked.folder.path()), &restored.source)?);
+                .push(archiving(&store)?.reimport(&copy.store_root_in(unpacked.folder.path()), &restored.source)?);
             for content in copy.contents.iter().filter(|content| content.side) {
                 let place = copy.folder_of(&store.root).join(&content.path);
                 if place.symlink_metadata().is_err() {
@@ -211,7 +211,7 @@ fn live_keys(store: &AgentStore) -> HashSet<String> {
 fn put_back(unpacked: &Unpacked, store: &AgentStore) -> Result<(NewFiles, Option<String>)> {
     let (folder, mut moves, mut seen) = (unpacked.folder.path(), Vec::new(), HashSet::default());
     for content in unpacked.manifests.iter().flat_map(|copy| &copy.contents).filter(|it| seen.insert(&it.path)) {
-        let place = archiving(store)?.revive(folder, &store.root, &content.path)?;
+        let place = archiving(store)?.prepare_restore(folder, &store.root, &content.path)?;
         let file = File::open(folder.join(&content.path))?;
         file.set_modified(SystemTime::now()).and_then(|()| file.sync_all())?;
         moves.push((content, place));
@@ -221,7 +221,7 @@ fn put_back(unpacked: &Unpacked, store: &AgentStore) -> Result<(NewFiles, Option
         if place.symlink_metadata().is_err() {
             files.link(&folder.join(&content.path), place)?;
         } else if !content.side && session.is_some_and(|session| session.content(&content.path).is_some()) {
-            anyhow::bail!(OnlyAsCopy("another file is in this session's place in the agent's store"));
+            anyhow::bail!(NotResumable("another file is in this session's place in the agent's store"));
         }
     }
     let keyed = moves.iter().find(|(content, _)| session.is_some_and(|session| session.key == content.path));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::chunks::Chunks;
 use super::manifest::{self, Manifest};
 use super::{Archive, FORMAT_VERSION};
-use crate::agents::{self, Agent, AgentStore, Found, Registry, Scan};
+use crate::agents::{self, Agent, AgentStore, Registry, Scan, ScanEntry};
 use crate::session::path_digest;
 
 const LABEL: &str = "store.json";
@@ -16,11 +16,11 @@ pub(super) const CHUNKS: &str = "chunks";
 /// A cache of the fingerprints that need no second look, so that a store with no change costs only its listing.
 pub(super) const SEEN: &str = "seen";
 /// How many earlier copies of a source are kept beside the latest.
-pub(super) const MOST_EARLIER: usize = 8;
+pub(super) const MAX_EARLIER: usize = 8;
 
 /// The folder `<agent>-<digest of the store's root>`.
 #[derive(Clone)]
-pub struct Shelf {
+pub struct ArchiveStore {
     pub root: PathBuf,
     agents: Registry,
 }
@@ -53,17 +53,17 @@ pub(super) fn stem_of(manifest: &str) -> &str {
 
 impl Archive {
     /// The shelf of an agent's store. It need not exist.
-    pub fn shelf(&self, agent: &str, root: &Path) -> Shelf {
-        self.shelf_at(self.root.join(folder_name(agent, root)))
+    pub fn store_for(&self, agent: &str, root: &Path) -> ArchiveStore {
+        self.store_at(self.root.join(folder_name(agent, root)))
     }
 
     /// The shelf whose own folder this is.
-    pub fn shelf_at(&self, root: PathBuf) -> Shelf {
-        Shelf { root, agents: self.agents }
+    pub fn store_at(&self, root: PathBuf) -> ArchiveStore {
+        ArchiveStore { root, agents: self.agents }
     }
 }
 
-impl Shelf {
+impl ArchiveStore {
     fn name(&self) -> &str {
         self.root.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
@@ -125,7 +125,7 @@ impl Shelf {
         Chunks(self.root.join(CHUNKS).join(stem))
     }
 
-    pub(super) fn manifests(&self, scan: &mut Scan) -> Vec<Found> {
+    pub(super) fn manifests(&self, scan: &mut Scan) -> Vec<ScanEntry> {
         scan.list(&self.root).into_iter().filter(|found| found.name.ends_with(".json") && found.name != LABEL).collect()
     }
 }

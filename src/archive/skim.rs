@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 
 use crate::agents;
-use crate::session::{Body, Recorder, Session, Sink, Spot, Time};
+use crate::session::{Body, CallLocation, Recorder, Session, Sink, Time};
 
 pub struct Skim {
     pub sessions: Vec<Session>,
@@ -49,11 +49,11 @@ pub fn is_transient(error: &anyhow::Error) -> bool {
 struct NoToolText;
 
 impl Sink for NoToolText {
-    fn input(&mut self, _: Spot, _: Value) -> Value {
+    fn input(&mut self, _: CallLocation, _: Value) -> Value {
         Value::Null
     }
 
-    fn output(&mut self, _: Spot, _: &str) -> Body {
+    fn output(&mut self, _: CallLocation, _: &str) -> Body {
         "".into()
     }
 }

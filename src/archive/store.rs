@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use super::manifest::Manifest;
 use super::shelf::{manifest_name, stem, stem_of};
-use super::{Archive, Shelf};
+use super::{Archive, ArchiveStore};
 use crate::agents::AgentStore;
 use crate::session::Recorder;
 use crate::store::{BackupStore, Scan, Source, Stamp, Store, StoreId, StoreKind};
@@ -46,7 +46,7 @@ impl Store for LiveStore {
     }
 }
 
-impl BackupStore for Shelf {
+impl BackupStore for ArchiveStore {
     fn backs_up(&self, original: &StoreId) -> bool {
         original.kind == StoreKind::Agent && self.is_of(&original.agent, &original.root)
     }
@@ -63,7 +63,7 @@ impl BackupStore for Shelf {
     }
 }
 
-impl Store for Shelf {
+impl Store for ArchiveStore {
     fn id(&self) -> StoreId {
         StoreId { kind: StoreKind::Archive, agent: self.agent().to_owned(), root: self.root.clone() }
     }
@@ -105,7 +105,7 @@ impl Store for Shelf {
     }
 }
 
-impl Shelf {
+impl ArchiveStore {
     /// Reads the copy whose manifest has this name. The agent's own reader gets the files as they were.
     pub(super) fn read_copy(&self, name: &str, recorder: &mut Recorder) -> Result<()> {
         let agent = self.adapter()?;

@@ -5,19 +5,19 @@ use rayon::prelude::*;
 
 use super::manifest::{Content, Manifest};
 use super::shelf::stem_of;
-use super::{Archive, Shelf};
+use super::{Archive, ArchiveStore};
 use crate::agents::Scan;
 
 /// A copy whose manifest, or one of whose chunks, is missing or does not hold what it should.
 pub struct Damage {
-    shelf: Shelf,
+    shelf: ArchiveStore,
     /// The name of the copy's manifest.
     name: String,
     cause: anyhow::Error,
 }
 
 impl Damage {
-    fn check(shelf: &Shelf, name: &str) -> Option<Self> {
+    fn check(shelf: &ArchiveStore, name: &str) -> Option<Self> {
         let cause = shelf.verify(name).err()?;
         Some(Self { shelf: shelf.clone(), name: name.to_owned(), cause })
     }
@@ -28,7 +28,7 @@ impl Damage {
     }
 
     /// The stem of the damaged source, if it is on this shelf.
-    pub(super) fn stem_on(&self, shelf: &Shelf) -> Option<&str> {
+    pub(super) fn stem_on(&self, shelf: &ArchiveStore) -> Option<&str> {
         (self.shelf.root == shelf.root).then(|| stem_of(&self.name))
     }
 }
@@ -48,7 +48,7 @@ impl Archive {
     /// The caller holds the archive's lock, so that no chunk is replaced during the check.
     pub(super) fn find_damage(&self) -> Vec<Damage> {
         let mut damaged = Vec::new();
-        for shelf in self.shelves() {
+        for shelf in self.archive_stores() {
             let manifests = shelf.manifests(&mut Scan::default());
             damaged.par_extend(manifests.par_iter().filter_map(|found| Damage::check(&shelf, &found.name)));
         }
@@ -56,7 +56,7 @@ impl Archive {
     }
 }
 
-impl Shelf {
+impl ArchiveStore {
     fn verify(&self, name: &str) -> Result<()> {
         let Some(manifest) = Manifest::load(&self.root.join(name))? else { return Ok(()) };
         let chunks = self.chunks(stem_of(name));

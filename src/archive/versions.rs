@@ -8,12 +8,12 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use foldhash::HashSet;
 
-use super::Shelf;
+use super::ArchiveStore;
 use super::manifest::{self, Content, Manifest};
-use super::shelf::{MOST_EARLIER, manifest_name, stem};
+use super::shelf::{MAX_EARLIER, manifest_name, stem};
 use super::skim::Skim;
 
-impl Shelf {
+impl ArchiveStore {
     /// Makes `new` the latest copy. Where there are too many earlier ones, the smallest gives way to `fuller`.
     pub(super) fn publish(&self, stem: &str, new: &Manifest, fuller: Option<Manifest>) -> Result<()> {
         if let Some(fuller) = fuller {
@@ -41,11 +41,11 @@ impl Shelf {
 
     /// The numbers from 1 up, each with its copy if it has one. A number whose manifest cannot be read is left out.
     fn slots(&self, stem: &str) -> impl Iterator<Item = (usize, Option<Manifest>)> {
-        (1..=MOST_EARLIER).filter_map(move |number| Some((number, Manifest::load(&self.manifest(stem, number)).ok()?)))
+        (1..=MAX_EARLIER).filter_map(move |number| Some((number, Manifest::load(&self.manifest(stem, number)).ok()?)))
     }
 
     fn remove_unused_chunks(&self, stem: &str) {
-        let copies = (0..=MOST_EARLIER).map(|number| Manifest::load(&self.manifest(stem, number)));
+        let copies = (0..=MAX_EARLIER).map(|number| Manifest::load(&self.manifest(stem, number)));
         // A manifest that cannot be read may need any chunk.
         if let Ok(copies) = copies.collect::<Result<Vec<_>>>() {
             let contents = copies.iter().flatten().flat_map(|copy| &copy.contents);

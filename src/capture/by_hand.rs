@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow};
 use super::State;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
-use crate::save::{self, Occasion, Saving, Summarizer};
+use crate::save::{self, SaveOptions, SaveOutcome, SummarizerChoice};
 use crate::setup::Installed;
 
 pub struct Saver<'a> {
@@ -24,12 +24,17 @@ impl<'a> Saver<'a> {
     }
 
     /// A save that works clears the failure that a sweep may have recorded.
-    pub fn save(&self, catalog: &Catalog, entry: &Entry) -> Result<Saving> {
-        let (history, shares, summarizer) = (self.history, self.shares, Summarizer::for_session(self.history, entry)?);
+    pub fn save(&self, catalog: &Catalog, entry: &Entry) -> Result<SaveOutcome> {
+        let (history, shares, summarizer) =
+            (self.history, self.shares, SummarizerChoice::for_session(self.history, entry)?);
         // Starting an agent can set off its clean-up.
         let permit = &mut || self.unarchived.as_ref().map_or(Ok(()), |cause| Err(anyhow!("{cause}")));
-        let saving =
-            save::save(history, catalog, entry, Occasion { summarizer, is_final: true, since: None, shares, permit })?;
+        let saving = save::save(
+            history,
+            catalog,
+            entry,
+            SaveOptions { summarizer, is_final: true, since: None, shares, permit },
+        )?;
         if saving.failure.is_none() {
             State::forget_failure(&history.environment, entry.id)?;
         }

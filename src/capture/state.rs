@@ -14,7 +14,7 @@ use crate::files;
 use crate::limits;
 use crate::session::{SessionId, Time, text};
 
-const MOST_LOG_BYTES: u64 = 256 << 10;
+const MAX_LOG_BYTES: u64 = 256 << 10;
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -113,7 +113,7 @@ pub fn log(environment: &Environment, is_error: bool, message: &str) {
         return;
     }
     let _ = writeln!(std::io::stderr(), "everywhere: {message}");
-    if path.metadata().is_ok_and(|file| file.len() > MOST_LOG_BYTES) {
+    if path.metadata().is_ok_and(|file| file.len() > MAX_LOG_BYTES) {
         let _ = fs::rename(&path, path.with_extension("old"));
     }
     let _ = files::create_folder(&environment.state_folder());

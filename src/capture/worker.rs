@@ -9,12 +9,12 @@ use super::jobs::{self, Job};
 use super::state::{Attempt, State};
 use super::{lock, log};
 use crate::agents::AgentStore;
-use crate::archive::Kept;
+use crate::archive::BackupReport;
 use crate::environment::Environment;
 use crate::exclude::Exclusion;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
-use crate::save::{self, Occasion, Summarizer};
+use crate::save::{self, SaveOptions, SummarizerChoice};
 use crate::session::{Origin, SessionId, Time};
 use crate::setup::Installed;
 use crate::{memory, resume, sync};
@@ -95,14 +95,14 @@ impl Worker<'_> {
             Err(error) => {
                 // The error may be a mistyped `exclude`, so nothing is summarized or synced. Copies stay on this machine.
                 let is_captured = |agent: &str| self.installed.captures(agent);
-                let outcome = History::keep_copies_despite_errors(self.environment, hook_stores, is_captured);
+                let outcome = History::back_up_despite_errors(self.environment, hook_stores, is_captured);
                 self.record_archiving(outcome);
                 return Err(error);
             }
         };
         history.folders.extend(hook_stores);
         self.archive(&history);
-        history.forgotten().understood()?;
+        history.tombstones().understood()?;
         let catalog = history.complete_catalog()?;
         self.remember_worktrees(&history, &catalog);
         let oldest = Time::now().plus_millis(-i64::from(history.config.capture.days) * DAY);
@@ -148,7 +148,7 @@ impl Worker<'_> {
         self.record_archiving(outcome);
     }
 
-    fn record_archiving(&mut self, outcome: Result<Kept>) {
+    fn record_archiving(&mut self, outcome: Result<BackupReport>) {
         self.is_archived = outcome.is_ok();
         self.state.archive_error = match outcome {
             Ok(kept) => {
@@ -203,7 +203,7 @@ impl Worker<'_> {
             // An offline summary would be no better than the one that it has.
             && (entry.ended >= Some(self.installed.since) || entry.record.is_none())
             && self.installed.captures(entry.cli())
-            && entry.facts().prompts >= limits.min_prompts
+            && entry.stats().prompts >= limits.min_prompts
             && entry.turns > about.inherited.turns
             && (limits.headless || !about.headless)
     }
@@ -227,7 +227,7 @@ impl Worker<'_> {
     fn save(&mut self, history: &History, catalog: &Catalog, entry: &Entry, is_final: bool) -> Result<bool> {
         self.show_progress()?;
         let (id, mut was_asked, mut is_used_up) = (entry.id.to_string(), None, false);
-        let outcome = Summarizer::for_session(history, entry).and_then(|summarizer| {
+        let outcome = SummarizerChoice::for_session(history, entry).and_then(|summarizer| {
             let (since, shares) =
                 (Some(self.installed.since), Installed::shares(Some(self.installed), &history.config));
             // A login that a timer lacks, a hook may have.
@@ -236,7 +236,7 @@ impl Worker<'_> {
                 let spent = self.spend(history, &route).inspect_err(|refusal| is_used_up = refusal.is::<UsedUp>());
                 spent.map(|()| was_asked = Some(route.clone()))
             };
-            save::save(history, catalog, entry, Occasion { summarizer, is_final, since, shares, permit })
+            save::save(history, catalog, entry, SaveOptions { summarizer, is_final, since, shares, permit })
         });
         let error = outcome.as_ref().map_or_else(|error| Some(format!("{error:#}")), |saving| saving.failure.clone());
         if let Some((route, cause)) = was_asked.clone().zip(error.clone())

@@ -12,7 +12,7 @@ use everywhere::environment::Environment;
 use everywhere::setup::Installed;
 
 /// A payload holds the last reply, and no reply comes near this.
-const MOST_INPUT: u64 = 64 << 20;
+const MAX_INPUT: u64 = 64 << 20;
 
 /// Wrong arguments beside it must not reach the parser.
 pub fn is_hook(words: &[OsString]) -> bool {
@@ -24,7 +24,7 @@ pub fn is_hook(words: &[OsString]) -> bool {
 pub fn hook() {
     let mut payload = Vec::new();
     if !io::stdin().is_terminal() {
-        let _ = io::stdin().take(MOST_INPUT).read_to_end(&mut payload);
+        let _ = io::stdin().take(MAX_INPUT).read_to_end(&mut payload);
     }
     logging(|environment| {
         let text = String::from_utf8_lossy(&payload);

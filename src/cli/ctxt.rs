@@ -42,7 +42,7 @@ pub fn run(history: &History, CtxtCommand::Sync(arguments): &CtxtCommand) -> Res
     let options = Options {
         agent: arguments.agent.as_deref(),
         server: arguments.ctxt_server.as_deref(),
-        patience: Duration::from_secs(arguments.per_call_timeout.into()),
+        timeout: Duration::from_secs(arguments.per_call_timeout.into()),
         dry_run: arguments.dry_run,
     };
     let catalog = history.recovering(|| fresh::complete_catalog(history))?;

@@ -15,7 +15,7 @@ use super::output::{self, paint};
 use crate::tui::Keymap;
 
 /// The JSON has them all.
-const MOST_FILES_SHOWN: usize = 10;
+const MAX_FILES_SHOWN: usize = 10;
 
 pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> {
     let (reports, unused_entries) = history.recovering(|| {
@@ -40,7 +40,7 @@ pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> 
         write_absent(out, history, &absent)?;
         only.map_or_else(|| write_checks(out, &checks), |_| Ok(()))?;
         let mut warn = |line: String| writeln!(out, "{}", paint(ContentStyle::new().dark_yellow(), &line));
-        for Fault { path, error } in records.iter().take(MOST_FILES_SHOWN) {
+        for Fault { path, error } in records.iter().take(MAX_FILES_SHOWN) {
             warn(format!("Record  {path}: {error}"))?;
         }
         if withheld_records > 0 {
@@ -129,11 +129,11 @@ fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> 
         )?;
     }
     for (label, faults) in [("unreadable", &report.unreadable), ("damaged", &report.damaged)] {
-        for fault in faults.iter().take(MOST_FILES_SHOWN) {
+        for fault in faults.iter().take(MAX_FILES_SHOWN) {
             line(label, &format!("{}: {}", short(&fault.path), fault.error))?;
         }
-        if faults.len() > MOST_FILES_SHOWN {
-            line(label, &format!("and {} more; --format json lists all", faults.len() - MOST_FILES_SHOWN))?;
+        if faults.len() > MAX_FILES_SHOWN {
+            line(label, &format!("and {} more; --format json lists all", faults.len() - MAX_FILES_SHOWN))?;
         }
     }
     if let Some(count) = report.withheld {

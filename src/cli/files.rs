@@ -7,7 +7,7 @@ use everywhere::history::History;
 use everywhere::index::Entry;
 use everywhere::present::envelope::Envelope;
 use everywhere::present::{self, human};
-use everywhere::questions::files::{self, Touched};
+use everywhere::reports::files::{self, Touched};
 use everywhere::search::Location;
 use everywhere::session::{Time, text};
 

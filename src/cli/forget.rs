@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use everywhere::forget::{Removed, Target};
+use everywhere::forget::{ForgetTarget, Removed};
 use everywhere::history::History;
 use everywhere::index::LookupError;
 use everywhere::present::human;
@@ -45,7 +45,8 @@ pub fn run(history: &History, arguments: &ForgetArguments) -> Result<()> {
     let is_unknown = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(LookupError::Unknown(_)));
     if *undo {
         let none = || NoSession(format!("no forgotten session has the id {id:?}")).into();
-        let target = Target::forgotten(history, id).map_err(|error| if is_unknown(&error) { none() } else { error })?;
+        let target =
+            ForgetTarget::forgotten(history, id).map_err(|error| if is_unknown(&error) { none() } else { error })?;
         target.allow(history)?;
         let report = Report {
             id: target.id.to_string(),
@@ -65,11 +66,11 @@ pub fn run(history: &History, arguments: &ForgetArguments) -> Result<()> {
     }
     let find = || {
         let (catalog, id) = fresh::lookup(history, id)?;
-        Ok(Target::of(history, &catalog, catalog.lookup(&id.to_string())?))
+        Ok(ForgetTarget::of(history, &catalog, catalog.lookup(&id.to_string())?))
     };
     let target = history.recovering(find);
     let mut target =
-        target.or_else(|error| if is_unknown(&error) { Target::forgotten(history, id) } else { Err(error) })?;
+        target.or_else(|error| if is_unknown(&error) { ForgetTarget::forgotten(history, id) } else { Err(error) })?;
     if history.is_for_model {
         target.restrict_to(&fresh::view_of(history, history.catalog()?)?);
     }
@@ -93,12 +94,12 @@ pub fn run(history: &History, arguments: &ForgetArguments) -> Result<()> {
         let forgotten: Vec<String> = target.sessions(with_handoffs).map(|session| session.id.to_string()).collect();
         let (copies, records) = (human::count(copies, "archived copy"), human::count(records, "record"));
         writeln!(out, "Forgot {}, with {copies} and {records}.", forgotten.join(", "))?;
-        report.remains.iter().try_for_each(|line| writeln!(out, "{}", text::plain(line)))?;
+        report.remains.iter().try_for_each(|line| writeln!(out, "{}", text::strip_controls(line)))?;
         writeln!(out, "`everywhere forget --undo {}` allows capturing it again.", target.id)
     })
 }
 
-fn confirm_handoffs(target: &Target) -> Result<bool> {
+fn confirm_handoffs(target: &ForgetTarget) -> Result<bool> {
     if target.handoffs.is_empty() {
         return Ok(false);
     }

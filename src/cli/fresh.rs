@@ -16,7 +16,7 @@ use super::args::Format;
 use super::output;
 
 /// Long enough for another process to take in a few changed sessions, and too short to be noticed much.
-const PATIENCE: Duration = Duration::from_millis(400);
+const TIMEOUT: Duration = Duration::from_millis(400);
 /// Work that ends sooner shows no bar.
 const QUIET: Duration = Duration::from_millis(150);
 
@@ -59,22 +59,22 @@ fn lasting(catalog: Arc<Catalog>) -> Arc<Catalog> {
     catalog
 }
 
-fn lasting_catalog(history: &History) -> Result<Arc<Catalog>> {
+fn leaked_catalog(history: &History) -> Result<Arc<Catalog>> {
     history.catalog().map(lasting)
 }
 
 /// The catalog once the index is up to date, however long that takes.
 pub fn complete_catalog(history: &History) -> Result<Arc<Catalog>> {
     with_progress_bar(|report| history.refresh(Duration::MAX, report))?;
-    lasting_catalog(history)
+    leaked_catalog(history)
 }
 
 /// The catalog as far as it goes, if another process is in the middle of indexing.
 pub fn catalog(history: &History) -> Result<Arc<Catalog>> {
-    if with_progress_bar(|report| history.refresh(PATIENCE, report))? == Freshness::Unfinished {
+    if with_progress_bar(|report| history.refresh(TIMEOUT, report))? == Freshness::Unfinished {
         output::tell("Indexing is unfinished: another process is still at it, so sessions may be missing.");
     }
-    lasting_catalog(history)
+    leaked_catalog(history)
 }
 
 /// What the reader of this command's output may see of that catalog.
@@ -116,8 +116,8 @@ pub fn lookup_in_view<'a>(history: &'a History, id: &str) -> Result<(View<'a>, S
 
 /// Waits for another process to finish indexing only if the session is not there yet.
 fn catalog_with(history: &History, id: &str) -> Result<Arc<Catalog>> {
-    let freshness = with_progress_bar(|report| history.refresh(PATIENCE, report))?;
-    let catalog = lasting_catalog(history)?;
+    let freshness = with_progress_bar(|report| history.refresh(TIMEOUT, report))?;
+    let catalog = leaked_catalog(history)?;
     if freshness == Freshness::Unfinished && catalog.lookup(id).is_err() {
         complete_catalog(history)
     } else {
@@ -130,12 +130,12 @@ fn resolve(view: &View, id: &str) -> Result<SessionId> {
     match catalog.lookup(id).map(|entry| entry.id) {
         Ok(id) => Ok(id),
         Err(LookupError::Ambiguous { text, candidates }) => {
-            const MOST_SHOWN: usize = 20;
-            let shown = candidates.iter().take(MOST_SHOWN).filter_map(|id| catalog.entry(*id)).map(|it| view.entry(it));
+            const MAX_SHOWN: usize = 20;
+            let shown = candidates.iter().take(MAX_SHOWN).filter_map(|id| catalog.entry(*id)).map(|it| view.entry(it));
             let lines = shown.map(|it| {
                 format!("\n  {}  {}  {}  {}", it.id, it.about().native_id, it.cli(), text::one_line(it.title(), 50))
             });
-            let more = if candidates.len() > MOST_SHOWN { "\n  …" } else { "" };
+            let more = if candidates.len() > MAX_SHOWN { "\n  …" } else { "" };
             anyhow::bail!(
                 "{}:{}{more}",
                 LookupError::Ambiguous { text, candidates: candidates.clone() },
@@ -162,7 +162,7 @@ pub fn index(history: &History, rebuild: bool, format: Format) -> Result<()> {
         let stores = history.index.store_reports()?;
         let failed = stores.iter().flat_map(|store| &store.troubles).filter(|(_, trouble)| trouble.error.is_some());
         let unreadable = failed.count() + stores.iter().map(|store| store.unlisted.len()).sum::<usize>();
-        let view = view_of(history, lasting_catalog(history)?)?;
+        let view = view_of(history, leaked_catalog(history)?)?;
         Ok(Report { sessions: view.catalog().top_level().count(), read, removed, unreadable })
     })?;
     if report.unreadable > 0 {

@@ -5,7 +5,7 @@ use crossterm::style::{ContentStyle, Stylize};
 use everywhere::history::History;
 use everywhere::lineage::{self, Segment};
 use everywhere::present::{self, human};
-use everywhere::search::{Families, Member};
+use everywhere::search::{LineageGraph, Member};
 use everywhere::session::{Time, text};
 use foldhash::HashSet;
 use serde::Serialize;
@@ -25,7 +25,7 @@ struct Lineage<'a> {
 pub fn run(history: &History, id: &str, format: Format) -> Result<()> {
     let (view, id) = history.recovering(|| fresh::lookup_in_view(history, id))?;
     let catalog = view.catalog();
-    let members = Families::new(catalog, view.lineage()).tree(id, true);
+    let members = LineageGraph::new(catalog, view.lineage()).tree(id, true);
     let project = members.iter().find_map(|member| catalog.entry(member.id)?.about().project.as_deref());
     let segments: Vec<&Segment> = members.iter().map(|member| &member.segment).collect();
     let lineage = Lineage { project, turn_count: segments.iter().map(|segment| segment.turn_count).sum(), segments };

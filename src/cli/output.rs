@@ -14,7 +14,7 @@ use super::args::Format;
 
 /// Says something to the person, on stderr.
 pub fn tell(message: &str) {
-    let _ = writeln!(io::stderr(), "{}", text::plain(message));
+    let _ = writeln!(io::stderr(), "{}", text::strip_controls(message));
 }
 
 /// Says so if a list was cut short, or if a table is empty.
@@ -31,7 +31,7 @@ pub fn paint(style: ContentStyle, text: &str) -> String {
     static COLOR: LazyLock<bool> = LazyLock::new(|| {
         io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
     });
-    let text = text::plain(text);
+    let text = text::strip_controls(text);
     if *COLOR && !text.is_empty() { StyledContent::new(style, text).to_string() } else { text.into_owned() }
 }
 

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use chrono::Local;
 use clap::Args;
-use everywhere::agents::{self, Agent, OnlyAsCopy};
+use everywhere::agents::{self, Agent, NotResumable};
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
 use everywhere::present::human;
 use everywhere::privacy::View;
 use everywhere::project::Project;
-use everywhere::resume::{self, NoDirectory, Plan};
+use everywhere::resume::{self, LaunchPlan, NoDirectory};
 use everywhere::search::{Condition, Filter, Query};
 use everywhere::session::{Origin, SessionId, text};
 use serde::Serialize;
@@ -136,7 +136,7 @@ fn choose(
 }
 
 /// Does all but the launch.
-pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen) -> Result<Plan> {
+pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen) -> Result<LaunchPlan> {
     let entry = catalog.require(*id)?;
     if agent.profile().name == entry.cli() {
         match resume::reopen(history, catalog, entry, directory) {
@@ -147,7 +147,7 @@ pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen
                 plan.advice().into_iter().for_each(output::tell);
                 return Ok(plan);
             }
-            Err(cause) if cause.is::<OnlyAsCopy>() => output::tell(&format!("Note: {cause}, so it gets a copy.")),
+            Err(cause) if cause.is::<NotResumable>() => output::tell(&format!("Note: {cause}, so it gets a copy.")),
             Err(cause) => return Err(cause),
         }
     }
@@ -181,7 +181,7 @@ pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen
 }
 
 /// Returns only if the agent cannot be started.
-pub fn launch(plan: Plan, chosen: &Chosen) -> anyhow::Error {
+pub fn launch(plan: LaunchPlan, chosen: &Chosen) -> anyhow::Error {
     let written = plan.id().is_some_and(|id| id != chosen.id).then(|| plan.shell_line());
     match (plan.launch(), written) {
         (error, Some(line)) => anyhow!("{error:#}\nThe new session was written all the same. To resume it:\n  {line}"),

@@ -10,7 +10,7 @@ use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
 use everywhere::present::human;
 use everywhere::privacy::View;
-use everywhere::save::{self, Saving, Summarizer};
+use everywhere::save::{self, SaveOutcome, SummarizerChoice};
 use everywhere::session::{Origin, text};
 use everywhere::setup::Installed;
 use everywhere::{memory, search};
@@ -22,7 +22,7 @@ use super::scope::Scope;
 use super::{fresh, output, resume};
 
 /// So many failures in a row are a quota or a login, and going on would not help.
-const MOST_FAILURES: usize = 3;
+const MAX_FAILURES: usize = 3;
 
 #[derive(Args)]
 pub struct SaveArguments {
@@ -50,7 +50,7 @@ struct Report {
 }
 
 impl Report {
-    fn new(entry: &Entry, Saving { folder, headline, unchanged, summarizer, failure }: Saving) -> Self {
+    fn new(entry: &Entry, SaveOutcome { folder, headline, unchanged, summarizer, failure }: SaveOutcome) -> Self {
         let path = folder.to_string_lossy().into_owned();
         Self { id: entry.id.to_string(), path, headline, summarizer: summarizer.name(), unchanged, error: failure }
     }
@@ -84,14 +84,14 @@ pub fn run(history: &History, arguments: &SaveArguments) -> Result<()> {
         (Some(cause), _) => output::tell(&format!(
             "Warning: {cause}.\nThe record has its earlier summary, or else an offline one. The next save tries again."
         )),
-        (_, Summarizer::Offline(Some(reason))) if !saving.unchanged => {
+        (_, SummarizerChoice::Offline(Some(reason))) if !saving.unchanged => {
             output::tell(&format!("Summarized offline, since {reason}."))
         }
         _ => {}
     }
     let report = Report::new(entry, saving);
     output::print(arguments.output.format, &report, |out| {
-        let place = text::plain(&history.environment.abbreviate(&report.path)).into_owned();
+        let place = text::strip_controls(&history.environment.abbreviate(&report.path)).into_owned();
         writeln!(out, "{}: {}\n{place}", if report.unchanged { "Already saved" } else { "Saved" }, report.headline)
     })
 }
@@ -102,8 +102,10 @@ fn backfill(history: &History, catalog: &Catalog, arguments: &SaveArguments) -> 
     entries.retain(|entry| {
         entry.origin != Origin::Record && !save::seems_saved(entry, shares) && !history.is_excluded(catalog, entry)
     });
-    let by_model =
-        entries.iter().filter(|entry| Summarizer::for_session(history, entry).is_ok_and(|it| !it.is_offline())).count();
+    let by_model = entries
+        .iter()
+        .filter(|entry| SummarizerChoice::for_session(history, entry).is_ok_and(|it| !it.is_offline()))
+        .count();
     output::tell(&format!(
         "{} to save: {} by a model, {} offline.",
         human::count(entries.len(), "session"),
@@ -133,9 +135,9 @@ fn backfill(history: &History, catalog: &Catalog, arguments: &SaveArguments) -> 
                 unsaved += 1;
             }
         }
-        if in_a_row == MOST_FAILURES {
+        if in_a_row == MAX_FAILURES {
             bar.finish_and_clear();
-            bail!("the summarizer failed {MOST_FAILURES} times in a row; run this again to go on");
+            bail!("the summarizer failed {MAX_FAILURES} times in a row; run this again to go on");
         }
     }
     bar.finish_and_clear();

@@ -11,7 +11,7 @@ use everywhere::present::columns::fit;
 use everywhere::present::envelope::Envelope;
 use everywhere::present::human;
 use everywhere::privacy::View;
-use everywhere::search::{Found, Hit, Search};
+use everywhere::search::{Hit, Search, SearchResult};
 use everywhere::session::{Origin, Time, text};
 
 use super::args::{Format, Page};
@@ -78,7 +78,13 @@ pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Resu
 }
 
 /// `more` says how many results are left out, if any are.
-fn print_results(view: &View, found: &[Found], remarks: &[String], more: Option<String>, format: Format) -> Result<()> {
+fn print_results(
+    view: &View,
+    found: &[SearchResult],
+    remarks: &[String],
+    more: Option<String>,
+    format: Format,
+) -> Result<()> {
     for remark in remarks {
         output::tell(&format!("Note: {remark}."));
     }

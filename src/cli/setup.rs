@@ -8,7 +8,7 @@ use everywhere::environment::Environment;
 use everywhere::history::History;
 use everywhere::memory;
 use everywhere::present::human;
-use everywhere::setup::{self, Installed, Plan};
+use everywhere::setup::{self, Installed, SetupPlan};
 
 use super::args::{Format, agent_names};
 use super::output::{self, confirm};
@@ -43,7 +43,7 @@ impl Choices {
 }
 
 fn say(lines: &[String]) -> Result<()> {
-    let plain = |line: &String| everywhere::session::text::plain(line).into_owned();
+    let plain = |line: &String| everywhere::session::text::strip_controls(line).into_owned();
     output::print(Format::Table, &(), |out| lines.iter().try_for_each(|line| writeln!(out, "{}", plain(line))))
 }
 
@@ -61,11 +61,12 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
     );
     let earlier = Installed::load(environment)?;
     let shares = share || Installed::shares(earlier.as_ref(), &history.config);
-    let (mut plan, remnants) = (Plan::new(history, &choices.agents())?, setup::remnants(history));
+    let (mut plan, old_plugin_leftovers) =
+        (SetupPlan::new(history, &choices.agents())?, setup::old_plugin_leftovers(history));
     let mut remote = remote.map(str::to_owned).or_else(|| memory::remote_url(&root));
     let mut lines = describe(history, &plan, remote.as_deref(), shares);
     lines.extend(
-        remnants
+        old_plugin_leftovers
             .iter()
             .map(|it| format!("The old Everywhere plugin is here: setup removes {}.", it.describe(environment))),
     );
@@ -89,8 +90,8 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
     }
     super::sync::set_up_repo(history, remote.as_deref())?;
     let sessions = history.recovering(|| fresh::complete_catalog(history))?.top_level().count();
-    if !remnants.is_empty() && (choices.yes || confirm("Replace the old plugin?")?) {
-        remnants.iter().try_for_each(|remnant| remnant.remove(environment))?;
+    if !old_plugin_leftovers.is_empty() && (choices.yes || confirm("Replace the old plugin?")?) {
+        old_plugin_leftovers.iter().try_for_each(|remnant| remnant.remove(environment))?;
     }
     say_kept(environment, &plan.carry_out(history)?);
     let mut lines =
@@ -105,7 +106,7 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
         ));
     }
     if plan.scheduler.is_none() {
-        lines.push(format!("Add this with `crontab -e`:\n{}", Plan::cron_line(history)));
+        lines.push(format!("Add this with `crontab -e`:\n{}", SetupPlan::cron_line(history)));
     }
     if environment.program("everywhere").is_none() {
         lines.push("Put `everywhere` on your PATH, since the skills call it by that name.".to_owned());
@@ -113,7 +114,7 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
     say(&lines)
 }
 
-fn describe(history: &History, plan: &Plan, remote: Option<&str>, shares: bool) -> Vec<String> {
+fn describe(history: &History, plan: &SetupPlan, remote: Option<&str>, shares: bool) -> Vec<String> {
     let (environment, limits) = (&history.environment, &history.config.capture);
     let common = |paths: Vec<&Path>| {
         let folder = paths.first()?.ancestors().find(|folder| paths.iter().all(|path| path.starts_with(folder)));

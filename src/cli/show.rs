@@ -10,8 +10,8 @@ use everywhere::index::Entry;
 use everywhere::present::envelope::Envelope;
 use everywhere::present::{self, html, human, markdown};
 use everywhere::privacy::View;
-use everywhere::questions::Selection;
-use everywhere::questions::skills::{self, SkillUse};
+use everywhere::reports::Selection;
+use everywhere::reports::skills::{self, SkillUse};
 use everywhere::session::{Call, Session, Turn, TurnKind, text};
 use serde::Serialize;
 
@@ -119,7 +119,7 @@ fn dim() -> ContentStyle {
 
 impl Printer<'_> {
     fn lines(&mut self, indent: &str, style: ContentStyle, text: &str, most: usize) -> io::Result<()> {
-        let text = text::plain(text);
+        let text = text::strip_controls(text);
         let mut lines = text.trim_end().lines();
         for line in lines.by_ref().take(most) {
             let line = if most == usize::MAX { line } else { &line[..line.floor_char_boundary(200)] };

@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use everywhere::history::History;
 use everywhere::present::human;
-use everywhere::questions::Selection;
-use everywhere::questions::stats::{self, By, Sums};
+use everywhere::reports::Selection;
+use everywhere::reports::stats::{self, By, Sums};
 
 use super::args::{Format, Output};
 use super::scope::Scope;
@@ -27,7 +27,7 @@ pub fn run(history: &History, arguments: &StatsArguments) -> Result<()> {
     let (filter, format) = (arguments.scope.filter(&history.environment), arguments.output.format);
     let stats = history.recovering(|| {
         let view = fresh::view(history)?;
-        stats::add_up(history, &Selection::in_view(&view, &filter)?, arguments.by)
+        stats::aggregate(history, &Selection::in_view(&view, &filter)?, arguments.by)
     })?;
     output::print(format, &stats, |out| {
         let by = arguments.by.to_possible_value().map(|by| by.get_name().to_uppercase()).unwrap_or_default();

@@ -128,7 +128,7 @@ fn sync_with_questions(history: &History, mut options: SyncOptions) -> Result<Sy
 fn confirm_deletion(paths: &[String]) -> Result<bool> {
     output::tell("These files of the memory repo are missing on this machine:");
     for path in paths.iter().take(MAX_FILES_SHOWN) {
-        output::tell(&format!("  {}", text::plain(path)));
+        output::tell(&format!("  {}", text::strip_controls(path)));
     }
     if paths.len() > MAX_FILES_SHOWN {
         output::tell(&format!("  and {} more", paths.len() - MAX_FILES_SHOWN));

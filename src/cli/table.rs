@@ -21,7 +21,7 @@ impl Cell {
 
     /// With its spaces kept.
     pub fn verbatim(text: &str, style: ContentStyle) -> Self {
-        Self { text: text::plain(text.trim_end()).replace(['\n', '\t'], " "), style }
+        Self { text: text::strip_controls(text.trim_end()).replace(['\n', '\t'], " "), style }
     }
 }
 

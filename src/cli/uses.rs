@@ -9,9 +9,9 @@ use everywhere::history::History;
 use everywhere::index::Catalog;
 use everywhere::present::human;
 use everywhere::privacy::View;
-use everywhere::questions::skills::{self, SkillUse};
-use everywhere::questions::tools::{self, ToolUse, Wanted};
-use everywhere::questions::{Occasion, Selection};
+use everywhere::reports::skills::{self, SkillUse};
+use everywhere::reports::tools::{self, ToolUse, Wanted};
+use everywhere::reports::{EventSource, Selection};
 use everywhere::session::{ToolKind, text};
 
 use super::args::Page;
@@ -71,7 +71,7 @@ pub fn tools(history: &History, ToolsArguments { category, failed, uses }: &Tool
                 let mark = if used.failed { "✗ " } else { "" };
                 vec![text::one_line(&used.label, 48).into(), format!("{mark}{}", used.subject).into()]
             };
-            write_uses(out, view.catalog(), &["TOOL", "INPUT"], latest.items.iter().map(|it| (it.occasion, cells(it))))
+            write_uses(out, view.catalog(), &["TOOL", "INPUT"], latest.items.iter().map(|it| (it.source, cells(it))))
         })?;
         output::tell_share(uses.page.output.format, latest.items.len(), latest.total, "call");
         Ok(())
@@ -89,17 +89,17 @@ pub fn skills(history: &History, uses: &UsesArguments) -> Result<()> {
 
 pub fn write_skills(out: &mut dyn Write, catalog: &Catalog, skills: &[SkillUse]) -> io::Result<()> {
     let cells = |it: &SkillUse| [&it.skill_name, it.invoked_by, it.outcome, &it.trigger_query].map(Cell::from).into();
-    write_uses(out, catalog, &["SKILL", "BY", "OUTCOME", "PROMPT"], skills.iter().map(|it| (it.occasion, cells(it))))
+    write_uses(out, catalog, &["SKILL", "BY", "OUTCOME", "PROMPT"], skills.iter().map(|it| (it.source, cells(it))))
 }
 
 fn write_uses<'a>(
     out: &mut dyn Write,
     catalog: &Catalog,
     headings: &[&str],
-    uses: impl Iterator<Item = (Occasion<'a>, Vec<Cell>)>,
+    uses: impl Iterator<Item = (EventSource<'a>, Vec<Cell>)>,
 ) -> io::Result<()> {
     let short = catalog.abbreviator();
-    let rows = uses.map(|(Occasion { entry, time }, rest)| {
+    let rows = uses.map(|(EventSource { entry, time }, rest)| {
         let mut cells = vec![
             time.map(human::date).unwrap_or_default().into(),
             Cell::new(&short(entry.id), ContentStyle::new().dim()),

@@ -17,7 +17,7 @@ use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::privacy::RedactedSession;
 use crate::redact;
-use crate::search::{self, Families, Filter};
+use crate::search::{self, Filter, LineageGraph};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Options<'a> {
@@ -25,7 +25,7 @@ pub struct Options<'a> {
     pub agent: Option<&'a str>,
     pub server: Option<&'a str>,
     /// How long one call may take.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// Runs nothing and remembers nothing.
     pub dry_run: bool,
 }
@@ -64,7 +64,7 @@ pub fn sync(
     let mut report = Report { skipped: all - due.len(), ..Report::default() };
     let sends = !options.dry_run && !due.is_empty();
     let program = sends.then(|| Program::find(&history.environment, options)).transpose()?;
-    let families = Families::new(catalog, history.lineage());
+    let families = LineageGraph::new(catalog, history.lineage());
     let object = |entry: &Entry| {
         if let Some(exclusion) = history.exclusion(catalog, entry) {
             return Err(exclusion.into());

@@ -11,9 +11,9 @@ use crate::session::{Call, Session, Turn, TurnKind, text};
 const BODY_BYTES: usize = 8192;
 const LINE_CHARS: usize = 240;
 const SUMMARY_LINE_CHARS: usize = 2000;
-const MOST_PROMPTS: usize = 5;
-const MOST_CALLS: usize = 20;
-const MOST_FILES: usize = 50;
+const MAX_PROMPTS: usize = 5;
+const MAX_CALLS: usize = 20;
+const MAX_FILES: usize = 50;
 
 #[derive(Debug, Serialize)]
 pub struct Object {
@@ -39,7 +39,7 @@ impl Object {
 }
 
 fn line(raw: &str, most: usize) -> String {
-    text::inert(&text::one_line(raw, most))
+    text::escape_markdown(&text::one_line(raw, most))
 }
 
 /// Dots separate the steps of a mention, and spaces the mentions.
@@ -59,7 +59,7 @@ fn mentions(entry: &Entry, session: &Session, root: Option<&str>, agent: Option<
         ("project", Some(entry.project_name())),
         ("usp.lineage", root),
     ];
-    let all = own.into_iter().chain(inside.take(MOST_FILES).map(|path| ("file", Some(path))));
+    let all = own.into_iter().chain(inside.take(MAX_FILES).map(|path| ("file", Some(path))));
     let all = all.chain([("model", entry.about().models.last().map(String::as_str))]);
     distinct(all.filter_map(|(kind, name)| Some(format!("@{kind}.{}", slug(name.filter(|name| !name.is_empty())?)))))
 }
@@ -89,7 +89,7 @@ fn hints(entry: &Entry, body: &str) -> Vec<String> {
 }
 
 fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String]) -> String {
-    let facts = labeled([
+    let stats = labeled([
         ("CLI", Some(entry.cli().to_owned())),
         ("Project", entry.about().project.clone()),
         ("Started", entry.started.map(|time| time.to_string())),
@@ -98,7 +98,7 @@ fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String
         ("Lineage root", Some(root.unwrap_or("self").to_owned())),
     ]);
     let own = || session.turns.iter().skip(session.about.inherited.turns);
-    let prompts = own().filter(|turn| turn.kind.is_prompt()).take(MOST_PROMPTS);
+    let prompts = own().filter(|turn| turn.kind.is_prompt()).take(MAX_PROMPTS);
     let prompts = bullets(prompts.map(|turn| command(turn).unwrap_or(&turn.text).to_owned()));
     let saved = session
         .summary
@@ -106,12 +106,12 @@ fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String
         .map(|summary| summary.text.lines().map(|it| line(it, SUMMARY_LINE_CHARS) + "\n").collect::<String>());
     let decisions = bullets(session.summary.iter().flat_map(|summary| summary.decisions()).map(str::to_owned));
     let intents = bullets(distinct(own().filter_map(command).map(str::to_owned)));
-    let calls = bullets(own().flat_map(Turn::actions).take(MOST_CALLS).map(call));
+    let calls = bullets(own().flat_map(Turn::actions).take(MAX_CALLS).map(call));
     let duration = |millis| if millis < 1000 { format!("{millis}ms") } else { format!("{:.1}s", millis as f64 / 1e3) };
     let telemetry = labeled([
         ("model", entry.about().models.last().cloned()),
         ("tokens", uncached_tokens(entry).map(|tokens| tokens.to_string())),
-        ("duration", entry.facts().duration().map(duration)),
+        ("duration", entry.stats().duration().map(duration)),
         ("cost", human::cost(entry.total_cost)),
     ]);
     let or = |text: String, none: &str| if text.is_empty() { format!("_({none})_\n") } else { text };
@@ -125,7 +125,7 @@ fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String
     ];
     let sections = sections.iter().filter(|(_, text)| !text.is_empty());
     let sections: String = sections.map(|(title, text)| format!("\n## {title}\n\n{text}")).collect();
-    format!("# Session {}\n\nMentions: {}\n\n{facts}{sections}", entry.id, mentions.join(" "))
+    format!("# Session {}\n\nMentions: {}\n\n{stats}{sections}", entry.id, mentions.join(" "))
 }
 
 /// `/name`, for a slash command.
@@ -142,7 +142,7 @@ fn bullets(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().map(|item| format!("- {}\n", line(&item, LINE_CHARS))).collect()
 }
 
-fn labeled<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
-    let known = facts.into_iter().filter_map(|(label, value)| Some((label, value?)));
+fn labeled<const N: usize>(stats: [(&str, Option<String>); N]) -> String {
+    let known = stats.into_iter().filter_map(|(label, value)| Some((label, value?)));
     known.map(|(label, value)| format!("- {label}: {}\n", line(&value, LINE_CHARS))).collect()
 }

@@ -21,7 +21,7 @@ impl<'a> Program<'a> {
     /// Asks the installed program which flags it takes.
     pub fn find(environment: &Environment, options: Options<'a>) -> Result<Self> {
         let path = environment.program("ctxt").context("`ctxt` is not on PATH; --dry-run shows what would be sent")?;
-        let help = process::run(Command::new(&path).args(["analyze", "--help"]), &[], options.patience)?;
+        let help = process::run(Command::new(&path).args(["analyze", "--help"]), &[], options.timeout)?;
         let help = String::from_utf8_lossy(&[help.stdout, help.stderr].concat()).into_owned();
         let words: Vec<&str> = help.split(|it: char| !it.is_alphanumeric() && it != '-').collect();
         let flag = |choices: &[&'static str]| {
@@ -38,7 +38,7 @@ impl<'a> Program<'a> {
         command.args(["analyze", self.mentions, &object.mentions.join(" "), self.hints, &hints]);
         command.args(["--source-key", &object.source_key]).args(self.waits.then_some("--wait"));
         command.args(self.options.server.into_iter().flat_map(|server| ["--server", server]));
-        let done = process::run(&mut command, object.body.as_bytes(), self.options.patience)?;
+        let done = process::run(&mut command, object.body.as_bytes(), self.options.timeout)?;
         ensure!(done.status.success(), "`ctxt` failed ({}): {}", done.status, String::from_utf8_lossy(&done.stderr));
         Ok(())
     }

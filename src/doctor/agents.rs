@@ -12,7 +12,7 @@ use super::privacy::screen_faults;
 use crate::agents::{self, Agent, Source, fetch};
 use crate::expiry;
 use crate::history::History;
-use crate::index::{Catalog, Entry, StoreReport, Trouble};
+use crate::index::{Catalog, Entry, ReadDiagnostics, StoreReport};
 use crate::present::human;
 use crate::session::Origin;
 use crate::store::StoreKind;
@@ -59,13 +59,13 @@ pub struct Fault {
 }
 
 pub fn examine(history: &History, catalog: &Catalog, only: Option<&str>) -> Result<Vec<AgentReport>> {
-    let (indexed, endangered) = (&history.index.store_reports()?, &expiry::endangered(history, catalog));
+    let (indexed, expiring) = (&history.index.store_reports()?, &expiry::expiring(history, catalog));
     let agents =
         history.agents.iter().filter(|agent| only.is_none_or(|name| agent.profile().name.eq_ignore_ascii_case(name)));
     // Some agents take seconds to say their version.
     Ok(thread::scope(|scope| {
         let checks: Vec<_> = agents
-            .map(|agent| scope.spawn(move || examine_agent(history, catalog, indexed, endangered, *agent)))
+            .map(|agent| scope.spawn(move || examine_agent(history, catalog, indexed, expiring, *agent)))
             .collect();
         checks.into_iter().filter_map(|check| check.join().ok()).collect()
     }))
@@ -74,7 +74,7 @@ pub fn examine(history: &History, catalog: &Catalog, only: Option<&str>) -> Resu
 /// The records of the memory repo that could be read only in part, or not at all.
 pub fn damaged_records(history: &History) -> Result<Vec<Fault>> {
     let stores = history.index.store_reports()?.into_iter().filter(|store| store.id.kind == StoreKind::Memory);
-    let fault = |(source, trouble): (Source, Trouble)| {
+    let fault = |(source, trouble): (Source, ReadDiagnostics)| {
         Some(Fault { path: source.key, error: trouble.error.or(trouble.problems.first_damage)? })
     };
     let unlisted = |(path, error): (PathBuf, String)| Fault { path: path.to_string_lossy().into_owned(), error };
@@ -87,16 +87,16 @@ fn examine_agent(
     history: &History,
     catalog: &Catalog,
     indexed: &[StoreReport],
-    endangered: &[&Entry],
+    expiring: &[&Entry],
     agent: &dyn Agent,
 ) -> AgentReport {
     let (profile, shown) = (agent.profile(), |path: &Path| path.to_string_lossy().into_owned());
     let program = history.environment.program(profile.program);
     let of_kind = |kind| indexed.iter().filter(move |store| store.id.kind == kind && store.id.agent == profile.name);
-    let shelves = of_kind(StoreKind::Archive);
+    let archive_stores = of_kind(StoreKind::Archive);
     let indexed: Vec<&StoreReport> = of_kind(StoreKind::Agent).collect();
 
-    let own = history.agents_stores(&history.archive().shelves());
+    let own = history.agents_stores(&history.archive().archive_stores());
     let own = own.into_iter().filter(|store| store.agent.profile().name == profile.name);
     let own = own.enumerate().filter(|(at, store)| *at == 0 || store.configured || store.root.exists());
     let mut roots: Vec<_> = own.map(|(_, store)| store.root).collect();
@@ -112,7 +112,7 @@ fn examine_agent(
     let stores: Vec<StoreState> = roots.iter().map(state).collect();
 
     let (mut unreadable, mut damaged, mut unknown_records) = (Vec::new(), Vec::new(), BTreeMap::new());
-    for store in indexed.into_iter().chain(shelves) {
+    for store in indexed.into_iter().chain(archive_stores) {
         unreadable.extend(store.unlisted.iter().map(|(path, error)| Fault { path: shown(path), error: error.clone() }));
         for (source, trouble) in &store.troubles {
             let (path, problems) =
@@ -144,7 +144,7 @@ fn examine_agent(
         program: program.as_deref().map(shown),
         sessions: stores.iter().map(|store| store.sessions).sum(),
         archived: catalog.top_level().filter(|it| it.origin == Origin::Archive && it.cli() == profile.name).count(),
-        expiring: endangered.iter().filter(|it| it.cli() == profile.name).count(),
+        expiring: expiring.iter().filter(|it| it.cli() == profile.name).count(),
         stores,
         unreadable,
         damaged,

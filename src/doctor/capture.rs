@@ -9,7 +9,7 @@ use crate::history::History;
 use crate::memory;
 use crate::present::human;
 use crate::session::Time;
-use crate::setup::{self, Installed, Plan, Scheduler, TIMER, remnants};
+use crate::setup::{self, Installed, Scheduler, SetupPlan, TIMER, old_plugin_leftovers};
 
 const AGAIN: &str = "run `everywhere setup` again";
 /// Sweeps count as stopped after this many intervals without one, but never in less than `MIN_SILENT_MINUTES`.
@@ -40,7 +40,7 @@ pub fn check(history: &History) -> Result<Vec<Check>> {
             Check::failed("last error", screen_text(history, error), fix)
         }
     });
-    for remnant in remnants(history) {
+    for remnant in old_plugin_leftovers(history) {
         let finding = format!("still has {}; `everywhere setup` replaces it", remnant.describe(environment));
         checks.push(Check::passed("old plugin", finding));
     }
@@ -78,7 +78,7 @@ fn timer(history: &History, installed: &Installed, scheduler: Option<Scheduler>)
     match scheduler {
         Some(scheduler) if scheduler.is_running(&history.environment) => Check::passed("timer", "running"),
         Some(_) => Check::failed("timer", "not running", AGAIN),
-        None => Check::passed("timer", format!("no scheduler; for cron: {}", Plan::cron_line(history))),
+        None => Check::passed("timer", format!("no scheduler; for cron: {}", SetupPlan::cron_line(history))),
     }
 }
 
@@ -89,8 +89,8 @@ fn sweeps(history: &History, installed: &Installed, scheduler: Option<Scheduler>
     // After the clock was set back, the next sweep corrects a time in the future. One that stays there is just as stale.
     let is_recent = |time: Time| (Time::now().millis() - time.millis()).abs() <= max_silent_millis;
     let fix = match scheduler {
-        Some(_) => format!("run `{}` to see whether it fails, and then {AGAIN}", Plan::sweep_command(history)),
-        None => format!("add this line with `crontab -e`, and check that cron runs: {}", Plan::cron_line(history)),
+        Some(_) => format!("run `{}` to see whether it fails, and then {AGAIN}", SetupPlan::sweep_command(history)),
+        None => format!("add this line with `crontab -e`, and check that cron runs: {}", SetupPlan::cron_line(history)),
     };
     match capture::last_sweep(&history.environment) {
         Some(time) if is_recent(time) => Check::passed("sweeps", format!("the last was at {}", human::date(time))),

@@ -42,10 +42,10 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Fact>> {
 }
 
 /// Appends in one write, so that the lines of two processes cannot mix.
-pub fn append(path: &Path, facts: Vec<Fact>) -> anyhow::Result<()> {
+pub fn append(path: &Path, stats: Vec<Fact>) -> anyhow::Result<()> {
     // The first line break ends any line that a full disk cut short.
     let mut text = String::from("\n");
-    for fact in facts {
+    for fact in stats {
         // A path that is not UTF-8 cannot be written, and no transcript can name it either.
         if let Ok(line) = serde_json::to_string(&Line { format_version: FORMAT_VERSION, fact }) {
             text.extend([&line, "\n"]);

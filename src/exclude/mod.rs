@@ -179,7 +179,7 @@ impl Exclusions {
         let state = match &mut *held {
             Some(state) => state,
             None => {
-                let projects: HashSet<&str> = catalog.iter().filter_map(|it| it.site.project.as_deref()).collect();
+                let projects: HashSet<&str> = catalog.iter().filter_map(|it| it.workspace.project.as_deref()).collect();
                 let folders = Folders::new(log::read(&log_file)?);
                 let rule = Rule::new(&self.entries, &self.environment.home, folders, &Vec::from_iter(projects));
                 held.insert(State { rule, checked: HashMap::default(), recorded_parents: None })

@@ -100,7 +100,7 @@ impl Rule {
 
     /// The directories that a session worked in.
     pub fn directories(&self, entry: &Entry, facets: &Facets) -> Vec<PathBuf> {
-        let directories = entry.site.project.iter().chain(&facets.footprint.directories);
+        let directories = entry.workspace.project.iter().chain(&facets.footprint.directories);
         directories.filter_map(|directory| self.resolve(entry, directory)).collect()
     }
 
@@ -114,7 +114,7 @@ impl Rule {
         let path = Path::new(path);
         let absolute = match path.strip_prefix("~") {
             Ok(rest) => self.home.join(rest),
-            Err(_) => Path::new(entry.site.project.as_deref().unwrap_or_default()).join(path),
+            Err(_) => Path::new(entry.workspace.project.as_deref().unwrap_or_default()).join(path),
         };
         let text = absolute.to_string_lossy();
         let is_normal = !(text.contains("/.") || text.contains("//") || text.ends_with('/'));
@@ -156,7 +156,7 @@ impl Rule {
 
     /// Some stores keep only a digest of a session's directory.
     fn cause_by_digest(&self, entry: &Entry) -> Option<PathBuf> {
-        let digest = entry.site.project_digest.as_ref().filter(|_| entry.site.project.is_none())?;
+        let digest = entry.workspace.project_digest.as_ref().filter(|_| entry.workspace.project.is_none())?;
         let named = self.patterns.iter().filter(|pattern| pattern.matches(&pattern.base)).map(|pattern| &pattern.base);
         let has_digest = |folder: &&PathBuf| entry.agent.project_digests(&folder.to_string_lossy()).contains(digest);
         self.excluded_folders.iter().chain(named).find(has_digest).cloned()
@@ -182,8 +182,8 @@ impl Rule {
 
     /// A worktree may be added and removed again between two runs. Git then keeps nothing of it but its branch.
     fn cause_by_branch(&mut self, entry: &Entry) -> Option<PathBuf> {
-        let branch = entry.site.branch.as_deref().filter(|branch| !COMMON_BRANCHES.contains(branch))?;
-        let project = Path::new(entry.site.project.as_deref()?);
+        let branch = entry.workspace.branch.as_deref().filter(|branch| !COMMON_BRANCHES.contains(branch))?;
+        let project = Path::new(entry.workspace.project.as_deref()?);
         let is_local = entry.origin != Origin::Record && entry.remote().is_none();
         if !is_local || !matches!(self.folders.state(project), State::NoFolder) {
             return None;

@@ -10,15 +10,15 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::agents::{self, AgentStore, Registry, fetch};
-use crate::archive::{Archive, Kept};
+use crate::archive::{Archive, BackupReport};
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::exclude::{Exclusion, Exclusions};
-use crate::forgotten::Forgotten;
 use crate::index::{self, Catalog, Entry, Freshness, Index, LookupError, Progress, Refresh};
 use crate::lineage::{self, Segment};
 use crate::memory;
 use crate::session::SessionId;
+use crate::tombstones::Tombstones;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the session {0} has just been deleted, or is no longer in its file")]
@@ -55,17 +55,17 @@ impl History {
     }
 
     /// Brings the archive's copies of the sessions of the `wanted` agents up to date.
-    pub fn keep_copies(&self, wanted: impl Fn(&str) -> bool) -> Result<Kept> {
-        let mut stores = self.agents_stores(&self.archive().shelves());
+    pub fn back_up(&self, wanted: impl Fn(&str) -> bool) -> Result<BackupReport> {
+        let mut stores = self.agents_stores(&self.archive().archive_stores());
         stores.retain(|store| wanted(store.agent.profile().name));
-        let kept = self.archive().keep(&stores, &self.environment, &self.memory_root())?;
+        let kept = self.archive().back_up(&stores, &self.environment, &self.memory_root())?;
         // An index that cannot be used will be built again.
-        let _ = self.index.outdate(&kept.completed);
+        let _ = self.index.invalidate(&kept.completed);
         Ok(kept)
     }
 
-    pub fn forgotten(&self) -> Forgotten {
-        Forgotten::load(&self.environment, &self.memory_root())
+    pub fn tombstones(&self) -> Tombstones {
+        Tombstones::load(&self.environment, &self.memory_root())
     }
 
     /// Why this session is neither saved nor given to a model, if it is not.
@@ -89,10 +89,10 @@ impl History {
         self.config.machine.clone().unwrap_or_else(host)
     }
 
-    /// Brings the index up to date, waiting at most `patience` for another process that is doing the same.
-    pub fn refresh(&self, patience: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+    /// Brings the index up to date, waiting at most `timeout` for another process that is doing the same.
+    pub fn refresh(&self, timeout: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         self.fetch(fetch::PAUSE);
-        let options = Refresh { patience, rebuild: false, forgotten: &self.forgotten(), report };
+        let options = Refresh { timeout, rebuild: false, forgotten: &self.tombstones(), report };
         let freshness = self.index.refresh(&self.stores(), options)?;
         self.survey_exclusions()?;
         Ok(freshness)
@@ -111,7 +111,7 @@ impl History {
     }
 
     fn read_all_again(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
-        let options = Refresh { patience: Duration::MAX, rebuild: true, forgotten: &self.forgotten(), report };
+        let options = Refresh { timeout: Duration::MAX, rebuild: true, forgotten: &self.tombstones(), report };
         self.index.refresh(&self.stores(), options)
     }
 
@@ -128,20 +128,20 @@ impl History {
     }
 
     fn fetch(&self, pause: Duration) {
-        let patience = Duration::from_secs(self.config.fetch_seconds.into());
-        self.fetched_stores().for_each(|store| fetch::run(&self.environment, store, pause, patience));
+        let timeout = Duration::from_secs(self.config.fetch_seconds.into());
+        self.fetched_stores().for_each(|store| fetch::run(&self.environment, store, pause, timeout));
     }
 
     /// Runs `work`, and if the index turns out to be damaged, once more with an empty one. If it misses a session
     /// while another process changes the index, as a rebuild does, it is run again too. `work` should refresh.
     pub fn recovering<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
-        const MOST_RUNS: usize = 5;
+        const MAX_RUNS: usize = 5;
         let is_miss =
             |error: &anyhow::Error| error.is::<Gone>() || matches!(error.downcast_ref(), Some(LookupError::Unknown(_)));
-        for _ in 1..MOST_RUNS {
+        for _ in 1..MAX_RUNS {
             let revision = self.index.revision().ok();
             match work() {
-                Err(error) if index::is_damage(&error) => return self.index.discard().and_then(|()| work()),
+                Err(error) if index::is_corruption(&error) => return self.index.discard().and_then(|()| work()),
                 Err(error) if is_miss(&error) && self.index.revision().ok() != revision => {}
                 outcome => return outcome,
             }

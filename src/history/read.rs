@@ -21,7 +21,7 @@ impl History {
     /// The root of the agent's store that a session is in, or was deleted from.
     pub fn store_root(&self, entry: &Entry) -> Result<PathBuf> {
         let (root, _) = self.source(entry)?;
-        if entry.store_kind == StoreKind::Archive { Ok(self.archive().shelf_at(root).store()?.root) } else { Ok(root) }
+        if entry.store_kind == StoreKind::Archive { Ok(self.archive().store_at(root).store()?.root) } else { Ok(root) }
     }
 
     /// Reads a session whole, as it is now, and adds what only the catalog knows.
@@ -35,7 +35,7 @@ impl History {
         let found = self.read_into(entry, &mut bodies)?.into_iter().find(|session| session.about.id() == entry.id);
         let mut session = found.ok_or(Gone(entry.id))?;
         let about = &mut session.about;
-        (about.parent, about.project) = (entry.parent, entry.site.project.clone());
+        (about.parent, about.project) = (entry.parent, entry.workspace.project.clone());
         (about.inherited, about.origin) = (entry.inherited, entry.origin);
         about.inherited.turns = about.inherited.turns.min(session.turns.len());
         session.summary = self.record(entry).map(|record| record.summary());
@@ -64,7 +64,7 @@ impl Corpus for History {
                 archive.read_emptied(entry.agent, &root, &source, &mut recorder)?
             }
             StoreKind::Agent => archive.read(entry.agent, &root, &source, &mut recorder)?,
-            StoreKind::Archive => archive.shelf_at(root).read(&source, &mut recorder)?,
+            StoreKind::Archive => archive.store_at(root).read(&source, &mut recorder)?,
             StoreKind::Memory => MemoryStore { root }.read(&source, &mut recorder)?,
         }
         Ok(recorder.finish().0)

@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::History;
 use crate::agents::{self, Agent, AgentStore, Registry, fetch};
-use crate::archive::{Archive, Kept, LiveStore, Shelf};
+use crate::archive::{Archive, ArchiveStore, BackupReport, LiveStore};
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::index::Index;
@@ -18,12 +18,12 @@ impl History {
     /// All that the index reads: the agents' stores, their shelves in the archive, and the memory repo.
     pub fn stores(&self) -> Vec<Box<dyn Store>> {
         let archive = self.archive();
-        let shelves = archive.shelves();
+        let archive_stores = archive.archive_stores();
         let mut stores = Vec::<Box<dyn Store>>::new();
-        for store in self.agents_stores(&shelves) {
+        for store in self.agents_stores(&archive_stores) {
             stores.push(Box::new(LiveStore { store, archive: archive.clone() }));
         }
-        for shelf in shelves {
+        for shelf in archive_stores {
             stores.push(Box::new(shelf));
         }
         stores.push(Box::new(MemoryStore { root: self.memory_root() }));
@@ -31,40 +31,40 @@ impl History {
     }
 
     /// The stores that the agents write to: those of this run, and those that an earlier run was pointed at.
-    pub fn agents_stores(&self, shelves: &[Shelf]) -> Vec<AgentStore> {
-        agents_stores(&self.folders, self.agents, &self.index, shelves)
+    pub fn agents_stores(&self, archive_stores: &[ArchiveStore]) -> Vec<AgentStore> {
+        agents_stores(&self.folders, self.agents, &self.index, archive_stores)
     }
 
-    /// Like [`keep_copies`](Self::keep_copies), but also reads every copy back, and repairs the damaged ones.
-    pub fn verify_copies(&self, wanted: impl Fn(&str) -> bool) -> Result<Kept> {
+    /// Like [`back_up`](Self::back_up), but also reads every copy back, and repairs the damaged ones.
+    pub fn verify_copies(&self, wanted: impl Fn(&str) -> bool) -> Result<BackupReport> {
         let archive = self.archive();
-        let mut stores = self.agents_stores(&archive.shelves());
+        let mut stores = self.agents_stores(&archive.archive_stores());
         stores.retain(|store| wanted(store.agent.profile().name));
-        let kept = archive.verify_and_keep(&stores, &self.environment, &self.memory_root())?;
+        let kept = archive.verify_and_back_up(&stores, &self.environment, &self.memory_root())?;
         // An index that cannot be used will be built again.
-        let _ = self.index.outdate(&kept.completed);
+        let _ = self.index.invalidate(&kept.completed);
         Ok(kept)
     }
 
-    /// Like [`keep_copies`](Self::keep_copies), for when an error in the settings keeps the history from being opened.
+    /// Like [`back_up`](Self::back_up), for when an error in the settings keeps the history from being opened.
     /// The agents go on deleting sessions in the meantime, so this goes by the settings that can be understood.
     /// `folders` are looked at too.
-    pub fn keep_copies_despite_errors(
+    pub fn back_up_despite_errors(
         environment: &Environment,
         mut folders: Vec<AgentStore>,
         wanted: impl Fn(&str) -> bool,
-    ) -> Result<Kept> {
+    ) -> Result<BackupReport> {
         let config = Config::salvage(environment)?;
         if !config.archive {
-            return Ok(Kept::default());
+            return Ok(BackupReport::default());
         }
         folders.splice(..0, each_folder(environment, &config, agents::ALL).into_iter().flatten());
         let archive = Archive::of(environment, agents::ALL);
         let index = Index::at(&environment.cache_folder());
-        let mut stores = agents_stores(&folders, agents::ALL, &index, &archive.shelves());
+        let mut stores = agents_stores(&folders, agents::ALL, &index, &archive.archive_stores());
         stores.retain(|store| wanted(store.agent.profile().name));
-        let kept = archive.keep(&stores, environment, &memory::root(environment, &config))?;
-        let _ = index.outdate(&kept.completed);
+        let kept = archive.back_up(&stores, environment, &memory::root(environment, &config))?;
+        let _ = index.invalidate(&kept.completed);
         Ok(kept)
     }
 
@@ -76,7 +76,12 @@ impl History {
     }
 }
 
-fn agents_stores(folders: &[AgentStore], agents: Registry, index: &Index, shelves: &[Shelf]) -> Vec<AgentStore> {
+fn agents_stores(
+    folders: &[AgentStore],
+    agents: Registry,
+    index: &Index,
+    archive_stores: &[ArchiveStore],
+) -> Vec<AgentStore> {
     let in_folders = folders.iter().flat_map(|folder| {
         folder.agent.stores(&folder.root).into_iter().map(|root| AgentStore { root, ..folder.clone() })
     });
@@ -95,7 +100,7 @@ fn agents_stores(folders: &[AgentStore], agents: Registry, index: &Index, shelve
         }
     }
     // The archive remembers it for good. A store that has left the config file stays out.
-    for shelf in shelves {
+    for shelf in archive_stores {
         if !stores.iter().any(|store| shelf.is_of(store.agent.profile().name, &store.root)) {
             stores.extend(shelf.store().ok().filter(|store| !store.configured));
         }

@@ -12,7 +12,7 @@ use super::copies::{follow_changed_ids, keep_best_copies};
 use super::database::decode;
 use super::entry::Entry;
 use super::forks::Settled;
-use super::packed::{Head, Packed, Sites};
+use super::packed::{Head, Packed, Workspaces};
 use super::store_id_columns;
 use crate::agents::{self, Agent, Registry};
 use crate::pricing::Prices;
@@ -59,13 +59,13 @@ impl Catalog {
         let mut query = snapshot.prepare_cached("SELECT id, store, source, part, facts, settled FROM sessions")?;
         let count: u32 = snapshot.query_row("SELECT count(*) FROM sessions", [], |row| row.get(0))?;
         let (mut rows, mut entries) = (query.query([])?, Vec::with_capacity(count as usize));
-        let (mut sites, mut cost) = (Sites::default(), prices.calculator());
+        let (mut workspaces, mut cost) = (Workspaces::default(), prices.calculator());
         while let Some(row) = rows.next()? {
             let store = row.get(1)?;
             let Some(&(store_kind, store_agent)) = stores.get(&store) else { continue };
             let mut packed = Packed::in_column(row, 4)?;
             if let Some(settled) = decode::<Settled>(row, 5)? {
-                packed = Packed::of(settled.applied_to(packed.facts()))?;
+                packed = Packed::of(settled.applied_to(packed.stats()))?;
             }
             let head = packed.head();
             let is_recorded = |agent: &&dyn Agent, name: &str| {
@@ -73,14 +73,14 @@ impl Catalog {
             };
             let recorded = head.recorded_agent.and_then(|name| agents.iter().copied().find(|it| is_recorded(it, name)));
             let agent = recorded.unwrap_or(store_agent);
-            let mut entry = Entry::new(agent, row.get(0)?, &packed, &head, sites.of(&head));
+            let mut entry = Entry::new(agent, row.get(0)?, &packed, &head, workspaces.of(&head));
             entry.store_kind = store_kind;
             entry.store = store;
             entry.source = row.get(2)?;
             entry.part = row.get::<_, u32>(3)? as usize;
             entry.origin = if store_kind == StoreKind::Archive { Origin::Archive } else { head.origin };
             entry.total_cost =
-                head.charges.iter().map(|charge| cost(charge, charge.model_among(&entry.site.models))).sum();
+                head.charges.iter().map(|charge| cost(charge, charge.model_among(&entry.workspace.models))).sum();
             entries.push(entry);
         }
         Ok(Self::new(entries))
@@ -104,19 +104,19 @@ impl Catalog {
 
     /// A directory that one agent knows only by its hash, another may know by name.
     fn name_hashed_projects(&mut self) {
-        if self.iter().all(|entry| entry.site.project_digest.is_none()) {
+        if self.iter().all(|entry| entry.workspace.project_digest.is_none()) {
             return;
         }
-        let projects: HashSet<&String> = self.iter().filter_map(|entry| entry.site.project.as_ref()).collect();
+        let projects: HashSet<&String> = self.iter().filter_map(|entry| entry.workspace.project.as_ref()).collect();
         let projects: Vec<String> = projects.into_iter().cloned().collect();
         let mut by_agent = HashMap::<&str, HashMap<String, &String>>::default();
-        for entry in self.entries.iter_mut().filter(|entry| entry.site.project_digest.is_some()) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.workspace.project_digest.is_some()) {
             let known = by_agent.entry(entry.cli()).or_insert_with(|| {
                 let digests = |path| entry.agent.project_digests(path).into_iter();
                 projects.iter().flat_map(|path| digests(path).map(move |digest| (digest, path))).collect()
             });
-            if let Some(&project) = entry.site.project_digest.as_ref().and_then(|digest| known.get(digest)) {
-                Arc::make_mut(&mut entry.site).project = Some(project.clone());
+            if let Some(&project) = entry.workspace.project_digest.as_ref().and_then(|digest| known.get(digest)) {
+                Arc::make_mut(&mut entry.workspace).project = Some(project.clone());
             }
         }
     }

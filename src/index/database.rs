@@ -16,7 +16,7 @@ use crate::files;
 /// With the version in the name, two releases that run side by side each keep their own index.
 const FILE_NAME: &str = "index-v7.db";
 
-/// The prose table's rowid is its session's, times this, plus the [`Place`](super::Place).
+/// The prose table's rowid is its session's, times this, plus the [`Field`](super::Field).
 pub const PLACES: i64 = 8;
 
 /// How long a connection waits for another process to finish writing.
@@ -116,7 +116,7 @@ pub type DecodeError = postcard::DeserializerError<postcard::UnexpectedEnd, Infa
 pub struct DamagedValue;
 
 /// Whether starting over with an empty index would cure this error.
-pub fn is_damage(error: &anyhow::Error) -> bool {
+pub fn is_corruption(error: &anyhow::Error) -> bool {
     let damaged = |cause: &rusqlite::Error| match cause.sqlite_error_code() {
         // `Unknown` is SQLite's code for a missing table or column.
         Some(code) => matches!(code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::Row;
 
 use super::database::decode_required;
-use super::{Entry, Facets, Index, Ledger};
+use super::{Entry, Facets, Index, Timeline};
 
 /// A transaction costs more than reading a small row, but holds up the other threads.
 const AT_ONCE: usize = 128;
@@ -16,7 +16,7 @@ pub trait Detail: Default {
     fn decode(row: &Row) -> Result<Self>;
 }
 
-impl Detail for Ledger {
+impl Detail for Timeline {
     const QUERY: &str = "SELECT ledger FROM details WHERE id = ?";
 
     fn decode(row: &Row) -> Result<Self> {
@@ -41,7 +41,7 @@ impl Detail for Option<Facets> {
     }
 }
 
-impl Detail for (Facets, Ledger) {
+impl Detail for (Facets, Timeline) {
     const QUERY: &str = "SELECT facets, ledger FROM details WHERE id = ?";
 
     fn decode(row: &Row) -> Result<Self> {

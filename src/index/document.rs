@@ -4,14 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::packed::Packed;
 use crate::session::{
-    About, Charge, Footprint, Mark, Request, Session, SessionId, Time, Tokens, ToolKind, Touch, Turn, TurnKind, digest,
+    Charge, FileAccess, Footprint, Mark, Request, Session, SessionId, SessionMeta, Time, Tokens, ToolKind, Turn,
+    TurnKind, digest,
 };
-use crate::session::{handover, text, words};
+use crate::session::{handoff, text, words};
 
 /// The kinds of text in a session, from the most telling to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Place {
+pub enum Field {
     Title,
     Summary,
     Prompt,
@@ -20,7 +21,7 @@ pub enum Place {
     Output,
 }
 
-impl Place {
+impl Field {
     pub const ALL: [Self; 6] = [Self::Title, Self::Summary, Self::Prompt, Self::Reply, Self::Input, Self::Output];
 
     pub fn name(self) -> &'static str {
@@ -38,9 +39,9 @@ impl Place {
 
 /// What a list shows of a session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Facts {
+pub struct SessionStats {
     pub id: SessionId,
-    pub about: About,
+    pub about: SessionMeta,
     pub title: String,
     /// The time of its first turn that is not inherited.
     pub started: Option<Time>,
@@ -58,7 +59,7 @@ pub struct Facts {
 
 /// A session's requests and calls, without their text.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Ledger {
+pub struct Timeline {
     pub turn_times: Vec<Option<Time>>,
     /// The turns that are prompts.
     pub prompts: Vec<usize>,
@@ -78,7 +79,7 @@ pub struct CallEntry {
     pub failed: bool,
 }
 
-impl Ledger {
+impl Timeline {
     /// When the session's own turns began.
     pub fn started(&self, inherited: usize) -> Option<Time> {
         self.turn_times.iter().skip(inherited).flatten().next().copied()
@@ -97,7 +98,7 @@ impl Ledger {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Facets {
     pub tools: Vec<(String, ToolKind)>,
-    pub files: Vec<Touch>,
+    pub files: Vec<FileAccess>,
     pub skills: Vec<SkillEntry>,
     pub footprint: Footprint,
 }
@@ -114,7 +115,7 @@ pub struct SkillEntry {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Passage<'a> {
     pub turn: usize,
-    pub place: Place,
+    pub place: Field,
     pub text: &'a str,
 }
 
@@ -123,12 +124,12 @@ pub struct Document {
     /// Given just before it is written, since FTS5 is quickest when rows come in order.
     pub row: i64,
     pub part: usize,
-    pub facts: Packed,
+    pub stats: Packed,
     pub marks: Option<Vec<u8>>,
     pub facets: Vec<u8>,
-    pub ledger: Vec<u8>,
+    pub timeline: Vec<u8>,
     pub passages: Vec<u8>,
-    /// The text of each [`Place`].
+    /// The text of each [`Field`].
     pub prose: [String; 6],
 }
 
@@ -139,42 +140,42 @@ impl Document {
         if session.about.native_id.is_empty() || !(session.summary.is_some() || session.turns.iter().any(says)) {
             return Ok(None);
         }
-        let ledger = ledger(session);
-        let facts = facts(session, &ledger);
+        let timeline = timeline(session);
+        let stats = stats(session, &timeline);
         // Our own note would make every handed-over session a hit for its words.
-        let is_ours = |turn: &Turn| turn.kind == TurnKind::Notice && turn.text.starts_with(handover::NOTE);
+        let is_ours = |turn: &Turn| turn.kind == TurnKind::Notice && turn.text.starts_with(handoff::NOTE);
         let turns = session.turns.iter().enumerate().filter(|(_, turn)| !turn.text.is_empty() && !is_ours(turn));
         let mut passages: Vec<_> =
-            turns.map(|(turn, it)| Passage { turn, place: Place::of(it.kind), text: &it.text }).collect();
+            turns.map(|(turn, it)| Passage { turn, place: Field::of(it.kind), text: &it.text }).collect();
         let tags = session.about.saved.as_ref().map(|saved| format!("#{}", saved.tags.join(" #")));
         let saved = session.summary.iter().flat_map(|summary| summary.decisions().chain([summary.text.as_str()]));
-        passages.extend(saved.chain(tags.as_deref()).map(|text| Passage { turn: 0, place: Place::Summary, text }));
+        passages.extend(saved.chain(tags.as_deref()).map(|text| Passage { turn: 0, place: Field::Summary, text }));
         let marks: Option<&[Mark]> = Some(&*session.marks).filter(|marks| !marks.is_empty());
         Ok(Some(Self {
             row: 0,
             part,
-            prose: Place::ALL.map(|place| match place {
-                Place::Title if session.about.is_subagent() => String::new(),
-                Place::Title => in_order([facts.title.as_str()]),
+            prose: Field::ALL.map(|place| match place {
+                Field::Title if session.about.is_subagent() => String::new(),
+                Field::Title => in_order([stats.title.as_str()]),
                 _ => in_order(passages.iter().filter(|passage| passage.place == place).map(|passage| passage.text)),
             }),
-            facts: Packed::of(facts)?,
+            stats: Packed::of(stats)?,
             marks: marks.map(postcard::to_vec).transpose()?,
             facets: postcard::to_vec(&facets(session))?,
-            ledger: postcard::to_vec(&ledger)?,
+            timeline: postcard::to_vec(&timeline)?,
             passages: postcard::to_vec(&passages)?,
         }))
     }
 
     pub fn bytes(&self) -> usize {
         let words: usize = self.prose.iter().map(String::len).sum();
-        words + self.facts.bytes().len() + self.facets.len() + self.ledger.len() + self.passages.len()
+        words + self.stats.bytes().len() + self.facets.len() + self.timeline.len() + self.passages.len()
     }
 }
 
-impl Facts {
+impl SessionStats {
     pub fn of(session: &Session) -> Self {
-        facts(session, &ledger(session))
+        stats(session, &timeline(session))
     }
 
     /// From its first own turn to its last, in milliseconds.
@@ -183,7 +184,7 @@ impl Facts {
     }
 }
 
-fn facts(session: &Session, ledger: &Ledger) -> Facts {
+fn stats(session: &Session, timeline: &Timeline) -> SessionStats {
     let Session { about, turns, .. } = session;
     let own_calls = turns.iter().skip(about.inherited.turns).flat_map(|turn| &turn.calls);
     let spawns: Vec<_> =
@@ -192,24 +193,24 @@ fn facts(session: &Session, ledger: &Ledger) -> Facts {
         spawns.iter().flat_map(|call| call.actions().iter().chain([*call])).filter_map(|call| call.subagent).collect();
     spawned.sort_unstable();
     spawned.dedup();
-    let started = ledger.started(about.inherited.turns).or(about.created).or(ledger.started(0));
-    Facts {
+    let started = timeline.started(about.inherited.turns).or(about.created).or(timeline.started(0));
+    SessionStats {
         id: about.id(),
         about: about.clone(),
         title: session.title(),
         started,
-        ended: ledger.turn_times.iter().copied().max().flatten().max(started),
+        ended: timeline.turn_times.iter().copied().max().flatten().max(started),
         turns: turns.len(),
         prompts: turns.iter().filter(|turn| turn.kind.is_prompt()).count(),
         calls: session.calls().count(),
-        tokens: ledger.tokens(about.inherited.requests),
-        charges: ledger.charges(about.inherited.requests),
+        tokens: timeline.tokens(about.inherited.requests),
+        charges: timeline.charges(about.inherited.requests),
         spawned,
         unnamed_spawns: spawns.iter().filter(|call| call.subagent.is_none()).count(),
     }
 }
 
-fn ledger(session: &Session) -> Ledger {
+fn timeline(session: &Session) -> Timeline {
     let numbered = tools(session).into_iter().enumerate().map(|(at, (name, kind))| ((name, kind as u8), at));
     let (mut calls, tools) = (Vec::new(), numbered.collect::<foldhash::HashMap<_, _>>());
     for (turn, holder) in session.turns.iter().enumerate() {
@@ -220,7 +221,7 @@ fn ledger(session: &Session) -> Ledger {
             }));
         }
     }
-    Ledger {
+    Timeline {
         turn_times: session.turns.iter().map(|turn| turn.time).collect(),
         prompts: (0..session.turns.len()).filter(|at| session.turns[*at].kind.is_prompt()).collect(),
         requests: session.requests.clone(),

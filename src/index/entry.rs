@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::document::Facts;
-use super::packed::{Head, Packed, Site};
+use super::document::SessionStats;
+use super::packed::{Head, Packed, Workspace};
 use crate::agents::Agent;
 use crate::pricing::Cost;
 use crate::project::Project;
-use crate::session::{About, Inherited, Origin, Parent, Relation, Saved, SessionId, Time, Tokens};
+use crate::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, SessionMeta, Time, Tokens};
 use crate::store::StoreKind;
 
-/// Its own fields and methods are cheap enough to ask of every session. [`facts`](Self::facts) and
+/// Its own fields and methods are cheap enough to ask of every session. [`stats`](Self::stats) and
 /// [`about`](Self::about) decode the rest on first use.
 #[derive(Clone)]
 pub struct Entry {
@@ -27,7 +27,7 @@ pub struct Entry {
     pub headless: bool,
     /// The user or the agent chose its title.
     pub is_named: bool,
-    pub site: Arc<Site>,
+    pub workspace: Arc<Workspace>,
     /// Its record in the memory repo.
     pub record: Option<RecordEntry>,
     /// Its own and its sub-agents'.
@@ -52,7 +52,7 @@ pub struct Entry {
     pub(super) packed: Packed,
     /// Its title and name read as empty.
     is_untitled: bool,
-    facts: OnceLock<Box<Facts>>,
+    stats: OnceLock<Box<SessionStats>>,
 }
 
 #[derive(Clone)]
@@ -60,7 +60,7 @@ pub struct RecordEntry {
     pub row: i64,
     /// As they were when it was saved.
     pub ended: Option<Time>,
-    pub site: Arc<Site>,
+    pub workspace: Arc<Workspace>,
     pub(super) packed: Packed,
     /// Its headline reads as empty.
     is_untitled: bool,
@@ -79,34 +79,40 @@ impl RecordEntry {
     }
 
     fn unpack(&self) -> Box<Saved> {
-        self.packed.facts().about.saved.unwrap_or_default()
+        self.packed.stats().about.saved.unwrap_or_default()
     }
 }
 
 impl Entry {
     /// What the store says about the session. The first call decodes it.
-    pub fn about(&self) -> &About {
-        &self.facts().about
+    pub fn about(&self) -> &SessionMeta {
+        &self.stats().about
     }
 
     /// Its counts and totals. The first call decodes them.
-    pub fn facts(&self) -> &Facts {
-        self.facts.get_or_init(|| {
-            let mut facts = self.unpack();
+    pub fn stats(&self) -> &SessionStats {
+        self.stats.get_or_init(|| {
+            let mut stats = self.unpack();
             if self.is_untitled {
-                facts.title.clear();
-                facts.about.name = None;
+                stats.title.clear();
+                stats.about.name = None;
             }
-            facts
+            stats
         })
     }
 
     /// As if it were the only session, in no store.
-    pub(super) fn new(agent: &'static dyn Agent, row: i64, packed: &Packed, head: &Head, site: Arc<Site>) -> Self {
+    pub(super) fn new(
+        agent: &'static dyn Agent,
+        row: i64,
+        packed: &Packed,
+        head: &Head,
+        workspace: Arc<Workspace>,
+    ) -> Self {
         let record = head.recorded_agent.map(|_| RecordEntry {
             row,
             ended: head.ended,
-            site: Arc::clone(&site),
+            workspace: Arc::clone(&workspace),
             packed: packed.clone(),
             is_untitled: false,
             saved: OnceLock::new(),
@@ -123,7 +129,7 @@ impl Entry {
             turns: head.turns,
             headless: head.headless,
             is_named: head.is_named,
-            site,
+            workspace,
             record,
             total_tokens: head.tokens,
             total_cost: Cost::default(),
@@ -139,23 +145,23 @@ impl Entry {
             has_spawned: !head.spawned.is_empty() || head.unnamed_spawns > 0,
             packed: packed.clone(),
             is_untitled: false,
-            facts: OnceLock::new(),
+            stats: OnceLock::new(),
         }
     }
 
-    fn unpack(&self) -> Box<Facts> {
-        let mut facts = self.packed.facts();
-        let about = &mut facts.about;
+    fn unpack(&self) -> Box<SessionStats> {
+        let mut stats = self.packed.stats();
+        let about = &mut stats.about;
         (about.origin, about.parent, about.saved) = (self.origin, self.parent, None);
-        (about.project, about.remote) = (self.site.project.clone(), self.remote().map(str::to_owned));
-        Box::new(facts)
+        (about.project, about.remote) = (self.workspace.project.clone(), self.remote().map(str::to_owned));
+        Box::new(stats)
     }
 
     /// A copy whose title, name and headline are empty, until [`map_text`](Self::map_text) brings them back.
     pub(super) fn untitled(&self) -> Self {
         let mut entry = self.clone();
         entry.is_untitled = true;
-        entry.facts.take();
+        entry.stats.take();
         if let Some(record) = &mut entry.record {
             record.is_untitled = true;
             record.saved.take();
@@ -166,16 +172,16 @@ impl Entry {
     /// A copy in which every free text has gone through `map`.
     pub(crate) fn map_text(&self, mut map: impl FnMut(&str) -> String) -> Self {
         let mut entry = self.clone();
-        let site = Arc::make_mut(&mut entry.site);
-        for text in [&mut site.project, &mut site.branch, &mut site.remote].into_iter().flatten() {
+        let workspace = Arc::make_mut(&mut entry.workspace);
+        for text in [&mut workspace.project, &mut workspace.branch, &mut workspace.remote].into_iter().flatten() {
             *text = map(text);
         }
-        let mut facts = entry.unpack();
-        facts.about.branch.clone_from(&entry.site.branch);
-        for text in [&mut facts.title].into_iter().chain(&mut facts.about.name) {
+        let mut stats = entry.unpack();
+        stats.about.branch.clone_from(&entry.workspace.branch);
+        for text in [&mut stats.title].into_iter().chain(&mut stats.about.name) {
             *text = map(text);
         }
-        entry.facts = facts.into();
+        entry.stats = stats.into();
         if let Some(record) = &mut entry.record {
             let mut saved = record.unpack();
             for text in [&mut saved.headline].into_iter().chain(&mut saved.tags) {
@@ -191,8 +197,8 @@ impl Entry {
     }
 
     pub fn title(&self) -> &str {
-        match self.facts.get() {
-            Some(facts) => &facts.title,
+        match self.stats.get() {
+            Some(stats) => &stats.title,
             None if self.is_untitled => "",
             None => self.packed.names().0,
         }
@@ -208,11 +214,11 @@ impl Entry {
 
     /// What its transcript names, or else its record.
     pub fn remote(&self) -> Option<&str> {
-        self.site.remote.as_deref().or_else(|| self.record.as_ref()?.site.remote.as_deref())
+        self.workspace.remote.as_deref().or_else(|| self.record.as_ref()?.workspace.remote.as_deref())
     }
 
     pub fn is_in(&self, project: &Project) -> bool {
-        project.contains(self.site.project.as_deref(), self.remote())
+        project.contains(self.workspace.project.as_deref(), self.remote())
     }
 
     pub fn saved(&self) -> Option<&Saved> {
@@ -242,7 +248,7 @@ impl Entry {
 
     /// The last step of the project's path.
     pub fn project_name(&self) -> &str {
-        let project = self.site.project.as_deref().unwrap_or_default();
+        let project = self.workspace.project.as_deref().unwrap_or_default();
         let (bytes, is_slash) = (project.as_bytes(), |byte: &u8| matches!(byte, b'/' | b'\\'));
         let end = bytes.iter().rposition(|byte| !is_slash(byte)).map_or(0, |last| last + 1);
         let start = bytes[..end].iter().rposition(is_slash).map_or(0, |slash| slash + 1);

@@ -8,7 +8,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::database::decode_required;
-use super::document::{Facts, Ledger};
+use super::document::{SessionStats, Timeline};
 use super::packed::Packed;
 use crate::session::{Charge, Inherited, Mark, Parent, Relation, SessionId, Time, Tokens};
 
@@ -23,22 +23,22 @@ pub struct Settled {
 }
 
 impl Settled {
-    pub fn applied_to(self, mut facts: Facts) -> Facts {
+    pub fn applied_to(self, mut stats: SessionStats) -> SessionStats {
         // A copy of a session that was handed over has that one's note, and would pass for its sibling.
-        if facts.about.parent.is_none_or(|parent| parent.relation == Relation::Handoff) {
-            facts.about.parent = Some(Parent { id: self.parent, relation: Relation::Fork });
+        if stats.about.parent.is_none_or(|parent| parent.relation == Relation::Handoff) {
+            stats.about.parent = Some(Parent { id: self.parent, relation: Relation::Fork });
         }
-        facts.charges = self.charges;
-        (facts.about.inherited, facts.tokens, facts.started) =
-            (self.inherited, self.tokens, self.started.or(facts.started));
-        facts
+        stats.charges = self.charges;
+        (stats.about.inherited, stats.tokens, stats.started) =
+            (self.inherited, self.tokens, self.started.or(stats.started));
+        stats
     }
 }
 
 struct Member {
     row: i64,
-    facts: Facts,
-    ledger: Ledger,
+    stats: SessionStats,
+    timeline: Timeline,
     marks: Vec<Mark>,
 }
 
@@ -46,8 +46,8 @@ impl Member {
     /// Its prompts and requests, each with its time.
     fn events(&self) -> impl Iterator<Item = (u64, Option<Time>)> {
         let prompts =
-            self.marks.iter().map(|mark| (mark.key, self.ledger.turn_times.get(mark.turn).copied().flatten()));
-        prompts.chain(self.ledger.requests.iter().filter_map(|request| Some((request.key?, request.time))))
+            self.marks.iter().map(|mark| (mark.key, self.timeline.turn_times.get(mark.turn).copied().flatten()));
+        prompts.chain(self.timeline.requests.iter().filter_map(|request| Some((request.key?, request.time))))
     }
 }
 
@@ -62,8 +62,8 @@ pub fn settle(database: &Connection) -> Result<()> {
         let mut members = Vec::new();
         for (row, marks) in family.into_iter().map(|at| &marked[at]) {
             let loaded = load.query_and_then([row], |found| {
-                let (facts, ledger) = (Packed::in_column(found, 0)?.facts(), decode_required(found, 1)?);
-                Ok(Member { row: *row, facts, ledger, marks: marks.clone() })
+                let (stats, timeline) = (Packed::in_column(found, 0)?.stats(), decode_required(found, 1)?);
+                Ok(Member { row: *row, stats, timeline, marks: marks.clone() })
             })?;
             members.extend(loaded.collect::<Result<Vec<_>>>()?);
         }
@@ -106,39 +106,39 @@ fn families(marked: &[(i64, Vec<Mark>)]) -> Vec<Vec<usize>> {
 fn divide(mut members: Vec<Member>) -> Vec<(i64, Settled)> {
     let mut holders = HashMap::<u64, HashSet<SessionId>>::default();
     for member in &members {
-        member.events().for_each(|(key, _)| _ = holders.entry(key).or_default().insert(member.facts.id));
+        member.events().for_each(|(key, _)| _ = holders.entry(key).or_default().insert(member.stats.id));
     }
-    let all_dated = members.iter().all(|member| member.facts.about.created.is_some());
+    let all_dated = members.iter().all(|member| member.stats.about.created.is_some());
     members.sort_by_cached_key(|member| {
         // Without dates of birth, the original is taken to be the one that went its own way first, or never did.
         let own = member.events().filter(|(key, _)| holders[key].len() == 1).filter_map(|(_, time)| time).min();
-        let about = &member.facts.about;
+        let about = &member.stats.about;
         let is_known_copy = about.parent.is_some_and(|parent| parent.relation == Relation::Fork)
             || about.inherited.requests > 0
-            || about.created > member.ledger.started(0).map(|start| start.plus_millis(60_000));
-        (about.created.filter(|_| all_dated), is_known_copy, own.or(member.facts.ended), member.facts.id)
+            || about.created > member.timeline.started(0).map(|start| start.plus_millis(60_000));
+        (about.created.filter(|_| all_dated), is_known_copy, own.or(member.stats.ended), member.stats.id)
     });
     let (mut owners, mut settled) = (HashMap::<u64, (usize, SessionId)>::default(), Vec::new());
     for (age, member) in members.iter().enumerate() {
-        let Member { facts, ledger, marks, .. } = member;
-        let is_itself = |id: SessionId| id == facts.id || Some(id) == facts.about.former_id;
+        let Member { stats, timeline, marks, .. } = member;
+        let is_itself = |id: SessionId| id == stats.id || Some(id) == stats.about.former_id;
         let owner = |key: u64| owners.get(&key).copied().filter(|(_, owner)| !is_itself(*owner));
         // A hand-off keeps the times and words of prompts, so only its note and what follows can show a copy.
         let carried: HashSet<u64> = marks.iter().filter(|mark| mark.carried).map(|mark| mark.key).collect();
         let telling = member.events().filter(|(key, _)| !carried.contains(key));
         if let Some((_, parent)) = telling.filter_map(|(key, _)| owner(key)).max() {
-            let shared = ledger.requests.iter().rposition(|request| request.key.and_then(owner).is_some());
+            let shared = timeline.requests.iter().rposition(|request| request.key.and_then(owner).is_some());
             let prompt = marks.iter().rev().find(|mark| owner(mark.key).is_some());
-            let turns = shared.map(|at| ledger.requests[at].turns).max(prompt.map(|mark| mark.turn + 1));
+            let turns = shared.map(|at| timeline.requests[at].turns).max(prompt.map(|mark| mark.turn + 1));
             let inherited = Inherited {
-                turns: facts.about.inherited.turns.max(turns.unwrap_or_default()).min(facts.turns),
-                requests: facts.about.inherited.requests.max(shared.map_or(0, |at| at + 1)),
+                turns: stats.about.inherited.turns.max(turns.unwrap_or_default()).min(stats.turns),
+                requests: stats.about.inherited.requests.max(shared.map_or(0, |at| at + 1)),
             };
-            let (tokens, started) = (ledger.tokens(inherited.requests), ledger.started(inherited.turns));
-            let charges = ledger.charges(inherited.requests);
+            let (tokens, started) = (timeline.tokens(inherited.requests), timeline.started(inherited.turns));
+            let charges = timeline.charges(inherited.requests);
             settled.push((member.row, Settled { parent, inherited, tokens, charges, started }));
         }
-        member.events().for_each(|(key, _)| _ = owners.entry(key).or_insert((age, facts.id)));
+        member.events().for_each(|(key, _)| _ = owners.entry(key).or_insert((age, stats.id)));
     }
     settled
 }

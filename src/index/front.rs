@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::packed::{Packed, Sites};
+use super::packed::{Packed, Workspaces};
 use super::{Catalog, Entry};
 use crate::agents::{self, Registry};
 use crate::files;
@@ -17,7 +17,7 @@ use crate::session::Origin;
 const ROWS: usize = 100;
 
 /// The list as it was when a catalog was last loaded.
-pub struct Front {
+pub struct StartupSnapshot {
     /// Its entries can be drawn, but not read.
     pub catalog: Catalog,
     pub sessions: usize,
@@ -37,13 +37,13 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn all_of(entry: &'a Entry) -> impl Iterator<Item = Self> {
         let record = entry.record.iter().filter(|it| it.row != entry.row);
-        let record = record.map(|it| (it.row, Origin::Record, &it.site, &it.packed));
-        [(entry.row, entry.origin, &entry.site, &entry.packed)].into_iter().chain(record).map(
-            |(row, origin, site, packed)| Self {
+        let record = record.map(|it| (it.row, Origin::Record, &it.workspace, &it.packed));
+        [(entry.row, entry.origin, &entry.workspace, &entry.packed)].into_iter().chain(record).map(
+            |(row, origin, workspace, packed)| Self {
                 agent: entry.cli(),
                 row,
                 origin,
-                project: site.project.as_deref(),
+                project: workspace.project.as_deref(),
                 packed: packed.bytes(),
             },
         )
@@ -66,16 +66,16 @@ pub fn keep(path: &Path, catalog: &Catalog) -> Option<()> {
     files::replace_cache(path, &bytes).ok()
 }
 
-pub fn load(path: &Path, agents: Registry) -> Option<Front> {
+pub fn load(path: &Path, agents: Registry) -> Option<StartupSnapshot> {
     let bytes = limits::read(path, limits::DOCUMENT).ok()?;
     let ((sessions, headless), rows): (_, Vec<Row>) = postcard::from_bytes(&bytes).ok()?;
-    let (mut sites, mut entries) = (Sites::default(), Vec::new());
+    let (mut workspaces, mut entries) = (Workspaces::default(), Vec::new());
     for Row { agent, row, origin, project, packed } in rows {
         let packed = Packed::from_bytes(packed).ok()?;
         let (agent, head) = (agents::named(agents, agent).unwrap_or(agents::UNKNOWN), packed.head());
-        let mut entry = Entry::new(agent, row, &packed, &head, sites.of(&head));
-        (entry.origin, Arc::make_mut(&mut entry.site).project) = (origin, project.map(str::to_owned));
+        let mut entry = Entry::new(agent, row, &packed, &head, workspaces.of(&head));
+        (entry.origin, Arc::make_mut(&mut entry.workspace).project) = (origin, project.map(str::to_owned));
         entries.push(entry);
     }
-    Some(Front { catalog: Catalog::new(entries), sessions, headless })
+    Some(StartupSnapshot { catalog: Catalog::new(entries), sessions, headless })
 }

@@ -11,23 +11,23 @@ use foldhash::HashSet;
 use serde_json::Value;
 
 use super::inversion;
-use super::runs::Runs;
+use super::runs::TokenInterner;
 use super::segments::{Segment, text_key};
-use crate::session::{Body, Sink, Spot, text, words};
+use crate::session::{Body, CallLocation, Sink, text, words};
 
 /// What all readers together may hold before they seal it.
-const MOST_RUNS: usize = 300_000;
-const MOST_USES: usize = 2_400_000;
-const MOST_LETTERS: usize = 8 << 20;
+const MAX_RUNS: usize = 300_000;
+const MAX_USES: usize = 2_400_000;
+const MAX_LETTERS: usize = 8 << 20;
 /// Text is taken in pieces of about this size, so that one huge output cannot outgrow those limits.
 const PIECE: usize = 64 << 10;
 
 /// A [`Sink`] that keeps only words.
-pub struct Harvest<'a> {
+pub struct ToolTermCollector<'a> {
     /// Hands out the rows of sessions.
     rows: &'a AtomicI64,
     readers: usize,
-    runs: Runs,
+    runs: TokenInterner,
     /// Changes with the session, and after a rewind.
     epoch: u32,
     current: usize,
@@ -50,7 +50,7 @@ struct Stretch {
     uses: Range<u32>,
 }
 
-impl<'a> Harvest<'a> {
+impl<'a> ToolTermCollector<'a> {
     /// One of so many `readers`.
     pub fn new(rows: &'a AtomicI64, readers: usize) -> Self {
         let (runs, parts, finished, sealed) = Default::default();
@@ -87,7 +87,7 @@ impl<'a> Harvest<'a> {
 
     /// Whether it holds this many percent of what it may.
     pub fn is_filled(&self, percent: usize) -> bool {
-        let mut sizes = self.runs.sizes().into_iter().zip([MOST_RUNS, MOST_USES, MOST_LETTERS]);
+        let mut sizes = self.runs.sizes().into_iter().zip([MAX_RUNS, MAX_USES, MAX_LETTERS]);
         sizes.any(|(held, most)| held * self.readers * 100 >= most * percent)
     }
 
@@ -95,7 +95,7 @@ impl<'a> Harvest<'a> {
         mem::take(&mut self.sealed)
     }
 
-    fn add(&mut self, spot: Spot, output: bool, text: &str) {
+    fn add(&mut self, spot: CallLocation, output: bool, text: &str) {
         self.epoch += u32::from(mem::replace(&mut self.current, spot.part) != spot.part);
         let text = text::without_escapes(text);
         let mut rest = &*text;
@@ -134,13 +134,13 @@ impl<'a> Harvest<'a> {
     }
 }
 
-impl Sink for Harvest<'_> {
-    fn input(&mut self, spot: Spot, input: Value) -> Value {
+impl Sink for ToolTermCollector<'_> {
+    fn input(&mut self, spot: CallLocation, input: Value) -> Value {
         text::for_each_leaf(&input, &mut |leaf| self.add(spot, false, leaf));
         Value::Null
     }
 
-    fn output(&mut self, spot: Spot, text: &str) -> Body {
+    fn output(&mut self, spot: CallLocation, text: &str) -> Body {
         self.add(spot, true, text);
         "".into()
     }
@@ -156,9 +156,9 @@ mod tests {
     use super::*;
 
     /// Each word with the keys of the texts that have it, when there are so many readers.
-    fn harvested(readers: usize, read: impl FnOnce(&mut Harvest)) -> Vec<(String, Vec<i64>)> {
+    fn harvested(readers: usize, read: impl FnOnce(&mut ToolTermCollector)) -> Vec<(String, Vec<i64>)> {
         let rows = AtomicI64::new(0);
-        let mut harvest = Harvest::new(&rows, readers);
+        let mut harvest = ToolTermCollector::new(&rows, readers);
         read(&mut harvest);
         harvest.end_source([0].into_iter());
         harvest.seal();
@@ -174,8 +174,8 @@ mod tests {
         entries.into_iter().map(|(word, _)| word).collect::<Vec<_>>().join(" ")
     }
 
-    fn at(turns: usize) -> Spot {
-        Spot { part: 0, turns, call: 0 }
+    fn at(turns: usize) -> CallLocation {
+        CallLocation { part: 0, turns, call: 0 }
     }
 
     #[test]

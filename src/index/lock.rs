@@ -13,14 +13,14 @@ pub fn open(index: &Path) -> Result<File> {
     file.with_context(|| format!("cannot create {}", path.display()))
 }
 
-/// Returns whether the lock was taken within `patience`, or before `give_up` said to stop waiting.
-pub fn acquire(lock: &File, patience: Duration, mut give_up: impl FnMut() -> bool) -> Result<bool> {
+/// Returns whether the lock was taken within `timeout`, or before `give_up` said to stop waiting.
+pub fn acquire(lock: &File, timeout: Duration, mut give_up: impl FnMut() -> bool) -> Result<bool> {
     let start = Instant::now();
     loop {
         match lock.try_lock() {
             Ok(()) => return Ok(true),
             Err(TryLockError::Error(error)) => return Err(error).context("cannot lock the index"),
-            Err(TryLockError::WouldBlock) if start.elapsed() >= patience || give_up() => return Ok(false),
+            Err(TryLockError::WouldBlock) if start.elapsed() >= timeout || give_up() => return Ok(false),
             Err(TryLockError::WouldBlock) => {
                 std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_millis(50)))
             }

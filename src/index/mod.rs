@@ -33,13 +33,13 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
 pub use catalog::Catalog;
-pub use database::is_damage;
+pub use database::is_corruption;
 pub use details::Detail;
-pub use document::{CallEntry, Facets, Facts, Ledger, Passage, Place, SkillEntry, start_mark};
+pub use document::{CallEntry, Facets, Field, Passage, SessionStats, SkillEntry, Timeline, start_mark};
 pub use entry::{Entry, RecordEntry};
-pub use front::Front;
+pub use front::StartupSnapshot;
 pub use lookup::LookupError;
-pub use packed::Site;
+pub use packed::Workspace;
 pub use refresh::{Freshness, Progress, Refresh};
 pub use secrets::FoundSecrets;
 
@@ -69,14 +69,14 @@ pub enum Table {
 #[derive(Debug, Clone, Copy)]
 pub struct Posting {
     pub row: i64,
-    pub place: Place,
+    pub place: Field,
     /// Greater is better. Zero unless it was asked for.
     pub relevance: f64,
 }
 
 /// What went wrong in reading a source.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Trouble {
+pub struct ReadDiagnostics {
     /// Why it could not be read at all.
     pub error: Option<String>,
     pub problems: Problems,
@@ -88,7 +88,7 @@ pub struct StoreReport {
     pub row: i64,
     pub id: StoreId,
     pub unlisted: Vec<(PathBuf, String)>,
-    pub troubles: Vec<(Source, Trouble)>,
+    pub troubles: Vec<(Source, ReadDiagnostics)>,
 }
 
 fn path_column(row: &rusqlite::Row, column: usize) -> rusqlite::Result<PathBuf> {
@@ -152,7 +152,7 @@ impl Index {
     }
 
     /// The top of the list without opening the index, if a catalog has ever been loaded.
-    pub fn front(&self, agents: Registry) -> Option<Front> {
+    pub fn startup_snapshot(&self, agents: Registry) -> Option<StartupSnapshot> {
         front::load(&front::path_beside(&self.path), agents)
     }
 
@@ -183,7 +183,7 @@ impl Index {
             let mut statement = database.prepare_cached(&format!("SELECT rowid, {relevance} FROM prose(?)"))?;
             let postings = statement.query_map([query], |row| {
                 let key: i64 = row.get(0)?;
-                let place = Place::ALL.get((key % PLACES) as usize).copied().unwrap_or(Place::Output);
+                let place = Field::ALL.get((key % PLACES) as usize).copied().unwrap_or(Field::Output);
                 Ok(Posting { row: key / PLACES, place, relevance: row.get(1)? })
             })?;
             Ok(postings.collect::<rusqlite::Result<_>>()?)
@@ -206,7 +206,7 @@ impl Index {
             }
         }
         let posting =
-            |(row, output)| Posting { row, place: if output { Place::Output } else { Place::Input }, relevance: 0.0 };
+            |(row, output)| Posting { row, place: if output { Field::Output } else { Field::Input }, relevance: 0.0 };
         Ok(common.into_iter().map(segments::text_of).map(posting).collect())
     }
 

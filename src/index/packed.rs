@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::database::DamagedValue;
-use super::document::Facts;
-use crate::session::{About, Charge, Inherited, Origin, Parent, SessionId, Time, Tokens};
+use super::document::SessionStats;
+use crate::session::{Charge, Inherited, Origin, Parent, SessionId, SessionMeta, Time, Tokens};
 
 /// Whole facts, as a checksum has shown, so that unpacking them later cannot fail.
 #[derive(Clone)]
@@ -33,8 +33,8 @@ pub struct Head<'a> {
     pub turns: usize,
     pub headless: bool,
     pub is_named: bool,
-    /// A [`Site`]. Many sessions have the same, so it is decoded once for them all.
-    site: &'a [u8],
+    /// A [`Workspace`]. Many sessions have the same, so it is decoded once for them all.
+    workspace: &'a [u8],
     pub recorded_agent: Option<&'a str>,
     pub tokens: Option<Tokens>,
     pub charges: Vec<Charge>,
@@ -43,14 +43,14 @@ pub struct Head<'a> {
 }
 
 impl Head<'_> {
-    fn site(&self) -> Site {
-        unpack(self.site)
+    fn workspace(&self) -> Workspace {
+        unpack(self.workspace)
     }
 }
 
 /// Where a session took place, and with which models.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Site {
+pub struct Workspace {
     pub project: Option<String>,
     pub project_digest: Option<String>,
     pub remote: Option<String>,
@@ -62,28 +62,28 @@ pub struct Site {
 
 /// The sites that have been decoded so far.
 #[derive(Default)]
-pub struct Sites(HashMap<Box<[u8]>, Arc<Site>>);
+pub struct Workspaces(HashMap<Box<[u8]>, Arc<Workspace>>);
 
-impl Sites {
-    pub fn of(&mut self, head: &Head) -> Arc<Site> {
-        if let Some(known) = self.0.get(head.site) {
+impl Workspaces {
+    pub fn of(&mut self, head: &Head) -> Arc<Workspace> {
+        if let Some(known) = self.0.get(head.workspace) {
             return Arc::clone(known);
         }
-        Arc::clone(self.0.entry(head.site.into()).or_insert(Arc::new(head.site())))
+        Arc::clone(self.0.entry(head.workspace.into()).or_insert(Arc::new(head.workspace())))
     }
 }
 
 const CHECKSUM: usize = size_of::<u64>();
 
 impl Packed {
-    /// What is long moves to the head, and [`facts`](Self::facts) puts it back.
-    pub fn of(mut facts: Facts) -> Result<Self> {
-        let (title, about) = (take(&mut facts.title), &mut facts.about);
+    /// What is long moves to the head, and [`stats`](Self::stats) puts it back.
+    pub fn of(mut stats: SessionStats) -> Result<Self> {
+        let (title, about) = (take(&mut stats.title), &mut stats.about);
         let native_id = take(&mut about.native_id);
         let cut_title =
             |other: &mut String| other.find(&title).inspect(|at| other.replace_range(*at..at + title.len(), ""));
         let cuts = other_titles(about).map(|other| other.and_then(cut_title));
-        let site = Site {
+        let workspace = Workspace {
             project: about.project.take(),
             project_digest: about.project_digest.take(),
             remote: about.remote.take(),
@@ -94,40 +94,40 @@ impl Packed {
         let recorded_agent = about.saved.as_mut().map(|saved| take(&mut saved.agent));
         let head = Head {
             names: (title.as_bytes(), native_id.as_bytes()),
-            id: facts.id,
+            id: stats.id,
             former_id: about.former_id,
             parent: about.parent,
             origin: about.origin,
             precedence: take(&mut about.precedence),
-            started: facts.started.take(),
-            ended: facts.ended.take(),
+            started: stats.started.take(),
+            ended: stats.ended.take(),
             inherited: about.inherited,
-            turns: facts.turns,
+            turns: stats.turns,
             headless: about.headless,
             is_named: about.name.is_some(),
-            site: &postcard::to_vec(&site)?,
+            workspace: &postcard::to_vec(&workspace)?,
             recorded_agent: recorded_agent.as_deref(),
-            tokens: facts.tokens.take(),
-            charges: take(&mut facts.charges),
-            spawned: take(&mut facts.spawned),
-            unnamed_spawns: facts.unnamed_spawns,
+            tokens: stats.tokens.take(),
+            charges: take(&mut stats.charges),
+            spawned: take(&mut stats.spawned),
+            unnamed_spawns: stats.unnamed_spawns,
         };
-        let body = postcard::to_vec(&(head, cuts, &facts))?;
+        let body = postcard::to_vec(&(head, cuts, &stats))?;
         Ok(Self([&xxh3_64(&body).to_le_bytes(), &body[..]].concat().into()))
     }
 
-    pub fn facts(&self) -> Facts {
-        let (head, cuts, mut facts): (Head, [Option<usize>; 2], Facts) = self.start();
-        let ((title, native_id), site, about) = (self.names(), head.site(), &mut facts.about);
+    pub fn stats(&self) -> SessionStats {
+        let (head, cuts, mut stats): (Head, [Option<usize>; 2], SessionStats) = self.start();
+        let ((title, native_id), workspace, about) = (self.names(), head.workspace(), &mut stats.about);
         for (other, at) in other_titles(about).into_iter().zip(cuts).filter_map(|(other, at)| other.zip(at)) {
             other.insert_str(at, title);
         }
-        (about.project, about.project_digest) = (site.project, site.project_digest);
-        (about.remote, about.branch, about.precedence) = (site.remote, site.branch, head.precedence);
-        (about.native_id, about.models) = (native_id.to_owned(), site.models);
+        (about.project, about.project_digest) = (workspace.project, workspace.project_digest);
+        (about.remote, about.branch, about.precedence) = (workspace.remote, workspace.branch, head.precedence);
+        (about.native_id, about.models) = (native_id.to_owned(), workspace.models);
         about.saved.iter_mut().zip(head.recorded_agent).for_each(|(saved, agent)| saved.agent.push_str(agent));
         let Head { started, ended, tokens, charges, spawned, .. } = head;
-        Facts { title: title.to_owned(), started, ended, tokens, charges, spawned, ..facts }
+        SessionStats { title: title.to_owned(), started, ended, tokens, charges, spawned, ..stats }
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
@@ -160,7 +160,7 @@ impl Packed {
 }
 
 /// They mostly repeat the title.
-fn other_titles(about: &mut About) -> [Option<&mut String>; 2] {
+fn other_titles(about: &mut SessionMeta) -> [Option<&mut String>; 2] {
     [about.name.as_mut(), about.saved.as_mut().map(|saved| &mut saved.headline)]
 }
 
@@ -173,10 +173,10 @@ mod tests {
     use super::*;
     use crate::session::{Request, Saved, Session};
 
-    fn facts(name: &str, headline: &str) -> Facts {
+    fn stats(name: &str, headline: &str) -> SessionStats {
         let text = |text: &str| Some(text.to_owned());
         let saved = Saved { agent: "codex".into(), headline: headline.into(), ..Saved::default() };
-        let about = About {
+        let about = SessionMeta {
             native_id: "native".into(),
             project: text("/shop"),
             project_digest: text("digest"),
@@ -187,24 +187,27 @@ mod tests {
             models: vec!["one".into(), "two".into()],
             precedence: -3,
             created: Time::from_millis(1000),
-            ..About::default()
+            ..SessionMeta::default()
         };
         let requests = vec![Request { tokens: Tokens { input: 5, ..Tokens::default() }, ..Request::default() }];
-        Facts { spawned: vec![SessionId::of("child")], ..Facts::of(&Session { about, requests, ..Session::default() }) }
+        SessionStats {
+            spawned: vec![SessionId::of("child")],
+            ..SessionStats::of(&Session { about, requests, ..Session::default() })
+        }
     }
 
     #[test]
     fn facts_come_back_as_they_were() -> Result<()> {
-        for facts in [facts("Cart", "Asked “Cart”."), facts("Cart", ""), facts("", "Totals")] {
-            let packed = Packed::from_bytes(Packed::of(facts.clone())?.bytes())?;
-            assert_eq!((packed.names(), packed.facts()), ((&*facts.title, "native"), facts.clone()));
+        for stats in [stats("Cart", "Asked “Cart”."), stats("Cart", ""), stats("", "Totals")] {
+            let packed = Packed::from_bytes(Packed::of(stats.clone())?.bytes())?;
+            assert_eq!((packed.names(), packed.stats()), ((&*stats.title, "native"), stats.clone()));
         }
         Ok(())
     }
 
     #[test]
     fn any_changed_byte_is_noticed() -> Result<()> {
-        let packed = Packed::of(facts("Cart", "Totals"))?;
+        let packed = Packed::of(stats("Cart", "Totals"))?;
         for at in 0..packed.bytes().len() {
             let mut bytes = packed.bytes().to_vec();
             bytes[at] ^= 1;

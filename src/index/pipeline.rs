@@ -8,18 +8,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
-use super::Trouble;
+use super::ReadDiagnostics;
 use super::document::Document;
-use super::harvest::Harvest;
+use super::harvest::ToolTermCollector;
 use super::segments::Segment;
-use crate::forgotten::Forgotten;
 use crate::session::Recorder;
 use crate::store::{Source, Store};
+use crate::tombstones::Tombstones;
 
 /// Small, so that readers give way to the writer and it is not left with a backlog to work off alone.
 const QUEUE_BYTES: isize = 512 << 10;
 /// More readers than this only wait for the writer, each holding a session in memory.
-const MOST_READERS: usize = 4;
+const MAX_READERS: usize = 4;
 /// The most work that an interrupted run loses.
 const SEAL_EVERY: Duration = Duration::from_secs(3);
 
@@ -29,14 +29,14 @@ pub struct Job<'a> {
     pub source: &'a Source,
     /// Its row from an earlier reading.
     pub known: Option<i64>,
-    pub forgotten: &'a Forgotten,
+    pub forgotten: &'a Tombstones,
 }
 
 #[derive(Default)]
 pub struct Reading {
     pub documents: Vec<Document>,
     pub needs: Vec<String>,
-    pub trouble: Trouble,
+    pub trouble: ReadDiagnostics,
     /// The failure may pass without the source changing, as when a database is locked.
     pub retry: bool,
     /// Tool words, of this source and of others that the same reader has read.
@@ -46,7 +46,7 @@ pub struct Reading {
     pub sealed: bool,
 }
 
-fn read(job: &Job, words: &mut Harvest) -> Result<Reading> {
+fn read(job: &Job, words: &mut ToolTermCollector) -> Result<Reading> {
     let mut recorder = Recorder::new(words);
     job.store.read(job.source, &mut recorder)?;
     let (sessions, problems, mut needs) = recorder.finish();
@@ -56,18 +56,18 @@ fn read(job: &Job, words: &mut Harvest) -> Result<Reading> {
             documents.extend(Document::new(part, session)?);
         }
     }
-    Ok(Reading { documents, needs, trouble: Trouble { error: None, problems }, ..Reading::default() })
+    Ok(Reading { documents, needs, trouble: ReadDiagnostics { error: None, problems }, ..Reading::default() })
 }
 
 /// One bad source, even one that trips a bug in its reader, must not hide the others.
-fn read_or_report(job: &Job, words: &mut Harvest) -> Reading {
+fn read_or_report(job: &Job, words: &mut ToolTermCollector) -> Reading {
     let outcome = catch_unwind(AssertUnwindSafe(|| read(job, words)));
     outcome.unwrap_or_else(|_| Err(anyhow!("the reader crashed on {}", job.source.key))).unwrap_or_else(|error| {
         let from_system = |cause: &std::io::Error| cause.raw_os_error().is_some();
         let retry =
             error.chain().any(|cause| cause.is::<rusqlite::Error>() || cause.downcast_ref().is_some_and(from_system));
         Reading {
-            trouble: Trouble { error: Some(format!("{error:#}")), ..Trouble::default() },
+            trouble: ReadDiagnostics { error: Some(format!("{error:#}")), ..ReadDiagnostics::default() },
             retry,
             ..Reading::default()
         }
@@ -77,7 +77,7 @@ fn read_or_report(job: &Job, words: &mut Harvest) -> Reading {
 /// What one reader does.
 fn work<'a>(
     reader: usize,
-    mut words: Harvest,
+    mut words: ToolTermCollector,
     mut take: impl FnMut() -> Option<&'a Job<'a>>,
     mut deliver: impl FnMut(&'a Job<'a>, Reading),
 ) {
@@ -100,7 +100,7 @@ fn work<'a>(
 /// Reads the jobs roughly in order, and calls `write` on this thread until it fails or returns `false`.
 /// Sessions take their rows from `rows`.
 pub fn run(jobs: &[Job], rows: &AtomicI64, mut write: impl FnMut(&Job, Reading) -> Result<bool>) -> Result<bool> {
-    let readers = thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS).min(jobs.len());
+    let readers = thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS).min(jobs.len());
     let (next, queued, drained) = (AtomicUsize::new(0), Mutex::new(0), Condvar::new());
     let take = || jobs.get(next.fetch_add(1, Ordering::Relaxed));
     let queued = || queued.lock().unwrap_or_else(PoisonError::into_inner);
@@ -115,7 +115,7 @@ pub fn run(jobs: &[Job], rows: &AtomicI64, mut write: impl FnMut(&Job, Reading) 
                 *held += bytes as isize;
                 drop(drained.wait_while(held, |queued| *queued > QUEUE_BYTES));
             };
-            scope.spawn(move || work(reader, Harvest::new(rows, readers), take, deliver));
+            scope.spawn(move || work(reader, ToolTermCollector::new(rows, readers), take, deliver));
         }
         drop(sender);
         let mut outcome = Ok(true);

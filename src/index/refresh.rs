@@ -13,21 +13,21 @@ use super::database::IndexFault;
 use super::pipeline::{self, Job};
 use super::writer::Writer;
 use super::{Index, lock, withheld};
-use crate::forgotten::Forgotten;
 use crate::store::{Source, Store};
+use crate::tombstones::Tombstones;
 
 /// The first commits come soon, so that a browser has rows to show. Later ones are rarer, which is cheaper.
 const FIRST_COMMITS: [usize; 2] = [12, 48];
 const FIRST_BATCH: Duration = Duration::from_millis(30);
-const LONGEST_BATCH: Duration = Duration::from_secs(2);
+const MAX_BATCH: Duration = Duration::from_secs(2);
 
 pub struct Refresh<'a> {
     /// How long to wait while another process is writing.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// Forget everything first.
     pub rebuild: bool,
     /// The sessions to leave out.
-    pub forgotten: &'a Forgotten,
+    pub forgotten: &'a Tombstones,
     /// Is told of progress, and stops the work by returning `false`.
     pub report: &'a mut dyn FnMut(Progress) -> bool,
 }
@@ -71,7 +71,7 @@ impl Index {
             waited = true;
             !(options.report)(Progress::Waiting)
         };
-        if !lock::acquire(&lock, options.patience, give_up)? {
+        if !lock::acquire(&lock, options.timeout, give_up)? {
             return Ok(Freshness::Unfinished);
         }
         if waited || !changes.still_applies(&self.known_stores()?) {
@@ -81,14 +81,14 @@ impl Index {
     }
 
     /// Has the next refresh read these sources again, each given by its store's root and its key.
-    pub fn outdate(&self, sources: &[(PathBuf, String)]) -> Result<()> {
+    pub fn invalidate(&self, sources: &[(PathBuf, String)]) -> Result<()> {
         if sources.is_empty() {
             return Ok(());
         }
         let lock = lock::open(&self.path)?;
         lock::acquire(&lock, Duration::MAX, || false)?;
         let mut writer = Writer::open(&self.path)?;
-        sources.iter().try_for_each(|(root, key)| writer.outdate(root, key))?;
+        sources.iter().try_for_each(|(root, key)| writer.invalidate(root, key))?;
         writer.finish()
     }
 
@@ -131,7 +131,7 @@ impl Index {
             let committed = is_due && done < jobs.len();
             if committed {
                 writer.commit()?;
-                (batch, batch_began) = ((batch * 3).min(LONGEST_BATCH), Instant::now());
+                (batch, batch_began) = ((batch * 3).min(MAX_BATCH), Instant::now());
             }
             Ok((options.report)(Progress::Reading { done, total: jobs.len(), committed }))
         })?;
@@ -147,11 +147,11 @@ impl Index {
 struct Fingerprints<'a> {
     sources: &'a [Source],
     by_key: OnceCell<HashMap<&'a str, u64>>,
-    forgotten: &'a Forgotten,
+    forgotten: &'a Tombstones,
 }
 
 impl<'a> Fingerprints<'a> {
-    fn new(sources: &'a [Source], forgotten: &'a Forgotten) -> Self {
+    fn new(sources: &'a [Source], forgotten: &'a Tombstones) -> Self {
         Self { sources, by_key: OnceCell::new(), forgotten }
     }
 

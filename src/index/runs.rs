@@ -14,7 +14,7 @@ const RECENT: usize = 1 << 13;
 const WAITING_BYTES: usize = 48 << 10;
 
 /// Runs are known by their digest alone. Among the most that are ever held, two share one about once in 10^9 times.
-pub struct Runs {
+pub struct TokenInterner {
     numbers: HashMap<u64, u32>,
     /// The runs by number, as they were written, each followed by a space.
     letters: String,
@@ -28,7 +28,7 @@ pub struct Runs {
     texts: String,
 }
 
-impl Default for Runs {
+impl Default for TokenInterner {
     fn default() -> Self {
         let (numbers, letters, uses, waiting, texts) = Default::default();
         Self { numbers, letters, uses, recent: Box::new([0; RECENT]), waiting, waiting_count: 0, texts }
@@ -52,7 +52,7 @@ fn key(text: &[u8], run: Range<usize>) -> u64 {
     }
 }
 
-impl Runs {
+impl TokenInterner {
     /// How many runs, uses and letters it holds.
     pub fn sizes(&self) -> [usize; 3] {
         [self.numbers.len(), self.uses.len(), self.letters.len()]

@@ -13,7 +13,7 @@ use super::database::decode_required;
 const BLOCK_BYTES: usize = 4000;
 /// Smaller segments are merged once there are too many of them. Larger ones only when most of their sessions are gone.
 const FULL_BYTES: usize = 512 << 10;
-const MOST_SMALL: usize = 12;
+const MAX_SMALL: usize = 12;
 /// A merge is done in memory.
 const MERGE_BYTES: usize = 4 << 20;
 
@@ -205,7 +205,7 @@ pub fn for_each_word(
 /// Merges small segments if there are many, and leaves out the sessions that are gone, then or `at_once`.
 pub fn tidy(database: &Connection, at_once: bool) -> Result<()> {
     let (sql, full) = ("SELECT count(*) FROM segments WHERE bytes < ?", [FULL_BYTES as i64]);
-    let is_crowded = || database.query_row(sql, full, |row| Ok(row.get::<_, u32>(0)? as usize > MOST_SMALL));
+    let is_crowded = || database.query_row(sql, full, |row| Ok(row.get::<_, u32>(0)? as usize > MAX_SMALL));
     let latest_is_full = "SELECT 1 FROM segments WHERE id = (SELECT max(id) FROM segments) AND bytes >= ?";
     if !at_once && !is_crowded()? && !database.prepare(latest_is_full)?.exists(full)? {
         return Ok(());

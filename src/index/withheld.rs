@@ -7,8 +7,8 @@ use foldhash::HashSet;
 
 use super::Index;
 use super::packed::Packed;
-use crate::forgotten::Forgotten;
-use crate::session::{About, SessionId};
+use crate::session::{SessionId, SessionMeta};
+use crate::tombstones::Tombstones;
 
 /// No source's key starts with a slash.
 const NEED: &str = "/forgotten/";
@@ -18,7 +18,7 @@ pub(super) fn session_in(need: &str) -> Option<SessionId> {
 }
 
 /// Returns whether the session is to be left out.
-pub(super) fn withhold(about: &About, forgotten: &Forgotten, needs: &mut Vec<String>) -> bool {
+pub(super) fn withhold(about: &SessionMeta, forgotten: &Tombstones, needs: &mut Vec<String>) -> bool {
     let covering = (!forgotten.is_empty()).then(|| forgotten.covering(about)).flatten();
     covering.inspect(|id| needs.push(format!("{NEED}{id}"))).is_some()
 }
@@ -30,14 +30,14 @@ impl Index {
     }
 
     /// The rows of the sources whose sessions were indexed before they were forgotten.
-    pub(super) fn sources_with(&self, forgotten: &Forgotten) -> Result<HashSet<i64>> {
+    pub(super) fn sources_with(&self, forgotten: &Tombstones) -> Result<HashSet<i64>> {
         if forgotten.is_empty() {
             return Ok(HashSet::default());
         }
         self.with(|database| {
             let mut query = database.prepare_cached("SELECT source, facts FROM sessions")?;
             let sources = query.query_and_then([], |row| {
-                let covered = forgotten.covering(&Packed::in_column(row, 1)?.facts().about);
+                let covered = forgotten.covering(&Packed::in_column(row, 1)?.stats().about);
                 anyhow::Ok(covered.map(|_| row.get(0)).transpose()?)
             })?;
             sources.filter_map(Result::transpose).collect()

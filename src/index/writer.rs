@@ -12,7 +12,7 @@ use rusqlite::{Connection, params};
 
 use super::database::{self, PLACES};
 use super::pipeline::{Job, Reading};
-use super::{Place, Trouble, forks, leftovers, segments};
+use super::{Field, ReadDiagnostics, forks, leftovers, segments};
 use crate::store::Store;
 
 pub struct Writer {
@@ -72,7 +72,7 @@ impl Writer {
         Ok(())
     }
 
-    pub fn outdate(&mut self, root: &Path, key: &str) -> Result<()> {
+    pub fn invalidate(&mut self, root: &Path, key: &str) -> Result<()> {
         self.database.execute("UPDATE stores SET stamp = NULL WHERE root = ?", [root.as_os_str().as_bytes()])?;
         self.database.execute("UPDATE sources SET fingerprint = NULL WHERE key = ?", [key])?;
         Ok(())
@@ -118,19 +118,19 @@ impl Writer {
         let database = &self.database;
         let needs = Some(reading.needs.join("\n")).filter(|needs| !needs.is_empty());
         let trouble =
-            (reading.trouble != Trouble::default()).then(|| postcard::to_vec(&reading.trouble)).transpose()?;
+            (reading.trouble != ReadDiagnostics::default()).then(|| postcard::to_vec(&reading.trouble)).transpose()?;
         let values = params![job.known, job.store_row, job.source.key, needs, postcard::to_vec(job.source)?, trouble];
         database.prepare_cached("REPLACE INTO sources VALUES (?, ?, ?, NULL, ?, ?, ?)")?.execute(values)?;
         let source = database.last_insert_rowid();
         for document in &reading.documents {
             let row = document.row;
             let values =
-                params![row, job.store_row, source, document.part as i64, document.facts.bytes(), document.marks];
+                params![row, job.store_row, source, document.part as i64, document.stats.bytes(), document.marks];
             database.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, NULL, ?)")?.execute(values)?;
-            let values = params![row, document.facets, document.ledger, document.passages];
+            let values = params![row, document.facets, document.timeline, document.passages];
             database.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?.execute(values)?;
             let mut insert = database.prepare_cached("INSERT INTO prose (rowid, words) VALUES (?, ?)")?;
-            for (place, words) in Place::ALL.iter().zip(&document.prose).filter(|(_, words)| !words.is_empty()) {
+            for (place, words) in Field::ALL.iter().zip(&document.prose).filter(|(_, words)| !words.is_empty()) {
                 insert.execute(params![row * PLACES + *place as i64, words])?;
             }
         }
@@ -176,7 +176,7 @@ impl Writer {
             self.database.prepare_cached("DELETE FROM details WHERE id = ?")?.execute([row])?;
             self.database.prepare_cached("DELETE FROM secrets WHERE id = ?")?.execute([row])?;
             let mut delete = self.database.prepare_cached("DELETE FROM prose WHERE rowid = ?")?;
-            Place::ALL.iter().try_for_each(|place| delete.execute([row * PLACES + *place as i64]).map(drop))?;
+            Field::ALL.iter().try_for_each(|place| delete.execute([row * PLACES + *place as i64]).map(drop))?;
         }
         Ok(())
     }

@@ -3,11 +3,11 @@
 use anyhow::{Result, anyhow};
 use chrono::Local;
 use everywhere::environment::Environment;
-use everywhere::index::Place;
+use everywhere::index::Field;
 use everywhere::privacy::PrivacyView;
 use everywhere::project::Project;
 use everywhere::redact;
-use everywhere::search::{Condition, Filter, Found, Hit, Query, When};
+use everywhere::search::{Condition, Filter, Hit, Query, SearchResult, When};
 use everywhere::{agents, recall};
 use rayon::prelude::*;
 
@@ -16,7 +16,7 @@ use super::tools::Arguments;
 
 /// About as many sessions as can fit on a page.
 const MOST: usize = 150;
-const MOST_REMARKS: usize = 3;
+const MAX_REMARKS: usize = 3;
 
 impl Arguments {
     pub fn limit(&self, usual: usize) -> usize {
@@ -60,7 +60,7 @@ pub fn recall(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
         recalled.notes.clear();
         recalled.sessions.drain(..arguments.offset.min(found));
     }
-    recalled.remarks.truncate(MOST_REMARKS);
+    recalled.remarks.truncate(MAX_REMARKS);
     recalled.sessions.truncate(arguments.limit(USUAL));
     while recalled.sessions.len() > 1 && recalled.to_string().len() > ROOM {
         recalled.sessions.pop();
@@ -81,9 +81,9 @@ pub fn list(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
 pub fn search(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
     const USUAL: usize = 10;
     let results = view.search(&arguments.query(view.environment())?, arguments.reach(USUAL))?;
-    let item = |found: &Found| {
+    let item = |found: &SearchResult| {
         // The label has the title already.
-        let hits: String = found.hits.iter().filter(|hit| hit.place != Place::Title).map(hit_line).collect();
+        let hits: String = found.hits.iter().filter(|hit| hit.place != Field::Title).map(hit_line).collect();
         format!("{}\n{hits}", page::label(view, &view.catalog()[found.entry]))
     };
     let items = results.found.iter().skip(arguments.offset).map(item);
@@ -105,7 +105,7 @@ pub fn fill(
     limit: usize,
 ) -> String {
     let note = |remark: &String| format!("Note: {}.\n", redact::line(remark, 400));
-    let (notes, mut items) = (remarks.iter().take(MOST_REMARKS).map(note).collect::<String>(), items.peekable());
+    let (notes, mut items) = (remarks.iter().take(MAX_REMARKS).map(note).collect::<String>(), items.peekable());
     if items.peek().is_none() {
         return notes
             + &if offset == 0 { format!("No {noun} matches.\n") } else { format!("There are no more {noun}s.\n") };

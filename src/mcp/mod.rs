@@ -2,7 +2,7 @@
 
 mod find;
 mod page;
-mod questions;
+mod reports;
 mod show;
 mod tools;
 

@@ -72,7 +72,7 @@ impl Writer<'_> {
         let mut out = String::new();
         if number == 0 {
             for (label, value) in present::details(self.view.environment(), self.entry, self.session) {
-                out += &format!("{label}: {}\n", text::plain(&value));
+                out += &format!("{label}: {}\n", text::strip_controls(&value));
             }
         }
         if let Some(turn) = self.session.turns.get(number) {

@@ -10,10 +10,10 @@ use rmcp::model::{self, JsonObject, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{find, questions, show};
+use super::{find, reports, show};
 
 /// How long to wait for another process that is indexing.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Tool {
     pub name: &'static str,
@@ -118,7 +118,7 @@ pub static TOOLS: [Tool; 8] = [
         description: "Lists the past sessions that changed or read a file or folder, in any worktree, writers first.",
         required: &[Parameter("path", Kind::Text, "A file or folder")],
         optional: &[PROJECT, CLI, SINCE, UNTIL, LIMIT, OFFSET],
-        run: questions::files,
+        run: reports::files,
     },
     Tool {
         name: "session_tools",
@@ -136,21 +136,21 @@ pub static TOOLS: [Tool; 8] = [
             LIMIT,
             OFFSET,
         ],
-        run: questions::tools,
+        run: reports::tools,
     },
     Tool {
         name: "session_skills",
         description: "Lists where skills and custom slash commands were used, and by whom, the latest first.",
         required: &[],
         optional: &[SESSION, NAME, PROJECT, CLI, SINCE, UNTIL, LIMIT, OFFSET],
-        run: questions::skills,
+        run: reports::skills,
     },
     Tool {
         name: "session_lineage",
         description: "Draws the tree of hand-offs, forks and sub-agents that a session is in.",
         required: &[Parameter("id", Kind::Text, "The id of any member, or the start of it")],
         optional: &[LIMIT, OFFSET],
-        run: questions::lineage,
+        run: reports::lineage,
     },
 ];
 
@@ -181,7 +181,7 @@ impl Tool {
         let arguments = self.check(given)?;
         let mut note = "";
         let outcome = history.recovering(|| {
-            note = match history.refresh(PATIENCE, &mut |_| true)? {
+            note = match history.refresh(TIMEOUT, &mut |_| true)? {
                 Freshness::Unfinished => "Another process is still indexing, so sessions may be missing.",
                 _ => "",
             };

@@ -13,7 +13,7 @@ type Piece<'a> = &'a [Line<'a>];
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 /// After this, more lines count as changed than are, and some may be kept twice.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What one side did to the pieces of the ancestor.
 struct Edits<'s, 'a> {
@@ -26,7 +26,7 @@ impl<'s, 'a> Edits<'s, 'a> {
     fn between(old: &[Piece], new: &'s [Piece<'a>]) -> Self {
         let mut edits = Self { kept: vec![false; old.len()], added: vec![&[]; old.len() + 1] };
         let (mut gap, mut taken) = (0, 0);
-        let changes = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE));
+        let changes = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + TIMEOUT));
         for same in changes.iter().filter(|change| change.tag() == DiffTag::Equal) {
             edits.added[gap] = &new[taken..same.new_range().start];
             edits.kept[same.old_range()].fill(true);

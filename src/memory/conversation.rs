@@ -18,8 +18,8 @@ pub const KEY: &str = "conversation";
 const FORMAT_VERSION: u32 = 1;
 /// A file ends with the first line that takes it past this size.
 const FILE_BYTES: usize = 256 << 10;
-const MOST_FILES: usize = 256;
-const MOST_BYTES: usize = 128 << 20;
+const MAX_FILES: usize = 256;
+const MAX_BYTES: usize = 128 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
@@ -73,10 +73,10 @@ impl Conversation {
                 None => texts.push(header.clone() + &write(&line)?),
             }
         }
-        if texts.len() > MOST_FILES {
+        if texts.len() > MAX_FILES {
             let text = "The middle of this conversation was too long to be shared.".to_owned();
             let gap = write(&Line::Turn { kind: TurnKind::Report, time: None, text, inherited: false })?;
-            texts.splice(MOST_FILES / 4..=texts.len() - MOST_FILES * 3 / 4, [header + &gap]);
+            texts.splice(MAX_FILES / 4..=texts.len() - MAX_FILES * 3 / 4, [header + &gap]);
         }
         Ok(Self(texts))
     }
@@ -124,11 +124,11 @@ pub(super) fn read(folder: &Path, meta: &Meta, recorder: &mut Recorder) -> bool 
 
 fn read_files(folder: &Path, recorder: &mut Recorder) -> Result<()> {
     let (mut script, mut calls, mut bytes) = (String::new(), 0, 0);
-    let texts = (0..MOST_FILES).map(|at| (file_name(at), read_text(&folder.join(file_name(at)))));
+    let texts = (0..MAX_FILES).map(|at| (file_name(at), read_text(&folder.join(file_name(at)))));
     for (name, text) in texts.take_while(|(_, text)| !text.is_empty()) {
         ensure_known(&text).with_context(|| format!("cannot read {name}"))?;
         bytes += text.len();
-        ensure!(bytes <= MOST_BYTES, "the conversation is over {} MiB", MOST_BYTES >> 20);
+        ensure!(bytes <= MAX_BYTES, "the conversation is over {} MiB", MAX_BYTES >> 20);
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
             let (is_step, action) = match serde_json::from_str(line) {
                 Ok(Line::Header { .. }) => continue,

@@ -18,9 +18,9 @@ use super::repo::IGNORE;
 use super::trees::{TreeItem, session_of};
 use super::{Meta, Repo, checkout, conversation, naming};
 use crate::files::{self, NewFiles};
-use crate::forgotten::{self, Forgotten};
 use crate::lineage;
 use crate::session::digest;
+use crate::tombstones::{self, Tombstones};
 
 #[derive(Debug, Default)]
 pub struct Edits {
@@ -65,7 +65,7 @@ impl Repo {
     /// Sorts the files that are gone into moved, deleted and missing ones.
     fn explain(&self, gone: Vec<String>, added: &[String], edits: &mut Edits) -> Result<()> {
         let tree = self.head_tree()?;
-        let forgotten = Forgotten::published(&self.root);
+        let forgotten = Tombstones::published(&self.root);
         let new_records = added.iter().filter_map(|path| path.strip_suffix(META)?.strip_suffix('/'));
         let new_records: HashMap<_, _> =
             new_records.map(|folder| (session_of(&Meta::read(&self.root.join(folder)), folder), folder)).collect();
@@ -158,7 +158,7 @@ impl Repo {
         if self.is_sparse {
             return self.check_out_whole_project(project);
         }
-        let mut needed: Vec<String> = [INDEX, ATTRIBUTES, forgotten::FILE].map(str::to_owned).into();
+        let mut needed: Vec<String> = [INDEX, ATTRIBUTES, tombstones::FILE].map(str::to_owned).into();
         needed.extend(self.folders_in(&tree, "projects").iter().map(|project| format!("{project}/{PROJECT}")));
         let records = self.folders_in(&tree, &format!("{project}/sessions"));
         // A session is offered a longer name if the folder of its own record has lost its `meta.yaml`.
@@ -235,7 +235,7 @@ fn belongs(path: &str) -> bool {
     let is_text = path.ends_with(".md") || path.ends_with(&format!("/{META}")) || conversation::is_file(path);
     let is_placed =
         path == INDEX || path == "README.md" || path.starts_with("global/") || path.starts_with("projects/");
-    [IGNORE.0, ATTRIBUTES, forgotten::FILE].contains(&path)
+    [IGNORE.0, ATTRIBUTES, tombstones::FILE].contains(&path)
         || lineage::is_record(path)
         || (is_text && is_placed && !path.split('/').any(|step| step.starts_with('.')))
 }

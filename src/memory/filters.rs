@@ -7,7 +7,7 @@ use git2::{AttrCheckFlags, AttrValue, Oid};
 
 use super::lists::INDEX;
 use super::{Repo, command};
-use crate::forgotten;
+use crate::tombstones;
 
 pub const ATTRIBUTES: &str = ".gitattributes";
 
@@ -28,7 +28,7 @@ impl Repo {
 
     /// Fails if the files that we change in place may be encrypted on disk, as they are after `git-crypt lock`.
     pub(super) fn ensure_unlocked(&self) -> Result<()> {
-        for path in [INDEX, forgotten::FILE] {
+        for path in [INDEX, tombstones::FILE] {
             if let Some(filter) = self.filter_of(path)? {
                 self.ensure_set_up(path, &filter)?;
             }

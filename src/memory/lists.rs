@@ -18,9 +18,9 @@ use crate::session::{Summary, text};
 
 pub const INDEX: &str = "INDEX.md";
 pub const PROJECT: &str = "PROJECT.md";
-const MOST_LISTED: usize = 30;
+const MAX_LISTED: usize = 30;
 /// Folder names start with the date, so only this many records of a project are opened to find the latest.
-pub const MAX_CANDIDATES: usize = 2 * MOST_LISTED;
+pub const MAX_CANDIDATES: usize = 2 * MAX_LISTED;
 
 /// One of the two kinds of list.
 pub struct List {
@@ -117,7 +117,7 @@ pub fn path_in(project_file: &str) -> &str {
 }
 
 fn link(label: &str, target: &str) -> String {
-    let label = text::inert(label).replace('[', "\\[").replace(']', "\\]");
+    let label = text::escape_markdown(label).replace('[', "\\[").replace(']', "\\]");
     let target = target.replace('%', "%25").replace(' ', "%20").replace('(', "%28").replace(')', "%29");
     format!("- [{label}]({target})")
 }
@@ -231,17 +231,17 @@ fn refresh_project(root: &Path, project: &str) -> Result<bool> {
         link(&format!("{} — {}", date(record), summary.headline()), &format!("sessions/{name}/{}", FILES[0]))
     };
     let skeleton = || {
-        let name = text::inert(project.trim_start_matches("projects/"));
+        let name = text::escape_markdown(project.trim_start_matches("projects/"));
         let path = records
             .iter()
             .find_map(|(meta, _)| meta.text("project_root").or(meta.text("project_path")))
             .unwrap_or_default();
-        let (path, heading) = (text::inert(&text::one_line(&path, 1024)), SESSIONS.heading);
+        let (path, heading) = (text::escape_markdown(&text::one_line(&path, 1024)), SESSIONS.heading);
         format!(
             "# {name}\n\n**Path:** {path}\n\n{heading}\n<!-- The latest sessions, newest first. Kept by everywhere. -->\n\n## Project Overview\n\n<!-- Yours to write. -->\n"
         )
     };
-    let entries: Vec<String> = records.iter().take(MOST_LISTED).map(entry).collect();
+    let entries: Vec<String> = records.iter().take(MAX_LISTED).map(entry).collect();
     update(&list, skeleton, |file| SESSIONS.fill(&without_dead_links(file, &sessions), &entries))
 }
 

@@ -19,9 +19,9 @@ use super::record::{self, FILES, META};
 use super::trees::{TreeItem, session_of};
 use super::{Meta, Repo, checkout, merge, naming, notes, read_text, remarks, withheld};
 use crate::environment::Environment;
-use crate::forgotten::Forgotten;
 use crate::lineage;
 use crate::session::SessionId;
+use crate::tombstones::Tombstones;
 
 /// Says whether a session is excluded, given its record's `meta.yaml` if there is one. It fails if that cannot be told.
 pub type ExclusionRule<'a> = &'a dyn Fn(SessionId, Option<&Meta>) -> Result<bool>;
@@ -29,7 +29,7 @@ pub type ExclusionRule<'a> = &'a dyn Fn(SessionId, Option<&Meta>) -> Result<bool
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Status {
     Allowed,
-    Forgotten,
+    Tombstones,
     Excluded,
 }
 
@@ -41,7 +41,7 @@ pub fn scrub(
     published: Vec<Oid>,
     is_excluded: Option<ExclusionRule>,
 ) -> Result<usize> {
-    let forgotten = Forgotten::load(environment, &repo.root).understood()?;
+    let forgotten = Tombstones::load(environment, &repo.root).understood()?;
     let has_filters = repo.may_have_filters();
     if forgotten.is_empty() && is_excluded.is_none() && !has_filters && !repo.signs_commits() {
         return Ok(0);
@@ -69,7 +69,7 @@ pub fn scrub(
 
 struct Scrubber<'a> {
     repo: &'a Repo,
-    forgotten: Forgotten,
+    forgotten: Tombstones,
     is_excluded: Option<ExclusionRule<'a>>,
     has_filters: bool,
     /// The commit that takes the place of each one so far. For a commit that was dropped, that is its parent's.
@@ -267,7 +267,7 @@ impl<'a> Scrubber<'a> {
 
     fn status_of(&self, session: SessionId, meta: Option<&Meta>) -> Result<Status> {
         if self.forgotten.has(session) {
-            return Ok(Status::Forgotten);
+            return Ok(Status::Tombstones);
         }
         match self.is_excluded {
             Some(is_excluded) if is_excluded(session, meta)? => Ok(Status::Excluded),

@@ -14,7 +14,7 @@ use super::{Meta, Repo, checkout, lists, naming, outgoing, upstream, withheld};
 use crate::agents::Scan;
 use crate::environment::Environment;
 use crate::files;
-use crate::forgotten::{self, Forgotten};
+use crate::tombstones::{self, Tombstones};
 
 fn backups_in(root: &Path, folder: &str) -> impl Iterator<Item = String> {
     let files = Scan::default().list(&root.join(folder)).into_iter().filter(|found| !found.is_real_folder());
@@ -24,7 +24,7 @@ fn backups_in(root: &Path, folder: &str) -> impl Iterator<Item = String> {
 /// Carries out what this machine's log of forgotten sessions says, in the working files and in the commits that were
 /// never pushed. Returns how many records it removed.
 pub fn forget(environment: &Environment, root: &Path) -> Result<usize> {
-    withheld::remove_forgotten(environment, &Forgotten::load(environment, root))?;
+    withheld::remove_forgotten(environment, &Tombstones::load(environment, root))?;
     if !root.exists() {
         return Ok(0);
     }
@@ -40,7 +40,7 @@ pub fn forget(environment: &Environment, root: &Path) -> Result<usize> {
 }
 
 /// The folders of the records of forgotten sessions, below a folder that is laid out like the repo.
-pub fn forgotten_records(root: &Path, forgotten: &Forgotten) -> Vec<String> {
+pub fn forgotten_records(root: &Path, forgotten: &Tombstones) -> Vec<String> {
     let mut folders = Vec::new();
     for project in lists::subfolders(&root.join("projects")).iter().filter(|_| !forgotten.is_empty()) {
         let sessions = format!("projects/{project}/sessions");
@@ -55,7 +55,7 @@ pub fn forgotten_records(root: &Path, forgotten: &Forgotten) -> Vec<String> {
 }
 
 /// Checks out the projects that have a forgotten record which a sparse checkout leaves out.
-fn reveal_forgotten_records(repo: &Repo, forgotten: &Forgotten) -> Result<()> {
+fn reveal_forgotten_records(repo: &Repo, forgotten: &Tombstones) -> Result<()> {
     let tree = repo.head_tree()?;
     for project in repo.folders_in(&tree, "projects") {
         for folder in repo.folders_in(&tree, &format!("{project}/sessions")) {
@@ -71,7 +71,7 @@ fn reveal_forgotten_records(repo: &Repo, forgotten: &Forgotten) -> Result<()> {
 /// Returns how many records it removed.
 pub fn purge(repo: &Repo, environment: &Environment) -> Result<usize> {
     let root = &repo.root;
-    let forgotten = Forgotten::load(environment, root);
+    let forgotten = Tombstones::load(environment, root);
     if repo.is_sparse && !forgotten.is_empty() {
         reveal_forgotten_records(repo, &forgotten)?;
     }
@@ -97,7 +97,7 @@ pub fn purge(repo: &Repo, environment: &Environment) -> Result<usize> {
     }
     let projects: BTreeSet<&str> = folders.iter().filter_map(|folder| naming::project_of(folder)).collect();
     let mut paths = repo.refresh_lists(projects)?.all;
-    paths.push(forgotten::FILE.to_owned());
+    paths.push(tombstones::FILE.to_owned());
     repo.commit(&paths, &removed, "forget: update what is forgotten")?;
     Ok(folders.len())
 }

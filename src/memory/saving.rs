@@ -15,8 +15,8 @@ use super::trees::TreeItem;
 use super::{Record, Repo, checkout, naming};
 use crate::agents::Scan;
 use crate::environment::Environment;
-use crate::forgotten::Forgotten;
 use crate::session::SessionId;
+use crate::tombstones::Tombstones;
 use crate::{files, limits, lineage};
 
 /// A record's files before a save, for when its commit is refused.
@@ -141,7 +141,7 @@ impl Repo {
         if records.is_empty() {
             return Ok(());
         }
-        let forgotten = Forgotten::load(environment, &self.root);
+        let forgotten = Tombstones::load(environment, &self.root);
         records.retain(|(_, text)| !lineage::sessions_in(text).into_iter().any(|id| forgotten.has(id)));
         let mut paths = Vec::new();
         for (path, text) in records {

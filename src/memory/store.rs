@@ -11,7 +11,7 @@ use super::Meta;
 use super::Record;
 use super::record::{FILES, META, TITLE};
 use crate::session::{Origin, Parent, Recorder, Relation, Request, Saved, SessionId, Time, Turn, TurnKind};
-use crate::store::{Found, Scan, Source, Stamp, Store, StoreId, StoreKind};
+use crate::store::{Scan, ScanEntry, Source, Stamp, Store, StoreId, StoreKind};
 
 /// Each record is a source.
 pub struct MemoryStore {
@@ -93,7 +93,7 @@ impl Store for MemoryStore {
 fn records(root: &Path, sessions: &str, scan: &mut Scan) {
     let path = root.join(sessions);
     let mut found = if path.is_symlink() { Vec::new() } else { scan.list(&path) };
-    found.retain(Found::is_real_folder);
+    found.retain(ScanEntry::is_real_folder);
     let Some(Ok(folder)) = (!found.is_empty()).then(|| std::fs::File::open(&path)) else { return };
     scan.sources.par_extend(found.par_iter().with_min_len(32).map_init(String::new, |relative, found| {
         let mut stamp = Stamp::default();

@@ -15,7 +15,7 @@ use super::upstream::{self, Rewrite, Upstream};
 use super::visibility::check_visibility;
 use super::{Repo, adopt, command, merge, object_format, purge};
 use crate::environment::Environment;
-use crate::forgotten::Forgotten;
+use crate::tombstones::Tombstones;
 
 /// Another machine may push between our fetch and our push.
 const ATTEMPTS: usize = 6;
@@ -209,7 +209,7 @@ impl Exchange<'_> {
         if let Some(tip) = upstream.tip {
             upstream.mark_synced(tip)?;
         }
-        if !was_in_sync || Forgotten::load(self.environment, self.root).is_unpublished(self.root) {
+        if !was_in_sync || Tombstones::load(self.environment, self.root).is_unpublished(self.root) {
             purge::purge(repo, self.environment)?;
         }
         if upstream.tip != Some(repo.head_id()?) {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::{Repo, purge};
 use crate::environment::Environment;
 use crate::files;
-use crate::forgotten::Forgotten;
+use crate::tombstones::Tombstones;
 
 /// The folder is laid out like the repo.
 pub fn withheld_folder(environment: &Environment) -> PathBuf {
@@ -32,7 +32,7 @@ pub fn keep<'a>(repo: &Repo, environment: &Environment, folders: impl IntoIterat
 }
 
 /// Deletes the copies of the sessions that are forgotten.
-pub fn remove_forgotten(environment: &Environment, forgotten: &Forgotten) -> Result<()> {
+pub fn remove_forgotten(environment: &Environment, forgotten: &Tombstones) -> Result<()> {
     let root = withheld_folder(environment);
     for folder in purge::forgotten_records(&root, forgotten) {
         let folder = root.join(folder);

@@ -8,11 +8,11 @@ use crate::session::{Change, Edit};
 
 const CONTEXT: usize = 3;
 /// After this long the comparison settles for a coarser answer.
-const PATIENCE: Duration = Duration::from_millis(20);
+const TIMEOUT: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
-    Kept,
+    BackupReport,
     Removed,
     Added,
     /// Lines are left out here. The text, if any, says where the next ones are.
@@ -22,13 +22,16 @@ pub enum Side {
 impl Side {
     /// Reads the sign off a line of a diff.
     pub fn split(line: &str) -> (Self, &str) {
-        let sides = [Self::Gap, Self::Added, Self::Removed, Self::Kept];
-        sides.into_iter().find_map(|side| Some((side, line.strip_prefix(side.sign())?))).unwrap_or((Self::Kept, line))
+        let sides = [Self::Gap, Self::Added, Self::Removed, Self::BackupReport];
+        sides
+            .into_iter()
+            .find_map(|side| Some((side, line.strip_prefix(side.sign())?)))
+            .unwrap_or((Self::BackupReport, line))
     }
 
     pub fn sign(self) -> &'static str {
         match self {
-            Self::Kept => " ",
+            Self::BackupReport => " ",
             Self::Removed => "-",
             Self::Added => "+",
             Self::Gap => "@@",
@@ -46,13 +49,13 @@ pub fn lines<'a>(edit: &Edit<'a>) -> Vec<(Side, &'a str)> {
             .collect(),
         Edit::Replace { old, new } => {
             let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
-            let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
+            let diff = TextDiff::configure().timeout(TIMEOUT).diff_slices(&old, &new);
             let mut lines = Vec::new();
             for group in diff.grouped_ops(CONTEXT) {
                 lines.extend((!lines.is_empty()).then_some((Side::Gap, "")));
                 lines.extend(group.iter().flat_map(|operation| operation.iter_changes(&old, &new)).map(|change| {
                     match change.tag() {
-                        ChangeTag::Equal => (Side::Kept, change.value()),
+                        ChangeTag::Equal => (Side::BackupReport, change.value()),
                         ChangeTag::Delete => (Side::Removed, change.value()),
                         ChangeTag::Insert => (Side::Added, change.value()),
                     }

@@ -3,10 +3,10 @@
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::index::{Entry, Place};
+use crate::index::{Entry, Field};
 use crate::lineage::Link;
 use crate::search::Hit;
-use crate::session::{Body, Call, Origin, Session, Touch, Turn, TurnKind};
+use crate::session::{Body, Call, FileAccess, Origin, Session, Turn, TurnKind};
 
 #[derive(Serialize)]
 pub struct Envelope<'a> {
@@ -38,7 +38,7 @@ pub struct Envelope<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     hits: Option<Vec<HitItem<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    files: Option<Vec<Touch>>,
+    files: Option<Vec<FileAccess>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     turns: Option<Vec<TurnItem<'a>>>,
 }
@@ -62,7 +62,7 @@ struct RecordItem<'a> {
 #[derive(Serialize)]
 struct HitItem<'a> {
     #[serde(rename = "in")]
-    place: Place,
+    place: Field,
     #[serde(skip_serializing_if = "Option::is_none")]
     turn: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -131,7 +131,7 @@ impl<'a> Envelope<'a> {
             ("usage.tokens.cache_write", tokens.map(|tokens| tokens.cache_write.into())),
             ("usage.cost_usd", entry.total_cost.rounded().map(Value::from)),
             ("usage.unpriced_tokens", entry.total_cost.unpriced().map(Value::from)),
-            ("performance.duration_ms", entry.facts().duration().map(Value::from)),
+            ("performance.duration_ms", entry.stats().duration().map(Value::from)),
             ("cli_version", about.cli_version.as_deref().map(Value::from)),
             ("git.branch", about.branch.as_deref().map(Value::from)),
             ("git.remote", about.remote.as_deref().map(|url| crate::project::remote_identity(url).into())),
@@ -145,8 +145,8 @@ impl<'a> Envelope<'a> {
             started_at: entry.started.map(|time| time.to_string()),
             ended_at: entry.ended.map(|time| time.to_string()),
             turn_count: entry.turns,
-            prompt_count: entry.facts().prompts,
-            tool_call_count: entry.facts().calls,
+            prompt_count: entry.stats().prompts,
+            tool_call_count: entry.stats().calls,
             subagent_count: entry.subagent_count,
             models: &about.models,
             headless: about.headless,
@@ -176,7 +176,7 @@ impl<'a> Envelope<'a> {
         Self { hits: Some(hits.iter().map(item).collect()), ..self }
     }
 
-    pub fn with_files(self, files: Vec<Touch>) -> Self {
+    pub fn with_files(self, files: Vec<FileAccess>) -> Self {
         Self { files: Some(files), ..self }
     }
 

@@ -11,7 +11,7 @@ use crate::session::{Call, Session, TurnKind, text};
 
 const STYLE: &str = include_str!("../../assets/export.css");
 /// Highlighting is slow, so only this many bytes of code get it.
-const MOST_HIGHLIGHTED: usize = 200_000;
+const MAX_HIGHLIGHTED: usize = 200_000;
 
 pub fn write(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session) -> io::Result<()> {
     let title = escaped(entry.title());
@@ -32,7 +32,7 @@ pub fn write(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session)
 
 fn escaped(raw: &str) -> String {
     let mut safe = String::new();
-    html::push_html(&mut safe, [Event::Text(text::plain(raw).into())].into_iter());
+    html::push_html(&mut safe, [Event::Text(text::strip_controls(raw).into())].into_iter());
     safe
 }
 
@@ -86,9 +86,9 @@ impl Page<'_> {
     }
 
     fn code(&mut self, language: &str, code: &str) -> String {
-        let code = text::plain(code.trim_end());
+        let code = text::strip_controls(code.trim_end());
         self.highlighted += if language.is_empty() { 0 } else { code.len() };
-        let tokens = if self.highlighted <= MOST_HIGHLIGHTED { syntax::tokens(language, &code) } else { Vec::new() };
+        let tokens = if self.highlighted <= MAX_HIGHLIGHTED { syntax::tokens(language, &code) } else { Vec::new() };
         let (mut marked, mut at) = (String::new(), 0);
         for (range, token) in tokens {
             marked += &format!(
@@ -103,7 +103,7 @@ impl Page<'_> {
 
     /// Only formatting gets through. Tags, links and images in a message are shown as the text that they are.
     fn markdown(&mut self, message: &str) -> String {
-        let message = text::plain(message);
+        let message = text::strip_controls(message);
         let (mut targets, mut code, mut events) = (Vec::new(), None, Vec::new());
         for event in Parser::new_ext(&message, markdown::OPTIONS) {
             match (event, &mut code) {
@@ -132,6 +132,6 @@ impl Page<'_> {
         let mut page = String::new();
         html::push_html(&mut page, events.into_iter());
         // An entity such as `&#27;` has by now become the character that it names.
-        text::plain(&page).into_owned()
+        text::strip_controls(&page).into_owned()
     }
 }

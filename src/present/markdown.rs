@@ -73,7 +73,7 @@ fn escaped(line: &str) -> String {
 
 /// The fence is longer than any run of backticks inside.
 fn fenced(language: &str, code: &str) -> String {
-    let code = text::plain(code);
+    let code = text::strip_controls(code);
     let longest = code.split(|character| character != '`').map(str::len).max().unwrap_or_default();
     let fence = "`".repeat(longest.max(2) + 1);
     if code.trim().is_empty() { String::new() } else { format!("\n{fence}{language}\n{}\n{fence}\n", code.trim_end()) }
@@ -81,7 +81,7 @@ fn fenced(language: &str, code: &str) -> String {
 
 /// A message keeps its formatting, unless a viewer would run or fetch some of it.
 fn quoted(message: &str) -> String {
-    let lines: String = text::plain(message)
+    let lines: String = text::strip_controls(message)
         .trim_end()
         .lines()
         .map(|line| format!("> {line}").trim_end_matches(' ').to_owned() + "\n")

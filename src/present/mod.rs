@@ -32,7 +32,7 @@ pub fn subagent(view: &View, entry: &Entry, call: &Call) -> Option<(Entry, Sessi
 }
 
 /// What is here of a session that is not in its agent's store.
-pub fn whereabouts(entry: &Entry) -> Option<String> {
+pub fn availability(entry: &Entry) -> Option<String> {
     let from = entry.machine().map(|machine| format!("from {machine}; ")).unwrap_or_default();
     match entry.origin {
         Origin::Live => None,
@@ -48,9 +48,9 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
     let agent =
         [Some(entry.agent.profile().product), about.cli_version.as_deref(), about.headless.then_some("(headless)")];
     let length =
-        entry.facts().duration().map(|millis| format!(", for {}", human::duration(millis))).unwrap_or_default();
+        entry.stats().duration().map(|millis| format!(", for {}", human::duration(millis))).unwrap_or_default();
     let subagents = (entry.subagent_count > 0).then(|| human::count(entry.subagent_count, "sub-agent"));
-    let counts = [(entry.turns, "turn"), (entry.facts().prompts, "prompt"), (entry.facts().calls, "tool call")]
+    let counts = [(entry.turns, "turn"), (entry.stats().prompts, "prompt"), (entry.stats().calls, "tool call")]
         .map(|(n, noun)| human::count(n, noun));
     let tokens = entry.total_tokens.map(|tokens| {
         let [input, output, read, written] =
@@ -72,7 +72,7 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
         ("Tokens", tokens),
         ("Cost", human::cost(entry.total_cost).map(|cost| format!("{cost} at API list prices"))),
         ("Changed", Some(changed.join(", "))),
-        ("Kept", whereabouts(entry)),
+        ("Kept", availability(entry)),
         ("Tags", entry.saved().map(|saved| saved.tags.join(", "))),
         ("Summary", session.summary.as_ref().map(|summary| summary.text.clone())),
     ];

@@ -33,7 +33,7 @@ const SCOPES: [(Token, &str); 9] = [
 ];
 
 /// A longer line is minified or encoded, and could keep the grammar's patterns busy for minutes.
-const LONGEST_LINE: usize = 1000;
+const MAX_LINE: usize = 1000;
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
 
@@ -69,7 +69,7 @@ pub fn tokens(language: &str, code: &str) -> Vec<(Range<usize>, Token)> {
     };
     let (mut highlighter, mut tokens, mut start) = (HighlightLines::new(syntax, &NUMBERING), Vec::new(), 0);
     for line in code.split_inclusive('\n') {
-        let pieces = (line.len() <= LONGEST_LINE).then(|| highlighter.highlight_line(line, &SYNTAXES).ok());
+        let pieces = (line.len() <= MAX_LINE).then(|| highlighter.highlight_line(line, &SYNTAXES).ok());
         let mut at = start;
         for (style, piece) in pieces.flatten().unwrap_or_default() {
             let token = usize::from(style.foreground.r).checked_sub(1).and_then(|number| SCOPES.get(number));

@@ -214,7 +214,7 @@ impl<'a> PrivacyView<'a> {
             if let Some(record) = &entry.record
                 && history.exclusions.has_project(catalog, entry)?
             {
-                hidden_projects.insert(record.site.project_folder.clone());
+                hidden_projects.insert(record.workspace.project_folder.clone());
             }
         }
         let visible = Arc::new(catalog.without_titles(|position| exclusions[position].is_none()));

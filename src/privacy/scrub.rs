@@ -99,7 +99,7 @@ impl Scrubber {
     }
 
     pub fn text<'a>(&mut self, raw: &'a str) -> Cow<'a, str> {
-        let text = text::plain(raw);
+        let text = text::strip_controls(raw);
         let secrets = self.redactor.find(&text);
         if secrets.is_empty() {
             return text;

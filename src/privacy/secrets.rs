@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::scrub::Scrubber;
 use crate::history::History;
-use crate::index::{Catalog, Entry, FoundSecrets, Place};
+use crate::index::{Catalog, Entry, Field, FoundSecrets};
 use crate::redact::Redactor;
 use crate::session::{Session, Turn, TurnKind};
 
@@ -62,7 +62,7 @@ fn in_indexed_prose(history: &History, entry: &Entry) -> Vec<String> {
     let mut session = Session::default();
     let _ = history.index.passages(entry.row, |passages| {
         for passage in passages {
-            let kind = if passage.place == Place::Prompt { TurnKind::Prompt } else { TurnKind::Reply };
+            let kind = if passage.place == Field::Prompt { TurnKind::Prompt } else { TurnKind::Reply };
             session.turns.push(Turn::new(kind, None, passage.text));
         }
     });

@@ -17,7 +17,7 @@ use crate::session::text;
 
 /// For all parts together, in bytes. The first and last line come on top.
 const ROOM: usize = 9_400;
-const MOST_SESSIONS: usize = 12;
+const MAX_SESSIONS: usize = 12;
 
 struct Part {
     heading: String,
@@ -80,7 +80,7 @@ pub fn context(view: &PrivacyView, project: &Project) -> Result<String> {
     let is_filed_here =
         |entry: &Entry| entry.remote().is_none() && folder_of(entry).is_some_and(|it| folders.contains(it));
     let recent = catalog.top_level().filter(|entry| !entry.headless && (entry.is_in(project) || is_filed_here(entry)));
-    let recent: Vec<&Entry> = recent.take(MOST_SESSIONS).collect();
+    let recent: Vec<&Entry> = recent.take(MAX_SESSIONS).collect();
     let recent: Vec<String> = recent.par_iter().flat_map_iter(|entry| session_lines(view, entry)).collect();
     let mut parts: Vec<Part> = notes.iter().map(note).collect();
     parts.push(Part::new(format!("Recent sessions in {}", redact::line(&project.label(), 60)), recent.into_iter(), 37));

@@ -158,7 +158,7 @@ impl Learner {
 
     /// A title is a prompt on one line and cut short, where a pattern may no longer match.
     fn read_title_source(&mut self, prompt: &str) {
-        let prompt = text::plain(prompt);
+        let prompt = text::strip_controls(prompt);
         let start = scan::after(&prompt, 0, MAX_TITLE_BYTES);
         for secret in scan::find(start).into_iter().filter(|secret| !is_distinctive(secret)) {
             let before = &start[..scan::range_of(start, secret).start];

@@ -137,7 +137,7 @@ impl Redactor {
 
 /// Without control characters and secrets.
 pub fn clean(raw: &str) -> String {
-    Redactor::default().text(&text::plain(raw)).into_owned()
+    Redactor::default().text(&text::strip_controls(raw)).into_owned()
 }
 
 /// As one line, which is cut only after it is [clean].

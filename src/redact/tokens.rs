@@ -104,9 +104,9 @@ impl<'a> Candidate<'a> {
     }
 
     fn has_id_label(&self) -> bool {
-        static FILLERS: WordList = WordList::new("is was of for the a");
+        static STOPWORDS: WordList = WordList::new("is was of for the a");
         let mut words = names_in(scan::last_line(self.before)).rev();
-        let Some(label) = words.find(|word| !FILLERS.contains(word)) else { return false };
+        let Some(label) = words.find(|word| !STOPWORDS.contains(word)) else { return false };
         if matches!(label.to_ascii_lowercase().as_str(), "key" | "keys") {
             return words.next().is_some_and(|word| word.eq_ignore_ascii_case("public"));
         }

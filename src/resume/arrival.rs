@@ -8,7 +8,7 @@ use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::memory::Record;
 use crate::project::{Project, remote_identity};
-use crate::session::{Origin, Session, Turn, TurnKind, handover, text};
+use crate::session::{Origin, Session, Turn, TurnKind, handoff, text};
 
 /// Below the home folder, where people keep their checkouts.
 const USUAL_FOLDERS: [&str; 9] = ["", "code", "src", "dev", "projects", "Projects", "work", "repos", "git"];
@@ -72,7 +72,7 @@ pub fn settle(history: &History, entry: &Entry, session: &mut Session, directory
         let [summary, decisions, artifacts, _] = record.texts.each_ref().map(|text| text.trim());
         let told = format!(
             "{}\n\n# Summary\n{summary}\n\n# Decisions\n{decisions}\n\n# Artifacts\n{artifacts}",
-            handover::RECAP
+            handoff::RECAP
         );
         session.turns.insert(0, Turn::new(TurnKind::Prompt, entry.started, told));
     }

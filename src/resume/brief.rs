@@ -7,12 +7,12 @@ use std::time::Duration;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::Carried;
+use super::HandoffReport;
 use crate::environment::Environment;
 use crate::files;
 use crate::index::Entry;
 use crate::session::SessionId;
-use crate::session::handover::Handover;
+use crate::session::handoff::Handoff;
 
 /// By then the agent has long read it.
 const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -43,16 +43,16 @@ pub fn remove_briefs_of(environment: &Environment, sessions: &[SessionId]) {
     });
 }
 
-pub fn text(entry: &Entry, handover: &Handover, carried: &Carried) -> String {
+pub fn text(entry: &Entry, handoff: &Handoff, carried: &HandoffReport) -> String {
     let (id, product) = (entry.id, entry.agent.profile().product);
-    let mut text = format!("# {}\n\nThis conversation took place in {product}. ", handover.title);
+    let mut text = format!("# {}\n\nThis conversation took place in {product}. ", handoff.title);
     text += "The tools that it names may not be yours: use your own. ";
     if !carried.losses.is_empty() {
         text += &format!("To fit: {}. ", carried.losses);
     }
     text += &format!("`everywhere session show {id} --redact` prints all of it.\n");
     // The last two messages are the closing note and its answer, for which the first prompt stands.
-    for message in &handover.messages[..handover.messages.len().saturating_sub(2)] {
+    for message in &handoff.messages[..handoff.messages.len().saturating_sub(2)] {
         text += if message.from_user { "\n## User\n" } else { "\n## Assistant\n" };
         text += &quoted(&message.text);
         for call in &message.calls {

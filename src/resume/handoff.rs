@@ -7,21 +7,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::prepare::{Carried, prepare};
-use super::{Plan, arrival, brief, installed};
-use crate::agents::{Adopting, Adoption, Agent, HandoffMode};
+use super::prepare::{HandoffReport, prepare};
+use super::{LaunchPlan, arrival, brief, installed};
+use crate::agents::{Agent, HandoffMode, ImportRequest, ImportedSession};
 use crate::files::NewFiles;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
 use crate::lineage::{self, Link, Segment};
 use crate::memory::Repo;
 use crate::privacy::RedactedSession;
-use crate::search::Families;
-use crate::session::{Origin, Relation, SessionId, Time, handover};
+use crate::search::LineageGraph;
+use crate::session::{Origin, Relation, SessionId, Time, handoff};
 
 /// How many tokens of history an agent is given: half of its window, so that it has room to work.
 /// `None` for an agent that cannot be handed a conversation.
-pub fn room(history: &History, agent: &dyn Agent) -> Option<usize> {
+pub fn history_budget(history: &History, agent: &dyn Agent) -> Option<usize> {
     let window = agent.handoff()?.context_window();
     Some(history.config.handoff_tokens.unwrap_or(window / 2))
 }
@@ -33,9 +33,9 @@ pub fn hand_off(
     entry: &Entry,
     agent: &'static dyn Agent,
     directory: &Path,
-) -> Result<(Plan, Carried)> {
+) -> Result<(LaunchPlan, HandoffReport)> {
     let (environment, profile, now) = (&history.environment, agent.profile(), Time::now());
-    let Some((mode, room)) = agent.handoff().zip(room(history, agent)) else {
+    let Some((mode, room)) = agent.handoff().zip(history_budget(history, agent)) else {
         bail!("{} cannot be handed a conversation", profile.product);
     };
     let executable = installed(environment, agent)?;
@@ -45,7 +45,7 @@ pub fn hand_off(
     if entry.origin == Origin::Record {
         arrival::settle(history, entry, &mut session, &directory);
     }
-    let (handover, mut carried) = prepare(&RedactedSession::new(history, catalog, entry, session), room, now);
+    let (handoff, mut carried) = prepare(&RedactedSession::new(history, catalog, entry, session), room, now);
     // This also remembers an exclusion, which the new session has to inherit even after its source is deleted.
     carried.is_excluded = history.is_excluded(catalog, entry);
     brief::remove_old_briefs(environment);
@@ -54,18 +54,21 @@ pub fn hand_off(
         HandoffMode::Session(writer) => writer,
         HandoffMode::Brief(starter) => {
             let (path, product) = (brief::path(environment), entry.agent.profile().product);
-            let launch = starter.open_with(environment, &handover::briefing(entry.id, product, &path), &path)?;
+            let launch = starter.open_with(environment, &handoff::briefing(entry.id, product, &path), &path)?;
             let launch = launch.in_any_shell(agent, environment);
-            written.create(&path, brief::text(entry, &handover, &carried).as_bytes())?;
+            written.create(&path, brief::text(entry, &handoff, &carried).as_bytes())?;
             written.keep();
-            return Ok((Plan { native_id: None, brief: Some(path), agent, directory, executable, launch }, carried));
+            return Ok((
+                LaunchPlan { native_id: None, brief: Some(path), agent, directory, executable, launch },
+                carried,
+            ));
         }
     };
-    let Adoption { native_id, files, append, launch } =
-        writer.adopt(&Adopting { environment, directory: &directory, handover: &handover })?;
+    let ImportedSession { native_id, files, append, launch } =
+        writer.import(&ImportRequest { environment, directory: &directory, handoff: &handoff })?;
 
     let id = SessionId::of(&native_id);
-    let mut segments = Families::new(catalog, history.lineage()).ancestry(entry.id);
+    let mut segments = LineageGraph::new(catalog, history.lineage()).ancestry(entry.id);
     segments.push(Segment {
         id: id.to_string(),
         native_id: native_id.clone(),
@@ -78,7 +81,7 @@ pub fn hand_off(
     // Last, so that a kill leaves no record of a session that never was.
     lineage::add(&mut written, environment, id, segments)?;
     let launch = launch.in_any_shell(agent, environment);
-    let mut plan = Plan { native_id: Some(native_id), brief: None, agent, directory, executable, launch };
+    let mut plan = LaunchPlan { native_id: Some(native_id), brief: None, agent, directory, executable, launch };
     plan.prepare()?;
     written.keep();
     let _ = append.map(append_line);

@@ -19,9 +19,9 @@ use anyhow::{Context, Result, bail, ensure};
 pub use arrival::notices;
 pub use brief::{remove_briefs_of, remove_old_briefs};
 pub use fit::Fit;
-pub use handoff::{hand_off, room};
+pub use handoff::{hand_off, history_budget};
 pub use place::{NoDirectory, directory, other_directories, running_notice};
-pub use prepare::Carried;
+pub use prepare::HandoffReport;
 pub use reopen::{Deleted, reopen};
 
 use crate::agents::{Agent, Launch, Preparation};
@@ -31,7 +31,7 @@ use crate::session::{SessionId, text};
 
 /// Everything needed to start an agent in a session.
 #[derive(Clone)]
-pub struct Plan {
+pub struct LaunchPlan {
     /// Absent if the agent is to start a new session, whose id it alone will choose.
     pub native_id: Option<String>,
     /// The file that its first prompt points to, if that is how it gets the conversation.
@@ -58,7 +58,7 @@ pub fn installed(environment: &Environment, agent: &dyn Agent) -> Result<PathBuf
     })
 }
 
-impl Plan {
+impl LaunchPlan {
     pub fn id(&self) -> Option<SessionId> {
         self.native_id.as_deref().map(SessionId::of)
     }

@@ -5,15 +5,15 @@ use uuid::Uuid;
 
 use super::fit::{DROPPED, Fit, Kind};
 use crate::privacy::RedactedSession;
-use crate::session::handover::{self, Exchange, Handover, Message};
+use crate::session::handoff::{self, Exchange, Handoff, Message};
 use crate::session::{Call, Origin, Time, TurnKind, text};
 
 /// Leaves room for a prefix within the 64 characters that the strictest API allows.
-const LONGEST_NAME: usize = 44;
+const MAX_NAME: usize = 44;
 
 /// What the user should know about a hand-off.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Carried {
+pub struct HandoffReport {
     pub prompts: usize,
     pub calls: usize,
     pub secrets: usize,
@@ -23,12 +23,13 @@ pub struct Carried {
     pub losses: String,
 }
 
-pub fn prepare(source: &RedactedSession, room: usize, now: Time) -> (Handover, Carried) {
+pub fn prepare(source: &RedactedSession, room: usize, now: Time) -> (Handoff, HandoffReport) {
     let entry = source.entry();
     let session = source.session();
     let fit = Fit::new(session, room);
     let mut messages = Vec::<Message>::new();
-    let mut carried = Carried { losses: fit.losses(), secrets: source.secret_count(), ..Carried::default() };
+    let mut carried =
+        HandoffReport { losses: fit.losses(), secrets: source.secret_count(), ..HandoffReport::default() };
     let message =
         |from_user, time: Option<Time>, text| Message { from_user, time: time.unwrap_or(now), text, calls: Vec::new() };
     for pieces in fit.pieces.chunk_by(|a, b| a.turn == b.turn) {
@@ -38,7 +39,7 @@ pub fn prepare(source: &RedactedSession, room: usize, now: Time) -> (Handover, C
             let images = if turn.text.contains("[Image") { 0 } else { turn.images };
             let text = text::shortened(&turn.text, piece.limit);
             let text = if text.trim().is_empty() { "[image] ".repeat(images).trim_end().to_owned() } else { text };
-            if text.is_empty() { text } else { [handover::aside(turn.kind).unwrap_or_default(), &text].concat() }
+            if text.is_empty() { text } else { [handoff::aside(turn.kind).unwrap_or_default(), &text].concat() }
         });
         let mut next = message(
             turn.kind != TurnKind::Reply,
@@ -62,14 +63,14 @@ pub fn prepare(source: &RedactedSession, room: usize, now: Time) -> (Handover, C
     }
     if let Some(first) = messages.first().filter(|first| !first.from_user) {
         let opening =
-            [handover::aside(TurnKind::Report).unwrap_or_default(), "The conversation begins in the middle of a task."];
+            [handoff::aside(TurnKind::Report).unwrap_or_default(), "The conversation begins in the middle of a task."];
         messages.insert(0, message(true, Some(first.time), opening.concat()));
     }
-    let mut note = handover::note(entry.id, entry.agent.profile().product, !carried.losses.is_empty());
+    let mut note = handoff::note(entry.id, entry.agent.profile().product, !carried.losses.is_empty());
     if entry.origin == Origin::Record {
-        note = handover::from_record(&note, entry.is_summary_only());
+        note = handoff::from_record(&note, entry.is_summary_only());
     }
-    messages.extend([message(true, None, note), message(false, None, handover::ANSWER.to_owned())]);
+    messages.extend([message(true, None, note), message(false, None, handoff::ANSWER.to_owned())]);
     let mut next = now.plus_millis(1);
     for message in messages.iter_mut().rev() {
         message.time = message.time.min(next.plus_millis(-1 - message.calls.len() as i64));
@@ -79,7 +80,7 @@ pub fn prepare(source: &RedactedSession, room: usize, now: Time) -> (Handover, C
         messages.iter().find(|message| !message.text.starts_with("[everywhere")).map(|message| message.text.as_str())
     };
     let title = text::one_line(session.about.name.as_deref().or_else(untitled).unwrap_or(entry.title()), 100);
-    (Handover { title, from: entry.cli(), messages }, carried)
+    (Handoff { title, from: entry.cli(), messages }, carried)
 }
 
 fn exchange(call: &Call, input_limit: usize, output_limit: usize) -> Exchange {
@@ -95,7 +96,7 @@ fn exchange(call: &Call, input_limit: usize, output_limit: usize) -> Exchange {
     };
     let allowed = |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
     let name: String =
-        call.name.chars().map(allowed).take(if call.name.starts_with("mcp__") { 64 } else { LONGEST_NAME }).collect();
+        call.name.chars().map(allowed).take(if call.name.starts_with("mcp__") { 64 } else { MAX_NAME }).collect();
     let name = if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("tool{name}") };
     Exchange {
         id: format!("call_{}", Uuid::new_v4().simple()),

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{Plan, installed};
-use crate::agents::{AgentStore, OnlyAsCopy, Resuming, Scan, Source};
+use super::{LaunchPlan, installed};
+use crate::agents::{AgentStore, NotResumable, ResumeRequest, Scan, Source};
 use crate::archive::Restored;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
@@ -20,16 +20,16 @@ pub struct Deleted;
 fn check(history: &History, entry: &Entry) -> Result<()> {
     let about = entry.about();
     installed(&history.environment, entry.agent)?;
-    ensure!(about.origin != Origin::Record, OnlyAsCopy("the agent on this machine does not have this session"));
+    ensure!(about.origin != Origin::Record, NotResumable("the agent on this machine does not have this session"));
     ensure!(!about.is_subagent(), "a sub-agent cannot be reopened, and the session that it worked for is not here");
     // The id comes from a file, and must not turn into an option of the agent's.
     ensure!(!about.native_id.starts_with('-'), "the session's id {:?} cannot be passed to an agent", about.native_id);
     let is_emptied = entry.origin == Origin::Archive && entry.store_kind == StoreKind::Agent;
-    ensure!(!is_emptied, OnlyAsCopy("the agent's own file of this session was emptied, and is never replaced"));
+    ensure!(!is_emptied, NotResumable("the agent's own file of this session was emptied, and is never replaced"));
     Ok(())
 }
 
-impl Plan {
+impl LaunchPlan {
     /// Checks that a session can be reopened in its own agent, and changes nothing.
     pub fn native(history: &History, entry: &Entry, directory: &Path) -> Result<Self> {
         check(history, entry)?;
@@ -42,8 +42,8 @@ impl Plan {
         let (environment, native_id, agent) = (&history.environment, &entry.about().native_id, entry.agent);
         let own = entry.about().project.as_deref();
         let moved = own.is_none_or(|own| Path::new(own).canonicalize().ok() != directory.canonicalize().ok());
-        let resumer = agent.resumer().ok_or(OnlyAsCopy("the agent has no command that reopens a session"))?;
-        let launch = resumer.resume(&Resuming { environment, root, source, native_id, directory, moved })?;
+        let resumer = agent.resumer().ok_or(NotResumable("the agent has no command that reopens a session"))?;
+        let launch = resumer.resume(&ResumeRequest { environment, root, source, native_id, directory, moved })?;
         let (executable, launch) = (installed(environment, agent)?, launch.in_any_shell(agent, environment));
         let (native_id, directory) = (Some(native_id.clone()), directory.to_owned());
         Ok(Self { native_id, brief: None, agent, directory, executable, launch })
@@ -51,10 +51,10 @@ impl Plan {
 }
 
 /// Does all that the agent needs, or on any failure, nothing. Also returns whether anything came from the archive.
-pub fn reopen(history: &History, catalog: &Catalog, entry: &Entry, directory: &Path) -> Result<(Plan, bool)> {
+pub fn reopen(history: &History, catalog: &Catalog, entry: &Entry, directory: &Path) -> Result<(LaunchPlan, bool)> {
     check(history, entry)?;
     let (store, Restored { files, source, imports }) = restore(history, catalog, entry)?;
-    let mut plan = Plan::for_source(history, entry, directory, &store.root, &source)?;
+    let mut plan = LaunchPlan::for_source(history, entry, directory, &store.root, &source)?;
     plan.prepare()?;
     let is_restored = !files.is_empty() || !imports.is_empty();
     for import in imports {
@@ -78,14 +78,14 @@ fn restore(history: &History, catalog: &Catalog, entry: &Entry) -> Result<(Agent
     }
     if entry.store_kind == StoreKind::Archive {
         // The keys of a shelf's sources are the names of their manifests.
-        let shelf = history.archive().shelf_at(root);
+        let shelf = history.archive().store_at(root);
         let store = home_of(history, shelf.store()?, shelf.is_from_database(&source.key));
         let restored = shelf.restore(&keys, &store)?;
         return Ok((store, restored));
     }
 
     let store = AgentStore { agent: entry.agent, root, configured: false };
-    let shelf = history.archive().shelf(entry.cli(), &store.root);
+    let shelf = history.archive().store_for(entry.cli(), &store.root);
     if !is_gone(&store, &source) {
         let files = shelf.restore_needs(&source, &store)?;
         return Ok((store, Restored { files, source, imports: Vec::new() }));

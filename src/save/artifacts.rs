@@ -5,17 +5,17 @@ use foldhash::HashSet;
 use super::exchanges::{Exchange, own_turns};
 use crate::index::Entry;
 use crate::present;
-use crate::session::{Session, ToolKind, Touch, Turn, text};
+use crate::session::{FileAccess, Session, ToolKind, Turn, text};
 
-const MOST_FILES: usize = 40;
-const MOST_COMMANDS: usize = 15;
-const MOST_REFERENCES: usize = 10;
+const MAX_FILES: usize = 40;
+const MAX_COMMANDS: usize = 15;
+const MAX_REFERENCES: usize = 10;
 /// Commands that only look around.
 const LOOKING: &str = "ls cat sed rg grep find head tail wc pwd echo nl tree which cd printf sleep";
 
 /// The files of the session's own turns, the changed ones first.
-pub fn files(entry: &Entry, session: &Session) -> Vec<Touch> {
-    let mut files = Touch::all(own_turns(session), entry.about().project.as_deref());
+pub fn files(entry: &Entry, session: &Session) -> Vec<FileAccess> {
+    let mut files = FileAccess::all(own_turns(session), entry.about().project.as_deref());
     files.sort_by_key(|file| !file.changed);
     files
 }
@@ -28,14 +28,14 @@ fn code(text: &str) -> String {
 
 pub fn artifacts(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> String {
     let actions = || own_turns(session).iter().flat_map(Turn::actions);
-    let file = |file: Touch| {
+    let file = |file: FileAccess| {
         format!(
             "{} — {}",
             code(&text::one_line(present::within(entry, &file.path), 200)),
             if file.changed { "changed" } else { "read" }
         )
     };
-    let files: Vec<String> = files(entry, session).into_iter().take(MOST_FILES).map(file).collect();
+    let files: Vec<String> = files(entry, session).into_iter().take(MAX_FILES).map(file).collect();
 
     // The last run of a command says how it ended.
     let (mut seen, runs) =
@@ -44,7 +44,7 @@ pub fn artifacts(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> St
     runs.sort_by_key(|(_, (command, _))| {
         LOOKING.split(' ').any(|name| command.split(' ').next() == Some(name)) && !command.contains("&&")
     });
-    runs.truncate(MOST_COMMANDS);
+    runs.truncate(MAX_COMMANDS);
     runs.sort_by_key(|(at, _)| *at);
     let commands = runs
         .iter()
@@ -62,8 +62,11 @@ pub fn artifacts(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> St
     let links = words
         .filter(|word| word.starts_with("https://") || word.starts_with("http://"))
         .map(|word| word.trim_end_matches(['.', ',', ';', ':', '*']));
-    let references =
-        links.filter(|link| link.len() < 300 && seen.insert(*link)).take(MOST_REFERENCES).map(text::inert).collect();
+    let references = links
+        .filter(|link| link.len() < 300 && seen.insert(*link))
+        .take(MAX_REFERENCES)
+        .map(text::escape_markdown)
+        .collect();
 
     let section = |(heading, items): (&str, Vec<String>)| {
         (!items.is_empty()).then(|| format!("## {heading}\n\n- {}\n", items.join("\n- ")))
@@ -88,7 +91,7 @@ pub fn excerpts(exchanges: &[Exchange], chosen: &[usize]) -> String {
     valid.extend(spare.filter(|at| seen.insert(*at)).take(3_usize.saturating_sub(valid.len())));
     valid.sort_unstable();
     let side = |said: &str, most| {
-        if said.is_empty() { "(nothing)".to_owned() } else { text::inert(&text::one_line(said, most)) }
+        if said.is_empty() { "(nothing)".to_owned() } else { text::escape_markdown(&text::one_line(said, most)) }
     };
     let block = |(number, at): (usize, usize)| {
         let Exchange { prompt, reply, .. } = &exchanges[at];

@@ -5,7 +5,7 @@ use crate::present;
 use crate::session::{Call, Session, Turn, TurnKind, text};
 
 /// How much of one message is looked at.
-const LONGEST_MESSAGE: usize = 6000;
+const MAX_MESSAGE: usize = 6000;
 
 pub struct Exchange<'a> {
     pub prompt: String,
@@ -38,7 +38,7 @@ pub fn exchanges(session: &Session) -> Vec<Exchange<'_>> {
     let mut runs: Vec<&[Turn]> = own_turns(session).chunk_by(|_, next| !next.kind.is_prompt()).collect();
     runs.retain(|turns| turns.iter().any(|turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply));
     runs.drain((MOST / 4).min(runs.len())..(MOST / 4 + runs.len().saturating_sub(MOST)).min(runs.len()));
-    let said = |turn: Option<&Turn>| turn.map(|turn| start_of(&turn.text, LONGEST_MESSAGE)).unwrap_or_default();
+    let said = |turn: Option<&Turn>| turn.map(|turn| start_of(&turn.text, MAX_MESSAGE)).unwrap_or_default();
     let exchange = |turns| {
         let all = || <[Turn]>::iter(turns);
         let reply = all().rfind(|turn| turn.kind == TurnKind::Reply && !turn.text.trim().is_empty());

@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use foldhash::HashSet;
 
-pub use model::Summarizer;
+pub use model::SummarizerChoice;
 
 use self::exchanges::Exchange;
-use self::place::Place;
+use self::place::RecordLocation;
 use crate::files;
 use crate::history::History;
 use crate::index::{Catalog, Entry};
@@ -34,13 +34,13 @@ struct Digest {
     exchanges: Vec<usize>,
 }
 
-pub struct Saving {
+pub struct SaveOutcome {
     pub folder: PathBuf,
     pub headline: String,
     /// Nothing had to be written.
     pub unchanged: bool,
     /// The name of the summarizer that was meant to be used.
-    pub summarizer: Summarizer,
+    pub summarizer: SummarizerChoice,
     /// Why it gave no summary. The record is marked to be tried again.
     pub failure: Option<String>,
 }
@@ -65,8 +65,8 @@ fn fingerprint(session: &Session) -> String {
     path_digest(&sizes)[..12].to_owned()
 }
 
-pub struct Occasion<'a> {
-    pub summarizer: Summarizer,
+pub struct SaveOptions<'a> {
+    pub summarizer: SummarizerChoice,
     /// Otherwise it is a snapshot of a session that goes on.
     pub is_final: bool,
     /// No model is asked about a session in which nothing was said since then.
@@ -77,17 +77,20 @@ pub struct Occasion<'a> {
     pub permit: &'a mut dyn FnMut() -> Result<()>,
 }
 
-pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occasion) -> Result<Saving> {
-    let Occasion { summarizer, is_final, since, shares, permit } = occasion;
+pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: SaveOptions) -> Result<SaveOutcome> {
+    let SaveOptions { summarizer, is_final, since, shares, permit } = occasion;
     if let Some(exclusion) = history.exclusion(catalog, entry) {
         return Err(exclusion.into());
     }
     ensure!(entry.origin != Origin::Record, "this session is here only as a record, so there is nothing to save");
     let (session, root) = (history.read(catalog, entry)?, history.memory_root());
     let last_said = spoken(&session).filter_map(|turn| turn.time).max();
-    let summarizer =
-        if last_said < since { Summarizer::Offline(Some("it is older than the setup".to_owned())) } else { summarizer };
-    let place = Place::of(history, catalog, entry)?;
+    let summarizer = if last_said < since {
+        SummarizerChoice::Offline(Some("it is older than the setup".to_owned()))
+    } else {
+        summarizer
+    };
+    let place = RecordLocation::of(history, catalog, entry)?;
     let content = fingerprint(&session);
     let redacted = RedactedSession::new(history, catalog, entry, session);
     let entry = redacted.entry();
@@ -106,7 +109,7 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occas
 
     let repo = Repo::open(&root)?;
     repo.restore_missing_around(&draft.existing(&root).0)?;
-    ensure!(history.forgotten().understood()?.covering(entry.about()).is_none(), "this session has been forgotten");
+    ensure!(history.tombstones().understood()?.covering(entry.about()).is_none(), "this session has been forgotten");
     let (folder, old) = draft.existing(&root);
     ensure!(!files::has_link(&root, &folder), "{folder} is reached through a symbolic link, which could lead anywhere");
     Record::ensure_readable(&root.join(&folder))?;
@@ -129,7 +132,7 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: Occas
     let [project, short] = ["project_name", "session_id_short"].map(|key| record.meta.text(key).unwrap_or_default());
     repo.commit_record(&folder, &format!("session: {project} {short} - {}", text::one_line(&headline, 120)))?;
     repo.add_lineage(&history.environment, entry.id)?;
-    Ok(Saving { folder: root.join(folder), headline, unchanged, summarizer: draft.summarizer, failure })
+    Ok(SaveOutcome { folder: root.join(folder), headline, unchanged, summarizer: draft.summarizer, failure })
 }
 
 /// A record whose summary is up to date may still have to become final, or get its conversation. Also returns whether
@@ -153,10 +156,10 @@ struct Draft<'a> {
     entry: &'a Entry,
     session: &'a Session,
     exchanges: Vec<Exchange<'a>>,
-    place: Place,
+    place: RecordLocation,
     /// The session's [`fingerprint`].
     content: String,
-    summarizer: Summarizer,
+    summarizer: SummarizerChoice,
     is_final: bool,
 }
 
@@ -194,7 +197,7 @@ impl Draft<'_> {
         let is_enough = self.is_current(old) || old.meta.activity() > self.entry.ended;
         !old.texts[..2].concat().is_empty()
             && old.meta.text("summarizer").as_deref() != Some("offline")
-            && (is_enough || !matches!(self.summarizer, Summarizer::Offline(None)))
+            && (is_enough || !matches!(self.summarizer, SummarizerChoice::Offline(None)))
     }
 
     /// `answer` is the model's, if one was to be asked.
@@ -226,9 +229,10 @@ impl Draft<'_> {
 }
 
 fn texts(digest: &Digest, artifacts: String, excerpts: String) -> [String; 4] {
-    let decisions: String = digest.decisions.iter().map(|decision| format!("- {}\n", text::inert(decision))).collect();
+    let decisions: String =
+        digest.decisions.iter().map(|decision| format!("- {}\n", text::escape_markdown(decision))).collect();
     let decisions = if decisions.is_empty() { format!("{}\n", Summary::NO_DECISIONS) } else { decisions };
-    [text::inert(&digest.summary) + "\n", decisions, artifacts, excerpts]
+    [text::escape_markdown(&digest.summary) + "\n", decisions, artifacts, excerpts]
 }
 
 /// Three to eight, in kebab case.
@@ -253,7 +257,7 @@ fn tags(chosen: &Digest, offline: &Digest, entry: &Entry) -> Vec<String> {
 }
 
 /// The plugin's keys come first, in its order.
-fn describe(meta: &mut Meta, history: &History, entry: &Entry, place: &Place, folder: &str, is_final: bool) {
+fn describe(meta: &mut Meta, history: &History, entry: &Entry, place: &RecordLocation, folder: &str, is_final: bool) {
     let (about, steps) = (entry.about(), folder.split('/').collect::<Vec<_>>());
     let safe = |text: Option<&str>| text.map(|text| exchanges::start_of(&redact::clean(text), 1024));
     meta.set("session_id", &about.native_id);

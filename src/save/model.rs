@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Digest;
-use crate::agents::{self, Agent, Question, complaint};
+use crate::agents::{self, Agent, SummaryRequest, failure_message};
 use crate::history::History;
 use crate::index::Entry;
 use crate::redact::line;
@@ -21,7 +21,7 @@ const INSTRUCTIONS: &str = "You write the record of a session between a user and
     tags, 3 to 8 lowercase kebab-case topics; exchanges, the numbers of the 3 to 5 exchanges most worth rereading.";
 
 #[derive(Clone)]
-pub enum Summarizer {
+pub enum SummarizerChoice {
     /// With the reason, if a model might have been expected.
     Offline(Option<String>),
     Agent(&'static dyn Agent),
@@ -54,21 +54,23 @@ fn schema() -> Value {
     )
 }
 
-impl Summarizer {
+impl SummarizerChoice {
     /// Left to itself, it sends a session only where it has already been.
     pub fn for_session(history: &History, entry: &Entry) -> Result<Self> {
         let (setting, environment) = (history.config.summarizer.trim(), &history.environment);
-        let named = agents::named(history.agents, setting).filter(|agent| agent.oracle().is_some());
-        Ok(match (setting.to_lowercase().as_str(), named, entry.agent.oracle()) {
+        let named = agents::named(history.agents, setting).filter(|agent| agent.summarizer().is_some());
+        Ok(match (setting.to_lowercase().as_str(), named, entry.agent.summarizer()) {
             (_, Some(agent), _) => Self::Agent(agent),
             ("offline", ..) | ("auto" | "", _, None) => Self::Offline(None),
-            ("auto" | "", _, Some(oracle)) => {
+            ("auto" | "", _, Some(summarizer)) => {
                 let absent = || {
                     resume::installed(environment, entry.agent)
                         .err()
                         .map(|_| format!("{} is not installed", entry.agent.profile().product))
                 };
-                let obstacle = oracle.strays(environment, &history.store_root(entry)?, entry.about()).or_else(absent);
+                let obstacle = summarizer
+                    .provider_mismatch(environment, &history.store_root(entry)?, entry.about())
+                    .or_else(absent);
                 obstacle.map_or(Self::Agent(entry.agent), |reason| Self::Offline(Some(reason)))
             }
             _ => Self::Command(setting.to_owned()),
@@ -89,7 +91,7 @@ impl Summarizer {
     }
 
     pub(super) fn ask(&self, history: &History, entry: &Entry, input: &str) -> Result<Digest> {
-        let (environment, schema, patience) =
+        let (environment, schema, timeout) =
             (&history.environment, &schema(), Duration::from_secs(history.config.summarizer_timeout));
         let (empty, scratch) = (tempfile::tempdir()?, tempfile::tempdir()?);
         let answer = match self {
@@ -99,7 +101,7 @@ impl Summarizer {
                 let own = (name == entry.cli()).then_some((&*root, entry.about()));
                 let model = history.config.models.get(name).map(String::as_str);
                 let (directory, scratch) = (empty.path(), scratch.path());
-                let question = Question {
+                let question = SummaryRequest {
                     environment,
                     program,
                     own,
@@ -109,9 +111,9 @@ impl Summarizer {
                     instructions: INSTRUCTIONS,
                     schema,
                     input,
-                    patience,
+                    timeout,
                 };
-                agent.oracle().context("this agent cannot summarize")?.ask(&question)?
+                agent.summarizer().context("this agent cannot summarize")?.ask(&question)?
             }
             Self::Command(command) => {
                 let mut shell = Command::new("/bin/sh");
@@ -119,8 +121,8 @@ impl Summarizer {
                 let prompt = format!(
                     "{INSTRUCTIONS}\nAnswer with one JSON object of this schema, and nothing else: {schema}\n\n{input}"
                 );
-                let done = process::run(&mut shell, prompt.as_bytes(), patience)?;
-                ensure!(done.status.success(), "the summarizer failed ({})", complaint(&done));
+                let done = process::run(&mut shell, prompt.as_bytes(), timeout)?;
+                ensure!(done.status.success(), "the summarizer failed ({})", failure_message(&done));
                 // Local models like to put a fence or a sentence around it.
                 let said = String::from_utf8_lossy(&done.stdout);
                 let object = said.find('{').zip(said.rfind('}')).and_then(|(start, end)| said.get(start..=end));

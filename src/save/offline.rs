@@ -194,7 +194,7 @@ fn tags(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> Vec<String>
             words::fold(&said[word], &mut folded);
             let is_subject = (3..=24).contains(&folded.len()) && folded.bytes().all(|byte| byte.is_ascii_lowercase());
             if is_subject
-                && !search::is_filler_word(&folded)
+                && !search::is_stopword_text(&folded)
                 && !BLAND.split_whitespace().any(|bland| bland == folded)
                 && seen.insert(folded.clone())
             {

@@ -10,7 +10,7 @@ use crate::project::{Project, remote_identity};
 use crate::session::Time;
 use crate::{memory, redact};
 
-pub struct Place {
+pub struct RecordLocation {
     /// As `host/owner/name`.
     pub remote: Option<String>,
     /// The main checkout, if the session was in a repository.
@@ -19,7 +19,7 @@ pub struct Place {
     project: String,
 }
 
-impl Place {
+impl RecordLocation {
     /// A project is known by its remote, or else by its path. A folder that it has already, it keeps.
     pub fn of(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Self> {
         let directory = entry.about().project.as_deref().filter(|path| path.starts_with('/'));
@@ -36,7 +36,7 @@ impl Place {
             .as_deref()
             .map(remote_identity));
         let paths: Vec<&str> = [checkout.as_deref(), directory].into_iter().flatten().collect();
-        let records = || catalog.iter().filter_map(|other| Some(&*other.record.as_ref()?.site));
+        let records = || catalog.iter().filter_map(|other| Some(&*other.record.as_ref()?.workspace));
         let by_remote = records().filter(|record| remote.is_some() && record.remote == remote);
         // The same path on another machine may be another project.
         let by_path = records().filter(|it| {

@@ -7,14 +7,14 @@ use crate::privacy::RedactedSession;
 use crate::session::{Call, Time, text};
 
 /// In bytes.
-const LONGEST_TEXT: usize = 100_000;
-const LONGEST_INPUT: usize = 16_000;
-const LONGEST_OUTPUT: usize = 4000;
+const MAX_TEXT: usize = 100_000;
+const MAX_INPUT: usize = 16_000;
+const MAX_OUTPUT: usize = 4000;
 
 pub fn conversation(redacted: &RedactedSession) -> Result<Conversation> {
     let session = redacted.session();
     Conversation::new(session.turns.iter().enumerate().flat_map(|(at, turn)| {
-        let (time, text) = (turn.time.map(Time::precise), text::shortened(&turn.text, LONGEST_TEXT));
+        let (time, text) = (turn.time.map(Time::precise), text::shortened(&turn.text, MAX_TEXT));
         let mut lines = vec![Line::Turn { kind: turn.kind, time, text, inherited: at < session.about.inherited.turns }];
         for call in &turn.calls {
             lines.push(Line::Call(action(call)));
@@ -25,7 +25,7 @@ pub fn conversation(redacted: &RedactedSession) -> Result<Conversation> {
 }
 
 fn action(call: &Call) -> Action {
-    let input = text::shortened_input(&call.input, LONGEST_INPUT);
-    let output = call.output.as_ref().map(|body| text::shortened(&body.text(), LONGEST_OUTPUT));
+    let input = text::shortened_input(&call.input, MAX_INPUT);
+    let output = call.output.as_ref().map(|body| text::shortened(&body.text(), MAX_OUTPUT));
     Action { name: text::one_line(&call.name, 200), kind: call.kind, input, output, failed: call.failed }
 }

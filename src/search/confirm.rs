@@ -4,25 +4,25 @@ use anyhow::Result;
 
 use super::Corpus;
 use super::Redaction;
-use super::hits::{self, Hit, Hunt};
-use super::sought::Sought;
-use crate::index::{Catalog, Place, Table};
+use super::hits::{self, Hit, SnippetSearch};
+use super::sought::ResolvedTerms;
+use crate::index::{Catalog, Field, Table};
 
-const MOST_HITS: usize = 3;
+const MAX_HITS: usize = 3;
 /// How many of a session's sub-agents are opened just for a snippet.
-const MOST_SOURCES: usize = 4;
+const MAX_SOURCES: usize = 4;
 
 /// The search for hits in one top-level session and its sub-agents.
-pub struct Inquiry<'a> {
+pub struct Verifier<'a> {
     pub corpus: &'a dyn Corpus,
     pub catalog: &'a Catalog,
-    pub sought: &'a Sought,
+    pub sought: &'a ResolvedTerms,
     pub root: usize,
     pub redaction: Option<&'a dyn Redaction>,
     pub hits: Vec<Hit>,
 }
 
-impl Inquiry<'_> {
+impl Verifier<'_> {
     /// The terms that the hits so far show.
     pub fn shown(&self) -> u64 {
         self.hits.iter().fold(0, |bits, hit| bits | hit.terms)
@@ -42,9 +42,9 @@ impl Inquiry<'_> {
     pub fn has_any(mut self) -> Result<bool> {
         if self.redaction.is_some() && self.sought.had(self.root) != 0 {
             self.hits.extend(self.in_title());
-            self.look(Table::Prose, u64::MAX, None, |inquiry| inquiry.shown() != 0)?;
+            self.look(Table::Prose, u64::MAX, None, |verifier| verifier.shown() != 0)?;
         }
-        self.look(Table::Tools, u64::MAX, None, |inquiry| inquiry.shown() != 0)?;
+        self.look(Table::Tools, u64::MAX, None, |verifier| verifier.shown() != 0)?;
         Ok(self.shown() != 0)
     }
 
@@ -71,7 +71,7 @@ impl Inquiry<'_> {
             let (mut terms, mut places, mut certain) = (0, Vec::new(), false);
             for (term, matches) in sought.matches.iter().enumerate().filter(|(term, _)| wanted & (1 << term) != 0) {
                 let sighting = matches.sighting(at);
-                for place in Place::ALL.into_iter().filter(|it| *it != Place::Title && sighting.is_in(table, *it)) {
+                for place in Field::ALL.into_iter().filter(|it| *it != Field::Title && sighting.is_in(table, *it)) {
                     places.push(place);
                     terms |= 1 << term;
                     certain |= sighting.certain;
@@ -84,20 +84,20 @@ impl Inquiry<'_> {
                 break;
             }
             let entry = &self.catalog[at];
-            let sieve = Some(self.sought.sieve(wanted));
-            let hunt = Hunt {
+            let prefilter = Some(self.sought.prefilter(wanted));
+            let hunt = SnippetSearch {
                 corpus: self.corpus,
                 entry,
                 terms: &self.sought.terms,
                 wanted,
                 places: &places,
                 redaction: self.redaction,
-                sieve,
+                prefilter,
             };
-            let run = |hunt: &Hunt| if table == Table::Prose { hunt.in_prose() } else { hunt.in_tools() };
+            let run = |hunt: &SnippetSearch| if table == Table::Prose { hunt.in_prose() } else { hunt.in_tools() };
             let mut hits = run(&hunt)?;
             if hits.is_empty() && certain {
-                hits = run(&Hunt { sieve: None, ..hunt })?;
+                hits = run(&SnippetSearch { prefilter: None, ..hunt })?;
             }
             self.hits.extend(hits);
         }
@@ -107,21 +107,21 @@ impl Inquiry<'_> {
     /// Whether enough of the terms are really there. Of some, the index has only the words.
     pub fn confirm(&mut self) -> Result<bool> {
         let (had, certain) = (self.sought.had(self.root), self.sought.bits(self.root, |evidence| evidence.certain));
-        self.look(Table::Tools, had & !certain, None, |inquiry| certain | inquiry.shown() == had)?;
+        self.look(Table::Tools, had & !certain, None, |verifier| certain | verifier.shown() == had)?;
         Ok(self.sought.is_enough(certain | self.shown()))
     }
 
     /// Finds hits to show. Sources are opened only if the turns show nothing, or with `need_own`, nothing of their own.
-    pub fn illustrate(&mut self, need_own: bool) -> Result<()> {
+    pub fn collect_snippets(&mut self, need_own: bool) -> Result<()> {
         let said = self.sought.bits(self.root, |evidence| evidence.said);
         let before = self.hits.len();
-        self.look(Table::Prose, said, Some(MOST_SOURCES), |inquiry| {
-            inquiry.hits.len() > before && inquiry.shown() & said == said
+        self.look(Table::Prose, said, Some(MAX_SOURCES), |verifier| {
+            verifier.hits.len() > before && verifier.shown() & said == said
         })?;
-        let is_enough = |inquiry: &Self| if need_own { inquiry.has_own_hit() } else { !inquiry.hits.is_empty() };
+        let is_enough = |verifier: &Self| if need_own { verifier.has_own_hit() } else { !verifier.hits.is_empty() };
         let title = self.in_title();
         if need_own || title.is_none() {
-            self.look(Table::Tools, u64::MAX, Some(MOST_SOURCES), is_enough)?;
+            self.look(Table::Tools, u64::MAX, Some(MAX_SOURCES), is_enough)?;
         }
         Ok(())
     }
@@ -136,7 +136,7 @@ impl Inquiry<'_> {
             shown |= hit.terms;
             new
         });
-        self.hits.truncate(MOST_HITS);
+        self.hits.truncate(MAX_HITS);
         self.hits
     }
 }

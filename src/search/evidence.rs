@@ -8,12 +8,12 @@ use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
 use super::mask::SecretMask;
-use super::{Query, Term, bend};
-use crate::index::{Catalog, Entry, Index, Place, Posting, Site, Table};
+use super::{Query, Term, relax};
+use crate::index::{Catalog, Entry, Field, Index, Posting, Table, Workspace};
 
 /// What speaks for a top-level session and its sub-agents, for one term.
 #[derive(Debug, Default, Clone, Copy)]
-pub struct Evidence {
+pub struct TermMatch {
     /// Zero if they do not have the term.
     pub worth: f32,
     /// It is in a title or in the text of a turn.
@@ -33,7 +33,7 @@ pub struct Sighting {
 }
 
 impl Sighting {
-    pub fn is_in(self, table: Table, place: Place) -> bool {
+    pub fn is_in(self, table: Table, place: Field) -> bool {
         self.places[table as usize] & (1 << place as u8) != 0
     }
 }
@@ -41,24 +41,24 @@ impl Sighting {
 /// All that is known of one term. A common word is in most sessions, so this is a flat list by catalog position.
 #[derive(Debug, Clone)]
 pub struct Matches {
-    known: Vec<(Evidence, Sighting)>,
+    known: Vec<(TermMatch, Sighting)>,
     /// How many top-level sessions have the term, and among how many.
     pub count: usize,
     pub among: usize,
 }
 
 /// Frequency adds less than 1, so it orders sessions within a kind of text and never across kinds.
-fn worth_of(place: Place, entry: &Entry) -> f32 {
+fn worth_of(place: Field, entry: &Entry) -> f32 {
     match place {
         // What a sub-agent was told, a model wrote.
-        _ if entry.is_subagent() && place <= Place::Reply => 2.0,
-        Place::Title if !entry.is_named => 5.5,
-        Place::Title | Place::Summary => 6.5,
-        Place::Prompt => 4.5,
-        Place::Reply => 3.0,
+        _ if entry.is_subagent() && place <= Field::Reply => 2.0,
+        Field::Title if !entry.is_named => 5.5,
+        Field::Title | Field::Summary => 6.5,
+        Field::Prompt => 4.5,
+        Field::Reply => 3.0,
         // A file that a call names was worked on, while one in an output may only have been listed.
-        Place::Input => 1.4,
-        Place::Output => 1.0,
+        Field::Input => 1.4,
+        Field::Output => 1.0,
     }
 }
 
@@ -107,7 +107,7 @@ impl Lookup<'_> {
         let forms = [Some((term.exact(), 1.0)), term.is_prefix().then(|| (term.clone(), SHARE_OF_VARIANT))];
         for (form, share) in forms.into_iter().flatten() {
             // Counting the uses of a filler, or of every word that starts with two letters, is slow and says little.
-            let counted = !form.is_prefix() && !bend::is_filler(&form);
+            let counted = !form.is_prefix() && !relax::is_stopword(&form);
             let postings =
                 self.outside_secrets(&form, Table::Prose, self.index.postings(&form.in_order(), counted)?)?;
             self.add(&mut matches, Table::Prose, postings, true, share);
@@ -160,11 +160,11 @@ impl Lookup<'_> {
             let Some(at) = self.catalog.position_of_row(posting.row) else { continue };
             let (entry, place) = (&self.catalog[at], posting.place);
             // A record's excerpts only repeat a transcript that is here.
-            if posting.row != entry.row && place != Place::Summary {
+            if posting.row != entry.row && place != Field::Summary {
                 continue;
             }
             // In coarse steps, so that recency decides between sessions that are much alike.
-            let frequency = if place == Place::Title { 0.0 } else { (posting.relevance / best * 4.0).ceil() / 4.5 };
+            let frequency = if place == Field::Title { 0.0 } else { (posting.relevance / best * 4.0).ceil() / 4.5 };
             let evidence = matches.raise(entry.root, (worth_of(place, entry) + frequency as f32) * share);
             evidence.said |= table == Table::Prose;
             evidence.certain |= certain;
@@ -196,11 +196,11 @@ impl Lookup<'_> {
             let likeness = if abbreviated && term.word().is_some() { score(&loose, text) / perfect } else { 0.0 };
             if likeness >= 0.68 { WORTH_OF_LOOSE_LABEL * likeness.min(1.0) } else { 0.0 }
         };
-        let mut sites = HashMap::<*const Site, f32>::default();
+        let mut workspaces = HashMap::<*const Workspace, f32>::default();
         for (at, entry) in self.catalog.iter().enumerate().filter(|(at, entry)| entry.root == *at) {
-            let by_site = *sites.entry(Arc::as_ptr(&entry.site)).or_insert_with(|| {
+            let by_site = *workspaces.entry(Arc::as_ptr(&entry.workspace)).or_insert_with(|| {
                 worth_of(entry.project_name(), true)
-                    .max(worth_of(entry.site.branch.as_deref().unwrap_or_default(), true))
+                    .max(worth_of(entry.workspace.branch.as_deref().unwrap_or_default(), true))
             });
             let worth = if abbreviated { by_site.max(worth_of(entry.title(), false)) } else { by_site };
             if worth > 0.0 {
@@ -212,7 +212,7 @@ impl Lookup<'_> {
 }
 
 impl Matches {
-    pub fn of(&self, root: usize) -> Option<&Evidence> {
+    pub fn of(&self, root: usize) -> Option<&TermMatch> {
         Some(&self.known[root].0).filter(|evidence| evidence.worth > 0.0)
     }
 
@@ -220,11 +220,11 @@ impl Matches {
         self.known[entry].1
     }
 
-    pub fn any(&self, test: impl Fn(&Evidence) -> bool) -> bool {
+    pub fn any(&self, test: impl Fn(&TermMatch) -> bool) -> bool {
         self.known.iter().any(|(evidence, _)| test(evidence))
     }
 
-    fn raise(&mut self, root: usize, worth: f32) -> &mut Evidence {
+    fn raise(&mut self, root: usize, worth: f32) -> &mut TermMatch {
         let (evidence, _) = &mut self.known[root];
         self.count += usize::from(evidence.worth == 0.0);
         evidence.worth = evidence.worth.max(worth);

@@ -34,12 +34,12 @@ fn segment_of(entry: &Entry) -> Segment {
 }
 
 /// Who descends from whom, by the catalog and, where that is silent, by the records of hand-offs.
-pub struct Families<'a> {
+pub struct LineageGraph<'a> {
     catalog: &'a Catalog,
     recorded: HashMap<SessionId, Segment>,
 }
 
-impl<'a> Families<'a> {
+impl<'a> LineageGraph<'a> {
     pub fn new(catalog: &'a Catalog, mut recorded: Vec<Segment>) -> Self {
         // Of several sightings of a session, the one with the most turns is the latest.
         recorded.sort_by_key(|segment| segment.turn_count);

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Corpus;
 use super::Location;
-use crate::index::{Catalog, Entry, Facets, Ledger};
+use crate::index::{Catalog, Entry, Facets, Timeline};
 use crate::project::Project;
 use crate::session::Time;
 
@@ -100,7 +100,7 @@ impl Filter {
         match (self.since, self.until) {
             (Some(since), Some(until)) if entry.started < self.since && entry.ended > self.until => Ok(corpus
                 .index()
-                .detail::<Ledger>(entry)?
+                .detail::<Timeline>(entry)?
                 .turn_times
                 .iter()
                 .flatten()
@@ -116,8 +116,8 @@ impl Condition {
         match self {
             Self::Cli(start) => entry.cli().starts_with(start),
             Self::Project(project) => entry.is_in(project),
-            Self::Branch(part) => entry.site.branch.as_deref().is_some_and(|branch| has(branch, part)),
-            Self::Model(part) => entry.site.models.iter().any(|model| has(model, part)),
+            Self::Branch(part) => entry.workspace.branch.as_deref().is_some_and(|branch| has(branch, part)),
+            Self::Model(part) => entry.workspace.models.iter().any(|model| has(model, part)),
             Self::File(part) => facets.iter().flat_map(|facets| &facets.files).any(|file| names_file(&file.path, part)),
             Self::Location(location) => {
                 facets.iter().flat_map(|facets| &facets.files).any(|file| location.holds(entry.about(), &file.path))

@@ -11,13 +11,13 @@ use serde_json::Value;
 use super::Corpus;
 use super::Redaction;
 use super::Term;
-use super::term::{Folded, Sieve, highlights};
-use crate::index::{CallEntry, Entry, Ledger, Place};
-use crate::session::{Body, SessionId, Sink, Spot, text};
+use super::term::{Folded, Prefilter, highlights};
+use crate::index::{CallEntry, Entry, Field, Timeline};
+use crate::session::{Body, CallLocation, SessionId, Sink, text};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Hit {
-    pub place: Place,
+    pub place: Field,
     /// A position among the session's turns. A title has none.
     pub turn: Option<usize>,
     /// For tool text, the call's position in that turn.
@@ -38,8 +38,8 @@ const SNIPPET_CHARS: usize = 180;
 
 impl Hit {
     /// The hit in a text that has any of the `wanted` terms, at the spot where most of them are together.
-    fn find(terms: &[Term], wanted: u64, place: Place, text: &str) -> Option<Self> {
-        let text = text::plain(text);
+    fn find(terms: &[Term], wanted: u64, place: Field, text: &str) -> Option<Self> {
+        let text = text::strip_controls(text);
         let folded = Folded::new(&text);
         let mut found: Vec<(usize, u64)> = Vec::new();
         for (at, term) in terms.iter().enumerate().filter(|(at, _)| wanted & (1 << at) != 0) {
@@ -59,7 +59,7 @@ impl Hit {
             from += text[from..start].find(char::is_whitespace).unwrap_or_default();
         }
         // A summary's sentences and decisions are short, and worth having whole.
-        let (from, most) = if place == Place::Summary && start < 2 * SNIPPET_CHARS {
+        let (from, most) = if place == Field::Summary && start < 2 * SNIPPET_CHARS {
             (0, 3 * SNIPPET_CHARS)
         } else {
             (from, SNIPPET_CHARS)
@@ -77,7 +77,7 @@ impl Hit {
     /// The least is the best.
     pub(super) fn order(&self) -> impl Ord + use<> {
         (
-            self.place == Place::Title,
+            self.place == Field::Title,
             self.inherited,
             Reverse(self.terms.count_ones()),
             self.subagent.is_some(),
@@ -88,28 +88,28 @@ impl Hit {
 }
 
 pub fn in_title(title: &str, terms: &[Term]) -> Option<Hit> {
-    Hit::find(terms, u64::MAX, Place::Title, title)
+    Hit::find(terms, u64::MAX, Field::Title, title)
 }
 
 /// What to look for in one session.
-pub struct Hunt<'a> {
+pub struct SnippetSearch<'a> {
     pub corpus: &'a dyn Corpus,
     pub entry: &'a Entry,
     pub terms: &'a [Term],
     /// A bit for each term that is looked for.
     pub wanted: u64,
-    pub places: &'a [Place],
+    pub places: &'a [Field],
     /// With this, only the redacted text is searched.
     pub redaction: Option<&'a dyn Redaction>,
     /// With none, everything is looked at closely.
-    pub sieve: Option<&'a Sieve>,
+    pub prefilter: Option<&'a Prefilter>,
 }
 
-impl Hunt<'_> {
+impl SnippetSearch<'_> {
     /// Looking further for a better snippet is not worth the time.
     const ENOUGH: usize = 24;
 
-    fn find(&self, wanted: u64, place: Place, text: &str) -> Option<Hit> {
+    fn find(&self, wanted: u64, place: Field, text: &str) -> Option<Hit> {
         let shown = self.redaction.map_or(Cow::Borrowed(text), |redaction| redaction.redact_text(self.entry, text));
         Hit::find(self.terms, wanted, place, &shown)
     }
@@ -117,20 +117,21 @@ impl Hunt<'_> {
     pub fn in_prose(&self) -> Result<Vec<Hit>> {
         let record = self.entry.record.as_ref().map(|record| record.row).filter(|row| *row != self.entry.row);
         let mut hits = self.in_row(self.entry.row, self.places)?;
-        if let Some(row) = record.filter(|_| self.places.contains(&Place::Summary)) {
-            hits.extend(self.in_row(row, &[Place::Summary])?);
+        if let Some(row) = record.filter(|_| self.places.contains(&Field::Summary)) {
+            hits.extend(self.in_row(row, &[Field::Summary])?);
         }
         Ok(hits)
     }
 
-    fn in_row(&self, row: i64, places: &[Place]) -> Result<Vec<Hit>> {
+    fn in_row(&self, row: i64, places: &[Field]) -> Result<Vec<Hit>> {
         self.corpus.index().passages(row, |passages| {
             let mut passages: Vec<_> = passages.iter().filter(|passage| places.contains(&passage.place)).collect();
             passages.sort_by_key(|passage| {
-                (passage.turn < self.entry.inherited.turns && passage.place != Place::Summary, passage.place)
+                (passage.turn < self.entry.inherited.turns && passage.place != Field::Summary, passage.place)
             });
             let (mut hits, mut seen) = (Vec::new(), 0);
-            for passage in passages.iter().filter(|it| self.sieve.is_none_or(|sieve| sieve.passes(it.text.as_bytes())))
+            for passage in
+                passages.iter().filter(|it| self.prefilter.is_none_or(|prefilter| prefilter.passes(it.text.as_bytes())))
             {
                 let Some(hit) = self.find(self.wanted, passage.place, passage.text) else {
                     continue;
@@ -138,7 +139,7 @@ impl Hunt<'_> {
                 let (complete, new) = (hit.terms == self.wanted, hit.terms & !seen != 0);
                 seen |= hit.terms;
                 if new || hits.len() < Self::ENOUGH {
-                    hits.push(if passage.place == Place::Summary {
+                    hits.push(if passage.place == Field::Summary {
                         hit
                     } else {
                         hit.in_turn(self.entry, passage.turn)
@@ -154,12 +155,18 @@ impl Hunt<'_> {
 
     /// A source that cannot be read has no hits.
     pub fn in_tools(&self) -> Result<Vec<Hit>> {
-        let calls =
-            self.corpus.index().detail::<Ledger>(self.entry)?.calls.into_iter().map(|call| (call.key, call)).collect();
+        let calls = self
+            .corpus
+            .index()
+            .detail::<Timeline>(self.entry)?
+            .calls
+            .into_iter()
+            .map(|call| (call.key, call))
+            .collect();
         let mut finder =
             Finder { hunt: self, calls, hits: Vec::new(), missing: self.wanted, missing_inherited: self.wanted };
         match self.corpus.read_into(self.entry, &mut finder) {
-            Err(error) if crate::index::is_damage(&error) => Err(error),
+            Err(error) if crate::index::is_corruption(&error) => Err(error),
             _ => Ok(finder.hits),
         }
     }
@@ -167,7 +174,7 @@ impl Hunt<'_> {
 
 /// The [`Sink`] that keeps only hits. The reader skips records for it, so turn numbers come from the index.
 struct Finder<'a> {
-    hunt: &'a Hunt<'a>,
+    hunt: &'a SnippetSearch<'a>,
     calls: HashMap<u64, CallEntry>,
     hits: Vec<Hit>,
     missing: u64,
@@ -175,8 +182,8 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn look(&mut self, spot: Spot, place: Place, text: &str) {
-        let Hunt { entry, places, .. } = self.hunt;
+    fn look(&mut self, spot: CallLocation, place: Field, text: &str) {
+        let SnippetSearch { entry, places, .. } = self.hunt;
         let Some(call) = self.calls.get(&spot.call).filter(|_| places.contains(&place) && self.wants(text.as_bytes()))
         else {
             return;
@@ -190,7 +197,7 @@ impl Finder<'_> {
 }
 
 impl Sink for Finder<'_> {
-    fn input(&mut self, spot: Spot, mut input: Value) -> Value {
+    fn input(&mut self, spot: CallLocation, mut input: Value) -> Value {
         if let Some(redaction) = self.hunt.redaction {
             // Only the whole input shows which fields hold a secret.
             let mut is_wanted = false;
@@ -199,17 +206,17 @@ impl Sink for Finder<'_> {
                 input = redaction.redact_input(self.hunt.entry, input);
             }
         }
-        text::for_each_leaf(&input, &mut |leaf| self.look(spot, Place::Input, leaf));
+        text::for_each_leaf(&input, &mut |leaf| self.look(spot, Field::Input, leaf));
         Value::Null
     }
 
-    fn output(&mut self, spot: Spot, text: &str) -> Body {
-        self.look(spot, Place::Output, text);
+    fn output(&mut self, spot: CallLocation, text: &str) -> Body {
+        self.look(spot, Field::Output, text);
         "".into()
     }
 
     fn wants(&self, record: &[u8]) -> bool {
-        self.hunt.sieve.is_none_or(|sieve| sieve.passes(record))
+        self.hunt.prefilter.is_none_or(|prefilter| prefilter.passes(record))
     }
 
     fn is_done(&self) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::checkout::normalize;
 use crate::environment::Environment;
 use crate::project::{Project, remote_identity};
-use crate::session::About;
+use crate::session::SessionMeta;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Location {
@@ -35,7 +35,7 @@ impl Location {
     }
 
     /// Whether a file that `session` touched is this one, or in this folder.
-    pub fn holds(&self, session: &About, file: &str) -> bool {
+    pub fn holds(&self, session: &SessionMeta, file: &str) -> bool {
         let tidied = file.contains("..").then(|| normalize(Path::new(file)));
         let file = tidied.as_deref().unwrap_or(Path::new(file));
         self.paths.iter().any(|path| file.starts_with(path))
@@ -44,7 +44,7 @@ impl Location {
     }
 
     /// Git no longer lists a worktree that was removed, and never lists another clone.
-    fn is_in_unlisted_checkout(&self, session: &About, file: &Path) -> bool {
+    fn is_in_unlisted_checkout(&self, session: &SessionMeta, file: &Path) -> bool {
         let Some(((project, inside), directory)) = self.tracked.as_ref().zip(session.project.as_deref()) else {
             return false;
         };

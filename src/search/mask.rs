@@ -14,10 +14,10 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::Term;
-use super::hits::{self, Hunt};
-use super::term::{Folded, Sieve};
+use super::hits::{self, SnippetSearch};
+use super::term::{Folded, Prefilter};
 use super::{Corpus, Redaction};
-use crate::index::{Catalog, Entry, Place, Table};
+use crate::index::{Catalog, Entry, Field, Table};
 
 pub struct SecretMask<'a> {
     corpus: &'a dyn Corpus,
@@ -26,7 +26,7 @@ pub struct SecretMask<'a> {
     /// The top-level sessions that have a term inside a secret, each with that term's key.
     suspects: Mutex<HashSet<(usize, String)>>,
     /// Whether a term is in the redacted text at a place of a session, by the session's row and the term's query.
-    verified: Mutex<HashMap<(i64, Table, Place, String), bool>>,
+    verified: Mutex<HashMap<(i64, Table, Field, String), bool>>,
 }
 
 impl<'a> SecretMask<'a> {
@@ -57,26 +57,26 @@ impl<'a> SecretMask<'a> {
     }
 
     /// Whether the redacted text at this place has the term.
-    pub fn is_outside_secrets(&self, term: &Term, entry: &Entry, table: Table, place: Place) -> Result<bool> {
+    pub fn is_outside_secrets(&self, term: &Term, entry: &Entry, table: Table, place: Field) -> Result<bool> {
         let verified = || self.verified.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (entry.row, table, place, term.in_order());
         if let Some(&is_outside) = verified().get(&key) {
             return Ok(is_outside);
         }
         let terms = std::slice::from_ref(term);
-        let sieve = Sieve::new(terms);
+        let prefilter = Prefilter::new(terms);
         let corpus = self.corpus;
-        let hunt = Hunt {
+        let hunt = SnippetSearch {
             corpus,
             redaction: Some(self.redaction),
             entry,
             terms,
             wanted: 1,
             places: &[place],
-            sieve: Some(&sieve),
+            prefilter: Some(&prefilter),
         };
         let is_outside = match table {
-            Table::Prose if place == Place::Title => {
+            Table::Prose if place == Field::Title => {
                 hits::in_title(&self.redaction.redact_title(entry), terms).is_some()
             }
             Table::Prose => !hunt.in_prose()?.is_empty(),

@@ -1,6 +1,5 @@
 //! Finding sessions. The index names candidates and ranks them; each is confirmed only when a page needs it.
 
-mod bend;
 mod confirm;
 mod corpus;
 mod evidence;
@@ -13,6 +12,7 @@ mod mask;
 mod plan;
 mod query;
 mod rank;
+mod relax;
 mod sought;
 mod term;
 mod verbatim;
@@ -23,25 +23,25 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 
-pub use bend::{is_filler, is_filler_word};
 pub use corpus::{Corpus, Redaction};
-pub use family::{Families, Member};
+pub use family::{LineageGraph, Member};
 pub use filter::{Condition, Filter};
 pub use hits::Hit;
 pub use location::Location;
 pub use query::Query;
-pub use term::{Sieve, Term, highlights, lacking};
+pub use relax::{is_stopword, is_stopword_text};
+pub use term::{Prefilter, Term, count_missing, highlights};
 pub use when::When;
 
-use self::confirm::Inquiry;
+use self::confirm::Verifier;
 use self::mask::SecretMask;
 use self::plan::Plan;
-use crate::index::{Catalog, Entry, Place};
+use crate::index::{Catalog, Entry, Field};
 use crate::session::Relation;
 
 /// A session that matches.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Found {
+pub struct SearchResult {
     /// A position in the catalog.
     pub entry: usize,
     /// The best first. There are none if only the project or the branch matches.
@@ -68,7 +68,7 @@ pub fn list<'a>(
 
 /// The first page of a search.
 pub struct Results {
-    pub found: Vec<Found>,
+    pub found: Vec<SearchResult>,
     /// The terms that were looked for, which for a relaxed query are not those that were typed.
     pub terms: Vec<Term>,
     /// What the user should know about how the query was taken.
@@ -136,41 +136,41 @@ impl<'a> Search<'a> {
     }
 
     /// Up to `count` more results.
-    pub fn next_page(&mut self, count: usize) -> Result<Vec<Found>> {
+    pub fn next_page(&mut self, count: usize) -> Result<Vec<SearchResult>> {
         let mut page = Vec::new();
         while page.len() < count && self.advance(count - page.len(), &mut page)? {}
         Ok(page)
     }
 
     /// Does a short piece of work, which adds up to `count` results to `page`. Returns whether there is more to do.
-    pub fn advance(&mut self, count: usize, page: &mut Vec<Found>) -> Result<bool> {
-        const MOST_AT_ONCE: usize = 32;
+    pub fn advance(&mut self, count: usize, page: &mut Vec<SearchResult>) -> Result<bool> {
+        const MAX_AT_ONCE: usize = 32;
         if self.plan.candidates.is_empty() {
-            return if self.found == 0 { self.plan.bend() } else { Ok(false) };
+            return if self.found == 0 { self.plan.relax() } else { Ok(false) };
         }
         // With one result to go, a candidate for each core is still tried, and what is left over is put back.
-        let batch = count.max(rayon::current_num_threads()).min(MOST_AT_ONCE).min(self.plan.candidates.len());
+        let batch = count.max(rayon::current_num_threads()).min(MAX_AT_ONCE).min(self.plan.candidates.len());
         let roots: Vec<usize> = self.plan.candidates.drain(..batch).collect();
         let results = roots.par_iter().map(|root| self.confirm(*root)).collect::<Result<Vec<_>>>()?;
-        let mut results: Vec<Found> = results.into_iter().flatten().collect();
+        let mut results: Vec<SearchResult> = results.into_iter().flatten().collect();
         results.drain(count.min(results.len())..).rev().for_each(|extra| self.plan.candidates.push_front(extra.entry));
         self.found += results.len();
         page.extend(results);
         Ok(true)
     }
 
-    fn confirm(&self, root: usize) -> Result<Option<Found>> {
+    fn confirm(&self, root: usize) -> Result<Option<SearchResult>> {
         let corpus = self.plan.corpus;
         let Plan { catalog, query, sought, unwanted, pasted, .. } = &self.plan;
         let entry = &catalog[root];
-        let inquiry =
-            |sought| Inquiry { corpus, catalog, sought, root, redaction: self.plan.redaction(), hits: Vec::new() };
-        if inquiry(unwanted).has_any()? {
+        let verifier =
+            |sought| Verifier { corpus, catalog, sought, root, redaction: self.plan.redaction(), hits: Vec::new() };
+        if verifier(unwanted).has_any()? {
             return Ok(None);
         }
-        let mut inquiry = inquiry(sought);
-        inquiry.hits.extend(pasted.iter().filter(|(at, _)| *at == root).map(|(_, hit)| hit.clone()));
-        if !inquiry.confirm()? {
+        let mut verifier = verifier(sought);
+        verifier.hits.extend(pasted.iter().filter(|(at, _)| *at == root).map(|(_, hit)| hit.clone()));
+        if !verifier.confirm()? {
             return Ok(None);
         }
         // What a session inherited is found in its parent, unless the parent does not match.
@@ -183,7 +183,7 @@ impl<'a> Search<'a> {
             }
             _ => false,
         };
-        inquiry.illustrate(shares_match)?;
+        verifier.collect_snippets(shares_match)?;
         let by_label = sought.bits(root, |evidence| evidence.by_label) == had;
         let own_title = || {
             let title = |entry: &Entry| match self.plan.redaction() {
@@ -192,11 +192,11 @@ impl<'a> Search<'a> {
             };
             entry.is_named
                 && parent.is_some_and(|at| title(&catalog[at]) != title(entry))
-                && inquiry.in_title().is_some()
+                && verifier.in_title().is_some()
         };
-        if shares_match && !inquiry.has_own_hit() && !by_label && !own_title() {
+        if shares_match && !verifier.has_own_hit() && !by_label && !own_title() {
             return Ok(None);
         }
-        Ok(Some(Found { entry: root, hits: inquiry.into_hits(query.looks_in(Place::Title)) }))
+        Ok(Some(SearchResult { entry: root, hits: verifier.into_hits(query.looks_in(Field::Title)) }))
     }
 }

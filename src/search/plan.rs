@@ -10,9 +10,9 @@ use super::Corpus;
 use super::Redaction;
 use super::evidence::{Lookup, Matches};
 use super::mask::SecretMask;
-use super::rank::Scales;
-use super::sought::{Need, Sought};
-use super::{Hit, Query, Term, bend, verbatim};
+use super::rank::Scorer;
+use super::sought::{Need, ResolvedTerms};
+use super::{Hit, Query, Term, relax, verbatim};
 use crate::index::Catalog;
 
 /// How far a query has had to bend.
@@ -34,8 +34,8 @@ pub struct Plan<'a> {
     pub query: Query,
     /// For a search for a model.
     mask: Option<&'a SecretMask<'a>>,
-    pub sought: Sought,
-    pub unwanted: Sought,
+    pub sought: ResolvedTerms,
+    pub unwanted: ResolvedTerms,
     /// Still to be confirmed, the best first.
     pub candidates: VecDeque<usize>,
     /// Where candidates have the whole query in their tool output.
@@ -108,7 +108,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// A word that nobody said, but a tool did, may also be an abbreviation. One that occurs nowhere is left to `bend`.
+    /// A word that nobody said, but a tool did, may also be an abbreviation. One that occurs nowhere is left to `relax`.
     fn matches(&self, term: &Term) -> Result<Matches> {
         let mut matches = self.lookup().matches(term)?;
         let abbreviated = matches.count > 0 && !matches.any(|evidence| evidence.said);
@@ -120,12 +120,12 @@ impl<'a> Plan<'a> {
         for term in &self.query.excluded {
             self.unwanted.push(term.clone(), self.lookup().matches(term)?);
         }
-        self.sought = Sought::default();
+        self.sought = ResolvedTerms::default();
         self.look_up(self.query.terms.clone())
     }
 
     fn look_up(&mut self, terms: Vec<Term>) -> Result<()> {
-        for term in terms.into_iter().take(Query::MOST_TERMS - self.sought.terms.len()) {
+        for term in terms.into_iter().take(Query::MAX_TERMS - self.sought.terms.len()) {
             let matches = self.matches(&term)?;
             self.sought.push(term, matches);
         }
@@ -133,7 +133,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The sessions that pass the filters and have enough of the terms, the best first.
-    fn rank(&self, sought: &Sought) -> Result<Vec<usize>> {
+    fn rank(&self, sought: &ResolvedTerms) -> Result<Vec<usize>> {
         let (catalog, mut roots) = (&*self.catalog, Vec::new());
         for root in (0..catalog.len()).filter(|root| !self.query.wordless && sought.is_enough(sought.had(*root))) {
             let entry = &catalog[root];
@@ -147,7 +147,7 @@ impl<'a> Plan<'a> {
             }
         }
         if roots.len() > 1 && !sought.terms.is_empty() {
-            let scales = Scales::new(self.lookup(), sought)?;
+            let scales = Scorer::new(self.lookup(), sought)?;
             // Scores are positive, so their bits sort as they do. Among equals the catalog's order, recency, is kept.
             roots.sort_by_cached_key(|root| (catalog[*root].headless, Reverse(scales.score(*root).to_bits())));
         }
@@ -181,7 +181,7 @@ impl<'a> Plan<'a> {
 
     /// A long session has all the words of almost any sentence somewhere. That must not hide the session that is
     /// about it, so the looser reading is taken if its best match is one that the strict reading would miss.
-    fn rivals(&self, best: usize) -> Result<Option<(Sought, Vec<usize>)>> {
+    fn rivals(&self, best: usize) -> Result<Option<(ResolvedTerms, Vec<usize>)>> {
         const SENTENCE: usize = 4;
         let (sought, is_sentence) = (&self.sought, self.sought.terms.len() >= SENTENCE);
         let is_plain = sought.is_all(sought.bits(best, |evidence| evidence.said || evidence.by_label));
@@ -194,10 +194,10 @@ impl<'a> Plan<'a> {
     }
 
     /// The terms without fillers, and in any form. `None` if nothing is left.
-    fn loosened(&self, need: Need) -> Result<Option<Sought>> {
-        let mut loose = Sought::needing(need);
+    fn loosened(&self, need: Need) -> Result<Option<ResolvedTerms>> {
+        let mut loose = ResolvedTerms::needing(need);
         for (term, matches) in self.sought.terms.iter().zip(&self.sought.matches) {
-            if term.quoted || !bend::is_filler(term) {
+            if term.quoted || !relax::is_stopword(term) {
                 let (term, matches) = self.lookup().inflected(term, matches)?;
                 loose.push(term, matches);
             }
@@ -209,7 +209,7 @@ impl<'a> Plan<'a> {
         let is_unknown = matches.count == 0 && !word.quoted && self.lookup().inflected(word, matches)?.1.count == 0;
         // The index also has the words of secrets and of hidden sessions, which a note to a model must not name.
         let is_usable = |meant: &Term| Ok(self.mask.is_none() || self.lookup().matches(meant)?.count > 0);
-        if is_unknown { bend::respell(self.corpus.index(), word, is_usable) } else { Ok(None) }
+        if is_unknown { relax::respell(self.corpus.index(), word, is_usable) } else { Ok(None) }
     }
 
     /// A term of several words, such as `recieve-pack`, if one of them can be respelled.
@@ -229,7 +229,7 @@ impl<'a> Plan<'a> {
             let meant = match term.word() {
                 None if term.quoted || matches.any(|evidence| evidence.certain) => None,
                 None => {
-                    let name = bend::file_name(&term);
+                    let name = relax::file_name(&term);
                     self.with_words_respelled(name.as_ref().unwrap_or(&term))?.or(name)
                 }
                 Some(_) => self.respelled(&term, &matches)?,
@@ -248,10 +248,10 @@ impl<'a> Plan<'a> {
     }
 
     /// Moves to the next way of taking the query. Returns whether there was one.
-    pub fn bend(&mut self) -> Result<bool> {
+    pub fn relax(&mut self) -> Result<bool> {
         match self.stage {
             Stage::AsTyped if !self.query.excluded.is_empty() => {
-                (self.stage, self.unwanted) = (Stage::Literal, Sought::default());
+                (self.stage, self.unwanted) = (Stage::Literal, ResolvedTerms::default());
                 self.look_up(self.query.excluded.clone())?;
                 self.line_up()?;
             }
@@ -270,9 +270,9 @@ impl<'a> Plan<'a> {
                 }
                 self.sought = loose;
             }
-            Stage::Partial if self.sought.terms.iter().any(|term| bend::file_stem(term).is_some()) => {
-                let terms = std::mem::replace(&mut self.sought, Sought::needing(Need::Half)).terms;
-                self.look_up(terms.into_iter().map(|term| bend::file_stem(&term).unwrap_or(term)).collect())?;
+            Stage::Partial if self.sought.terms.iter().any(|term| relax::file_stem(term).is_some()) => {
+                let terms = std::mem::replace(&mut self.sought, ResolvedTerms::needing(Need::Half)).terms;
+                self.look_up(terms.into_iter().map(|term| relax::file_stem(&term).unwrap_or(term)).collect())?;
                 (self.stage, self.candidates) = (Stage::Stems, self.rank(&self.sought)?.into());
             }
             Stage::Partial | Stage::Stems => return Ok(false),

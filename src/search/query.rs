@@ -5,7 +5,7 @@ use chrono::{DateTime, TimeZone};
 use super::{Condition, Filter, Term, When};
 use crate::agents;
 use crate::environment::Environment;
-use crate::index::Place;
+use crate::index::Field;
 use crate::limits;
 use crate::project::Project;
 
@@ -16,7 +16,7 @@ pub struct Query {
     pub phrase: Option<Term>,
     pub excluded: Vec<Term>,
     /// Where the terms have to be. Anywhere, if empty.
-    pub places: Vec<Place>,
+    pub places: Vec<Field>,
     pub filter: Filter,
     /// The query asks for something that is never indexed, such as `++`, and for nothing else.
     pub wordless: bool,
@@ -38,7 +38,7 @@ struct Item<'a> {
 
 impl Query {
     /// Further terms add nothing but time.
-    pub(super) const MOST_TERMS: usize = 64;
+    pub(super) const MAX_TERMS: usize = 64;
 
     pub fn parse<Zone: TimeZone>(text: &str, environment: &Environment, now: impl Fn() -> DateTime<Zone>) -> Self {
         let (text, excess) = text.split_at(text.floor_char_boundary(limits::QUERY.bytes()));
@@ -76,10 +76,10 @@ impl Query {
         }
         let mut seen = foldhash::HashSet::default();
         query.terms.retain(|term| seen.insert(term.key()));
-        if query.terms.len().max(query.excluded.len()) > Self::MOST_TERMS {
-            query.remarks.push(format!("only the first {} words are searched for", Self::MOST_TERMS));
-            query.terms.truncate(Self::MOST_TERMS);
-            query.excluded.truncate(Self::MOST_TERMS);
+        if query.terms.len().max(query.excluded.len()) > Self::MAX_TERMS {
+            query.remarks.push(format!("only the first {} words are searched for", Self::MAX_TERMS));
+            query.terms.truncate(Self::MAX_TERMS);
+            query.excluded.truncate(Self::MAX_TERMS);
         }
         query.wordless &= query.terms.is_empty();
         query
@@ -128,14 +128,14 @@ impl Query {
             }
             "in" => {
                 let named = |name: &str| {
-                    Place::ALL.into_iter().find(|place| place.name().starts_with(name.trim_end_matches('s')))
+                    Field::ALL.into_iter().find(|place| place.name().starts_with(name.trim_end_matches('s')))
                 };
                 let names = lower.split([',', '|']).filter(|name| !name.is_empty());
                 let Some(places) = names.map(|name| named(&name.replace("ies", "y"))).collect::<Option<Vec<_>>>()
                 else {
                     return false;
                 };
-                self.places.extend(Place::ALL.into_iter().filter(|place| places.contains(place) != item.negated));
+                self.places.extend(Field::ALL.into_iter().filter(|place| places.contains(place) != item.negated));
                 Vec::new()
             }
             _ => return false,
@@ -148,7 +148,7 @@ impl Query {
         true
     }
 
-    pub fn looks_in(&self, place: Place) -> bool {
+    pub fn looks_in(&self, place: Field) -> bool {
         self.places.is_empty() || self.places.contains(&place)
     }
 }
@@ -211,7 +211,7 @@ mod tests {
         expected.require(vec![Condition::File("my file.rs".into())]);
         expected.exclude(vec![Condition::Branch("main".into())]);
         assert_eq!(query.filter, expected);
-        assert_eq!(query.places, [Place::Prompt, Place::Reply]);
+        assert_eq!(query.places, [Field::Prompt, Field::Reply]);
     }
 
     #[test]

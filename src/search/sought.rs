@@ -2,20 +2,20 @@
 
 use std::sync::OnceLock;
 
-use super::evidence::{Evidence, Matches};
-use super::term::Sieve;
-use super::{Term, bend};
+use super::evidence::{Matches, TermMatch};
+use super::term::Prefilter;
+use super::{Term, relax};
 
 #[derive(Default)]
-pub struct Sought {
+pub struct ResolvedTerms {
     pub terms: Vec<Term>,
     pub matches: Vec<Matches>,
     /// How much each term tells, from how few of the sessions have it.
     pub weights: Vec<f32>,
     /// How many of the terms a session needs.
     need: Need,
-    any: OnceLock<Sieve>,
-    each: Vec<OnceLock<Sieve>>,
+    any: OnceLock<Prefilter>,
+    each: Vec<OnceLock<Prefilter>>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub enum Need {
 /// What is left of a filler's weight. In a small history even `did` is rare.
 const SHARE_OF_FILLER: f32 = 0.1;
 
-impl Sought {
+impl ResolvedTerms {
     pub fn needing(need: Need) -> Self {
         Self { need, ..Self::default() }
     }
@@ -37,21 +37,21 @@ impl Sought {
     pub fn push(&mut self, term: Term, matches: Matches) {
         let (sessions, having) = (matches.among as f32, matches.count.max(1) as f32);
         let rarity = (((sessions - having).max(0.0) + 0.5) / (having + 0.5)).ln_1p();
-        self.weights.push(if bend::is_filler(&term) { rarity * SHARE_OF_FILLER } else { rarity });
+        self.weights.push(if relax::is_stopword(&term) { rarity * SHARE_OF_FILLER } else { rarity });
         self.terms.push(term);
         self.matches.push(matches);
         self.each.push(OnceLock::new());
     }
 
-    pub fn sieve(&self, wanted: u64) -> &Sieve {
+    pub fn prefilter(&self, wanted: u64) -> &Prefilter {
         match wanted.trailing_zeros() as usize {
-            only if wanted.count_ones() == 1 => self.each[only].get_or_init(|| Sieve::new([&self.terms[only]])),
-            _ => self.any.get_or_init(|| Sieve::new(&self.terms)),
+            only if wanted.count_ones() == 1 => self.each[only].get_or_init(|| Prefilter::new([&self.terms[only]])),
+            _ => self.any.get_or_init(|| Prefilter::new(&self.terms)),
         }
     }
 
     /// The terms whose evidence in this session passes the test.
-    pub fn bits(&self, root: usize, test: impl Fn(&Evidence) -> bool) -> u64 {
+    pub fn bits(&self, root: usize, test: impl Fn(&TermMatch) -> bool) -> u64 {
         let passing = self.matches.iter().enumerate().filter(|(_, matches)| matches.of(root).is_some_and(&test));
         passing.fold(0, |bits, (at, _)| bits | (1 << at))
     }

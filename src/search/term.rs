@@ -27,7 +27,7 @@ pub struct Term {
 
 impl Term {
     /// A longer phrase is known by its start.
-    const MOST_WORDS: usize = 48;
+    const MAX_WORDS: usize = 48;
 
     /// `None` if the text has no word.
     pub fn new(text: &str) -> Option<Self> {
@@ -39,7 +39,7 @@ impl Term {
         };
         words::for_each_word(text, |word| {
             let word = &text[word];
-            if words.len() < Self::MOST_WORDS {
+            if words.len() < Self::MAX_WORDS {
                 add(&mut words, word);
                 words::for_each_part(word, |part| add(&mut parts, &word[part]));
             }
@@ -220,16 +220,16 @@ pub fn highlights(terms: &[Term], text: &str) -> Vec<Range<usize>> {
 }
 
 /// How many of the terms are not in a text.
-pub fn lacking(terms: &[Term], text: &str) -> usize {
+pub fn count_missing(terms: &[Term], text: &str) -> usize {
     let folded = Folded::new(text);
     terms.iter().filter(|term| term.find(&folded).next().is_none()).count()
 }
 
 /// A quick look at text, or at unparsed JSON, that rules out most of what does not have a term.
 /// It misses a word that was typed without the underscores that it has in the text.
-pub struct Sieve(Option<Regex>);
+pub struct Prefilter(Option<Regex>);
 
-impl Sieve {
+impl Prefilter {
     pub fn new<'a>(terms: impl IntoIterator<Item = &'a Term>) -> Self {
         const GAP: &str = r"(?:[^a-z0-9]|\\[a-z]|(?:\\u001b|\x1b)\[[0-9;]*[a-z]|\\u[0-9a-f]{4})*";
         // Letters beyond ASCII are left to the check for foreign text.
@@ -277,10 +277,10 @@ mod tests {
     #[test]
     fn the_sieve_sees_through_json_escapes() {
         let term = Term::new("refresh token").unwrap();
-        let sieve = Sieve::new([&term]);
+        let prefilter = Prefilter::new([&term]);
         for text in [r#""REFRESH\n\u001b[1mtoken""#, "refresh_token", r"r\u00e9fresh token"] {
-            assert!(sieve.passes(text.as_bytes()), "{text}");
+            assert!(prefilter.passes(text.as_bytes()), "{text}");
         }
-        assert!(!sieve.passes("refresh the token → now".as_bytes()));
+        assert!(!prefilter.passes("refresh the token → now".as_bytes()));
     }
 }

@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Sink, Spot};
+use super::{CallLocation, Sink};
 use crate::limits;
 
 #[derive(Debug, Clone)]
-pub struct Body(Place);
+pub struct Body(Storage);
 
 #[derive(Debug, Clone)]
-enum Place {
+enum Storage {
     Memory(Box<str>),
     Disk { file: Arc<File>, offset: u64, length: usize },
 }
@@ -24,8 +24,8 @@ enum Place {
 impl Body {
     pub fn text(&self) -> Cow<'_, str> {
         match &self.0 {
-            Place::Memory(text) => Cow::Borrowed(text),
-            Place::Disk { file, offset, length } => {
+            Storage::Memory(text) => Cow::Borrowed(text),
+            Storage::Disk { file, offset, length } => {
                 let mut bytes = vec![0; *length];
                 let read = file.read_exact_at(&mut bytes, *offset);
                 let text = read.and_then(|()| String::from_utf8(bytes).map_err(io::Error::other));
@@ -37,8 +37,8 @@ impl Body {
     /// In bytes.
     pub fn len(&self) -> usize {
         match &self.0 {
-            Place::Memory(text) => text.len(),
-            Place::Disk { length, .. } => *length,
+            Storage::Memory(text) => text.len(),
+            Storage::Disk { length, .. } => *length,
         }
     }
 
@@ -49,7 +49,7 @@ impl Body {
 
 impl From<&str> for Body {
     fn from(text: &str) -> Self {
-        Self(Place::Memory(text.into()))
+        Self(Storage::Memory(text.into()))
     }
 }
 
@@ -96,7 +96,7 @@ impl<'a> KeepBodies<'a> {
         let offset = self.written;
         file.write_all_at(text.as_bytes(), offset)?;
         self.written += text.len() as u64;
-        Ok(Body(Place::Disk { file: Arc::clone(file), offset, length: text.len() }))
+        Ok(Body(Storage::Disk { file: Arc::clone(file), offset, length: text.len() }))
     }
 }
 
@@ -105,7 +105,7 @@ impl Sink for KeepBodies<'_> {
         (self.stop)()
     }
 
-    fn input(&mut self, _: Spot, input: Value) -> Value {
+    fn input(&mut self, _: CallLocation, input: Value) -> Value {
         let values = count_values(&input);
         if values <= Self::SMALL_INPUT_VALUES {
             return input;
@@ -118,7 +118,7 @@ impl Sink for KeepBodies<'_> {
         input
     }
 
-    fn output(&mut self, _: Spot, text: &str) -> Body {
+    fn output(&mut self, _: CallLocation, text: &str) -> Body {
         if text.len() <= self.room.max(Self::ALWAYS_IN_MEMORY) {
             self.room = self.room.saturating_sub(text.len());
             return text.into();
@@ -146,8 +146,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut sink = KeepBodies { room: 0, ..KeepBodies::new(folder.path(), &|| false) };
         let texts = ["é".repeat(400), "b".repeat(900)];
-        let bodies = texts.each_ref().map(|text| sink.output(Spot { part: 0, turns: 1, call: 0 }, text));
-        assert!(bodies.iter().all(|body| matches!(body.0, Place::Disk { .. })));
+        let bodies = texts.each_ref().map(|text| sink.output(CallLocation { part: 0, turns: 1, call: 0 }, text));
+        assert!(bodies.iter().all(|body| matches!(body.0, Storage::Disk { .. })));
         assert_eq!(bodies.map(|body| body.text().into_owned()), texts);
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }

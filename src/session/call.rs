@@ -25,11 +25,11 @@ pub struct Call {
     /// What a script ran.
     pub steps: Vec<Call>,
     /// As the agent named them, so perhaps relative to the project.
-    pub files: Vec<Touch>,
+    pub files: Vec<FileAccess>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Touch {
+pub struct FileAccess {
     pub path: String,
     pub changed: bool,
 }
@@ -167,8 +167,8 @@ impl Call {
         }
     }
 
-    fn named_files(&self) -> Vec<Touch> {
-        let touch = |path: &str, changed| Touch { path: path.to_owned(), changed };
+    fn named_files(&self) -> Vec<FileAccess> {
+        let touch = |path: &str, changed| FileAccess { path: path.to_owned(), changed };
         match (self.kind, self.path()) {
             (ToolKind::Read, Some(path)) => vec![touch(path, false)],
             (ToolKind::Write | ToolKind::Edit, Some(path)) => vec![touch(path, true)],
@@ -208,7 +208,7 @@ fn command_line<'a>(words: &[&'a str]) -> Cow<'a, str> {
     }
 }
 
-impl Touch {
+impl FileAccess {
     /// Each file that these turns read or changed, once.
     pub fn all(turns: &[Turn], project: Option<&str>) -> Vec<Self> {
         let (mut seen, mut files) = (foldhash::HashMap::<Cow<str>, usize>::default(), Vec::<Self>::new());

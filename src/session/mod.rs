@@ -4,7 +4,7 @@ mod body;
 mod call;
 mod change;
 mod footprint;
-pub mod handover;
+pub mod handoff;
 mod id;
 mod recorder;
 mod summary;
@@ -16,11 +16,11 @@ pub mod words;
 use serde::{Deserialize, Serialize};
 
 pub use body::{Body, KeepBodies};
-pub use call::{Call, ToolKind, Touch};
+pub use call::{Call, FileAccess, ToolKind};
 pub use change::{Change, Edit};
 pub use footprint::Footprint;
 pub use id::{SessionId, digest, path_digest};
-pub use recorder::{Problems, Recorder, Sink, Spot};
+pub use recorder::{CallLocation, Problems, Recorder, Sink};
 pub use summary::{Saved, Summary};
 pub use time::Time;
 pub use usage::{Charge, Request, Tokens};
@@ -28,7 +28,7 @@ pub use usage::{Charge, Request, Tokens};
 /// A conversation as the user last saw it: rewound turns are gone, compacted ones are kept.
 #[derive(Debug, Default, Clone)]
 pub struct Session {
-    pub about: About,
+    pub about: SessionMeta,
     pub turns: Vec<Turn>,
     /// Every model request, those of rewound turns included, since they were paid for.
     pub requests: Vec<Request>,
@@ -41,7 +41,7 @@ pub struct Session {
 
 /// What a store says about a session, apart from its turns.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-pub struct About {
+pub struct SessionMeta {
     pub native_id: String,
     /// The id that it had before the agent gave it a new one. That id now names this session.
     pub former_id: Option<SessionId>,
@@ -178,7 +178,7 @@ impl Turn {
     }
 }
 
-impl About {
+impl SessionMeta {
     pub fn id(&self) -> SessionId {
         SessionId::of(&self.native_id)
     }
@@ -209,7 +209,7 @@ impl Session {
     }
 
     /// Each file that was read or changed, once, by absolute path where the project is known.
-    pub fn files(&self) -> Vec<Touch> {
-        Touch::all(&self.turns, self.about.project.as_deref())
+    pub fn files(&self) -> Vec<FileAccess> {
+        FileAccess::all(&self.turns, self.about.project.as_deref())
     }
 }

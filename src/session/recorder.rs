@@ -10,14 +10,14 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::handover::{self, Seam};
+use super::handoff::{self, Seam};
 use super::{
-    About, Body, Call, Inherited, Mark, Origin, Request, Session, Summary, Time, ToolKind, Turn, TurnKind, digest,
+    Body, Call, Inherited, Mark, Origin, Request, Session, SessionMeta, Summary, Time, ToolKind, Turn, TurnKind, digest,
 };
 
 /// Where a piece of tool text belongs.
 #[derive(Debug, Clone, Copy)]
-pub struct Spot {
+pub struct CallLocation {
     /// Which of the source's sessions.
     pub part: usize,
     /// How many turns that session has so far.
@@ -28,9 +28,9 @@ pub struct Spot {
 
 /// Receives tool text, and returns what the session should keep of it.
 pub trait Sink {
-    fn input(&mut self, spot: Spot, input: Value) -> Value;
+    fn input(&mut self, spot: CallLocation, input: Value) -> Value;
 
-    fn output(&mut self, spot: Spot, text: &str) -> Body;
+    fn output(&mut self, spot: CallLocation, text: &str) -> Body;
 
     /// The session went back to having `turns` turns.
     fn rewind(&mut self, _part: usize, _turns: usize) {}
@@ -81,7 +81,7 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    const MOST_UNKNOWN_TYPES: usize = 50;
+    const MAX_UNKNOWN_TYPES: usize = 50;
 
     pub fn new(sink: &'a mut dyn Sink) -> Self {
         Self {
@@ -96,7 +96,7 @@ impl<'a> Recorder<'a> {
 
     /// The sessions by part, what was passed over, and the keys of the other sources that were [needed](Self::need).
     pub fn finish(mut self) -> (Vec<Session>, Problems, Vec<String>) {
-        self.parts.iter_mut().for_each(|part| handover::recognize(&mut part.session, part.rewound));
+        self.parts.iter_mut().for_each(|part| handoff::recognize(&mut part.session, part.rewound));
         (self.parts.into_iter().map(|part| part.session).collect(), self.problems, self.needs)
     }
 
@@ -152,7 +152,7 @@ impl<'a> Recorder<'a> {
         self.current = part;
     }
 
-    pub fn about(&mut self) -> &mut About {
+    pub fn about(&mut self) -> &mut SessionMeta {
         &mut self.parts[self.current].session.about
     }
 
@@ -304,8 +304,8 @@ impl<'a> Recorder<'a> {
         true
     }
 
-    fn spot(&self, call: &str) -> Spot {
-        Spot { part: self.current, turns: self.parts[self.current].session.turns.len(), call: digest(call) }
+    fn spot(&self, call: &str) -> CallLocation {
+        CallLocation { part: self.current, turns: self.parts[self.current].session.turns.len(), call: digest(call) }
     }
 
     /// Notes that a model was used, and returns its position for [`Request::model`].
@@ -351,7 +351,7 @@ impl<'a> Recorder<'a> {
     pub fn unknown(&mut self, record_type: &str) {
         let known = &mut self.problems.unknown_records;
         let name = super::text::one_line(if record_type.is_empty() { "(no type)" } else { record_type }, 80);
-        let fits = known.len() < Self::MOST_UNKNOWN_TYPES || known.contains_key(&name);
+        let fits = known.len() < Self::MAX_UNKNOWN_TYPES || known.contains_key(&name);
         *known.entry(if fits { name } else { "(others)".to_owned() }).or_default() += 1;
     }
 

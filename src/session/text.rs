@@ -7,7 +7,7 @@ use std::str::Chars;
 use serde_json::Value;
 
 /// Removes escape sequences, control characters other than newline and tab, and overrides of the writing direction.
-pub fn plain(text: &str) -> Cow<'_, str> {
+pub fn strip_controls(text: &str) -> Cow<'_, str> {
     // 0xC2 starts the C1 controls and 0xE2 the direction overrides. Folding without an early exit vectorizes.
     let suspect = |byte: u8| (byte < 0x20 && byte != b'\n' && byte != b'\t') || matches!(byte, 0x7f | 0xc2 | 0xe2);
     if !text.bytes().fold(false, |found, byte| found | suspect(byte)) || !text.chars().any(is_unsafe) {
@@ -49,7 +49,7 @@ fn skip_sequence(chars: &mut Peekable<Chars>) {
 pub fn one_line(text: &str, most: usize) -> String {
     let text = text.trim_start();
     let start = &text[..text.floor_char_boundary(most.saturating_mul(16))];
-    let mut line = plain(start).split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut line = strip_controls(start).split_whitespace().collect::<Vec<_>>().join(" ");
     if line.chars().nth(most).is_some() || start.len() < text.trim_end().len() {
         line = line.chars().take(most.saturating_sub(1)).collect();
         line.truncate(line.trim_end().len());
@@ -92,9 +92,9 @@ pub fn element<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     Some(rest.split_once(&format!("</{name}>"))?.0)
 }
 
-/// Like [`plain`], where only words matter: a color code would join the word after it.
+/// Like [`strip_controls`], where only words matter: a color code would join the word after it.
 pub fn without_escapes(text: &str) -> Cow<'_, str> {
-    if memchr::memchr(0x1b, text.as_bytes()).is_some() { plain(text) } else { Cow::Borrowed(text) }
+    if memchr::memchr(0x1b, text.as_bytes()).is_some() { strip_controls(text) } else { Cow::Borrowed(text) }
 }
 
 /// Calls `visit` with every string and number in a tool's input. Field names are the tool's, not the session's.
@@ -130,7 +130,7 @@ pub fn sentences(line: &str) -> impl Iterator<Item = &str> {
 }
 
 /// One line of Markdown with its tags, images and links made plain text. Code spans stay as they are.
-pub fn inert(line: &str) -> String {
+pub fn escape_markdown(line: &str) -> String {
     use pulldown_cmark::{Event, Parser};
     // After a word, nothing in the line can start a block.
     let probe = format!("x {line}");
@@ -167,7 +167,7 @@ mod tests {
             ("a\u{9b}2Jb\u{202e}c\x08", "a2Jbc"),
             ("one\r\ntwo\rthree\t→", "one\ntwo\nthree\t→"),
         ] {
-            assert_eq!(plain(dirty), clean);
+            assert_eq!(strip_controls(dirty), clean);
         }
     }
 

@@ -23,7 +23,7 @@ pub struct Request {
     /// A [`digest`](super::digest) of the request's id, which a fork's copy shares.
     pub key: Option<u64>,
     pub time: Option<Time>,
-    /// A position in [`About::models`](super::About::models).
+    /// A position in [`SessionMeta::models`](super::SessionMeta::models).
     pub model: Option<usize>,
     /// How many turns the session had once this request was answered.
     pub turns: usize,

@@ -9,9 +9,9 @@ use std::ops::Range;
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 /// Longer words are known by this many bytes of their start.
-const LONGEST_WORD: usize = 64;
+const MAX_WORD: usize = 64;
 /// Longer runs are encoded data, not names, and have no parts.
-const LONGEST_NAME: usize = 128;
+const MAX_NAME: usize = 128;
 
 /// Finds the runs of bytes that may hold words: ASCII letters, digits, `_` and all that is not ASCII.
 /// This sees every byte of every transcript, so it classifies 64 at a time, in a form that compilers vectorize.
@@ -90,13 +90,13 @@ fn stands_alone(character: char) -> bool {
 #[inline]
 pub fn is_simple(word: &[u8]) -> bool {
     let is_small = |byte: &u8| byte.is_ascii_lowercase() | byte.is_ascii_digit();
-    matches!(word, [first, rest @ ..] if word.len() <= LONGEST_WORD && first.is_ascii_alphanumeric() && rest.iter().all(is_small))
+    matches!(word, [first, rest @ ..] if word.len() <= MAX_WORD && first.is_ascii_alphanumeric() && rest.iter().all(is_small))
 }
 
 /// Appends the folded form of a word, which is empty for `___`.
 pub fn fold(word: &str, folded: &mut String) {
-    let (start, limit) = (folded.len(), folded.len() + LONGEST_WORD);
-    if word.len() <= LONGEST_WORD && word.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+    let (start, limit) = (folded.len(), folded.len() + MAX_WORD);
+    if word.len() <= MAX_WORD && word.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         folded.push_str(word);
         return folded[start..].make_ascii_lowercase();
     }
@@ -130,7 +130,7 @@ pub fn fold(word: &str, folded: &mut String) {
 pub fn for_each_part(word: &str, mut visit: impl FnMut(Range<usize>)) {
     let bytes = word.as_bytes();
     let mut start = 0;
-    for at in 0..if word.len() <= LONGEST_NAME { bytes.len() } else { 0 } {
+    for at in 0..if word.len() <= MAX_NAME { bytes.len() } else { 0 } {
         let hump = at > start
             && bytes[at].is_ascii_uppercase()
             && (bytes[at - 1].is_ascii_lowercase()

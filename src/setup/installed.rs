@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::archive::Kept;
+use crate::archive::BackupReport;
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::files;
@@ -108,8 +108,8 @@ impl Installed {
     }
 
     /// Brings the archive up to date, if it is on.
-    pub fn archive(&self, history: &History) -> Result<Kept> {
-        if history.config.archive { history.keep_copies(|agent| self.captures(agent)) } else { Ok(Kept::default()) }
+    pub fn archive(&self, history: &History) -> Result<BackupReport> {
+        if history.config.archive { history.back_up(|agent| self.captures(agent)) } else { Ok(BackupReport::default()) }
     }
 
     /// Whether conversations go with their records. The config file beats what `setup` was told.

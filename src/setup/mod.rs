@@ -10,11 +10,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 pub use installed::Installed;
-pub use old_plugin::{Remnant, remnants};
+pub use old_plugin::{OldPluginLeftover, old_plugin_leftovers};
 pub use timer::Scheduler;
 
 use self::installed::File;
-use crate::agents::{self, Agent, AgentStore, Extension};
+use crate::agents::{self, Agent, AgentStore, PluginFiles};
 use crate::environment::Environment;
 use crate::history::History;
 use crate::process;
@@ -23,7 +23,7 @@ use crate::process;
 pub(crate) const TIMER: &str = "timer";
 
 /// What `setup` is going to write.
-pub struct Plan {
+pub struct SetupPlan {
     /// Those whose sessions are captured from now on.
     pub agents: Vec<&'static dyn Agent>,
     pub scheduler: Option<Scheduler>,
@@ -35,7 +35,7 @@ pub struct Plan {
     files: Vec<File>,
 }
 
-impl Plan {
+impl SetupPlan {
     /// With no agent named, it is for all.
     pub fn new(history: &History, only: &[String]) -> Result<Self> {
         let environment = &history.environment;
@@ -45,7 +45,7 @@ impl Plan {
         let mut files = timer::files(history, scheduler, &program)?;
         for agent in agents.iter().filter(|agent| !only.is_empty() || is_present(environment, **agent)) {
             if let Some(integration) = agent.integration() {
-                files.extend(owned_by(*agent, integration.extension(environment, &program.to_string_lossy())));
+                files.extend(owned_by(*agent, integration.plugin_files(environment, &program.to_string_lossy())));
             }
         }
         let mut other_stores = other_stores(history);
@@ -86,14 +86,14 @@ impl Plan {
     }
 }
 
-fn owned_by(agent: &'static dyn Agent, extension: Extension) -> impl Iterator<Item = File> {
+fn owned_by(agent: &'static dyn Agent, extension: PluginFiles) -> impl Iterator<Item = File> {
     extension.into_iter().map(|(path, text)| File { owner: agent.profile().name, path, content: text.into() })
 }
 
 /// The stores that can take a plugin and that an agent was pointed at in another shell, as by `CLAUDE_CONFIG_DIR`.
 /// A store from the config file is left alone, since it may be a backup or another user's.
 fn other_stores(history: &History) -> Vec<AgentStore> {
-    let mut stores = history.agents_stores(&history.archive().shelves());
+    let mut stores = history.agents_stores(&history.archive().archive_stores());
     stores.retain(|store| {
         !store.configured
             && store.root.is_dir()
@@ -138,6 +138,6 @@ pub fn run(environment: &Environment, name: &str, arguments: &[&str]) -> Result<
 }
 
 /// The plugin's files for a store, if its agent loads plugins from there.
-fn plugin_in(store: &AgentStore, program: &str) -> Extension {
-    store.agent.integration().map(|integration| integration.extension_in(&store.root, program)).unwrap_or_default()
+fn plugin_in(store: &AgentStore, program: &str) -> PluginFiles {
+    store.agent.integration().map(|integration| integration.plugin_files_in(&store.root, program)).unwrap_or_default()
 }

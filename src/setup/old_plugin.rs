@@ -16,7 +16,7 @@ use crate::session::Time;
 const LABEL: &str = "dev.everywhere.codex-sweeper";
 const PLUGIN: &str = "everywhere@Everywhere";
 
-pub enum Remnant {
+pub enum OldPluginLeftover {
     /// A file of settings with its hooks.
     Hooks(PathBuf),
     /// The program whose plugin it is.
@@ -24,19 +24,19 @@ pub enum Remnant {
     Job(PathBuf),
 }
 
-pub fn remnants(history: &History) -> Vec<Remnant> {
+pub fn old_plugin_leftovers(history: &History) -> Vec<OldPluginLeftover> {
     let (environment, mut found) = (&history.environment, Vec::new());
     for agent in history.agents {
         for path in agent.integration().map(|it| it.old_plugin_files(environment)).unwrap_or_default() {
             let Some(mut settings) = read(&path) else { continue };
             if settings["plugins"].get(PLUGIN).is_some() {
-                found.push(Remnant::Plugin(agent.profile().program));
+                found.push(OldPluginLeftover::Plugin(agent.profile().program));
             } else if remove_hooks(&mut settings) {
-                found.push(Remnant::Hooks(path));
+                found.push(OldPluginLeftover::Hooks(path));
             }
         }
     }
-    found.extend(Some(timer::plist(environment, LABEL)).filter(|path| path.exists()).map(Remnant::Job));
+    found.extend(Some(timer::plist(environment, LABEL)).filter(|path| path.exists()).map(OldPluginLeftover::Job));
     found
 }
 
@@ -65,7 +65,7 @@ fn remove_hooks(settings: &mut Value) -> bool {
     *settings != before
 }
 
-impl Remnant {
+impl OldPluginLeftover {
     pub fn describe(&self, environment: &Environment) -> String {
         match self {
             Self::Hooks(path) => format!("its hooks in {}", environment.abbreviate(path)),

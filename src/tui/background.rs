@@ -9,7 +9,7 @@ use super::event::Event;
 
 pub const QUESTION: &str = "\x1b]11;?\x07";
 const ANSWER: &str = "]11;";
-const LONGEST_ANSWER: usize = 40;
+const MAX_ANSWER: usize = 40;
 
 /// To crossterm the answer is keys: alt-], its text, and then ctrl-g or alt-\.
 pub struct Sorter {
@@ -36,8 +36,7 @@ impl Sorter {
             }
             Some((KeyCode::Char(letter), modifiers)) if self.text.is_empty() == (modifiers == KeyModifiers::ALT) => {
                 self.text.push(letter);
-                if ANSWER.starts_with(&self.text) || (self.text.starts_with(ANSWER) && self.text.len() < LONGEST_ANSWER)
-                {
+                if ANSWER.starts_with(&self.text) || (self.text.starts_with(ANSWER) && self.text.len() < MAX_ANSWER) {
                     return Vec::new();
                 }
             }

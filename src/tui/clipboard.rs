@@ -20,7 +20,7 @@ const TOOLS: [(&str, &[&str]); 5] = [
 
 pub fn copy(environment: &Environment, what: &str, raw: &str) -> Event {
     // It may well be pasted into a terminal.
-    let text = text::plain(raw).into_owned();
+    let text = text::strip_controls(raw).into_owned();
     let asked = crossterm::execute!(io::stdout(), CopyToClipboard::to_clipboard_from(&text));
     let usable = TOOLS.iter().filter(|(variable, _)| environment.variable(variable).is_some());
     let tools: Vec<_> = usable.filter_map(|(_, words)| Some((environment.program(words[0])?, &words[1..]))).collect();

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use everywhere::agents::Agent;
-use everywhere::forget::Target;
-use everywhere::index::{Catalog, Front};
-use everywhere::search::{Found, Term};
+use everywhere::forget::ForgetTarget;
+use everywhere::index::{Catalog, StartupSnapshot};
+use everywhere::search::{SearchResult, Term};
 use everywhere::session::SessionId;
 
 use super::menu::Menu;
@@ -84,7 +84,7 @@ pub enum Chore {
         theme: Theme,
     },
     Forget {
-        target: Target,
+        target: ForgetTarget,
         with_handoffs: bool,
     },
 }
@@ -165,7 +165,7 @@ pub struct Results {
     /// How many there are in all, and the length of the longest name among their agents.
     pub sessions: usize,
     pub agent_width: usize,
-    pub found: Vec<Found>,
+    pub found: Vec<SearchResult>,
     /// How many more there may be.
     pub remaining: usize,
     /// More are on their way.
@@ -186,8 +186,8 @@ impl Results {
     }
 
     /// What stands in for the answer to an empty query. It is older than any request.
-    pub fn ahead(Front { catalog, sessions, headless }: Front) -> Self {
-        let found = (0..catalog.len()).map(|entry| Found { entry, hits: Vec::new() }).collect();
+    pub fn ahead(StartupSnapshot { catalog, sessions, headless }: StartupSnapshot) -> Self {
+        let found = (0..catalog.len()).map(|entry| SearchResult { entry, hits: Vec::new() }).collect();
         Self { found, sessions, hidden_headless: headless, ..Self::of(0, Arc::new(catalog)) }
     }
 

@@ -1,7 +1,7 @@
 //! The list of sessions: what is in it, what is selected, and how far it is scrolled.
 
 use everywhere::index::Entry;
-use everywhere::search::Found;
+use everywhere::search::SearchResult;
 use everywhere::session::SessionId;
 
 use super::event::Results;
@@ -17,7 +17,7 @@ pub struct List {
 }
 
 impl List {
-    pub fn current(&self) -> Option<(&Entry, &Found)> {
+    pub fn current(&self) -> Option<(&Entry, &SearchResult)> {
         self.results.found.get(self.selected).map(|found| (&self.results.catalog[found.entry], found))
     }
 

@@ -1,6 +1,6 @@
 //! A box of choices over the screen.
 
-use everywhere::forget::Target;
+use everywhere::forget::ForgetTarget;
 use everywhere::present::columns;
 use ratatui::layout::{Constraint, Margin, Rect, Size};
 use ratatui::style::Style;
@@ -13,7 +13,7 @@ pub enum Choice {
     Copy { what: String, text: String },
     Resume(ResumeStep),
     Turn(usize),
-    Forget { target: Target, with_handoffs: bool },
+    Forget { target: ForgetTarget, with_handoffs: bool },
     Cancel,
 }
 

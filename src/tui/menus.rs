@@ -1,6 +1,6 @@
 //! The menus that need no I/O: copying, the outline and help.
 
-use everywhere::forget::Target;
+use everywhere::forget::ForgetTarget;
 use everywhere::index::Entry;
 use everywhere::present::{self, columns, human};
 use everywhere::session::text;
@@ -48,7 +48,7 @@ pub fn copy(entry: &Entry, reader: Option<&Reader>) -> Menu {
 }
 
 /// The first choice keeps the session, so that a stray Enter loses nothing.
-pub fn forget(target: Target, remains: &[String], theme: Theme) -> Menu {
+pub fn forget(target: ForgetTarget, remains: &[String], theme: Theme) -> Menu {
     let mut notes = vec![Styled::new(&target.title, Style::new().bold()).cut(72)];
     notes.extend(target.warnings.iter().map(|warning| Styled::new(warning, theme.warning())));
     notes.extend(remains.iter().map(|line| Styled::new(line, theme.faint())));

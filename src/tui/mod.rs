@@ -84,18 +84,19 @@ pub fn browse(
         Setup { keymap, theme, environment: history.environment.clone(), folders, narrowed, target, directory, demo };
     let mut app = App::new(setup, query, crossterm::terminal::size()?.into());
     // Nothing else is done until these rows are on the screen.
-    let front = (query.is_empty() && filter == Filter::default()).then(|| history.index.front(history.agents));
+    let front =
+        (query.is_empty() && filter == Filter::default()).then(|| history.index.startup_snapshot(history.agents));
     let sketched = front.flatten().map_or_else(Buffer::default, |front| {
         app.list.replace(Results::ahead(front), false);
         view::list_alone(&app)
     });
     takeover.sketch(&sketched)?;
-    let patience = takeover.ask_background(&history, theme)?;
+    let timeout = takeover.ask_background(&history, theme)?;
     let workers = Workers::start(&history, filter, &sender);
     workers.search(event::Request::first(query));
-    terminal::listen(signals, Sorter::new(patience.is_some()), &sender);
+    terminal::listen(signals, Sorter::new(timeout.is_some()), &sender);
     let mut screen = Screen::new(takeover, &sketched)?;
-    let mut browser = Browser { app, history, workers, events, answer_due: patience.map(|it| Instant::now() + it) };
+    let mut browser = Browser { app, history, workers, events, answer_due: timeout.map(|it| Instant::now() + it) };
     let mut first = browser.events.recv_timeout(FIRST_ROWS).ok();
     let mut refreshing = false;
     loop {

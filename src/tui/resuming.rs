@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use everywhere::agents::{Agent, HandoffMode, OnlyAsCopy};
+use everywhere::agents::{Agent, HandoffMode, NotResumable};
 use everywhere::history::History;
 use everywhere::index::Entry;
 use everywhere::present::human;
-use everywhere::resume::{self, Deleted, Fit, Plan};
+use everywhere::resume::{self, Deleted, Fit, LaunchPlan};
 use ratatui::style::Style;
 
 use super::app::App;
@@ -31,8 +31,8 @@ pub fn carry_out(history: &History, app: &App, step: ResumeStep) -> Event {
             }
             ResumeStep::CopyCommand(id) => {
                 let entry = entry(id)?;
-                let plan =
-                    resume::directory(history, catalog, entry, None).and_then(|own| Plan::native(history, entry, &own));
+                let plan = resume::directory(history, catalog, entry, None)
+                    .and_then(|own| LaunchPlan::native(history, entry, &own));
                 let line = plan.ok().filter(|plan| !plan.needs_preparing()).map(|plan| plan.shell_line());
                 clipboard::copy(
                     &history.environment,
@@ -72,9 +72,9 @@ fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> M
         Item { label: agent.profile().product.to_owned(), style: theme.agent(agent), detail, choice, key: None }
     };
     let own = item(entry.agent, "the session itself".to_owned());
-    let mut items = match Plan::native(history, entry, &directory) {
+    let mut items = match LaunchPlan::native(history, entry, &directory) {
         Err(cause) if cause.is::<Deleted>() => vec![Item { detail: "restored from the archive".to_owned(), ..own }],
-        Err(cause) if cause.is::<OnlyAsCopy>() => {
+        Err(cause) if cause.is::<NotResumable>() => {
             notes.push(warning(app, &cause));
             vec![Item { detail: "a copy of the session".to_owned(), ..own }]
         }
@@ -89,7 +89,7 @@ fn offer(history: &History, app: &App, entry: &Entry, asked: Option<&Path>) -> M
     let others = others.filter(|agent| demo || resume::installed(environment, **agent).is_ok());
     items.extend(others.filter_map(|&agent| {
         let how = if matches!(agent.handoff(), Some(HandoffMode::Brief(_))) { "as a brief: " } else { "" };
-        Some(item(agent, format!("{how}{}", carried(app, entry, resume::room(history, agent)?))))
+        Some(item(agent, format!("{how}{}", carried(app, entry, resume::history_budget(history, agent)?))))
     }));
     let is_asked_for = |item: &Item| app.setup.target.is_some_and(|target| target.profile().product == item.label);
     let selected = items.iter().position(is_asked_for).unwrap_or_default();
@@ -105,7 +105,7 @@ fn carried(app: &App, entry: &Entry, room: usize) -> String {
         return "its summary and excerpts".to_owned();
     }
     let all =
-        format!("{}, {}", human::count(entry.facts().prompts, "prompt"), human::count(entry.facts().calls, "call"));
+        format!("{}, {}", human::count(entry.stats().prompts, "prompt"), human::count(entry.stats().calls, "call"));
     let read =
         app.preview.reader.as_ref().map(|reader| &reader.transcript().main).filter(|main| main.entry.id == entry.id);
     match read.map(|main| Fit::new(&main.session, room).losses()) {

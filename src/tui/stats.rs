@@ -4,8 +4,8 @@ use anyhow::Result;
 use chrono::NaiveDate;
 use everywhere::history::History;
 use everywhere::present::{columns, human};
-use everywhere::questions::stats::{self, By, Row, Sums};
-use everywhere::questions::{Selection, tools};
+use everywhere::reports::stats::{self, By, Row, Sums};
+use everywhere::reports::{Selection, tools};
 use everywhere::session::text;
 use ratatui::style::Style;
 
@@ -21,10 +21,10 @@ const NAME: usize = 22;
 const TOP: usize = 5;
 
 pub fn screen(history: &History, selection: &Selection, theme: Theme) -> Result<Menu> {
-    let add_up = |by| stats::add_up(history, selection, by);
+    let aggregate = |by| stats::aggregate(history, selection, by);
     let ((days, projects), (models, counts)) = rayon::join(
-        || rayon::join(|| add_up(By::Day), || add_up(By::Project)),
-        || rayon::join(|| add_up(By::Model), || tools::counts(history, selection)),
+        || rayon::join(|| aggregate(By::Day), || aggregate(By::Project)),
+        || rayon::join(|| aggregate(By::Model), || tools::counts(history, selection)),
     );
     let (days, counts) = (days?, counts?);
     let total = &days.total;

@@ -28,7 +28,7 @@ impl Styled {
     }
 
     pub fn push(&mut self, text: &str, style: Style) {
-        for piece in text::plain(text).split_inclusive(['\t', '\n']) {
+        for piece in text::strip_controls(text).split_inclusive(['\t', '\n']) {
             self.text.push_str(piece.trim_end_matches(['\t', '\n']));
             let gap = match piece.as_bytes().last() {
                 Some(b'\t') if self.text.len() < 1000 => TAB - self.width() % TAB,

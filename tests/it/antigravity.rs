@@ -46,8 +46,8 @@ fn results_find_their_calls_and_subagents_leave_the_list() {
         (&calls(&session)[0]["input"], failures(&session)),
         (&json!({"CommandLine": "false"}), vec![true, false])
     );
-    let facts = ["models", "project", "subagent_count"].map(|name| session[name].clone());
-    assert_eq!(json!(facts), json!([["Gemini 3.1 Pro (Low)"], "/work/shop", 2]));
+    let stats = ["models", "project", "subagent_count"].map(|name| session[name].clone());
+    assert_eq!(json!(stats), json!([["Gemini 3.1 Pro (Low)"], "/work/shop", 2]));
     assert_eq!([home.listed(&[]), home.found("walruses")], [["a"]; 2]);
     assert_survives_damage(&home);
     assert_outlives(&home, ".gemini");

@@ -42,8 +42,8 @@ fn a_database_and_a_transcript_are_one_session_with_all_that_either_has() {
     home.write_lines(".cursor/projects/work-shop/agent-transcripts/a/subagents/b.jsonl", &[line(prompt("Task"))]);
     let session = home.show("a");
     assert_eq!(column(&session["turns"], "content"), ["One", "Ok", "Two", ""]);
-    let facts = ["title", "project", "ended_at", "subagent_count"].map(|name| session[name].clone());
-    assert_eq!(json!(facts), json!(["Named", "/work/shop", "2026-07-31T11:07:00Z", 1]));
+    let stats = ["title", "project", "ended_at", "subagent_count"].map(|name| session[name].clone());
+    assert_eq!(json!(stats), json!(["Named", "/work/shop", "2026-07-31T11:07:00Z", 1]));
     assert_eq!([home.listed(&[]), home.found("walrus")], [["a"]; 2]);
     assert!(!session.to_string().contains("hush"));
 

@@ -9,12 +9,12 @@ use std::time::{Duration, SystemTime};
 use everywhere::session::Time;
 use serde_json::json;
 
-use crate::chance::{self, Chance};
 use crate::fixtures::Claude;
-use crate::furnished::{CONFIG, QUESTIONS, RECORDS, all_commands, answers, diagnosis, parsed};
 use crate::home::{Home, Outcome};
 use crate::indexing::index_file;
+use crate::populated_home::{CONFIG, QUESTIONS, RECORDS, all_commands, answers, diagnosis, parsed};
 use crate::repo::{assert_sound, read};
+use crate::rng::{self, Rng};
 use crate::terminal::Terminal;
 
 /// The command has to have ended by itself, without a panic. Returns its message if it failed.
@@ -25,8 +25,8 @@ fn failure(command: &[&str], Outcome { code, err, .. }: Outcome) -> Option<Strin
 }
 
 /// `doctor` fails in a home where no sweep has run.
-fn furnished() -> Home {
-    let home = crate::furnished::furnished();
+fn populated_home() -> Home {
+    let home = crate::populated_home::populated_home();
     home.text(&["sweep"]);
     home
 }
@@ -43,7 +43,7 @@ fn record(home: &Home) -> String {
 
 #[test]
 fn a_ruined_index_is_rebuilt_by_any_command() {
-    let home = furnished();
+    let home = populated_home();
     let (index, sound) = (index_file(&home), answers(&home));
     let damages: [fn(&mut Vec<u8>); 4] =
         [|bytes| bytes.fill(b'x'), |bytes| bytes[8192..].fill(7), |bytes| bytes.truncate(20_000), Vec::clear];
@@ -64,14 +64,14 @@ fn a_ruined_index_is_rebuilt_by_any_command() {
 
 #[test]
 fn stray_bytes_in_the_index_break_no_command() {
-    let (home, mut chance) = (furnished(), Chance::new());
+    let (home, mut rng) = (populated_home(), Rng::new());
     let (sound, index) = (answers(&home), index_file(&home));
     let whole = fs::read(&index).unwrap();
     // The first page is the schema, where SQLite notices any change.
     let used: Vec<usize> = (8192..whole.len()).filter(|at| whole[*at] != 0).collect();
-    for command in all_commands().take(QUESTIONS.len()).cycle().take(chance::rounds(48)) {
+    for command in all_commands().take(QUESTIONS.len()).cycle().take(rng::rounds(48)) {
         let mut bytes = whole.clone();
-        (0..1 << chance.below(5)).for_each(|_| bytes[used[chance.below(used.len())]] = chance.below(256) as u8);
+        (0..1 << rng.below(5)).for_each(|_| bytes[used[rng.below(used.len())]] = rng.below(256) as u8);
         fs::write(&index, bytes).unwrap();
         failure(&command, home.run(&command));
     }
@@ -83,7 +83,7 @@ fn stray_bytes_in_the_index_break_no_command() {
 #[test]
 fn with_no_room_to_write_a_command_says_so_and_loses_nothing() {
     for blocks in [0, 1, 100] {
-        let home = furnished();
+        let home = populated_home();
         crate::memory::session_in("first", &home.folder("shop")).prompt("And walruses?").write(&home);
         let failures = failures(|command| home.run_after(&format!("trap '' XFSZ; ulimit -f {blocks}"), command));
         assert!(!failures.is_empty());
@@ -114,7 +114,7 @@ fn run_unprivileged(home: &Home, arguments: &[&str]) -> Outcome {
 
 #[test]
 fn an_unreadable_folder_is_named_and_hides_no_other() {
-    let home = furnished();
+    let home = populated_home();
     for folder in [".codex/sessions/2026", ".claude/projects/p/first", &record(&home), "agent-memory", ".cache"] {
         let set_mode = |mode| fs::set_permissions(home.path.join(folder), Permissions::from_mode(mode)).unwrap();
         set_mode(0);
@@ -135,7 +135,7 @@ fn an_unreadable_folder_is_named_and_hides_no_other() {
 
 #[test]
 fn named_pipes_and_loops_of_links_in_stores_are_passed_over() {
-    let home = furnished();
+    let home = populated_home();
     let sound = answers(&home);
     let pipes = [
         ".claude/projects/p/pipe.jsonl",
@@ -167,7 +167,7 @@ fn named_pipes_and_loops_of_links_in_stores_are_passed_over() {
 
 #[test]
 fn a_named_pipe_in_place_of_a_file_of_ours_is_named() {
-    let home = furnished();
+    let home = populated_home();
     let [summary, meta] = ["summary.md", "meta.yaml"].map(|name| format!("{}/{name}", record(&home)));
     for name in [&summary, &meta, "agent-memory/INDEX.md", ".local/share/everywhere/setup.json", CONFIG] {
         let content = read(&home.path, name);
@@ -183,7 +183,7 @@ fn a_named_pipe_in_place_of_a_file_of_ours_is_named() {
 
 #[test]
 fn files_and_turns_from_the_future_hide_no_change() {
-    let home = furnished();
+    let home = populated_home();
     let ahead = Claude::new("ahead").prompt("Walrus").with(json!({"timestamp": "2999-01-01T00:00:00Z"}));
     let future = SystemTime::now() + Duration::from_secs(1 << 30);
     let postdate = |path: &Path| File::open(path).unwrap().set_modified(future).unwrap();
@@ -219,7 +219,7 @@ fn capture_goes_on_after_the_clock_is_set_back() {
 
 #[test]
 fn closed_pipes_end_every_command_cleanly() {
-    let home = furnished();
+    let home = populated_home();
     let closed = || std::io::pipe().unwrap().1;
     assert_eq!(failures(|command| Outcome::of(home.command(command).stdout(closed()))), [""; 0]);
     assert_eq!(failures(|command| Outcome::of(home.command(command).stdout(closed()).stderr(closed()))), [""; 0]);

@@ -9,27 +9,27 @@ use everywhere::files::DRAFT;
 use serde_json::Value;
 
 use crate::archive::files_in;
-use crate::chance::{self, Chance};
 use crate::fixtures::Claude;
-use crate::furnished::furnished;
 use crate::home::{Home, column, prompts};
+use crate::populated_home::populated_home;
 use crate::repo::{assert_sound, git, read};
+use crate::rng::{self, Rng};
 use crate::sync::converge;
 
 const STORES: [&str; 5] = [".codex", ".gemini", ".copilot", ".qwen", ".kimi-code"];
 const TARGETS: [&str; 5] = ["codex", "gemini", "copilot", "qwen", "kimi"];
 
 /// Returns whether the command was still running.
-pub fn kill_within(home: &Home, arguments: &[&str], span: Duration, chance: &mut Chance) -> bool {
+pub fn kill_within(home: &Home, arguments: &[&str], span: Duration, rng: &mut Rng) -> bool {
     let mut child = home.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    std::thread::sleep(span * chance.below(1000) as u32 / 1000);
+    std::thread::sleep(span * rng.below(1000) as u32 / 1000);
     child.kill().and_then(|()| child.wait()).unwrap().signal().is_some()
 }
 
 #[derive(Debug, Clone, Copy)]
 enum Work {
     Indexing,
-    Saving,
+    SaveOutcome,
     Syncing,
     Archiving,
     HandOff,
@@ -38,7 +38,7 @@ enum Work {
 struct Trial {
     /// The second only takes part in syncing.
     homes: [Home; 2],
-    chance: Chance,
+    rng: Rng,
     sessions: usize,
 }
 
@@ -54,14 +54,14 @@ impl Trial {
     }
 
     /// Gives a command something to do, has `interrupt` run it, and checks what the next run makes of that.
-    fn round(&mut self, work: Work, interrupt: &mut dyn FnMut(&Home, &[&str], &mut Chance)) {
+    fn round(&mut self, work: Work, interrupt: &mut dyn FnMut(&Home, &[&str], &mut Rng)) {
         let id = self.add_session(0);
         match work {
             Work::Indexing => self.index(&id, interrupt),
-            Work::Saving => {
+            Work::SaveOutcome => {
                 let home = &self.homes[0];
                 home.text(&["index"]);
-                interrupt(home, &["save", &id], &mut self.chance);
+                interrupt(home, &["save", &id], &mut self.rng);
                 assert!(read(&home.save(&id), "excerpts.md").contains(&id));
                 assert_sound(&home.repo());
                 assert!(files_in(home, "agent-memory").iter().all(|(path, _)| !path.to_string_lossy().contains(DRAFT)));
@@ -71,14 +71,14 @@ impl Trial {
                 self.homes[0].save(&id);
                 self.homes[1].save(&other);
                 self.homes[1].text(&["sync"]);
-                interrupt(&self.homes[0], &["sync"], &mut self.chance);
+                interrupt(&self.homes[0], &["sync"], &mut self.rng);
                 converge(&self.homes);
                 assert!(self.homes[0].listed(&[]).contains(&other) && self.homes[1].listed(&[]).contains(&id));
             }
             Work::Archiving => {
                 let home = &self.homes[0];
                 let before = files_in(home, ".claude/projects");
-                interrupt(home, &["sweep"], &mut self.chance);
+                interrupt(home, &["sweep"], &mut self.rng);
                 assert_eq!(home.run(&["sweep"]).err, "");
                 fs::remove_file(home.path.join(format!(".claude/projects/p/{id}.jsonl"))).unwrap();
                 home.text(&["resume", &id, "--no-launch"]);
@@ -88,17 +88,17 @@ impl Trial {
         }
     }
 
-    fn index(&mut self, id: &str, interrupt: &mut dyn FnMut(&Home, &[&str], &mut Chance)) {
+    fn index(&mut self, id: &str, interrupt: &mut dyn FnMut(&Home, &[&str], &mut Rng)) {
         let home = &self.homes[0];
         let rebuild = ["index", "--rebuild"];
-        match self.chance.below(3) {
-            0 => interrupt(home, &rebuild, &mut self.chance),
+        match self.rng.below(3) {
+            0 => interrupt(home, &rebuild, &mut self.rng),
             start => {
                 match start {
                     1 => fs::remove_dir_all(home.path.join(".cache")).unwrap(),
                     _ => files_in(home, ".claude/projects").iter().for_each(|(path, it)| fs::write(path, it).unwrap()),
                 }
-                interrupt(home, &rebuild[..1], &mut self.chance);
+                interrupt(home, &rebuild[..1], &mut self.rng);
             }
         }
         let answers = |script: &str| {
@@ -114,11 +114,11 @@ impl Trial {
         assert_eq!(recovered, clean);
     }
 
-    fn hand_off(&mut self, id: &str, interrupt: &mut dyn FnMut(&Home, &[&str], &mut Chance)) {
-        let (home, target) = (&self.homes[0], TARGETS[self.chance.below(TARGETS.len())]);
+    fn hand_off(&mut self, id: &str, interrupt: &mut dyn FnMut(&Home, &[&str], &mut Rng)) {
+        let (home, target) = (&self.homes[0], TARGETS[self.rng.below(TARGETS.len())]);
         let arguments = ["resume", id, "--cli", target, "--no-launch"];
         home.text(&["index"]);
-        interrupt(home, &arguments, &mut self.chance);
+        interrupt(home, &arguments, &mut self.rng);
         for (path, bytes) in STORES.iter().flat_map(|store| files_in(home, store)) {
             assert!(!path.to_string_lossy().contains(DRAFT) || cfg!(not(target_os = "linux")), "{path:?} is left");
             let mut values = serde_json::Deserializer::from_slice(&bytes).into_iter::<Value>();
@@ -134,12 +134,12 @@ impl Trial {
 
 #[test]
 fn after_a_kill_the_next_run_recovers_and_nothing_is_lost() {
-    let homes = [furnished(), Home::with_git()];
+    let homes = [populated_home(), Home::with_git()];
     TARGETS.into_iter().for_each(|name| homes[0].install_echo(name));
     homes[1].text(&["sync", "--remote", &homes[0].folder("remote.git")]);
-    let mut trial = Trial { homes, chance: Chance::new(), sessions: 0 };
+    let mut trial = Trial { homes, rng: Rng::new(), sessions: 0 };
     (0..5).for_each(|_| _ = trial.add_session(0));
-    let works = [Work::Indexing, Work::Saving, Work::Syncing, Work::Archiving, Work::HandOff];
+    let works = [Work::Indexing, Work::SaveOutcome, Work::Syncing, Work::Archiving, Work::HandOff];
     for work in works {
         // Kills are aimed by how long a whole run takes, so that they land inside one on any machine.
         let (mut span, mut landed) = (Duration::ZERO, 0);
@@ -148,9 +148,9 @@ fn after_a_kill_the_next_run_recovers_and_nothing_is_lost() {
             home.text(arguments);
             span = started.elapsed();
         });
-        while landed < chance::rounds(10) / works.len() {
-            trial.round(work, &mut |home, arguments, chance| {
-                let has_landed = kill_within(home, arguments, span, chance);
+        while landed < rng::rounds(10) / works.len() {
+            trial.round(work, &mut |home, arguments, rng| {
+                let has_landed = kill_within(home, arguments, span, rng);
                 landed += usize::from(has_landed);
                 span = span.mul_f32(if has_landed { 1.05 } else { 0.8 });
             });

@@ -10,8 +10,8 @@ use everywhere::limits;
 use serde_json::{Value, json};
 
 use crate::fixtures::{Claude, Codex};
-use crate::furnished::{CONFIG, parsed};
 use crate::home::{Home, Outcome, prompts};
+use crate::populated_home::{CONFIG, parsed};
 
 fn capped(home: &Home, arguments: &[&str]) -> Outcome {
     // macOS has no such cap.

@@ -87,10 +87,10 @@ fn discovery_may_come_first_and_all_tools_only_read() {
     assert!(client.ask("server/discover", meta.clone())["result"]["capabilities"]["tools"].is_object());
     assert_eq!(client.initialize()["serverInfo"]["name"], "everywhere");
     let tools = &client.ask("tools/list", json!({}))["result"]["tools"];
-    let questions = ["session_files", "session_tools", "session_skills", "session_lineage"];
+    let reports = ["session_files", "session_tools", "session_skills", "session_lineage"];
     assert_eq!(
         column(tools, "name"),
-        [["recall", "list_sessions", "search_sessions", "show_session"], questions].concat()
+        [["recall", "list_sessions", "search_sessions", "show_session"], reports].concat()
     );
     assert!(tools.as_array().unwrap().iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
 

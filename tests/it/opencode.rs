@@ -1,11 +1,11 @@
-use everywhere::session::{SessionId, handover};
+use everywhere::session::{SessionId, handoff};
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 
 use crate::archive::{archive_holds, assert_outlives};
 use crate::fixtures::merged;
-use crate::furnished::parsed;
 use crate::home::{Home, calls, column, prompts, tokens};
+use crate::populated_home::parsed;
 use crate::properties::assert_survives_damage;
 use crate::repo::read;
 
@@ -164,8 +164,8 @@ fn a_hand_off_is_no_fork_of_a_session_with_the_same_prompts_but_its_copy_is() {
         database.message(id, 2, json!({"role": "assistant"}), &[text("Ok")]);
     }
     for (id, second) in [("ses_once", 8), ("ses_again", 18), ("ses_fork", 18)] {
-        database.message(id, second, json!({"role": "user"}), &[text(&handover::note(source, "Codex CLI", false))]);
-        database.message(id, second + 1, json!({"role": "assistant"}), &[text(handover::ANSWER)]);
+        database.message(id, second, json!({"role": "user"}), &[text(&handoff::note(source, "Codex CLI", false))]);
+        database.message(id, second + 1, json!({"role": "assistant"}), &[text(handoff::ANSWER)]);
     }
     let parent = |id: SessionId, relation| json!({"id": id.to_string(), "relation": relation});
     assert_eq!(

@@ -5,10 +5,10 @@ use std::fs;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::chance::{self, Chance};
 use crate::checks;
 use crate::checks::readers::Stores;
 use crate::home::Home;
+use crate::rng::{self, Rng};
 
 const MARKDOWN: &str = include_str!("checks/markdown.pattern");
 const QUERY: &str = r#"(\PC|["“:*^(),| -]|in:|since:|file:|cli:|project:|~/|7d|99999999y|token|NEAR|OR|語){0,30}"#;
@@ -19,8 +19,8 @@ const ODD_VALUES: [&str; 9] =
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: chance::rounds(200) as u32,
-        rng_seed: RngSeed::Fixed(chance::seed()),
+        cases: rng::rounds(200) as u32,
+        rng_seed: RngSeed::Fixed(rng::seed()),
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
@@ -41,17 +41,17 @@ proptest! {
     }
 }
 
-fn damage(bytes: &mut Vec<u8>, chance: &mut Chance) {
-    let at = chance.below(bytes.len() + 1);
+fn damage(bytes: &mut Vec<u8>, rng: &mut Rng) {
+    let at = rng.below(bytes.len() + 1);
     let find = |wanted: &[u8], from| (from..bytes.len()).find(|it| wanted.contains(&bytes[*it])).unwrap_or(bytes.len());
     let line = bytes[..at].iter().rposition(|byte| *byte == b'\n').map_or(0, |it| it + 1)..find(b"\n", at);
-    let (value, earlier) = ((find(b":", at) + 1).min(bytes.len()), find(b"\n", chance.below(at + 1)));
-    let (replaced, new) = match chance.below(8) {
+    let (value, earlier) = ((find(b":", at) + 1).min(bytes.len()), find(b"\n", rng.below(at + 1)));
+    let (replaced, new) = match rng.below(8) {
         0 => (at..bytes.len(), Vec::new()),
-        1 => (at..(at + 1).min(bytes.len()), vec![chance.below(256) as u8]),
+        1 => (at..(at + 1).min(bytes.len()), vec![rng.below(256) as u8]),
         2 => (line, Vec::new()),
         3 => (earlier..earlier, [b"\n", &bytes[line]].concat()),
-        _ => (value..find(b",}", value), ODD_VALUES[chance.below(ODD_VALUES.len())].into()),
+        _ => (value..find(b",}", value), ODD_VALUES[rng.below(ODD_VALUES.len())].into()),
     };
     bytes.splice(replaced, new);
 }
@@ -59,11 +59,11 @@ fn damage(bytes: &mut Vec<u8>, chance: &mut Chance) {
 /// Reads the stores of a home again and again, each time with one file damaged.
 #[track_caller]
 pub fn assert_survives_damage(home: &Home) {
-    let (stores, mut chance, mut sessions) = (Stores::in_home(&home.path), Chance::new(), 0);
-    for _ in 0..chance::rounds(100) {
-        let file = &stores.files[chance.below(stores.files.len())];
+    let (stores, mut rng, mut sessions) = (Stores::in_home(&home.path), Rng::new(), 0);
+    for _ in 0..rng::rounds(100) {
+        let file = &stores.files[rng.below(stores.files.len())];
         let mut bytes = fs::read(home.path.join(file)).unwrap_or_default();
-        (0..=chance.below(3)).for_each(|_| damage(&mut bytes, &mut chance));
+        (0..=rng.below(3)).for_each(|_| damage(&mut bytes, &mut rng));
         sessions += stores.check(file, &bytes);
     }
     assert!(sessions > 0, "no reader was reached");
@@ -73,7 +73,7 @@ pub fn assert_survives_damage(home: &Home) {
 #[test]
 fn no_damage_breaks_the_readers_of_claude_codex_or_records() {
     let home = Home::new();
-    crate::furnished::add_sessions(&home);
+    crate::populated_home::add_sessions(&home);
     home.save("first");
     assert_survives_damage(&home);
 }

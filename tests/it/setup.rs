@@ -128,17 +128,17 @@ fn doctor_fails_when_sweeps_never_ran_or_have_stopped() {
     home.text(&["setup", "--yes"]);
     assert_eq!(fault(&home), "");
     let path = ".local/share/everywhere/setup.json";
-    let long_ago = crate::fixtures::merged(crate::furnished::parsed(&read(&home.path, path)), json!({"since": 0}));
+    let long_ago = crate::fixtures::merged(crate::populated_home::parsed(&read(&home.path, path)), json!({"since": 0}));
     home.write(path, long_ago.to_string());
     assert!(fault(&home).contains("sweeps: none has ever run; run `/bin/sh "));
 }
 
 #[test]
 fn doctor_fails_when_files_of_the_memory_repo_are_missing() {
-    let home = crate::furnished::furnished();
+    let home = crate::populated_home::populated_home();
     home.text(&["sweep"]);
     home.text(&["doctor"]);
-    std::fs::remove_dir_all(home.path.join(crate::furnished::RECORDS)).unwrap();
+    std::fs::remove_dir_all(home.path.join(crate::populated_home::RECORDS)).unwrap();
     let doctor = home.run(&["doctor"]);
     assert!(doctor.code == 1 && doctor.err.contains("files are missing"), "{}", doctor.err);
 }

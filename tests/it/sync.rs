@@ -9,11 +9,11 @@ mod visibility;
 
 use std::time::{Duration, Instant};
 
-use crate::chance::Chance;
 use crate::home::Home;
 use crate::kills::kill_within;
 use crate::memory::{session, session_in};
 use crate::repo::{append, assert_sound, git, read, try_git};
+use crate::rng::Rng;
 
 pub const INSIGHTS: &str = "global/cross-session-insights.md";
 
@@ -115,28 +115,28 @@ fn a_lost_race_is_retried() {
 
 #[test]
 fn three_machines_converge_whatever_is_killed() {
-    let mut chance = Chance::new();
+    let mut rng = Rng::new();
     let (homes, mut sessions, mut notes) = (machines::<3>(), Vec::new(), Vec::new());
     // How long the last whole save and sync took, so that kills land inside one on any machine.
     let mut took = [Duration::from_millis(50); 2];
     for step in 0..70 {
-        let (home, id) = (&homes[chance.below(3)], format!("session{step}"));
-        let arguments = match chance.below(5) {
+        let (home, id) = (&homes[rng.below(3)], format!("session{step}"));
+        let arguments = match rng.below(5) {
             0 => {
                 notes.push(format!("- Note {step}.\n"));
                 append(&home.repo(), INSIGHTS, &notes[notes.len() - 1]);
                 continue;
             }
             1 | 2 => {
-                session_in(&id, &format!("/work/p{}", chance.below(3))).prompt(&*id).write(home);
+                session_in(&id, &format!("/work/p{}", rng.below(3))).prompt(&*id).write(home);
                 sessions.push((home, id.clone()));
                 vec!["save", &id]
             }
             _ => vec!["sync"],
         };
         let (started, took) = (Instant::now(), &mut took[arguments.len() - 1]);
-        if chance.below(3) == 0 {
-            kill_within(home, &arguments, *took, &mut chance);
+        if rng.below(3) == 0 {
+            kill_within(home, &arguments, *took, &mut rng);
         } else {
             home.text(&arguments);
             *took = started.elapsed();

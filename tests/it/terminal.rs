@@ -9,7 +9,7 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system}
 use crate::home::{Home, PROGRAM};
 
 /// Only a test that fails waits this long.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Terminal {
     master: Box<dyn MasterPty + Send>,
@@ -69,7 +69,7 @@ impl Terminal {
 
     #[track_caller]
     pub fn until(&mut self, condition: impl Fn(&Self) -> bool) -> &mut Self {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while !condition(self) {
             let Ok(bytes) = self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
                 panic!("it never came; the screen has:\n{}", self.screen());

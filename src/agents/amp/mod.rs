@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{
-    Agent, Archiving, Belongings, BriefHandoff, Fetcher, HandoffMode, Launch, Profile, Resume, Resuming, Scan, Source,
+    Agent, Archiving, BriefHandoff, Fetcher, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles,
+    Source,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -77,7 +78,7 @@ impl Agent for Amp {
 }
 
 impl Resume for Amp {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         Ok(Launch::new(&["threads", "continue", session.native_id]))
     }
 }
@@ -94,7 +95,7 @@ impl BriefHandoff for Amp {
 }
 
 impl Archiving for Amp {
-    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source))
+    fn session_files(&self, _: &Path, source: &Source) -> Option<SessionFiles> {
+        Some(SessionFiles::of(source))
     }
 }

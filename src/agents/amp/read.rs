@@ -19,7 +19,7 @@ struct Thread<'a> {
     messages: Vec<Message<'a>>,
     env: Option<Setting>,
     meta: Option<Meta>,
-    usage_ledger: Option<Ledger>,
+    usage_ledger: Option<Timeline>,
 }
 
 #[derive(Default, Deserialize)]
@@ -113,7 +113,7 @@ struct Usage {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Ledger {
+struct Timeline {
     events: Vec<LedgerEvent>,
 }
 

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::{
-    Agent, Archiving, Belongings, BriefHandoff, HandoffMode, Launch, Profile, Resume, Resuming, Scan, Source, Stamp,
-    paths, sqlite,
+    Agent, Archiving, BriefHandoff, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles, Source,
+    Stamp, paths, sqlite,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -106,7 +106,7 @@ impl Agent for Antigravity {
 }
 
 impl Resume for Antigravity {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         let in_editor = EDITOR_FOLDERS.iter().any(|folder| session.root.ends_with(folder));
         ensure!(!in_editor, "no command reopens a conversation of the Antigravity editor");
         let own = session.environment.home.join(CLI_FOLDER);
@@ -126,8 +126,8 @@ impl BriefHandoff for Antigravity {
 }
 
 impl Archiving for Antigravity {
-    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source).with_databases(source, database::TABLES))
+    fn session_files(&self, _: &Path, source: &Source) -> Option<SessionFiles> {
+        Some(SessionFiles::of(source).with_databases(source, database::TABLES))
     }
 }
 

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Claude, FOLDER_VARIABLE, account};
-use crate::agents::asking::{Oracle, Question, complaint};
+use crate::agents::asking::{Summarizer, SummaryRequest, failure_message};
 use crate::agents::records;
 use crate::environment::Environment;
-use crate::session::{About, text};
+use crate::session::{SessionMeta, text};
 
 /// Without the second setting, a slow run deletes the user's old transcripts.
 const SETTINGS: &str = r#"{"disableAllHooks":true,"cleanupPeriodDays":36500}"#;
@@ -65,8 +65,8 @@ fn route(settings: &Path, environment: Option<&Environment>) -> Option<&'static 
     ROUTES.iter().find(|(name, _)| is_set(name)).map(|(_, route)| *route)
 }
 
-impl Oracle for Claude {
-    fn strays(&self, environment: &Environment, root: &Path, session: &About) -> Option<String> {
+impl Summarizer for Claude {
+    fn provider_mismatch(&self, environment: &Environment, root: &Path, session: &SessionMeta) -> Option<String> {
         if let Some(model) = session.models.iter().find(|model| !model.contains("claude-")) {
             return Some(format!("it used the model {model}"));
         }
@@ -82,7 +82,7 @@ impl Oracle for Claude {
         (then != now).then(|| format!("it went through {then}, and `claude` would now go through {now}"))
     }
 
-    fn ask(&self, question: &Question) -> Result<Value> {
+    fn ask(&self, question: &SummaryRequest) -> Result<Value> {
         let mut command = question.command();
         command.args(["-p", "--model", question.model.unwrap_or("haiku"), "--system-prompt", question.instructions]);
         command.args([
@@ -119,7 +119,7 @@ impl Oracle for Claude {
                 "claude gave no summary: {}",
                 text::one_line(if result.is_empty() { &subtype } else { &result }, 200)
             ),
-            Err(_) => bail!("claude failed ({})", complaint(&done)),
+            Err(_) => bail!("claude failed ({})", failure_message(&done)),
         }
     }
 }

@@ -9,13 +9,13 @@ use serde::Deserialize;
 use super::SIDE_FILES;
 use crate::agents::keeping::files_in;
 use crate::agents::records::{self, Lines};
-use crate::agents::{Belongings, Retention, Source, paths};
+use crate::agents::{Retention, SessionFiles, Source, paths};
 
-pub fn belongings(root: &Path, source: &Source) -> Belongings {
+pub fn session_files(root: &Path, source: &Source) -> SessionFiles {
     let folder = source.key.strip_suffix(".jsonl").unwrap_or(&source.key);
     // Sub-agents are sources of their own.
     let beside = files_in(root, folder).into_iter().filter(|file| !file.starts_with(&format!("{folder}/subagents/")));
-    let own = Belongings { piecemeal: true, ..Belongings::of(source) };
+    let own = SessionFiles { piecemeal: true, ..SessionFiles::of(source) };
     own.with(beside).with([format!("{folder}.meta.json")]).with(named_outputs(root, folder))
 }
 

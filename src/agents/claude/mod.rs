@@ -16,8 +16,8 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::{
-    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Integration, Launch, LiveStatus, Oracle, Profile,
-    Resume, Resuming, Retention, Scan, SessionHandoff, Source, Stamp, program, records,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, Profile, Resume,
+    ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp, Summarizer, program, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -82,7 +82,7 @@ impl Agent for Claude {
         "claude-code"
     }
 
-    fn oracle(&self) -> Option<&dyn Oracle> {
+    fn summarizer(&self) -> Option<&dyn Summarizer> {
         Some(self)
     }
 
@@ -112,7 +112,7 @@ impl Agent for Claude {
 }
 
 impl Resume for Claude {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         let mut launch = Launch::new(&["--resume", session.native_id]);
         match account::variable_for(session.environment, session.root) {
             Some(value) => launch.variables.push((FOLDER_VARIABLE, value)),
@@ -128,14 +128,14 @@ impl SessionHandoff for Claude {
         200_000
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
+    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(adopting))
     }
 }
 
 impl Archiving for Claude {
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        Some(keeping::belongings(root, source))
+    fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
+        Some(keeping::session_files(root, source))
     }
 
     fn retention(&self, root: &Path) -> Option<Retention> {
@@ -144,11 +144,11 @@ impl Archiving for Claude {
 }
 
 impl Integration for Claude {
-    fn extension(&self, environment: &Environment, program: &str) -> super::Extension {
+    fn plugin_files(&self, environment: &Environment, program: &str) -> super::PluginFiles {
         plugin::files(&folder(environment), program)
     }
 
-    fn extension_in(&self, root: &Path, program: &str) -> super::Extension {
+    fn plugin_files_in(&self, root: &Path, program: &str) -> super::PluginFiles {
         plugin::files(root, program)
     }
 

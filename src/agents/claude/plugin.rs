@@ -4,11 +4,11 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::agents::extension::{Extension, assets};
+use crate::agents::extension::{PluginFiles, assets};
 use crate::process::quote;
 
 /// The copy that we install names the program by its path, which an editor's `PATH` may not lead to.
-pub fn files(folder: &Path, program: &str) -> Extension {
+pub fn files(folder: &Path, program: &str) -> PluginFiles {
     let all = assets!(
         "claude-plugin",
         ".claude-plugin/plugin.json",

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{PROFILE, folder};
-use crate::agents::{Adopting, Adoption, Launch, json_lines, paths};
-use crate::session::handover::Exchange;
+use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines, paths};
+use crate::session::handoff::Exchange;
 use crate::session::{Call, Change, Edit, Time, ToolKind};
 
-pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (id, cwd) = (Uuid::new_v4().to_string(), directory.to_string_lossy());
     let (mut records, mut parent) = (Vec::new(), None);
     let mut row = |kind: &str, time: Time, message: Value| {
@@ -20,14 +20,14 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
             "uuid": uuid, "timestamp": time.precise(), "cwd": cwd, "sessionId": id,
         }));
     };
-    for message in &handover.messages {
+    for message in &handoff.messages {
         if message.from_user {
             row("user", message.time, json!({"role": "user", "content": message.text}));
             continue;
         }
         let text = (!message.text.is_empty()).then(|| json!({"type": "text", "text": message.text}));
         let calls = message.calls.iter().map(|call| {
-            let (name, input) = as_own_tool(call, handover.from, directory);
+            let (name, input) = as_own_tool(call, handoff.from, directory);
             json!({"type": "tool_use", "id": call.id, "name": name, "input": input})
         });
         // Replies with one id are merged. A real model's name would switch the session to that model.
@@ -44,13 +44,13 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
             row("user", message.time.plus_millis(later), json!({"role": "user", "content": [result]}));
         }
     }
-    records.push(json!({"type": "custom-title", "customTitle": handover.title, "sessionId": id}));
+    records.push(json!({"type": "custom-title", "customTitle": handoff.title, "sessionId": id}));
     let named = environment.variable("CLAUDE_CODE_PROJECT_DIR_NAME").map(|name| name.to_string_lossy().into_owned());
     let path = folder(environment)
         .join("projects")
         .join(named.unwrap_or_else(|| folder_name(&cwd)))
         .join(format!("{id}.jsonl"));
-    Adoption {
+    ImportedSession {
         files: vec![(path, json_lines(records))],
         launch: Launch::new(&["--resume", &id]),
         native_id: id,

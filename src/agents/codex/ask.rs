@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::settings::{OPENAI, Settings};
 use super::{Codex, FOLDER_VARIABLE, folder};
-use crate::agents::asking::{Oracle, Question, complaint};
+use crate::agents::asking::{Summarizer, SummaryRequest, failure_message};
 use crate::environment::Environment;
-use crate::session::About;
+use crate::session::SessionMeta;
 
 const CHEAP_MODEL: &str = "gpt-6-luna";
 const FEATURES_OFF: [&str; 7] = ["hooks", "code_mode_host", "shell_tool", "plugins", "apps", "multi_agent", "memories"];
@@ -39,8 +39,8 @@ struct Named {
     name: String,
 }
 
-impl Oracle for Codex {
-    fn strays(&self, _: &Environment, root: &Path, session: &About) -> Option<String> {
+impl Summarizer for Codex {
+    fn provider_mismatch(&self, _: &Environment, root: &Path, session: &SessionMeta) -> Option<String> {
         let then = session.provider.as_deref().unwrap_or(OPENAI);
         let settings = match Settings::try_read(root) {
             Ok(settings) => settings,
@@ -60,7 +60,7 @@ impl Oracle for Codex {
         }
     }
 
-    fn ask(&self, question: &Question) -> Result<Value> {
+    fn ask(&self, question: &SummaryRequest) -> Result<Value> {
         let usual = folder(question.environment);
         let root = question.own.map_or(&*usual, |(root, _)| root);
         let codex = |arguments: &[&str]| {
@@ -108,14 +108,14 @@ impl Oracle for Codex {
         // `$name` would pull in that skill, and so would `\$name`.
         let done =
             question.run(command.arg("--output-schema").arg(schema).arg("-"), &question.input.replace('$', "＄"))?;
-        ensure!(done.status.success(), "codex failed ({})", complaint(&done));
+        ensure!(done.status.success(), "codex failed ({})", failure_message(&done));
         serde_json::from_str(&String::from_utf8_lossy(&done.stdout).replace('＄', "$"))
             .context("codex did not answer in JSON")
     }
 }
 
 /// The arguments that turn off the tools of this version of Codex, which refuses a feature that it does not know.
-fn feature_switches(question: &Question, codex: &impl Fn(&[&str]) -> Command) -> Result<Vec<&'static str>> {
+fn feature_switches(question: &SummaryRequest, codex: &impl Fn(&[&str]) -> Command) -> Result<Vec<&'static str>> {
     let mut switches = Vec::new();
     let mut listed = question.run(codex(&["features", "list"]).args(NO_SUBAGENTS), "")?;
     if listed.status.success() {
@@ -123,7 +123,7 @@ fn feature_switches(question: &Question, codex: &impl Fn(&[&str]) -> Command) ->
     } else {
         listed = question.run(&mut codex(&["features", "list"]), "")?;
     }
-    ensure!(listed.status.success(), "`codex features list` failed ({})", complaint(&listed));
+    ensure!(listed.status.success(), "`codex features list` failed ({})", failure_message(&listed));
     let table = String::from_utf8_lossy(&listed.stdout);
     for name in FEATURES_OFF {
         if table.lines().any(|row| row.split_whitespace().next() == Some(name)) {
@@ -133,6 +133,6 @@ fn feature_switches(question: &Question, codex: &impl Fn(&[&str]) -> Command) ->
     Ok(switches)
 }
 
-fn listing<T: DeserializeOwned>(question: &Question, mut command: Command) -> Result<T> {
+fn listing<T: DeserializeOwned>(question: &SummaryRequest, mut command: Command) -> Result<T> {
     Ok(serde_json::from_slice(&question.run(&mut command, "")?.stdout)?)
 }

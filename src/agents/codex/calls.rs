@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::PROFILE;
 use super::lines::{Detail, FileChange, Item, Parts, Spawned, WrappedOutput};
 use crate::agents::json::{self, Str};
-use crate::session::{Call, Recorder, SessionId, ToolKind, Touch, digest, text};
+use crate::session::{Call, FileAccess, Recorder, SessionId, ToolKind, digest, text};
 
 /// The call that a response item makes, if it makes one.
 pub fn call_of(item: &mut Item, timestamp: i64) -> Option<Call> {
@@ -78,10 +78,10 @@ impl<Output> Detail<'_, Output> {
             || matches!(&*self.status, "failed" | "declined");
         if let Some(changes) = self.changes.as_ref().filter(|changes| !changes.is_empty()) {
             let paths = changes.iter().flat_map(|(path, change)| [Some(path), change.move_path.as_ref()]).flatten();
-            call.files = paths.map(|path| Touch { path: path.clone(), changed: true }).collect();
+            call.files = paths.map(|path| FileAccess { path: path.clone(), changed: true }).collect();
         }
         let reads = self.parsed_cmd.iter().flatten().filter(|command| &*command.kind == "read");
-        call.files.extend(reads.filter_map(|read| Some(Touch { path: read.path.owned()?, changed: false })));
+        call.files.extend(reads.filter_map(|read| Some(FileAccess { path: read.path.owned()?, changed: false })));
         if let Some(thread) = self.agent_thread_id.present().or(self.new_thread_id.present())
             && call.kind == ToolKind::Spawn
         {

@@ -17,8 +17,8 @@ use serde::Deserialize;
 
 use super::records::{self, Lines};
 use super::{
-    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Integration, Launch, LiveStatus, Oracle,
-    Preparation, Profile, Resume, Resuming, Scan, SessionHandoff, Source, json, paths,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, Preparation,
+    Profile, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, Summarizer, json, paths,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -111,7 +111,7 @@ impl Agent for Codex {
         read::read(root, source, recorder)
     }
 
-    fn oracle(&self) -> Option<&dyn Oracle> {
+    fn summarizer(&self) -> Option<&dyn Summarizer> {
         Some(self)
     }
 
@@ -141,7 +141,7 @@ impl Agent for Codex {
 }
 
 impl Resume for Codex {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         let rollouts = chain::own_rollouts(session.root, session.source)?;
         if rollouts.iter().any(|rollout| rollout.bare) {
             bail!("Codex cannot reopen a session in the format of its earliest releases");
@@ -163,19 +163,19 @@ impl SessionHandoff for Codex {
         258_000
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
+    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(adopting))
     }
 }
 
 impl Archiving for Codex {
-    fn belongings(&self, _: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source))
+    fn session_files(&self, _: &Path, source: &Source) -> Option<SessionFiles> {
+        Some(SessionFiles::of(source))
     }
 }
 
 impl Integration for Codex {
-    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
+    fn plugin_files(&self, environment: &Environment, _: &str) -> super::PluginFiles {
         super::extension::skills(&folder(environment), PROFILE.name)
     }
 

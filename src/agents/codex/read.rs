@@ -15,7 +15,7 @@ use crate::agents::Source;
 use crate::agents::json::{self, Peek, Str, Typed};
 use crate::agents::records::{self, Lines};
 use crate::session::text::element;
-use crate::session::{About, Recorder, Relation, Request, Time, ToolKind, Turn, TurnKind, digest};
+use crate::session::{Recorder, Relation, Request, SessionMeta, Time, ToolKind, Turn, TurnKind, digest};
 
 pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
     let links = chain::links(root, source, recorder)?;
@@ -32,7 +32,7 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
     Ok(())
 }
 
-fn describe(about: &mut About, rollout: &Rollout) {
+fn describe(about: &mut SessionMeta, rollout: &Rollout) {
     let header = &rollout.header;
     about.native_id = header.id.clone().unwrap_or_else(|| rollout.thread.clone());
     about.project = about.project.take().or(header.cwd.clone());

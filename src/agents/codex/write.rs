@@ -6,10 +6,10 @@ use uuid::Uuid;
 
 use super::settings::Settings;
 use super::{NAMES, SESSIONS, folder};
-use crate::agents::{Adopting, Adoption, Launch, json_lines};
+use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines};
 use crate::session::Time;
 
-pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (root, id, now) = (folder(environment), Uuid::now_v7().to_string(), Time::now());
     let line =
         |time: Time, kind: &str, payload: Value| json!({"timestamp": time.precise(), "type": kind, "payload": payload});
@@ -19,7 +19,7 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
         "cli_version": env!("CARGO_PKG_VERSION"), "source": "cli", "model_provider": Settings::read(&root).provider(),
     });
     let mut lines = vec![line(now, "session_meta", header)];
-    for message in &handover.messages {
+    for message in &handoff.messages {
         let (item, event) = (
             |payload| line(message.time, "response_item", payload),
             |payload| line(message.time, "event_msg", payload),
@@ -44,14 +44,14 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
             // The one event that draws a call of any name.
             lines.push(event(json!({
                 "type": "mcp_tool_call_end", "call_id": call.id, "duration": {"secs": 0, "nanos": 0},
-                "invocation": {"server": handover.from, "tool": call.name, "arguments": call.input},
+                "invocation": {"server": handoff.from, "tool": call.name, "arguments": call.input},
                 "result": {"Ok": {"content": [{"type": "text", "text": call.output}], "isError": call.failed}},
             })));
         }
     }
     let path =
         root.join(SESSIONS).join(format!("{}-{id}.jsonl", now.local().format("%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S")));
-    let name = json!({"id": id, "thread_name": handover.title, "updated_at": now.precise()});
+    let name = json!({"id": id, "thread_name": handoff.title, "updated_at": now.precise()});
     let (files, append) = (vec![(path, json_lines(lines))], Some((root.join(NAMES), name.to_string())));
-    Adoption { files, append, launch: Launch::new(&["resume", &id]), native_id: id }
+    ImportedSession { files, append, launch: Launch::new(&["resume", &id]), native_id: id }
 }

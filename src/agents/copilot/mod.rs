@@ -12,8 +12,8 @@ use anyhow::{Result, ensure};
 
 use super::keeping::files_in;
 use super::{
-    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Launch, LiveStatus, OnlyAsCopy, Profile, Resume,
-    Resuming, Scan, SessionHandoff, Source, paths, program,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, LiveStatus, NotResumable, Profile, Resume,
+    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, paths, program,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -109,8 +109,8 @@ impl Agent for Copilot {
 }
 
 impl Resume for Copilot {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
-        ensure!(session.source.key.ends_with(EVENTS), OnlyAsCopy("Copilot CLI no longer opens sessions of this age"));
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
+        ensure!(session.source.key.ends_with(EVENTS), NotResumable("Copilot CLI no longer opens sessions of this age"));
         Ok(launch(session.native_id).in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
     }
 }
@@ -120,18 +120,18 @@ impl SessionHandoff for Copilot {
         128_000
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
+    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(adopting))
     }
 }
 
 impl Archiving for Copilot {
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+    fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
         let beside = source.key.strip_suffix(EVENTS).into_iter().flat_map(|folder| {
             let notes = [WORKSPACE, "plan.md"].map(|name| format!("{folder}{name}"));
             files_in(root, &format!("{folder}checkpoints")).into_iter().chain(notes)
         });
-        Some(Belongings::of(source).with(beside))
+        Some(SessionFiles::of(source).with(beside))
     }
 }
 

@@ -10,7 +10,7 @@ use super::usage::Runs;
 use super::{EVENTS, OLDEST_SESSIONS, PROFILE, WORKSPACE};
 use crate::agents::json::{self, Content};
 use crate::agents::{paths, records};
-use crate::session::{Call, Recorder, Relation, SessionId, Time, ToolKind, Touch, Turn, TurnKind, digest};
+use crate::session::{Call, FileAccess, Recorder, Relation, SessionId, Time, ToolKind, Turn, TurnKind, digest};
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);
@@ -228,7 +228,7 @@ impl Reader {
         );
         if let Some(call) = recorder.call_mut(&data.tool_call_id).filter(|_| !data.file_edits.parts.is_empty()) {
             let paths = data.file_edits.parts.iter().filter_map(|edit| edit.path.owned());
-            call.files = paths.map(|path| Touch { path, changed: true }).collect();
+            call.files = paths.map(|path| FileAccess { path, changed: true }).collect();
         }
     }
 

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{EVENTS, SESSIONS, WORKSPACE, folder, launch};
-use crate::agents::{Adopting, Adoption, json_lines};
+use crate::agents::{ImportRequest, ImportedSession, json_lines};
 use crate::session::Time;
 
-pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (id, now, cwd) = (Uuid::new_v4().to_string(), Time::now(), directory.to_string_lossy());
     let (mut events, mut parent) = (Vec::new(), None);
     let mut event = |kind: &str, time: Time, data: Value| {
@@ -20,8 +20,8 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
         "sessionId": id, "version": 1, "producer": "everywhere", "copilotVersion": "0.0.0",
         "startTime": now.precise(), "context": {"cwd": cwd},
     });
-    event("session.start", handover.messages.first().map_or(now, |first| first.time), start);
-    for message in &handover.messages {
+    event("session.start", handoff.messages.first().map_or(now, |first| first.time), start);
+    for message in &handoff.messages {
         if message.from_user {
             event("user.message", message.time, json!({"content": message.text}));
             continue;
@@ -43,10 +43,10 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
         }
     }
     // A JSON string is a YAML value too.
-    let (cwd, name, now) = (json!(cwd), json!(handover.title), now.precise());
+    let (cwd, name, now) = (json!(cwd), json!(handoff.title), now.precise());
     let workspace =
         format!("id: {id}\ncwd: {cwd}\nname: {name}\nuser_named: true\ncreated_at: {now}\nupdated_at: {now}\n");
     let session = folder(environment).join(SESSIONS).join(&id);
     let files = vec![(session.join(WORKSPACE), workspace.into_bytes()), (session.join(EVENTS), json_lines(events))];
-    Adoption { files, launch: launch(&id), native_id: id, append: None }
+    ImportedSession { files, launch: launch(&id), native_id: id, append: None }
 }

@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::{
-    Agent, Archiving, Belongings, BriefHandoff, HandoffMode, Launch, Profile, Resume, Resuming, Scan, Source, Stamp,
-    paths, sqlite,
+    Agent, Archiving, BriefHandoff, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles, Source,
+    Stamp, paths, sqlite,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -125,7 +125,7 @@ impl Agent for Cursor {
 }
 
 impl Resume for Cursor {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         ensure!(!is_editor(session.root), "Cursor CLI cannot reopen a chat of the Cursor editor");
         let launch = Launch::new(&["--resume", session.native_id]).tied_to_directory(session);
         let is_own = self.folders(session.environment).iter().any(|folder| folder == session.root);
@@ -144,14 +144,17 @@ impl BriefHandoff for Cursor {
 }
 
 impl Archiving for Cursor {
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+    fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
         if is_editor(root) {
-            return Belongings::in_database(root, editor::TABLES);
+            return SessionFiles::in_database(root, editor::TABLES);
         }
         let folders = source.files.iter().filter_map(|file| file.strip_suffix(DATABASE));
         let metas = folders.map(|folder| format!("{folder}{META}"));
         // A chat is reopened from its database, and our copy of that lacks its key.
-        Some(Belongings { incomplete: true, ..Belongings::of(source).with_databases(source, chat::TABLES).with(metas) })
+        Some(SessionFiles {
+            incomplete: true,
+            ..SessionFiles::of(source).with_databases(source, chat::TABLES).with(metas)
+        })
     }
 }
 

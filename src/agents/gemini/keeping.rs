@@ -11,10 +11,10 @@ use serde_json::json;
 
 use super::{PROJECT_MARKER, project_of, write};
 use crate::agents::keeping::files_in;
-use crate::agents::{Belongings, Retention, Scan, Source, paths, records};
+use crate::agents::{Retention, Scan, SessionFiles, Source, paths, records};
 use crate::session::Time;
 
-pub fn belongings(root: &Path, source: &Source) -> Belongings {
+pub fn session_files(root: &Path, source: &Source) -> SessionFiles {
     let project = source.key.split_once("/chats/").map_or("", |(project, _)| project);
     let (outputs, name) = (format!("{project}/tool-outputs"), paths::stem(&source.key));
     // A session's file has only the start of its id in its name.
@@ -22,7 +22,7 @@ pub fn belongings(root: &Path, source: &Source) -> Belongings {
     let folders = Scan::default().list(&root.join(&outputs));
     let own = folders.iter().filter(|found| found.name.starts_with(&format!("session-{id}")));
     let outputs = own.flat_map(|found| files_in(root, &format!("{outputs}/{}", found.name)));
-    Belongings::of(source).with(outputs).with([format!("{project}/{PROJECT_MARKER}")])
+    SessionFiles::of(source).with(outputs).with([format!("{project}/{PROJECT_MARKER}")])
 }
 
 pub fn retention(root: &Path) -> Option<Retention> {
@@ -50,7 +50,7 @@ pub fn retention(root: &Path) -> Option<Retention> {
     hours.filter(|_| policy.enabled != Some(false)).map(|hours| Retention { hours, by_file_time: false })
 }
 
-pub fn revive(unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
+pub fn prepare_restore(unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
     let ["tmp", folder, rest] = file.splitn(3, '/').collect::<Vec<_>>()[..] else { return Ok(root.join(file)) };
     if rest.starts_with("chats/session-") {
         freshen(&unpacked.join(file))?;

@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use keeping::{belongings, revive};
+pub use keeping::{prepare_restore, session_files};
 pub use read::{read, record_response, typed};
 
 use super::{
-    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Integration, Launch, Profile, Resume, Resuming,
-    Retention, Scan, SessionHandoff, Source, Stamp, paths, records,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, Profile, Resume, ResumeRequest,
+    Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp, paths, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -129,7 +129,7 @@ impl Agent for Gemini {
 }
 
 impl Resume for Gemini {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         // Gemini CLI finds a session only from its own directory and store. Otherwise it has to import a copy.
         let owner = session.root.parent().filter(|_| session.root.ends_with(FOLDER));
         let launch = match owner {
@@ -147,27 +147,27 @@ impl SessionHandoff for Gemini {
         500_000
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
+    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(adopting))
     }
 }
 
 impl Archiving for Gemini {
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        Some(belongings(root, source))
+    fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
+        Some(session_files(root, source))
     }
 
     fn retention(&self, root: &Path) -> Option<Retention> {
         keeping::retention(root)
     }
 
-    fn revive(&self, unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
-        revive(unpacked, root, file)
+    fn prepare_restore(&self, unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
+        prepare_restore(unpacked, root, file)
     }
 }
 
 impl Integration for Gemini {
-    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
+    fn plugin_files(&self, environment: &Environment, _: &str) -> super::PluginFiles {
         super::extension::skills(&home(environment).join(FOLDER), PROFILE.name)
     }
 }

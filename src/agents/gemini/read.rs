@@ -83,7 +83,7 @@ struct Reader {
 }
 
 impl Reader {
-    const MOST_DIRECTORIES: usize = 2000;
+    const MAX_DIRECTORIES: usize = 2000;
 
     fn new(profile: &'static Profile) -> Self {
         let (project_hash, messages, order, copies, directories) = Default::default();
@@ -271,7 +271,7 @@ impl Reader {
     }
 
     fn note_path(&mut self, text: &str) {
-        if text.starts_with('/') && text.len() < 1024 && self.directories.len() < Self::MOST_DIRECTORIES {
+        if text.starts_with('/') && text.len() < 1024 && self.directories.len() < Self::MAX_DIRECTORIES {
             self.directories.extend(Path::new(text).ancestors().map(|path| path.to_string_lossy().into_owned()));
         }
     }

@@ -7,22 +7,22 @@ use uuid::Uuid;
 
 use super::messages::{Projects, SPEAKER};
 use super::{FOLDER, PROJECT_MARKER, PROJECTS, home, project_of};
-use crate::agents::{Adopting, Adoption, Launch, Scan, records};
-use crate::session::handover::{Exchange, Message};
+use crate::agents::{ImportRequest, ImportedSession, Launch, Scan, records};
+use crate::session::handoff::{Exchange, Message};
 use crate::session::{Call, Time, path_digest, text};
 
-pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     // Its clean-up deletes by the first 8 characters of an id, which ids that are ordered by time would share.
     let (id, now, cwd) = (Uuid::new_v4().to_string(), Time::now(), directory.to_string_lossy());
     let document = json!({
         "sessionId": id, "projectHash": path_digest(&cwd), "startTime": now.precise(), "lastUpdated": now.precise(),
-        "kind": "main", "summary": handover.title, "messages": handover.messages.iter().map(message).collect::<Vec<_>>(),
+        "kind": "main", "summary": handoff.title, "messages": handoff.messages.iter().map(message).collect::<Vec<_>>(),
     });
     let (folder, needs_marker) = project_folder(&home(environment).join(FOLDER), &cwd);
     let marker = needs_marker.then(|| (folder.join(PROJECT_MARKER), cwd.as_bytes().to_vec()));
     let name = format!("chats/session-{}-{}.json", now.utc().format("%Y-%m-%dT%H-%M"), &id[..8]);
     let files = marker.into_iter().chain([(folder.join(name), format!("{document:#}").into_bytes())]).collect();
-    Adoption { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }
+    ImportedSession { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }
 }
 
 fn message(message: &Message) -> Value {

@@ -13,8 +13,8 @@ use serde::Deserialize;
 use super::json::Count;
 use super::keeping::files_in;
 use super::{
-    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Launch, OnlyAsCopy, Profile, Resume, Resuming, Scan,
-    SessionHandoff, Source, Stamp, paths, program,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, NotResumable, Profile, Resume,
+    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, Stamp, paths, program,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, Tokens, ToolKind};
@@ -150,14 +150,14 @@ impl Agent for Kimi {
 }
 
 impl Resume for Kimi {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
-        let Resuming { environment, root, native_id, .. } = *session;
-        ensure!(!session.moved, OnlyAsCopy("Kimi reopens a session only in the directory that it began in"));
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
+        let ResumeRequest { environment, root, native_id, .. } = *session;
+        ensure!(!session.moved, NotResumable("Kimi reopens a session only in the directory that it began in"));
         if is_kimi_code(&session.source.key) {
             require_kimi_code(environment)?;
             return Ok(Launch::new(&["-S", native_id]).in_folder(FOLDER_VARIABLE, root, &folder(environment)));
         }
-        ensure!(python_is_installed(environment), OnlyAsCopy("Kimi Code does not open the sessions of kimi-cli"));
+        ensure!(python_is_installed(environment), NotResumable("Kimi Code does not open the sessions of kimi-cli"));
         Ok(Launch::new(&["-r", native_id]).in_folder(PYTHON_FOLDER_VARIABLE, root, &python_folder(environment)))
     }
 }
@@ -167,15 +167,15 @@ impl SessionHandoff for Kimi {
         256_000
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
+    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
         require_kimi_code(adopting.environment)?;
-        Ok(write::adopt(adopting))
+        Ok(write::import(adopting))
     }
 }
 
 impl Archiving for Kimi {
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
-        Some(Belongings::of(source).with(files_in(root, &source.key)))
+    fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
+        Some(SessionFiles::of(source).with(files_in(root, &source.key)))
     }
 }
 

@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{SESSION_LIST, SESSIONS, STATE, WIRE, folder};
-use crate::agents::{Adopting, Adoption, Launch, json_lines};
-use crate::session::handover::Message;
+use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines};
+use crate::session::handoff::Message;
 use crate::session::{Time, path_digest};
 
-pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (id, now, cwd) = (format!("session_{}", Uuid::new_v4()), Time::now().millis(), directory.to_string_lossy());
     // The version has to match the shape of the tool calls.
     let mut records = vec![json!({"type": "metadata", "protocol_version": "1.5", "created_at": now})];
-    for (number, turn) in handover.messages.chunk_by(|_, next| !next.from_user).enumerate() {
+    for (number, turn) in handoff.messages.chunk_by(|_, next| !next.from_user).enumerate() {
         let (prompt, end) = (&turn[0], turn[turn.len() - 1].time.millis());
         records.push(json!({
             "type": "turn.prompt", "agentId": "main", "input": parts(&prompt.text), "origin": {"kind": "user"},
@@ -28,11 +28,11 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
     let main = session.join("agents/main");
     let state = json!({
         "id": id, "version": 2, "cwd": cwd, "createdAt": now, "updatedAt": now, "archived": false,
-        "title": handover.title, "titleKind": "custom", "isCustomTitle": true, "lastPrompt": handover.title,
+        "title": handoff.title, "titleKind": "custom", "isCustomTitle": true, "lastPrompt": handoff.title,
         "agents": {"main": {"homedir": main.to_string_lossy(), "type": "main"}}, "custom": {"origin": "everywhere"},
     });
     let listed = json!({"sessionId": id, "sessionDir": session.to_string_lossy(), "workDir": cwd});
-    Adoption {
+    ImportedSession {
         files: vec![(main.join(WIRE), json_lines(records)), (session.join(STATE), state.to_string().into_bytes())],
         append: Some((root.join(SESSION_LIST), listed.to_string())),
         launch: Launch::new(&["-S", &id]),

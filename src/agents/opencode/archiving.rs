@@ -8,7 +8,7 @@ use rusqlite::{Connection, Row};
 use serde_json::{Value, json};
 
 use super::read::{TOOL_OUTPUT, long_output_name};
-use crate::agents::{Belongings, Preparation, TableRows, json, records, sqlite};
+use crate::agents::{Preparation, SessionFiles, TableRows, json, records, sqlite};
 
 /// The tables of OpenCode 1.x. `account`, `control_account`, `credential` and `session_share` hold secrets and must
 /// never be listed. `event` and `todo` only repeat what these three have.
@@ -42,12 +42,12 @@ const PLAIN_COLUMNS: &[(&str, &[&str])] = &[
 /// These columns hold JSON, and have the same name in that file.
 const JSON_COLUMNS: [&str; 4] = ["model", "metadata", "revert", "permission"];
 
-pub fn belongings(database: &Path, id: &str) -> Option<Belongings> {
-    Some(Belongings {
+pub fn session_files(database: &Path, id: &str) -> Option<SessionFiles> {
+    Some(SessionFiles {
         // If the database cannot be read, copying the session fails too, and that reports the cause.
         side: long_outputs(database, id).unwrap_or_default(),
         piecemeal: true,
-        ..Belongings::in_database(database, TABLES)?
+        ..SessionFiles::in_database(database, TABLES)?
     })
 }
 
@@ -64,14 +64,14 @@ fn long_outputs(database: &Path, id: &str) -> rusqlite::Result<Vec<String>> {
 }
 
 /// The run of `opencode import` that puts a session from the archive's `copy` back under its own id.
-pub fn import(copy: &Path, id: &str) -> Result<Preparation> {
+pub fn import_command(copy: &Path, id: &str) -> Result<Preparation> {
     let export = || -> Result<Value> {
         let database = sqlite::open(copy)?;
         let info = database.query_row("SELECT * FROM session WHERE id = ?", [id], session_info)?;
         Ok(json!({"info": info, "messages": messages(&database, id)?}))
     };
     let export = export().with_context(|| format!("cannot read the archived copy of the session {id}"))?;
-    Ok(super::write::import(id, &export))
+    Ok(super::write::import_command(id, &export))
 }
 
 fn session_info(row: &Row) -> rusqlite::Result<Value> {

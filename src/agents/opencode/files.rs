@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::read::{Info, Message, Reader, TOOL_OUTPUT, long_output_name};
-use crate::agents::{Belongings, Scan, Source, Stamp, records};
+use crate::agents::{Scan, SessionFiles, Source, Stamp, records};
 use crate::session::{Recorder, Time};
 
 /// Messages and parts are rewritten in place, which leaves no trace on their folders. Looking at every file is slow,
@@ -93,14 +93,14 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
     Ok(())
 }
 
-pub fn belongings(root: &Path, source: &Source) -> Belongings {
+pub fn session_files(root: &Path, source: &Source) -> SessionFiles {
     let messages = Layout::of(root, &source.key).contents(drop);
     let files = messages.into_iter().flat_map(|(_, message, parts)| parts.into_iter().chain([message]));
-    let mut belongings = Belongings::of(source);
-    belongings.own.extend(files.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned())));
-    let parts = belongings.own.iter().filter_map(|file| records::whole(&root.join(file)).ok());
-    belongings.side = parts.filter_map(|part| Some(format!("{TOOL_OUTPUT}/{}", long_output_name(&part)?))).collect();
-    belongings
+    let mut session_files = SessionFiles::of(source);
+    session_files.own.extend(files.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned())));
+    let parts = session_files.own.iter().filter_map(|file| records::whole(&root.join(file)).ok());
+    session_files.side = parts.filter_map(|part| Some(format!("{TOOL_OUTPUT}/{}", long_output_name(&part)?))).collect();
+    session_files
 }
 
 /// The session as `opencode import` takes it.

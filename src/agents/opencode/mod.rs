@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{
-    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Integration, Launch, Preparation, Profile, Resume,
-    Resuming, Scan, SessionHandoff, Source,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, Preparation, Profile, Resume,
+    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -133,7 +133,7 @@ impl Agent for OpenCode {
 }
 
 impl Resume for OpenCode {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         let mut launch = Launch::new(&["--session", session.native_id]);
         let in_database = !is_in_files(session.source);
         let data = if in_database { session.root.parent().unwrap_or(session.root) } else { session.root };
@@ -160,27 +160,27 @@ impl SessionHandoff for OpenCode {
         128_000
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
+    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(adopting))
     }
 }
 
 impl Archiving for OpenCode {
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+    fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
         if is_in_files(source) {
-            Some(files::belongings(root, source))
+            Some(files::session_files(root, source))
         } else {
-            archiving::belongings(root, &source.key)
+            archiving::session_files(root, &source.key)
         }
     }
 
-    fn import(&self, copy: &Path, source: &Source) -> Result<Preparation> {
-        archiving::import(copy, &source.key)
+    fn reimport(&self, copy: &Path, source: &Source) -> Result<Preparation> {
+        archiving::import_command(copy, &source.key)
     }
 }
 
 impl Integration for OpenCode {
-    fn extension(&self, environment: &Environment, _: &str) -> super::Extension {
+    fn plugin_files(&self, environment: &Environment, _: &str) -> super::PluginFiles {
         super::extension::skills(&environment.config_home().join("opencode"), PROFILE.name)
     }
 }

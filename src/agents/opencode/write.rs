@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{database, database_in_use};
-use crate::agents::{Adopting, Adoption, Launch, Preparation};
-use crate::session::handover::Exchange;
+use crate::agents::{ImportRequest, ImportedSession, Launch, Preparation};
+use crate::session::handoff::Exchange;
 use crate::session::{Call, Time, text};
 
 /// Makes ids by OpenCode's rule: the time and a counter, inverted for a session, then 14 random characters.
@@ -19,7 +19,7 @@ impl Ids {
     }
 }
 
-pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     // Starting a second ago leaves these ids below any that OpenCode makes next.
     let (now, cwd) = (Time::now().millis(), directory.to_string_lossy());
     let mut ids = Ids((now as u64 - 1000) * 4096);
@@ -28,7 +28,7 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
     let (provider, model) =
         database::latest_model(&database_in_use(environment)).unwrap_or(("opencode".into(), "default".into()));
     let (mut messages, mut prompt) = (Vec::new(), String::new());
-    for message in &handover.messages {
+    for message in &handoff.messages {
         let (id, time) = (ids.next("msg"), message.time.millis());
         let info = if message.from_user {
             prompt.clone_from(&id);
@@ -54,17 +54,17 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
         }
         messages.push(json!({"info": info, "parts": parts}));
     }
-    let info = json!({"id": session, "slug": "handed-over", "title": handover.title, "version": "0", "time": {"created": now, "updated": now}});
-    let preparation = Some(import(&session, &json!({"info": info, "messages": messages})));
-    Adoption {
+    let info = json!({"id": session, "slug": "handed-over", "title": handoff.title, "version": "0", "time": {"created": now, "updated": now}});
+    let preparation = Some(import_command(&session, &json!({"info": info, "messages": messages})));
+    ImportedSession {
         launch: Launch { preparation, ..Launch::new(&["--session", &session]) },
         native_id: session,
-        ..Adoption::default()
+        ..ImportedSession::default()
     }
 }
 
 /// The run of `opencode import` that adds a session, which the database must not have yet.
-pub fn import(id: &str, session: &Value) -> Preparation {
+pub fn import_command(id: &str, session: &Value) -> Preparation {
     Preparation {
         arguments: vec!["import".to_owned()],
         file: Some(session.to_string().into_bytes()),

@@ -11,8 +11,8 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::{
-    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Launch, OnlyAsCopy, Profile, Resume, Resuming, Scan,
-    SessionHandoff, Source, gemini, paths, records,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, NotResumable, Profile, Resume,
+    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, gemini, paths, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -125,11 +125,11 @@ impl Agent for Qwen {
 }
 
 impl Resume for Qwen {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         let key = &session.source.key;
-        ensure!(key.starts_with(PROJECTS), OnlyAsCopy("Qwen Code no longer opens sessions of this age"));
-        ensure!(!key.contains("/chats/archive/"), OnlyAsCopy("Qwen Code has archived this session"));
-        ensure!(!session.moved, OnlyAsCopy("Qwen Code finds a session only from the directory that it began in"));
+        ensure!(key.starts_with(PROJECTS), NotResumable("Qwen Code no longer opens sessions of this age"));
+        ensure!(!key.contains("/chats/archive/"), NotResumable("Qwen Code has archived this session"));
+        ensure!(!session.moved, NotResumable("Qwen Code finds a session only from the directory that it began in"));
         let launch = Launch::new(&["--resume", session.native_id]);
         Ok(launch.in_folder(STORE_VARIABLE, session.root, &folder(session.environment)))
     }
@@ -140,16 +140,16 @@ impl SessionHandoff for Qwen {
         128_000
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
+    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(adopting))
     }
 }
 
 impl Archiving for Qwen {
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+    fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
         Some(match source.key.strip_suffix(".jsonl").filter(|_| source.key.starts_with(PROJECTS)) {
-            Some(stem) => Belongings::of(source).with([format!("{stem}.meta.json")]),
-            None => gemini::belongings(root, source),
+            Some(stem) => SessionFiles::of(source).with([format!("{stem}.meta.json")]),
+            None => gemini::session_files(root, source),
         })
     }
 }

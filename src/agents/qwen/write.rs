@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{PROJECTS, folder};
-use crate::agents::{Adopting, Adoption, Launch, json_lines, paths};
+use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines, paths};
 use crate::session::{Time, text};
 
-pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (id, cwd) = (Uuid::new_v4().to_string(), directory.to_string_lossy());
     let (mut records, mut parent) = (Vec::new(), None);
     // Every record has to be chained, the title too, or the session opens with no history.
@@ -19,7 +19,7 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
         shared.into_iter().for_each(|(name, value)| record[name] = value.into());
         records.push(record);
     };
-    for message in &handover.messages {
+    for message in &handoff.messages {
         let (kind, role) = if message.from_user { ("user", "user") } else { ("assistant", "model") };
         let said = (!message.text.is_empty()).then(|| json!({"text": message.text}));
         let calls =
@@ -37,9 +37,9 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
             chain(message.time.plus_millis(later), result);
         }
     }
-    let title = json!({"customTitle": handover.title, "titleSource": "manual"});
+    let title = json!({"customTitle": handoff.title, "titleSource": "manual"});
     chain(Time::now(), json!({"type": "system", "subtype": "custom_title", "systemPayload": title}));
     let path = folder(environment).join(format!("{PROJECTS}/{}/chats/{id}.jsonl", paths::dashed(&cwd)));
     let files = vec![(path, json_lines(records))];
-    Adoption { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }
+    ImportedSession { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }
 }

@@ -13,8 +13,8 @@ use serde::Deserialize;
 
 use super::keeping::files_in;
 use super::{
-    Adopting, Adoption, Agent, Archiving, Belongings, HandoffMode, Launch, OnlyAsCopy, Profile, Resume, Resuming, Scan,
-    SessionHandoff, Source, paths, records,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, NotResumable, Profile, Resume,
+    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, paths, records,
 };
 use crate::environment::Environment;
 use crate::session::{Recorder, ToolKind};
@@ -121,11 +121,11 @@ impl Agent for Vibe {
 }
 
 impl Resume for Vibe {
-    fn resume(&self, session: &Resuming) -> Result<Launch> {
-        ensure!(!session.source.key.ends_with(".json"), OnlyAsCopy("Vibe no longer opens sessions of this age"));
+    fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
+        ensure!(!session.source.key.ends_with(".json"), NotResumable("Vibe no longer opens sessions of this age"));
         ensure!(
             !generation::lacks_pinned_plugins(session.root, &session.source.key),
-            OnlyAsCopy("Vibe no longer has the plugins that this session ran with")
+            NotResumable("Vibe no longer has the plugins that this session ran with")
         );
         let launch = Launch::new(&["--resume", session.native_id]);
         let (root, usual_home) = (session.root, home(session.environment));
@@ -142,28 +142,28 @@ impl SessionHandoff for Vibe {
         200_000
     }
 
-    fn adopt(&self, adopting: &Adopting) -> Result<Adoption> {
-        Ok(write::adopt(adopting))
+    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(adopting))
     }
 }
 
 impl Archiving for Vibe {
-    fn belongings(&self, root: &Path, source: &Source) -> Option<Belongings> {
+    fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
         let key = &source.key;
         Some(match root.join(key).is_dir() {
             // Files are restored in reverse, so the one that makes it a session comes first.
             true if key.starts_with(UNIFIED) => {
                 let (mut own, current) = (files_in(root, key), format!("{key}/{CURRENT}"));
                 own.sort_by_key(|file| *file != current);
-                Belongings { own, ..Belongings::default() }
+                SessionFiles { own, ..SessionFiles::default() }
             }
             true => {
                 // A sub-agent is linked to its session by that one's `meta.json`.
                 let owner = key.split('/').next().unwrap_or(key);
                 let side = vec![format!("{key}/{META}"), format!("{owner}/{META}")];
-                Belongings { own: vec![format!("{key}/{MESSAGES}")], side, ..Belongings::default() }
+                SessionFiles { own: vec![format!("{key}/{MESSAGES}")], side, ..SessionFiles::default() }
             }
-            false => Belongings::of(source),
+            false => SessionFiles::of(source),
         })
     }
 }

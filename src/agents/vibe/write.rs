@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{MESSAGES, META, folder, logging};
-use crate::agents::{Adopting, Adoption, Launch, json_lines};
+use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines};
 use crate::session::Time;
 
-pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adoption {
+pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (id, now) = (Uuid::new_v4().to_string(), Time::now());
     let mut messages = Vec::new();
-    for message in &handover.messages {
+    for message in &handoff.messages {
         let role = if message.from_user { "user" } else { "assistant" };
         let mut said = json!({"role": role, "content": message.text});
         let (mut calls, mut results) = (Vec::new(), Vec::new());
@@ -34,11 +34,11 @@ pub fn adopt(Adopting { environment, directory, handover }: &Adopting) -> Adopti
     let meta = json!({
         "session_id": id, "start_time": time, "end_time": time, "git_commit": null, "git_branch": null,
         "environment": {"working_directory": directory.to_string_lossy()}, "username": user,
-        "title": handover.title, "total_messages": messages.len(),
+        "title": handoff.title, "total_messages": messages.len(),
     });
     let prefix = logging(environment).session_prefix.unwrap_or_else(|| "session".to_owned());
     let session = folder(environment).join(format!("{prefix}_{}_{}", now.utc().format("%Y%m%d_%H%M%S"), &id[..8]));
     let files =
         vec![(session.join(META), meta.to_string().into_bytes()), (session.join(MESSAGES), json_lines(messages))];
-    Adoption { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }
+    ImportedSession { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }
 }

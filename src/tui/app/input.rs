@@ -16,12 +16,12 @@ use crate::tui::reader::{Needle, Reader, STEP};
 use crate::tui::theme::Theme;
 use crate::tui::{Ending, menus};
 
-const LONGEST_PASTE: usize = 2000;
+const MAX_PASTE: usize = 2000;
 /// The chore that ends in a question.
 pub(super) const ASKING: &str = "looking";
 
 pub fn one_line_box(text: &str, placeholder: &str, theme: Theme) -> TextArea<'static> {
-    let mut area = TextArea::new(vec![text::one_line(text, LONGEST_PASTE)]);
+    let mut area = TextArea::new(vec![text::one_line(text, MAX_PASTE)]);
     area.set_cursor_line_style(Style::new());
     area.set_placeholder_text(placeholder);
     area.set_placeholder_style(theme.faint());
@@ -38,7 +38,7 @@ fn edit(area: &mut TextArea, input: &Input) -> bool {
         )
     };
     match input {
-        Input::Paste(pasted) => area.insert_str(text::one_line(pasted, LONGEST_PASTE)),
+        Input::Paste(pasted) => area.insert_str(text::one_line(pasted, MAX_PASTE)),
         Input::Key(key) if !adds_line(key) && !key.code.as_char().is_some_and(char::is_control) => area.input(*key),
         _ => false,
     }

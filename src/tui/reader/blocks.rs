@@ -141,7 +141,7 @@ impl Splitter<'_> {
     }
 
     fn pieces(&mut self, target: &Target, raw: &str, look: Look) {
-        let text: Rc<str> = text::plain(raw).trim_end().trim_start_matches('\n').into();
+        let text: Rc<str> = text::strip_controls(raw).trim_end().trim_start_matches('\n').into();
         let mut start = 0;
         while start < text.len() {
             let rest = &text[start..];

@@ -13,7 +13,7 @@ use crate::tui::theme::{Depth, Theme};
 /// Every row fits and is inert, before its code is highlighted and after.
 pub fn check(message: &str) {
     let (theme, needle, message) =
-        (Theme { light: false, depth: Depth::True }, Needle::text("a"), text::plain(message));
+        (Theme { light: false, depth: Depth::True }, Needle::text("a"), text::strip_controls(message));
     let mut highlighted = HashMap::default();
     for width in [1 + message.len() % 24, 80] {
         let mut canvas = Canvas::new(theme, width, Styled::default(), &needle, &highlighted);

@@ -96,9 +96,9 @@ impl Reader {
             }
             let painted = self.page.painted(Position { slot, block, row: 0 });
             for (row, shown) in painted.rows.iter().enumerate().filter(|(_, row)| row.hit) {
-                let lacking = self.page.needle.lacking_in(&shown.line.to_string());
-                if lacking < fewest {
-                    (best, fewest) = (Position { slot, block, row }, lacking);
+                let count_missing = self.page.needle.lacking_in(&shown.line.to_string());
+                if count_missing < fewest {
+                    (best, fewest) = (Position { slot, block, row }, count_missing);
                 }
             }
             if fewest == 0 {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use everywhere::search::{self, Sieve, Term};
+use everywhere::search::{self, Prefilter, Term};
 use everywhere::session::{Call, Turn, text};
 use regex::{Regex, RegexBuilder};
 
@@ -12,13 +12,13 @@ use super::transcript::Part;
 pub enum Needle {
     #[default]
     Nothing,
-    Terms(Vec<Term>, Sieve),
+    Terms(Vec<Term>, Prefilter),
     Text(Regex),
 }
 
 impl Needle {
     pub fn terms(terms: &[Term]) -> Self {
-        if terms.is_empty() { Self::Nothing } else { Self::Terms(terms.to_vec(), Sieve::new(terms)) }
+        if terms.is_empty() { Self::Nothing } else { Self::Terms(terms.to_vec(), Prefilter::new(terms)) }
     }
 
     /// Case matters only if there is a capital in it.
@@ -39,15 +39,21 @@ impl Needle {
     pub fn is_in(&self, text: &str) -> bool {
         match self {
             Self::Nothing => false,
-            Self::Terms(_, sieve) => sieve.passes(text.as_bytes()) && !self.find(&text::plain(text)).is_empty(),
-            Self::Text(pattern) => pattern.is_match(&text::plain(text)),
+            Self::Terms(_, prefilter) => {
+                prefilter.passes(text.as_bytes()) && !self.find(&text::strip_controls(text)).is_empty()
+            }
+            Self::Text(pattern) => pattern.is_match(&text::strip_controls(text)),
         }
     }
 
     /// How many of the query's terms a text lacks.
     pub fn lacking_in(&self, text: &str) -> usize {
-        let Self::Terms(terms, sieve) = self else { return 0 };
-        if sieve.passes(text.as_bytes()) { search::lacking(terms, &text::plain(text)) } else { terms.len() }
+        let Self::Terms(terms, prefilter) = self else { return 0 };
+        if prefilter.passes(text.as_bytes()) {
+            search::count_missing(terms, &text::strip_controls(text))
+        } else {
+            terms.len()
+        }
     }
 
     pub fn is_in_input(&self, call: &Call) -> bool {

@@ -13,8 +13,8 @@ use crate::tui::styled::Styled;
 use crate::tui::theme::Theme;
 
 /// How much is remembered before all is forgotten.
-const MOST_SLOTS: usize = 400;
-const MOST_PAINTED: usize = 1500;
+const MAX_SLOTS: usize = 400;
+const MAX_PAINTED: usize = 1500;
 
 /// A row of the page.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +54,7 @@ impl Page {
     }
 
     pub fn add_highlighted(&mut self, key: u64, tokens: Tokens) {
-        if self.highlighted.len() > MOST_PAINTED {
+        if self.highlighted.len() > MAX_PAINTED {
             self.highlighted.clear();
         }
         self.highlighted.insert(key, tokens);
@@ -62,7 +62,7 @@ impl Page {
     }
 
     pub fn blocks(&mut self, slot: usize) -> Rc<[Block]> {
-        if self.slots.len() > MOST_SLOTS {
+        if self.slots.len() > MAX_SLOTS {
             self.slots.clear();
         }
         let splitter =
@@ -77,7 +77,7 @@ impl Page {
         if let Some(painted) = self.painted.get(&(at.slot, at.block)) {
             return Rc::clone(painted);
         }
-        if self.painted.len() > MOST_PAINTED {
+        if self.painted.len() > MAX_PAINTED {
             self.painted.clear();
         }
         let blocks = self.blocks(at.slot);

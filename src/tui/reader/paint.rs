@@ -103,7 +103,7 @@ fn record(canvas: &mut Canvas, main: &Document) {
     let Some(summary) = &main.session.summary else { return };
     let (theme, edge) = (canvas.theme, Styled::new("┃ ", canvas.theme.good()));
     let decisions: String = summary.decisions().map(|decision| format!("- {decision}\n")).collect();
-    let whole = text::plain(&format!("{}\n\n{decisions}", summary.text)).into_owned();
+    let whole = text::strip_controls(&format!("{}\n\n{decisions}", summary.text)).into_owned();
     markdown::draw(canvas, edge.clone(), edge.clone(), &whole[..whole.floor_char_boundary(LONGEST)], Style::new());
     let tags: String =
         main.entry.saved().into_iter().flat_map(|saved| &saved.tags).map(|tag| format!("#{tag} ")).collect();
@@ -255,11 +255,11 @@ fn changes(canvas: &mut Canvas, indent: &Styled, path: &str, text: &str) {
         let (sign, ink, fill) = match side {
             Side::Added => (" + ", theme.good(), theme.added()),
             Side::Removed => (" - ", theme.bad(), theme.removed()),
-            Side::Kept => ("   ", Style::new(), theme.code()),
+            Side::BackupReport => ("   ", Style::new(), theme.code()),
             Side::Gap => (" ⋯ ", theme.faint(), theme.code()),
         };
         // With no background to tell the sides apart, the text has to.
-        let text = if *side == Side::Gap || (fill == Style::new() && *side != Side::Kept) {
+        let text = if *side == Side::Gap || (fill == Style::new() && *side != Side::BackupReport) {
             Styled::new(line, ink)
         } else {
             colored

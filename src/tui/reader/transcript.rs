@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use everywhere::index::Entry;
 use everywhere::search::Member;
-use everywhere::session::{Body, Call, Session, SessionId, Touch, Turn, TurnKind};
+use everywhere::session::{Body, Call, FileAccess, Session, SessionId, Turn, TurnKind};
 use foldhash::HashMap;
 
 pub struct Document {
@@ -27,7 +27,7 @@ pub struct Transcript {
     pub main: Arc<Document>,
     /// By the session whose call started them, and their own id.
     pub subagents: HashMap<(SessionId, SessionId), Arc<Document>>,
-    pub changed: Vec<Touch>,
+    pub changed: Vec<FileAccess>,
     /// The hand-offs and forks that it is among, if any.
     pub family: Vec<Member>,
 }

@@ -3,7 +3,7 @@
 use everywhere::index::Entry;
 use everywhere::present::{self, human};
 use everywhere::search::Member;
-use everywhere::session::Touch;
+use everywhere::session::FileAccess;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -17,11 +17,11 @@ use crate::tui::styled::Styled;
 
 const FACT_LINES: usize = 4;
 /// A larger tree is drawn around the session.
-const MOST_MEMBERS: usize = 5;
+const MAX_MEMBERS: usize = 5;
 
 /// How many lines the header would like.
 pub fn header_lines(family: &[Member]) -> u16 {
-    (FACT_LINES + family.len().min(MOST_MEMBERS)) as u16
+    (FACT_LINES + family.len().min(MAX_MEMBERS)) as u16
 }
 
 pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
@@ -51,7 +51,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
     }
 }
 
-fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styled> {
+fn header(app: &App, entry: &Entry, changed: &[FileAccess], width: usize) -> Vec<Styled> {
     let (theme, about) = (app.setup.theme, entry.about());
     let faint = |text: Option<String>| Styled::new(&text.unwrap_or_default(), theme.faint());
     let line = |parts: Vec<Styled>| Styled::joined(parts, &Styled::new(" · ", theme.rule()));
@@ -66,16 +66,16 @@ fn header(app: &App, entry: &Entry, changed: &[Touch], width: usize) -> Vec<Styl
     let project = project.cut_start(room.saturating_sub(models.width()).max(12));
     let size = [
         entry.started.map(human::date),
-        entry.facts().duration().map(human::duration),
-        Some(human::count(entry.facts().prompts, "prompt")),
+        entry.stats().duration().map(human::duration),
+        Some(human::count(entry.stats().prompts, "prompt")),
         human::cost(entry.total_cost),
         entry.total_tokens.map(|tokens| format!("{} tokens", human::amount(tokens.total()))),
-        (entry.facts().calls > 0).then(|| human::count(entry.facts().calls, "call")),
+        (entry.stats().calls > 0).then(|| human::count(entry.stats().calls, "call")),
         (entry.subagent_count > 0).then(|| human::count(entry.subagent_count, "sub-agent")),
         about.headless.then(|| "headless".to_owned()),
     ];
     let names: Vec<&str> = changed.iter().take(20).map(|file| present::within(entry, &file.path)).collect();
-    let files = match (present::whereabouts(entry), changed.len()) {
+    let files = match (present::availability(entry), changed.len()) {
         (Some(kept), _) => Styled::new(&kept, theme.warning()),
         (_, 0) => faint(app.preview.reader.as_ref().map(|_| "no files changed".to_owned())),
         (_, count) => Styled::new(&format!("{} changed ", human::count(count, "file")), theme.good())
@@ -104,8 +104,8 @@ fn tree(app: &App, entry: &Entry, family: &[Member]) -> Vec<Styled> {
     let (theme, at) = (app.setup.theme, family.iter().position(|member| member.id == entry.id).unwrap_or_default());
     let shown = family
         .iter()
-        .skip(at.saturating_sub(MOST_MEMBERS / 2).min(family.len().saturating_sub(MOST_MEMBERS)))
-        .take(MOST_MEMBERS);
+        .skip(at.saturating_sub(MAX_MEMBERS / 2).min(family.len().saturating_sub(MAX_MEMBERS)))
+        .take(MAX_MEMBERS);
     let (context, actions) =
         (if app.reading { Context::Reader } else { Context::List }, [Action::PreviousSegment, Action::NextSegment]);
     let keys = actions
@@ -114,7 +114,7 @@ fn tree(app: &App, entry: &Entry, family: &[Member]) -> Vec<Styled> {
         .replace("shift-left shift-right", "shift ← →");
     let line = |member: &Member| {
         let origin = member.relation().map(|relation| format!("{}, ", present::relation(relation))).unwrap_or_default();
-        let facts = format!(" {origin}{}", human::count(member.segment.turn_count, "turn"));
+        let stats = format!(" {origin}{}", human::count(member.segment.turn_count, "turn"));
         let last = match &member.title {
             _ if member.id == entry.id => Styled::new(&format!("◂ here  {keys}"), theme.accent()),
             Some(title) if *title == entry.title() => Styled::default(),
@@ -122,7 +122,7 @@ fn tree(app: &App, entry: &Entry, family: &[Member]) -> Vec<Styled> {
         };
         Styled::new(&member.branches, theme.faint())
             .then(&agent_name(app, member, entry))
-            .and(&facts, theme.faint())
+            .and(&stats, theme.faint())
             .and("  ", Style::new())
             .then(&last)
     };

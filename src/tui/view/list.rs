@@ -1,6 +1,6 @@
 //! Drawing the list of sessions.
 
-use everywhere::index::{Entry, Place};
+use everywhere::index::{Entry, Field};
 use everywhere::present::{columns, human};
 use everywhere::search::{self, Hit};
 use everywhere::session::{Origin, Relation};
@@ -85,7 +85,7 @@ fn badge(app: &App, entry: &Entry) -> Styled {
 
 fn snippet(app: &App, entry: &Entry, hit: Option<&Hit>, room: usize) -> Styled {
     let (theme, faint) = (app.setup.theme, app.setup.theme.faint());
-    let Some(hit) = hit.filter(|hit| hit.place != Place::Title) else {
+    let Some(hit) = hit.filter(|hit| hit.place != Field::Title) else {
         let project = entry.about().project.as_ref().map(|project| app.setup.environment.abbreviate(project));
         return marked(
             app,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crossbeam_channel::Receiver;
 use everywhere::capture::{self, State};
-use everywhere::forget::Target;
+use everywhere::forget::ForgetTarget;
 use everywhere::history::History;
 use everywhere::setup::Installed;
 use everywhere::{expiry, memory, save, sync};
@@ -33,13 +33,13 @@ pub fn tell_standing(history: &History, tell: &mut dyn FnMut(Event)) {
 }
 
 pub fn tell_expiring(history: &History, tell: &mut dyn FnMut(Event)) {
-    tell(Event::Expiring(history.catalog().map_or(0, |catalog| expiry::endangered(history, &catalog).len())));
+    tell(Event::Expiring(history.catalog().map_or(0, |catalog| expiry::expiring(history, &catalog).len())));
 }
 
 fn carry_out(history: &History, chore: Chore, tell: &mut dyn FnMut(Event)) -> Result<Option<Status>> {
     Ok(Some(match chore {
         Chore::OfferToForget { catalog, entry, theme } => {
-            let target = Target::of(history, &catalog, &catalog[entry]);
+            let target = ForgetTarget::of(history, &catalog, &catalog[entry]);
             let remains = target.remains(history, false);
             tell(Event::Menu(menus::forget(target, &remains, theme)));
             return Ok(None);
@@ -51,7 +51,7 @@ fn carry_out(history: &History, chore: Chore, tell: &mut dyn FnMut(Event)) -> Re
             Status::Done(format!("Forgot it; `everywhere forget --undo {}` allows capturing it again", target.id))
         }
         Chore::Save { catalog, entry } => match capture::Saver::new(history)?.save(&catalog, &catalog[entry])? {
-            save::Saving { failure: Some(cause), .. } => {
+            save::SaveOutcome { failure: Some(cause), .. } => {
                 Status::Problem(format!("Saved without a new summary: {cause}"))
             }
             saving => Status::Done(format!(

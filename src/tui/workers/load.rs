@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Receiver;
 use everywhere::history::History;
 use everywhere::index::{Catalog, Entry};
-use everywhere::search::Families;
+use everywhere::search::LineageGraph;
 use everywhere::session::SessionId;
 use foldhash::HashMap;
 
@@ -34,7 +34,7 @@ pub fn serve(history: &History, requests: &Receiver<Load>, tell: &mut dyn FnMut(
         let mut transcript = match history.read_until(&catalog, entry, &stop) {
             _ if !requests.is_empty() => continue,
             Ok(session) => {
-                let family = Families::new(&catalog, history.lineage()).tree(entry.id, false);
+                let family = LineageGraph::new(&catalog, history.lineage()).tree(entry.id, false);
                 Transcript::new(Document { entry: entry.clone(), session }, family)
             }
             Err(error) => {

@@ -17,7 +17,7 @@ use crate::tui::event::{Event, Indexing, Status};
 const SETTLE: Duration = Duration::from_millis(100);
 /// How often progress is drawn, and how often another process's work is looked at.
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
-const PATIENCE: Duration = Duration::from_millis(300);
+const TIMEOUT: Duration = Duration::from_millis(300);
 /// Where the system will not watch a store for us.
 const POLL_EVERY: Duration = Duration::from_secs(5);
 
@@ -39,7 +39,7 @@ pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &m
             }
             true
         };
-        let outcome = history.recovering(|| history.refresh(PATIENCE, &mut report));
+        let outcome = history.recovering(|| history.refresh(TIMEOUT, &mut report));
         let wrote = outcome.as_ref().is_ok_and(|freshness| freshness.counts().is_some_and(|counts| counts != (0, 0)));
         let latest = history.index.revision().ok();
         if std::mem::replace(&mut revision, latest) != latest || wrote {

@@ -9,7 +9,7 @@ use crossbeam_channel::Receiver;
 use everywhere::history::History;
 use everywhere::index::{self, Catalog};
 use everywhere::project::Project;
-use everywhere::search::{self, Condition, Filter, Found, Query, Search};
+use everywhere::search::{self, Condition, Filter, Query, Search, SearchResult};
 
 use crate::tui::event::{Event, Request, Results, Status};
 
@@ -39,7 +39,7 @@ pub fn serve(
         let generation = request.generation;
         next = searcher.answer(request, tell).unwrap_or_else(|error| {
             tell(Event::Results(Results { generation, ..Results::default() }));
-            match index::is_damage(&error) && history.index.discard().is_ok() {
+            match index::is_corruption(&error) && history.index.discard().is_ok() {
                 true => repair(),
                 false => tell(Event::Status(Status::Problem(format!("{error:#}")))),
             }
@@ -82,11 +82,11 @@ impl Searcher<'_> {
 
         if !has_text(&query) {
             let (entries, hidden_headless) = search::list(history, &catalog, &query.filter, request.scope.headless)?;
-            let found = entries.iter().map(|entry| Found { entry: entry.root, hits: Vec::new() }).collect();
+            let found = entries.iter().map(|entry| SearchResult { entry: entry.root, hits: Vec::new() }).collect();
             tell(Event::Results(Results { found, hidden_headless, remarks: query.remarks, ..blank }));
             return Ok(self.requests.recv().ok());
         }
-        let (mut search, mut found) = (Search::new(history, Arc::clone(&catalog), query)?, Vec::<Found>::new());
+        let (mut search, mut found) = (Search::new(history, Arc::clone(&catalog), query)?, Vec::<SearchResult>::new());
         let (mut shown, mut more) = (Instant::now(), true);
         loop {
             // The selected session may have been pushed down by new ones.

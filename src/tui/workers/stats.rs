@@ -6,7 +6,7 @@ use anyhow::Result;
 use crossbeam_channel::Receiver;
 use everywhere::history::History;
 use everywhere::project::Project;
-use everywhere::questions::Selection;
+use everywhere::reports::Selection;
 use everywhere::search::{Filter, Search};
 
 use super::search::{has_text, query_of};

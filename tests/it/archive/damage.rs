@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{ARCHIVE, delete, files_in, shop};
 use crate::fixtures::{Claude, Codex, merged, thread, time};
-use crate::furnished::parsed;
 use crate::home::{Home, prompts};
+use crate::populated_home::parsed;
 
 #[test]
 fn a_transcript_that_lost_its_conversation_is_served_from_the_archive() {

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{ARCHIVE, shop};
-use crate::furnished::CONFIG;
 use crate::home::Home;
+use crate::populated_home::CONFIG;
 use crate::repo::{git, read};
 
 /// Lists a session in a store that only this one run is pointed at.

@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::{CONFIG, meta, session, set_up};
 use crate::fixtures::{Claude, merged};
-use crate::furnished::parsed;
 use crate::home::Home;
 use crate::opencode::Database;
+use crate::populated_home::parsed;
 use crate::repo::{git, read};
 
 const EXCLUDE: &str = "exclude = [\"~/clients\"]";

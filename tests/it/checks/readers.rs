@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use everywhere::agents::{AgentStore, Scan};
 use everywhere::environment::Environment;
 use everywhere::history::History;
-use everywhere::index::Facts;
+use everywhere::index::SessionStats;
 use everywhere::session::{KeepBodies, Recorder};
 
 /// The time of the changed file, by which its source is known.
@@ -64,8 +64,8 @@ fn read_changed(AgentStore { agent, root, .. }: &AgentStore) -> usize {
             continue;
         }
         for session in recorder.finish().0 {
-            let (facts, about) = (Facts::of(&session), &session.about);
-            assert!(!facts.title.contains(char::is_control), "{:?}", facts.title);
+            let (stats, about) = (SessionStats::of(&session), &session.about);
+            assert!(!stats.title.contains(char::is_control), "{:?}", stats.title);
             assert!(about.inherited.turns <= session.turns.len() && about.inherited.requests <= session.requests.len());
             assert!(session.requests.iter().filter_map(|it| it.model).all(|model| model < about.models.len()));
             super::exports::check_session(&session);

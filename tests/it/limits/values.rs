@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{assert_refused, capped, with_bystander};
 use crate::fixtures::{Claude, Codex, chat_call, merged, thread, time};
-use crate::furnished::parsed;
 use crate::home::{calls, prompts};
+use crate::populated_home::parsed;
 
 /// Stands for a long list of zeros, which a test could not afford to hold as values either.
 const ZEROS: &str = "ZEROS";

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::{INSIGHTS, converge, machines};
-use crate::chance::{self, Chance};
 use crate::fixtures::Claude;
 use crate::home::Home;
 use crate::kills::kill_within;
 use crate::memory::session;
 use crate::repo::{append, assert_never_received, assert_sound, git, read, whole_history};
+use crate::rng::{self, Rng};
 
 const CONFIG: &str = ".config/everywhere/config.toml";
 const SHARING: &str = "share_conversations = true\n";
@@ -215,15 +215,15 @@ fn commits_that_the_remote_has_on_another_branch_keep_their_ids() {
 
 #[test]
 fn a_kill_while_commits_are_rewritten_leaks_and_loses_nothing() {
-    let mut chance = Chance::new();
+    let mut rng = Rng::new();
     for (config, command) in [(SHARING, &["forget", "secret", "--yes"][..]), (EXCLUDING, &["sync"])] {
         let mut span = None;
-        for _ in 0..chance::rounds(3) {
+        for _ in 0..rng::rounds(3) {
             let [home] = machines();
             save_among_other_work(&home);
             home.write(CONFIG, config);
             if let Some(span) = span {
-                kill_within(&home, command, span, &mut chance);
+                kill_within(&home, command, span, &mut rng);
             }
             let started = Instant::now();
             home.text(command);

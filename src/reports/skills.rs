@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Latest, Occasion, Selection};
-use crate::index::{Facets, Ledger};
+use super::{EventSource, Latest, Selection};
+use crate::index::{Facets, Timeline};
 use crate::privacy::View;
 use crate::session::text;
 
@@ -13,7 +13,7 @@ const QUERY_CHARS: usize = 240;
 #[derive(Serialize)]
 pub struct SkillUse<'a> {
     #[serde(flatten)]
-    pub occasion: Occasion<'a>,
+    pub source: EventSource<'a>,
     pub skill_name: String,
     /// `user` or `model`.
     pub invoked_by: &'static str,
@@ -46,12 +46,12 @@ pub fn find<'a>(
         if skills.is_empty() {
             return Ok(());
         }
-        let ledger: Ledger = view.history.index.detail(entry)?;
+        let timeline: Timeline = view.history.index.detail(entry)?;
         uses.extend(skills.into_iter().filter_map(|skill| {
             Some(SkillUse {
-                occasion: Occasion { entry, time: selection.own_turn(entry, &ledger, skill.turn)? },
+                source: EventSource { entry, time: selection.own_turn(entry, &timeline, skill.turn)? },
                 invoked_by: if skill.by_model { "model" } else { "user" },
-                trigger_turn_id: ledger.prompts.iter().copied().rfind(|prompt| *prompt <= skill.turn),
+                trigger_turn_id: timeline.prompts.iter().copied().rfind(|prompt| *prompt <= skill.turn),
                 trigger_query: String::new(),
                 prompt: String::new(),
                 outcome: if skill.failed { "errored" } else { "invoked" },
@@ -60,11 +60,11 @@ pub fn find<'a>(
         }));
         Ok(())
     })?;
-    let mut latest = Latest::of(uses, limit, |it| it.occasion.time);
+    let mut latest = Latest::of(uses, limit, |it| it.source.time);
     for used in &mut latest.items {
-        used.prompt = view.history.index.passages(used.occasion.entry.row, |passages| {
+        used.prompt = view.history.index.passages(used.source.entry.row, |passages| {
             let prompt = passages.iter().find(|it| Some(it.turn) == used.trigger_turn_id).map_or("", |it| it.text);
-            view.text(used.occasion.entry, prompt).into_owned()
+            view.text(used.source.entry, prompt).into_owned()
         })?;
         let arguments = used.prompt.strip_prefix('/').and_then(|rest| rest.strip_prefix(&used.skill_name));
         let query = arguments.filter(|_| used.invoked_by == "user").unwrap_or(&used.prompt);

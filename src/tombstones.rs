@@ -13,13 +13,13 @@ use serde::{Deserialize, Serialize};
 use crate::environment::Environment;
 use crate::files;
 use crate::limits;
-use crate::session::{About, SessionId, Time, digest};
+use crate::session::{SessionId, SessionMeta, Time, digest};
 
 pub const FILE: &str = "forgotten.jsonl";
 const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
+pub struct Tombstone {
     format_version: u32,
     pub id: String,
     pub native_id: String,
@@ -30,15 +30,15 @@ pub struct Verdict {
     at: Time,
 }
 
-impl Verdict {
+impl Tombstone {
     pub fn with(&self) -> Vec<SessionId> {
         self.with.iter().filter_map(|id| SessionId::parse(id)).collect()
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Forgotten {
-    latest: BTreeMap<SessionId, Verdict>,
+pub struct Tombstones {
+    latest: BTreeMap<SessionId, Tombstone>,
     /// For each id that is forgotten, the session that it goes with.
     covered: HashMap<SessionId, SessionId>,
     stamp: u64,
@@ -50,7 +50,7 @@ fn local(environment: &Environment) -> PathBuf {
     environment.data_folder().join(FILE)
 }
 
-impl Forgotten {
+impl Tombstones {
     /// A line that cannot be read costs only itself.
     pub fn load(environment: &Environment, memory: &Path) -> Self {
         Self::read([local(environment), memory.join(FILE)])
@@ -66,7 +66,7 @@ impl Forgotten {
         struct Versioned {
             format_version: u32,
         }
-        let (mut all, mut verdicts) = (Self::default(), Vec::<Verdict>::new());
+        let (mut all, mut verdicts) = (Self::default(), Vec::<Tombstone>::new());
         for path in logs {
             let log = files::try_read_text(&path, limits::NOTE).unwrap_or_else(|error| {
                 all.doubt = path.exists().then(|| format!("{error:#}")).or(all.doubt.take());
@@ -113,16 +113,16 @@ impl Forgotten {
     }
 
     /// The forgotten session that this one is, or is a sub-agent of.
-    pub fn covering(&self, about: &About) -> Option<SessionId> {
+    pub fn covering(&self, about: &SessionMeta) -> Option<SessionId> {
         let parent = about.parent.filter(|_| about.is_subagent()).map(|parent| parent.id);
         [Some(about.id()), about.former_id, parent].into_iter().find_map(|id| self.covered.get(&id?).copied())
     }
 
     /// The forgotten sessions that have an id, of either kind, which starts with this text.
-    pub fn named(&self, text: &str) -> Vec<(SessionId, &Verdict)> {
+    pub fn named(&self, text: &str) -> Vec<(SessionId, &Tombstone)> {
         let text = text.trim().trim_end_matches('…');
         let starts =
-            |it: &Verdict| it.native_id.starts_with(text) || (text.starts_with("sess_") && it.id.starts_with(text));
+            |it: &Tombstone| it.native_id.starts_with(text) || (text.starts_with("sess_") && it.id.starts_with(text));
         let named = self.latest.iter().filter(|(_, it)| it.forgotten && !text.is_empty() && starts(it));
         let mut named: Vec<_> = named.map(|(id, verdict)| (*id, verdict)).collect();
         if named.iter().any(|(_, verdict)| verdict.native_id == text) {
@@ -136,12 +136,12 @@ impl Forgotten {
         let id = SessionId::of(native_id);
         let at = self.latest.get(&id).map_or(Time::now(), |last| last.at.plus_millis(1).max(Time::now()));
         let (native_id, with) = (native_id.to_owned(), with.iter().map(ToString::to_string).collect());
-        let verdict = Verdict { format_version: FORMAT_VERSION, id: id.to_string(), native_id, with, forgotten, at };
+        let verdict = Tombstone { format_version: FORMAT_VERSION, id: id.to_string(), native_id, with, forgotten, at };
         append(&local(environment), [&verdict])
     }
 
     /// The verdicts that the memory repo's log lacks.
-    fn unpublished(&self, memory: &Path) -> Vec<&Verdict> {
+    fn unpublished(&self, memory: &Path) -> Vec<&Tombstone> {
         let known = Self::published(memory);
         self.latest.iter().filter(|(id, it)| known.latest.get(id) != Some(it)).map(|(_, verdict)| verdict).collect()
     }
@@ -157,7 +157,7 @@ impl Forgotten {
     }
 }
 
-fn append<'a>(path: &Path, verdicts: impl IntoIterator<Item = &'a Verdict>) -> Result<()> {
+fn append<'a>(path: &Path, verdicts: impl IntoIterator<Item = &'a Tombstone>) -> Result<()> {
     let _lock = files::lock_folder(path.parent().unwrap_or(path))?;
     let mut log: String = files::try_read_text(path, limits::NOTE)?.lines().flat_map(|line| [line, "\n"]).collect();
     for verdict in verdicts {

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::capture::{session, start_hook, wait_for_jobs};
-use crate::chance;
 use crate::fixtures::Claude;
-use crate::furnished::furnished;
 use crate::home::Home;
 use crate::mcp::Client;
+use crate::populated_home::populated_home;
 use crate::repo::{assert_sound, git};
+use crate::rng;
 use crate::terminal::Terminal;
 
 /// Does `act` while `goes_on`, and prints how long it took.
@@ -46,7 +46,7 @@ fn browse(home: &Home, goes_on: impl Fn(usize) -> bool) {
 
 #[test]
 fn browser_sweep_hooks_and_searches_run_together() {
-    let (home, rounds, is_over) = (&furnished(), chance::rounds(8), AtomicBool::new(false));
+    let (home, rounds, is_over) = (&populated_home(), rng::rounds(8), AtomicBool::new(false));
     for at in 0..rounds * 10 {
         Claude::new(&format!("old{at}")).prompt("Build it").bash("make", &"a line of output\n".repeat(500)).write(home);
     }
@@ -82,10 +82,10 @@ fn browser_sweep_hooks_and_searches_run_together() {
 
 #[test]
 fn mcp_finds_an_id_while_another_process_rebuilds_the_index() {
-    let home = &furnished();
+    let home = &populated_home();
     let mut client = Client::ready(home);
     thread::scope(|scope| {
-        let rebuilds = scope.spawn(|| (0..chance::rounds(10)).for_each(|_| _ = home.text(&["index", "--rebuild"])));
+        let rebuilds = scope.spawn(|| (0..rng::rounds(10)).for_each(|_| _ = home.text(&["index", "--rebuild"])));
         while !rebuilds.is_finished() {
             assert!(client.call("show_session", json!({"id": "first"})).contains("shoppers"));
             thread::sleep(Duration::from_millis(5));

@@ -1,12 +1,12 @@
 //! Seeded choices. `EVERYWHERE_TEST_SEED` gives others.
 
-pub struct Chance(u64);
+pub struct Rng(u64);
 
 pub fn seed() -> u64 {
     std::env::var("EVERYWHERE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
 }
 
-impl Chance {
+impl Rng {
     pub fn new() -> Self {
         Self(seed())
     }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use everywhere::present::{self, human};
 use everywhere::privacy::PrivacyView;
-use everywhere::questions::tools::Wanted;
-use everywhere::questions::{Occasion, Selection, files, skills, tools};
-use everywhere::search::{Families, Location, Member};
+use everywhere::reports::tools::Wanted;
+use everywhere::reports::{EventSource, Selection, files, skills, tools};
+use everywhere::search::{LineageGraph, Location, Member};
 use everywhere::session::text::one_line;
 
 use super::find::fill;
@@ -14,7 +14,7 @@ use super::show::lookup;
 use super::tools::Arguments;
 
 const USUAL: usize = 20;
-const MOST_FILES: usize = 10;
+const MAX_FILES: usize = 10;
 
 fn selection<'a>(view: &'a PrivacyView, arguments: &Arguments) -> Result<Selection<'a>> {
     let filter = arguments.filter(view.environment())?;
@@ -28,7 +28,7 @@ fn answer(arguments: &Arguments, noun: &str, items: impl Iterator<Item = String>
     Ok(fill(noun, &[], items.skip(arguments.offset), arguments.offset, arguments.limit(USUAL)))
 }
 
-fn occasion(Occasion { entry, time }: Occasion) -> String {
+fn source(EventSource { entry, time }: EventSource) -> String {
     format!("{} · {} · {}", entry.id, time.map(human::date).unwrap_or_default(), entry.cli())
 }
 
@@ -38,12 +38,7 @@ pub fn tools(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
     let calls = tools::find(view, &selection(view, arguments)?, wanted, arguments.reach(USUAL))?.items;
     let items = calls.iter().rev().map(|call| {
         let (label, failed) = (one_line(&call.label, 80), if call.failed { " failed" } else { "" });
-        format!(
-            "{} · turn {} · {label}{failed}: {}\n",
-            occasion(call.occasion),
-            call.turn_id,
-            one_line(&call.subject, 200)
-        )
+        format!("{} · turn {} · {label}{failed}: {}\n", source(call.source), call.turn_id, one_line(&call.subject, 200))
     });
     answer(arguments, "call", items)
 }
@@ -53,7 +48,7 @@ pub fn skills(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
     let uses = skills::find(view, &selection, arguments.name.as_deref(), arguments.reach(USUAL))?.items;
     let items = uses.iter().rev().map(|it| {
         let (name, prompt) = (one_line(&it.skill_name, 80), one_line(&it.prompt, 200));
-        format!("{} · {name}, by the {}, {}: {prompt}\n", occasion(it.occasion), it.invoked_by, it.outcome)
+        format!("{} · {name}, by the {}, {}: {prompt}\n", source(it.source), it.invoked_by, it.outcome)
     });
     answer(arguments, "skill use", items)
 }
@@ -64,11 +59,11 @@ pub fn files(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
     let found = files::find(view, &filter, &location)?;
     let items = found.iter().skip(arguments.offset).map(|touched| {
         let all = touched.files(view);
-        let files = all.iter().take(MOST_FILES).map(|file| {
+        let files = all.iter().take(MAX_FILES).map(|file| {
             let did = if file.changed { "changed" } else { "read" };
             format!("  {did} {}\n", one_line(present::within(touched.entry, &file.path), 200))
         });
-        let more = all.len().saturating_sub(MOST_FILES);
+        let more = all.len().saturating_sub(MAX_FILES);
         let more = (more > 0).then(|| format!("  and {more} more\n"));
         format!("{}\n{}", page::label(view, touched.entry), files.chain(more).collect::<String>())
     });
@@ -77,7 +72,7 @@ pub fn files(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
 
 /// A member that is gone cannot be checked against the exclusions, so it is left out too.
 pub fn lineage(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
-    let families = Families::new(view.catalog(), view.lineage());
+    let families = LineageGraph::new(view.catalog(), view.lineage());
     let item = |member: &Member| {
         let entry = view.catalog().entry(member.id)?;
         let relation = member.relation().map(|it| format!(" ({})", present::relation(it))).unwrap_or_default();

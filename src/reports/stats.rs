@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Selection, time_of};
 use crate::history::History;
-use crate::index::{Entry, Ledger};
+use crate::index::{Entry, Timeline};
 use crate::pricing::Cost;
 use crate::session::{Charge, Time, Tokens};
 
@@ -74,7 +74,7 @@ impl By {
             Self::Day => day().map(Key::Date),
             Self::Week => day().and_then(monday).map(Key::Date),
             Self::Month => day().and_then(|day| day.with_day(1)).map(Key::Date),
-            Self::Project => root.site.project.as_deref().map(Key::Name),
+            Self::Project => root.workspace.project.as_deref().map(Key::Name),
             Self::Cli => Some(Key::Name(root.cli())),
             Self::Model => model.map(|model| Key::Name(model)),
         };
@@ -93,11 +93,11 @@ impl By {
 }
 
 /// Usage counts when it happened. A sub-agent's is its root session's, and its task is no prompt.
-pub fn add_up(history: &History, selection: &Selection, by: By) -> Result<Stats> {
+pub fn aggregate(history: &History, selection: &Selection, by: By) -> Result<Stats> {
     let (mut rows, mut total) = (BTreeMap::<Key, Sums>::new(), Sums::default());
     let mut cost_of = history.config.prices.calculator();
-    history.index.each_detail(&selection.entries, |entry, ledger: Ledger| {
-        let (root, models) = (&selection.catalog[entry.root], &entry.site.models);
+    history.index.each_detail(&selection.entries, |entry, timeline: Timeline| {
+        let (root, models) = (&selection.catalog[entry.root], &entry.workspace.models);
         let mut count = |key, prompts, tokens, cost| {
             for sums in [rows.entry(key).or_default(), &mut total] {
                 let is_repeat = sums.latest.replace(entry.root) == Some(entry.root);
@@ -108,10 +108,10 @@ pub fn add_up(history: &History, selection: &Selection, by: By) -> Result<Stats>
             }
         };
         let model = |position: Option<usize>| position.and_then(|at| models.get(at));
-        let own = ledger.requests.get(entry.inherited.requests..).unwrap_or_default();
+        let own = timeline.requests.get(entry.inherited.requests..).unwrap_or_default();
         let mut dated = BTreeMap::<Key, Vec<_>>::new();
         for request in own {
-            let time = request.time.or_else(|| time_of(entry, &ledger, request.turns.saturating_sub(1)));
+            let time = request.time.or_else(|| time_of(entry, &timeline, request.turns.saturating_sub(1)));
             if selection.covers(time) {
                 dated.entry(by.key(root, time, model(request.model))).or_default().push(request);
             }
@@ -125,8 +125,8 @@ pub fn add_up(history: &History, selection: &Selection, by: By) -> Result<Stats>
             return Ok(());
         }
         let mut answers = own.iter().peekable();
-        for &turn in &ledger.prompts {
-            if let Some(time) = selection.own_turn(entry, &ledger, turn) {
+        for &turn in &timeline.prompts {
+            if let Some(time) = selection.own_turn(entry, &timeline, turn) {
                 while answers.next_if(|request| request.turns <= turn).is_some() {}
                 let answer = answers.peek().copied().or(own.last());
                 let model = answer.map_or(models.last(), |request| model(request.model));

@@ -30,7 +30,7 @@ const ASIDES: [(TurnKind, &str); 4] = [
 /// Ready to be written: it starts with the user and ends with a reply, no message is empty, every call has a result,
 /// and times rise up to the present.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Handover {
+pub struct Handoff {
     pub title: String,
     /// The name of the agent that it comes from.
     pub from: &'static str,

@@ -6,20 +6,20 @@ use super::Term;
 use crate::index::{Index, Table};
 
 /// Words that hold a question together and say nothing of its subject.
-const FILLERS: &str = "a about after again all also am an and any anyone anything are aren as at be because been before \
+const STOPWORDS: &str = "a about after again all also am an and any anyone anything are aren as at be because been before \
     being but by can choose chose could couldn d decide decided did didn do does doesn doing don each every for from get got had happen happened \
     happens has hasn have haven having he her here him his how i if in into is isn it its just let ll m me my no not of \
     on or our pick picked re s she should shouldn so some somebody someone something t than that the their them then there these they \
     this those to too up us ve very was wasn we were what when where whether which while who why will with won work \
     working would wouldn you your";
 
-pub fn is_filler(term: &Term) -> bool {
+pub fn is_stopword(term: &Term) -> bool {
     let key = term.exact().key();
-    key.split(' ').all(is_filler_word)
+    key.split(' ').all(is_stopword_text)
 }
 
-pub fn is_filler_word(folded: &str) -> bool {
-    FILLERS.split_ascii_whitespace().any(|filler| filler == folded)
+pub fn is_stopword_text(folded: &str) -> bool {
+    STOPWORDS.split_ascii_whitespace().any(|filler| filler == folded)
 }
 
 /// The file's name alone, for a path that may be from another checkout or end in a line number.
@@ -40,7 +40,7 @@ pub fn file_stem(term: &Term) -> Option<Term> {
 /// The indexed word that is closest in spelling, if any is close and `is_usable`. Words that were said beat those of
 /// tool text.
 pub fn respell(index: &Index, term: &Term, is_usable: impl Fn(&Term) -> Result<bool>) -> Result<Option<Term>> {
-    let Some(word) = term.word().filter(|word| word.is_ascii() && word.len() >= 4 && !is_filler_word(word)) else {
+    let Some(word) = term.word().filter(|word| word.is_ascii() && word.len() >= 4 && !is_stopword_text(word)) else {
         return Ok(None);
     };
     // A number or a hash that is one character off is another thing altogether.

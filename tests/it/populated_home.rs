@@ -55,7 +55,7 @@ pub fn add_sessions(home: &Home) {
 }
 
 /// With agents, sessions, a record, a remote, and capture set up.
-pub fn furnished() -> Home {
+pub fn populated_home() -> Home {
     let home = Home::with_git();
     ["claude", "codex", "gemini"].into_iter().for_each(|name| home.install_echo(name));
     crate::ctxt::install(&home, "--mention", "--hint");

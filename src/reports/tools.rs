@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Latest, Occasion, Selection};
+use super::{EventSource, Latest, Selection};
 use crate::history::History;
-use crate::index::{CallEntry, Entry, Facets, Ledger};
+use crate::index::{CallEntry, Entry, Facets, Timeline};
 use crate::present;
 use crate::privacy::View;
 use crate::session::{Call, ToolKind, digest};
@@ -29,7 +29,7 @@ pub struct Wanted<'a> {
 #[derive(Serialize)]
 pub struct ToolUse<'a> {
     #[serde(flatten)]
-    pub occasion: Occasion<'a>,
+    pub source: EventSource<'a>,
     pub turn_id: String,
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,15 +64,15 @@ fn for_each<'a>(
     history: &History,
     selection: &Selection<'a>,
     wanted: Wanted,
-    mut visit: impl FnMut(Occasion<'a>, CallEntry, &(String, ToolKind)),
+    mut visit: impl FnMut(EventSource<'a>, CallEntry, &(String, ToolKind)),
 ) -> Result<()> {
-    history.index.each_detail(&selection.entries, |entry, (Facets { tools, .. }, ledger): (_, Ledger)| {
+    history.index.each_detail(&selection.entries, |entry, (Facets { tools, .. }, timeline): (_, Timeline)| {
         let tools: Vec<_> = tools.iter().map(|tool| wanted.admits(&tool.0, tool.1).then_some(tool)).collect();
-        for call in ledger.calls.iter().filter(|call| call.failed || !wanted.failed) {
+        for call in timeline.calls.iter().filter(|call| call.failed || !wanted.failed) {
             if let Some(tool) = call.tool.and_then(|at| *tools.get(at)?)
-                && let Some(time) = selection.own_turn(entry, &ledger, call.turn)
+                && let Some(time) = selection.own_turn(entry, &timeline, call.turn)
             {
-                visit(Occasion { entry, time }, *call, tool);
+                visit(EventSource { entry, time }, *call, tool);
             }
         }
         Ok(())
@@ -96,27 +96,27 @@ pub fn counts(history: &History, selection: &Selection) -> Result<Vec<(String, u
 
 pub fn find<'a>(view: &View, selection: &Selection<'a>, wanted: Wanted, limit: usize) -> Result<Latest<ToolUse<'a>>> {
     let mut calls = Vec::new();
-    for_each(view.history, selection, wanted, |occasion, call, _| calls.push((occasion, call)))?;
-    let Latest { items: calls, total } = Latest::of(calls, limit, |(occasion, _)| occasion.time);
+    for_each(view.history, selection, wanted, |source, call, _| calls.push((source, call)))?;
+    let Latest { items: calls, total } = Latest::of(calls, limit, |(source, _)| source.time);
     let mut by_session = BTreeMap::<i64, (&Entry, Vec<_>)>::new();
-    for (occasion, call) in calls {
-        by_session.entry(occasion.entry.row).or_insert((occasion.entry, Vec::new())).1.push((occasion, call));
+    for (source, call) in calls {
+        by_session.entry(source.entry.row).or_insert((source.entry, Vec::new())).1.push((source, call));
     }
     let read = by_session.into_par_iter().map(|(_, (entry, calls))| {
         let (_, session) = view.read(entry)?;
-        let described = calls.into_iter().filter_map(|(occasion, at)| {
+        let described = calls.into_iter().filter_map(|(source, at)| {
             let actions = session.turns.get(at.turn)?.calls.get(at.call)?.actions();
-            Some(ToolUse::new(occasion, at.turn, actions.iter().find(|call| digest(call.id.as_str()) == at.key)?))
+            Some(ToolUse::new(source, at.turn, actions.iter().find(|call| digest(call.id.as_str()) == at.key)?))
         });
         Ok(described.collect::<Vec<_>>())
     });
     let mut items: Vec<ToolUse> = read.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-    items.sort_by_key(|used| used.occasion.time);
+    items.sort_by_key(|used| used.source.time);
     Ok(Latest { items, total })
 }
 
 impl<'a> ToolUse<'a> {
-    fn new(occasion: Occasion<'a>, turn: usize, call: &Call) -> Self {
+    fn new(source: EventSource<'a>, turn: usize, call: &Call) -> Self {
         let (universal, category) = call.kind.taxonomy();
         let output = call.output.as_ref().map(|body| {
             let text = body.text();
@@ -124,7 +124,7 @@ impl<'a> ToolUse<'a> {
             format!("{start}{}", if start.len() < text.len() { "…" } else { "" })
         });
         Self {
-            occasion,
+            source,
             turn_id: turn.to_string(),
             name: call.name.clone(),
             universal,
@@ -137,7 +137,7 @@ impl<'a> ToolUse<'a> {
             },
             output,
             failed: call.failed,
-            subject: present::subject(occasion.entry, call).into_owned(),
+            subject: present::subject(source.entry, call).into_owned(),
         }
     }
 }

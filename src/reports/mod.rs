@@ -8,7 +8,7 @@ pub mod tools;
 use anyhow::Result;
 
 use crate::history::History;
-use crate::index::{Catalog, Entry, Ledger};
+use crate::index::{Catalog, Entry, Timeline};
 use crate::privacy::View;
 use crate::search::Filter;
 use crate::session::Time;
@@ -64,15 +64,15 @@ impl<'a> Selection<'a> {
     }
 
     /// The time of a turn, unless the turn is inherited or outside the selection. The inner `None` is an unknown time.
-    fn own_turn(&self, entry: &Entry, ledger: &Ledger, turn: usize) -> Option<Option<Time>> {
-        let time = time_of(entry, ledger, turn);
+    fn own_turn(&self, entry: &Entry, timeline: &Timeline, turn: usize) -> Option<Option<Time>> {
+        let time = time_of(entry, timeline, turn);
         (turn >= entry.inherited.turns && self.covers(time)).then_some(time)
     }
 }
 
 /// Some agents date only a few turns. The others count as of the last one that has a time.
-fn time_of(entry: &Entry, ledger: &Ledger, turn: usize) -> Option<Time> {
-    let so_far = ledger.turn_times.get(..=turn).unwrap_or(&ledger.turn_times);
+fn time_of(entry: &Entry, timeline: &Timeline, turn: usize) -> Option<Time> {
+    let so_far = timeline.turn_times.get(..=turn).unwrap_or(&timeline.turn_times);
     so_far.iter().rev().find_map(|time| *time).or(entry.started)
 }
 
@@ -99,12 +99,12 @@ impl<T> Latest<T> {
 
 /// What every event says about where and when it happened.
 #[derive(Clone, Copy)]
-pub struct Occasion<'a> {
+pub struct EventSource<'a> {
     pub entry: &'a Entry,
     pub time: Option<Time>,
 }
 
-impl serde::Serialize for Occasion<'_> {
+impl serde::Serialize for EventSource<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let fields = [
             ("session_id", Some(self.entry.id.to_string())),

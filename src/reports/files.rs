@@ -8,19 +8,21 @@ use super::Selection;
 use crate::index::{Entry, Facets};
 use crate::privacy::View;
 use crate::search::{Filter, Location};
-use crate::session::Touch;
+use crate::session::FileAccess;
 
 pub struct Touched<'a> {
     pub entry: &'a Entry,
     /// Those at the location, the changed ones first.
-    files: Vec<Touch>,
+    files: Vec<FileAccess>,
 }
 
 impl Touched<'_> {
     /// The files, with their paths as the view shows them.
-    pub fn files(&self, view: &View) -> Vec<Touch> {
-        let shown =
-            |file: &Touch| Touch { path: view.text(self.entry, &file.path).into_owned(), changed: file.changed };
+    pub fn files(&self, view: &View) -> Vec<FileAccess> {
+        let shown = |file: &FileAccess| FileAccess {
+            path: view.text(self.entry, &file.path).into_owned(),
+            changed: file.changed,
+        };
         self.files.iter().map(shown).collect()
     }
 
@@ -44,7 +46,8 @@ pub fn find<'a>(view: &'a View, filter: &Filter, location: &Location) -> Result<
     })?;
     let mut found = Vec::new();
     for (root, paths) in changed {
-        let mut files: Vec<Touch> = paths.into_iter().map(|(path, changed)| Touch { path, changed }).collect();
+        let mut files: Vec<FileAccess> =
+            paths.into_iter().map(|(path, changed)| FileAccess { path, changed }).collect();
         files.sort_by_key(|file| !file.changed);
         found.push(Touched { entry: &catalog[root], files });
     }
