@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use everywhere::Sessions;
 use everywhere::agents::{Agent, Profile, Scan, Source};
-use everywhere::environment::Environment;
-use everywhere::session::Recorder;
+use everywhere::model::session::Recorder;
+use everywhere::platform::environment::Environment;
 
 const PROFILE: Profile = Profile::new("parrot", "Parrot");
 
@@ -49,7 +49,7 @@ impl Agent for Parrot {
 fn report() -> Result<String> {
     let home = tempfile::tempdir()?;
     let chat = "you: What do parrots eat?\nparrot: Mostly crackers.\ncat: Meow.\n";
-    everywhere::files::replace(&home.path().join(".parrot/chats/lunch.txt"), chat.as_bytes())?;
+    everywhere::platform::files::replace(&home.path().join(".parrot/chats/lunch.txt"), chat.as_bytes())?;
 
     let sessions = Sessions::with_agents(Environment::at(home.path()), &[&Parrot])?;
     let mut lines: Vec<String> =

@@ -1,13 +1,9 @@
-//! The `everywhere` program: commands and the browser, both thin layers over the library.
-
-mod cli;
-mod mcp;
-mod tui;
+//! The `everywhere` program. All of it is in the library, under `ui`.
 
 fn main() -> std::process::ExitCode {
     #[cfg(target_env = "gnu")]
     tune_allocator();
-    cli::main()
+    everywhere::main()
 }
 
 /// glibc grows a thread's heap by one system call for each page, and hands it back as eagerly. It also reserves 64 MiB

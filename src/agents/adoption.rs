@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::Launch;
-use crate::environment::Environment;
-use crate::session::handoff::Handoff;
+use crate::model::session::handoff::Handoff;
+use crate::platform::environment::Environment;
 
 pub struct ImportRequest<'a> {
     pub environment: &'a Environment,

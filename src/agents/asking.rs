@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::environment::Environment;
-use crate::process;
-use crate::session::{SessionMeta, text};
+use crate::model::session::{SessionMeta, text};
+use crate::platform::environment::Environment;
+use crate::platform::process;
 
 pub trait Summarizer: Sync {
     /// Why a question would not go to the provider and the account that saw this session. `None` if it would.

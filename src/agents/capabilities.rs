@@ -8,7 +8,7 @@ use super::{
     ImportRequest, ImportedSession, Launch, NotResumable, PluginFiles, Preparation, ResumeRequest, Retention,
     SessionFiles, Source,
 };
-use crate::environment::Environment;
+use crate::platform::environment::Environment;
 
 /// The agent can reopen a session of its own.
 pub trait Resume {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Profile;
 use super::json::{self, Content, Str};
-use crate::session::{Call, Recorder, Time, Turn, TurnKind};
+use crate::model::session::{Call, Recorder, Time, Turn, TurnKind};
 
 /// `Origin` is what an agent adds to say where a message came from.
 #[derive(Default, Deserialize)]

@@ -9,8 +9,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{ALL, Agent, HandoffMode, Launch, Profile, Registry, Resume, ResumeRequest, Scan, Source, Stamp};
-use crate::environment::Environment;
-use crate::session::{Call, Recorder, Relation, Request, SessionId, Time, Tokens, Turn, TurnKind, digest};
+use crate::model::session::{Call, Recorder, Relation, Request, SessionId, Time, Tokens, Turn, TurnKind, digest};
+use crate::platform::environment::Environment;
 
 const SCRIPT: &str = include_str!("../../assets/demo.toml");
 /// How the script spells the home folder.

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 
 use super::{Agent, AgentStore, records};
-use crate::environment::Environment;
-use crate::files;
+use crate::platform::environment::Environment;
+use crate::platform::files;
 
 /// How long a fetch is good for. Every command refreshes, and few should wait for a server.
 pub const PAUSE: Duration = Duration::from_secs(300);

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::{Agent, Source};
-use crate::environment::Environment;
+use crate::platform::environment::Environment;
 
 /// Why an agent cannot reopen a session of its own that it could still be handed, like any other agent's.
 #[derive(Debug, thiserror::Error)]

@@ -50,9 +50,9 @@ pub use sqlite::is_corrupt as is_corrupt_database;
 pub use unknown::UNKNOWN;
 
 use self::adoption::json_lines;
-use crate::environment::Environment;
-use crate::session::{Call, Recorder, ToolKind, path_digest};
-pub use crate::store::{Scan, ScanEntry, Source, Stamp};
+use crate::model::session::{Call, Recorder, ToolKind, path_digest};
+pub use crate::model::store::{Scan, ScanEntry, Source, Stamp};
+use crate::platform::environment::Environment;
 
 /// A list of agents, in the order in which they are shown.
 pub type Registry = &'static [&'static dyn Agent];

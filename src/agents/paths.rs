@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use md5::{Digest, Md5};
 use percent_encoding::percent_decode_str;
 
-use crate::environment::Environment;
+use crate::platform::environment::Environment;
 
 /// Those of these variables that are set, each with its absolute path.
 pub fn in_variables(environment: &Environment, names: &[&'static str]) -> Vec<(&'static str, OsString)> {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use rustix::process::{Pid, test_kill_process};
 
 use super::failure_message;
-use crate::process;
+use crate::platform::process;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
 use super::json;
-use crate::limits::{self, Limit};
-use crate::session::{Recorder, Time};
+use crate::model::session::{Recorder, Time};
+use crate::platform::limits::{self, Limit};
 
 const BOM: &[u8] = b"\xef\xbb\xbf";
 /// After each so many bytes, what has been recorded is weighed. Few transcripts get that far.

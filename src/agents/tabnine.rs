@@ -9,8 +9,8 @@ use super::{
     Agent, Archiving, BriefHandoff, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles, Source,
     gemini, paths, program,
 };
-use crate::environment::Environment;
-use crate::session::{Recorder, ToolKind};
+use crate::model::session::{Recorder, ToolKind};
+use crate::platform::environment::Environment;
 
 pub struct Tabnine;
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::{Agent, Profile, Scan, Source};
-use crate::environment::Environment;
-use crate::session::Recorder;
+use crate::model::session::Recorder;
+use crate::platform::environment::Environment;
 
 /// It has no stores, so its sessions are only ever read from the memory repo.
 pub const UNKNOWN: &dyn Agent = &Unknown;

@@ -15,9 +15,9 @@ use super::forks::Settled;
 use super::packed::{Head, Packed, Workspaces};
 use super::store_id_columns;
 use crate::agents::{self, Agent, Registry};
-use crate::pricing::Prices;
-use crate::session::{Origin, Parent, Relation, SessionId};
-use crate::store::StoreKind;
+use crate::model::pricing::Prices;
+use crate::model::session::{Origin, Parent, Relation, SessionId};
+use crate::model::store::StoreKind;
 
 /// Entries by latest activity, the latest first.
 #[derive(Default)]

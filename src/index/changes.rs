@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{Index, Refresh, path_column, store_id_columns};
-use crate::session::digest;
-use crate::store::{BackupStore, Scan, Stamp, Store, StoreId, StoreKind};
+use crate::model::session::digest;
+use crate::model::store::{BackupStore, Scan, Stamp, Store, StoreId, StoreKind};
 
 /// What a refresh has to do.
 pub struct ChangeSet<'a> {

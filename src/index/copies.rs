@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry::{Occupied, Vacant};
 use foldhash::{HashMap, HashMapExt};
 
 use super::entry::{Entry, RecordEntry};
-use crate::session::{Origin, SessionId};
+use crate::model::session::{Origin, SessionId};
 
 /// The greater counts. A record's precedence is the least, so a session that is here stands for its record too.
 fn standing(entry: &Entry) -> impl Ord + use<> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
 use serde::Deserialize;
 
-use crate::files;
+use crate::platform::files;
 
 /// Raise the number whenever the schema, a stored struct, or what a reader or the redactor makes of a file changes.
 /// With the version in the name, two releases that run side by side each keep their own index.

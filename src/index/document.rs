@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::packed::Packed;
-use crate::session::{
+use crate::model::session::{
     Charge, FileAccess, Footprint, Mark, Request, Session, SessionId, SessionMeta, Time, Tokens, ToolKind, Turn,
     TurnKind, digest,
 };
-use crate::session::{handoff, text, words};
+use crate::model::session::{handoff, text, words};
 
 /// The kinds of text in a session, from the most telling to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

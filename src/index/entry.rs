@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use super::document::SessionStats;
 use super::packed::{Head, Packed, Workspace};
 use crate::agents::Agent;
-use crate::pricing::Cost;
-use crate::project::Project;
-use crate::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, SessionMeta, Time, Tokens};
-use crate::store::StoreKind;
+use crate::model::pricing::Cost;
+use crate::model::project::Project;
+use crate::model::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, SessionMeta, Time, Tokens};
+use crate::model::store::StoreKind;
 
 /// Its own fields and methods are cheap enough to ask of every session. [`stats`](Self::stats) and
 /// [`about`](Self::about) decode the rest on first use.

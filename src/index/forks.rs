@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::database::decode_required;
 use super::document::{SessionStats, Timeline};
 use super::packed::Packed;
-use crate::session::{Charge, Inherited, Mark, Parent, Relation, SessionId, Time, Tokens};
+use crate::model::session::{Charge, Inherited, Mark, Parent, Relation, SessionId, Time, Tokens};
 
 /// What settling changes in a fork's facts.
 #[derive(Serialize, Deserialize)]

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::packed::{Packed, Workspaces};
 use super::{Catalog, Entry};
 use crate::agents::{self, Registry};
-use crate::files;
-use crate::limits;
-use crate::session::Origin;
+use crate::model::session::Origin;
+use crate::platform::files;
+use crate::platform::limits;
 
 /// More than a tall screen shows.
 const ROWS: usize = 100;

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::inversion;
 use super::runs::TokenInterner;
 use super::segments::{Segment, text_key};
-use crate::session::{Body, CallLocation, Sink, text, words};
+use crate::model::session::{Body, CallLocation, Sink, text, words};
 
 /// What all readers together may hold before they seal it.
 const MAX_RUNS: usize = 300_000;

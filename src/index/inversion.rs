@@ -1,7 +1,7 @@
 //! From the runs that each text uses, to the texts that have each word.
 
 use super::segments::{Segment, SegmentBuilder};
-use crate::session::words;
+use crate::model::session::words;
 
 /// A folded word that a run stands for: the whole of it, or a part.
 struct Spelling {

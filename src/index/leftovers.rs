@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Index, front};
-use crate::files;
+use crate::platform::files;
 
 /// Another release may still be running beside this one.
 pub const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);

@@ -1,7 +1,7 @@
 //! Ids as people type them, and as tables print them.
 
 use super::{Catalog, Entry};
-use crate::session::SessionId;
+use crate::model::session::SessionId;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LookupError {

@@ -45,9 +45,9 @@ pub use secrets::FoundSecrets;
 
 use self::database::{IndexFault, PLACES, decode, decode_required};
 use crate::agents::{Registry, Source};
-use crate::pricing::Prices;
-use crate::session::Problems;
-use crate::store::{StoreId, StoreKind};
+use crate::model::pricing::Prices;
+use crate::model::session::Problems;
+use crate::model::store::{StoreId, StoreKind};
 
 pub struct Index {
     path: PathBuf,
@@ -176,7 +176,7 @@ impl Index {
         Ok(read(&passages.with_context(|| IndexFault(self.path.clone()))?.unwrap_or_default()))
     }
 
-    /// Searches prose with a query in FTS5's syntax, over [folded](crate::session::words::fold) words.
+    /// Searches prose with a query in FTS5's syntax, over [folded](crate::model::session::words::fold) words.
     pub fn postings(&self, query: &str, with_relevance: bool) -> Result<Vec<Posting>> {
         let relevance = if with_relevance { "-bm25(prose)" } else { "0.0" };
         self.with(|database| {

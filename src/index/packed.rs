@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::database::DamagedValue;
 use super::document::SessionStats;
-use crate::session::{Charge, Inherited, Origin, Parent, SessionId, SessionMeta, Time, Tokens};
+use crate::model::session::{Charge, Inherited, Origin, Parent, SessionId, SessionMeta, Time, Tokens};
 
 /// Whole facts, as a checksum has shown, so that unpacking them later cannot fail.
 #[derive(Clone)]
@@ -171,7 +171,7 @@ fn unpack<'a, T: Deserialize<'a>>(checked: &'a [u8]) -> T {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::session::{Request, Saved, Session};
+    use crate::model::session::{Request, Saved, Session};
 
     fn stats(name: &str, headline: &str) -> SessionStats {
         let text = |text: &str| Some(text.to_owned());

@@ -12,9 +12,9 @@ use super::ReadDiagnostics;
 use super::document::Document;
 use super::harvest::ToolTermCollector;
 use super::segments::Segment;
-use crate::session::Recorder;
-use crate::store::{Source, Store};
-use crate::tombstones::Tombstones;
+use crate::model::session::Recorder;
+use crate::model::store::{Source, Store};
+use crate::storage::tombstones::Tombstones;
 
 /// Small, so that readers give way to the writer and it is not left with a backlog to work off alone.
 const QUEUE_BYTES: isize = 512 << 10;

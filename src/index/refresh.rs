@@ -13,8 +13,8 @@ use super::database::IndexFault;
 use super::pipeline::{self, Job};
 use super::writer::Writer;
 use super::{Index, lock, withheld};
-use crate::store::{Source, Store};
-use crate::tombstones::Tombstones;
+use crate::model::store::{Source, Store};
+use crate::storage::tombstones::Tombstones;
 
 /// The first commits come soon, so that a browser has rows to show. Later ones are rarer, which is cheaper.
 const FIRST_COMMITS: [usize; 2] = [12, 48];

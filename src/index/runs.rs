@@ -7,7 +7,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use crate::session::{digest, words};
+use crate::model::session::{digest, words};
 
 /// Few enough to stay in the processor's nearest caches.
 const RECENT: usize = 1 << 13;

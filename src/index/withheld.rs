@@ -7,8 +7,8 @@ use foldhash::HashSet;
 
 use super::Index;
 use super::packed::Packed;
-use crate::session::{SessionId, SessionMeta};
-use crate::tombstones::Tombstones;
+use crate::model::session::{SessionId, SessionMeta};
+use crate::storage::tombstones::Tombstones;
 
 /// No source's key starts with a slash.
 const NEED: &str = "/forgotten/";

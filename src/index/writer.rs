@@ -13,7 +13,7 @@ use rusqlite::{Connection, params};
 use super::database::{self, PLACES};
 use super::pipeline::{Job, Reading};
 use super::{Field, ReadDiagnostics, forks, leftovers, segments};
-use crate::store::Store;
+use crate::model::store::Store;
 
 pub struct Writer {
     database: Connection,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::index::{Entry, Index};
-use crate::session::{Session, Sink};
+use crate::model::session::{Session, Sink};
 
 /// The sessions that are searched.
 pub trait Corpus: Sync {

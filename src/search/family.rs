@@ -3,8 +3,8 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::index::{Catalog, Entry};
-use crate::lineage::{Link, Segment};
-use crate::session::{Parent, Relation, SessionId};
+use crate::model::session::{Parent, Relation, SessionId};
+use crate::storage::lineage::{Link, Segment};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Member {

@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::Corpus;
 use super::Location;
 use crate::index::{Catalog, Entry, Facets, Timeline};
-use crate::project::Project;
-use crate::session::Time;
+use crate::model::project::Project;
+use crate::model::session::Time;
 
 /// A session has to meet one condition of each group in `all`, and none of those in `not`.
 #[derive(Debug, Default, Clone, PartialEq)]

@@ -13,7 +13,7 @@ use super::Redaction;
 use super::Term;
 use super::term::{Folded, Prefilter, highlights};
 use crate::index::{CallEntry, Entry, Field, Timeline};
-use crate::session::{Body, CallLocation, SessionId, Sink, text};
+use crate::model::session::{Body, CallLocation, SessionId, Sink, text};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Hit {

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::checkout::normalize;
-use crate::environment::Environment;
-use crate::project::{Project, remote_identity};
-use crate::session::SessionMeta;
+use crate::model::project::{Project, remote_identity};
+use crate::model::session::SessionMeta;
+use crate::platform::checkout::normalize;
+use crate::platform::environment::Environment;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Location {

@@ -37,7 +37,7 @@ use self::confirm::Verifier;
 use self::mask::SecretMask;
 use self::plan::Plan;
 use crate::index::{Catalog, Entry, Field};
-use crate::session::Relation;
+use crate::model::session::Relation;
 
 /// A session that matches.
 #[derive(Debug, Clone, PartialEq)]

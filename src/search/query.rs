@@ -4,10 +4,10 @@ use chrono::{DateTime, TimeZone};
 
 use super::{Condition, Filter, Term, When};
 use crate::agents;
-use crate::environment::Environment;
 use crate::index::Field;
-use crate::limits;
-use crate::project::Project;
+use crate::model::project::Project;
+use crate::platform::environment::Environment;
+use crate::platform::limits;
 
 #[derive(Debug, Default, Clone)]
 pub struct Query {

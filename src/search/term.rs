@@ -7,7 +7,7 @@ use regex::bytes::Regex;
 
 use super::inflect::inflections;
 use crate::index::start_mark;
-use crate::session::words;
+use crate::model::session::words;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Term {

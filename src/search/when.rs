@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
 
-use crate::session::Time;
+use crate::model::session::Time;
 
 /// A stretch of time. For a day, `since` means from its start and `until` means to its end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -63,8 +63,9 @@ fn shop() -> (Home, Claude) {
 
 /// Text of so many megabytes that does not compress well.
 fn bulky(session: Claude, megabytes: usize) -> Claude {
-    let noise =
-        |at: usize| (0..16_000).map(|it| everywhere::session::path_digest(&format!("{at}.{it}"))).collect::<String>();
+    let noise = |at: usize| {
+        (0..16_000).map(|it| everywhere::model::session::path_digest(&format!("{at}.{it}"))).collect::<String>()
+    };
     (0..megabytes).fold(session, |session, at| session.record(json!({"type": "progress", "data": noise(at)})))
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use everywhere::session::Time;
+use everywhere::model::session::Time;
 use serde_json::json;
 
 use crate::fixtures::Claude;

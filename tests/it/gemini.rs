@@ -1,4 +1,4 @@
-use everywhere::session::path_digest;
+use everywhere::model::session::path_digest;
 use serde_json::{Value, json};
 
 use crate::archive::assert_outlives;

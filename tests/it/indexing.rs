@@ -3,9 +3,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 use std::time::Duration;
 
-use everywhere::environment::Environment;
-use everywhere::history::History;
+use everywhere::features::history::History;
 use everywhere::index::{Freshness, Progress};
+use everywhere::platform::environment::Environment;
 use serde_json::json;
 
 use crate::fixtures::{Claude, Codex, thread};

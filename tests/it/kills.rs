@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use everywhere::files::DRAFT;
+use everywhere::platform::files::DRAFT;
 use serde_json::Value;
 
 use crate::archive::files_in;

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 
-use everywhere::limits;
+use everywhere::platform::limits;
 use serde_json::{Value, json};
 
 use crate::fixtures::{Claude, Codex};

@@ -1,4 +1,4 @@
-use everywhere::session::{SessionId, handoff};
+use everywhere::model::session::{SessionId, handoff};
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 

@@ -61,7 +61,7 @@ impl Home {
 
     /// What `doctor` has to say about the memory repo.
     pub fn repo_problems(&self) -> String {
-        let problems = everywhere::memory::problems(&self.repo()).unwrap();
+        let problems = everywhere::storage::memory::problems(&self.repo()).unwrap();
         problems.iter().map(|problem| format!("{}; {}\n", problem.finding, problem.fix)).collect()
     }
 

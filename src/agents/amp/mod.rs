@@ -11,8 +11,8 @@ use super::{
     Agent, Archiving, BriefHandoff, Fetcher, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles,
     Source,
 };
-use crate::environment::Environment;
-use crate::session::{Recorder, ToolKind};
+use crate::model::session::{Recorder, ToolKind};
+use crate::platform::environment::Environment;
 
 pub struct Amp;
 

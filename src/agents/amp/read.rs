@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::PROFILE;
 use crate::agents::json::{self, Content, Count, Moment, Str};
 use crate::agents::{paths, records};
-use crate::session::{Recorder, Request, Tokens, Turn, TurnKind};
+use crate::model::session::{Recorder, Request, Tokens, Turn, TurnKind};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]

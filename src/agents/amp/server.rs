@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::THREADS;
 use crate::agents::{json, paths, program, records};
-use crate::files;
+use crate::platform::files;
 
 const PAGE: usize = 100;
 /// For each thread that was copied, the `updated` that it had then.

@@ -7,7 +7,7 @@ use prost::Message;
 use rusqlite::Connection;
 
 use crate::agents::{TableRows, paths, sqlite};
-use crate::session::{Recorder, Request, Time, Tokens, Turn, TurnKind};
+use crate::model::session::{Recorder, Request, Time, Tokens, Turn, TurnKind};
 
 /// What the archive keeps of a conversation's database: the tables that are read.
 pub const TABLES: &[TableRows] = &[

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::agents::json::{self, Moment};
 use crate::agents::shared::Shared;
 use crate::agents::{Source, records};
-use crate::session::Turn;
+use crate::model::session::Turn;
 
 const PROMPTS: &str = "history.jsonl";
 const LATEST: &str = "cache/last_conversations.json";

@@ -8,7 +8,7 @@ use super::database::Database;
 use super::history::{self, Typed};
 use super::{TRANSCRIPTS, transcript};
 use crate::agents::{Source, records, sqlite};
-use crate::session::{Recorder, Turn, TurnKind};
+use crate::model::session::{Recorder, Turn, TurnKind};
 
 pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
     let files = |ending| source.files.iter().filter(move |file| file.ends_with(ending)).map(|file| root.join(file));

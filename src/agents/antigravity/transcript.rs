@@ -10,8 +10,8 @@ use serde_json::{Map, Value};
 use super::{PROFILE, TRANSCRIPTS};
 use crate::agents::json::{self, Moment};
 use crate::agents::records;
-use crate::session::text::element;
-use crate::session::{Call, Recorder, SessionId, Turn, TurnKind};
+use crate::model::session::text::element;
+use crate::model::session::{Call, Recorder, SessionId, Turn, TurnKind};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

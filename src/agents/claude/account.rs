@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::{FOLDER_VARIABLE, folder};
-use crate::environment::Environment;
+use crate::platform::environment::Environment;
 
 /// The user's own `CLAUDE_CONFIG_DIR`, as they spelled it. A relative path is made absolute, because Claude Code will
 /// run in another directory.

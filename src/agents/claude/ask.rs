@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::{Claude, FOLDER_VARIABLE, account};
 use crate::agents::asking::{Summarizer, SummaryRequest, failure_message};
 use crate::agents::records;
-use crate::environment::Environment;
-use crate::session::{SessionMeta, text};
+use crate::model::session::{SessionMeta, text};
+use crate::platform::environment::Environment;
 
 /// Without the second setting, a slow run deletes the user's old transcripts.
 const SETTINGS: &str = r#"{"disableAllHooks":true,"cleanupPeriodDays":36500}"#;

@@ -19,8 +19,8 @@ use super::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, Profile, Resume,
     ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp, Summarizer, program, records,
 };
-use crate::environment::Environment;
-use crate::session::{Recorder, ToolKind};
+use crate::model::session::{Recorder, ToolKind};
+use crate::platform::environment::Environment;
 
 pub struct Claude;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::agents::extension::{PluginFiles, assets};
-use crate::process::quote;
+use crate::platform::process::quote;
 
 /// The copy that we install names the program by its path, which an editor's `PATH` may not lead to.
 pub fn files(folder: &Path, program: &str) -> PluginFiles {

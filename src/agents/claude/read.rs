@@ -13,7 +13,7 @@ use super::typed::{self, Said};
 use super::{PROFILE, SIDE_FILES};
 use crate::agents::json::{self, Peek, Typed};
 use crate::agents::records;
-use crate::session::{Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest};
+use crate::model::session::{Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest};
 
 const ROUTE: &str = "api-request-route";
 const PERSISTED: &str = "<persisted-output>";

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::rows::Blocks;
-use crate::session::text::element;
+use crate::model::session::text::element;
 
 /// Elements that the CLI and its editor extensions put in front of a prompt, or in a block beside it.
 const INJECTED: [&str; 5] =

@@ -7,8 +7,8 @@ use uuid::Uuid;
 
 use super::{PROFILE, folder};
 use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines, paths};
-use crate::session::handoff::Exchange;
-use crate::session::{Call, Change, Edit, Time, ToolKind};
+use crate::model::session::handoff::Exchange;
+use crate::model::session::{Call, Change, Edit, Time, ToolKind};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (id, cwd) = (Uuid::new_v4().to_string(), directory.to_string_lossy());

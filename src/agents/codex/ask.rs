@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::settings::{OPENAI, Settings};
 use super::{Codex, FOLDER_VARIABLE, folder};
 use crate::agents::asking::{Summarizer, SummaryRequest, failure_message};
-use crate::environment::Environment;
-use crate::session::SessionMeta;
+use crate::model::session::SessionMeta;
+use crate::platform::environment::Environment;
 
 const CHEAP_MODEL: &str = "gpt-6-luna";
 const FEATURES_OFF: [&str; 7] = ["hooks", "code_mode_host", "shell_tool", "plugins", "apps", "multi_agent", "memories"];

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::lines::{FirstLine, Header};
 use super::{ARCHIVED, FileName, SESSIONS};
 use crate::agents::{Scan, Source, records};
-use crate::session::{Recorder, Time};
+use crate::model::session::{Recorder, Time};
 
 pub struct Rollout {
     pub path: PathBuf,

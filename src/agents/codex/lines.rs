@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::agents::json::{Content, Str};
-use crate::session::Tokens;
+use crate::model::session::Tokens;
 
 #[derive(Deserialize)]
 pub struct Envelope<'a, Payload> {

@@ -20,8 +20,8 @@ use super::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, Preparation,
     Profile, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, Summarizer, json, paths,
 };
-use crate::environment::Environment;
-use crate::session::{Recorder, ToolKind};
+use crate::model::session::{Recorder, ToolKind};
+use crate::platform::environment::Environment;
 
 pub struct Codex;
 

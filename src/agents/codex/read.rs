@@ -14,8 +14,8 @@ use super::lines::{Completed, Detail, Envelope, Event, Item, Usage, text_of};
 use crate::agents::Source;
 use crate::agents::json::{self, Peek, Str, Typed};
 use crate::agents::records::{self, Lines};
-use crate::session::text::element;
-use crate::session::{Recorder, Relation, Request, SessionMeta, Time, ToolKind, Turn, TurnKind, digest};
+use crate::model::session::text::element;
+use crate::model::session::{Recorder, Relation, Request, SessionMeta, Time, ToolKind, Turn, TurnKind, digest};
 
 pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
     let links = chain::links(root, source, recorder)?;

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::settings::Settings;
 use super::{NAMES, SESSIONS, folder};
 use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines};
-use crate::session::Time;
+use crate::model::session::Time;
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (root, id, now) = (folder(environment), Uuid::now_v7().to_string(), Time::now());

@@ -15,8 +15,8 @@ use super::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, LiveStatus, NotResumable, Profile, Resume,
     ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, paths, program,
 };
-use crate::environment::Environment;
-use crate::session::{Recorder, ToolKind};
+use crate::model::session::{Recorder, ToolKind};
+use crate::platform::environment::Environment;
 
 pub struct Copilot;
 

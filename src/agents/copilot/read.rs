@@ -10,7 +10,7 @@ use super::usage::Runs;
 use super::{EVENTS, OLDEST_SESSIONS, PROFILE, WORKSPACE};
 use crate::agents::json::{self, Content};
 use crate::agents::{paths, records};
-use crate::session::{Call, FileAccess, Recorder, Relation, SessionId, Time, ToolKind, Turn, TurnKind, digest};
+use crate::model::session::{Call, FileAccess, Recorder, Relation, SessionId, Time, ToolKind, Turn, TurnKind, digest};
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::agents::json::Count;
-use crate::session::{Recorder, Request, Time, Tokens};
+use crate::model::session::{Recorder, Request, Time, Tokens};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

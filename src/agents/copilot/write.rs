@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{EVENTS, SESSIONS, WORKSPACE, folder, launch};
 use crate::agents::{ImportRequest, ImportedSession, json_lines};
-use crate::session::Time;
+use crate::model::session::Time;
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (id, now, cwd) = (Uuid::new_v4().to_string(), Time::now(), directory.to_string_lossy());

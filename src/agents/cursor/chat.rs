@@ -11,7 +11,7 @@ use super::messages::Message;
 use super::{DATABASE, META, folder_names, transcript};
 use crate::agents::json::{self, Moment};
 use crate::agents::{Source, TableRows, paths, records, sqlite};
-use crate::session::{Recorder, Relation, text};
+use crate::model::session::{Recorder, Relation, text};
 
 /// What the archive keeps of a chat's database. Of the header, it keeps the fields that [`Header`] has and no key.
 pub const TABLES: &[TableRows] = &[

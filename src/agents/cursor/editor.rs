@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::agents::json::{self, Moment};
 use crate::agents::{Scan, Stamp, TableRows, records, sqlite};
-use crate::session::{Recorder, Turn, TurnKind};
+use crate::model::session::{Recorder, Turn, TurnKind};
 
 const CHAT: &str = "composerData:";
 /// The keys that start with `?1`, by way of the index.

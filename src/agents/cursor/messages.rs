@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::PROFILE;
 use crate::agents::json::{self, Content};
-use crate::session::text::element;
-use crate::session::{Recorder, Time, Turn, TurnKind};
+use crate::model::session::text::element;
+use crate::model::session::{Recorder, Time, Turn, TurnKind};
 
 #[derive(Default)]
 pub struct Message {

@@ -16,8 +16,8 @@ use super::{
     Agent, Archiving, BriefHandoff, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles, Source,
     Stamp, paths, sqlite,
 };
-use crate::environment::Environment;
-use crate::session::{Recorder, ToolKind};
+use crate::model::session::{Recorder, ToolKind};
+use crate::platform::environment::Environment;
 
 pub struct Cursor;
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::messages::{Message, Part};
 use crate::agents::records;
-use crate::session::Recorder;
+use crate::model::session::Recorder;
 
 pub fn read(path: &Path, recorder: &mut Recorder) -> Result<Vec<Message>> {
     if path.extension().is_some_and(|extension| extension == "txt") {

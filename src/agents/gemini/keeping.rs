@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{PROJECT_MARKER, project_of, write};
 use crate::agents::keeping::files_in;
 use crate::agents::{Retention, Scan, SessionFiles, Source, paths, records};
-use crate::session::Time;
+use crate::model::session::Time;
 
 pub fn session_files(root: &Path, source: &Source) -> SessionFiles {
     let project = source.key.split_once("/chats/").map_or("", |(project, _)| project);

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::agents::json::{self, Content, Count, Str};
-use crate::session::Tokens;
+use crate::model::session::Tokens;
 
 /// What a hand-off puts before a prompt that the CLI would not take for one.
 pub const SPEAKER: &str = "User: ";

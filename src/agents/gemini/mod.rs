@@ -17,8 +17,8 @@ use super::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, Profile, Resume, ResumeRequest,
     Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp, paths, records,
 };
-use crate::environment::Environment;
-use crate::session::{Recorder, ToolKind};
+use crate::model::session::{Recorder, ToolKind};
+use crate::platform::environment::Environment;
 
 pub struct Gemini;
 

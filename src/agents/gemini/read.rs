@@ -13,8 +13,8 @@ use super::messages::{FunctionResponse, Projects, Record, SPEAKER, ToolCall, tex
 use super::{PROJECTS, project_of};
 use crate::agents::json::{self, Peek};
 use crate::agents::{Profile, records};
-use crate::session::text::{self, element};
-use crate::session::{
+use crate::model::session::text::{self, element};
+use crate::model::session::{
     Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest, path_digest,
 };
 

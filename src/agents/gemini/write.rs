@@ -8,8 +8,8 @@ use uuid::Uuid;
 use super::messages::{Projects, SPEAKER};
 use super::{FOLDER, PROJECT_MARKER, PROJECTS, home, project_of};
 use crate::agents::{ImportRequest, ImportedSession, Launch, Scan, records};
-use crate::session::handoff::{Exchange, Message};
-use crate::session::{Call, Time, path_digest, text};
+use crate::model::session::handoff::{Exchange, Message};
+use crate::model::session::{Call, Time, path_digest, text};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     // Its clean-up deletes by the first 8 characters of an id, which ids that are ordered by time would share.

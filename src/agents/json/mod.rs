@@ -18,8 +18,8 @@ pub use peek::{Peek, blanked};
 pub use repair::repair;
 pub use size::dense_values;
 
-use crate::limits;
-use crate::session::Time;
+use crate::model::session::Time;
+use crate::platform::limits;
 
 pub type Error = jiter::serde::Error;
 

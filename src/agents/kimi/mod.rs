@@ -16,8 +16,8 @@ use super::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, NotResumable, Profile, Resume,
     ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, Stamp, paths, program,
 };
-use crate::environment::Environment;
-use crate::session::{Recorder, Tokens, ToolKind};
+use crate::model::session::{Recorder, Tokens, ToolKind};
+use crate::platform::environment::Environment;
 
 pub struct Kimi;
 

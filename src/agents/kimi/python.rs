@@ -11,7 +11,7 @@ use super::{PROFILE, STATE, Usage, WIRE};
 use crate::agents::json::{self, Str};
 use crate::agents::shared::Shared;
 use crate::agents::{Scan, Source, Stamp, chat, paths, records};
-use crate::session::{Recorder, Relation, Request, Time, Turn, TurnKind};
+use crate::model::session::{Recorder, Relation, Request, Time, Turn, TurnKind};
 
 const CONTEXT: &str = "context.jsonl";
 const OLD_STATE: &str = "metadata.json";

@@ -12,8 +12,8 @@ use super::{PROFILE, SESSION_LIST, STATE, Usage};
 use crate::agents::json::{self, Content, Count, Moment, Str};
 use crate::agents::shared::Shared;
 use crate::agents::{Source, chat, records};
-use crate::session::text::element;
-use crate::session::{Recorder, Relation, Request, Time, Turn, TurnKind, digest};
+use crate::model::session::text::element;
+use crate::model::session::{Recorder, Relation, Request, Time, Turn, TurnKind, digest};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

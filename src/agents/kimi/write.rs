@@ -5,8 +5,8 @@ use uuid::Uuid;
 
 use super::{SESSION_LIST, SESSIONS, STATE, WIRE, folder};
 use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines};
-use crate::session::handoff::Message;
-use crate::session::{Time, path_digest};
+use crate::model::session::handoff::Message;
+use crate::model::session::{Time, path_digest};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (id, now, cwd) = (format!("session_{}", Uuid::new_v4()), Time::now().millis(), directory.to_string_lossy());

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::read::{Info, Message, Reader, Times};
 use crate::agents::sqlite::{bytes, open};
 use crate::agents::{Scan, Stamp, json, records};
-use crate::session::Recorder;
+use crate::model::session::Recorder;
 
 pub fn discover(path: &Path, scan: &mut Scan) -> rusqlite::Result<()> {
     let database = open(path)?;

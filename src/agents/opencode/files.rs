@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::read::{Info, Message, Reader, TOOL_OUTPUT, long_output_name};
 use crate::agents::{Scan, SessionFiles, Source, Stamp, records};
-use crate::session::{Recorder, Time};
+use crate::model::session::{Recorder, Time};
 
 /// Messages and parts are rewritten in place, which leaves no trace on their folders. Looking at every file is slow,
 /// so it is done only for sessions that have had a new message within this many seconds.

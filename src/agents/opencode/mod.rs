@@ -15,8 +15,8 @@ use super::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, Preparation, Profile, Resume,
     ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
 };
-use crate::environment::Environment;
-use crate::session::{Recorder, ToolKind};
+use crate::model::session::{Recorder, ToolKind};
+use crate::platform::environment::Environment;
 
 pub struct OpenCode;
 

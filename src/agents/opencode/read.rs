@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::PROFILE;
 use crate::agents::json::{self, Str};
 use crate::agents::records;
-use crate::session::{Call, Recorder, Relation, Request, SessionId, Time, Tokens, Turn, TurnKind, digest};
+use crate::model::session::{Call, Recorder, Relation, Request, SessionId, Time, Tokens, Turn, TurnKind, digest};
 
 /// A row of the `session` table, or a session's file.
 #[derive(Default, Deserialize)]

@@ -5,8 +5,8 @@ use uuid::Uuid;
 
 use super::{database, database_in_use};
 use crate::agents::{ImportRequest, ImportedSession, Launch, Preparation};
-use crate::session::handoff::Exchange;
-use crate::session::{Call, Time, text};
+use crate::model::session::handoff::Exchange;
+use crate::model::session::{Call, Time, text};
 
 /// Makes ids by OpenCode's rule: the time and a counter, inverted for a session, then 14 random characters.
 struct Ids(u64);

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::agents::json::{self, Str};
 use crate::agents::records::{self, Lines};
-use crate::session::digest;
+use crate::model::session::digest;
 
 pub const RESPONSE_EVENT: &str = "qwen-code.api_response";
 

@@ -12,8 +12,8 @@ use super::chain::{Chain, RESPONSE_EVENT};
 use crate::agents::gemini::messages::{Parts, ToolCall, text_of};
 use crate::agents::json::{self, Content, Count, Str};
 use crate::agents::{gemini, paths, records};
-use crate::session::text::element;
-use crate::session::{Call, Recorder, Relation, Request, Time, Tokens, ToolKind, Turn, TurnKind, digest};
+use crate::model::session::text::element;
+use crate::model::session::{Call, Recorder, Relation, Request, Time, Tokens, ToolKind, Turn, TurnKind, digest};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{PROJECTS, folder};
 use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines, paths};
-use crate::session::{Time, text};
+use crate::model::session::{Time, text};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (id, cwd) = (Uuid::new_v4().to_string(), directory.to_string_lossy());

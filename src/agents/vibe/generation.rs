@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::CURRENT;
 use crate::agents::json::{self, Count, Moment};
 use crate::agents::{paths, records};
-use crate::session::Recorder;
+use crate::model::session::Recorder;
 
 const RUNTIME: &str = "runtime-state.json";
 

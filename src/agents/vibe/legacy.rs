@@ -10,7 +10,7 @@ use super::{MESSAGES, META, PROFILE, UNIFIED};
 use crate::agents::json::{self, Count, Moment};
 use crate::agents::shared::Shared;
 use crate::agents::{Scan, chat, records};
-use crate::session::{Recorder, Relation, Request, Tokens, Turn, TurnKind, digest};
+use crate::model::session::{Recorder, Relation, Request, Tokens, Turn, TurnKind, digest};
 
 /// `meta.json`, which the unified store has too.
 #[derive(Default, Deserialize)]

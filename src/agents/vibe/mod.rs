@@ -16,8 +16,8 @@ use super::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, NotResumable, Profile, Resume,
     ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, paths, records,
 };
-use crate::environment::Environment;
-use crate::session::{Recorder, ToolKind};
+use crate::model::session::{Recorder, ToolKind};
+use crate::platform::environment::Environment;
 
 pub struct Vibe;
 

@@ -11,7 +11,7 @@ use super::legacy::{self, Meta};
 use super::{META, PROFILE, UNIFIED};
 use crate::agents::json::{self, Moment, Str};
 use crate::agents::{chat, records};
-use crate::session::{Call, Recorder, Relation, Request, SessionId, ToolKind, Turn, TurnKind};
+use crate::model::session::{Call, Recorder, Relation, Request, SessionId, ToolKind, Turn, TurnKind};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]

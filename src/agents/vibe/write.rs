@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{MESSAGES, META, folder, logging};
 use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines};
-use crate::session::Time;
+use crate::model::session::Time;
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     let (id, now) = (Uuid::new_v4().to_string(), Time::now());

@@ -4,7 +4,7 @@
 mod checks;
 
 /// The browser is no part of the library, so its reader is compiled in here.
-#[path = "../../../src/tui"]
+#[path = "../../../src/ui/tui"]
 mod tui {
     pub mod reader;
     mod styled;

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use everywhere::session::path_digest;
+use everywhere::model::session::path_digest;
 use serde_json::json;
 
 use super::ARCHIVE;

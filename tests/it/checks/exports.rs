@@ -1,8 +1,8 @@
 //! No message gets a tag, an image or a control character into an export.
 
-use everywhere::present::{html, markdown};
-use everywhere::privacy::View;
-use everywhere::session::{Call, Session, ToolKind, Turn, TurnKind};
+use everywhere::features::present::{html, markdown};
+use everywhere::features::privacy::View;
+use everywhere::model::session::{Call, Session, ToolKind, Turn, TurnKind};
 use pulldown_cmark::{Event, Parser, Tag};
 use serde_json::json;
 

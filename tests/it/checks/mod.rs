@@ -9,9 +9,9 @@ pub mod redactor;
 use std::sync::Arc;
 
 use everywhere::agents::demo::Demo;
-use everywhere::environment::Environment;
-use everywhere::history::History;
+use everywhere::features::history::History;
 use everywhere::index::Catalog;
+use everywhere::platform::environment::Environment;
 
 /// Lends out the demo's history, which is indexed once for each thread.
 fn with_demo<T>(work: impl FnOnce(&History, &Arc<Catalog>) -> T) -> T {

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use everywhere::agents::{AgentStore, Scan};
-use everywhere::environment::Environment;
-use everywhere::history::History;
+use everywhere::features::history::History;
 use everywhere::index::SessionStats;
-use everywhere::session::{KeepBodies, Recorder};
+use everywhere::model::session::{KeepBodies, Recorder};
+use everywhere::platform::environment::Environment;
 
 /// The time of the changed file, by which its source is known.
 const CHANGED: Duration = Duration::from_secs(4_000_000_000);

@@ -1,7 +1,7 @@
 //! No text keeps a secret beside it from being removed, and text is changed only where something was removed.
 
-use everywhere::redact::{MARK, Redactor};
-use everywhere::session::{Call, Session, ToolKind, Turn, TurnKind};
+use everywhere::model::redact::{MARK, Redactor};
+use everywhere::model::session::{Call, Session, ToolKind, Turn, TurnKind};
 use serde_json::{Value, json};
 
 const SECRET: &str = concat!("ghp", "_Zq8vLk2Pw9XyT4m", "B7nC1dF5gH3jK6sA0eR2u");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use everywhere::limits::{MAX_FILE_VALUES, MAX_RECORD_VALUES};
+use everywhere::platform::limits::{MAX_FILE_VALUES, MAX_RECORD_VALUES};
 use serde_json::{Value, json};
 
 use super::{assert_refused, capped, with_bystander};

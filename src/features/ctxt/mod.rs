@@ -1,0 +1,99 @@
+//! The bridge to ctxt: each session becomes one redacted object, sent again only when it has changed.
+
+mod object;
+mod program;
+mod state;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+
+pub use object::Object;
+
+use self::program::Program;
+use self::state::State;
+use crate::features::history::History;
+use crate::features::privacy::RedactedSession;
+use crate::index::{Catalog, Entry};
+use crate::model::redact;
+use crate::search::{self, Filter, LineageGraph};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Options<'a> {
+    /// Who is mentioned as `@agent`.
+    pub agent: Option<&'a str>,
+    pub server: Option<&'a str>,
+    /// How long one call may take.
+    pub timeout: Duration,
+    /// Runs nothing and remembers nothing.
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub ingested: usize,
+    /// Unchanged since they were sent.
+    pub skipped: usize,
+    pub failed: Vec<Failure>,
+    /// What a dry run would send.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub planned: Vec<Object>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Failure {
+    pub id: String,
+    pub error: String,
+}
+
+/// Goes through the sessions, the oldest first. `progress` is told how many are done, and of how many.
+pub fn sync(
+    history: &History,
+    catalog: &Catalog,
+    filter: &Filter,
+    options: Options,
+    progress: &mut dyn FnMut(usize, usize),
+) -> Result<Report> {
+    let mut state = State::load(&history.environment, catalog, options)?;
+    let mut due = search::list(history, catalog, filter, true)?.0;
+    due.retain(|entry| !history.is_excluded(catalog, entry));
+    let all = due.len();
+    due.retain(|entry| !state.has(entry));
+    due.sort_by_key(|entry| entry.started);
+    let mut report = Report { skipped: all - due.len(), ..Report::default() };
+    let sends = !options.dry_run && !due.is_empty();
+    let program = sends.then(|| Program::find(&history.environment, options)).transpose()?;
+    let families = LineageGraph::new(catalog, history.lineage());
+    let object = |entry: &Entry| {
+        if let Some(exclusion) = history.exclusion(catalog, entry) {
+            return Err(exclusion.into());
+        }
+        let root = families.ancestry(entry.id).into_iter().next().map(|segment| segment.id);
+        let root = root.filter(|root| *root != entry.id.to_string());
+        let redacted = RedactedSession::new(history, catalog, entry, history.read(catalog, entry)?);
+        Ok(Object::new(&redacted, root.as_deref(), options.agent))
+    };
+    for (done, entry) in due.iter().enumerate() {
+        progress(done, due.len());
+        let outcome: Result<()> = object(entry).and_then(|object| match &program {
+            Some(program) => program.send(&object),
+            None => {
+                report.planned.push(object);
+                Ok(())
+            }
+        });
+        match outcome {
+            Ok(()) if options.dry_run => {}
+            Ok(()) => {
+                report.ingested += 1;
+                state.add(entry)?;
+            }
+            Err(error) => {
+                let error = redact::line(&format!("{error:#}"), 400);
+                report.failed.push(Failure { id: entry.id.to_string(), error });
+            }
+        }
+    }
+    Ok(report)
+}

@@ -1,0 +1,31 @@
+//! The sessions that their agents are about to delete, and that no archive will keep.
+
+use foldhash::HashMap;
+
+use crate::features::history::History;
+use crate::features::setup::Installed;
+use crate::index::{Catalog, Entry};
+use crate::model::session::{Origin, Time};
+
+/// How far ahead is looked.
+pub const DAYS: i64 = 7;
+const HOUR: i64 = 3_600_000;
+
+/// Those that are due by then, or are overdue and go at the agent's next clean-up.
+pub fn expiring<'a>(history: &History, catalog: &'a Catalog) -> Vec<&'a Entry> {
+    let installed = Installed::load(&history.environment).unwrap_or_default();
+    let is_kept = |agent: &str| installed.as_ref().is_some_and(|it| it.archives(agent, &history.config));
+    let (horizon, mut retentions) = (Time::now().plus_millis(DAYS * 24 * HOUR), HashMap::default());
+    let mut end_of = |entry: &Entry| {
+        let retention = || entry.agent.archiving()?.retention(&history.store_root(entry).ok()?);
+        let retention = (*retentions.entry(entry.store).or_insert_with(retention))?;
+        let written = || {
+            let (root, source) = history.source(entry).ok()?;
+            Some(Time::from(root.join(source.key).metadata().ok()?.modified().ok()?))
+        };
+        let last = if retention.by_file_time { written() } else { entry.ended };
+        Some(last?.plus_millis(i64::from(retention.hours) * HOUR))
+    };
+    let live = catalog.top_level().filter(|entry| entry.origin == Origin::Live && !is_kept(entry.cli()));
+    live.filter(|entry| end_of(entry).is_some_and(|end| end <= horizon)).collect()
+}

@@ -1,0 +1,160 @@
+//! A user's whole history: the stores, the index over them, and reading a session from either.
+
+mod read;
+mod stores;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::agents::{self, AgentStore, Registry, fetch};
+use crate::features::exclude::{Exclusion, Exclusions};
+use crate::index::{self, Catalog, Entry, Freshness, Index, LookupError, Progress, Refresh};
+use crate::model::config::Config;
+use crate::model::session::SessionId;
+use crate::platform::environment::Environment;
+use crate::storage::archive::{Archive, BackupReport};
+use crate::storage::lineage::{self, Segment};
+use crate::storage::memory;
+use crate::storage::tombstones::Tombstones;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the session {0} has just been deleted, or is no longer in its file")]
+struct Gone(SessionId);
+
+pub struct History {
+    pub environment: Environment,
+    pub config: Config,
+    pub agents: Registry,
+    pub index: Index,
+    /// Where to look, each place once.
+    pub folders: Vec<AgentStore>,
+    pub exclusions: Exclusions,
+    /// Whether what the commands print goes to a model, and so has to pass through the privacy view.
+    pub is_for_model: bool,
+}
+
+impl History {
+    /// The history of the agents that everywhere knows. Nothing is read until it is asked for.
+    pub fn open(environment: Environment) -> Result<Self> {
+        Self::with_agents(environment, agents::ALL)
+    }
+
+    pub fn with_agents(environment: Environment, agents: Registry) -> Result<Self> {
+        let config = Config::load(&environment)?;
+        let folders = stores::folders(&environment, &config, agents)?;
+        let exclusions = Exclusions::new(&environment, &config.exclude, memory::root(&environment, &config));
+        let index = Index::at(&environment.cache_folder());
+        Ok(Self { environment, config, agents, index, folders, exclusions, is_for_model: false })
+    }
+
+    pub fn archive(&self) -> Archive {
+        Archive::of(&self.environment, self.agents)
+    }
+
+    /// Brings the archive's copies of the sessions of the `wanted` agents up to date.
+    pub fn back_up(&self, wanted: impl Fn(&str) -> bool) -> Result<BackupReport> {
+        let mut stores = self.agents_stores(&self.archive().archive_stores());
+        stores.retain(|store| wanted(store.agent.profile().name));
+        let kept = self.archive().back_up(&stores, &self.environment, &self.memory_root())?;
+        // An index that cannot be used will be built again.
+        let _ = self.index.invalidate(&kept.completed);
+        Ok(kept)
+    }
+
+    pub fn tombstones(&self) -> Tombstones {
+        Tombstones::load(&self.environment, &self.memory_root())
+    }
+
+    /// Why this session is neither saved nor given to a model, if it is not.
+    pub fn exclusion(&self, catalog: &Catalog, entry: &Entry) -> Option<Exclusion> {
+        let unknown = |error| Some(Exclusion::Unknown(format!("{error:#}")));
+        self.exclusions.of(&self.index, catalog, entry).unwrap_or_else(unknown)
+    }
+
+    /// Whether this session is known to be under `exclude`. One of which that cannot be told is not.
+    pub fn is_excluded(&self, catalog: &Catalog, entry: &Entry) -> bool {
+        matches!(self.exclusion(catalog, entry), Some(Exclusion::Excluded(_)))
+    }
+
+    pub fn memory_root(&self) -> PathBuf {
+        memory::root(&self.environment, &self.config)
+    }
+
+    /// This machine's name in the records.
+    pub fn machine(&self) -> String {
+        let host = || rustix::system::uname().nodename().to_string_lossy().trim_end_matches(".local").to_owned();
+        self.config.machine.clone().unwrap_or_else(host)
+    }
+
+    /// Brings the index up to date, waiting at most `timeout` for another process that is doing the same.
+    pub fn refresh(&self, timeout: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        self.fetch(fetch::PAUSE);
+        let options = Refresh { timeout, rebuild: false, forgotten: &self.tombstones(), report };
+        let freshness = self.index.refresh(&self.stores(), options)?;
+        self.survey_exclusions()?;
+        Ok(freshness)
+    }
+
+    /// A worktree of an excluded checkout has to be seen while it is there, so every refresh looks for them.
+    fn survey_exclusions(&self) -> Result<()> {
+        if self.exclusions.is_empty() { Ok(()) } else { self.exclusions.survey(&*self.catalog()?) }
+    }
+
+    pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        self.fetch(Duration::ZERO);
+        let freshness = self.read_all_again(report)?;
+        self.survey_exclusions()?;
+        Ok(freshness)
+    }
+
+    fn read_all_again(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+        let options = Refresh { timeout: Duration::MAX, rebuild: true, forgotten: &self.tombstones(), report };
+        self.index.refresh(&self.stores(), options)
+    }
+
+    /// Leaves no trace of forgotten sessions in the cache: not in the index's free pages, nor in the files beside it.
+    pub fn scrub_index(&self) -> Result<()> {
+        self.index.remove_copies();
+        self.read_all_again(&mut |_| true)?;
+        self.index.overwrite_old_pages()
+    }
+
+    /// The segments of all records of hand-offs, this machine's and the others'.
+    pub fn lineage(&self) -> Vec<Segment> {
+        lineage::recorded(&self.environment, &self.memory_root())
+    }
+
+    fn fetch(&self, pause: Duration) {
+        let timeout = Duration::from_secs(self.config.fetch_seconds.into());
+        self.fetched_stores().for_each(|store| fetch::run(&self.environment, store, pause, timeout));
+    }
+
+    /// Runs `work`, and if the index turns out to be damaged, once more with an empty one. If it misses a session
+    /// while another process changes the index, as a rebuild does, it is run again too. `work` should refresh.
+    pub fn recovering<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        const MAX_RUNS: usize = 5;
+        let is_miss =
+            |error: &anyhow::Error| error.is::<Gone>() || matches!(error.downcast_ref(), Some(LookupError::Unknown(_)));
+        for _ in 1..MAX_RUNS {
+            let revision = self.index.revision().ok();
+            match work() {
+                Err(error) if index::is_corruption(&error) => return self.index.discard().and_then(|()| work()),
+                Err(error) if is_miss(&error) && self.index.revision().ok() != revision => {}
+                outcome => return outcome,
+            }
+        }
+        work()
+    }
+
+    /// The catalog once the index is up to date, however long that takes, with no word of progress.
+    pub fn complete_catalog(&self) -> Result<Arc<Catalog>> {
+        self.recovering(|| self.refresh(Duration::MAX, &mut |_| true).and_then(|_| self.catalog()))
+    }
+
+    pub fn catalog(&self) -> Result<Arc<Catalog>> {
+        self.index.catalog(self.agents, &self.config.prices)
+    }
+}

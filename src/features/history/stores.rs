@@ -1,0 +1,153 @@
+//! Where sessions are looked for: by the environment, by the config file, and by what earlier runs found.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use toml::Spanned;
+
+use super::History;
+use crate::agents::{self, Agent, AgentStore, Registry, fetch};
+use crate::index::Index;
+use crate::model::config::Config;
+use crate::model::store::Store;
+use crate::platform::environment::Environment;
+use crate::storage::archive::{Archive, ArchiveStore, BackupReport, LiveStore};
+use crate::storage::memory::{self, MemoryStore};
+
+impl History {
+    /// All that the index reads: the agents' stores, their shelves in the archive, and the memory repo.
+    pub fn stores(&self) -> Vec<Box<dyn Store>> {
+        let archive = self.archive();
+        let archive_stores = archive.archive_stores();
+        let mut stores = Vec::<Box<dyn Store>>::new();
+        for store in self.agents_stores(&archive_stores) {
+            stores.push(Box::new(LiveStore { store, archive: archive.clone() }));
+        }
+        for shelf in archive_stores {
+            stores.push(Box::new(shelf));
+        }
+        stores.push(Box::new(MemoryStore { root: self.memory_root() }));
+        stores
+    }
+
+    /// The stores that the agents write to: those of this run, and those that an earlier run was pointed at.
+    pub fn agents_stores(&self, archive_stores: &[ArchiveStore]) -> Vec<AgentStore> {
+        agents_stores(&self.folders, self.agents, &self.index, archive_stores)
+    }
+
+    /// Like [`back_up`](Self::back_up), but also reads every copy back, and repairs the damaged ones.
+    pub fn verify_copies(&self, wanted: impl Fn(&str) -> bool) -> Result<BackupReport> {
+        let archive = self.archive();
+        let mut stores = self.agents_stores(&archive.archive_stores());
+        stores.retain(|store| wanted(store.agent.profile().name));
+        let kept = archive.verify_and_back_up(&stores, &self.environment, &self.memory_root())?;
+        // An index that cannot be used will be built again.
+        let _ = self.index.invalidate(&kept.completed);
+        Ok(kept)
+    }
+
+    /// Like [`back_up`](Self::back_up), for when an error in the settings keeps the history from being opened.
+    /// The agents go on deleting sessions in the meantime, so this goes by the settings that can be understood.
+    /// `folders` are looked at too.
+    pub fn back_up_despite_errors(
+        environment: &Environment,
+        mut folders: Vec<AgentStore>,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<BackupReport> {
+        let config = Config::salvage(environment)?;
+        if !config.archive {
+            return Ok(BackupReport::default());
+        }
+        folders.splice(..0, each_folder(environment, &config, agents::ALL).into_iter().flatten());
+        let archive = Archive::of(environment, agents::ALL);
+        let index = Index::at(&environment.cache_folder());
+        let mut stores = agents_stores(&folders, agents::ALL, &index, &archive.archive_stores());
+        stores.retain(|store| wanted(store.agent.profile().name));
+        let kept = archive.back_up(&stores, environment, &memory::root(environment, &config))?;
+        let _ = index.invalidate(&kept.completed);
+        Ok(kept)
+    }
+
+    /// The stores that hold copies of what is on a server.
+    pub fn fetched_stores(&self) -> impl Iterator<Item = &AgentStore> {
+        self.folders
+            .iter()
+            .filter(|store| store.configured && store.root == fetch::folder(&self.environment, store.agent))
+    }
+}
+
+fn agents_stores(
+    folders: &[AgentStore],
+    agents: Registry,
+    index: &Index,
+    archive_stores: &[ArchiveStore],
+) -> Vec<AgentStore> {
+    let in_folders = folders.iter().flat_map(|folder| {
+        folder.agent.stores(&folder.root).into_iter().map(|root| AgentStore { root, ..folder.clone() })
+    });
+    // A shell may have named a store in a variable that this run lacks. The index remembers it until it is gone.
+    // An index that cannot be read is about to be rebuilt, and then lists no such store either.
+    let remembered = index.remembered_stores().unwrap_or_default().into_iter().filter_map(|(name, root)| {
+        let agent = agents::named(agents, &name)?;
+        root.try_exists().unwrap_or(true).then_some(AgentStore { agent, root, configured: false })
+    });
+    let mut stores = Vec::<AgentStore>::new();
+    for store in in_folders.chain(remembered) {
+        let is_same =
+            |other: &AgentStore| other.root == store.root && other.agent.profile().name == store.agent.profile().name;
+        if !stores.iter().any(is_same) {
+            stores.push(store);
+        }
+    }
+    // The archive remembers it for good. A store that has left the config file stays out.
+    for shelf in archive_stores {
+        if !stores.iter().any(|store| shelf.is_of(store.agent.profile().name, &store.root)) {
+            stores.extend(shelf.store().ok().filter(|store| !store.configured));
+        }
+    }
+    stores
+}
+
+pub(super) fn folders(environment: &Environment, config: &Config, agents: Registry) -> Result<Vec<AgentStore>> {
+    each_folder(environment, config, agents).into_iter().collect()
+}
+
+/// Each place to look in, or what is wrong with the setting that names it.
+fn each_folder(environment: &Environment, config: &Config, agents: Registry) -> Vec<Result<AgentStore>> {
+    let resolve = |path: &Spanned<PathBuf>| match path.get_ref() {
+        written if written.is_absolute() || written.starts_with("~") => Ok(environment.resolve(written)),
+        _ => Err(config.fault(path.span(), "a folder must start with `/` or `~`")),
+    };
+    let require = |name: &Spanned<String>| {
+        agents::require(agents, name.get_ref()).map_err(|cause| config.fault(name.span(), &cause))
+    };
+    let mut folders = Vec::new();
+    let mut homes = Vec::new();
+    for home in &config.homes {
+        match resolve(home) {
+            Ok(home) => homes.push(Environment::at(home)),
+            Err(error) => folders.push(Err(error)),
+        }
+    }
+    for &agent in agents {
+        let own = agent.folders(environment).into_iter().map(|root| (root, false));
+        let others = homes.iter().flat_map(|home| agent.folders(home)).map(|root| (root, true));
+        folders.extend(own.chain(others).map(|(root, configured)| Ok(AgentStore { agent, root, configured })));
+    }
+    for (name, roots) in &config.stores {
+        match require(name) {
+            Ok(agent) => folders
+                .extend(roots.iter().map(|root| Ok(AgentStore { agent, root: resolve(root)?, configured: true }))),
+            Err(error) => folders.push(Err(error)),
+        }
+    }
+    folders.extend(config.fetch.iter().map(|name| {
+        let agent = require(name)?;
+        // The demo's stand-ins fetch nothing, but the setting is right or wrong whoever reads it.
+        if agents::named(agents::ALL, name.get_ref()).and_then(Agent::fetcher).is_none() {
+            return Err(config.fault(name.span(), &format!("{} has no server to fetch from", agent.profile().product)));
+        }
+        Ok(AgentStore { agent, root: fetch::folder(environment, agent), configured: true })
+    }));
+    folders
+}

@@ -1,0 +1,103 @@
+//! A session as a Markdown document. Each message is in a quote or a fence, which nothing inside it can leave.
+
+use std::io::{self, Write};
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
+use super::{details, input_text, speaker};
+use crate::features::privacy::View;
+use crate::index::Entry;
+use crate::model::session::{Call, Session, TurnKind, text};
+
+/// The extensions that agents write.
+pub const OPTIONS: Options =
+    Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
+
+pub fn write(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session) -> io::Result<()> {
+    writeln!(out, "# {}\n", escaped(entry.title()))?;
+    for (label, value) in details(view.environment(), entry, session) {
+        writeln!(out, "- **{label}:** {}", escaped(&text::one_line(&value, 2000)))?;
+    }
+    write_turns(out, view, entry, session, 2)
+}
+
+fn write_turns(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session, level: usize) -> io::Result<()> {
+    let mut previous = None;
+    for (number, turn) in session.turns.iter().enumerate() {
+        if previous.replace(turn.kind) != Some(TurnKind::Reply) || turn.kind != TurnKind::Reply {
+            let whose = if entry.is_subagent() { "Sub-agent: " } else { "" };
+            let inherited = if number < session.about.inherited.turns { " (inherited)" } else { "" };
+            writeln!(out, "\n{} {whose}{}{inherited}", "#".repeat(level.min(6)), speaker(entry, turn))?;
+        }
+        if !turn.reasoning.is_empty() {
+            write!(out, "\n*Reasoning*\n{}", quoted(&turn.reasoning))?;
+        }
+        let body = if turn.kind == TurnKind::Shell {
+            fenced("console", &format!("$ {}", turn.text))
+        } else {
+            quoted(&turn.text)
+        };
+        write!(out, "{body}{}", "\n*\\[image\\]*\n".repeat(turn.images))?;
+        for call in turn.actions() {
+            write_call(out, call)?;
+            if let Some((subagent, session)) = super::subagent(view, entry, call) {
+                write_turns(out, view, &subagent, &session, level + 1)?;
+                writeln!(out, "\n*End of the sub-agent*")?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_call(out: &mut dyn Write, call: &Call) -> io::Result<()> {
+    let (input, failed) = (input_text(call), if call.failed { " (failed)" } else { "" });
+    writeln!(out, "\n**{}**{failed}", escaped(&text::one_line(&call.name, 200)))?;
+    let output = call.output.as_ref().map(|body| body.text()).unwrap_or_default();
+    write!(out, "{}{}", fenced(input.language, &input.text), fenced("text", &output))
+}
+
+fn escaped(line: &str) -> String {
+    let special = |character: char| "\\`*[]<>&#|~$!".contains(character);
+    let mut escaped = String::new();
+    for (at, character) in line.char_indices() {
+        // Inside a word, an underscore means nothing.
+        let inside_word =
+            || line[..at].ends_with(char::is_alphanumeric) && line[at + 1..].starts_with(char::is_alphanumeric);
+        if special(character) || (character == '_' && !inside_word()) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
+}
+
+/// The fence is longer than any run of backticks inside.
+fn fenced(language: &str, code: &str) -> String {
+    let code = text::strip_controls(code);
+    let longest = code.split(|character| character != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    if code.trim().is_empty() { String::new() } else { format!("\n{fence}{language}\n{}\n{fence}\n", code.trim_end()) }
+}
+
+/// A message keeps its formatting, unless a viewer would run or fetch some of it.
+fn quoted(message: &str) -> String {
+    let lines: String = text::strip_controls(message)
+        .trim_end()
+        .lines()
+        .map(|line| format!("> {line}").trim_end_matches(' ').to_owned() + "\n")
+        .collect();
+    let mut parser = Parser::new_ext(&lines, OPTIONS);
+    let defines_links = parser.reference_definitions().iter().next().is_some();
+    let acts = parser.any(|event| match event {
+        Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => true,
+        Event::Start(Tag::Link { dest_url, .. }) => {
+            dest_url.split_once(':').is_some_and(|(scheme, _)| !scheme.contains('/') && !scheme.starts_with("http"))
+        }
+        _ => false,
+    });
+    match lines.as_str() {
+        "" => lines,
+        _ if acts || defines_links => fenced("markdown", message),
+        _ => format!("\n{lines}"),
+    }
+}

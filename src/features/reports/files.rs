@@ -1,0 +1,56 @@
+//! The sessions that changed or read a file or folder.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::Selection;
+use crate::features::privacy::View;
+use crate::index::{Entry, Facets};
+use crate::model::session::FileAccess;
+use crate::search::{Filter, Location};
+
+pub struct Touched<'a> {
+    pub entry: &'a Entry,
+    /// Those at the location, the changed ones first.
+    files: Vec<FileAccess>,
+}
+
+impl Touched<'_> {
+    /// The files, with their paths as the view shows them.
+    pub fn files(&self, view: &View) -> Vec<FileAccess> {
+        let shown = |file: &FileAccess| FileAccess {
+            path: view.text(self.entry, &file.path).into_owned(),
+            changed: file.changed,
+        };
+        self.files.iter().map(shown).collect()
+    }
+
+    pub fn changed(&self) -> bool {
+        self.files.iter().any(|file| file.changed)
+    }
+}
+
+/// Writers first, then the latest first. What a sub-agent touched counts for its root session.
+pub fn find<'a>(view: &'a View, filter: &Filter, location: &Location) -> Result<Vec<Touched<'a>>> {
+    let catalog = view.catalog();
+    let roots = view.list(filter, true)?.0.into_iter().map(|entry| entry.root);
+    let members = Selection::of_roots(catalog, roots).entries;
+    let mut changed = BTreeMap::new();
+    view.history.index.each_detail(&members, |member, Facets { files, .. }| {
+        for file in files.into_iter().filter(|file| location.holds(member.about(), &file.path)) {
+            let paths: &mut BTreeMap<String, bool> = changed.entry(member.root).or_default();
+            *paths.entry(file.path).or_default() |= file.changed;
+        }
+        Ok(())
+    })?;
+    let mut found = Vec::new();
+    for (root, paths) in changed {
+        let mut files: Vec<FileAccess> =
+            paths.into_iter().map(|(path, changed)| FileAccess { path, changed }).collect();
+        files.sort_by_key(|file| !file.changed);
+        found.push(Touched { entry: &catalog[root], files });
+    }
+    found.sort_by_key(|touched| !touched.changed());
+    Ok(found)
+}

@@ -1,0 +1,148 @@
+//! Sessions, prompts, tokens and cost, added up by time, project, agent or model.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use chrono::{Datelike, Days, NaiveDate};
+use serde::Serialize;
+
+use super::{Selection, time_of};
+use crate::features::history::History;
+use crate::index::{Entry, Timeline};
+use crate::model::pricing::Cost;
+use crate::model::session::{Charge, Time, Tokens};
+
+/// The key of what has no time, project or model.
+pub const UNKNOWN: &str = "unknown";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum By {
+    Day,
+    Week,
+    Month,
+    Project,
+    Cli,
+    Model,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Stats {
+    /// In the order of time, or else the dearest first.
+    pub rows: Vec<Row>,
+    /// A session that is in several rows counts once here.
+    pub total: Sums,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub key: String,
+    #[serde(flatten)]
+    pub sums: Sums,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Sums {
+    pub sessions: usize,
+    pub prompts: usize,
+    pub tokens: Tokens,
+    #[serde(flatten, serialize_with = "cost_fields")]
+    pub cost: Cost,
+    /// The root of the session that was counted last.
+    #[serde(skip)]
+    latest: Option<usize>,
+}
+
+fn cost_fields<S: serde::Serializer>(cost: &Cost, serializer: S) -> Result<S::Ok, S::Error> {
+    let fields: [(_, Option<serde_json::Value>); 2] =
+        [("cost_usd", cost.rounded().map(Into::into)), ("unpriced_tokens", cost.unpriced().map(Into::into))];
+    serializer.collect_map(fields.into_iter().filter_map(|(name, value)| Some((name, value?))))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Key<'a> {
+    Unknown,
+    /// The first day of a period.
+    Date(NaiveDate),
+    Name(&'a str),
+}
+
+impl By {
+    fn key<'a>(self, root: &'a Entry, time: Option<Time>, model: Option<&'a String>) -> Key<'a> {
+        let day = || time.map(|time| time.local().date_naive());
+        let monday = |day: NaiveDate| day.checked_sub_days(Days::new(day.weekday().num_days_from_monday().into()));
+        let key = match self {
+            Self::Day => day().map(Key::Date),
+            Self::Week => day().and_then(monday).map(Key::Date),
+            Self::Month => day().and_then(|day| day.with_day(1)).map(Key::Date),
+            Self::Project => root.workspace.project.as_deref().map(Key::Name),
+            Self::Cli => Some(Key::Name(root.cli())),
+            Self::Model => model.map(|model| Key::Name(model)),
+        };
+        key.unwrap_or(Key::Unknown)
+    }
+
+    fn label(self, key: Key) -> String {
+        match (key, self) {
+            (Key::Unknown, _) => UNKNOWN.to_owned(),
+            (Key::Name(name), _) => name.to_owned(),
+            (Key::Date(day), Self::Week) => day.format("%G-W%V").to_string(),
+            (Key::Date(day), Self::Month) => day.format("%Y-%m").to_string(),
+            (Key::Date(day), _) => day.to_string(),
+        }
+    }
+}
+
+/// Usage counts when it happened. A sub-agent's is its root session's, and its task is no prompt.
+pub fn aggregate(history: &History, selection: &Selection, by: By) -> Result<Stats> {
+    let (mut rows, mut total) = (BTreeMap::<Key, Sums>::new(), Sums::default());
+    let mut cost_of = history.config.prices.calculator();
+    history.index.each_detail(&selection.entries, |entry, timeline: Timeline| {
+        let (root, models) = (&selection.catalog[entry.root], &entry.workspace.models);
+        let mut count = |key, prompts, tokens, cost| {
+            for sums in [rows.entry(key).or_default(), &mut total] {
+                let is_repeat = sums.latest.replace(entry.root) == Some(entry.root);
+                sums.sessions += usize::from(!root.is_subagent() && !is_repeat);
+                sums.prompts += prompts;
+                sums.tokens += tokens;
+                sums.cost += cost;
+            }
+        };
+        let model = |position: Option<usize>| position.and_then(|at| models.get(at));
+        let own = timeline.requests.get(entry.inherited.requests..).unwrap_or_default();
+        let mut dated = BTreeMap::<Key, Vec<_>>::new();
+        for request in own {
+            let time = request.time.or_else(|| time_of(entry, &timeline, request.turns.saturating_sub(1)));
+            if selection.covers(time) {
+                dated.entry(by.key(root, time, model(request.model))).or_default().push(request);
+            }
+        }
+        for (key, requests) in dated {
+            for charge in Charge::all(requests) {
+                count(key, 0, charge.tokens, cost_of(&charge, charge.model_among(models)));
+            }
+        }
+        if entry.is_subagent() {
+            return Ok(());
+        }
+        let mut answers = own.iter().peekable();
+        for &turn in &timeline.prompts {
+            if let Some(time) = selection.own_turn(entry, &timeline, turn) {
+                while answers.next_if(|request| request.turns <= turn).is_some() {}
+                let answer = answers.peek().copied().or(own.last());
+                let model = answer.map_or(models.last(), |request| model(request.model));
+                count(by.key(root, time, model), 1, Tokens::default(), Cost::default());
+            }
+        }
+        // A session with nothing of its own to count is still a session.
+        if selection.covers(entry.started) && own.is_empty() {
+            count(by.key(root, entry.started, models.last()), 0, Tokens::default(), Cost::default());
+        }
+        Ok(())
+    })?;
+    let mut rows: Vec<Row> = rows.into_iter().map(|(key, sums)| Row { key: by.label(key), sums }).collect();
+    if matches!(by, By::Project | By::Cli | By::Model) {
+        let usd = |row: &Row| row.sums.cost.usd.unwrap_or_default();
+        rows.sort_by(|a, b| usd(b).total_cmp(&usd(a)).then(b.sums.tokens.total().cmp(&a.sums.tokens.total())));
+    }
+    Ok(Stats { rows, total })
+}

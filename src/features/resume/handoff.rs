@@ -1,0 +1,103 @@
+//! Continuing a session in another agent, as a new session of that agent's own or by way of a brief.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::prepare::{HandoffReport, prepare};
+use super::{LaunchPlan, arrival, brief, installed};
+use crate::agents::{Agent, HandoffMode, ImportRequest, ImportedSession};
+use crate::features::history::History;
+use crate::features::privacy::RedactedSession;
+use crate::index::{Catalog, Entry};
+use crate::model::session::{Origin, Relation, SessionId, Time, handoff};
+use crate::platform::files::NewFiles;
+use crate::search::LineageGraph;
+use crate::storage::lineage::{self, Link, Segment};
+use crate::storage::memory::Repo;
+
+/// How many tokens of history an agent is given: half of its window, so that it has room to work.
+/// `None` for an agent that cannot be handed a conversation.
+pub fn history_budget(history: &History, agent: &dyn Agent) -> Option<usize> {
+    let window = agent.handoff()?.context_window();
+    Some(history.config.handoff_tokens.unwrap_or(window / 2))
+}
+
+/// Writes the new session, or on any failure nothing. The source is only read.
+pub fn hand_off(
+    history: &History,
+    catalog: &Catalog,
+    entry: &Entry,
+    agent: &'static dyn Agent,
+    directory: &Path,
+) -> Result<(LaunchPlan, HandoffReport)> {
+    let (environment, profile, now) = (&history.environment, agent.profile(), Time::now());
+    let Some((mode, room)) = agent.handoff().zip(history_budget(history, agent)) else {
+        bail!("{} cannot be handed a conversation", profile.product);
+    };
+    let executable = installed(environment, agent)?;
+    // Agents file a session under its directory with the links resolved.
+    let directory = directory.canonicalize().with_context(|| format!("cannot use {}", directory.display()))?;
+    let mut session = history.read(catalog, entry)?;
+    if entry.origin == Origin::Record {
+        arrival::settle(history, entry, &mut session, &directory);
+    }
+    let (handoff, mut carried) = prepare(&RedactedSession::new(history, catalog, entry, session), room, now);
+    // This also remembers an exclusion, which the new session has to inherit even after its source is deleted.
+    carried.is_excluded = history.is_excluded(catalog, entry);
+    brief::remove_old_briefs(environment);
+    let mut written = NewFiles::default();
+    let writer = match mode {
+        HandoffMode::Session(writer) => writer,
+        HandoffMode::Brief(starter) => {
+            let (path, product) = (brief::path(environment), entry.agent.profile().product);
+            let launch = starter.open_with(environment, &handoff::briefing(entry.id, product, &path), &path)?;
+            let launch = launch.in_any_shell(agent, environment);
+            written.create(&path, brief::text(entry, &handoff, &carried).as_bytes())?;
+            written.keep();
+            return Ok((
+                LaunchPlan { native_id: None, brief: Some(path), agent, directory, executable, launch },
+                carried,
+            ));
+        }
+    };
+    let ImportedSession { native_id, files, append, launch } =
+        writer.import(&ImportRequest { environment, directory: &directory, handoff: &handoff })?;
+
+    let id = SessionId::of(&native_id);
+    let mut segments = LineageGraph::new(catalog, history.lineage()).ancestry(entry.id);
+    segments.push(Segment {
+        id: id.to_string(),
+        native_id: native_id.clone(),
+        cli: profile.name.to_owned(),
+        parent: Some(Link { id: entry.id.to_string(), relation: Relation::Handoff }),
+        started_at: Some(now.to_string()),
+        turn_count: 0,
+    });
+    files.iter().try_for_each(|(path, content)| written.create(path, content))?;
+    // Last, so that a kill leaves no record of a session that never was.
+    lineage::add(&mut written, environment, id, segments)?;
+    let launch = launch.in_any_shell(agent, environment);
+    let mut plan = LaunchPlan { native_id: Some(native_id), brief: None, agent, directory, executable, launch };
+    plan.prepare()?;
+    written.keep();
+    let _ = append.map(append_line);
+    // Other machines know this session. If they cannot be told now, the new session's first save tells them.
+    if entry.record.is_some() {
+        let _ = Repo::open(&history.memory_root()).and_then(|repo| repo.add_lineage(environment, id));
+    }
+    Ok((plan, carried))
+}
+
+/// In one write, so that it cannot mix with the agent's own.
+fn append_line((path, line): (PathBuf, String)) -> std::io::Result<()> {
+    let mut file = File::options().create(true).read(true).append(true).mode(0o600).open(path)?;
+    let mut last = *b"\n";
+    if let Some(end) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, end)?;
+    }
+    file.write_all(format!("{}{line}\n", if last == *b"\n" { "" } else { "\n" }).as_bytes())
+}

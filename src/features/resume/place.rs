@@ -1,0 +1,106 @@
+//! Where to start the agent, and whether one is at work there already.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use foldhash::HashSet;
+
+use super::arrival;
+use crate::features::history::History;
+use crate::index::{Catalog, Entry};
+use crate::model::project::Project;
+use crate::model::session::{Origin, Time};
+use crate::platform::environment::Environment;
+
+/// The session's own directory cannot be used, but another could.
+#[derive(Debug, thiserror::Error)]
+pub enum NoDirectory {
+    #[error("the session's directory {} is gone", .0.display())]
+    Gone(PathBuf),
+    #[error("the session does not record its directory")]
+    Unknown,
+    #[error("the session is from another machine, and no checkout of its project was found here")]
+    Elsewhere,
+}
+
+/// The directory to start in: the one that was asked for, or the session's.
+pub fn directory(history: &History, catalog: &Catalog, entry: &Entry, asked: Option<&Path>) -> Result<PathBuf> {
+    let environment = &history.environment;
+    if let Some(asked) = asked {
+        let real = environment.resolve(asked).canonicalize().ok().filter(|real| real.is_dir());
+        return real.with_context(|| format!("{} is not a directory", asked.display()));
+    }
+    if entry.origin == Origin::Record {
+        if let Some(checkout) = arrival::directory(history, catalog, entry) {
+            return Ok(checkout);
+        }
+        ensure!(entry.machine() == Some(&history.machine()), NoDirectory::Elsewhere);
+    }
+    let own = entry.about().project.as_deref().map(PathBuf::from).filter(|own| own.is_absolute());
+    let own = own.ok_or(NoDirectory::Unknown)?;
+    ensure!(own.is_dir(), NoDirectory::Gone(own));
+    Ok(own)
+}
+
+/// Directories to offer in place of one that is gone, each with what it is.
+pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Vec<(&'static str, PathBuf)> {
+    let gone = Path::new(entry.about().project.as_deref().unwrap_or_default());
+    if entry.origin == Origin::Record {
+        return directories_like(environment, catalog, entry);
+    }
+    let mut seen = HashSet::default();
+    let known = catalog
+        .iter()
+        .filter_map(|other| other.about().project.as_deref())
+        .filter(|path| seen.insert(*path))
+        .map(Path::new);
+    let near = gone.ancestors().find(|path| path.is_dir()).into_iter().chain([&*environment.cwd]);
+    let checkouts = near
+        .chain(known.filter(|path| path.join(".git").exists()).take(200))
+        .map(|path| Project::containing(path, environment));
+    let checkouts: Vec<(Project, PathBuf)> =
+        checkouts.filter_map(|it| it.main_checkout().map(Path::to_owned).map(|main| (it, main))).collect();
+    // Git forgets a removed worktree. One that lay beside its checkout is usually named after it.
+    let is_beside = |main: &Path| {
+        ["-", ".", "_"].iter().any(|joint| gone.to_string_lossy().starts_with(&format!("{}{joint}", main.display())))
+    };
+    let main = checkouts
+        .iter()
+        .find(|(project, _)| entry.is_in(project))
+        .or_else(|| checkouts.iter().find(|(_, main)| is_beside(main)));
+    let main = main.map(|(_, main)| main.clone());
+    let current = Some(environment.cwd.clone()).filter(|current| Some(current) != main.as_ref());
+    [("the main checkout", main), ("the current directory", current)]
+        .into_iter()
+        .filter_map(|(what, path)| Some((what, path?)))
+        .collect()
+}
+
+/// For another machine's session: the current directory, and this machine's projects of the same name.
+fn directories_like(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Vec<(&'static str, PathBuf)> {
+    let mut choices = vec![("the current directory", environment.cwd.clone())];
+    let alike = catalog.iter().filter(|it| it.origin != Origin::Record && it.project_name() == entry.project_name());
+    for path in alike.filter_map(|it| it.about().project.as_deref()).map(PathBuf::from) {
+        if choices.iter().all(|(_, known)| *known != path) && path.is_dir() {
+            choices.push(("a project of that name", path));
+        }
+    }
+    choices
+}
+
+/// A sentence for the user, if the session is running now or seems to be.
+pub fn running_notice(history: &History, entry: &Entry) -> Option<String> {
+    const LATELY: i64 = 120_000;
+    if entry.origin != Origin::Live {
+        return None;
+    }
+    let (product, (root, _)) = (entry.agent.profile().product, history.source(entry).ok()?);
+    let idle = Time::now().millis() - entry.ended?.millis();
+    match entry.agent.live_status().and_then(|status| status.is_running(&root, &entry.about().native_id)) {
+        Some(true) => Some(format!("This session is running now in {product}.")),
+        None if (0..LATELY).contains(&idle) && entry.turns > entry.about().inherited.turns => {
+            Some(format!("This session may still be running in {product}: its last turn was {} s ago.", idle / 1000))
+        }
+        _ => None,
+    }
+}

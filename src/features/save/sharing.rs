@@ -1,0 +1,31 @@
+//! A session's conversation as it may leave the machine: redacted, with long texts shortened, and without reasoning.
+
+use anyhow::Result;
+
+use crate::features::privacy::RedactedSession;
+use crate::model::session::{Call, Time, text};
+use crate::storage::memory::conversation::{Action, Conversation, Line};
+
+/// In bytes.
+const MAX_TEXT: usize = 100_000;
+const MAX_INPUT: usize = 16_000;
+const MAX_OUTPUT: usize = 4000;
+
+pub fn conversation(redacted: &RedactedSession) -> Result<Conversation> {
+    let session = redacted.session();
+    Conversation::new(session.turns.iter().enumerate().flat_map(|(at, turn)| {
+        let (time, text) = (turn.time.map(Time::precise), text::shortened(&turn.text, MAX_TEXT));
+        let mut lines = vec![Line::Turn { kind: turn.kind, time, text, inherited: at < session.about.inherited.turns }];
+        for call in &turn.calls {
+            lines.push(Line::Call(action(call)));
+            lines.extend(call.steps.iter().map(|step| Line::Step(action(step))));
+        }
+        lines
+    }))
+}
+
+fn action(call: &Call) -> Action {
+    let input = text::shortened_input(&call.input, MAX_INPUT);
+    let output = call.output.as_ref().map(|body| text::shortened(&body.text(), MAX_OUTPUT));
+    Action { name: text::one_line(&call.name, 200), kind: call.kind, input, output, failed: call.failed }
+}

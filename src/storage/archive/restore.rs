@@ -1,0 +1,233 @@
+//! Unpacking copies into a private folder, to be read there or linked from there into the agent's store.
+
+use std::fs::{self, File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use foldhash::HashSet;
+use tempfile::TempDir;
+
+use super::chunks::UnreadableChunk;
+use super::manifest::{Content, Manifest};
+use super::shelf::{manifest_name, stem, stem_of};
+use super::{ArchiveStore, chunks};
+use crate::agents::{AgentStore, Archiving, NotResumable, Preparation, Scan, Source};
+use crate::model::session::Recorder;
+use crate::platform::files::{self, NewFiles};
+
+/// Whoever has a folder in it holds a shared lock on it.
+const UNPACKED: &str = "unpacked";
+
+/// Files in the layout of the agent's store. They vanish with this.
+pub(super) struct Unpacked {
+    pub folder: TempDir,
+    /// Each comes before what it needs.
+    pub manifests: Vec<Manifest>,
+    /// Why side files are missing. Those are no longer listed in `manifests`.
+    damage: Vec<anyhow::Error>,
+    _in_use: File,
+}
+
+impl Unpacked {
+    pub fn report_damage(&self, recorder: &mut Recorder) {
+        self.damage.iter().for_each(|error| recorder.damaged(|| format!("{error:#}")));
+    }
+}
+
+/// A session that is back in its store, and is taken out again unless its files are kept.
+pub struct Restored {
+    pub files: NewFiles,
+    pub source: Source,
+    /// For a session from a database, the runs of the agent's program that have yet to put it back, in order.
+    pub imports: Vec<Preparation>,
+}
+
+/// Removes what killed processes had unpacked, unless the folder is in use.
+pub(super) fn clear_leftovers(archive: &Path) {
+    let all = archive.join(UNPACKED);
+    if let Some(_alone) = File::open(&all).ok().filter(|folder| folder.try_lock().is_ok()) {
+        Scan::default().list(&all).iter().for_each(|found| _ = fs::remove_dir_all(found.path()));
+    }
+}
+
+impl ArchiveStore {
+    /// Unpacks the copies whose manifests have these names, with those that they need and that are `wanted`.
+    pub(super) fn unpack(&self, names: &[String], wanted: impl Fn(&str) -> bool) -> Result<Unpacked> {
+        self.unpack_into(self.unpacking_folder()?, names, wanted)
+    }
+
+    pub(super) fn unpacking_folder(&self) -> Result<Unpacked> {
+        let all = self.archive().join(UNPACKED);
+        clear_leftovers(self.archive());
+        files::create_folder(&all)?;
+        let in_use = File::open(&all)?;
+        in_use.lock_shared()?;
+        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir_in(&all);
+        let folder = folder.with_context(|| format!("cannot unpack into {}", all.display()))?;
+        Ok(Unpacked { folder, manifests: Vec::new(), damage: Vec::new(), _in_use: in_use })
+    }
+
+    /// Files that are there already stay.
+    pub(super) fn unpack_into(
+        &self,
+        mut unpacked: Unpacked,
+        names: &[String],
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Unpacked> {
+        let Unpacked { folder, manifests, damage, .. } = &mut unpacked;
+        let mut names = names.to_vec();
+        let mut next = 0;
+        while let Some(name) = names.get(next).cloned() {
+            next += 1;
+            let path = self.root.join(&name);
+            let mut manifest = Manifest::load(&path)?.with_context(|| format!("{} is gone", path.display()))?;
+            for content in std::mem::take(&mut manifest.contents) {
+                let place = folder.path().join(&content.path);
+                let written = if place.exists() { Ok(()) } else { self.unpack_file(stem_of(&name), &content, &place) };
+                match written {
+                    Ok(()) => manifest.contents.push(content),
+                    // A damaged side file must not cost the conversation.
+                    Err(error) if content.side && error.is::<UnreadableChunk>() => {
+                        fs::remove_file(&place)?;
+                        damage.push(error);
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+            for name in self.latest_copies(&manifest.needs, &wanted) {
+                if names.iter().all(|known| stem_of(known) != stem_of(&name)) {
+                    names.push(name);
+                }
+            }
+            manifests.push(manifest);
+        }
+        Ok(unpacked)
+    }
+
+    /// The names of the manifests of those of these sources that are wanted and have one.
+    fn latest_copies(&self, keys: &[String], wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let names = keys.iter().filter(|key| wanted(key)).map(|key| manifest_name(&stem(key), 0));
+        names.filter(|name| self.root.join(name).exists()).collect()
+    }
+
+    /// Creates a file with what came before its content, if anything did.
+    pub(super) fn unpack_start(&self, stem: &str, content: &Content, path: &Path) -> Result<File> {
+        let cannot_write = || format!("cannot write {}", path.display());
+        files::create_folder(path.parent().unwrap_or(path))?;
+        let mut file =
+            File::options().write(true).create_new(true).mode(0o600).open(path).with_context(cannot_write)?;
+        for (at, name) in content.before.iter().enumerate() {
+            let mut chunk = self.chunks(stem).get(name)?;
+            // A chunk that is not full ended a file, perhaps in the middle of a line.
+            if (chunk.len() < chunks::SIZE || at + 1 == content.before.len()) && !chunk.ends_with(b"\n") {
+                chunk.push(b'\n');
+            }
+            file.write_all(&chunk).with_context(cannot_write)?;
+        }
+        Ok(file)
+    }
+
+    fn unpack_file(&self, stem: &str, content: &Content, path: &Path) -> Result<()> {
+        let (mut file, cannot_write) =
+            (self.unpack_start(stem, content, path)?, || format!("cannot write {}", path.display()));
+        for name in &content.chunks {
+            file.write_all(&self.chunks(stem).get(name)?).with_context(cannot_write)?;
+        }
+        // Some stores keep no other time.
+        file.set_modified(content.modified.utc().into()).with_context(cannot_write)
+    }
+
+    /// Puts copies back into a store, by the names of their manifests: a session's first, then its sub-agents'.
+    pub fn restore(&self, names: &[String], store: &AgentStore) -> Result<Restored> {
+        if names.first().is_some_and(|name| self.is_from_database(name)) {
+            return self.restore_to_database(names, store);
+        }
+        let live = live_keys(store);
+        let unpacked = self.unpack(names, |key| !live.contains(key))?;
+        let session = unpacked.manifests.first().context("there is nothing to restore")?;
+        ensure!(
+            !session.incomplete,
+            NotResumable("the agent needs its whole database, and the archive has only the conversation")
+        );
+        let (files, moved) = put_back(&unpacked, store)?;
+        let mut source = session.source();
+        source.key = moved.unwrap_or(source.key);
+        Ok(Restored { files, source, imports: Vec::new() })
+    }
+
+    /// Only the agent writes to its database, so this restores the side files and prepares the imports.
+    fn restore_to_database(&self, names: &[String], store: &AgentStore) -> Result<Restored> {
+        let mut live = Scan::default();
+        store.agent.discover(&store.root, &mut live);
+        // A failed import is undone by deleting the session, so we have to be sure that the database lacks it.
+        if let Some((path, cause)) = live.failures.first() {
+            anyhow::bail!("cannot restore the session, because {} cannot be read: {cause}", path.display());
+        }
+        let mut restored = Restored { files: NewFiles::default(), source: Source::default(), imports: Vec::new() };
+        // The session itself comes last, so that it never appears without its sub-agents.
+        for (position, name) in names.iter().enumerate().rev() {
+            let unpacked = self.unpack(std::slice::from_ref(name), |_| false)?;
+            let copy = &unpacked.manifests[0];
+            restored.source = copy.source();
+            if live.sources.iter().any(|source| source.key == copy.key) {
+                ensure!(position > 0, NotResumable("the agent's database has another session with this id"));
+                continue;
+            }
+            restored
+                .imports
+                .push(archiving(&store)?.reimport(&copy.store_root_in(unpacked.folder.path()), &restored.source)?);
+            for content in copy.contents.iter().filter(|content| content.side) {
+                let place = copy.folder_of(&store.root).join(&content.path);
+                if place.symlink_metadata().is_err() {
+                    restored.files.link(&unpacked.folder.path().join(&content.path), &place)?;
+                }
+            }
+        }
+        Ok(restored)
+    }
+
+    /// Puts back the deleted sources that one in the store continues.
+    pub fn restore_needs(&self, source: &Source, store: &AgentStore) -> Result<NewFiles> {
+        let Some(Manifest { needs, .. }) = self.latest(&source.key).filter(|copy| !copy.needs.is_empty()) else {
+            return Ok(NewFiles::default());
+        };
+        let live = live_keys(store);
+        let is_missing = |key: &str| !live.contains(key);
+        Ok(put_back(&self.unpack(&self.latest_copies(&needs, is_missing), is_missing)?, store)?.0)
+    }
+}
+
+fn live_keys(store: &AgentStore) -> HashSet<String> {
+    let mut scan = Scan::default();
+    store.agent.discover(&store.root, &mut scan);
+    scan.sources.into_iter().map(|source| source.key).collect()
+}
+
+/// All files are whole and on the disk before the first appears, and the first manifest's own appear last. Also
+/// returns that one's new key, if it is the path of a file.
+fn put_back(unpacked: &Unpacked, store: &AgentStore) -> Result<(NewFiles, Option<String>)> {
+    let (folder, mut moves, mut seen) = (unpacked.folder.path(), Vec::new(), HashSet::default());
+    for content in unpacked.manifests.iter().flat_map(|copy| &copy.contents).filter(|it| seen.insert(&it.path)) {
+        let place = archiving(store)?.prepare_restore(folder, &store.root, &content.path)?;
+        let file = File::open(folder.join(&content.path))?;
+        file.set_modified(SystemTime::now()).and_then(|()| file.sync_all())?;
+        moves.push((content, place));
+    }
+    let (mut files, session) = (NewFiles::default(), unpacked.manifests.first());
+    for (content, place) in moves.iter().rev() {
+        if place.symlink_metadata().is_err() {
+            files.link(&folder.join(&content.path), place)?;
+        } else if !content.side && session.is_some_and(|session| session.content(&content.path).is_some()) {
+            anyhow::bail!(NotResumable("another file is in this session's place in the agent's store"));
+        }
+    }
+    let keyed = moves.iter().find(|(content, _)| session.is_some_and(|session| session.key == content.path));
+    Ok((files, keyed.and_then(|(_, place)| Some(place.strip_prefix(&store.root).ok()?.to_str()?.to_owned()))))
+}
+
+fn archiving(store: &AgentStore) -> Result<&'static dyn Archiving> {
+    store.agent.archiving().with_context(|| format!("sessions of {} cannot be restored", store.agent.profile().product))
+}

@@ -1,0 +1,97 @@
+//! Our record of hand-offs: one small file for each, never changed.
+//!
+//! A session says itself where it was handed over from. The records keep the chain whole once an agent has deleted
+//! a session in the middle of it. Those of saved sessions are copied to the memory repo, for the other machines.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::model::session::{Parent, Relation, SessionId};
+use crate::platform::environment::Environment;
+use crate::platform::files::{self, NewFiles};
+
+/// In our data folder, and in the memory repo.
+pub const FOLDER: &str = "lineage";
+const FORMAT_VERSION: u32 = 1;
+
+/// What a lineage shows of a session.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Segment {
+    pub id: String,
+    pub native_id: String,
+    pub cli: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Link>,
+    /// RFC 3339.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<String>,
+    /// Its own turns, without those that it inherited.
+    pub turn_count: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub id: String,
+    pub relation: Relation,
+}
+
+impl From<Parent> for Link {
+    fn from(Parent { id, relation }: Parent) -> Self {
+        Self { id: id.to_string(), relation }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub format_version: u32,
+    /// The source's ancestors, the source, and last the new session, as they were at the time.
+    pub segments: Vec<Segment>,
+}
+
+fn folder(environment: &Environment) -> PathBuf {
+    environment.data_folder().join(FOLDER)
+}
+
+/// Adds the record of the hand-off that made the session `target`.
+pub fn add(files: &mut NewFiles, environment: &Environment, target: SessionId, segments: Vec<Segment>) -> Result<()> {
+    let record = serde_json::to_string_pretty(&Record { format_version: FORMAT_VERSION, segments })? + "\n";
+    files.create(&folder(environment).join(format!("{target}.json")), record.as_bytes())
+}
+
+/// Whether a path in the memory repo is that of a record of a hand-off.
+pub fn is_record(path: &str) -> bool {
+    path.strip_prefix(FOLDER).is_some_and(|name| name.starts_with("/sess_") && name.ends_with(".json"))
+}
+
+/// The sessions that the text of a record names.
+pub fn sessions_in(text: &str) -> Vec<SessionId> {
+    let segments = serde_json::from_str::<Record>(text).map(|record| record.segments).unwrap_or_default();
+    let ids = segments.into_iter().flat_map(|segment| [Some(segment.id), segment.parent.map(|parent| parent.id)]);
+    ids.filter_map(|id| SessionId::parse(&id?)).collect()
+}
+
+/// The records in a folder, each with its file's name and text. One that cannot be read costs only itself.
+fn records(folder: &Path) -> impl Iterator<Item = (String, String, Record)> {
+    let entries = folder.read_dir().into_iter().filter(|_| !folder.is_symlink()).flatten().flatten();
+    entries.filter_map(|entry| {
+        let name = entry.file_name().into_string().ok().filter(|name| name.ends_with(".json"))?;
+        let text = files::read_text(&entry.path());
+        let record = serde_json::from_str::<Record>(&text).ok().filter(|it| it.format_version <= FORMAT_VERSION)?;
+        Some((name, text, record))
+    })
+}
+
+/// The segments of all records, on this machine and in the memory repo.
+pub fn recorded(environment: &Environment, memory: &Path) -> Vec<Segment> {
+    let folders = [folder(environment), memory.join(FOLDER)];
+    folders.iter().flat_map(|folder| records(folder)).flat_map(|(_, _, record)| record.segments).collect()
+}
+
+/// This machine's records that have this session in them, each as its path in the memory repo and its text.
+pub fn naming(environment: &Environment, id: SessionId) -> Vec<(String, String)> {
+    let (folder, id) = (folder(environment), id.to_string());
+    let named = records(&folder).filter(|(_, _, record)| record.segments.iter().any(|segment| segment.id == id));
+    named.map(|(name, text, _)| (format!("{FOLDER}/{name}"), text)).collect()
+}

@@ -1,0 +1,161 @@
+//! A conversation that travels with its record, as plain JSON Lines in small files.
+//!
+//! Git compresses text and stores it as differences, and a session that grows changes only its last file.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Meta, read_text};
+use crate::model::session::{Call, Recorder, Time, ToolKind, Turn, TurnKind};
+use crate::platform::files;
+
+/// The key of `meta.yaml` that has the digest of the files.
+pub const KEY: &str = "conversation";
+const FORMAT_VERSION: u32 = 1;
+/// A file ends with the first line that takes it past this size.
+const FILE_BYTES: usize = 256 << 10;
+const MAX_FILES: usize = 256;
+const MAX_BYTES: usize = 128 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Line {
+    /// It starts every file.
+    Header { format_version: u32 },
+    Turn {
+        kind: TurnKind,
+        time: Option<String>,
+        text: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        inherited: bool,
+    },
+    /// Of the latest turn.
+    Call(Action),
+    /// Of the latest call.
+    Step(Action),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Action {
+    pub name: String,
+    pub kind: ToolKind,
+    pub input: Value,
+    pub output: Option<String>,
+    pub failed: bool,
+}
+
+/// The texts of the files.
+#[derive(Debug, Default)]
+pub struct Conversation(Vec<String>);
+
+fn file_name(at: usize) -> String {
+    format!("conversation-{:03}.jsonl", at + 1)
+}
+
+/// Whether a path is that of one of a conversation's files.
+pub(super) fn is_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.starts_with("conversation-") && name.ends_with(".jsonl")
+}
+
+impl Conversation {
+    /// One that is too long loses its middle.
+    pub fn new(lines: impl IntoIterator<Item = Line>) -> Result<Self> {
+        let write = |line: &Line| serde_json::to_string(line).map(|line| line + "\n");
+        let (header, mut texts) = (write(&Line::Header { format_version: FORMAT_VERSION })?, Vec::<String>::new());
+        for line in lines {
+            match texts.last_mut().filter(|text| text.len() < FILE_BYTES) {
+                Some(text) => *text += &write(&line)?,
+                None => texts.push(header.clone() + &write(&line)?),
+            }
+        }
+        if texts.len() > MAX_FILES {
+            let text = "The middle of this conversation was too long to be shared.".to_owned();
+            let gap = write(&Line::Turn { kind: TurnKind::Report, time: None, text, inherited: false })?;
+            texts.splice(MAX_FILES / 4..=texts.len() - MAX_FILES * 3 / 4, [header + &gap]);
+        }
+        Ok(Self(texts))
+    }
+
+    /// `None` if it is empty.
+    pub fn digest(&self) -> Option<String> {
+        (!self.0.is_empty()).then(|| crate::model::session::path_digest(&self.0.concat())[..12].to_owned())
+    }
+
+    /// Writes the files that have changed, and removes those that are left over.
+    pub(super) fn write(&self, folder: &Path) -> Result<()> {
+        let old = read_text(&folder.join(file_name(0)));
+        ensure_known(&old).with_context(|| format!("cannot replace the conversation in {}", folder.display()))?;
+        for (path, text) in self.0.iter().enumerate().map(|(at, text)| (folder.join(file_name(at)), text)) {
+            if read_text(&path) != *text {
+                files::replace(&path, text.as_bytes())?;
+            }
+        }
+        let stale = (self.0.len()..).map(|at| folder.join(file_name(at)));
+        let stale: Vec<_> = stale.take_while(|path| path.symlink_metadata().is_ok()).collect();
+        Ok(stale.iter().rev().try_for_each(fs::remove_file)?)
+    }
+}
+
+fn ensure_known(text: &str) -> Result<()> {
+    if let Some(Ok(Line::Header { format_version })) = text.trim_start().lines().next().map(serde_json::from_str) {
+        ensure!(format_version <= FORMAT_VERSION, "it was written by a later release; upgrade everywhere");
+    }
+    Ok(())
+}
+
+/// Records the conversation in a record's folder. Returns whether there is one that can be read.
+pub(super) fn read(folder: &Path, meta: &Meta, recorder: &mut Recorder) -> bool {
+    let is_shared = meta.text(KEY).is_some()
+        && read_files(folder, recorder).inspect_err(|error| recorder.damaged(|| format!("{error:#}"))).is_ok()
+        && !recorder.turns().is_empty();
+    if !is_shared {
+        recorder.rewind(0);
+    }
+    if let Some(saved) = &mut recorder.about().saved {
+        (saved.is_shared, saved.turns) = (is_shared, meta.number("turn_count").map(|count| count as u32));
+    }
+    is_shared
+}
+
+fn read_files(folder: &Path, recorder: &mut Recorder) -> Result<()> {
+    let (mut script, mut calls, mut bytes) = (String::new(), 0, 0);
+    let texts = (0..MAX_FILES).map(|at| (file_name(at), read_text(&folder.join(file_name(at)))));
+    for (name, text) in texts.take_while(|(_, text)| !text.is_empty()) {
+        ensure_known(&text).with_context(|| format!("cannot read {name}"))?;
+        bytes += text.len();
+        ensure!(bytes <= MAX_BYTES, "the conversation is over {} MiB", MAX_BYTES >> 20);
+        for line in text.lines().filter(|line| !line.trim().is_empty()) {
+            let (is_step, action) = match serde_json::from_str(line) {
+                Ok(Line::Header { .. }) => continue,
+                Ok(Line::Turn { kind, time, text, inherited }) => {
+                    recorder.push(Turn::new(kind, time.as_deref().and_then(Time::parse), text));
+                    recorder.about().inherited.turns += usize::from(inherited);
+                    continue;
+                }
+                Ok(Line::Call(action)) => (false, action),
+                Ok(Line::Step(action)) => (true, action),
+                Err(error) => {
+                    recorder.damaged(|| format!("{name}: {error}"));
+                    continue;
+                }
+            };
+            calls += 1;
+            let id = calls.to_string();
+            let call = Call::new(&id, action.name, action.kind, action.input);
+            if is_step {
+                recorder.step(&script, call);
+            } else {
+                let turn = recorder.reply(None);
+                recorder.call(turn, call);
+                script.clone_from(&id);
+            }
+            action.output.into_iter().for_each(|output| _ = recorder.result(&id, &output, action.failed));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! `--hook` and `sweep`. Whatever happens they exit 0 and print nothing on stdout: to Claude Code, exit code 2 means
+//! "go on", and any other is shown to the user on every turn.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Read};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use crate::features::capture::{self, Caller};
+use crate::features::setup::Installed;
+use crate::platform::environment::Environment;
+use anyhow::{Result, ensure};
+
+/// A payload holds the last reply, and no reply comes near this.
+const MAX_INPUT: u64 = 64 << 20;
+
+/// Wrong arguments beside it must not reach the parser.
+pub fn is_hook(words: &[OsString]) -> bool {
+    let mut flags =
+        words.iter().skip(1).take_while(|word| !["--", "session", "recall", "resume"].iter().any(|it| word == it));
+    flags.any(|word| word.as_encoded_bytes().split(|byte| *byte == b'=').next() == Some(b"--hook"))
+}
+
+pub fn hook() {
+    let mut payload = Vec::new();
+    if !io::stdin().is_terminal() {
+        let _ = io::stdin().take(MAX_INPUT).read_to_end(&mut payload);
+    }
+    logging(|environment| {
+        let text = String::from_utf8_lossy(&payload);
+        let is_summarizer = environment.variable("EVERYWHERE_SUMMARIZING").is_some();
+        ensure!(!text.trim().is_empty(), "--hook reads a Claude Code hook's payload on stdin");
+        if !is_summarizer && capture::enqueue(environment, text.trim_start_matches('\u{feff}'))? {
+            let mut worker = Command::new(std::env::current_exe()?);
+            worker.args(["sweep", "--jobs"]).current_dir("/");
+            // SAFETY: `setsid` is one system call, which may be made between fork and exec.
+            unsafe { worker.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+            worker.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+            capture::log(environment, false, "a job is recorded, and a worker started");
+        }
+        Ok(())
+    });
+}
+
+pub fn sweep(only_jobs: bool) {
+    logging(|environment| capture::work(environment, if only_jobs { Caller::Hook } else { Caller::Timer }));
+}
+
+fn logging(work: impl FnOnce(&Environment) -> Result<()>) {
+    match Environment::of_process() {
+        Ok(environment) if Installed::exists(&environment) => {
+            work(&environment).unwrap_or_else(|error| capture::log(&environment, true, &format!("{error:#}")));
+        }
+        Ok(_) if io::stderr().is_terminal() => super::output::tell("Nothing is captured before `everywhere setup`."),
+        Ok(_) => {}
+        Err(error) => super::output::tell(&format!("error: {error:#}")),
+    }
+}

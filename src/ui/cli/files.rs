@@ -1,0 +1,64 @@
+//! `session files`.
+
+use crate::features::history::History;
+use crate::features::present::envelope::Envelope;
+use crate::features::present::{self, human};
+use crate::features::reports::files::{self, Touched};
+use crate::index::Entry;
+use crate::model::session::{Time, text};
+use crate::search::Location;
+use anyhow::Result;
+use clap::Args;
+use crossterm::style::{ContentStyle, Stylize};
+
+use super::args::{Format, Page};
+use super::scope::Scope;
+use super::table::{self, Cell, Row};
+use super::{fresh, output, sessions};
+
+#[derive(Args)]
+pub struct FilesArguments {
+    /// A file or folder. A relative path that is not here is looked for in every project
+    #[arg(default_value = ".")]
+    path: String,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    page: Page,
+}
+
+pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArguments) -> Result<()> {
+    let (filter, location) = (scope.filter(&history.environment), Location::parse(path, &history.environment));
+    history.recovering(|| {
+        let view = fresh::view(history)?;
+        let found = files::find(&view, &filter, &location)?;
+        let shown = &found[..found.len().min(sessions::limit(history, page))];
+        let entries = view.entries(&shown.iter().map(|touched| touched.entry).collect::<Vec<_>>());
+        let listed = || shown.iter().zip(entries.iter().map(|entry| &**entry));
+        let envelopes: Vec<_> = listed().map(|(it, entry)| Envelope::of(entry).with_files(it.files(&view))).collect();
+        output::print(page.output.format, &envelopes, |out| {
+            let (short, now) = (view.catalog().abbreviator(), Time::now());
+            let row = |(touched, entry): (&Touched, &Entry)| {
+                let files = touched.files(&view);
+                let more = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
+                Row::from(vec![
+                    Cell::new(&short(entry.id), ContentStyle::new().dim()),
+                    Cell::new(entry.cli(), sessions::agent_style(entry)),
+                    human::age(entry.ended, now).into(),
+                    if touched.changed() { "changed" } else { "read" }.into(),
+                    (text::one_line(present::within(entry, &files[0].path), 48) + &more).into(),
+                    (entry.title()).into(),
+                ])
+            };
+            let rows: Vec<Row> = listed().map(row).collect();
+            table::write_unless_empty(out, &["ID", "AGENT", "AGE", "DID", "FILE", "TITLE"], &rows)
+        })?;
+        if found.is_empty() && page.output.format == Format::Table {
+            let place = history.environment.abbreviate(history.environment.resolve(path));
+            output::tell(&format!("No session changed or read {}.", if path == "." { &place } else { path }));
+            return Ok(());
+        }
+        output::tell_share(page.output.format, shown.len(), found.len(), "session");
+        Ok(())
+    })
+}

@@ -1,0 +1,150 @@
+//! The commands. Data goes to stdout, and everything else to stderr.
+
+mod args;
+mod audience;
+mod capture;
+mod ctxt;
+mod doctor;
+mod files;
+mod forget;
+mod fresh;
+mod lineage;
+mod manual;
+mod output;
+mod recall;
+mod resume;
+mod save;
+mod scope;
+mod sessions;
+mod setup;
+mod show;
+mod stats;
+mod sync;
+mod table;
+mod uses;
+
+use std::io::{self, ErrorKind, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::process::{self, ExitCode};
+use std::sync::Arc;
+
+use crate::agents::demo::Demo;
+use crate::features::history::History;
+use crate::index::LookupError;
+use crate::model::redact;
+use crate::platform::environment::Environment;
+use anyhow::{Result, ensure};
+
+use self::args::{Arguments, Command, Format, SessionCommand};
+use crate::ui::tui::{self, Ending, Start};
+
+const NO_SUCH_SESSION: u8 = 3;
+
+/// Nothing matched where one session was needed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct NoSession(String);
+
+pub fn main() -> ExitCode {
+    let words: Vec<_> = std::env::args_os().collect();
+    if capture::is_hook(&words) {
+        capture::hook();
+        return ExitCode::SUCCESS;
+    }
+    match run(Arguments::read(words)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            // An error may quote a transcript, a URL with a token, or what another program printed.
+            output::tell(&redact::clean(&format!("error: {error:#}")));
+            let unknown = error.is::<NoSession>() || matches!(error.downcast_ref(), Some(LookupError::Unknown(_)));
+            if unknown { ExitCode::from(NO_SUCH_SESSION) } else { ExitCode::FAILURE }
+        }
+    }
+}
+
+fn run(arguments: Arguments) -> Result<()> {
+    ensure!(!arguments.demo || arguments.command.as_ref().is_none_or(Command::only_reads), "the demo only reads");
+    // These work whatever is wrong with the config file.
+    match &arguments.command {
+        Some(Command::Completions { shell }) => return Ok(manual::completions(*shell)?),
+        Some(Command::Man) => return Ok(manual::page()?),
+        Some(Command::Sweep { jobs }) => {
+            capture::sweep(*jobs);
+            return Ok(());
+        }
+        Some(Command::Uninstall(choices)) => return setup::uninstall(&Environment::of_process()?, choices),
+        _ => {}
+    }
+    let environment = Environment::of_process()?;
+    let demo = arguments.demo.then(Demo::create).transpose()?;
+    let is_for_model = arguments.redact || audience::agent_variable(&environment).is_some();
+    let mut history = match &demo {
+        Some(demo) => History::with_agents(demo.environment(&environment), Demo::agents())?,
+        None => History::open(environment)?,
+    };
+    history.is_for_model = is_for_model;
+    let history = &Arc::new(history);
+    let Some(command) = &arguments.command else { return browse(history, &arguments) };
+    // `resume` may open the browser.
+    if !matches!(command, Command::Mcp | Command::Resume(_) | Command::Session(SessionCommand::Resume(_))) {
+        fresh::join_pool();
+    }
+    match command {
+        Command::Session(SessionCommand::List { all, scope, page }) => sessions::list(history, scope, page, *all),
+        Command::Session(SessionCommand::Search { query, scope, page }) => {
+            sessions::search(history, &query.join(" "), scope, page)
+        }
+        Command::Session(SessionCommand::Show(show)) => show::run(history, show),
+        Command::Session(SessionCommand::Files(files)) => files::run(history, files),
+        Command::Session(SessionCommand::Tools(tools)) => uses::tools(history, tools),
+        Command::Session(SessionCommand::Skills(skills)) => uses::skills(history, skills),
+        Command::Session(SessionCommand::Lineage { id, output }) => lineage::run(history, id, output.format),
+        Command::Session(SessionCommand::Resume(resume)) | Command::Resume(resume) => resume::run(history, resume),
+        Command::Save(save) => save::run(history, save),
+        Command::Sync(arguments) => sync::run(history, arguments),
+        Command::Recall { query, scope, page } => recall::recall(history, &query.join(" "), scope, page),
+        Command::Context { project } => recall::context(history, project),
+        Command::Setup { remote, share_conversations, choices } => {
+            setup::setup(history, choices, remote.as_deref(), *share_conversations)
+        }
+        Command::Forget(forget) => forget::run(history, forget),
+        Command::Stats(stats) => stats::run(history, stats),
+        Command::Ctxt(command) => ctxt::run(history, command),
+        Command::Index { rebuild, output } => fresh::index(history, *rebuild, output.format),
+        Command::Doctor { cli, output } => doctor::run(history, cli.as_deref(), output.format),
+        Command::Mcp => crate::ui::mcp::serve(Arc::clone(history)),
+        // These have run above.
+        Command::Completions { .. } | Command::Man | Command::Sweep { .. } | Command::Uninstall(_) => Ok(()),
+    }
+}
+
+/// Opens the browser, or where nobody could use it, prints what it would list.
+fn browse(history: &Arc<History>, Arguments { query, scope, page, demo, .. }: &Arguments) -> Result<()> {
+    if history.is_for_model && is_interactive() {
+        output::tell(&format!("The browser does not redact, so this is a list: {}.", audience::reason(history)));
+    }
+    if history.is_for_model || !is_interactive() || page.output.format != Format::Table {
+        fresh::join_pool();
+        return match query {
+            Some(query) => sessions::search(history, query, scope, page),
+            None => sessions::list(history, scope, page, false),
+        };
+    }
+    let (filter, narrowed) = (scope.filter(&history.environment), scope.describe());
+    let query = query.as_deref().unwrap_or_default();
+    match tui::browse(history, Start { query, filter, narrowed, target: None, directory: None, demo: *demo })? {
+        Ending::Quit => Ok(()),
+        Ending::Resume(chosen) => Err(resume::launch(resume::plan(history, &chosen)?, &chosen)),
+        // This process still has a thread that reads the keyboard.
+        Ending::Demo => Err(process::Command::new(std::env::current_exe()?).arg("--demo").exec().into()),
+    }
+}
+
+fn is_interactive() -> bool {
+    io::stdin().is_terminal()
+        && io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}

@@ -1,0 +1,241 @@
+//! `resume`.
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::agents::{self, Agent, NotResumable};
+use crate::features::history::History;
+use crate::features::present::human;
+use crate::features::privacy::View;
+use crate::features::resume::{self, LaunchPlan, NoDirectory};
+use crate::index::{Catalog, Entry};
+use crate::model::project::Project;
+use crate::model::session::{Origin, SessionId, text};
+use crate::search::{Condition, Filter, Query};
+use anyhow::{Result, anyhow, bail};
+use chrono::Local;
+use clap::Args;
+use serde::Serialize;
+
+use super::args::{Output, agent_names};
+use super::{NoSession, fresh, output};
+use crate::ui::tui::{self, Chosen, Ending, Start};
+
+#[derive(Args)]
+pub struct ResumeArguments {
+    /// A session's id, its agent's id for it, or the start of either [default: this project's latest session]
+    id: Option<String>,
+    /// Continue in this agent; naming the session's own reopens it
+    #[arg(long, value_name = "AGENT", value_parser = agent_names(), ignore_case = true)]
+    cli: Option<String>,
+    /// Take the session that matches this query, or choose in the browser if several do
+    #[arg(long, value_name = "QUERY", conflicts_with = "id", allow_hyphen_values = true)]
+    filter: Option<String>,
+    /// Start the agent in this directory instead of the session's
+    #[arg(long, value_name = "PATH")]
+    dir: Option<PathBuf>,
+    /// Do everything but start the agent, and print the command
+    #[arg(long)]
+    no_launch: bool,
+    #[command(flatten)]
+    output: Output,
+    /// Passed on to the agent
+    #[arg(last = true, value_name = "AGENT ARGS")]
+    agent_arguments: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Planned<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    native_id: Option<&'a str>,
+    cli: &'a str,
+    cwd: String,
+    command: Vec<&'a str>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    env: BTreeMap<&'a str, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unset: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stdin: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    brief: Option<String>,
+}
+
+pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
+    let target = arguments.cli.as_deref().and_then(|name| agents::named(history.agents, name));
+    let can_choose = super::is_interactive() && !arguments.no_launch && !history.is_for_model;
+    let (catalog, sure) = history.recovering(|| match (&arguments.id, &arguments.filter) {
+        (Some(id), _) => fresh::lookup(history, id).map(|(catalog, id)| (catalog, Some(id))),
+        (None, Some(query)) => best_match(history, query, can_choose),
+        (None, None) => {
+            let catalog = fresh::complete_catalog(history)?;
+            let id = latest(&fresh::view_of(history, Arc::clone(&catalog))?, &Filter::default(), true)?;
+            Ok((catalog, Some(id)))
+        }
+    })?;
+    let chosen = match sure {
+        None => {
+            let start = Start {
+                query: arguments.filter.as_deref().unwrap_or_default(),
+                filter: Filter::default(),
+                narrowed: String::new(),
+                target,
+                directory: arguments.dir.clone(),
+                demo: false,
+            };
+            let Ending::Resume(chosen) = tui::browse(history, start)? else { return Ok(()) };
+            chosen
+        }
+        Some(id) => choose(history, catalog, id, target, arguments)?,
+    };
+    let plan = plan(history, &chosen)?.with_arguments(&arguments.agent_arguments);
+    if !arguments.no_launch {
+        return Err(launch(plan, &chosen));
+    }
+    let planned = Planned {
+        id: plan.id().map(|id| id.to_string()),
+        native_id: plan.native_id.as_deref(),
+        stdin: plan.input(),
+        brief: plan.brief.as_ref().map(|path| path.to_string_lossy().into_owned()),
+        cli: plan.agent.profile().name,
+        cwd: plan.directory.to_string_lossy().into_owned(),
+        command: plan.command(),
+        env: plan.variables().iter().map(|(name, value)| (*name, value.to_string_lossy().into_owned())).collect(),
+        unset: plan.unset_variables().to_vec(),
+    };
+    output::print(arguments.output.format, &planned, |out| writeln!(out, "{}", plan.shell_line()))
+}
+
+fn choose(
+    history: &History,
+    catalog: Arc<Catalog>,
+    id: SessionId,
+    target: Option<&'static dyn Agent>,
+    arguments: &ResumeArguments,
+) -> Result<Chosen> {
+    let named = catalog.require(id)?;
+    // A sub-agent cannot be reopened, but the session that it worked for can.
+    let entry =
+        if target.is_none_or(|agent| agent.profile().name == named.cli()) { &catalog[named.root] } else { named };
+    let agent = target.unwrap_or(entry.agent);
+    resume::installed(&history.environment, agent)?;
+    let directory =
+        resume::directory(history, &catalog, entry, arguments.dir.as_deref()).or_else(|error| {
+            match error.downcast_ref() {
+                Some(cause) => ask_for_directory(history, &catalog, entry, cause),
+                None => Err(error),
+            }
+        })?;
+    resume::running_notice(history, entry).iter().for_each(|notice| output::tell(notice));
+    let id = entry.id;
+    Ok(Chosen { catalog, id, agent, directory })
+}
+
+/// Does all but the launch.
+pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen) -> Result<LaunchPlan> {
+    let entry = catalog.require(*id)?;
+    if agent.profile().name == entry.cli() {
+        match resume::reopen(history, catalog, entry, directory) {
+            Ok((plan, is_restored)) => {
+                if is_restored {
+                    output::tell(&format!("Restored from the archive what {} had deleted.", agent.profile().product));
+                }
+                plan.advice().into_iter().for_each(output::tell);
+                return Ok(plan);
+            }
+            Err(cause) if cause.is::<NotResumable>() => output::tell(&format!("Note: {cause}, so it gets a copy.")),
+            Err(cause) => return Err(cause),
+        }
+    }
+    let (from, to) = (entry.agent.profile().product, agent.profile().product);
+    let machine = entry.machine().map(|name| format!(" on {}", text::one_line(name, 40))).unwrap_or_default();
+    let title = text::one_line(&fresh::view_of(history, Arc::clone(catalog))?.entry(entry).title(), 60);
+    output::tell(&format!("Handing \"{title}\" from {from}{machine} to {to}."));
+    resume::notices(entry, directory).iter().for_each(|notice| output::tell(notice));
+    let (plan, carried) = resume::hand_off(history, catalog, entry, *agent, directory)?;
+    let secrets = if carried.secrets > 0 {
+        format!(", with {} redacted", human::count(carried.secrets, "secret"))
+    } else {
+        String::new()
+    };
+    output::tell(&format!(
+        "Carried over {} and {}{secrets}.",
+        human::count(carried.prompts, "prompt"),
+        human::count(carried.calls, "tool call")
+    ));
+    if carried.is_excluded {
+        output::tell("This session is under `exclude`, so the new one is never saved or recalled either.");
+    }
+    if !carried.losses.is_empty() {
+        output::tell(&format!("To fit its window: {}.", carried.losses));
+    }
+    if let Some(brief) = &plan.brief {
+        output::tell(&format!("{to} is asked to read them from {}.", history.environment.abbreviate(brief)));
+    }
+    plan.advice().into_iter().for_each(output::tell);
+    Ok(plan)
+}
+
+/// Returns only if the agent cannot be started.
+pub fn launch(plan: LaunchPlan, chosen: &Chosen) -> anyhow::Error {
+    let written = plan.id().is_some_and(|id| id != chosen.id).then(|| plan.shell_line());
+    match (plan.launch(), written) {
+        (error, Some(line)) => anyhow!("{error:#}\nThe new session was written all the same. To resume it:\n  {line}"),
+        (error, None) => error,
+    }
+}
+
+fn ask_for_directory(history: &History, catalog: &Catalog, entry: &Entry, cause: &NoDirectory) -> Result<PathBuf> {
+    let mut choices = resume::other_directories(&history.environment, catalog, entry);
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        let ways: String =
+            choices.iter().map(|(what, path)| format!("\n  --dir {}  ({what})", path.display())).collect();
+        bail!("{cause}; name another:{ways}");
+    }
+    let lines: String =
+        (1..).zip(&choices).map(|(number, (what, path))| format!("\n  {number}  {what}, {}", path.display())).collect();
+    output::tell(&format!("Warning: {cause}. Go on in:{lines}\nType a number, or just Enter to stop."));
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    match answer.trim().parse::<usize>() {
+        Ok(number) if (1..=choices.len()).contains(&number) => Ok(choices.swap_remove(number - 1).1),
+        _ => bail!("nothing was resumed; --dir names any other directory"),
+    }
+}
+
+/// `None` leaves the choice to the user. Where nobody can choose, only a match of the query as it was typed will do.
+fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Catalog>, Option<SessionId>)> {
+    let catalog = fresh::complete_catalog(history)?;
+    let query = Query::parse(text, &history.environment, Local::now);
+    let mut doubts: Vec<String> = query.unfinished.iter().map(|key| format!("{key}: has no value")).collect();
+    let view = fresh::view_of(history, Arc::clone(&catalog))?;
+    let results = view.search(&query, 2)?;
+    let ids: Vec<SessionId> = results.found.iter().map(|found| view.catalog()[found.entry].id).collect();
+    doubts.extend(results.remarks);
+    if ids.is_empty() || (!doubts.is_empty() && !can_choose) {
+        doubts.iter().for_each(|doubt| output::tell(&format!("Note: {doubt}.")));
+        let rest = if ids.is_empty() { "" } else { " as it was typed; change the query, or name a session by its id" };
+        bail!(NoSession(format!("no session matches {text:?}{rest}")));
+    }
+    let is_sure = !can_choose || (ids.len() == 1 && doubts.is_empty());
+    Ok((catalog, is_sure.then_some(ids[0])))
+}
+
+/// This project's latest session. A headless run counts only if it is part of a chain, or there is nothing else.
+pub fn latest(view: &View, filter: &Filter, with_records: bool) -> Result<SessionId> {
+    let environment = view.environment();
+    let mut filter = filter.clone();
+    if !filter.names_project() {
+        filter.require(vec![Condition::Project(Project::containing(&environment.cwd, environment))]);
+    }
+    let here = view.list(&filter, true)?.0.into_iter().filter(|entry| with_records || entry.origin != Origin::Record);
+    let latest = here.min_by_key(|entry| entry.headless && entry.parent.is_none());
+    let place = environment.abbreviate(&environment.cwd);
+    let id = latest
+        .ok_or_else(|| NoSession(format!("there is no session of the project at {place}; `everywhere` shows all")))?
+        .id;
+    Ok(id)
+}

@@ -1,0 +1,151 @@
+//! `session list` and `session search`.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use crate::features::history::History;
+use crate::features::present::columns::fit;
+use crate::features::present::envelope::Envelope;
+use crate::features::present::human;
+use crate::features::privacy::View;
+use crate::index::{Catalog, Entry};
+use crate::model::session::{Origin, Time, text};
+use crate::search::{Hit, Search, SearchResult};
+use anyhow::Result;
+use crossterm::style::{Color, ContentStyle, Stylize};
+
+use super::args::{Format, Page};
+use super::fresh;
+use super::output::{self, paint};
+use super::scope::Scope;
+use super::table::{self, Cell, Row};
+
+pub fn limit(history: &History, page: &Page) -> usize {
+    Some(page.limit.unwrap_or(history.config.limit)).filter(|limit| *limit > 0).unwrap_or(usize::MAX)
+}
+
+pub fn list(history: &History, scope: &Scope, page: &Page, all: bool) -> Result<()> {
+    let (filter, format) = (scope.filter(&history.environment), page.output.format);
+    history.recovering(|| {
+        let view = fresh::view(history)?;
+        let catalog = view.catalog();
+        let (entries, headless) = view.list(&filter, all)?;
+        let shown = view.entries(&entries[..entries.len().min(limit(history, page))]);
+        let envelopes: Vec<_> = shown.iter().map(|entry| Envelope::of(entry)).collect();
+        output::print(format, &envelopes, |out| {
+            write_table(out, catalog, shown.iter().map(|entry| (&**entry, &[][..])))
+        })?;
+        if format == Format::Table && catalog.is_empty() {
+            let folders =
+                history.folders.iter().map(|folder| format!("\n  {}", history.environment.abbreviate(&folder.root)));
+            output::tell(&format!(
+                "No sessions in:{}\n`everywhere --demo` shows a made-up history.",
+                folders.collect::<String>()
+            ));
+        } else if format == Format::Table && entries.is_empty() {
+            output::tell("No session matches.");
+        } else if format == Format::Table && shown.len() < entries.len() {
+            output::tell(&format!("{} of {} sessions; --limit 0 shows all.", shown.len(), entries.len()));
+        }
+        if headless > 0 {
+            output::tell(&format!(
+                "{} not listed; --all includes headless runs.",
+                human::count(headless, "headless run")
+            ));
+        }
+        Ok(())
+    })
+}
+
+pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
+    let query = scope.query(text, &history.environment);
+    let limit = limit(history, page);
+    let format = page.output.format;
+    history.recovering(|| {
+        if history.is_for_model {
+            let view = fresh::view(history)?;
+            // A count of the unconfirmed candidates would include those that match only inside a secret.
+            let mut results = view.search(&query, limit.saturating_add(1))?;
+            let more = (results.found.len() > limit).then(|| "There are more".to_owned());
+            results.found.truncate(limit);
+            return print_results(&view, &results.found, &results.remarks, more, format);
+        }
+        let mut search = Search::new(history, fresh::catalog(history)?, query.clone())?;
+        let found = search.next_page(limit)?;
+        let more = (search.remaining() > 0).then(|| format!("Up to {} more", search.remaining()));
+        print_results(&View::raw(history, Arc::clone(search.catalog())), &found, &search.remarks(), more, format)
+    })
+}
+
+/// `more` says how many results are left out, if any are.
+fn print_results(
+    view: &View,
+    found: &[SearchResult],
+    remarks: &[String],
+    more: Option<String>,
+    format: Format,
+) -> Result<()> {
+    for remark in remarks {
+        output::tell(&format!("Note: {remark}."));
+    }
+    let entries = view.entries(&found.iter().map(|found| &view.catalog()[found.entry]).collect::<Vec<_>>());
+    let rows = entries.iter().zip(found).map(|(entry, found)| (&**entry, &found.hits[..]));
+    let envelopes: Vec<_> = rows.clone().map(|(entry, hits)| Envelope::of(entry).with_hits(hits)).collect();
+    output::print(format, &envelopes, |out| write_table(out, view.catalog(), rows))?;
+    if format == Format::Table && found.is_empty() {
+        output::tell("No session matches.");
+    } else if let Some(more) = more.filter(|_| format == Format::Table) {
+        output::tell(&format!("{more}; --limit 0 shows all."));
+    }
+    Ok(())
+}
+
+pub fn agent_style(entry: &Entry) -> ContentStyle {
+    ContentStyle::new().with(Color::AnsiValue(entry.agent.profile().color.1))
+}
+
+fn write_table<'a>(
+    out: &mut dyn Write,
+    catalog: &Catalog,
+    results: impl Iterator<Item = (&'a Entry, &'a [Hit])>,
+) -> io::Result<()> {
+    let (short, now, room) = (catalog.abbreviator(), Time::now(), table::room());
+    let row = |(entry, hits): (&Entry, &[Hit])| Row {
+        cells: vec![
+            Cell::new(&short(entry.id), ContentStyle::new().dim()),
+            Cell::new(entry.cli(), agent_style(entry)),
+            human::age(entry.ended, now).into(),
+            text::one_line(entry.project_name(), 24).into(),
+            entry.turns.to_string().into(),
+            format!(
+                "{}{}{}{}",
+                match (entry.origin, entry.machine()) {
+                    (Origin::Archive, _) => "[archived] ".to_owned(),
+                    (_, machine) => machine.map(|it| format!("[{}] ", text::one_line(it, 20))).unwrap_or_default(),
+                },
+                if entry.headless { "[headless] " } else { "" },
+                if entry.record.is_some() { "✓ " } else { "" },
+                entry.title()
+            )
+            .into(),
+        ],
+        notes: hits.iter().map(|hit| hit_line(hit, room)).collect(),
+    };
+    let rows: Vec<Row> = results.map(row).collect();
+    table::write_unless_empty(out, &["ID", "AGENT", "AGE", "PROJECT", "TURNS", "TITLE"], &rows)
+}
+
+fn hit_line(hit: &Hit, room: usize) -> String {
+    let whose = if hit.subagent.is_some() { "sub-agent " } else { "" };
+    let turn = hit.turn.map(|turn| format!(" #{turn}")).unwrap_or_default();
+    let label = format!("    {whose}{}{turn}: ", hit.place.name());
+    let snippet = fit(&hit.snippet, room.saturating_sub(label.len()).max(20));
+    let (mut line, mut at) = (paint(ContentStyle::new().dim(), &label), 0);
+    for range in &hit.highlights {
+        if let Some(matched) = snippet.get(range.clone()) {
+            line.extend([&snippet[at..range.start], &paint(ContentStyle::new().bold().dark_yellow(), matched)]);
+            at = range.end;
+        }
+    }
+    line + &snippet[at..]
+}

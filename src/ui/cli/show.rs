@@ -1,0 +1,204 @@
+//! `session show`.
+
+use std::io::{self, Write};
+
+use crate::features::history::History;
+use crate::features::present::envelope::Envelope;
+use crate::features::present::{self, html, human, markdown};
+use crate::features::privacy::View;
+use crate::features::reports::Selection;
+use crate::features::reports::skills::{self, SkillUse};
+use crate::index::Entry;
+use crate::model::session::{Call, Session, Turn, TurnKind, text};
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use crossterm::style::{ContentStyle, Stylize};
+use serde::Serialize;
+
+use super::args::Format;
+use super::output::{self, paint};
+use super::{audience, fresh};
+
+/// How much of a call's output is printed without `--full`.
+const OUTPUT_LINES: usize = 4;
+
+#[derive(Args)]
+pub struct ShowArguments {
+    /// A session's id, its agent's id for it, or the start of either
+    id: String,
+    /// Include reasoning, and tool calls in full
+    #[arg(long)]
+    full: bool,
+    /// Add the skills and custom slash commands that it used
+    #[arg(long)]
+    skills: bool,
+    /// Keep secrets in a Markdown or HTML export
+    #[arg(long)]
+    raw: bool,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: ShowFormat,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum ShowFormat {
+    #[default]
+    #[value(alias = "text")]
+    Table,
+    Json,
+    Yaml,
+    #[value(alias = "md")]
+    Markdown,
+    Html,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    envelope: Envelope<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skills: Option<&'a [SkillUse<'a>]>,
+}
+
+pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
+    let is_export = matches!(arguments.format, ShowFormat::Markdown | ShowFormat::Html);
+    ensure!(!(arguments.raw && history.is_for_model), "--raw cannot be used here: {}", audience::reason(history));
+    history.recovering(|| {
+        let (mut view, id) = fresh::lookup_in_view(history, &arguments.id)?;
+        if is_export && !arguments.raw {
+            view = view.redacting();
+        }
+        let view = &view;
+        let catalog = view.catalog();
+        let (entry, session) = view.read(catalog.require(id)?)?;
+        let entry = &entry;
+        let used = || skills::find(view, &Selection::of_session(catalog, entry), None, usize::MAX);
+        let skills = arguments.skills.then(used).transpose()?.map(|latest| latest.items);
+        let data = |format| {
+            let envelope = Envelope::of(entry).with_turns(&session);
+            output::print(format, &Shown { envelope, skills: skills.as_deref() }, |_| Ok(()))
+        };
+        match arguments.format {
+            ShowFormat::Markdown => {
+                output::print(Format::Table, &(), |out| markdown::write(out, view, entry, &session))
+            }
+            ShowFormat::Html => output::print(Format::Table, &(), |out| html::write(out, view, entry, &session)),
+            ShowFormat::Json => data(Format::Json),
+            ShowFormat::Yaml => data(Format::Yaml),
+            ShowFormat::Table => output::page(|out| {
+                let mut printer = Printer { out, view, full: arguments.full, margin: String::new() };
+                printer.header(entry, &session)?;
+                if let Some(skills) = &skills {
+                    writeln!(printer.out, "{}", if skills.is_empty() { "\nIt used no skill." } else { "" })?;
+                    super::uses::write_skills(printer.out, catalog, skills)?;
+                }
+                printer.turns(entry, &session)
+            }),
+        }?;
+        if is_export && view.redacts() {
+            let hint = if history.is_for_model || view.secret_count() == 0 { "" } else { "; --raw keeps them" };
+            output::tell(&format!("Redacted {}{hint}.", human::count(view.secret_count(), "secret")));
+            if let Some(exclusion) = history.exclusion(catalog, entry).filter(|_| !history.is_for_model) {
+                output::tell(&format!("Note: {exclusion}."));
+            }
+        }
+        Ok(())
+    })
+}
+
+struct Printer<'a> {
+    out: &'a mut dyn Write,
+    view: &'a View<'a>,
+    full: bool,
+    /// What sets off a sub-agent's turns.
+    margin: String,
+}
+
+fn dim() -> ContentStyle {
+    ContentStyle::new().dim()
+}
+
+impl Printer<'_> {
+    fn lines(&mut self, indent: &str, style: ContentStyle, text: &str, most: usize) -> io::Result<()> {
+        let text = text::strip_controls(text);
+        let mut lines = text.trim_end().lines();
+        for line in lines.by_ref().take(most) {
+            let line = if most == usize::MAX { line } else { &line[..line.floor_char_boundary(200)] };
+            writeln!(self.out, "{}{}{}", self.margin, if line.is_empty() { "" } else { indent }, paint(style, line))?;
+        }
+        match lines.count() {
+            0 => Ok(()),
+            more => writeln!(
+                self.out,
+                "{}{indent}{}",
+                self.margin,
+                paint(dim(), &format!("… {}", human::count(more, "more line")))
+            ),
+        }
+    }
+
+    fn header(&mut self, entry: &Entry, session: &Session) -> io::Result<()> {
+        writeln!(self.out, "{}\n", paint(ContentStyle::new().bold(), entry.title()))?;
+        for (label, value) in present::details(self.view.environment(), entry, session) {
+            writeln!(self.out, "{} {}", paint(dim(), &format!("{label:<8}")), text::one_line(&value, 2000))?;
+        }
+        Ok(())
+    }
+
+    fn turns(&mut self, entry: &Entry, session: &Session) -> io::Result<()> {
+        let mut previous = None;
+        for (number, turn) in session.turns.iter().enumerate() {
+            if previous.replace(turn.kind) != Some(TurnKind::Reply)
+                || turn.kind != TurnKind::Reply
+                || !turn.text.is_empty()
+            {
+                self.heading(entry, turn, number, number < session.about.inherited.turns)?;
+            }
+            if self.full {
+                self.lines("  ", dim().italic(), &turn.reasoning, usize::MAX)?;
+            }
+            let style = if turn.kind == TurnKind::Notice { dim() } else { ContentStyle::new() };
+            self.lines("  ", style, &turn.text, usize::MAX)?;
+            self.lines("  ", dim(), &"[image] ".repeat(turn.images), 1)?;
+            turn.actions().try_for_each(|call| self.call(entry, call))?;
+        }
+        Ok(())
+    }
+
+    fn heading(&mut self, entry: &Entry, turn: &Turn, number: usize, inherited: bool) -> io::Result<()> {
+        let (mark, style) = match turn.kind {
+            TurnKind::Prompt | TurnKind::SlashCommand | TurnKind::Remark | TurnKind::Shell => {
+                ('❯', ContentStyle::new().bold().dark_cyan())
+            }
+            TurnKind::Reply => ('●', super::sessions::agent_style(entry).bold()),
+            TurnKind::Compaction | TurnKind::Report | TurnKind::Notice => ('·', dim()),
+        };
+        let time = turn.time.map(|time| format!("  {}", human::date(time))).unwrap_or_default();
+        let note = format!("#{number}{time}{}", if inherited { "  inherited" } else { "" });
+        let speaker = format!("{mark} {}", present::speaker(entry, turn));
+        writeln!(
+            self.out,
+            "{}\n{}{}  {}",
+            self.margin.trim_end(),
+            self.margin,
+            paint(style, &speaker),
+            paint(dim(), &note)
+        )
+    }
+
+    fn call(&mut self, entry: &Entry, call: &Call) -> io::Result<()> {
+        let failed = paint(ContentStyle::new().dark_red(), if call.failed { "  ✗ failed" } else { "" });
+        let (name, subject) = (text::one_line(&call.name, 80), text::one_line(&present::subject(entry, call), 160));
+        writeln!(self.out, "{}  ▸ {} {subject}{failed}", self.margin, paint(ContentStyle::new().bold(), &name))?;
+        if self.full {
+            self.lines("      ", ContentStyle::new(), &present::input_text(call).text, usize::MAX)?;
+        }
+        let output = call.output.as_ref().map(|body| body.text()).unwrap_or_default();
+        self.lines("      ", dim(), &output, if self.full { usize::MAX } else { OUTPUT_LINES })?;
+        let Some((subagent, session)) = present::subagent(self.view, entry, call) else { return Ok(()) };
+        let outer = self.margin.clone();
+        self.margin += "    │ ";
+        self.turns(&subagent, &session)?;
+        self.margin = outer;
+        Ok(())
+    }
+}

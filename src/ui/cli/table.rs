@@ -1,0 +1,76 @@
+//! Tables for people.
+
+use std::io::{self, IsTerminal, Write};
+
+use crate::features::present::columns::fit;
+use crate::model::session::text;
+use crossterm::style::{ContentStyle, Stylize};
+use unicode_width::UnicodeWidthStr;
+
+use super::output::paint;
+
+pub struct Cell {
+    text: String,
+    style: ContentStyle,
+}
+
+impl Cell {
+    pub fn new(text: &str, style: ContentStyle) -> Self {
+        Self { text: text::one_line(text, 200), style }
+    }
+
+    /// With its spaces kept.
+    pub fn verbatim(text: &str, style: ContentStyle) -> Self {
+        Self { text: text::strip_controls(text.trim_end()).replace(['\n', '\t'], " "), style }
+    }
+}
+
+impl<Text: AsRef<str>> From<Text> for Cell {
+    fn from(text: Text) -> Self {
+        Self::new(text.as_ref(), ContentStyle::new())
+    }
+}
+
+pub struct Row {
+    pub cells: Vec<Cell>,
+    /// Lines that go under the row as they are.
+    pub notes: Vec<String>,
+}
+
+impl From<Vec<Cell>> for Row {
+    fn from(cells: Vec<Cell>) -> Self {
+        Self { cells, notes: Vec::new() }
+    }
+}
+
+/// The width of the terminal, or no limit when printing to anything else.
+pub fn room() -> usize {
+    let size = io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
+    size.filter(|(columns, _)| *columns > 0).map_or(usize::MAX, |(columns, _)| columns.into())
+}
+
+pub fn write_unless_empty(out: &mut dyn Write, headings: &[&str], rows: &[Row]) -> io::Result<()> {
+    if rows.is_empty() { Ok(()) } else { write(out, headings, rows) }
+}
+
+/// The last column is cut to what the terminal has left.
+pub fn write(out: &mut dyn Write, headings: &[&str], rows: &[Row]) -> io::Result<()> {
+    let heading =
+        Row { cells: headings.iter().map(|it| Cell::new(it, ContentStyle::new().dim())).collect(), notes: Vec::new() };
+    let all = || [&heading].into_iter().chain(rows);
+    let widest = |column: usize| all().map(|row| row.cells[column].text.width()).max().unwrap_or_default();
+    let widths: Vec<usize> = (0..headings.len() - 1).map(widest).collect();
+    let rest = room().saturating_sub(widths.iter().map(|width| width + 2).sum()).max(20);
+    for row in all() {
+        for (column, cell) in row.cells.iter().enumerate() {
+            match widths.get(column) {
+                Some(width) => {
+                    write!(out, "{}{:2$}", paint(cell.style, &cell.text), "", width + 2 - cell.text.width())?
+                }
+                None => writeln!(out, "{}", paint(cell.style, &fit(&cell.text, rest)))?,
+            }
+        }
+        row.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! `session tools` and `session skills`.
+
+use std::io::{self, Write};
+
+use crate::features::history::History;
+use crate::features::present::human;
+use crate::features::privacy::View;
+use crate::features::reports::skills::{self, SkillUse};
+use crate::features::reports::tools::{self, ToolUse, Wanted};
+use crate::features::reports::{EventSource, Selection};
+use crate::index::Catalog;
+use crate::model::session::{ToolKind, text};
+use anyhow::Result;
+use clap::Args;
+use crossterm::style::{ContentStyle, Stylize};
+
+use super::args::Page;
+use super::scope::Scope;
+use super::table::{self, Cell, Row};
+use super::{fresh, output, sessions};
+
+#[derive(Args)]
+pub struct UsesArguments {
+    /// Only this session and its sub-agents
+    #[arg(long, value_name = "ID", conflicts_with_all = ["cli", "project"])]
+    session: Option<String>,
+    /// Only those with this in their name
+    #[arg(long, value_name = "TEXT")]
+    name: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    page: Page,
+}
+
+#[derive(Args)]
+pub struct ToolsArguments {
+    /// Only this category
+    #[arg(long, value_parser = ToolKind::CATEGORIES, ignore_case = true)]
+    category: Option<String>,
+    /// Only calls that failed
+    #[arg(long)]
+    failed: bool,
+    #[command(flatten)]
+    uses: UsesArguments,
+}
+
+impl UsesArguments {
+    fn answer(&self, history: &History, answer: impl Fn(&View, &Selection) -> Result<()>) -> Result<()> {
+        let filter = self.scope.filter(&history.environment);
+        history.recovering(|| match &self.session {
+            Some(id) => {
+                let (view, id) = fresh::lookup_in_view(history, id)?;
+                let entry = view.catalog().require(id)?;
+                answer(&view, &Selection::of_session(view.catalog(), entry).during(&filter))
+            }
+            None => {
+                let view = fresh::view(history)?;
+                answer(&view, &Selection::in_view(&view, &filter)?)
+            }
+        })
+    }
+}
+
+pub fn tools(history: &History, ToolsArguments { category, failed, uses }: &ToolsArguments) -> Result<()> {
+    let wanted = Wanted { name: uses.name.as_deref(), category: category.as_deref(), failed: *failed };
+    uses.answer(history, |view, selection| {
+        let latest = tools::find(view, selection, wanted, sessions::limit(history, &uses.page))?;
+        output::print(uses.page.output.format, &latest.items, |out| {
+            let cells = |used: &ToolUse| {
+                let mark = if used.failed { "✗ " } else { "" };
+                vec![text::one_line(&used.label, 48).into(), format!("{mark}{}", used.subject).into()]
+            };
+            write_uses(out, view.catalog(), &["TOOL", "INPUT"], latest.items.iter().map(|it| (it.source, cells(it))))
+        })?;
+        output::tell_share(uses.page.output.format, latest.items.len(), latest.total, "call");
+        Ok(())
+    })
+}
+
+pub fn skills(history: &History, uses: &UsesArguments) -> Result<()> {
+    uses.answer(history, |view, selection| {
+        let latest = skills::find(view, selection, uses.name.as_deref(), sessions::limit(history, &uses.page))?;
+        output::print(uses.page.output.format, &latest.items, |out| write_skills(out, view.catalog(), &latest.items))?;
+        output::tell_share(uses.page.output.format, latest.items.len(), latest.total, "skill use");
+        Ok(())
+    })
+}
+
+pub fn write_skills(out: &mut dyn Write, catalog: &Catalog, skills: &[SkillUse]) -> io::Result<()> {
+    let cells = |it: &SkillUse| [&it.skill_name, it.invoked_by, it.outcome, &it.trigger_query].map(Cell::from).into();
+    write_uses(out, catalog, &["SKILL", "BY", "OUTCOME", "PROMPT"], skills.iter().map(|it| (it.source, cells(it))))
+}
+
+fn write_uses<'a>(
+    out: &mut dyn Write,
+    catalog: &Catalog,
+    headings: &[&str],
+    uses: impl Iterator<Item = (EventSource<'a>, Vec<Cell>)>,
+) -> io::Result<()> {
+    let short = catalog.abbreviator();
+    let rows = uses.map(|(EventSource { entry, time }, rest)| {
+        let mut cells = vec![
+            time.map(human::date).unwrap_or_default().into(),
+            Cell::new(&short(entry.id), ContentStyle::new().dim()),
+            Cell::new(entry.cli(), sessions::agent_style(entry)),
+        ];
+        cells.extend(rest);
+        Row::from(cells)
+    });
+    table::write_unless_empty(out, &[&["TIME", "SESSION", "AGENT"], headings].concat(), &rows.collect::<Vec<_>>())
+}

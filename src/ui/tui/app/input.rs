@@ -1,0 +1,291 @@
+//! What keys and the mouse do.
+
+use std::sync::Arc;
+
+use crate::model::session::{SessionId, text};
+use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+use ratatui::style::Style;
+use tui_textarea::{CursorMove, TextArea};
+
+use super::App;
+use crate::ui::tui::event::{Chore, Effect, ResumeStep, Scope, Status, Work};
+use crate::ui::tui::keys::{Action, Context, Key};
+use crate::ui::tui::menu::Choice;
+use crate::ui::tui::reader::{Needle, Reader, STEP};
+use crate::ui::tui::theme::Theme;
+use crate::ui::tui::{Ending, menus};
+
+const MAX_PASTE: usize = 2000;
+/// The chore that ends in a question.
+pub(super) const ASKING: &str = "looking";
+
+pub fn one_line_box(text: &str, placeholder: &str, theme: Theme) -> TextArea<'static> {
+    let mut area = TextArea::new(vec![text::one_line(text, MAX_PASTE)]);
+    area.set_cursor_line_style(Style::new());
+    area.set_placeholder_text(placeholder);
+    area.set_placeholder_style(theme.faint());
+    area.move_cursor(CursorMove::End);
+    area
+}
+
+/// Returns whether the text changed.
+fn edit(area: &mut TextArea, input: &Input) -> bool {
+    let adds_line = |key: &KeyEvent| {
+        matches!(
+            (key.code, key.modifiers),
+            (KeyCode::Enter | KeyCode::Tab, _) | (KeyCode::Char('m'), KeyModifiers::CONTROL)
+        )
+    };
+    match input {
+        Input::Paste(pasted) => area.insert_str(text::one_line(pasted, MAX_PASTE)),
+        Input::Key(key) if !adds_line(key) && !key.code.as_char().is_some_and(char::is_control) => area.input(*key),
+        _ => false,
+    }
+}
+
+impl App {
+    pub(super) fn action_of(&self, input: &Input) -> Option<Action> {
+        let context = if self.find.is_some() { Context::Anywhere } else { self.context() };
+        self.setup.keymap.action(context, Key::from(input.as_key_event()?))
+    }
+
+    pub(super) fn handle(&mut self, input: &Input) {
+        if input.is_key() {
+            self.status = None;
+        }
+        let typed = input.as_key_event().and_then(|key| Key::from(key).character());
+        let shortcut =
+            self.menu.iter().flat_map(|menu| &menu.items).find(|item| item.key.is_some() && item.key == typed);
+        match (self.action_of(input), input) {
+            (_, Input::Mouse(mouse)) => self.mouse(*mouse),
+            (Some(Action::Quit), _) => self.effects.push(Effect::End(Ending::Quit)),
+            (Some(Action::Suspend), _) => self.effects.push(Effect::Suspend),
+            (Some(Action::Redraw), _) => self.effects.push(Effect::Redraw),
+            _ if self.find.is_some() => self.in_find(input),
+            _ if shortcut.is_some() => self.choose(shortcut.and_then(|item| item.choice.clone())),
+            (Some(action), _) if self.menu.is_some() => self.in_menu(action),
+            (Some(action), _) => self.act(action),
+            (None, _) if self.context() == Context::List && edit(&mut self.query, input) => self.ask(),
+            (None, _) => {}
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        let (page, context) = (self.list.capacity(self.panes().list.height) as isize, self.context());
+        let selected = self.list.current().map(|(entry, _)| entry);
+        match (action, self.reading) {
+            (Action::Help, _) => self.menu = Some(menus::help(&self.setup.keymap, self.setup.theme, context)),
+            (Action::Resume, _) if self.is_empty() && !self.setup.demo => self.effects.push(Effect::End(Ending::Demo)),
+            (Action::Resume, _) => {
+                self.effects.extend(selected.map(|it| Effect::Resume(ResumeStep::Offer { id: it.id, directory: None })))
+            }
+            (Action::Copy, reading) => {
+                self.menu = selected.map(|it| menus::copy(it, self.preview.reader.as_ref().filter(|_| reading)))
+            }
+            (Action::Save | Action::Sync | Action::Forget, _) => self.start_chore(action),
+            (Action::Stats, _) => self.effects.push(Effect::Work(Work::Stats(self.request.clone(), self.setup.theme))),
+            (Action::Read, _) => self.reading = true,
+            (Action::Back, true) => self.reading = false,
+            (Action::Back, false) => self.effects.push(Effect::End(Ending::Quit)),
+            (Action::Down, false) | (Action::NextSession, _) => self.list.step(1),
+            (Action::Up, false) | (Action::PreviousSession, _) => self.list.step(-1),
+            (Action::PageDown, false) => self.list.step(page),
+            (Action::PageUp, false) => self.list.step(-page),
+            (Action::Project | Action::Agent | Action::Headless | Action::ClearQuery, _) => self.narrow(action),
+            (Action::NextSegment | Action::PreviousSegment, _) => self.follow_lineage(action == Action::NextSegment),
+            (Action::FullScreen, _) => self.full_screen = !self.full_screen,
+            (Action::Find, _) => self.find = Some(one_line_box("", "Find in this session", self.setup.theme)),
+            (Action::Outline, _) => {
+                self.menu =
+                    self.preview.reader.as_ref().map(|it| menus::outline(it, self.setup.theme, self.size.width.into()))
+            }
+            (Action::NextHit | Action::PreviousHit, _) => self.next_hit(action == Action::NextHit),
+            _ => self.preview.reader.iter_mut().for_each(|reader| move_reader(reader, action, self.reading)),
+        }
+    }
+
+    fn start_chore(&mut self, action: Action) {
+        let (label, chore) = match self.list.current() {
+            _ if self.setup.demo => {
+                return self.status = Some(Status::Problem("The demo has no memory repo".to_owned()));
+            }
+            _ if action == Action::Sync => ("syncing", Chore::Sync),
+            Some((_, found)) if action == Action::Forget => {
+                let catalog = Arc::clone(&self.list.results.catalog);
+                (ASKING, Chore::OfferToForget { catalog, entry: found.entry, theme: self.setup.theme })
+            }
+            Some((_, found)) => {
+                ("saving", Chore::Save { catalog: Arc::clone(&self.list.results.catalog), entry: found.entry })
+            }
+            None => return,
+        };
+        self.queue(label, chore);
+    }
+
+    fn queue(&mut self, label: &'static str, chore: Chore) {
+        if self.chores.len() < 100 {
+            self.chores.push_back(label);
+            self.effects.push(Effect::Work(Work::Chore(chore)));
+        }
+    }
+
+    fn narrow(&mut self, action: Action) {
+        let scope = &mut self.request.scope;
+        match action {
+            Action::Project => scope.this_project = !scope.this_project,
+            Action::Headless => scope.headless = !scope.headless,
+            Action::Agent => {
+                let mut names: Vec<&'static str> =
+                    self.setup.folders.iter().map(|(agent, _)| agent.profile().name).collect();
+                let mut seen = foldhash::HashSet::default();
+                names.retain(|name| {
+                    seen.insert(*name) && self.list.results.catalog.iter().any(|entry| entry.cli() == *name)
+                });
+                let next =
+                    scope.agent.and_then(|agent| names.iter().position(|name| *name == agent)).map_or(0, |at| at + 1);
+                scope.agent = names.get(next).copied();
+            }
+            _ => _ = self.query.clear(),
+        }
+        self.ask();
+    }
+
+    /// Selects the next or the previous member of the tree, and widens the list if that one is not in it.
+    fn follow_lineage(&mut self, down: bool) {
+        let Some((current, _)) = self.list.current() else { return };
+        let members: Vec<SessionId> =
+            self.preview.family().iter().filter(|it| it.title.is_some()).map(|it| it.id).collect();
+        let at = members
+            .iter()
+            .position(|id| *id == current.id)
+            .and_then(|at| at.checked_add_signed(if down { 1 } else { -1 }));
+        let Some(&id) = at.and_then(|at| members.get(at)) else { return };
+        if !self.list.select(id) {
+            let headless = self.list.results.catalog.entry(id).is_some_and(|entry| entry.headless);
+            (self.request.scope, self.goal) = (Scope { headless, ..Scope::default() }, Some(id));
+            self.query.clear();
+            self.ask();
+        }
+    }
+
+    fn next_hit(&mut self, forward: bool) {
+        if self.preview.reader.as_mut().is_some_and(|reader| !reader.next_hit(forward)) {
+            self.status = Some(Status::Problem("No hit in this session".to_owned()));
+        }
+    }
+
+    fn in_find(&mut self, input: &Input) {
+        let (Some(find), Some(reader)) = (&mut self.find, &mut self.preview.reader) else { return self.find = None };
+        match input.as_key_event().map(|key| key.code) {
+            Some(code)
+                if code == KeyCode::Esc || (matches!(code, KeyCode::Enter | KeyCode::Backspace) && find.is_empty()) =>
+            {
+                self.find = None;
+                self.preview.end_find();
+            }
+            Some(KeyCode::Enter) => {
+                self.find = None;
+                if reader.current_hit_row().is_none() {
+                    self.next_hit(true);
+                }
+            }
+            _ if edit(find, input) => {
+                reader.set_needle(Needle::text(&find.lines().concat()));
+                // A long session is gone through once, on Enter, not for every letter.
+                if reader.transcript().is_short() && !find.is_empty() {
+                    self.next_hit(true);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn in_menu(&mut self, action: Action) {
+        let Some(menu) = &mut self.menu else { return };
+        let page = menu.areas(self.size).1.height as isize;
+        let by = match action {
+            Action::Down => 1,
+            Action::Up => -1,
+            Action::PageDown => page,
+            Action::PageUp => -page,
+            Action::Bottom => isize::MAX,
+            Action::Top => isize::MIN,
+            _ => {
+                let choice = menu.choice().filter(|_| action == Action::Choose).cloned();
+                if action == Action::Choose && choice.is_none() && menu.has_choices() {
+                    return;
+                }
+                return self.choose(choice);
+            }
+        };
+        menu.step(by, self.size);
+    }
+
+    /// Closes the menu.
+    fn choose(&mut self, choice: Option<Choice>) {
+        self.menu = None;
+        match choice {
+            Some(Choice::Copy { what, text }) => self.effects.push(Effect::Copy { what, text }),
+            Some(Choice::Resume(step)) => self.effects.push(Effect::Resume(step)),
+            Some(Choice::Turn(turn)) => self.preview.reader.iter_mut().for_each(|reader| reader.go_to_turn(turn)),
+            Some(Choice::Forget { target, with_handoffs }) => {
+                self.queue("forgetting", Chore::Forget { target, with_handoffs })
+            }
+            Some(Choice::Cancel) | None => {}
+        }
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) {
+        let (panes, at) = (self.panes(), Position::new(mouse.column, mouse.row));
+        let notches = match mouse.kind {
+            MouseEventKind::ScrollDown => 1,
+            MouseEventKind::ScrollUp => -1,
+            MouseEventKind::Down(MouseButton::Left) => 0,
+            _ => return,
+        };
+        match (&mut self.menu, &mut self.preview.reader) {
+            (Some(menu), _) if notches != 0 => menu.step(notches, self.size),
+            (Some(menu), _) => {
+                let (whole, items) = menu.areas(self.size);
+                let item =
+                    items.contains(at).then(|| menu.items.get(menu.offset + usize::from(at.y - items.y))).flatten();
+                let choice = item.and_then(|item| item.choice.clone());
+                if choice.is_some() || !whole.contains(at) {
+                    self.choose(choice);
+                }
+            }
+            _ if panes.list.contains(at) && notches != 0 => self.list.step(notches),
+            _ if panes.list.contains(at) => {
+                self.list.click(usize::from(at.y - panes.list.y));
+                (self.reading, self.find) = (false, None);
+            }
+            (_, Some(reader)) if notches != 0 => reader.scroll(notches * STEP),
+            (_, Some(reader)) if panes.page.contains(at) => {
+                reader.click(usize::from(at.y - panes.page.y));
+                self.reading = true;
+            }
+            _ => self.reading &= !panes.query.contains(at),
+        }
+    }
+}
+
+fn move_reader(reader: &mut Reader, action: Action, focused: bool) {
+    let lines = if focused { 1 } else { STEP };
+    match action {
+        Action::Down | Action::Up => reader.step(action == Action::Down),
+        Action::ScrollDown => reader.scroll(lines),
+        Action::ScrollUp => reader.scroll(-lines),
+        Action::PageDown => reader.scroll_screens(1.0),
+        Action::PageUp => reader.scroll_screens(-1.0),
+        Action::HalfPageDown => reader.scroll_screens(0.5),
+        Action::HalfPageUp => reader.scroll_screens(-0.5),
+        Action::Top => reader.go_to_top(),
+        Action::Bottom => reader.go_to_bottom(),
+        Action::NextPrompt | Action::PreviousPrompt => reader.go_to_prompt(action == Action::NextPrompt),
+        Action::Fold => reader.fold(None),
+        Action::Open | Action::Close => reader.fold(Some(action == Action::Open)),
+        Action::FoldAll => reader.fold_all(),
+        _ => {}
+    }
+}

@@ -1,0 +1,63 @@
+//! Holding input back until the list or the session that it was meant for is there.
+
+use crossterm::event::Event as Input;
+
+use super::App;
+use super::input::ASKING;
+use crate::ui::tui::event::{Effect, Indexing};
+use crate::ui::tui::keys::{Action, Context};
+use crate::ui::tui::menu::Menu;
+
+impl App {
+    pub(super) fn receive(&mut self, input: Input) {
+        self.opened = None;
+        let action = self.action_of(&input);
+        // Leaving never waits for long work.
+        let is_slow = self.preview.notice.is_some() || self.list.results.searching || self.indexing != Indexing::Idle;
+        if matches!(action, Some(Action::Quit | Action::Suspend)) || (action == Some(Action::Back) && is_slow) {
+            self.deferred.clear();
+        }
+        if !input.is_key_release() && self.deferred.len() < 4096 {
+            self.deferred.push_back(input);
+        }
+    }
+
+    /// Handles the input that need not wait. After an effect that is answered at once, the rest waits for the answer.
+    pub(super) fn replay(&mut self) {
+        while self.deferred.front().is_some_and(|input| !self.must_wait(input))
+            && self.effects.iter().all(|effect| matches!(effect, Effect::Work(_)))
+            && let Some(input) = self.deferred.pop_front()
+        {
+            self.handle(&input);
+            self.settle();
+        }
+    }
+
+    /// Whether input would act on a list or a session that is about to be replaced.
+    fn must_wait(&self, input: &Input) -> bool {
+        let unlisted = self.list.results.found.is_empty() && self.indexing != Indexing::Idle;
+        match (self.context(), self.action_of(input)) {
+            // It is meant for the question.
+            _ if self.chores.contains(&ASKING) => {
+                !matches!(self.action_of(input), Some(Action::Quit | Action::Suspend))
+            }
+            (Context::List, Some(Action::Resume | Action::Read | Action::Copy | Action::Save | Action::Forget)) => {
+                self.is_searching() || unlisted
+            }
+            // Leaving would cut a save short. Ctrl-C still does.
+            (Context::List, Some(Action::Back)) => !self.chores.is_empty(),
+            (Context::Menu, Some(Action::Choose)) if self.menu.as_ref().is_some_and(Menu::leaves) => {
+                !self.chores.is_empty()
+            }
+            (Context::List, Some(Action::Up | Action::Down | Action::PageUp | Action::PageDown)) => self.is_searching(),
+            (_, Some(Action::NextSegment | Action::PreviousSegment)) => {
+                self.is_searching() || self.preview.is_loading()
+            }
+            (Context::Reader, Some(Action::NextSession | Action::PreviousSession | Action::Resume | Action::Back)) => {
+                false
+            }
+            (Context::Reader, _) => self.preview.is_loading(),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! A box of choices over the screen.
+
+use crate::features::forget::ForgetTarget;
+use crate::features::present::columns;
+use ratatui::layout::{Constraint, Margin, Rect, Size};
+use ratatui::style::Style;
+
+use super::event::ResumeStep;
+use super::styled::Styled;
+
+#[derive(Clone)]
+pub enum Choice {
+    Copy { what: String, text: String },
+    Resume(ResumeStep),
+    Turn(usize),
+    Forget { target: ForgetTarget, with_handoffs: bool },
+    Cancel,
+}
+
+#[derive(Clone, Default)]
+pub struct Item {
+    /// A key that chooses it at once.
+    pub key: Option<char>,
+    pub label: String,
+    pub style: Style,
+    pub detail: String,
+    /// Absent for what is only there to be read.
+    pub choice: Option<Choice>,
+}
+
+#[derive(Clone, Default)]
+pub struct Menu {
+    pub title: String,
+    /// Sentences above the items.
+    pub notes: Vec<Styled>,
+    pub items: Vec<Item>,
+    pub selected: usize,
+    pub offset: usize,
+    /// The widths of the labels and of the details.
+    pub columns: (usize, usize),
+}
+
+impl Menu {
+    const WIDEST: usize = 104;
+
+    pub fn new(title: impl Into<String>, notes: Vec<Styled>, items: Vec<Item>) -> Self {
+        let widest =
+            |text: fn(&Item) -> &str| items.iter().take(500).map(|item| columns::width(text(item))).max().unwrap_or(0);
+        let headed: fn(&Item) -> &str =
+            |item| if item.detail.is_empty() && item.choice.is_none() { "" } else { &item.label };
+        let (columns, selected) =
+            ((widest(headed), widest(|item| &item.detail)), items.iter().position(|item| item.choice.is_some()));
+        Self { title: title.into(), notes, items, selected: selected.unwrap_or_default(), offset: 0, columns }
+    }
+
+    pub fn choice(&self) -> Option<&Choice> {
+        self.items.get(self.selected)?.choice.as_ref()
+    }
+
+    /// Whether the selected choice ends the browser.
+    pub fn leaves(&self) -> bool {
+        matches!(self.choice(), Some(Choice::Resume(ResumeStep::Start { .. })))
+    }
+
+    pub fn has_choices(&self) -> bool {
+        self.items.iter().any(|item| item.choice.is_some())
+    }
+
+    /// The rows of the notes, with an empty one after them.
+    pub fn note_rows(&self, width: usize) -> Vec<Styled> {
+        let rows = self.notes.iter().flat_map(|note| note.rows(width, width).into_iter().map(|row| note.slice(row)));
+        rows.chain((!self.notes.is_empty() && !self.items.is_empty()).then(Styled::default)).collect()
+    }
+
+    /// The box, and the part of it that the items get.
+    pub fn areas(&self, screen: Size) -> (Rect, Rect) {
+        let notes = self.notes.iter().map(Styled::width).max().unwrap_or_default();
+        let wanted = (self.columns.0 + self.columns.1 + 7).max(notes.min(72)).max(columns::width(&self.title) + 2);
+        let width = ((wanted + 4).clamp(44, Self::WIDEST) as u16).min(screen.width);
+        let notes = self.note_rows(usize::from(width.saturating_sub(4)).max(1)).len();
+        let height = (self.items.len() + notes + 2).min(usize::from(screen.height.saturating_sub(1))) as u16;
+        let above_status = Rect::new(0, 0, screen.width, screen.height.saturating_sub(1));
+        let whole = above_status.centered(Constraint::Length(width), Constraint::Length(height));
+        let inner = whole.inner(Margin::new(1, 1));
+        // On a small screen the notes give way to the choices.
+        let notes = (notes as u16).min(inner.height.saturating_sub(self.items.len().min(4) as u16));
+        (whole, Rect { y: inner.y + notes, height: inner.height - notes, ..inner })
+    }
+
+    /// Moves to another choice, or where there are none, scrolls.
+    pub fn step(&mut self, by: isize, screen: Size) {
+        let rows = usize::from(self.areas(screen).1.height).max(1);
+        if !self.has_choices() {
+            self.offset = self.offset.saturating_add_signed(by).min(self.items.len().saturating_sub(rows));
+            return;
+        }
+        let goal = self.selected.saturating_add_signed(by).min(self.items.len() - 1);
+        let has_choice = |at: &usize| self.items[*at].choice.is_some();
+        let (after, before) = ((goal..self.items.len()).find(has_choice), (0..=goal).rfind(has_choice));
+        let nearest = if by > 0 { after.or(before) } else { before.or(after) };
+        self.selected = nearest.filter(|_| by != 0).unwrap_or(self.selected);
+        self.offset = self.offset.clamp((self.selected + 1).saturating_sub(rows), self.selected);
+    }
+}

@@ -1,0 +1,124 @@
+//! The menus that need no I/O: copying, the outline and help.
+
+use crate::features::forget::ForgetTarget;
+use crate::features::present::{self, columns, human};
+use crate::index::Entry;
+use crate::model::session::text;
+use ratatui::style::Style;
+
+use super::event::ResumeStep;
+use super::keys::{Context, Keymap};
+use super::menu::{Choice, Item, Menu};
+use super::reader::{self, Part, Reader};
+use super::styled::Styled;
+use super::theme::Theme;
+
+/// What is under the reader's cursor comes first.
+pub fn copy(entry: &Entry, reader: Option<&Reader>) -> Menu {
+    let mut items = Vec::new();
+    let mut offer = |key: Option<char>, what: &str, text: &str| {
+        let choice = Some(Choice::Copy { what: what.to_owned(), text: text.to_owned() });
+        let item = Item { key, label: what.to_owned(), detail: text::one_line(text, 60), choice, ..Item::default() };
+        items.extend((!text.trim().is_empty()).then_some(item));
+    };
+    if let Some((turn, part)) = reader.and_then(Reader::current) {
+        if let Some(call) = part.call(turn) {
+            let input = present::input_text(call);
+            let what = [("sh", "command"), ("diff", "diff")].iter().find(|(language, _)| *language == input.language);
+            offer(Some('c'), what.map_or("input", |(_, what)| what), &input.text);
+            offer(Some('o'), "output", &call.output.as_ref().map(|body| body.text()).unwrap_or_default());
+            offer(Some('p'), "path", call.files.first().map_or("", |file| &file.path));
+        } else {
+            let message = if part == Part::Reasoning { &turn.reasoning } else { &turn.text };
+            offer(Some('m'), "message", message);
+            for (number, (language, code)) in (1..).zip(reader::code_blocks(message)) {
+                offer(
+                    char::from_digit(number, 10),
+                    format!("{} code", text::one_line(&language, 16)).trim_start(),
+                    code.trim_end_matches('\n'),
+                );
+            }
+        }
+    }
+    offer(Some('i'), "session id", &entry.id.to_string());
+    offer(Some('n'), &format!("{} id", entry.cli()), &entry.about().native_id);
+    let choice = Some(Choice::Resume(ResumeStep::CopyCommand(entry.id)));
+    items.push(Item { key: Some('r'), label: "resume command".to_owned(), choice, ..Item::default() });
+    Menu::new("Copy", Vec::new(), items)
+}
+
+/// The first choice keeps the session, so that a stray Enter loses nothing.
+pub fn forget(target: ForgetTarget, remains: &[String], theme: Theme) -> Menu {
+    let mut notes = vec![Styled::new(&target.title, Style::new().bold()).cut(72)];
+    notes.extend(target.warnings.iter().map(|warning| Styled::new(warning, theme.warning())));
+    notes.extend(remains.iter().map(|line| Styled::new(line, theme.faint())));
+    let item = |key, label: &str, detail: &str, choice| Item {
+        key: Some(key),
+        label: label.to_owned(),
+        detail: detail.to_owned(),
+        choice: Some(choice),
+        ..Item::default()
+    };
+    let forget = |with_handoffs| Choice::Forget { target: target.clone(), with_handoffs };
+    let mut items = vec![
+        item('n', "Keep it", "", Choice::Cancel),
+        item('y', "Forget it", "in the index, the archive and the memory repo", forget(false)),
+    ];
+    if !target.handoffs.is_empty() {
+        let label = format!("Forget it and {}", human::count(target.handoffs.len(), "hand-off copy"));
+        items.push(item('a', &label, "with all that was said there since", forget(true)));
+        for warning in target.handoffs.iter().flat_map(|copy| &copy.warnings) {
+            notes.push(Styled::new(&format!("About a copy: {warning}"), theme.warning()));
+        }
+    }
+    Menu::new("Forget", notes, items)
+}
+
+pub fn outline(reader: &Reader, theme: Theme, width: usize) -> Menu {
+    let session = &reader.transcript().main.session;
+    let prompts = session.turns.iter().enumerate().filter(|(_, turn)| turn.kind.is_prompt());
+    let item = |(at, turn): (usize, &crate::model::session::Turn)| Item {
+        label: columns::fit(&text::one_line(&turn.text, 78), width.saturating_sub(27).max(16)).into_owned(),
+        style: if at < session.about.inherited.turns { theme.faint() } else { Style::new() },
+        detail: turn.time.map(human::date).unwrap_or_default(),
+        choice: Some(Choice::Turn(at)),
+        key: None,
+    };
+    let selected = prompts.clone().take_while(|(at, _)| *at <= reader.turn()).count().saturating_sub(1);
+    let items: Vec<Item> = prompts.map(item).collect();
+    Menu { selected, ..Menu::new(human::count(items.len(), "prompt"), Vec::new(), items) }
+}
+
+/// The keys for what has the keyboard come first.
+pub fn help(keymap: &Keymap, theme: Theme, current: Context) -> Menu {
+    const QUERIES: [(&str, &str); 5] = [
+        ("\"a phrase\" -word", "A phrase; without a word"),
+        ("cli: project: branch:", "By agent, project or branch"),
+        ("model: file: tool:", "By model, file or tool"),
+        ("since:7d until:2027-01", "By time"),
+        ("in:prompt|reply", "Also input, output and title"),
+    ];
+    let heading = |title: &str| Item { label: title.to_owned(), style: Style::new().bold(), ..Item::default() };
+    let row = |keys: String, detail: String| Item {
+        label: format!("  {keys}"),
+        style: theme.accent(),
+        detail,
+        ..Item::default()
+    };
+    let (mut contexts, mut items) = (Context::ALL, Vec::new());
+    contexts.sort_by_key(|(context, _)| *context != current);
+    for (context, title) in contexts {
+        items.push(heading(title));
+        for (binding, keys) in keymap.of(context) {
+            let keys: Vec<String> = keys.iter().map(ToString::to_string).collect();
+            items.push(row(keys.join(" "), format!("{:<36} {}", binding.help, binding.name)));
+        }
+        if context == Context::List {
+            items.extend([Item::default(), heading("In a query")]);
+            items.extend(QUERIES.map(|(syntax, help)| row(syntax.to_owned(), help.to_owned())));
+        }
+        items.push(Item::default());
+    }
+    items.pop();
+    Menu::new("Help", Vec::new(), items)
+}

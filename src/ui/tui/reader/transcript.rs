@@ -1,0 +1,132 @@
+//! What the reader shows, and how a place in it is named.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::index::Entry;
+use crate::model::session::{Body, Call, FileAccess, Session, SessionId, Turn, TurnKind};
+use crate::search::Member;
+use foldhash::HashMap;
+
+pub struct Document {
+    pub entry: Entry,
+    pub session: Session,
+}
+
+impl Document {
+    /// A sub-agent that was given its parent's history is shown without it. One that is all a copy is shown whole.
+    pub fn own_turns(&self) -> Range<usize> {
+        let (inherited, all) = (self.session.about.inherited.turns, self.session.turns.len());
+        if self.entry.is_subagent() && inherited < all { inherited..all } else { 0..all }
+    }
+}
+
+/// A session with those of its sub-agents that have been read.
+#[derive(Clone)]
+pub struct Transcript {
+    pub main: Arc<Document>,
+    /// By the session whose call started them, and their own id.
+    pub subagents: HashMap<(SessionId, SessionId), Arc<Document>>,
+    pub changed: Vec<FileAccess>,
+    /// The hand-offs and forks that it is among, if any.
+    pub family: Vec<Member>,
+}
+
+/// What is in a turn, in the order in which it is shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Part {
+    Reasoning,
+    Text,
+    /// A call, or one of its steps.
+    Call(usize, Option<usize>),
+}
+
+/// Something that the cursor can be on: a turn and a part of it, and so on down through sub-agents.
+/// The empty one is the line that stands for the inherited turns. They sort in the order of the page.
+#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target(pub Vec<(usize, Part)>);
+
+impl Target {
+    pub fn child(&self, turn: usize, part: Part) -> Self {
+        Self(self.0.iter().copied().chain([(turn, part)]).collect())
+    }
+
+    /// The call of whose sub-agent it is a part.
+    pub fn parent(&self) -> Option<Self> {
+        (self.0.len() > 1).then(|| Self(self.0[..self.0.len() - 1].to_vec()))
+    }
+
+    /// Slot 0 is for the inherited turns' line, and each turn of the main session has the next.
+    pub fn slot(&self) -> usize {
+        self.0.first().map_or(0, |(turn, _)| turn + 1)
+    }
+}
+
+impl Part {
+    /// The parts of a turn that have anything in them.
+    pub fn all(turn: &Turn) -> impl Iterator<Item = Self> {
+        let has_text = !turn.text.is_empty() || (turn.calls.is_empty() && turn.kind != TurnKind::Reply);
+        let prose = [(!turn.reasoning.is_empty()).then_some(Self::Reasoning), has_text.then_some(Self::Text)];
+        let calls = turn.calls.iter().enumerate().flat_map(|(at, call)| {
+            [None].into_iter().chain((0..call.steps.len()).map(Some)).map(move |step| Self::Call(at, step))
+        });
+        prose.into_iter().flatten().chain(calls)
+    }
+
+    pub fn call(self, turn: &Turn) -> Option<&Call> {
+        let Self::Call(call, step) = self else { return None };
+        let call = turn.calls.get(call)?;
+        step.map_or(Some(call), |step| call.steps.get(step))
+    }
+}
+
+impl Transcript {
+    pub fn new(main: Document, family: Vec<Member>) -> Self {
+        let changed = main.session.files().into_iter().filter(|file| file.changed).collect();
+        Self {
+            main: Arc::new(main),
+            subagents: HashMap::default(),
+            changed,
+            family: if family.len() > 1 { family } else { Vec::new() },
+        }
+    }
+
+    /// Whether all of it can be gone through between two keys.
+    pub fn is_short(&self) -> bool {
+        let turns =
+            [&self.main].into_iter().chain(self.subagents.values()).flat_map(|document| &document.session.turns);
+        let outputs =
+            |turn: &Turn| turn.actions().filter_map(|call| call.output.as_ref()).map(Body::len).sum::<usize>();
+        turns.map(|turn| 200 + turn.text.len() + outputs(turn)).sum::<usize>() < 8 << 20
+    }
+
+    pub fn subagent(&self, caller: &Document, call: &Call) -> Option<&Document> {
+        self.subagents.get(&(caller.entry.id, call.subagent?)).map(Arc::as_ref)
+    }
+
+    pub fn resolve(&self, target: &Target) -> Option<(&Document, &Turn, Part)> {
+        let (&(turn, part), above) = target.0.split_last()?;
+        let mut document = &*self.main;
+        for (turn, part) in above {
+            document = self.subagent(document, part.call(document.session.turns.get(*turn)?)?)?;
+        }
+        Some((document, document.session.turns.get(turn)?, part))
+    }
+
+    /// Visits everything in the order of the page, folded or not. `visit` gets what it needs to make the target.
+    pub fn walk(&self, visit: &mut impl FnMut(&Document, &Target, usize, Part)) {
+        self.walk_from(&self.main, &Target::default(), visit);
+    }
+
+    fn walk_from(&self, document: &Document, above: &Target, visit: &mut impl FnMut(&Document, &Target, usize, Part)) {
+        for number in if above.0.is_empty() { 0..document.session.turns.len() } else { document.own_turns() } {
+            let turn = &document.session.turns[number];
+            for part in Part::all(turn) {
+                visit(document, above, number, part);
+                if let Some(subagent) = part.call(turn).and_then(|call| self.subagent(document, call)) {
+                    self.walk_from(subagent, &above.child(number, part), visit);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Drawing the selected session: its header, and the reader's rows.
+
+use crate::features::present::{self, human};
+use crate::index::Entry;
+use crate::model::session::FileAccess;
+use crate::search::Member;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+
+use super::{put, put_wrapped};
+use crate::ui::tui::app::App;
+use crate::ui::tui::keys::{Action, Context};
+use crate::ui::tui::layout::Panes;
+use crate::ui::tui::reader::Reader;
+use crate::ui::tui::styled::Styled;
+
+const FACT_LINES: usize = 4;
+/// A larger tree is drawn around the session.
+const MAX_MEMBERS: usize = 5;
+
+/// How many lines the header would like.
+pub fn header_lines(family: &[Member]) -> u16 {
+    (FACT_LINES + family.len().min(MAX_MEMBERS)) as u16
+}
+
+pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
+    let (theme, reader) = (app.setup.theme, app.preview.reader.as_ref());
+    let shown = reader.map(|reader| &reader.transcript().main.entry);
+    let Some(entry) = shown.or(app.list.current().map(|(entry, _)| entry).filter(|_| !app.list.results.is_ahead()))
+    else {
+        return;
+    };
+    let (rows, width) = (usize::from(panes.header.height), usize::from(panes.header.width));
+    let mut lines = header(app, entry, reader.map_or(&[], |reader| &reader.transcript().changed), width);
+    match app.preview.family() {
+        [] => {}
+        family if rows > usize::from(header_lines(family)) => lines.extend(tree(app, entry, family)),
+        family => lines.insert(rows.saturating_sub(2).clamp(1, FACT_LINES), chain(app, entry, family)),
+    }
+    if rows > 1 {
+        lines.resize(rows - 1, Styled::default());
+        lines.push(Styled::new(&"─".repeat(width), theme.rule()));
+    }
+    put(buffer, panes.header, lines);
+    match reader {
+        Some(reader) if !panes.page.is_empty() => draw_page(buffer, app, reader, panes.page),
+        _ => {
+            put_wrapped(buffer, panes.page, app.preview.notice.iter().map(|notice| Styled::new(notice, theme.faint())))
+        }
+    }
+}
+
+fn header(app: &App, entry: &Entry, changed: &[FileAccess], width: usize) -> Vec<Styled> {
+    let (theme, about) = (app.setup.theme, entry.about());
+    let faint = |text: Option<String>| Styled::new(&text.unwrap_or_default(), theme.faint());
+    let line = |parts: Vec<Styled>| Styled::joined(parts, &Styled::new(" · ", theme.rule()));
+    let agent = Styled::new(entry.agent.profile().product, theme.agent(entry.agent));
+    let branch = faint(about.branch.clone()).cut(width / 4);
+    let project = Styled::new(
+        &about.project.as_ref().map(|it| app.setup.environment.abbreviate(it)).unwrap_or_default(),
+        Style::new(),
+    );
+    let room = width.saturating_sub(agent.width() + branch.width() + 9);
+    let models = faint(Some(about.models.join(", "))).cut(room.saturating_sub(project.width()).max(width / 3));
+    let project = project.cut_start(room.saturating_sub(models.width()).max(12));
+    let size = [
+        entry.started.map(human::date),
+        entry.stats().duration().map(human::duration),
+        Some(human::count(entry.stats().prompts, "prompt")),
+        human::cost(entry.total_cost),
+        entry.total_tokens.map(|tokens| format!("{} tokens", human::amount(tokens.total()))),
+        (entry.stats().calls > 0).then(|| human::count(entry.stats().calls, "call")),
+        (entry.subagent_count > 0).then(|| human::count(entry.subagent_count, "sub-agent")),
+        about.headless.then(|| "headless".to_owned()),
+    ];
+    let names: Vec<&str> = changed.iter().take(20).map(|file| present::within(entry, &file.path)).collect();
+    let files = match (present::availability(entry), changed.len()) {
+        (Some(kept), _) => Styled::new(&kept, theme.warning()),
+        (_, 0) => faint(app.preview.reader.as_ref().map(|_| "no files changed".to_owned())),
+        (_, count) => Styled::new(&format!("{} changed ", human::count(count, "file")), theme.good())
+            .and(&names.join(", "), theme.faint()),
+    };
+    vec![
+        Styled::new(entry.title(), Style::new().bold()),
+        line(vec![project, branch, agent, models]),
+        line(size.map(faint).into()),
+        files,
+    ]
+}
+
+fn agent_name(app: &App, member: &Member, current: &Entry) -> Styled {
+    let agent = app
+        .setup
+        .folders
+        .iter()
+        .find(|(agent, _)| agent.profile().name == member.segment.cli)
+        .filter(|_| member.title.is_some());
+    let style = agent.map_or(app.setup.theme.faint(), |(agent, _)| app.setup.theme.agent(*agent));
+    Styled::new(&member.segment.cli, if member.id == current.id { style.bold().underlined() } else { style })
+}
+
+fn tree(app: &App, entry: &Entry, family: &[Member]) -> Vec<Styled> {
+    let (theme, at) = (app.setup.theme, family.iter().position(|member| member.id == entry.id).unwrap_or_default());
+    let shown = family
+        .iter()
+        .skip(at.saturating_sub(MAX_MEMBERS / 2).min(family.len().saturating_sub(MAX_MEMBERS)))
+        .take(MAX_MEMBERS);
+    let (context, actions) =
+        (if app.reading { Context::Reader } else { Context::List }, [Action::PreviousSegment, Action::NextSegment]);
+    let keys = actions
+        .map(|action| app.setup.keymap.key_for(context, action))
+        .join(" ")
+        .replace("shift-left shift-right", "shift ← →");
+    let line = |member: &Member| {
+        let origin = member.relation().map(|relation| format!("{}, ", present::relation(relation))).unwrap_or_default();
+        let stats = format!(" {origin}{}", human::count(member.segment.turn_count, "turn"));
+        let last = match &member.title {
+            _ if member.id == entry.id => Styled::new(&format!("◂ here  {keys}"), theme.accent()),
+            Some(title) if *title == entry.title() => Styled::default(),
+            title => Styled::new(title.as_deref().unwrap_or("not here"), theme.faint().italic()),
+        };
+        Styled::new(&member.branches, theme.faint())
+            .then(&agent_name(app, member, entry))
+            .and(&stats, theme.faint())
+            .and("  ", Style::new())
+            .then(&last)
+    };
+    shown.map(line).collect()
+}
+
+/// The tree in one line, for a small pane.
+fn chain(app: &App, entry: &Entry, family: &[Member]) -> Styled {
+    let link = |line: Styled, (at, member): (usize, &Member)| {
+        let follows =
+            at > 0 && member.segment.parent.as_ref().is_some_and(|parent| parent.id == family[at - 1].segment.id);
+        line.and(
+            if follows {
+                " ─▶ "
+            } else if at > 0 {
+                " · "
+            } else {
+                ""
+            },
+            app.setup.theme.faint(),
+        )
+        .then(&agent_name(app, member, entry))
+    };
+    family.iter().enumerate().take(40).fold(Styled::default(), link)
+}
+
+fn draw_page(buffer: &mut Buffer, app: &App, reader: &Reader, area: Rect) {
+    let (theme, hit) = (app.setup.theme, reader.current_hit_row());
+    for (number, (row, shown)) in area.rows().zip(&reader.shown).enumerate() {
+        if hit == Some(number) {
+            buffer[(row.x, row.y)].set_symbol("▎").set_style(theme.warning());
+        } else if app.reading && shown.target == reader.cursor && !shown.row.gap {
+            buffer[(row.x, row.y)].set_symbol("▎").set_style(theme.accent());
+        }
+        buffer.set_line(row.x + 1, row.y, &shown.row.line, row.width.saturating_sub(2));
+    }
+    if let Some(progress) = reader.progress() {
+        let length = (area.height / 8).max(1);
+        let top = area.y + (f64::from(area.height - length) * progress).round() as u16;
+        (top..top + length).for_each(|y| _ = buffer[(area.right() - 1, y)].set_symbol("▐").set_style(theme.rule()));
+    }
+}

@@ -1,0 +1,131 @@
+//! Drawing the list of sessions.
+
+use crate::features::present::{columns, human};
+use crate::index::{Entry, Field};
+use crate::model::session::{Origin, Relation};
+use crate::search::{self, Hit};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+
+use super::{put, put_wrapped};
+use crate::ui::tui::app::App;
+use crate::ui::tui::event::Indexing;
+use crate::ui::tui::keys::{Action, Context};
+use crate::ui::tui::styled::Styled;
+
+/// How much of a snippet is shown before its first match, where the pane is too narrow for all.
+const LEAD: usize = 12;
+
+pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
+    let (theme, list, width) = (app.setup.theme, &app.list, usize::from(area.width));
+    let results = &list.results;
+    if results.found.is_empty() {
+        return put_wrapped(buffer, area, nothing(app));
+    }
+    let shown = &results.found[list.offset..results.found.len().min(list.offset + list.capacity(area.height))];
+    let project_width = shown
+        .iter()
+        .map(|found| columns::width(results.catalog[found.entry].project_name()))
+        .max()
+        .unwrap_or(0)
+        .min(width / 5);
+    let any_saved = shown.iter().any(|found| results.catalog[found.entry].record.is_some());
+    let mut lines: Vec<Styled> = results
+        .remarks
+        .iter()
+        .take(list.remark_rows())
+        .map(|it| Styled::new(&format!("  {it}"), theme.warning()))
+        .collect();
+    for (at, found) in (list.offset..).zip(shown) {
+        let (entry, selected) = (&results.catalog[found.entry], at == list.selected);
+        let marker =
+            Styled::new(if selected { "▌ " } else { "  " }, if app.reading { theme.faint() } else { theme.accent() });
+        let agent = Styled::new(entry.cli(), theme.agent(entry.agent)).padded(results.agent_width + 1);
+        let project = marked(app, entry.project_name(), theme.faint()).padded(project_width);
+        let saved = match (entry.origin, &entry.record) {
+            (Origin::Record, _) => "◇ ",
+            (_, Some(_)) => "✓ ",
+            _ if any_saved => "  ",
+            _ => "",
+        };
+        let right =
+            project.and(&format!(" {:>4} ", human::age(entry.ended, app.now)), theme.faint()).and(saved, theme.good());
+        let title = marked(app, entry.title(), if selected { Style::new().bold() } else { Style::new() });
+        let first = marker.clone().then(&agent).then(&badge(app, entry)).then(&title).beside(&right, width);
+        let second = (list.rows_each() > 1).then(|| {
+            marker.and("  ", Style::new()).then(&snippet(app, entry, found.hits.first(), width.saturating_sub(5)))
+        });
+        let fill = if selected { theme.selected() } else { Style::new() };
+        lines.extend([first].into_iter().chain(second).map(|line| line.padded(width).on(fill)));
+    }
+    put(buffer, area, lines);
+}
+
+fn marked(app: &App, text: &str, style: Style) -> Styled {
+    let mut text = Styled::new(text, style);
+    for range in search::highlights(&app.list.results.terms, text.text()) {
+        text.mark(range, app.setup.theme.listed_hit());
+    }
+    text
+}
+
+fn badge(app: &App, entry: &Entry) -> Styled {
+    let badge = match entry.parent.map(|parent| parent.relation) {
+        _ if entry.headless => "$ ",
+        Some(Relation::Fork | Relation::Handoff) => "↳ ",
+        _ => "",
+    };
+    let place = match (entry.origin, entry.machine()) {
+        (Origin::Archive, _) => "▣ ".to_owned(),
+        (_, machine) => machine.map(|name| format!("@{} ", columns::fit(name, 12))).unwrap_or_default(),
+    };
+    Styled::new(&place, app.setup.theme.warning()).and(badge, app.setup.theme.faint())
+}
+
+fn snippet(app: &App, entry: &Entry, hit: Option<&Hit>, room: usize) -> Styled {
+    let (theme, faint) = (app.setup.theme, app.setup.theme.faint());
+    let Some(hit) = hit.filter(|hit| hit.place != Field::Title) else {
+        let project = entry.about().project.as_ref().map(|project| app.setup.environment.abbreviate(project));
+        return marked(
+            app,
+            &[project, entry.about().branch.clone()].into_iter().flatten().collect::<Vec<_>>().join(" · "),
+            faint,
+        );
+    };
+    let label = Styled::new(
+        &format!("{}{}: ", if hit.subagent.is_some() { "sub-agent " } else { "" }, hit.place.name()),
+        faint.italic(),
+    );
+    let mut text = Styled::new(&hit.snippet, faint);
+    hit.highlights.iter().for_each(|range| text.mark(range.clone(), theme.listed_hit()));
+    let first = hit.highlights.first().cloned().unwrap_or_default();
+    if label.width() + columns::width(&hit.snippet[..first.end]) + LEAD > room && first.start > LEAD {
+        let from = hit.snippet.floor_char_boundary(first.start - LEAD);
+        let from = from + hit.snippet[from..first.start].find(' ').map_or(0, |space| space + 1);
+        text = Styled::new("…", faint).then(&text.slice(from..text.text().len()));
+    }
+    label.then(&text).cut(room)
+}
+
+fn nothing(app: &App) -> Vec<Styled> {
+    let (theme, results, scope) = (app.setup.theme, &app.list.results, app.request.scope);
+    let verdict = match app.indexing {
+        _ if app.is_searching() && !results.searching && results.catalog.is_empty() => "",
+        _ if results.searching => "Searching…",
+        Indexing::Idle => "No session matches.",
+        _ if results.catalog.is_empty() => "Looking for sessions…",
+        _ => "No match yet; still indexing.",
+    };
+    let ways = [
+        (scope.this_project, Action::Project, "looks in all projects"),
+        (scope.agent.is_some(), Action::Agent, "goes to the next agent"),
+        (results.hidden_headless > 0, Action::Headless, "shows headless runs"),
+    ];
+    let ways = ways.into_iter().filter(|(applies, ..)| *applies).map(|(_, action, what)| {
+        Styled::new(&app.setup.keymap.key_for(Context::List, action), theme.accent())
+            .and(&format!(" {what}"), theme.faint())
+    });
+    let remarks = results.remarks.iter().map(|remark| Styled::new(remark, theme.warning()));
+    [Styled::new(verdict, theme.faint())].into_iter().chain(ways).chain(remarks).collect()
+}

@@ -1,0 +1,38 @@
+//! Adding up what the query and the scope match, headless runs included.
+
+use std::sync::Arc;
+
+use crate::features::history::History;
+use crate::features::reports::Selection;
+use crate::model::project::Project;
+use crate::search::{Filter, Search};
+use anyhow::Result;
+use crossbeam_channel::Receiver;
+
+use super::search::{has_text, query_of};
+use crate::ui::tui::event::{Event, Request, Status};
+use crate::ui::tui::menu::Menu;
+use crate::ui::tui::stats;
+use crate::ui::tui::theme::Theme;
+
+pub fn serve(history: &History, filter: &Filter, requests: &Receiver<(Request, Theme)>, tell: &mut dyn FnMut(Event)) {
+    for (request, theme) in requests {
+        tell(match screen(history, filter, &request, theme) {
+            Ok(menu) => Event::Stats { query: request.query, menu },
+            Err(error) => Event::Status(Status::Problem(format!("{error:#}"))),
+        });
+    }
+}
+
+fn screen(history: &History, filter: &Filter, request: &Request, theme: Theme) -> Result<Menu> {
+    let (catalog, environment) = (history.catalog()?, &history.environment);
+    let project = request.scope.this_project.then(|| Project::containing(&environment.cwd, environment));
+    let query = query_of(history, filter, request, project.as_ref());
+    let selection = if has_text(&query) {
+        let found = Search::new(history, Arc::clone(&catalog), query.clone())?.next_page(usize::MAX)?;
+        Selection::of_roots(&catalog, found.iter().map(|found| found.entry)).during(&query.filter)
+    } else {
+        Selection::matching(history, &catalog, &query.filter)?
+    };
+    stats::screen(history, &selection, theme)
+}
