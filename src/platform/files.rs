@@ -147,5 +147,15 @@ pub fn try_read_text(path: &Path, limit: Limit) -> Result<String> {
 }
 
 pub fn decode(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    strip_bom(&String::from_utf8_lossy(bytes)).replace("\r\n", "\n")
+}
+
+/// Returns `text` without any leading byte order marks, which some Windows editors add.
+pub fn strip_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+/// Returns `bytes` without a leading UTF-8 byte order mark.
+pub fn strip_bom_bytes(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }

@@ -33,6 +33,14 @@ pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> Result<Out
     Ok(Output { status, stdout: read(stdout)?, stderr: read(stderr)? })
 }
 
+/// Returns the line that most likely says why a program failed: the last line of stderr, or of stdout if stderr is
+/// blank. If both are blank, it returns "it printed nothing". The line is neither shortened nor sanitized.
+pub fn last_error_line(output: &Output) -> String {
+    let stream = if output.stderr.trim_ascii().is_empty() { &output.stdout } else { &output.stderr };
+    let text = String::from_utf8_lossy(stream);
+    text.trim_end().lines().next_back().unwrap_or("it printed nothing").to_owned()
+}
+
 /// Quotes a word for a shell. Control characters, which a terminal would act on, are written as escapes.
 pub fn quote(word: &str) -> String {
     match shlex::try_quote(word) {
