@@ -13,7 +13,7 @@ use super::database::decode;
 use super::entry::Entry;
 use super::forks::Settled;
 use super::packed::{Head, Packed, Workspaces};
-use super::store_id_columns;
+use super::{RowId, store_id_columns};
 use crate::agents::{self, Agent, Registry};
 use crate::model::pricing::Prices;
 use crate::model::session::{Origin, Parent, Relation, SessionId};
@@ -24,7 +24,7 @@ use crate::model::store::StoreKind;
 pub struct Catalog {
     entries: Vec<Entry>,
     by_id: HashMap<SessionId, usize>,
-    by_row: HashMap<i64, usize>,
+    by_row: HashMap<RowId, usize>,
 }
 
 impl Deref for Catalog {
@@ -37,7 +37,7 @@ impl Deref for Catalog {
 
 /// The kind of each store and the agent whose sessions it holds, by the store's row. The stores of agents that are not
 /// in the registry are left out.
-fn stores(database: &Connection, agents: Registry) -> Result<HashMap<i64, (StoreKind, &'static dyn Agent)>> {
+fn stores(database: &Connection, agents: Registry) -> Result<HashMap<RowId, (StoreKind, &'static dyn Agent)>> {
     let mut query = database.prepare_cached("SELECT kind, agent, root, id FROM stores")?;
     let mut rows = query.query([])?;
     let mut stores = HashMap::new();
@@ -190,7 +190,7 @@ impl Catalog {
         self.by_id.get(&id).copied()
     }
 
-    pub fn position_of_row(&self, row: i64) -> Option<usize> {
+    pub fn position_of_row(&self, row: RowId) -> Option<usize> {
         self.by_row.get(&row).copied()
     }
 

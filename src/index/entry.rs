@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::RowId;
 use super::document::SessionStats;
 use super::packed::{Head, Packed, Workspace};
 use crate::agents::Agent;
@@ -40,9 +41,9 @@ pub struct Entry {
     /// The positions of its direct sub-agents.
     pub subagents: Vec<usize>,
     /// Its row in the index, which changes whenever it is read again.
-    pub row: i64,
-    pub store: i64,
-    pub(super) source: i64,
+    pub row: RowId,
+    pub store: RowId,
+    pub(super) source: RowId,
     /// Which of its source's sessions it is.
     pub part: usize,
     pub(super) former_id: Option<SessionId>,
@@ -57,7 +58,7 @@ pub struct Entry {
 
 #[derive(Clone)]
 pub struct RecordEntry {
-    pub row: i64,
+    pub row: RowId,
     /// As they were when it was saved.
     pub ended: Option<Time>,
     pub workspace: Arc<Workspace>,
@@ -104,7 +105,7 @@ impl Entry {
     /// As if it were the only session, in no store.
     pub(super) fn new(
         agent: &'static dyn Agent,
-        row: i64,
+        row: RowId,
         packed: &Packed,
         head: &Head,
         workspace: Arc<Workspace>,
@@ -137,8 +138,8 @@ impl Entry {
             root: 0,
             subagents: Vec::new(),
             row,
-            store: 0,
-            source: 0,
+            store: RowId::default(),
+            source: RowId::default(),
             part: 0,
             former_id: head.former_id,
             precedence: head.precedence,
@@ -226,7 +227,7 @@ impl Entry {
     }
 
     /// Its own row, and its record's.
-    pub fn rows(&self) -> impl Iterator<Item = i64> + use<> {
+    pub fn rows(&self) -> impl Iterator<Item = RowId> + use<> {
         [self.row].into_iter().chain(self.record.as_ref().map(|record| record.row))
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::packed::{Packed, Workspaces};
-use super::{Catalog, Entry};
+use super::{Catalog, Entry, RowId};
 use crate::agents::{self, Registry};
 use crate::model::session::Origin;
 use crate::platform::files;
@@ -28,7 +28,7 @@ pub struct StartupSnapshot {
 #[derive(Serialize, Deserialize)]
 struct Row<'a> {
     agent: &'a str,
-    row: i64,
+    row: RowId,
     origin: Origin,
     project: Option<&'a str>,
     packed: &'a [u8],

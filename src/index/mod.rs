@@ -17,6 +17,7 @@ mod lookup;
 mod packed;
 mod pipeline;
 mod refresh;
+mod row_id;
 mod runs;
 mod secrets;
 mod segments;
@@ -41,6 +42,7 @@ pub use front::StartupSnapshot;
 pub use lookup::LookupError;
 pub use packed::Workspace;
 pub use refresh::{Freshness, Progress, Refresh};
+pub use row_id::RowId;
 pub use secrets::FoundSecrets;
 
 use self::database::{IndexFault, PLACES, decode, decode_required};
@@ -68,7 +70,7 @@ pub enum Table {
 /// One kind of text in one session that matches a full-text query.
 #[derive(Debug, Clone, Copy)]
 pub struct Posting {
-    pub row: i64,
+    pub row: RowId,
     pub place: Field,
     /// Greater is better. Zero unless it was asked for.
     pub relevance: f64,
@@ -85,7 +87,7 @@ pub struct ReadDiagnostics {
 /// A store that the index knows, and what could not be read in it.
 #[derive(Debug)]
 pub struct StoreReport {
-    pub row: i64,
+    pub row: RowId,
     pub id: StoreId,
     pub unlisted: Vec<(PathBuf, String)>,
     pub troubles: Vec<(Source, ReadDiagnostics)>,
@@ -167,7 +169,7 @@ impl Index {
     }
 
     /// Lends out the text of a session's turns, or of a record, by its row.
-    pub fn passages<T>(&self, row: i64, read: impl FnOnce(&[Passage]) -> T) -> Result<T> {
+    pub fn passages<T>(&self, row: RowId, read: impl FnOnce(&[Passage]) -> T) -> Result<T> {
         let stored: Option<Vec<u8>> = self.with(|database| {
             let mut query = database.prepare_cached("SELECT passages FROM details WHERE id = ?")?;
             Ok(query.query_row([row], |row| row.get(0)).optional()?)
@@ -184,7 +186,7 @@ impl Index {
             let postings = statement.query_map([query], |row| {
                 let key: i64 = row.get(0)?;
                 let place = Field::ALL.get((key % PLACES) as usize).copied().unwrap_or(Field::Output);
-                Ok(Posting { row: key / PLACES, place, relevance: row.get(1)? })
+                Ok(Posting { row: RowId(key / PLACES), place, relevance: row.get(1)? })
             })?;
             Ok(postings.collect::<rusqlite::Result<_>>()?)
         })
@@ -205,8 +207,11 @@ impl Index {
                 break;
             }
         }
-        let posting =
-            |(row, output)| Posting { row, place: if output { Field::Output } else { Field::Input }, relevance: 0.0 };
+        let posting = |(row, output)| Posting {
+            row: RowId(row),
+            place: if output { Field::Output } else { Field::Input },
+            relevance: 0.0,
+        };
         Ok(common.into_iter().map(segments::text_of).map(posting).collect())
     }
 
@@ -233,7 +238,7 @@ impl Index {
                 .prepare("SELECT source, trouble FROM sources WHERE trouble NOTNULL AND store = ? ORDER BY key")?;
             let mut stores = database.prepare("SELECT kind, agent, root, id, failures FROM stores")?;
             let reports = stores.query_and_then([], |store| {
-                let row = store.get(3)?;
+                let row: RowId = store.get(3)?;
                 let troubles = troubled
                     .query_and_then([row], |source| Ok((decode_required(source, 0)?, decode_required(source, 1)?)))?;
                 Ok(StoreReport {

@@ -10,7 +10,7 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::database::{BUSY_TIMEOUT, decode_required};
-use super::{Entry, Index};
+use super::{Entry, Index, RowId};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct FoundSecrets {
@@ -21,8 +21,8 @@ pub struct FoundSecrets {
 }
 
 /// A session's summary is part of its text, so a new record outdates what was found.
-fn record_row(entry: &Entry) -> i64 {
-    entry.record.as_ref().map_or(0, |record| record.row)
+fn record_row(entry: &Entry) -> RowId {
+    entry.record.as_ref().map_or(RowId::default(), |record| record.row)
 }
 
 impl Index {

@@ -12,7 +12,7 @@ use super::Corpus;
 use super::Redaction;
 use super::Term;
 use super::term::{Folded, Prefilter, highlights};
-use crate::index::{CallEntry, Entry, Field, Timeline};
+use crate::index::{CallEntry, Entry, Field, RowId, Timeline};
 use crate::model::session::{Body, CallLocation, SessionId, Sink, text};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -123,7 +123,7 @@ impl SnippetSearch<'_> {
         Ok(hits)
     }
 
-    fn in_row(&self, row: i64, places: &[Field]) -> Result<Vec<Hit>> {
+    fn in_row(&self, row: RowId, places: &[Field]) -> Result<Vec<Hit>> {
         self.corpus.index().passages(row, |passages| {
             let mut passages: Vec<_> = passages.iter().filter(|passage| places.contains(&passage.place)).collect();
             passages.sort_by_key(|passage| {

@@ -17,7 +17,7 @@ use super::Term;
 use super::hits::{self, SnippetSearch};
 use super::term::{Folded, Prefilter};
 use super::{Corpus, Redaction};
-use crate::index::{Catalog, Entry, Field, Table};
+use crate::index::{Catalog, Entry, Field, RowId, Table};
 
 pub struct SecretMask<'a> {
     corpus: &'a dyn Corpus,
@@ -26,7 +26,7 @@ pub struct SecretMask<'a> {
     /// The top-level sessions that have a term inside a secret, each with that term's key.
     suspects: Mutex<HashSet<(usize, String)>>,
     /// Whether a term is in the redacted text at a place of a session, by the session's row and the term's query.
-    verified: Mutex<HashMap<(i64, Table, Field, String), bool>>,
+    verified: Mutex<HashMap<(RowId, Table, Field, String), bool>>,
 }
 
 impl<'a> SecretMask<'a> {

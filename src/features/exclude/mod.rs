@@ -20,7 +20,7 @@ use foldhash::{HashMap, HashSet};
 use self::folders::Folders;
 use self::log::Fact;
 use self::rule::Rule;
-use crate::index::{Catalog, Entry, Facets, Index};
+use crate::index::{Catalog, Entry, Facets, Index, RowId};
 use crate::model::session::SessionId;
 use crate::platform::checkout::normalize;
 use crate::platform::environment::Environment;
@@ -59,7 +59,7 @@ pub struct Exclusions {
 struct State {
     rule: Rule,
     /// The result for each single session, by its row in the index.
-    checked: HashMap<i64, Option<Exclusion>>,
+    checked: HashMap<RowId, Option<Exclusion>>,
     /// The parent of each session that a record of a hand-off names. They are read when first needed.
     recorded_parents: Option<HashMap<SessionId, SessionId>>,
 }

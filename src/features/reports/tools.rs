@@ -12,7 +12,7 @@ use super::{EventSource, Latest, Selection};
 use crate::features::history::History;
 use crate::features::present;
 use crate::features::privacy::View;
-use crate::index::{CallEntry, Entry, Facets, Timeline};
+use crate::index::{CallEntry, Entry, Facets, RowId, Timeline};
 use crate::model::session::{Call, ToolKind, digest};
 
 /// A call's output is cut here, since one list may hold thousands.
@@ -98,7 +98,7 @@ pub fn find<'a>(view: &View, selection: &Selection<'a>, wanted: Wanted, limit: u
     let mut calls = Vec::new();
     for_each(view.history, selection, wanted, |source, call, _| calls.push((source, call)))?;
     let Latest { items: calls, total } = Latest::of(calls, limit, |(source, _)| source.time);
-    let mut by_session = BTreeMap::<i64, (&Entry, Vec<_>)>::new();
+    let mut by_session = BTreeMap::<RowId, (&Entry, Vec<_>)>::new();
     for (source, call) in calls {
         by_session.entry(source.entry.row).or_insert((source.entry, Vec::new())).1.push((source, call));
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::features::history::History;
-use crate::index::{Catalog, Entry};
+use crate::index::{Catalog, Entry, RowId};
 use crate::model::session::SessionId;
 use crate::search::LineageGraph;
 use crossbeam_channel::Receiver;
@@ -46,7 +46,7 @@ pub fn serve(history: &History, requests: &Receiver<Load>, tell: &mut dyn FnMut(
             |id: &SessionId| catalog.entry(*id).filter(|it| it.is_subagent())?.about().parent.map(|parent| parent.id);
         let needed: Vec<SessionId> = std::iter::successors(subagent, above).take(catalog.len()).collect();
         // What was read for the last showing costs nothing, and without it an open sub-agent would blink.
-        let known: Vec<i64> = subagents.known.keys().copied().collect();
+        let known: Vec<RowId> = subagents.known.keys().copied().collect();
         subagents.add(&catalog, &mut transcript, &|it| needed.contains(&it.id) || known.contains(&it.row));
         answer(Loaded::Ready(transcript.clone()));
         if subagents.add(&catalog, &mut transcript, &|_| true) && requests.is_empty() {
@@ -58,7 +58,7 @@ pub fn serve(history: &History, requests: &Receiver<Load>, tell: &mut dyn FnMut(
 struct Subagents<'a> {
     history: &'a History,
     /// By row in the index, which is another once a sub-agent has changed.
-    known: HashMap<i64, Arc<Document>>,
+    known: HashMap<RowId, Arc<Document>>,
     stop: &'a dyn Fn() -> bool,
 }
 
