@@ -16,7 +16,9 @@ fn home() -> Home {
         .write(&home);
     let session = Codex::new(1, json!({"cwd": home.folder("blog")})).prompt("Draft a post");
     session.call("c", "exec_command", json!({"cmd": "ls"}), "one\nmarmoset.md").reply("Drafted").write(&home);
-    ["claude", "codex"].into_iter().for_each(|name| home.install_echo(name));
+    for name in ["claude", "codex"] {
+        home.install_echo(name);
+    }
     home
 }
 
@@ -65,8 +67,8 @@ fn new_sessions_appear_and_an_open_one_follows_its_agent() {
     let grown = (0..30).fold(Codex::new(1, json!({})).prompt("Draft a post"), |session, number| {
         session.prompt("More").reply(&format!("Part {number}"))
     });
-    let (path, elsewhere) =
-        (home.path.join(".codex/sessions/2026/03/01").join(grown.name()), home.write_lines("draft", &grown.lines));
+    let path = home.path.join(".codex/sessions/2026/03/01").join(grown.name());
+    let elsewhere = home.write_lines("draft", &grown.lines);
     std::fs::rename(elsewhere, &path).unwrap();
     terminal.shows("Part 29");
     // A file that is rewritten in place is empty for a moment.

@@ -41,8 +41,8 @@ fn a_list_is_latest_first_and_only_counts_headless_runs() {
 fn a_project_includes_its_subfolders_and_worktrees() {
     let mut home = Home::new();
     let repository = git2::Repository::init(home.folder("shop")).unwrap();
-    let (author, tree) =
-        (git2::Signature::now("a", "a@example.com").unwrap(), repository.treebuilder(None).unwrap().write().unwrap());
+    let author = git2::Signature::now("a", "a@example.com").unwrap();
+    let tree = repository.treebuilder(None).unwrap().write().unwrap();
     repository.commit(Some("HEAD"), &author, &author, "start", &repository.find_tree(tree).unwrap(), &[]).unwrap();
     repository.worktree("side", &home.path.join("side"), None).unwrap();
     for (day, folder) in (1..).zip(["shop", "shop/src", "side", "shopping"]) {
@@ -57,7 +57,9 @@ fn a_project_includes_its_subfolders_and_worktrees() {
 #[test]
 fn every_id_in_a_table_can_be_pasted_back() {
     let home = Home::new();
-    (1..4).for_each(|number| _ = Codex::new(number, json!({})).prompt(&format!("Number {number}")).write(&home));
+    for number in 1..4 {
+        Codex::new(number, json!({})).prompt(&format!("Number {number}")).write(&home);
+    }
     let table = home.text(&["session", "list"]);
     assert_eq!(table.lines().count(), 4);
     for row in table.lines().skip(1) {
@@ -68,7 +70,9 @@ fn every_id_in_a_table_can_be_pasted_back() {
 #[test]
 fn exit_codes_tell_failures_apart() {
     let home = Home::new();
-    (1..3).for_each(|number| _ = Codex::new(number, json!({})).prompt("Hello").write(&home));
+    for number in 1..3 {
+        Codex::new(number, json!({})).prompt("Hello").write(&home);
+    }
     let ambiguous = home.run(&["session", "show", "019caa00"]);
     assert!(ambiguous.code == 1 && ambiguous.err.contains(&thread(1)) && ambiguous.err.contains(&thread(2)));
     let codes = [

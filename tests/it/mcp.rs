@@ -102,6 +102,43 @@ fn discovery_may_come_first_and_all_tools_only_read() {
 }
 
 #[test]
+fn a_schema_has_plain_types_and_a_description_for_every_argument() {
+    let home = Home::new();
+    let tools = Client::ready(&home).ask("tools/list", json!({}))["result"]["tools"].clone();
+    let lineage = json!({
+        "type": "object",
+        "properties": {
+            "id": {"type": "string", "description": "The id of any member, or the start of it"},
+            "limit": {"type": "integer", "minimum": 0, "description": "The most results on a page"},
+            "offset": {"type": "integer", "minimum": 0, "description": "How many results to skip, as a page's last line says"},
+        },
+        "required": ["id"],
+    });
+    assert_eq!(tools[7]["inputSchema"], lineage);
+    assert_eq!(tools[0]["inputSchema"]["required"], json!(["query"]));
+    assert_eq!(tools[1]["inputSchema"]["required"], json!([]));
+    let names: Vec<&String> = tools[1]["inputSchema"]["properties"].as_object().unwrap().keys().collect();
+    assert_eq!(names, ["project", "cli", "since", "until", "headless", "limit", "offset"]);
+    for tool in tools.as_array().unwrap() {
+        for property in tool["inputSchema"]["properties"].as_object().unwrap().values() {
+            assert!(property["type"].is_string() && property["description"].is_string(), "{tool}");
+        }
+    }
+}
+
+#[test]
+fn a_project_means_the_same_as_on_the_command_line() {
+    let mut home = Home::new();
+    git2::Repository::init(home.folder("shop")).unwrap();
+    Claude::new("a").within(&home.folder("shop")).prompt("Fix the cart").write(&home);
+    Claude::new("b").within(&home.folder("shopping")).prompt("Buy milk").write(&home);
+    home.cwd = home.path.clone();
+    assert_eq!(home.listed(&["--project", "shop"]), ["a"]);
+    let text = Client::ready(&home).call("list_sessions", json!({"project": "shop"}));
+    assert!(text.contains("Fix the cart") && !text.contains("Buy milk"), "{text}");
+}
+
+#[test]
 fn each_tool_sees_a_session_that_is_newer_than_the_server() {
     let home = Home::new();
     let mut client = Client::ready(&home);
@@ -141,7 +178,8 @@ fn pages_reach_every_session_and_all_of_a_huge_turn() {
 
 #[test]
 fn no_part_of_a_secret_survives_a_cut() {
-    let (home, secret) = (Home::new(), ["ghp_", "Zq8Xw3Lm9Rt5Vb2Nk7Hd4Fs6Jp1Cy0GaEuTo"].concat());
+    let home = Home::new();
+    let secret = ["ghp_", "Zq8Xw3Lm9Rt5Vb2Nk7Hd4Fs6Jp1Cy0GaEuTo"].concat();
     Claude::new("a")
         .prompt(format!("Ocelot {}{secret}", "so ".repeat(33)))
         .reply(&format!("{secret} ").repeat(2000))
@@ -165,7 +203,8 @@ fn no_part_of_a_secret_survives_a_cut() {
 #[test]
 fn excluded_sessions_and_their_subagents_are_unknown() {
     let home = Home::new();
-    let (private, open) = (home.folder("private"), home.folder("open"));
+    let private = home.folder("private");
+    let open = home.folder("open");
     Claude::new("a-private").within(&private).prompt("Ocelot merger").write(&home);
     Claude::new("a-private").within(&open).prompt("Lynx merger").write_subagent(&home, "agent-x");
     Claude::new("a-open").within(&open).prompt("Ocelot food").write(&home);
@@ -192,7 +231,9 @@ fn excluded_sessions_and_their_subagents_are_unknown() {
 #[test]
 fn a_bad_argument_is_a_tool_error_that_names_the_cause() {
     let home = Home::new();
-    ["a1", "a2"].iter().for_each(|id| drop(Claude::new(id).prompt(format!("Hello {id}")).write(&home)));
+    for id in ["a1", "a2"] {
+        Claude::new(id).prompt(format!("Hello {id}")).write(&home);
+    }
     let mut client = Client::ready(&home);
     for (tool, arguments, cause) in [
         ("show_session", json!({"id": "b"}), "no session has the id \"b\""),
@@ -223,7 +264,8 @@ fn files_tools_skills_and_lineage_are_redacted_and_leave_out_what_is_excluded() 
     open.copied_as("fork").on(3).prompt("more").write(&home);
     work(Claude::new("private").on(2).within("/work/private").prompt("hush")).write(&home);
     home.write(".config/everywhere/config.toml", "exclude = [\"/work/private\"]");
-    let (private, mut client) = (home.show("private")["id"].as_str().unwrap().to_owned(), Client::ready(&home));
+    let private = home.show("private")["id"].as_str().unwrap().to_owned();
+    let mut client = Client::ready(&home);
     for (tool, arguments, expected) in [
         ("session_files", json!({"path": "cart.py"}), "changed cart.py"),
         ("session_tools", json!({"category": "exec"}), "shell.exec (Bash): psql"),

@@ -28,10 +28,13 @@ impl Terminal {
         command.args(arguments);
         command.env_clear();
         command.env("TERM", "xterm-256color");
-        home.variables.iter().for_each(|(name, value)| command.env(name, value));
+        for (name, value) in &home.variables {
+            command.env(name, value);
+        }
         command.cwd(&home.cwd);
-        let (child, mut reader, (sender, output)) =
-            (pair.slave.spawn_command(command).unwrap(), pair.master.try_clone_reader().unwrap(), channel());
+        let child = pair.slave.spawn_command(command).unwrap();
+        let mut reader = pair.master.try_clone_reader().unwrap();
+        let (sender, output) = channel();
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(length @ 1..) = reader.read(&mut buffer) {

@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-use super::scope::Scope;
+use crate::ui::scope::Scope;
 
 const QUERY_HELP: &str = "\
 Queries:
@@ -41,21 +41,24 @@ pub struct Arguments {
     #[command(flatten)]
     pub scope: Scope,
     #[command(flatten)]
-    pub page: Page,
+    pub page: ListOptions,
 }
 
 impl Arguments {
-    /// Exits if they are wrong. Clap's `args_conflicts_with_subcommands` would refuse the global flags too.
+    /// Parses the command line, and exits if it is wrong.
     pub fn read(words: Vec<OsString>) -> Self {
-        // Describing every command takes a tenth of the time to the browser's first rows.
+        // Building clap's description of every command would take a tenth of the time until the browser's first rows.
         if words.len() == 1 {
             return Self::default();
         }
         let mut program = Self::command();
         let matches = program.try_get_matches_from_mut(protect_exclusions(words)).unwrap_or_else(|error| error.exit());
+        // Only global flags may come before a command. Clap's `args_conflicts_with_subcommands` would refuse those too.
         let is_given = |flag: &&Arg| matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
         let given = program.get_arguments().filter(|flag| !flag.is_global_set()).find(is_given);
-        if let Some((flag, command)) = given.and_then(|flag| flag.get_long()).zip(matches.subcommand_name()) {
+        if let Some(flag) = given.and_then(|flag| flag.get_long())
+            && let Some(command) = matches.subcommand_name()
+        {
             let message = format!("'--{flag}' cannot come before '{command}'; put a command's flags after it");
             program.error(ErrorKind::ArgumentConflict, message).exit();
         }
@@ -83,7 +86,7 @@ pub enum Command {
         #[command(flatten)]
         scope: Scope,
         #[command(flatten)]
-        page: Page,
+        page: ListOptions,
     },
     /// Print your notes, this project's latest headlines and decisions, and the list of projects
     Context {
@@ -141,7 +144,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// Whether it leaves all but the cache as it is, and starts no agent.
+    /// Whether the command writes nothing but the cache, and starts no agent.
     pub fn only_reads(&self) -> bool {
         match self {
             Self::Session(command) => !matches!(command, SessionCommand::Resume(_)),
@@ -175,7 +178,7 @@ pub enum SessionCommand {
         #[command(flatten)]
         scope: Scope,
         #[command(flatten)]
-        page: Page,
+        page: ListOptions,
     },
     /// Search prompts, replies, tool inputs and tool outputs
     #[command(after_help = QUERY_HELP)]
@@ -186,16 +189,16 @@ pub enum SessionCommand {
         #[command(flatten)]
         scope: Scope,
         #[command(flatten)]
-        page: Page,
+        page: ListOptions,
     },
     /// Print a session with its turns
     Show(super::show::ShowArguments),
     /// List the sessions that changed or read a file or folder, writers first
     Files(super::files::FilesArguments),
     /// List the latest tool calls, under the same names for every agent
-    Tools(super::uses::ToolsArguments),
+    Tools(super::tool_calls::ToolsArguments),
     /// List the latest uses of skills and custom slash commands
-    Skills(super::uses::UsesArguments),
+    Skills(super::tool_calls::SkillsArguments),
     /// The same as `everywhere resume`
     Resume(super::resume::ResumeArguments),
     /// Print the tree of hand-offs, forks and sub-agents that a session is in
@@ -208,7 +211,7 @@ pub enum SessionCommand {
 }
 
 #[derive(Default, Args)]
-pub struct Page {
+pub struct ListOptions {
     /// How many to print; 0 is all [default: 20]
     #[arg(long, short = 'n', value_name = "N")]
     pub limit: Option<usize>,

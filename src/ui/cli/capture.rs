@@ -9,12 +9,13 @@ use std::process::{Command, Stdio};
 use crate::features::capture::{self, Caller};
 use crate::features::setup::Installed;
 use crate::platform::environment::Environment;
+use crate::platform::files;
 use anyhow::{Result, ensure};
 
 /// A payload holds the last reply, and no reply comes near this.
 const MAX_INPUT: u64 = 64 << 20;
 
-/// Wrong arguments beside it must not reach the parser.
+/// Looks for `--hook` without clap, which would exit with code 2 if another argument were wrong.
 pub fn is_hook(words: &[OsString]) -> bool {
     let mut flags =
         words.iter().skip(1).take_while(|word| !["--", "session", "recall", "resume"].iter().any(|it| word == it));
@@ -26,11 +27,11 @@ pub fn hook() {
     if !io::stdin().is_terminal() {
         let _ = io::stdin().take(MAX_INPUT).read_to_end(&mut payload);
     }
-    logging(|environment| {
+    run_logged(|environment| {
         let text = String::from_utf8_lossy(&payload);
         let is_summarizer = environment.variable("EVERYWHERE_SUMMARIZING").is_some();
         ensure!(!text.trim().is_empty(), "--hook reads a Claude Code hook's payload on stdin");
-        if !is_summarizer && capture::enqueue(environment, text.trim_start_matches('\u{feff}'))? {
+        if !is_summarizer && capture::enqueue(environment, files::strip_bom(&text))? {
             let mut worker = Command::new(std::env::current_exe()?);
             worker.args(["sweep", "--jobs"]).current_dir("/");
             // SAFETY: `setsid` is one system call, which may be made between fork and exec.
@@ -43,10 +44,11 @@ pub fn hook() {
 }
 
 pub fn sweep(only_jobs: bool) {
-    logging(|environment| capture::work(environment, if only_jobs { Caller::Hook } else { Caller::Timer }));
+    run_logged(|environment| capture::work(environment, if only_jobs { Caller::Hook } else { Caller::Timer }));
 }
 
-fn logging(work: impl FnOnce(&Environment) -> Result<()>) {
+/// Runs `work` if capture is set up, and writes its error to the capture log.
+fn run_logged(work: impl FnOnce(&Environment) -> Result<()>) {
     match Environment::of_process() {
         Ok(environment) if Installed::exists(&environment) => {
             work(&environment).unwrap_or_else(|error| capture::log(&environment, true, &format!("{error:#}")));

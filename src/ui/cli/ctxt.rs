@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 
 use super::args::Output;
-use super::scope::Scope;
-use super::{fresh, output};
+use super::{output, refresh};
+use crate::ui::scope::Scope;
 
 #[derive(Subcommand)]
 pub enum CtxtCommand {
@@ -45,18 +45,22 @@ pub fn run(history: &History, CtxtCommand::Sync(arguments): &CtxtCommand) -> Res
         timeout: Duration::from_secs(arguments.per_call_timeout.into()),
         dry_run: arguments.dry_run,
     };
-    let catalog = history.recovering(|| fresh::complete_catalog(history))?;
-    let (filter, bar) = (arguments.scope.filter(&history.environment), fresh::progress_bar().with_message("Sessions"));
+    let catalog = history.recovering(|| refresh::complete_catalog(history))?;
+    let filter = arguments.scope.filter(history)?;
+    let bar = refresh::progress_bar().with_message("Sessions");
     let report = ctxt::sync(history, &catalog, &filter, options, &mut |done, total| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
     });
     bar.finish_and_clear();
     let report = report?;
-    report.failed.iter().for_each(|failure| output::tell(&format!("Warning: {}: {}", failure.id, failure.error)));
+    for failure in &report.failed {
+        output::tell(&format!("Warning: {}: {}", failure.id, failure.error));
+    }
     output::print(arguments.output.format, &report, |out| {
         for object in &report.planned {
-            let (mentions, hints) = (object.mentions.join(" "), object.hints.join(" "));
+            let mentions = object.mentions.join(" ");
+            let hints = object.hints.join(" ");
             writeln!(out, "{}  {} bytes\n  {mentions}\n  {hints}", object.source_key, object.body.len())?;
         }
         let (verb, count) =

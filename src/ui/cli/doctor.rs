@@ -10,35 +10,41 @@ use anyhow::{Result, ensure};
 use crossterm::style::{ContentStyle, Stylize};
 
 use super::args::Format;
-use super::fresh;
 use super::output::{self, paint};
+use super::refresh;
 use crate::ui::tui::Keymap;
 
-/// The JSON has them all.
+/// How many faulty files the table names. The JSON output has them all.
 const MAX_FILES_SHOWN: usize = 10;
 
 pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> {
     let (reports, unused_entries) = history.recovering(|| {
-        let catalog = fresh::complete_catalog(history)?;
+        let catalog = refresh::complete_catalog(history)?;
         let unused_entries = history.exclusions.unused_entries(&history.index, &catalog)?;
-        let view = fresh::view_of(history, catalog)?;
+        let view = refresh::view_of(history, catalog)?;
         Ok((doctor::examine(history, view.catalog(), only)?, unused_entries))
     })?;
     let checks = if only.is_none() { doctor::check(history)? } else { Vec::new() };
     let mut records = if only.is_none() { doctor::damaged_records(history)? } else { Vec::new() };
     let withheld_records = doctor::screen_faults(history, &mut records);
-    // These are no faults, since a config file that several machines share may name a folder that only one of them has.
+    // These are only warnings, since a config file that several machines share may name a folder that only one has.
     let warning = |entry: &String| format!("the `exclude` entry {entry:?} matches no folder and no session here");
     let warnings: Vec<String> = unused_entries.iter().map(warning).collect();
     if format != Format::Table {
-        warnings.iter().for_each(|warning| output::tell(&format!("Warning: {warning}")));
+        for warning in &warnings {
+            output::tell(&format!("Warning: {warning}"));
+        }
     }
     output::print(format, &reports, |out| {
         let (absent, present): (Vec<_>, Vec<_>) =
             reports.iter().partition(|report| only.is_none() && is_absent(report));
-        present.iter().try_for_each(|report| write_agent(out, history, report))?;
+        for report in present.iter() {
+            write_agent(out, history, report)?;
+        }
         write_absent(out, history, &absent)?;
-        only.map_or_else(|| write_checks(out, &checks), |_| Ok(()))?;
+        if only.is_none() {
+            write_checks(out, &checks)?;
+        }
         let mut warn = |line: String| writeln!(out, "{}", paint(ContentStyle::new().dark_yellow(), &line));
         for Fault { path, error } in records.iter().take(MAX_FILES_SHOWN) {
             warn(format!("Record  {path}: {error}"))?;
@@ -49,7 +55,8 @@ pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> 
         for warning in &warnings {
             warn(format!("Warning {warning}"))?;
         }
-        let (environment, config) = (&history.environment, history.environment.config_file());
+        let environment = &history.environment;
+        let config = history.environment.config_file();
         let size = history.index.path().metadata().map(|file| file.len()).unwrap_or_default();
         writeln!(out, "Index   {} ({:.1} MB)", environment.abbreviate(history.index.path()), size as f64 / 1e6)?;
         writeln!(
@@ -85,7 +92,7 @@ fn is_absent(report: &AgentReport) -> bool {
     !report.installed && report.archived == 0 && matches!(&report.stores[..], [usual] if !usual.exists)
 }
 
-/// One line each: most people use few of the agents.
+/// Writes only one line for each absent agent, since most people use few of the agents.
 fn write_absent(out: &mut dyn Write, history: &History, reports: &[&AgentReport]) -> io::Result<()> {
     for report in reports {
         let folder = history.environment.abbreviate(&report.stores[0].path);
@@ -96,12 +103,15 @@ fn write_absent(out: &mut dyn Write, history: &History, reports: &[&AgentReport]
 }
 
 fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> io::Result<()> {
-    let (plain, short) = (ContentStyle::new(), |path: &str| history.environment.abbreviate(path));
+    let plain = ContentStyle::new();
+    let short = |path: &str| history.environment.abbreviate(path);
     let has_faults = !report.unreadable.is_empty() || !report.damaged.is_empty() || report.withheld.is_some();
-    let mark = match report {
-        _ if report.expiring > 0 || has_faults => paint(plain.dark_yellow(), "!"),
-        _ if report.installed || report.sessions > 0 => paint(plain.dark_green(), "✓"),
-        _ => paint(plain.dim(), "–"),
+    let mark = if report.expiring > 0 || has_faults {
+        paint(plain.dark_yellow(), "!")
+    } else if report.installed || report.sessions > 0 {
+        paint(plain.dark_green(), "✓")
+    } else {
+        paint(plain.dim(), "–")
     };
     writeln!(out, "{mark} {} ({})", paint(plain.bold(), report.product), report.cli)?;
     let mut line = |label: &str, text: &str| {
@@ -122,10 +132,10 @@ fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> 
         line("archived", &format!("{} that it has deleted or emptied", human::count(report.archived, "session")))?;
     }
     if report.expiring > 0 {
-        let cure = if history.config.archive { "`everywhere setup` keeps them" } else { "the archive is turned off" };
+        let advice = if history.config.archive { "`everywhere setup` keeps them" } else { "the archive is turned off" };
         line(
             "expiring",
-            &format!("{} will be deleted within {DAYS} days; {cure}", human::count(report.expiring, "session")),
+            &format!("{} will be deleted within {DAYS} days; {advice}", human::count(report.expiring, "session")),
         )?;
     }
     for (label, faults) in [("unreadable", &report.unreadable), ("damaged", &report.damaged)] {
@@ -144,6 +154,8 @@ fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> 
             report.unknown_records.iter().map(|(name, count)| format!("{name} ×{count}")).collect();
         line("unknown", &format!("record types that were skipped: {}", types.join(", ")))?;
     }
-    report.notes.iter().try_for_each(|note| line("note", note))?;
+    for note in &report.notes {
+        line("note", note)?;
+    }
     writeln!(out)
 }

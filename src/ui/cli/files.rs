@@ -11,10 +11,10 @@ use anyhow::Result;
 use clap::Args;
 use crossterm::style::{ContentStyle, Stylize};
 
-use super::args::{Format, Page};
-use super::scope::Scope;
+use super::args::{Format, ListOptions};
 use super::table::{self, Cell, Row};
-use super::{fresh, output, sessions};
+use super::{output, refresh, sessions};
+use crate::ui::scope::Scope;
 
 #[derive(Args)]
 pub struct FilesArguments {
@@ -24,20 +24,22 @@ pub struct FilesArguments {
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
-    page: Page,
+    page: ListOptions,
 }
 
 pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArguments) -> Result<()> {
-    let (filter, location) = (scope.filter(&history.environment), Location::parse(path, &history.environment));
+    let filter = scope.filter(history)?;
+    let location = Location::parse(path, &history.environment);
     history.recovering(|| {
-        let view = fresh::view(history)?;
+        let view = refresh::view(history)?;
         let found = files::find(&view, &filter, &location)?;
         let shown = &found[..found.len().min(sessions::limit(history, page))];
         let entries = view.entries(&shown.iter().map(|touched| touched.entry).collect::<Vec<_>>());
         let listed = || shown.iter().zip(entries.iter().map(|entry| &**entry));
         let envelopes: Vec<_> = listed().map(|(it, entry)| Envelope::of(entry).with_files(it.files(&view))).collect();
         output::print(page.output.format, &envelopes, |out| {
-            let (short, now) = (view.catalog().abbreviator(), Time::now());
+            let short = view.catalog().abbreviator();
+            let now = Time::now();
             let row = |(touched, entry): (&Touched, &Entry)| {
                 let files = touched.files(&view);
                 let more = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
@@ -54,11 +56,11 @@ pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArgume
             table::write_unless_empty(out, &["ID", "AGENT", "AGE", "DID", "FILE", "TITLE"], &rows)
         })?;
         if found.is_empty() && page.output.format == Format::Table {
-            let place = history.environment.abbreviate(history.environment.resolve(path));
-            output::tell(&format!("No session changed or read {}.", if path == "." { &place } else { path }));
+            let folder = history.environment.abbreviate(history.environment.resolve(path));
+            output::tell(&format!("No session changed or read {}.", if path == "." { &folder } else { path }));
             return Ok(());
         }
-        output::tell_share(page.output.format, shown.len(), found.len(), "session");
+        output::tell_count(page.output.format, shown.len(), found.len(), "session");
         Ok(())
     })
 }

@@ -5,12 +5,12 @@ use crate::features::history::History;
 use crate::features::present::human;
 use crate::index::LookupError;
 use crate::model::session::text;
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde::Serialize;
 
-use super::args::Output;
-use super::{NoSession, fresh, output};
+use super::args::{Format, Output};
+use super::{NoSession, output, refresh};
 
 #[derive(Args)]
 pub struct ForgetArguments {
@@ -29,8 +29,8 @@ pub struct ForgetArguments {
     output: Output,
 }
 
-#[derive(Serialize)]
-struct Report {
+#[derive(Default, Serialize)]
+struct ForgetOutput {
     id: String,
     forgotten: bool,
     archived_copies: usize,
@@ -42,39 +42,24 @@ struct Report {
 
 pub fn run(history: &History, arguments: &ForgetArguments) -> Result<()> {
     let ForgetArguments { id, yes, with_handoffs, undo, output } = arguments;
-    let is_unknown = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(LookupError::Unknown(_)));
     if *undo {
-        let none = || NoSession(format!("no forgotten session has the id {id:?}")).into();
-        let target =
-            ForgetTarget::forgotten(history, id).map_err(|error| if is_unknown(&error) { none() } else { error })?;
-        target.allow(history)?;
-        let report = Report {
-            id: target.id.to_string(),
-            forgotten: false,
-            archived_copies: 0,
-            records: 0,
-            handoffs: Vec::new(),
-            remains: Vec::new(),
-        };
-        return output::print(output.format, &report, |out| {
-            writeln!(
-                out,
-                "{} may be listed and captured again. It comes back only where its agent still has it.",
-                target.id
-            )
-        });
+        return allow_again(history, id, output.format);
     }
     let find = || {
-        let (catalog, id) = fresh::lookup(history, id)?;
+        let (catalog, id) = refresh::lookup(history, id)?;
         Ok(ForgetTarget::of(history, &catalog, catalog.lookup(&id.to_string())?))
     };
-    let target = history.recovering(find);
-    let mut target =
-        target.or_else(|error| if is_unknown(&error) { ForgetTarget::forgotten(history, id) } else { Err(error) })?;
+    let mut target = match history.recovering(find) {
+        // A session that was forgotten before is no longer in the index, but may have copies left to forget.
+        Err(error) if is_unknown_id(&error) => ForgetTarget::forgotten(history, id)?,
+        found => found?,
+    };
     if history.is_for_model {
-        target.restrict_to(&fresh::view_of(history, history.catalog()?)?);
+        target.restrict_to(&refresh::view_of(history, history.catalog()?)?);
     }
-    target.warnings.iter().for_each(|warning| output::tell(&format!("Warning: {warning}")));
+    for warning in &target.warnings {
+        output::tell(&format!("Warning: {warning}"));
+    }
     let title = text::one_line(&target.title, 60);
     let question = format!("Remove \"{title}\" from the index, the archive and the memory repo?");
     ensure!(*yes || output::confirm(&question)?, "nothing was forgotten; --yes goes on without asking");
@@ -89,13 +74,37 @@ pub fn run(history: &History, arguments: &ForgetArguments) -> Result<()> {
     }
     let handoffs = target.sessions(with_handoffs).skip(1).map(|copy| copy.id.to_string()).collect();
     let id = target.id.to_string();
-    let report = Report { id, forgotten: true, archived_copies: copies, records, handoffs, remains };
+    let report = ForgetOutput { id, forgotten: true, archived_copies: copies, records, handoffs, remains };
     output::print(output.format, &report, |out| {
         let forgotten: Vec<String> = target.sessions(with_handoffs).map(|session| session.id.to_string()).collect();
-        let (copies, records) = (human::count(copies, "archived copy"), human::count(records, "record"));
+        let copies = human::count(copies, "archived copy");
+        let records = human::count(records, "record");
         writeln!(out, "Forgot {}, with {copies} and {records}.", forgotten.join(", "))?;
-        report.remains.iter().try_for_each(|line| writeln!(out, "{}", text::strip_controls(line)))?;
+        for line in &report.remains {
+            writeln!(out, "{}", text::strip_controls(line))?;
+        }
         writeln!(out, "`everywhere forget --undo {}` allows capturing it again.", target.id)
+    })
+}
+
+fn is_unknown_id(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(LookupError::Unknown(_)))
+}
+
+/// Carries out `--undo`.
+fn allow_again(history: &History, id: &str, format: Format) -> Result<()> {
+    let target = match ForgetTarget::forgotten(history, id) {
+        Err(error) if is_unknown_id(&error) => bail!(NoSession(format!("no forgotten session has the id {id:?}"))),
+        found => found?,
+    };
+    target.allow(history)?;
+    let report = ForgetOutput { id: target.id.to_string(), forgotten: false, ..ForgetOutput::default() };
+    output::print(format, &report, |out| {
+        writeln!(
+            out,
+            "{} may be listed and captured again. It comes back only where its agent still has it.",
+            target.id
+        )
     })
 }
 

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::args::Format;
 use super::table::{self, Cell, Row};
-use super::{fresh, output};
+use super::{output, refresh};
 
 #[derive(Serialize)]
 struct Lineage<'a> {
@@ -23,15 +23,15 @@ struct Lineage<'a> {
 }
 
 pub fn run(history: &History, id: &str, format: Format) -> Result<()> {
-    let (view, id) = history.recovering(|| fresh::lookup_in_view(history, id))?;
+    let (view, id) = history.recovering(|| refresh::lookup_in_view(history, id))?;
     let catalog = view.catalog();
     let members = LineageGraph::new(catalog, view.lineage()).tree(id, true);
     let project = members.iter().find_map(|member| catalog.entry(member.id)?.about().project.as_deref());
     let segments: Vec<&Segment> = members.iter().map(|member| &member.segment).collect();
     let lineage = Lineage { project, turn_count: segments.iter().map(|segment| segment.turn_count).sum(), segments };
     let row = |(number, member): (usize, &Member)| {
-        let (segment, style) =
-            (&member.segment, if member.id == id { ContentStyle::new().bold() } else { ContentStyle::new() });
+        let segment = &member.segment;
+        let style = if member.id == id { ContentStyle::new().bold() } else { ContentStyle::new() };
         let started = segment.started_at.as_deref().and_then(Time::parse).map(human::date).unwrap_or_default();
         let absence = match &member.title {
             Some(_) => "",

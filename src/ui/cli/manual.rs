@@ -28,15 +28,16 @@ F1 in the browser lists its keys. The full manual is in the source's docs folder
 "#;
 
 pub fn completions(shell: Shell) -> io::Result<()> {
-    // It panics if it cannot write, as to a closed pipe.
+    // The script goes to a buffer first, because clap_complete panics if it cannot write, as to a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "everywhere", &mut script);
     io::stdout().write_all(&script)
 }
 
-/// One page with a section for each command, where clap_mangen would make a page for each.
+/// Prints one page with a section for each command, where clap_mangen would make a page for each.
 pub fn page() -> io::Result<()> {
-    let (mut program, mut page) = (Arguments::command().disable_help_subcommand(true), Vec::new());
+    let mut program = Arguments::command().disable_help_subcommand(true);
+    let mut page = Vec::new();
     program.build();
     let man = Man::new(program.clone());
     man.render_title(&mut page)?;
@@ -50,7 +51,7 @@ pub fn page() -> io::Result<()> {
             continue;
         }
         let mut section = Vec::new();
-        // The first section has said these already.
+        // The page's first section already describes these flags and values.
         let brief = command.clone().mut_args(|flag| match flag.get_id().as_str() {
             "help" | "demo" => flag.hide(true),
             "cli" => flag.hide_possible_values(true),

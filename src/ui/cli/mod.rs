@@ -1,4 +1,11 @@
 //! The commands. Data goes to stdout, and everything else to stderr.
+//!
+//! [`main`] parses the command line into [`Arguments`], opens the `History`, and calls the module that is named after
+//! the command. That module holds its flags, calls into `features`, and prints the result.
+//!
+//! Most commands get their sessions from `refresh`, which brings the index up to date and returns a `View`. The view
+//! redacts secrets and hides excluded sessions if `audience` finds that an agent runs the program. `output` and `table`
+//! print the result as JSON, YAML or a table, without any control characters from a transcript.
 
 mod args;
 mod audience;
@@ -7,21 +14,21 @@ mod ctxt;
 mod doctor;
 mod files;
 mod forget;
-mod fresh;
+mod index;
 mod lineage;
 mod manual;
 mod output;
 mod recall;
+mod refresh;
 mod resume;
 mod save;
-mod scope;
 mod sessions;
 mod setup;
 mod show;
 mod stats;
 mod sync;
 mod table;
-mod uses;
+mod tool_calls;
 
 use std::io::{self, ErrorKind, IsTerminal};
 use std::os::unix::process::CommandExt;
@@ -35,12 +42,13 @@ use crate::model::redact;
 use crate::platform::environment::Environment;
 use anyhow::{Result, ensure};
 
+pub(super) use self::args::agent_names;
 use self::args::{Arguments, Command, Format, SessionCommand};
 use crate::ui::tui::{self, Ending, Start};
 
 const NO_SUCH_SESSION: u8 = 3;
 
-/// Nothing matched where one session was needed.
+/// A command needed one session, and none matched. The program then exits with [`NO_SUCH_SESSION`].
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct NoSession(String);
@@ -67,7 +75,7 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<()> {
     ensure!(!arguments.demo || arguments.command.as_ref().is_none_or(Command::only_reads), "the demo only reads");
-    // These work whatever is wrong with the config file.
+    // These commands run before the config file is read, so they work even if it is broken.
     match &arguments.command {
         Some(Command::Completions { shell }) => return Ok(manual::completions(*shell)?),
         Some(Command::Man) => return Ok(manual::page()?),
@@ -88,9 +96,9 @@ fn run(arguments: Arguments) -> Result<()> {
     history.is_for_model = is_for_model;
     let history = &Arc::new(history);
     let Some(command) = &arguments.command else { return browse(history, &arguments) };
-    // `resume` may open the browser.
+    // This thread stays out of the pool for the MCP server, and for `resume`, which may open the browser.
     if !matches!(command, Command::Mcp | Command::Resume(_) | Command::Session(SessionCommand::Resume(_))) {
-        fresh::join_pool();
+        refresh::join_pool();
     }
     match command {
         Command::Session(SessionCommand::List { all, scope, page }) => sessions::list(history, scope, page, *all),
@@ -99,8 +107,8 @@ fn run(arguments: Arguments) -> Result<()> {
         }
         Command::Session(SessionCommand::Show(show)) => show::run(history, show),
         Command::Session(SessionCommand::Files(files)) => files::run(history, files),
-        Command::Session(SessionCommand::Tools(tools)) => uses::tools(history, tools),
-        Command::Session(SessionCommand::Skills(skills)) => uses::skills(history, skills),
+        Command::Session(SessionCommand::Tools(tools)) => tool_calls::tools(history, tools),
+        Command::Session(SessionCommand::Skills(skills)) => tool_calls::skills(history, skills),
         Command::Session(SessionCommand::Lineage { id, output }) => lineage::run(history, id, output.format),
         Command::Session(SessionCommand::Resume(resume)) | Command::Resume(resume) => resume::run(history, resume),
         Command::Save(save) => save::run(history, save),
@@ -113,7 +121,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Forget(forget) => forget::run(history, forget),
         Command::Stats(stats) => stats::run(history, stats),
         Command::Ctxt(command) => ctxt::run(history, command),
-        Command::Index { rebuild, output } => fresh::index(history, *rebuild, output.format),
+        Command::Index { rebuild, output } => index::run(history, *rebuild, output.format),
         Command::Doctor { cli, output } => doctor::run(history, cli.as_deref(), output.format),
         Command::Mcp => crate::ui::mcp::serve(Arc::clone(history)),
         // These have run above.
@@ -127,18 +135,19 @@ fn browse(history: &Arc<History>, Arguments { query, scope, page, demo, .. }: &A
         output::tell(&format!("The browser does not redact, so this is a list: {}.", audience::reason(history)));
     }
     if history.is_for_model || !is_interactive() || page.output.format != Format::Table {
-        fresh::join_pool();
+        refresh::join_pool();
         return match query {
             Some(query) => sessions::search(history, query, scope, page),
             None => sessions::list(history, scope, page, false),
         };
     }
-    let (filter, narrowed) = (scope.filter(&history.environment), scope.describe());
+    let filter = scope.filter(history)?;
+    let filter_label = scope.describe();
     let query = query.as_deref().unwrap_or_default();
-    match tui::browse(history, Start { query, filter, narrowed, target: None, directory: None, demo: *demo })? {
+    match tui::browse(history, Start { query, filter, filter_label, target: None, directory: None, demo: *demo })? {
         Ending::Quit => Ok(()),
         Ending::Resume(chosen) => Err(resume::launch(resume::plan(history, &chosen)?, &chosen)),
-        // This process still has a thread that reads the keyboard.
+        // The demo needs a new process, because this one still has a thread that reads the keyboard.
         Ending::Demo => Err(process::Command::new(std::env::current_exe()?).arg("--demo").exec().into()),
     }
 }

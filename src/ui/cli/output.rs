@@ -1,7 +1,7 @@
 //! Writing to the standard streams, so that no transcript text can act on a terminal.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 
@@ -12,13 +12,13 @@ use serde::Serialize;
 
 use super::args::Format;
 
-/// Says something to the person, on stderr.
+/// Prints a message for the user on stderr.
 pub fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "{}", text::strip_controls(message));
 }
 
-/// Says so if a list was cut short, or if a table is empty.
-pub fn tell_share(format: Format, shown: usize, total: usize, noun: &str) {
+/// Tells the user if a list was cut short, or if a table is empty.
+pub fn tell_count(format: Format, shown: usize, total: usize, noun: &str) {
     if shown < total {
         tell(&format!("{shown} of {}; --limit 0 shows all.", crate::features::present::human::count(total, noun)));
     } else if total == 0 && format == Format::Table {
@@ -26,7 +26,7 @@ pub fn tell_share(format: Format, shown: usize, total: usize, noun: &str) {
     }
 }
 
-/// Text in a style, if stdout is a terminal that wants color.
+/// Strips control characters from text, and styles it if stdout is a terminal that wants color.
 pub fn paint(style: ContentStyle, text: &str) -> String {
     static COLOR: LazyLock<bool> = LazyLock::new(|| {
         io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
@@ -81,20 +81,28 @@ impl<W: Write> Write for EscapeControls<W> {
 
 /// Sends what `write` prints through `$PAGER` if stdout is a terminal, as git does.
 pub fn page(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let words = shlex::split(&std::env::var("PAGER").unwrap_or_else(|_| "less".to_owned())).unwrap_or_default();
-    let pager = words.split_first().filter(|_| io::stdout().is_terminal()).and_then(|(program, arguments)| {
-        let options = std::env::var_os("LESS").map_or("FRX".into(), |mut options| {
-            options.push(" -R");
-            options
-        });
-        Command::new(program).args(arguments).env("LESS", options).stdin(Stdio::piped()).spawn().ok()
-    });
-    let Some(mut pager) = pager else { return print(Format::Table, &(), write) };
-    // Ctrl-C is the pager's. If we died of it, the shell and the pager would share the terminal.
+    let Some(mut pager) = start_pager() else { return print(Format::Table, &(), write) };
+    // Ctrl-C is meant for the pager. If it ended this process, the shell and the pager would share the terminal.
     signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::new(AtomicBool::new(false)))?;
     let written = pager.stdin.take().map_or(Ok(()), |input| write(&mut BufWriter::new(input)));
     pager.wait()?;
     Ok(written?)
+}
+
+fn start_pager() -> Option<Child> {
+    if !io::stdout().is_terminal() {
+        return None;
+    }
+    let words = shlex::split(&std::env::var("PAGER").unwrap_or_else(|_| "less".to_owned()))?;
+    let (program, arguments) = words.split_first()?;
+    let options = match std::env::var_os("LESS") {
+        Some(mut options) => {
+            options.push(" -R");
+            options
+        }
+        None => "FRX".into(),
+    };
+    Command::new(program).args(arguments).env("LESS", options).stdin(Stdio::piped()).spawn().ok()
 }
 
 /// Asks a question whose answer is no by default.

@@ -7,16 +7,19 @@ use crate::model::project::Project;
 use crate::model::redact;
 use anyhow::Result;
 
-use super::args::{Format, Page};
-use super::scope::Scope;
-use super::{fresh, output};
+use super::args::{Format, ListOptions};
+use super::{output, refresh};
+use crate::ui::scope::Scope;
 
-const RECALLED: usize = 5;
+const DEFAULT_LIMIT: usize = 5;
 
-pub fn recall(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
+pub fn recall(history: &History, text: &str, scope: &Scope, page: &ListOptions) -> Result<()> {
     rayon::spawn(redact::warm_up);
-    let query = scope.query(text, &history.environment);
-    let limit = page.limit.map_or(RECALLED, |limit| if limit == 0 { usize::MAX } else { limit });
+    let query = scope.query(text, history)?;
+    let limit = match page.limit.unwrap_or(DEFAULT_LIMIT) {
+        0 => usize::MAX,
+        limit => limit,
+    };
     let recalled = history.recovering(|| recall::recall(&privacy_view(history)?, &query, limit))?;
     output::print(page.output.format, &recalled, |out| write!(out, "{recalled}"))
 }
@@ -30,5 +33,5 @@ pub fn context(history: &History, project: &str) -> Result<()> {
 
 /// These two commands are meant for a model, whoever runs them.
 fn privacy_view(history: &History) -> Result<PrivacyView<'_>> {
-    PrivacyView::new(history, &*fresh::catalog(history)?)
+    PrivacyView::new(history, &*refresh::catalog(history)?)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::agents::{self, Agent, NotResumable};
@@ -20,7 +20,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::args::{Output, agent_names};
-use super::{NoSession, fresh, output};
+use super::{NoSession, output, refresh};
 use crate::ui::tui::{self, Chosen, Ending, Start};
 
 #[derive(Args)]
@@ -47,7 +47,7 @@ pub struct ResumeArguments {
 }
 
 #[derive(Serialize)]
-struct Planned<'a> {
+struct PlanOutput<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,21 +68,21 @@ struct Planned<'a> {
 pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
     let target = arguments.cli.as_deref().and_then(|name| agents::named(history.agents, name));
     let can_choose = super::is_interactive() && !arguments.no_launch && !history.is_for_model;
-    let (catalog, sure) = history.recovering(|| match (&arguments.id, &arguments.filter) {
-        (Some(id), _) => fresh::lookup(history, id).map(|(catalog, id)| (catalog, Some(id))),
+    let (catalog, certain_id) = history.recovering(|| match (&arguments.id, &arguments.filter) {
+        (Some(id), _) => refresh::lookup(history, id).map(|(catalog, id)| (catalog, Some(id))),
         (None, Some(query)) => best_match(history, query, can_choose),
         (None, None) => {
-            let catalog = fresh::complete_catalog(history)?;
-            let id = latest(&fresh::view_of(history, Arc::clone(&catalog))?, &Filter::default(), true)?;
+            let catalog = refresh::complete_catalog(history)?;
+            let id = latest(&refresh::view_of(history, Arc::clone(&catalog))?, &Filter::default(), true)?;
             Ok((catalog, Some(id)))
         }
     })?;
-    let chosen = match sure {
+    let chosen = match certain_id {
         None => {
             let start = Start {
                 query: arguments.filter.as_deref().unwrap_or_default(),
                 filter: Filter::default(),
-                narrowed: String::new(),
+                filter_label: String::new(),
                 target,
                 directory: arguments.dir.clone(),
                 demo: false,
@@ -96,7 +96,7 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
     if !arguments.no_launch {
         return Err(launch(plan, &chosen));
     }
-    let planned = Planned {
+    let planned = PlanOutput {
         id: plan.id().map(|id| id.to_string()),
         native_id: plan.native_id.as_deref(),
         stdin: plan.input(),
@@ -110,6 +110,7 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
     output::print(arguments.output.format, &planned, |out| writeln!(out, "{}", plan.shell_line()))
 }
 
+/// Decides which agent and directory a session is resumed in.
 fn choose(
     history: &History,
     catalog: Arc<Catalog>,
@@ -130,12 +131,14 @@ fn choose(
                 None => Err(error),
             }
         })?;
-    resume::running_notice(history, entry).iter().for_each(|notice| output::tell(notice));
+    if let Some(notice) = resume::running_notice(history, entry) {
+        output::tell(&notice);
+    }
     let id = entry.id;
     Ok(Chosen { catalog, id, agent, directory })
 }
 
-/// Does all but the launch.
+/// Does everything but start the agent: reopens the session in its own agent if it can, or else hands it off.
 pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen) -> Result<LaunchPlan> {
     let entry = catalog.require(*id)?;
     if agent.profile().name == entry.cli() {
@@ -144,19 +147,35 @@ pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen
                 if is_restored {
                     output::tell(&format!("Restored from the archive what {} had deleted.", agent.profile().product));
                 }
-                plan.advice().into_iter().for_each(output::tell);
+                if let Some(advice) = plan.advice() {
+                    output::tell(advice);
+                }
                 return Ok(plan);
             }
             Err(cause) if cause.is::<NotResumable>() => output::tell(&format!("Note: {cause}, so it gets a copy.")),
             Err(cause) => return Err(cause),
         }
     }
-    let (from, to) = (entry.agent.profile().product, agent.profile().product);
+    hand_off(history, catalog, entry, *agent, directory)
+}
+
+/// Writes a copy of the session for `agent`, and tells the user what it holds.
+fn hand_off(
+    history: &History,
+    catalog: &Arc<Catalog>,
+    entry: &Entry,
+    agent: &'static dyn Agent,
+    directory: &Path,
+) -> Result<LaunchPlan> {
+    let from = entry.agent.profile().product;
+    let to = agent.profile().product;
     let machine = entry.machine().map(|name| format!(" on {}", text::one_line(name, 40))).unwrap_or_default();
-    let title = text::one_line(&fresh::view_of(history, Arc::clone(catalog))?.entry(entry).title(), 60);
+    let title = text::one_line(refresh::view_of(history, Arc::clone(catalog))?.entry(entry).title(), 60);
     output::tell(&format!("Handing \"{title}\" from {from}{machine} to {to}."));
-    resume::notices(entry, directory).iter().for_each(|notice| output::tell(notice));
-    let (plan, carried) = resume::hand_off(history, catalog, entry, *agent, directory)?;
+    for notice in resume::notices(entry, directory).iter() {
+        output::tell(notice);
+    }
+    let (plan, carried) = resume::hand_off(history, catalog, entry, agent, directory)?;
     let secrets = if carried.secrets > 0 {
         format!(", with {} redacted", human::count(carried.secrets, "secret"))
     } else {
@@ -176,7 +195,9 @@ pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen
     if let Some(brief) = &plan.brief {
         output::tell(&format!("{to} is asked to read them from {}.", history.environment.abbreviate(brief)));
     }
-    plan.advice().into_iter().for_each(output::tell);
+    if let Some(advice) = plan.advice() {
+        output::tell(advice);
+    }
     Ok(plan)
 }
 
@@ -206,17 +227,20 @@ fn ask_for_directory(history: &History, catalog: &Catalog, entry: &Entry, cause:
     }
 }
 
-/// `None` leaves the choice to the user. Where nobody can choose, only a match of the query as it was typed will do.
+/// Finds the session for `--filter`, or returns `None` if the user should choose in the browser. Where nobody can
+/// choose, a match of a relaxed query is an error.
 fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Catalog>, Option<SessionId>)> {
-    let catalog = fresh::complete_catalog(history)?;
+    let catalog = refresh::complete_catalog(history)?;
     let query = Query::parse(text, &history.environment, Local::now);
     let mut doubts: Vec<String> = query.unfinished.iter().map(|key| format!("{key}: has no value")).collect();
-    let view = fresh::view_of(history, Arc::clone(&catalog))?;
+    let view = refresh::view_of(history, Arc::clone(&catalog))?;
     let results = view.search(&query, 2)?;
     let ids: Vec<SessionId> = results.found.iter().map(|found| view.catalog()[found.entry].id).collect();
     doubts.extend(results.remarks);
     if ids.is_empty() || (!doubts.is_empty() && !can_choose) {
-        doubts.iter().for_each(|doubt| output::tell(&format!("Note: {doubt}.")));
+        for doubt in &doubts {
+            output::tell(&format!("Note: {doubt}."));
+        }
         let rest = if ids.is_empty() { "" } else { " as it was typed; change the query, or name a session by its id" };
         bail!(NoSession(format!("no session matches {text:?}{rest}")));
     }
@@ -233,9 +257,9 @@ pub fn latest(view: &View, filter: &Filter, with_records: bool) -> Result<Sessio
     }
     let here = view.list(&filter, true)?.0.into_iter().filter(|entry| with_records || entry.origin != Origin::Record);
     let latest = here.min_by_key(|entry| entry.headless && entry.parent.is_none());
-    let place = environment.abbreviate(&environment.cwd);
-    let id = latest
-        .ok_or_else(|| NoSession(format!("there is no session of the project at {place}; `everywhere` shows all")))?
-        .id;
-    Ok(id)
+    let Some(latest) = latest else {
+        let folder = environment.abbreviate(&environment.cwd);
+        bail!(NoSession(format!("there is no session of the project at {folder}; `everywhere` shows all")));
+    };
+    Ok(latest.id)
 }

@@ -14,20 +14,25 @@ use crate::search::{Hit, Search, SearchResult};
 use anyhow::Result;
 use crossterm::style::{Color, ContentStyle, Stylize};
 
-use super::args::{Format, Page};
-use super::fresh;
+use super::args::{Format, ListOptions};
 use super::output::{self, paint};
-use super::scope::Scope;
+use super::refresh;
 use super::table::{self, Cell, Row};
+use crate::ui::scope::Scope;
 
-pub fn limit(history: &History, page: &Page) -> usize {
-    Some(page.limit.unwrap_or(history.config.limit)).filter(|limit| *limit > 0).unwrap_or(usize::MAX)
+/// How many results to print. A limit of 0 means all.
+pub fn limit(history: &History, page: &ListOptions) -> usize {
+    match page.limit.unwrap_or(history.config.limit) {
+        0 => usize::MAX,
+        limit => limit,
+    }
 }
 
-pub fn list(history: &History, scope: &Scope, page: &Page, all: bool) -> Result<()> {
-    let (filter, format) = (scope.filter(&history.environment), page.output.format);
+pub fn list(history: &History, scope: &Scope, page: &ListOptions, all: bool) -> Result<()> {
+    let filter = scope.filter(history)?;
+    let format = page.output.format;
     history.recovering(|| {
-        let view = fresh::view(history)?;
+        let view = refresh::view(history)?;
         let catalog = view.catalog();
         let (entries, headless) = view.list(&filter, all)?;
         let shown = view.entries(&entries[..entries.len().min(limit(history, page))]);
@@ -57,20 +62,20 @@ pub fn list(history: &History, scope: &Scope, page: &Page, all: bool) -> Result<
     })
 }
 
-pub fn search(history: &History, text: &str, scope: &Scope, page: &Page) -> Result<()> {
-    let query = scope.query(text, &history.environment);
+pub fn search(history: &History, text: &str, scope: &Scope, page: &ListOptions) -> Result<()> {
+    let query = scope.query(text, history)?;
     let limit = limit(history, page);
     let format = page.output.format;
     history.recovering(|| {
         if history.is_for_model {
-            let view = fresh::view(history)?;
+            let view = refresh::view(history)?;
             // A count of the unconfirmed candidates would include those that match only inside a secret.
             let mut results = view.search(&query, limit.saturating_add(1))?;
             let more = (results.found.len() > limit).then(|| "There are more".to_owned());
             results.found.truncate(limit);
             return print_results(&view, &results.found, &results.remarks, more, format);
         }
-        let mut search = Search::new(history, fresh::catalog(history)?, query.clone())?;
+        let mut search = Search::new(history, refresh::catalog(history)?, query.clone())?;
         let found = search.next_page(limit)?;
         let more = (search.remaining() > 0).then(|| format!("Up to {} more", search.remaining()));
         print_results(&View::raw(history, Arc::clone(search.catalog())), &found, &search.remarks(), more, format)
@@ -109,7 +114,9 @@ fn write_table<'a>(
     catalog: &Catalog,
     results: impl Iterator<Item = (&'a Entry, &'a [Hit])>,
 ) -> io::Result<()> {
-    let (short, now, room) = (catalog.abbreviator(), Time::now(), table::room());
+    let short = catalog.abbreviator();
+    let now = Time::now();
+    let width = table::terminal_width();
     let row = |(entry, hits): (&Entry, &[Hit])| Row {
         cells: vec![
             Cell::new(&short(entry.id), ContentStyle::new().dim()),
@@ -117,30 +124,37 @@ fn write_table<'a>(
             human::age(entry.ended, now).into(),
             text::one_line(entry.project_name(), 24).into(),
             entry.turns.to_string().into(),
-            format!(
-                "{}{}{}{}",
-                match (entry.origin, entry.machine()) {
-                    (Origin::Archive, _) => "[archived] ".to_owned(),
-                    (_, machine) => machine.map(|it| format!("[{}] ", text::one_line(it, 20))).unwrap_or_default(),
-                },
-                if entry.headless { "[headless] " } else { "" },
-                if entry.record.is_some() { "✓ " } else { "" },
-                entry.title()
-            )
-            .into(),
+            title_with_badges(entry).into(),
         ],
-        notes: hits.iter().map(|hit| hit_line(hit, room)).collect(),
+        notes: hits.iter().map(|hit| hit_line(hit, width)).collect(),
     };
     let rows: Vec<Row> = results.map(row).collect();
     table::write_unless_empty(out, &["ID", "AGENT", "AGE", "PROJECT", "TURNS", "TITLE"], &rows)
 }
 
-fn hit_line(hit: &Hit, room: usize) -> String {
-    let whose = if hit.subagent.is_some() { "sub-agent " } else { "" };
+fn title_with_badges(entry: &Entry) -> String {
+    let mut title = String::new();
+    if entry.origin == Origin::Archive {
+        title += "[archived] ";
+    } else if let Some(machine) = entry.machine() {
+        title += &format!("[{}] ", text::one_line(machine, 20));
+    }
+    if entry.headless {
+        title += "[headless] ";
+    }
+    if entry.record.is_some() {
+        title += "✓ ";
+    }
+    title + entry.title()
+}
+
+fn hit_line(hit: &Hit, width: usize) -> String {
+    let subagent = if hit.subagent.is_some() { "sub-agent " } else { "" };
     let turn = hit.turn.map(|turn| format!(" #{turn}")).unwrap_or_default();
-    let label = format!("    {whose}{}{turn}: ", hit.place.name());
-    let snippet = fit(&hit.snippet, room.saturating_sub(label.len()).max(20));
-    let (mut line, mut at) = (paint(ContentStyle::new().dim(), &label), 0);
+    let label = format!("    {subagent}{}{turn}: ", hit.place.name());
+    let snippet = fit(&hit.snippet, width.saturating_sub(label.len()).max(20));
+    let mut line = paint(ContentStyle::new().dim(), &label);
+    let mut at = 0;
     for range in &hit.highlights {
         if let Some(matched) = snippet.get(range.clone()) {
             line.extend([&snippet[at..range.start], &paint(ContentStyle::new().bold().dark_yellow(), matched)]);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::features::history::History;
 use crate::features::present::human;
 use crate::features::setup::{self, Installed, SetupPlan};
+use crate::model::session::text;
 use crate::platform::environment::Environment;
 use crate::storage::memory;
 use anyhow::{Result, ensure};
@@ -12,7 +13,7 @@ use clap::Args;
 
 use super::args::{Format, agent_names};
 use super::output::{self, confirm};
-use super::{fresh, is_interactive};
+use super::{is_interactive, refresh};
 
 const GITHUB_REPO: &str = "everywhere-memory";
 
@@ -36,23 +37,30 @@ impl Choices {
 
     /// Prints the plan. Returns whether to carry it out.
     fn approve(&self, lines: &[String]) -> Result<bool> {
-        say(lines)?;
+        print_lines(lines)?;
         ensure!(self.dry_run || self.yes || confirm("Go on?")?, "nothing was changed; --yes goes on without asking");
         Ok(!self.dry_run)
     }
 }
 
-fn say(lines: &[String]) -> Result<()> {
-    let plain = |line: &String| crate::model::session::text::strip_controls(line).into_owned();
-    output::print(Format::Table, &(), |out| lines.iter().try_for_each(|line| writeln!(out, "{}", plain(line))))
+fn print_lines(lines: &[String]) -> Result<()> {
+    output::print(Format::Table, &(), |out| {
+        for line in lines {
+            writeln!(out, "{}", text::strip_controls(line))?;
+        }
+        Ok(())
+    })
 }
 
-fn say_kept(environment: &Environment, kept: &[PathBuf]) {
-    kept.iter().for_each(|it| output::tell(&format!("{} is yours, and stays as it is.", environment.abbreviate(it))));
+fn tell_kept(environment: &Environment, kept: &[PathBuf]) {
+    for path in kept {
+        output::tell(&format!("{} is yours, and stays as it is.", environment.abbreviate(path)));
+    }
 }
 
 pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: bool) -> Result<()> {
-    let (environment, root) = (&history.environment, history.memory_root());
+    let environment = &history.environment;
+    let root = history.memory_root();
     let is_refused = history.config.share_conversations == Some(false);
     ensure!(
         !(share && is_refused),
@@ -61,8 +69,8 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
     );
     let earlier = Installed::load(environment)?;
     let shares = share || Installed::shares(earlier.as_ref(), &history.config);
-    let (mut plan, old_plugin_leftovers) =
-        (SetupPlan::new(history, &choices.agents())?, setup::old_plugin_leftovers(history));
+    let mut plan = SetupPlan::new(history, &choices.agents())?;
+    let old_plugin_leftovers = setup::old_plugin_leftovers(history);
     let mut remote = remote.map(str::to_owned).or_else(|| memory::remote_url(&root));
     let mut lines = describe(history, &plan, remote.as_deref(), shares);
     lines.extend(
@@ -77,7 +85,9 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
     if remote.is_none() && may_ask && environment.program("gh").is_some() {
         let wanted =
             confirm(&format!("Sync through a private GitHub repo, {GITHUB_REPO}, made with `gh` if missing?"))?;
-        remote = wanted.then(|| github_repo(environment)).transpose()?;
+        if wanted {
+            remote = Some(github_repo(environment)?);
+        }
     }
     let question =
         "Share whole conversations too, redacted, so that other machines can read and continue them in full?";
@@ -89,16 +99,21 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
         }
     }
     super::sync::set_up_repo(history, remote.as_deref())?;
-    let sessions = history.recovering(|| fresh::complete_catalog(history))?.top_level().count();
+    let sessions = history.recovering(|| refresh::complete_catalog(history))?.top_level().count();
     if !old_plugin_leftovers.is_empty() && (choices.yes || confirm("Replace the old plugin?")?) {
-        old_plugin_leftovers.iter().try_for_each(|remnant| remnant.remove(environment))?;
+        for leftover in old_plugin_leftovers.iter() {
+            leftover.remove(environment)?;
+        }
     }
-    say_kept(environment, &plan.carry_out(history)?);
+    tell_kept(environment, &plan.carry_out(history)?);
     let mut lines =
         vec![format!("Set up, with {} indexed. Restart running agents.", human::count(sessions, "session"))];
     if let Some(installed) = Installed::load(environment)?.filter(|_| history.config.archive) {
-        let (failures, archive) = (installed.archive(history)?.failures, history.archive());
-        failures.iter().for_each(|error| output::tell(&format!("Warning: not archived: {error:#}")));
+        let failures = installed.archive(history)?.failures;
+        let archive = history.archive();
+        for error in failures.iter() {
+            output::tell(&format!("Warning: not archived: {error:#}"));
+        }
         lines.push(format!(
             "The archive takes {} in {}.",
             human::size(archive.bytes()),
@@ -111,12 +126,14 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
     if environment.program("everywhere").is_none() {
         lines.push("Put `everywhere` on your PATH, since the skills call it by that name.".to_owned());
     }
-    say(&lines)
+    print_lines(&lines)
 }
 
+/// Lists what setup will do, for the user to approve.
 fn describe(history: &History, plan: &SetupPlan, remote: Option<&str>, shares: bool) -> Vec<String> {
-    let (environment, limits) = (&history.environment, &history.config.capture);
-    let common = |paths: Vec<&Path>| {
+    let environment = &history.environment;
+    let limits = &history.config.capture;
+    let common_folder = |paths: Vec<&Path>| {
         let folder = paths.first()?.ancestors().find(|folder| paths.iter().all(|path| path.starts_with(folder)));
         Some(environment.abbreviate(folder?))
     };
@@ -133,7 +150,7 @@ fn describe(history: &History, plan: &SetupPlan, remote: Option<&str>, shares: b
         ),
     ];
     if history.config.archive {
-        let place = environment.abbreviate(history.archive().root);
+        let folder = environment.abbreviate(history.archive().root);
         let products: Vec<&str> = plan.agents.iter().map(|agent| agent.profile().product).collect();
         let whose = if products.len() == history.agents.len() {
             String::new()
@@ -141,17 +158,17 @@ fn describe(history: &History, plan: &SetupPlan, remote: Option<&str>, shares: b
             format!(" of {}", products.join(" and "))
         };
         lines.push(format!(
-            "- keep a compressed copy of every session{whose} in {place}, which never leaves this machine"
+            "- keep a compressed copy of every session{whose} in {folder}, which never leaves this machine"
         ));
     }
     for profile in plan.agents.iter().map(|agent| agent.profile()) {
-        let place = common(plan.paths(Some(profile.name)));
-        lines.extend(place.map(|place| format!("- add its plugin or skills for {} to {place}", profile.product)));
+        let folder = common_folder(plan.paths(Some(profile.name)));
+        lines.extend(folder.map(|folder| format!("- add its plugin or skills for {} to {folder}", profile.product)));
     }
     for store in &plan.other_stores {
         let product = store.agent.profile().product;
-        let place = environment.abbreviate(&store.root);
-        lines.push(format!("- add the plugin for {product} to {place} too, which was its store in another shell"));
+        let folder = environment.abbreviate(&store.root);
+        lines.push(format!("- add the plugin for {product} to {folder} too, which was its store in another shell"));
     }
     let timer: Vec<String> = plan.paths(None).into_iter().map(|path| environment.abbreviate(path)).collect();
     lines.push(match plan.scheduler {
@@ -177,6 +194,7 @@ fn describe(history: &History, plan: &SetupPlan, remote: Option<&str>, shares: b
     lines
 }
 
+/// Returns the URL of the user's memory repo on GitHub, which is created if it is missing.
 fn github_repo(environment: &Environment) -> Result<String> {
     let gh = |arguments: &[&str]| setup::run(environment, "gh", arguments);
     let field = if gh(&["config", "get", "git_protocol"]).is_ok_and(|it| it == "ssh") { "sshUrl" } else { "url" };
@@ -185,15 +203,15 @@ fn github_repo(environment: &Environment) -> Result<String> {
 }
 
 pub fn uninstall(environment: &Environment, choices: &Choices) -> Result<()> {
-    let Some(installed) = Installed::load(environment)? else { return say(&["Nothing is set up.".to_owned()]) };
+    let Some(installed) = Installed::load(environment)? else { return print_lines(&["Nothing is set up.".to_owned()]) };
     let only = choices.agents();
     let whose = if installed.ends_with(&only) { "all".to_owned() } else { only.join(" and ") };
     let mut lines =
         vec![format!("This stops capturing {whose} sessions, and keeps the archive and the memory repo. It removes:")];
     lines.extend(installed.paths(&only).iter().map(|path| format!("- {}", environment.abbreviate(path))));
     if choices.approve(&lines)? {
-        say_kept(environment, &setup::uninstall(environment, installed, &only)?);
-        say(&["Removed. If you added a line to your crontab, it is still there.".to_owned()])?;
+        tell_kept(environment, &setup::uninstall(environment, installed, &only)?);
+        print_lines(&["Removed. If you added a line to your crontab, it is still there.".to_owned()])?;
     }
     Ok(())
 }

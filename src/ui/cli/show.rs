@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use super::args::Format;
 use super::output::{self, paint};
-use super::{audience, fresh};
+use super::{audience, refresh};
 
 /// How much of a call's output is printed without `--full`.
 const OUTPUT_LINES: usize = 4;
@@ -52,7 +52,7 @@ enum ShowFormat {
 }
 
 #[derive(Serialize)]
-struct Shown<'a> {
+struct SessionOutput<'a> {
     #[serde(flatten)]
     envelope: Envelope<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,7 +63,7 @@ pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
     let is_export = matches!(arguments.format, ShowFormat::Markdown | ShowFormat::Html);
     ensure!(!(arguments.raw && history.is_for_model), "--raw cannot be used here: {}", audience::reason(history));
     history.recovering(|| {
-        let (mut view, id) = fresh::lookup_in_view(history, &arguments.id)?;
+        let (mut view, id) = refresh::lookup_in_view(history, &arguments.id)?;
         if is_export && !arguments.raw {
             view = view.redacting();
         }
@@ -71,11 +71,14 @@ pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
         let catalog = view.catalog();
         let (entry, session) = view.read(catalog.require(id)?)?;
         let entry = &entry;
-        let used = || skills::find(view, &Selection::of_session(catalog, entry), None, usize::MAX);
-        let skills = arguments.skills.then(used).transpose()?.map(|latest| latest.items);
+        let skills = if arguments.skills {
+            Some(skills::find(view, &Selection::of_session(catalog, entry), None, usize::MAX)?.items)
+        } else {
+            None
+        };
         let data = |format| {
             let envelope = Envelope::of(entry).with_turns(&session);
-            output::print(format, &Shown { envelope, skills: skills.as_deref() }, |_| Ok(()))
+            output::print(format, &SessionOutput { envelope, skills: skills.as_deref() }, |_| Ok(()))
         };
         match arguments.format {
             ShowFormat::Markdown => {
@@ -89,7 +92,7 @@ pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
                 printer.header(entry, &session)?;
                 if let Some(skills) = &skills {
                     writeln!(printer.out, "{}", if skills.is_empty() { "\nIt used no skill." } else { "" })?;
-                    super::uses::write_skills(printer.out, catalog, skills)?;
+                    super::tool_calls::write_skills(printer.out, catalog, skills)?;
                 }
                 printer.turns(entry, &session)
             }),
@@ -109,7 +112,7 @@ struct Printer<'a> {
     out: &'a mut dyn Write,
     view: &'a View<'a>,
     full: bool,
-    /// What sets off a sub-agent's turns.
+    /// The prefix of every line, which sets off a sub-agent's turns.
     margin: String,
 }
 
@@ -118,11 +121,11 @@ fn dim() -> ContentStyle {
 }
 
 impl Printer<'_> {
-    fn lines(&mut self, indent: &str, style: ContentStyle, text: &str, most: usize) -> io::Result<()> {
+    fn lines(&mut self, indent: &str, style: ContentStyle, text: &str, max_lines: usize) -> io::Result<()> {
         let text = text::strip_controls(text);
         let mut lines = text.trim_end().lines();
-        for line in lines.by_ref().take(most) {
-            let line = if most == usize::MAX { line } else { &line[..line.floor_char_boundary(200)] };
+        for line in lines.by_ref().take(max_lines) {
+            let line = if max_lines == usize::MAX { line } else { &line[..line.floor_char_boundary(200)] };
             writeln!(self.out, "{}{}{}", self.margin, if line.is_empty() { "" } else { indent }, paint(style, line))?;
         }
         match lines.count() {
@@ -147,10 +150,11 @@ impl Printer<'_> {
     fn turns(&mut self, entry: &Entry, session: &Session) -> io::Result<()> {
         let mut previous = None;
         for (number, turn) in session.turns.iter().enumerate() {
-            if previous.replace(turn.kind) != Some(TurnKind::Reply)
-                || turn.kind != TurnKind::Reply
-                || !turn.text.is_empty()
-            {
+            // A run of replies that only call tools shares one heading.
+            let continues_reply =
+                previous == Some(TurnKind::Reply) && turn.kind == TurnKind::Reply && turn.text.is_empty();
+            previous = Some(turn.kind);
+            if !continues_reply {
                 self.heading(entry, turn, number, number < session.about.inherited.turns)?;
             }
             if self.full {
@@ -159,7 +163,9 @@ impl Printer<'_> {
             let style = if turn.kind == TurnKind::Notice { dim() } else { ContentStyle::new() };
             self.lines("  ", style, &turn.text, usize::MAX)?;
             self.lines("  ", dim(), &"[image] ".repeat(turn.images), 1)?;
-            turn.actions().try_for_each(|call| self.call(entry, call))?;
+            for call in turn.actions() {
+                self.call(entry, call)?;
+            }
         }
         Ok(())
     }
@@ -187,7 +193,8 @@ impl Printer<'_> {
 
     fn call(&mut self, entry: &Entry, call: &Call) -> io::Result<()> {
         let failed = paint(ContentStyle::new().dark_red(), if call.failed { "  ✗ failed" } else { "" });
-        let (name, subject) = (text::one_line(&call.name, 80), text::one_line(&present::subject(entry, call), 160));
+        let name = text::one_line(&call.name, 80);
+        let subject = text::one_line(&present::subject(entry, call), 160);
         writeln!(self.out, "{}  ▸ {} {subject}{failed}", self.margin, paint(ContentStyle::new().bold(), &name))?;
         if self.full {
             self.lines("      ", ContentStyle::new(), &present::input_text(call).text, usize::MAX)?;

@@ -8,9 +8,9 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 
 use super::args::{Format, Output};
-use super::scope::Scope;
 use super::table::{self, Cell, Row};
-use super::{fresh, output};
+use super::{output, refresh};
+use crate::ui::scope::Scope;
 
 #[derive(Args)]
 pub struct StatsArguments {
@@ -24,9 +24,10 @@ pub struct StatsArguments {
 }
 
 pub fn run(history: &History, arguments: &StatsArguments) -> Result<()> {
-    let (filter, format) = (arguments.scope.filter(&history.environment), arguments.output.format);
+    let filter = arguments.scope.filter(history)?;
+    let format = arguments.output.format;
     let stats = history.recovering(|| {
-        let view = fresh::view(history)?;
+        let view = refresh::view(history)?;
         stats::aggregate(history, &Selection::in_view(&view, &filter)?, arguments.by)
     })?;
     output::print(format, &stats, |out| {

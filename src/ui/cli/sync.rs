@@ -77,8 +77,8 @@ pub fn offer_repair(history: &History, yes: bool) -> Result<()> {
     if !operation.is_from_plugin {
         return Ok(());
     }
-    let place = history.environment.abbreviate(&root);
-    output::tell(&format!("The old Everywhere plugin's `git pull` stopped at a conflict in {place}."));
+    let folder = history.environment.abbreviate(&root);
+    output::tell(&format!("The old Everywhere plugin's `git pull` stopped at a conflict in {folder}."));
     if yes || output::confirm("Repair it? Both sides are merged, and every commit is kept.")? {
         memory::repair(&root)?;
         output::tell("Repaired it.");

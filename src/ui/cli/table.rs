@@ -19,7 +19,7 @@ impl Cell {
         Self { text: text::one_line(text, 200), style }
     }
 
-    /// With its spaces kept.
+    /// Makes a cell that keeps its spaces.
     pub fn verbatim(text: &str, style: ContentStyle) -> Self {
         Self { text: text::strip_controls(text.trim_end()).replace(['\n', '\t'], " "), style }
     }
@@ -44,9 +44,14 @@ impl From<Vec<Cell>> for Row {
 }
 
 /// The width of the terminal, or no limit when printing to anything else.
-pub fn room() -> usize {
-    let size = io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
-    size.filter(|(columns, _)| *columns > 0).map_or(usize::MAX, |(columns, _)| columns.into())
+pub fn terminal_width() -> usize {
+    if io::stdout().is_terminal()
+        && let Ok((columns @ 1.., _)) = crossterm::terminal::size()
+    {
+        columns.into()
+    } else {
+        usize::MAX
+    }
 }
 
 pub fn write_unless_empty(out: &mut dyn Write, headings: &[&str], rows: &[Row]) -> io::Result<()> {
@@ -60,17 +65,19 @@ pub fn write(out: &mut dyn Write, headings: &[&str], rows: &[Row]) -> io::Result
     let all = || [&heading].into_iter().chain(rows);
     let widest = |column: usize| all().map(|row| row.cells[column].text.width()).max().unwrap_or_default();
     let widths: Vec<usize> = (0..headings.len() - 1).map(widest).collect();
-    let rest = room().saturating_sub(widths.iter().map(|width| width + 2).sum()).max(20);
+    let last_width = terminal_width().saturating_sub(widths.iter().map(|width| width + 2).sum()).max(20);
     for row in all() {
         for (column, cell) in row.cells.iter().enumerate() {
             match widths.get(column) {
                 Some(width) => {
                     write!(out, "{}{:2$}", paint(cell.style, &cell.text), "", width + 2 - cell.text.width())?
                 }
-                None => writeln!(out, "{}", paint(cell.style, &fit(&cell.text, rest)))?,
+                None => writeln!(out, "{}", paint(cell.style, &fit(&cell.text, last_width)))?,
             }
         }
-        row.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
+        for note in &row.notes {
+            writeln!(out, "{note}")?;
+        }
     }
     Ok(())
 }

@@ -2,61 +2,79 @@
 
 use crate::features::present::{self, human};
 use crate::features::privacy::PrivacyView;
-use crate::index::{Entry, LookupError};
+use crate::index::Entry;
 use crate::model::session::{Call, Session, Turn, TurnKind, text};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::page::{self, PREFACE, ROOM};
-use super::tools::Arguments;
+use super::arguments::lookup;
+use super::page::{self, MAX_BYTES, PREFACE};
+use super::tools::Tool;
 
 /// How much of a call's output is shown without `full`.
 const OUTPUT_CHARS: usize = 300;
 
-pub fn session(view: &PrivacyView, arguments: &Arguments) -> Result<String> {
-    let (entry, session) = view.read(lookup(view, &arguments.id)?)?;
-    let entry = &entry;
-    let (first, count) = (arguments.turn, session.turns.len().max(1));
-    ensure!(first < count, "`turn` is {first}, but the session's last turn is {}", count - 1);
-    let writer = Writer { view, entry, session: &session, full: arguments.full };
-    let (mut body, mut next) = (String::new(), None);
-    for number in first..count {
-        let (whole, offset) = (writer.part(number), if number == first { arguments.offset } else { 0 });
-        ensure!(offset <= whole.len(), "`offset` is {offset}, but turn {number} ends at {}", whole.len());
-        let start = whole.floor_char_boundary(offset);
-        let (rest, room) = (&whole[start..], ROOM - body.len());
-        if rest.len() > room {
-            // A turn is split only where the page would otherwise be mostly empty.
-            let taken = if room > ROOM / 2 { head(rest, room) } else { "" };
-            body += taken;
-            next = Some((number, start + taken.len()));
-            break;
-        }
-        body += rest;
-    }
-    let continued = if arguments.offset > 0 { format!("\n[turn {first}, continued]\n") } else { String::new() };
-    let end = next.map_or("This is the end of the session.".to_owned(), |(turn, offset)| {
-        format!(
-            "For the next page, call again with {{\"turn\": {turn}, \"offset\": {offset}}} and the other arguments unchanged."
-        )
-    });
-    Ok(format!("{PREFACE}\n{}\n{continued}{body}\n[end of the quoted record]\n{end}\n", page::label(view, entry)))
+#[derive(Deserialize, JsonSchema)]
+pub struct ShowSession {
+    /// A session's id, its agent's id for it, or the start of either
+    id: String,
+    /// The turn to start at; the first is 0
+    #[serde(default)]
+    turn: usize,
+    /// Where to go on within that turn, as a page's last line says
+    #[serde(default)]
+    offset: usize,
+    /// Include reasoning, and tool inputs and outputs in full
+    #[serde(default)]
+    full: bool,
 }
 
-/// At most `room` bytes, up to the end of a line or a word if one is near.
-fn head(text: &str, room: usize) -> &str {
-    let most = &text[..text.floor_char_boundary(room)];
-    let near = |mark| most.rfind(mark).filter(|at| most.len() - at < 500);
-    near('\n').or_else(|| near(' ')).map_or(most, |at| &most[..=at])
+impl Tool for ShowSession {
+    const NAME: &str = "show_session";
+    const DESCRIPTION: &str = "Reads a past session or one of its sub-agents, a page at a time, from any turn.";
+
+    fn run(&self, view: &PrivacyView) -> Result<String> {
+        let (entry, session) = view.read(lookup(view, &self.id)?)?;
+        let first = self.turn;
+        let last = session.turns.len().saturating_sub(1);
+        ensure!(first <= last, "`turn` is {first}, but the session's last turn is {last}");
+        let writer = Writer { view, entry: &entry, session: &session, full: self.full };
+        let mut body = String::new();
+        let mut next_page = None;
+        for number in first..=last {
+            let whole = writer.whole_turn(number);
+            let offset = if number == first { self.offset } else { 0 };
+            ensure!(offset <= whole.len(), "`offset` is {offset}, but turn {number} ends at {}", whole.len());
+            let start = whole.floor_char_boundary(offset);
+            let rest = &whole[start..];
+            let budget = MAX_BYTES - body.len();
+            if rest.len() > budget {
+                // A turn is split only where the page would otherwise be mostly empty.
+                let taken = if budget > MAX_BYTES / 2 { head(rest, budget) } else { "" };
+                body += taken;
+                next_page = Some((number, start + taken.len()));
+                break;
+            }
+            body += rest;
+        }
+        let label = page::label(view, &entry);
+        let continued = if self.offset > 0 { format!("\n[turn {first}, continued]\n") } else { String::new() };
+        let end = match next_page {
+            Some((turn, offset)) => format!(
+                "For the next page, call again with {{\"turn\": {turn}, \"offset\": {offset}}} and the other arguments unchanged."
+            ),
+            None => "This is the end of the session.".to_owned(),
+        };
+        Ok(format!("{PREFACE}\n{label}\n{continued}{body}\n[end of the quoted record]\n{end}\n"))
+    }
 }
 
-pub fn lookup<'a>(view: &'a PrivacyView, id: &str) -> Result<&'a Entry> {
-    match view.catalog().lookup(id) {
-        Err(LookupError::Ambiguous { candidates, .. }) => {
-            let some: Vec<String> = candidates.iter().take(10).map(ToString::to_string).collect();
-            bail!("{id:?} is the start of {} ids, such as {}; give more of it", candidates.len(), some.join(", "))
-        }
-        found => Ok(found?),
-    }
+/// Returns at most `budget` bytes, up to the end of a line or a word if one is near.
+fn head(text: &str, budget: usize) -> &str {
+    let longest = &text[..text.floor_char_boundary(budget)];
+    let near_end = |separator| longest.rfind(separator).filter(|at| longest.len() - at < 500);
+    near_end('\n').or_else(|| near_end(' ')).map_or(longest, |at| &longest[..=at])
 }
 
 struct Writer<'a> {
@@ -67,8 +85,8 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// A whole turn. The session's details go with the first, since they too may outgrow a page.
-    fn part(&self, number: usize) -> String {
+    /// Renders a turn. The session's details go with the first turn, since they too may outgrow a page.
+    fn whole_turn(&self, number: usize) -> String {
         let mut out = String::new();
         if number == 0 {
             for (label, value) in present::details(self.view.environment(), self.entry, self.session) {
@@ -95,12 +113,14 @@ impl Writer<'_> {
         }
         quote(out, "  ", &turn.text);
         quote(out, "  ", &"[image] ".repeat(turn.images));
-        turn.actions().for_each(|call| self.call(out, call));
+        for call in turn.actions() {
+            self.call(out, call);
+        }
     }
 
     fn call(&self, out: &mut String, call: &Call) {
-        let (name, subject) =
-            (text::one_line(&call.name, 80), text::one_line(&present::subject(self.entry, call), 200));
+        let name = text::one_line(&call.name, 80);
+        let subject = text::one_line(&present::subject(self.entry, call), 200);
         *out += &format!("  ▸ {name} {subject}{}\n", if call.failed { " (failed)" } else { "" });
         let output = call.output.as_ref().map(|body| body.text()).unwrap_or_default();
         if self.full {
@@ -118,5 +138,7 @@ impl Writer<'_> {
 
 /// The margin keeps what was said from passing for a heading, or for the end of the record.
 fn quote(out: &mut String, margin: &str, text: &str) {
-    text.trim_end().lines().for_each(|line| out.extend([margin, line, "\n"]));
+    for line in text.trim_end().lines() {
+        out.extend([margin, line, "\n"]);
+    }
 }

@@ -9,10 +9,10 @@ use crate::index::{Catalog, StartupSnapshot};
 use crate::model::session::SessionId;
 use crate::search::{SearchResult, Term};
 
+use super::Ending;
 use super::menu::Menu;
-use super::reader::{Code, Tokens, Transcript};
+use super::reader::{Code, Document, Tokens, Transcript};
 use super::theme::Theme;
-use super::{Chosen, Ending};
 
 pub enum Event {
     Input(crossterm::event::Event),
@@ -33,12 +33,17 @@ pub enum Event {
     /// The index has changed.
     Indexed,
     Menu(Menu),
+    /// The answer to the [`ResumeJob`] with this ticket.
+    Resume {
+        ticket: u64,
+        answer: ResumeAnswer,
+    },
     /// The stats screen, and the query that it was made for.
     Stats {
         query: String,
         menu: Menu,
     },
-    Chosen(Chosen),
+
     Status(Status),
     ChoreDone(Option<Status>),
     /// How many sessions their agents are about to delete, with no archive to keep them.
@@ -54,7 +59,6 @@ pub enum Event {
 
 pub enum Effect {
     Work(Work),
-    Resume(ResumeStep),
     Copy { what: String, text: String },
     Suspend,
     Redraw,
@@ -67,6 +71,7 @@ pub enum Work {
     Stats(Request, Theme),
     Load(Load),
     Highlight(Vec<Code>),
+    Resume(ResumeJob),
     /// These wait their turn instead.
     Chore(Chore),
 }
@@ -89,19 +94,31 @@ pub enum Chore {
     },
 }
 
-#[derive(Clone)]
-pub enum ResumeStep {
-    /// Show the choices, for this directory or else the session's own.
-    Offer {
-        id: SessionId,
-        directory: Option<PathBuf>,
-    },
-    Start {
-        id: SessionId,
-        agent: &'static dyn Agent,
-        directory: PathBuf,
-    },
-    CopyCommand(SessionId),
+/// Work for resuming a session. It may run the agent's program, which can take seconds.
+pub struct ResumeJob {
+    pub ticket: u64,
+    pub id: SessionId,
+    pub task: ResumeTask,
+    pub catalog: Arc<Catalog>,
+    /// The session that the preview has read. If it is this one, the menu can say what a hand-off would lose.
+    pub document: Option<Arc<Document>>,
+    /// The agent to select in the menu, if not the session's own.
+    pub target: Option<&'static dyn Agent>,
+    pub theme: Theme,
+    pub demo: bool,
+}
+
+pub enum ResumeTask {
+    /// Build the menu of agents, for this directory or else the session's own.
+    Menu { directory: Option<PathBuf> },
+    /// Find the shell command that resumes the session.
+    Command,
+}
+
+pub enum ResumeAnswer {
+    Menu(Menu),
+    Command(String),
+    Failed(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,19 +1,39 @@
 //! A box of choices over the screen.
 
+use std::path::PathBuf;
+
+use crate::agents::Agent;
 use crate::features::forget::ForgetTarget;
 use crate::features::present::columns;
+use crate::model::session::SessionId;
 use ratatui::layout::{Constraint, Margin, Rect, Size};
 use ratatui::style::Style;
 
-use super::event::ResumeStep;
 use super::styled::Styled;
 
 #[derive(Clone)]
 pub enum Choice {
-    Copy { what: String, text: String },
-    Resume(ResumeStep),
+    Copy {
+        what: String,
+        text: String,
+    },
+    /// Opens the resume menu for another directory.
+    ResumeIn {
+        id: SessionId,
+        directory: PathBuf,
+    },
+    /// Ends the browser and starts the agent.
+    Launch {
+        id: SessionId,
+        agent: &'static dyn Agent,
+        directory: PathBuf,
+    },
+    CopyResumeCommand(SessionId),
     Turn(usize),
-    Forget { target: ForgetTarget, with_handoffs: bool },
+    Forget {
+        target: ForgetTarget,
+        with_handoffs: bool,
+    },
     Cancel,
 }
 
@@ -59,7 +79,7 @@ impl Menu {
 
     /// Whether the selected choice ends the browser.
     pub fn leaves(&self) -> bool {
-        matches!(self.choice(), Some(Choice::Resume(ResumeStep::Start { .. })))
+        matches!(self.choice(), Some(Choice::Launch { .. }))
     }
 
     pub fn has_choices(&self) -> bool {

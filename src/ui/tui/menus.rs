@@ -6,7 +6,6 @@ use crate::index::Entry;
 use crate::model::session::text;
 use ratatui::style::Style;
 
-use super::event::ResumeStep;
 use super::keys::{Context, Keymap};
 use super::menu::{Choice, Item, Menu};
 use super::reader::{self, Part, Reader};
@@ -42,7 +41,7 @@ pub fn copy(entry: &Entry, reader: Option<&Reader>) -> Menu {
     }
     offer(Some('i'), "session id", &entry.id.to_string());
     offer(Some('n'), &format!("{} id", entry.cli()), &entry.about().native_id);
-    let choice = Some(Choice::Resume(ResumeStep::CopyCommand(entry.id)));
+    let choice = Some(Choice::CopyResumeCommand(entry.id));
     items.push(Item { key: Some('r'), label: "resume command".to_owned(), choice, ..Item::default() });
     Menu::new("Copy", Vec::new(), items)
 }

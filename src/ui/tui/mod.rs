@@ -10,7 +10,7 @@ mod list;
 mod menu;
 mod menus;
 mod reader;
-mod resuming;
+
 mod stats;
 mod styled;
 mod terminal;
@@ -35,6 +35,8 @@ use crossbeam_channel::Receiver;
 use ratatui::buffer::Buffer;
 
 pub use keys::Keymap;
+#[cfg(fuzzing)]
+pub use reader::checks::check as check_markdown;
 
 use self::app::{App, Setup};
 use self::background::Sorter;
@@ -49,7 +51,7 @@ pub struct Start<'a> {
     pub query: &'a str,
     pub filter: Filter,
     /// The filter in a few words.
-    pub narrowed: String,
+    pub filter_label: String,
     /// The agent and the directory that the resume menu opens with, if not the session's own.
     pub target: Option<&'static dyn Agent>,
     pub directory: Option<PathBuf>,
@@ -74,14 +76,22 @@ pub enum Ending {
 /// Runs the browser. The terminal is as it was when this returns.
 pub fn browse(
     history: &Arc<History>,
-    Start { query, filter, narrowed, target, directory, demo }: Start,
+    Start { query, filter, filter_label, target, directory, demo }: Start,
 ) -> Result<Ending> {
     let (keymap, history) = (Keymap::new(&history.config)?, Arc::clone(history));
     let (sender, events) = crossbeam_channel::bounded(1024);
     let ((takeover, signals), theme) = (Takeover::new(history.config.mouse)?, terminal::likely_theme(&history));
     let folders = history.folders.iter().map(|it| (it.agent, history.environment.abbreviate(&it.root))).collect();
-    let setup =
-        Setup { keymap, theme, environment: history.environment.clone(), folders, narrowed, target, directory, demo };
+    let setup = Setup {
+        keymap,
+        theme,
+        environment: history.environment.clone(),
+        folders,
+        filter_label,
+        target,
+        directory,
+        demo,
+    };
     let mut app = App::new(setup, query, crossterm::terminal::size()?.into());
     // Nothing else is done until these rows are on the screen.
     let front =
@@ -142,7 +152,7 @@ impl Browser {
                     Effect::Suspend => Some(screen.suspend()?),
                     Effect::Redraw => Some(screen.clear()?),
                     Effect::Copy { what, text } => Some(clipboard::copy(&self.history.environment, &what, &text)),
-                    Effect::Resume(step) => Some(resuming::carry_out(&self.history, &self.app, step)),
+
                     Effect::Work(work) => {
                         self.workers.send(work);
                         None

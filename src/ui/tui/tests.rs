@@ -19,12 +19,12 @@ use ratatui::style::Color;
 use serde_json::json;
 
 use super::app::{App, Setup};
-use super::event::{Effect, Event, Indexing, Request, ResumeStep, Work};
+use super::event::{Effect, Event, Indexing, Request, Status, Work};
 use super::keys::{Context, Key, Keymap};
 use super::reader::{Document, Reader, Transcript};
 use super::theme::{Depth, Theme};
+use super::view;
 use super::workers::{self, Mailbox};
-use super::{resuming, view};
 
 const SIZES: [(u16, u16); 3] = [(60, 15), (90, 40), (140, 44)];
 
@@ -52,13 +52,13 @@ impl Driver {
             theme,
             environment,
             folders,
-            narrowed: String::new(),
+            filter_label: String::new(),
             target: None,
             directory: None,
             demo: true,
         };
         let mut driver = Self { app: App::new(setup, query, Size::new(width, height)), copied: Vec::new() };
-        work(Work::Search(Request::first(query))).into_iter().for_each(|event| driver.send(event));
+        driver.finish(Work::Search(Request::first(query)));
         driver.send(Event::Indexing(Indexing::Idle));
         driver
     }
@@ -69,9 +69,7 @@ impl Driver {
             for effect in self.app.update(event) {
                 match effect {
                     Effect::Work(job) => events.extend(work(job)),
-                    Effect::Resume(step @ ResumeStep::Offer { .. }) => {
-                        events.push_back(resuming::carry_out(&HISTORY, &self.app, step))
-                    }
+
                     Effect::Copy { text, .. } => self.copied.push(text),
                     _ => {}
                 }
@@ -82,6 +80,19 @@ impl Driver {
     fn keys(&mut self, keys: &str) -> &mut Self {
         keys.split_whitespace().for_each(|key| self.send(Event::Input(Input::Key(Key::parse(key).unwrap().into()))));
         self
+    }
+
+    /// Presses Enter, and returns the work for the resume menu without doing it, as if its worker were slow.
+    fn enter_with_slow_worker(&mut self) -> Work {
+        let mut effects = self.app.update(Event::Input(Input::Key(Key::parse("enter").unwrap().into())));
+        let Some(Effect::Work(job @ Work::Resume(_))) = effects.pop() else { panic!("no menu was asked for") };
+        job
+    }
+
+    fn finish(&mut self, job: Work) {
+        for event in work(job) {
+            self.send(event);
+        }
     }
 
     fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) {
@@ -143,6 +154,7 @@ fn work(job: Work) -> Vec<Event> {
         Work::Stats(request, theme) => {
             workers::stats::serve(&HISTORY, &Filter::default(), &only((request, theme)), tell)
         }
+        Work::Resume(job) => workers::resume::serve(&HISTORY, &only(job), tell),
         Work::Chore(_) => {}
         Work::Highlight(codes) => workers::highlight_all(&only(codes), tell),
     }
@@ -291,6 +303,30 @@ fn the_selection_stays_on_its_session_as_the_list_fills_in() {
         ..Default::default()
     }));
     assert!(driver.app.list.current().unwrap().0.id == selected && driver.app.list.selected > 2);
+}
+
+#[test]
+fn keys_typed_while_the_resume_menu_is_built_reach_it() {
+    let mut driver = Driver::new("", SIZES[2], Depth::Palette);
+    let job = driver.enter_with_slow_worker();
+    driver.keys("j enter");
+    assert!(driver.app.menu.is_none() && driver.app.query.is_empty() && driver.text().contains("preparing…"));
+    driver.finish(job);
+    assert_eq!(driver.app.status, Some(Status::Done("With a real session, the agent would start now".to_owned())));
+    assert!(driver.app.query.is_empty());
+}
+
+#[test]
+fn a_slow_resume_menu_can_be_cancelled_or_quit() {
+    let mut driver = Driver::new("", SIZES[2], Depth::Palette);
+    let cancelled = driver.enter_with_slow_worker();
+    driver.keys("enter esc down");
+    assert_eq!(driver.app.list.selected, 1);
+    driver.enter_with_slow_worker();
+    driver.finish(cancelled);
+    assert!(driver.app.menu.is_none() && driver.app.status.is_none());
+    let effects = driver.app.update(Event::Input(Input::Key(Key::parse("ctrl-c").unwrap().into())));
+    assert!(matches!(effects[..], [Effect::End(super::Ending::Quit)]));
 }
 
 #[derive(Debug, Clone)]

@@ -9,7 +9,8 @@ use ratatui::style::Style;
 use tui_textarea::{CursorMove, TextArea};
 
 use super::App;
-use crate::ui::tui::event::{Chore, Effect, ResumeStep, Scope, Status, Work};
+use super::resume::Awaited;
+use crate::ui::tui::event::{Chore, Effect, Scope, Status, Work};
 use crate::ui::tui::keys::{Action, Context, Key};
 use crate::ui::tui::menu::Choice;
 use crate::ui::tui::reader::{Needle, Reader, STEP};
@@ -46,7 +47,13 @@ fn edit(area: &mut TextArea, input: &Input) -> bool {
 
 impl App {
     pub(super) fn action_of(&self, input: &Input) -> Option<Action> {
-        let context = if self.find.is_some() { Context::Anywhere } else { self.context() };
+        let context = if self.find.is_some() {
+            Context::Anywhere
+        } else if self.awaited == Some(Awaited::Menu) {
+            Context::Menu
+        } else {
+            self.context()
+        };
         self.setup.keymap.action(context, Key::from(input.as_key_event()?))
     }
 
@@ -78,7 +85,9 @@ impl App {
             (Action::Help, _) => self.menu = Some(menus::help(&self.setup.keymap, self.setup.theme, context)),
             (Action::Resume, _) if self.is_empty() && !self.setup.demo => self.effects.push(Effect::End(Ending::Demo)),
             (Action::Resume, _) => {
-                self.effects.extend(selected.map(|it| Effect::Resume(ResumeStep::Offer { id: it.id, directory: None })))
+                if let Some(entry) = selected {
+                    self.open_resume_menu(entry.id, None);
+                }
             }
             (Action::Copy, reading) => {
                 self.menu = selected.map(|it| menus::copy(it, self.preview.reader.as_ref().filter(|_| reading)))
@@ -227,7 +236,9 @@ impl App {
         self.menu = None;
         match choice {
             Some(Choice::Copy { what, text }) => self.effects.push(Effect::Copy { what, text }),
-            Some(Choice::Resume(step)) => self.effects.push(Effect::Resume(step)),
+            Some(Choice::ResumeIn { id, directory }) => self.open_resume_menu(id, Some(directory)),
+            Some(Choice::Launch { id, agent, directory }) => self.launch(id, agent, directory),
+            Some(Choice::CopyResumeCommand(id)) => self.copy_resume_command(id),
             Some(Choice::Turn(turn)) => self.preview.reader.iter_mut().for_each(|reader| reader.go_to_turn(turn)),
             Some(Choice::Forget { target, with_handoffs }) => {
                 self.queue("forgetting", Chore::Forget { target, with_handoffs })

@@ -2,6 +2,7 @@
 
 mod input;
 mod preview;
+mod resume;
 mod typeahead;
 
 use std::collections::VecDeque;
@@ -16,6 +17,7 @@ use tui_textarea::TextArea;
 
 pub use preview::Preview;
 
+use self::resume::Awaited;
 use super::Ending;
 use super::event::{Effect, Event, Indexing, Request, Results, Status, Work};
 use super::keys::{Context, Keymap};
@@ -35,7 +37,7 @@ pub struct Setup {
     /// Where sessions are looked for.
     pub folders: Vec<(&'static dyn Agent, String)>,
     /// How the command line narrowed the list, in a few words.
-    pub narrowed: String,
+    pub filter_label: String,
     pub target: Option<&'static dyn Agent>,
     pub directory: Option<std::path::PathBuf>,
     pub demo: bool,
@@ -68,39 +70,43 @@ pub struct App {
     goal: Option<SessionId>,
     /// Input that has to wait for the list or the session that it was meant for.
     deferred: VecDeque<Input>,
+    /// What the resume worker has been asked for and has not answered yet.
+    awaited: Option<Awaited>,
+    /// The ticket of the latest job for the resume worker.
+    resume_ticket: u64,
     effects: Vec<Effect>,
 }
 
 impl App {
     /// The caller has made the [first request](Request::first).
     pub fn new(setup: Setup, query: &str, size: Size) -> Self {
-        let (now, request) = (Time::now(), Request::first(query));
-        let query = input::one_line_box(query, "Search every session", setup.theme);
-        let (list, preview, menu, find, status, deferred, effects) = Default::default();
-        let (asked, indexing, opened) = (request.generation, Indexing::Starting, Some(now));
+        let now = Time::now();
+        let request = Request::first(query);
         Self {
+            query: input::one_line_box(query, "Search every session", setup.theme),
+            asked: request.generation,
             setup,
             size,
             now,
-            query,
             request,
-            list,
-            preview,
+            list: List::default(),
+            preview: Preview::default(),
             reading: false,
             full_screen: false,
-            menu,
-            find,
-            indexing,
-            status,
+            menu: None,
+            find: None,
+            indexing: Indexing::Starting,
+            status: None,
             chores: VecDeque::new(),
             unpushed: None,
             failing: None,
             expiring: 0,
-            asked,
-            opened,
+            opened: Some(now),
             goal: None,
-            deferred,
-            effects,
+            deferred: VecDeque::new(),
+            awaited: None,
+            resume_ticket: 0,
+            effects: Vec::new(),
         }
     }
 
@@ -160,7 +166,7 @@ impl App {
                     self.menu = Some(menu);
                 }
             }
-            Event::Chosen(chosen) => self.effects.push(Effect::End(Ending::Resume(chosen))),
+            Event::Resume { ticket, answer } => self.receive_resume_answer(ticket, answer),
             Event::ChoreDone(status) => (_, self.status) = (self.chores.pop_front(), status),
             Event::Expiring(count) => self.expiring = count,
             Event::Failing(what) => self.failing = what,

@@ -4,6 +4,7 @@ use crossterm::event::Event as Input;
 
 use super::App;
 use super::input::ASKING;
+use super::resume::Awaited;
 use crate::ui::tui::event::{Effect, Indexing};
 use crate::ui::tui::keys::{Action, Context};
 use crate::ui::tui::menu::Menu;
@@ -12,6 +13,12 @@ impl App {
     pub(super) fn receive(&mut self, input: Input) {
         self.opened = None;
         let action = self.action_of(&input);
+        if action == Some(Action::Back) && self.awaited == Some(Awaited::Menu) {
+            // This closes the resume menu before it has opened, and drops the keys that were meant for it.
+            self.awaited = None;
+            self.deferred.clear();
+            return;
+        }
         // Leaving never waits for long work.
         let is_slow = self.preview.notice.is_some() || self.list.results.searching || self.indexing != Indexing::Idle;
         if matches!(action, Some(Action::Quit | Action::Suspend)) || (action == Some(Action::Back) && is_slow) {
@@ -36,11 +43,12 @@ impl App {
     /// Whether input would act on a list or a session that is about to be replaced.
     fn must_wait(&self, input: &Input) -> bool {
         let unlisted = self.list.results.found.is_empty() && self.indexing != Indexing::Idle;
-        match (self.context(), self.action_of(input)) {
-            // It is meant for the question.
-            _ if self.chores.contains(&ASKING) => {
-                !matches!(self.action_of(input), Some(Action::Quit | Action::Suspend))
-            }
+        let action = self.action_of(input);
+        if self.awaited.is_some() || self.chores.contains(&ASKING) {
+            // The input is meant for the menu that a worker is building, or has to come after its answer.
+            return !matches!(action, Some(Action::Quit | Action::Suspend));
+        }
+        match (self.context(), action) {
             (Context::List, Some(Action::Resume | Action::Read | Action::Copy | Action::Save | Action::Forget)) => {
                 self.is_searching() || unlisted
             }

@@ -60,8 +60,8 @@ fn scope(app: &App, width: usize) -> Styled {
     let parts = [
         Styled::new(if app.setup.demo { "demo" } else { "" }, theme.warning()),
         chosen(results.project.as_deref()),
-        roomy("all projects", results.project.is_none() && app.setup.narrowed.is_empty()),
-        chosen(Some(&app.setup.narrowed)),
+        roomy("all projects", results.project.is_none() && app.setup.filter_label.is_empty()),
+        chosen(Some(&app.setup.filter_label)),
         chosen(scope.agent),
         chosen(scope.headless.then_some("with headless")),
         roomy(&format!("{} headless hidden", results.hidden_headless), results.hidden_headless > 0),
@@ -75,6 +75,7 @@ fn progress(app: &App) -> Styled {
     let hits = app.preview.reader.as_ref().filter(|_| app.reading).and_then(|reader| reader.hit_count());
     match (app.indexing, hits) {
         (_, Some((at, all))) => Styled::new(&format!("hit {at} of {all} "), theme.warning()),
+        _ if app.is_preparing_resume() => Styled::new("preparing… ", theme.faint()),
         _ if !app.chores.is_empty() => Styled::new(&format!("{}… ", app.chores[0]), theme.accent()),
         (Indexing::Reading { done, total }, _) => {
             let filled = done * 10 / total.max(1);

@@ -3,6 +3,7 @@
 mod chores;
 pub mod load;
 mod refresh;
+pub mod resume;
 pub mod search;
 pub mod stats;
 
@@ -15,70 +16,105 @@ use crate::features::present::syntax;
 use crate::search::Filter;
 use crossbeam_channel::{Receiver, Sender, bounded};
 
-use super::event::{Chore, Event, Load, Request, Work};
+use super::event::{Chore, Event, Load, Request, ResumeJob, Work};
 use super::reader::Code;
 use super::theme::Theme;
 
 /// A channel that holds one message: the newest.
-pub struct Mailbox<T>(Sender<T>, Receiver<T>);
+pub struct Mailbox<T> {
+    sender: Sender<T>,
+    receiver: Receiver<T>,
+}
 
 impl<T> Mailbox<T> {
     pub fn new() -> (Self, Receiver<T>) {
         let (sender, receiver) = bounded(1);
-        (Self(sender, receiver.clone()), receiver)
+        (Self { sender, receiver: receiver.clone() }, receiver)
     }
 
     pub fn put(&self, message: T) {
-        let _ = self.1.try_recv();
-        let _ = self.0.try_send(message);
+        let _ = self.receiver.try_recv();
+        let _ = self.sender.try_send(message);
     }
 }
 
-/// What a thread does, with the means to tell the browser.
-type Job = Box<dyn FnOnce(&History, &mut dyn FnMut(Event)) + Send>;
+struct Spawner<'a> {
+    history: &'a Arc<History>,
+    events: &'a Sender<Event>,
+}
+
+impl Spawner<'_> {
+    /// Runs `work` on a new thread, with a function that sends events to the browser. A panic becomes [`Event::Failed`].
+    fn spawn(&self, work: impl FnOnce(&History, &mut dyn FnMut(Event)) + Send + 'static) {
+        let history = Arc::clone(self.history);
+        let events = self.events.clone();
+        thread::spawn(move || {
+            let mut tell = |event| {
+                // Sending fails only once the browser has ended.
+                let _ = events.send(event);
+            };
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(&history, &mut tell))) {
+                let cause =
+                    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                tell(Event::Failed(format!("a bug stopped the browser: {}", cause.unwrap_or("no cause is known"))));
+            }
+        });
+    }
+}
 
 pub struct Workers {
     search: Mailbox<Request>,
     stats: Mailbox<(Request, Theme)>,
     load: Mailbox<Load>,
     highlight: Mailbox<Vec<Code>>,
+    resume: Mailbox<ResumeJob>,
     refresh: Sender<()>,
     chores: Sender<Chore>,
 }
 
 impl Workers {
     pub fn start(history: &Arc<History>, filter: Filter, events: &Sender<Event>) -> Self {
-        let ((search, searches), (load, loads), (highlight, codes)) = (Mailbox::new(), Mailbox::new(), Mailbox::new());
+        let spawner = Spawner { history, events };
         let (refresh, wakes) = bounded(1);
-        let spawn = |work: Job| {
-            let (history, events) = (Arc::clone(history), events.clone());
-            thread::spawn(move || {
-                let mut tell = |event| _ = events.send(event);
-                if let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(&history, &mut tell))) {
-                    let cause =
-                        panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-                    tell(Event::Failed(format!("a bug stopped the browser: {}", cause.unwrap_or("no cause is known"))));
-                }
-            })
-        };
-        let ((stats, sums), scope) = (Mailbox::new(), filter.clone());
-        spawn(Box::new(move |history, tell| stats::serve(history, &scope, &sums, tell)));
-        let (repair, wake) = (refresh.clone(), refresh.clone());
-        spawn(Box::new(move |history, tell| {
-            search::serve(history, &filter, &searches, &|| _ = repair.try_send(()), tell)
-        }));
-        spawn(Box::new(move |history, tell| load::serve(history, &loads, tell)));
-        spawn(Box::new(move |_, tell| highlight_all(&codes, tell)));
-        spawn(Box::new(move |history, tell| refresh::serve(history, &wakes, wake, tell)));
+
+        let (search, requests) = Mailbox::new();
+        let search_filter = filter.clone();
+        let wake = refresh.clone();
+        spawner.spawn(move |history, tell| {
+            let reindex = || {
+                let _ = wake.try_send(());
+            };
+            search::serve(history, &search_filter, &requests, &reindex, tell);
+        });
+
+        let (stats, requests) = Mailbox::new();
+        spawner.spawn(move |history, tell| stats::serve(history, &filter, &requests, tell));
+
+        let (load, requests) = Mailbox::new();
+        spawner.spawn(move |history, tell| load::serve(history, &requests, tell));
+
+        let (highlight, requests) = Mailbox::new();
+        spawner.spawn(move |_, tell| highlight_all(&requests, tell));
+
+        let wake = refresh.clone();
+        spawner.spawn(move |history, tell| refresh::serve(history, &wakes, wake, tell));
+
+        let (resume, requests) = Mailbox::new();
+        spawner.spawn(move |history, tell| resume::serve(history, &requests, tell));
+
         let (chores, queue) = bounded(256);
-        spawn(Box::new(move |history, tell| chores::serve(history, &queue, tell)));
-        Self { search, stats, load, highlight, refresh, chores }
+        spawner.spawn(move |history, tell| chores::serve(history, &queue, tell));
+
+        Self { search, stats, load, highlight, resume, refresh, chores }
     }
 
     pub fn send(&self, work: Work) {
         match work {
             Work::Search(request) => self.search(request),
-            Work::Chore(chore) => _ = self.chores.try_send(chore),
+            Work::Resume(job) => self.resume.put(job),
+            Work::Chore(chore) => {
+                let _ = self.chores.try_send(chore);
+            }
             Work::Stats(request, theme) => self.stats.put((request, theme)),
             Work::Load(load) => self.load.put(load),
             Work::Highlight(codes) => self.highlight.put(codes),

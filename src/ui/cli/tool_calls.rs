@@ -14,13 +14,14 @@ use anyhow::Result;
 use clap::Args;
 use crossterm::style::{ContentStyle, Stylize};
 
-use super::args::Page;
-use super::scope::Scope;
+use super::args::ListOptions;
 use super::table::{self, Cell, Row};
-use super::{fresh, output, sessions};
+use super::{output, refresh, sessions};
+use crate::ui::scope::Scope;
 
+// `session tools` has all of these flags too.
 #[derive(Args)]
-pub struct UsesArguments {
+pub struct SkillsArguments {
     /// Only this session and its sub-agents
     #[arg(long, value_name = "ID", conflicts_with_all = ["cli", "project"])]
     session: Option<String>,
@@ -30,7 +31,7 @@ pub struct UsesArguments {
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
-    page: Page,
+    page: ListOptions,
 }
 
 #[derive(Args)]
@@ -42,47 +43,51 @@ pub struct ToolsArguments {
     #[arg(long)]
     failed: bool,
     #[command(flatten)]
-    uses: UsesArguments,
+    common: SkillsArguments,
 }
 
-impl UsesArguments {
-    fn answer(&self, history: &History, answer: impl Fn(&View, &Selection) -> Result<()>) -> Result<()> {
-        let filter = self.scope.filter(&history.environment);
+impl SkillsArguments {
+    /// Calls `answer` with the sessions that these flags select.
+    fn with_selection(&self, history: &History, answer: impl Fn(&View, &Selection) -> Result<()>) -> Result<()> {
+        let filter = self.scope.filter(history)?;
         history.recovering(|| match &self.session {
             Some(id) => {
-                let (view, id) = fresh::lookup_in_view(history, id)?;
+                let (view, id) = refresh::lookup_in_view(history, id)?;
                 let entry = view.catalog().require(id)?;
                 answer(&view, &Selection::of_session(view.catalog(), entry).during(&filter))
             }
             None => {
-                let view = fresh::view(history)?;
+                let view = refresh::view(history)?;
                 answer(&view, &Selection::in_view(&view, &filter)?)
             }
         })
     }
 }
 
-pub fn tools(history: &History, ToolsArguments { category, failed, uses }: &ToolsArguments) -> Result<()> {
-    let wanted = Wanted { name: uses.name.as_deref(), category: category.as_deref(), failed: *failed };
-    uses.answer(history, |view, selection| {
-        let latest = tools::find(view, selection, wanted, sessions::limit(history, &uses.page))?;
-        output::print(uses.page.output.format, &latest.items, |out| {
+pub fn tools(history: &History, ToolsArguments { category, failed, common: arguments }: &ToolsArguments) -> Result<()> {
+    let wanted = Wanted { name: arguments.name.as_deref(), category: category.as_deref(), failed: *failed };
+    arguments.with_selection(history, |view, selection| {
+        let latest = tools::find(view, selection, wanted, sessions::limit(history, &arguments.page))?;
+        output::print(arguments.page.output.format, &latest.items, |out| {
             let cells = |used: &ToolUse| {
                 let mark = if used.failed { "✗ " } else { "" };
                 vec![text::one_line(&used.label, 48).into(), format!("{mark}{}", used.subject).into()]
             };
             write_uses(out, view.catalog(), &["TOOL", "INPUT"], latest.items.iter().map(|it| (it.source, cells(it))))
         })?;
-        output::tell_share(uses.page.output.format, latest.items.len(), latest.total, "call");
+        output::tell_count(arguments.page.output.format, latest.items.len(), latest.total, "call");
         Ok(())
     })
 }
 
-pub fn skills(history: &History, uses: &UsesArguments) -> Result<()> {
-    uses.answer(history, |view, selection| {
-        let latest = skills::find(view, selection, uses.name.as_deref(), sessions::limit(history, &uses.page))?;
-        output::print(uses.page.output.format, &latest.items, |out| write_skills(out, view.catalog(), &latest.items))?;
-        output::tell_share(uses.page.output.format, latest.items.len(), latest.total, "skill use");
+pub fn skills(history: &History, arguments: &SkillsArguments) -> Result<()> {
+    arguments.with_selection(history, |view, selection| {
+        let latest =
+            skills::find(view, selection, arguments.name.as_deref(), sessions::limit(history, &arguments.page))?;
+        output::print(arguments.page.output.format, &latest.items, |out| {
+            write_skills(out, view.catalog(), &latest.items)
+        })?;
+        output::tell_count(arguments.page.output.format, latest.items.len(), latest.total, "skill use");
         Ok(())
     })
 }
@@ -92,6 +97,7 @@ pub fn write_skills(out: &mut dyn Write, catalog: &Catalog, skills: &[SkillUse])
     write_uses(out, catalog, &["SKILL", "BY", "OUTCOME", "PROMPT"], skills.iter().map(|it| (it.source, cells(it))))
 }
 
+/// Writes a table whose first columns say when and in which session each use was.
 fn write_uses<'a>(
     out: &mut dyn Write,
     catalog: &Catalog,

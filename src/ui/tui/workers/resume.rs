@@ -1,0 +1,134 @@
+//! Building the resume menu and the resume command. Both look at `PATH` and at directories, and may wait for an
+//! agent's program to answer.
+
+use std::path::{Path, PathBuf};
+
+use crate::agents::{Agent, HandoffMode, NotResumable};
+use crate::features::history::History;
+use crate::features::present::human;
+use crate::features::resume::{self, Deleted, Fit, LaunchPlan};
+use crate::index::Entry;
+use crossbeam_channel::Receiver;
+use ratatui::style::Style;
+
+use crate::ui::tui::event::{Event, ResumeAnswer, ResumeJob, ResumeTask};
+use crate::ui::tui::menu::{Choice, Item, Menu};
+use crate::ui::tui::styled::Styled;
+use crate::ui::tui::theme::Theme;
+
+pub fn serve(history: &History, jobs: &Receiver<ResumeJob>, tell: &mut dyn FnMut(Event)) {
+    for job in jobs {
+        let answer = match (job.catalog.require(job.id), &job.task) {
+            (Ok(entry), ResumeTask::Menu { directory }) => {
+                ResumeAnswer::Menu(menu(history, &job, entry, directory.as_deref()))
+            }
+            (Ok(entry), ResumeTask::Command) => ResumeAnswer::Command(command(history, &job, entry)),
+            (Err(error), _) => ResumeAnswer::Failed(format!("{error:#}")),
+        };
+        tell(Event::Resume { ticket: job.ticket, answer });
+    }
+}
+
+/// Returns the agent's own command if that is enough to reopen the session, or else `everywhere resume`.
+fn command(history: &History, job: &ResumeJob, entry: &Entry) -> String {
+    let directory = resume::directory(history, &job.catalog, entry, None);
+    match directory.and_then(|directory| LaunchPlan::native(history, entry, &directory)) {
+        Ok(plan) if !plan.needs_preparing() => plan.shell_line(),
+        _ => format!("everywhere resume {}", job.id),
+    }
+}
+
+/// Offers the agents, or if the directory cannot be used, other directories.
+fn menu(history: &History, job: &ResumeJob, entry: &Entry, asked: Option<&Path>) -> Menu {
+    // The demo's directories do not exist.
+    if job.demo
+        && let Some(project) = entry.about().project.as_deref()
+    {
+        return agent_menu(history, job, entry, Path::new(project));
+    }
+    match resume::directory(history, &job.catalog, entry, asked) {
+        Ok(directory) => agent_menu(history, job, entry, &directory),
+        Err(cause) => directory_menu(history, job, entry, &cause),
+    }
+}
+
+fn agent_menu(history: &History, job: &ResumeJob, entry: &Entry, directory: &Path) -> Menu {
+    let environment = &history.environment;
+    let theme = job.theme;
+    let mut notes = vec![
+        Styled::new(entry.title(), Style::new().bold()).cut(72),
+        Styled::new(&format!("in {}", environment.abbreviate(directory)), theme.faint()),
+    ];
+    let notices = resume::running_notice(history, entry).into_iter().chain(resume::notices(entry, directory));
+    notes.extend(notices.map(|notice| Styled::new(&notice, theme.warning())));
+
+    let item = |agent: &'static dyn Agent, detail: &str| Item {
+        key: None,
+        label: agent.profile().product.to_owned(),
+        style: theme.agent(agent),
+        detail: detail.to_owned(),
+        choice: Some(Choice::Launch { id: entry.id, agent, directory: directory.to_owned() }),
+    };
+    let own = match LaunchPlan::native(history, entry, directory) {
+        Err(cause) if cause.is::<Deleted>() => item(entry.agent, "restored from the archive"),
+        Err(cause) if cause.is::<NotResumable>() => {
+            notes.push(warning(theme, &cause));
+            item(entry.agent, "a copy of the session")
+        }
+        Err(cause) if !job.demo => {
+            notes.push(warning(theme, &cause));
+            // The session's own agent stays first, so that Enter twice never sends a session to another vendor.
+            Item { choice: None, style: theme.faint(), ..item(entry.agent, "not available") }
+        }
+        _ => item(entry.agent, "the session itself"),
+    };
+    let mut items = vec![own];
+    for &agent in history.agents {
+        if agent.profile().name != entry.cli()
+            && (job.demo || resume::installed(environment, agent).is_ok())
+            && let Some(budget) = resume::history_budget(history, agent)
+        {
+            let mode = if matches!(agent.handoff(), Some(HandoffMode::Brief(_))) { "as a brief: " } else { "" };
+            items.push(item(agent, &format!("{mode}{}", describe_handoff(job, entry, budget))));
+        }
+    }
+    if items.len() > 1 {
+        notes.push(Styled::new("Another agent gets a copy, without reasoning and secrets.", theme.faint()));
+    }
+    let is_target = |item: &Item| job.target.is_some_and(|target| target.profile().product == item.label);
+    let selected = items.iter().position(is_target).unwrap_or_default();
+    Menu { selected, ..Menu::new("Resume", notes, items) }
+}
+
+/// Says what a hand-off would carry over within a budget of tokens.
+fn describe_handoff(job: &ResumeJob, entry: &Entry, budget: usize) -> String {
+    if entry.is_summary_only() {
+        return "its summary and excerpts".to_owned();
+    }
+    let stats = entry.stats();
+    let counts = format!("{}, {}", human::count(stats.prompts, "prompt"), human::count(stats.calls, "call"));
+    let document = job.document.as_ref().filter(|document| document.entry.id == entry.id);
+    match document.map(|document| Fit::new(&document.session, budget).losses()) {
+        None => format!("{counts}, as far as they fit"),
+        Some(losses) if losses.is_empty() => format!("{counts}, in full"),
+        Some(losses) => format!("{counts}; {losses}"),
+    }
+}
+
+fn directory_menu(history: &History, job: &ResumeJob, entry: &Entry, cause: &anyhow::Error) -> Menu {
+    let item = |(label, directory): (&str, PathBuf)| Item {
+        label: label.to_owned(),
+        detail: history.environment.abbreviate(&directory),
+        choice: Some(Choice::ResumeIn { id: entry.id, directory }),
+        ..Item::default()
+    };
+    let choices = resume::other_directories(&history.environment, &job.catalog, entry);
+    Menu::new("Resume where?", vec![warning(job.theme, cause)], choices.into_iter().map(item).collect())
+}
+
+/// Turns an error into a sentence, with a capital and a full stop.
+fn warning(theme: Theme, cause: &anyhow::Error) -> Styled {
+    let cause = cause.to_string();
+    let (first, rest) = cause.split_at(cause.ceil_char_boundary(1));
+    Styled::new(&format!("{}{rest}.", first.to_uppercase()), theme.warning())
+}
