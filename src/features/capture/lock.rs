@@ -14,7 +14,7 @@ use crate::model::session::Time;
 use crate::platform::environment::Environment;
 use crate::platform::files;
 
-/// The file's time until the first sweep, since a hook's worker may be the one that creates it.
+/// The file's modification time until the first sweep. A hook's worker may create the file, and that is not a sweep.
 const NEVER: SystemTime = SystemTime::UNIX_EPOCH;
 
 fn path(environment: &Environment) -> PathBuf {
@@ -38,7 +38,7 @@ pub(super) fn record_sweep(lock: &File) -> Result<()> {
     lock.set_modified(SystemTime::now()).context("cannot record the time of this sweep")
 }
 
-/// When a sweep was last at work, if one ever was.
+/// Returns when a sweep last ran, if one ever did.
 pub fn last_sweep(environment: &Environment) -> Option<Time> {
     let modified = path(environment).metadata().and_then(|file| file.modified()).ok()?;
     (modified != NEVER).then(|| modified.into())

@@ -1,13 +1,40 @@
-//! Saving sessions with nobody asking. A hook leaves a job, a timer leaves none, and one worker serves both.
+//! Automatic capture: saving sessions in the background.
+//!
+//! There are two triggers. An agent's hook calls [`enqueue_hook`], which records a job for one session, and then starts
+//! a worker process. The timer starts a worker with no job, which sweeps over all recent sessions. Both call
+//! [`run_worker`], and a file lock lets only one worker run at a time.
+//!
+//! The worker updates the archive, saves the sessions that are due, and syncs the memory repo. Between runs it keeps a
+//! [`State`] with its failures and its count of model calls, which `doctor` reports. Its diagnostics are `tracing`
+//! events, which [`start_log`] sends to a file. [`Saver`] does a save that the user asks for, and keeps that state in
+//! step.
 
-mod by_hand;
 mod jobs;
 mod lock;
+mod log;
+mod manual;
 mod state;
 mod worker;
 
-pub use by_hand::Saver;
-pub use jobs::enqueue;
+pub use jobs::enqueue_hook;
 pub use lock::last_sweep;
-pub use state::{State, log, log_file};
-pub use worker::{Caller, work};
+pub use log::{log_file, start_log};
+pub use manual::Saver;
+pub use state::State;
+pub use worker::{Caller, run_worker};
+
+use crate::platform::environment::Environment;
+
+pub fn enqueue(environment: &Environment, payload: &str) -> anyhow::Result<bool> {
+    enqueue_hook(environment, crate::agents::ALL, payload)
+}
+
+pub fn work(environment: &Environment, caller: Caller) -> anyhow::Result<()> {
+    start_log(environment);
+    run_worker(environment, crate::agents::ALL, caller)
+}
+
+pub fn log(environment: &Environment, is_error: bool, message: &str) {
+    start_log(environment);
+    if is_error { tracing::error!("{message}") } else { tracing::debug!("{message}") }
+}

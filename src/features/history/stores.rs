@@ -1,4 +1,4 @@
-//! Where sessions are looked for: by the environment, by the config file, and by what earlier runs found.
+//! Finds the stores to read: from the environment, from the config file, and from what earlier runs found.
 
 use std::path::PathBuf;
 
@@ -15,7 +15,7 @@ use crate::storage::archive::{Archive, ArchiveStore, BackupReport, LiveStore};
 use crate::storage::memory::{self, MemoryStore};
 
 impl History {
-    /// All that the index reads: the agents' stores, their shelves in the archive, and the memory repo.
+    /// Returns every store that the index reads: the agents' stores, their copies in the archive, and the memory repo.
     pub fn stores(&self) -> Vec<Box<dyn Store>> {
         let archive = self.archive();
         let archive_stores = archive.archive_stores();
@@ -23,14 +23,14 @@ impl History {
         for store in self.agents_stores(&archive_stores) {
             stores.push(Box::new(LiveStore { store, archive: archive.clone() }));
         }
-        for shelf in archive_stores {
-            stores.push(Box::new(shelf));
+        for archive_store in archive_stores {
+            stores.push(Box::new(archive_store));
         }
         stores.push(Box::new(MemoryStore { root: self.memory_root() }));
         stores
     }
 
-    /// The stores that the agents write to: those of this run, and those that an earlier run was pointed at.
+    /// Returns the stores that the agents write to: those of this run, and those that an earlier run was pointed at.
     pub fn agents_stores(&self, archive_stores: &[ArchiveStore]) -> Vec<AgentStore> {
         agents_stores(&self.folders, self.agents, &self.index, archive_stores)
     }
@@ -40,17 +40,18 @@ impl History {
         let archive = self.archive();
         let mut stores = self.agents_stores(&archive.archive_stores());
         stores.retain(|store| wanted(store.agent.profile().name));
-        let kept = archive.verify_and_back_up(&stores, &self.environment, &self.memory_root())?;
-        // An index that cannot be used will be built again.
-        let _ = self.index.invalidate(&kept.completed);
-        Ok(kept)
+        let report = archive.verify_and_back_up(&stores, &self.environment, &self.memory_root())?;
+        // A failure is harmless here, because an unusable index is rebuilt.
+        let _ = self.index.invalidate(&report.completed);
+        Ok(report)
     }
 
-    /// Like [`back_up`](Self::back_up), for when an error in the settings keeps the history from being opened.
-    /// The agents go on deleting sessions in the meantime, so this goes by the settings that can be understood.
-    /// `folders` are looked at too.
+    /// Like [`back_up`](Self::back_up), for when an error in the config file keeps the history from being opened. The
+    /// agents go on deleting sessions in the meantime, so this uses the settings that can be understood. It also backs
+    /// up `folders`.
     pub fn back_up_despite_errors(
         environment: &Environment,
+        agents: Registry,
         mut folders: Vec<AgentStore>,
         wanted: impl Fn(&str) -> bool,
     ) -> Result<BackupReport> {
@@ -58,14 +59,14 @@ impl History {
         if !config.archive {
             return Ok(BackupReport::default());
         }
-        folders.splice(..0, each_folder(environment, &config, agents::ALL).into_iter().flatten());
-        let archive = Archive::of(environment, agents::ALL);
+        folders.splice(..0, resolve_folders(environment, &config, agents).into_iter().flatten());
+        let archive = Archive::of(environment, agents);
         let index = Index::at(&environment.cache_folder());
-        let mut stores = agents_stores(&folders, agents::ALL, &index, &archive.archive_stores());
+        let mut stores = agents_stores(&folders, agents, &index, &archive.archive_stores());
         stores.retain(|store| wanted(store.agent.profile().name));
-        let kept = archive.back_up(&stores, environment, &memory::root(environment, &config))?;
-        let _ = index.invalidate(&kept.completed);
-        Ok(kept)
+        let report = archive.back_up(&stores, environment, &memory::root(environment, &config))?;
+        let _ = index.invalidate(&report.completed);
+        Ok(report)
     }
 
     /// The stores that hold copies of what is on a server.
@@ -99,21 +100,21 @@ fn agents_stores(
             stores.push(store);
         }
     }
-    // The archive remembers it for good. A store that has left the config file stays out.
-    for shelf in archive_stores {
-        if !stores.iter().any(|store| shelf.is_of(store.agent.profile().name, &store.root)) {
-            stores.extend(shelf.store().ok().filter(|store| !store.configured));
+    // The archive remembers a store permanently, but one that was removed from the config file stays out.
+    for archive_store in archive_stores {
+        if !stores.iter().any(|store| archive_store.is_of(store.agent.profile().name, &store.root)) {
+            stores.extend(archive_store.store().ok().filter(|store| !store.configured));
         }
     }
     stores
 }
 
 pub(super) fn folders(environment: &Environment, config: &Config, agents: Registry) -> Result<Vec<AgentStore>> {
-    each_folder(environment, config, agents).into_iter().collect()
+    resolve_folders(environment, config, agents).into_iter().collect()
 }
 
-/// Each place to look in, or what is wrong with the setting that names it.
-fn each_folder(environment: &Environment, config: &Config, agents: Registry) -> Vec<Result<AgentStore>> {
+/// Returns each folder to search, or the error in the setting that names it.
+fn resolve_folders(environment: &Environment, config: &Config, agents: Registry) -> Vec<Result<AgentStore>> {
     let resolve = |path: &Spanned<PathBuf>| match path.get_ref() {
         written if written.is_absolute() || written.starts_with("~") => Ok(environment.resolve(written)),
         _ => Err(config.fault(path.span(), "a folder must start with `/` or `~`")),
@@ -143,7 +144,8 @@ fn each_folder(environment: &Environment, config: &Config, agents: Registry) -> 
     }
     folders.extend(config.fetch.iter().map(|name| {
         let agent = require(name)?;
-        // The demo's stand-ins fetch nothing, but the setting is right or wrong whoever reads it.
+        // This checks the built-in agents, because the demo replaces them with stand-ins that cannot fetch, and the
+        // same config file has to be valid there.
         if agents::named(agents::ALL, name.get_ref()).and_then(Agent::fetcher).is_none() {
             return Err(config.fault(name.span(), &format!("{} has no server to fetch from", agent.profile().product)));
         }

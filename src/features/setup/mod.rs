@@ -68,7 +68,7 @@ impl SetupPlan {
         installed.has_remote = crate::storage::memory::has_remote(&history.memory_root());
         let mut files = self.files.clone();
         for store in &self.other_stores {
-            files.extend(owned_by(store.agent, plugin_in(&store, &self.program.to_string_lossy())));
+            files.extend(owned_by(store.agent, plugin_in(store, &self.program.to_string_lossy())));
         }
         let kept = installed.write(environment, &files)?;
         self.scheduler.map_or(Ok(()), |scheduler| scheduler.start(environment)).map(|()| kept)
