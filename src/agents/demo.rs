@@ -133,8 +133,11 @@ impl Agent for Actor {
         let scene = SCENES.iter().flat_map(|script| &script.session).find(|scene| scene.id == source.key);
         let scene = scene.context("the demo has no such session")?;
         let about = recorder.about();
-        (about.native_id, about.project) = (scene.id.clone(), Some(format!("{HOME}/{}", scene.project)));
-        (about.name, about.branch, about.headless) = (scene.title.clone(), scene.branch.clone(), scene.headless);
+        about.native_id = scene.id.clone();
+        about.project = Some(format!("{HOME}/{}", scene.project));
+        about.name = scene.title.clone();
+        about.branch = scene.branch.clone();
+        about.headless = scene.headless;
         scene.parent.iter().for_each(|(relation, parent)| about.set_parent(parent, *relation));
         let start = START.plus_millis(-scene.minutes_ago * 60_000 - PACE * scene.turns.len() as i64);
         for (number, line) in scene.turns.iter().enumerate() {
@@ -155,7 +158,8 @@ impl Agent for Actor {
                 recorder.result(&format!("call_{number}"), &line.output, line.failed);
             }
             if kind == TurnKind::Reply {
-                let (noise, model) = (digest(&line.say) % 400, recorder.model(&scene.model));
+                let noise = digest(&line.say) % 400;
+                let model = recorder.model(&scene.model);
                 let cache_read = 14_000 + 1900 * number as u64;
                 let tokens = Tokens {
                     input: 40 + noise,

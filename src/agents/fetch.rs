@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
-use super::{Agent, AgentStore, records};
+use super::support::records;
+use super::{Agent, AgentStore};
 use crate::platform::environment::Environment;
 use crate::platform::files;
 
@@ -47,7 +48,8 @@ pub fn state(store: &AgentStore) -> String {
 
 /// How to turn fetching on, for an agent that has it.
 pub fn offer(agent: &dyn Agent) -> Option<String> {
-    let (name, program) = (agent.profile().name, agent.profile().program);
+    let name = agent.profile().name;
+    let program = agent.profile().program;
     let setting = format!("`fetch = [\"{name}\"]` in the config file");
     agent.fetcher().map(|_| format!("new sessions are only on its server; {setting} copies them with `{program}`"))
 }

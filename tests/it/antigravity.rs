@@ -57,7 +57,9 @@ fn results_find_their_calls_and_subagents_leave_the_list() {
 fn a_database_alone_gives_prompts_tokens_and_the_directory() {
     let home = Home::new();
     let database = Connection::open(home.folder(&format!("{ROOT}/conversations")) + "/a.db").unwrap();
-    let (input, output, cache_read) = ([2 << 3, 10], [3 << 3, 5], [5 << 3, 30]);
+    let input = [2 << 3, 10];
+    let output = [3 << 3, 5];
+    let cache_read = [5 << 3, 30];
     for (table, column, data) in [
         ("steps", "step_payload", field(19, field(2, "Go"))),
         ("gen_metadata", "data", field(1, field(4, [input, output, cache_read].concat()))),

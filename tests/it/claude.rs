@@ -90,7 +90,8 @@ fn an_unmarked_fork_is_charged_and_found_once_in_any_order_of_reading() {
             session.write(&home);
             home.text(&["index"]);
         }
-        let (parent, fork) = (home.show("parent"), home.show("fork"));
+        let parent = home.show("parent");
+        let fork = home.show("fork");
         assert_eq!(fork["parent"], json!({"id": parent["id"], "relation": "fork"}));
         assert_eq!((tokens(&parent), tokens(&fork)), ([20, 10, 0, 0], [10, 5, 0, 0]));
         assert_eq!((&fork["turns"][2]["inherited"], &fork["turns"][3]["inherited"]), (&json!(true), &json!(null)));

@@ -43,7 +43,8 @@ fn an_undo_drops_prompts_and_a_fork_pays_from_its_mark_on() {
     let second = [first.concat(), vec![json!({"type": "forked"}), user("user", "Two")], answer];
     write(&home, "session_b", json!({"forkedFrom": "session_a"}), &[("main", second.concat())]);
     home.write_lines(".kimi-code/session_index.jsonl", &[json!({"sessionId": "session_b", "workDir": "/work/early"})]);
-    let (session, fork) = (home.show("session_a"), home.show("session_b"));
+    let session = home.show("session_a");
+    let fork = home.show("session_b");
     assert_eq!(
         (prompts(&session), tokens(&session), &session["models"]),
         (vec!["One"], [20, 10, 0, 0], &json!(["k2"]))

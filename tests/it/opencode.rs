@@ -35,7 +35,8 @@ impl Database {
     }
 
     fn message(&self, session: &str, second: i64, data: Value, parts: &[Value]) {
-        let (id, time) = (format!("{session}-{second}"), START + second * 1000);
+        let id = format!("{session}-{second}");
+        let time = START + second * 1000;
         let data = merged(data, json!({"time": {"created": time}})).to_string();
         self.0.execute("INSERT INTO message VALUES (?1, ?2, ?3, ?3, ?4)", params![id, session, time, data]).unwrap();
         for (at, part) in parts.iter().enumerate() {

@@ -67,7 +67,8 @@ fn forks_and_subagents_find_their_parents() {
     let subagent = format!(".qwen/projects/-work-shop/subagents/{ID}/agent-x");
     home.write_lines(&format!("{subagent}.jsonl"), &[record("s", "", said("user", json!({"text": "Task"})))]);
     home.write(&format!("{subagent}.meta.json"), json!({"toolUseId": "c"}).to_string());
-    let (session, fork) = (home.show(ID), home.show(FORK));
+    let session = home.show(ID);
+    let fork = home.show(FORK);
     assert_eq!(prompts(&home.show(calls(&session)[0]["subagent_id"].as_str().unwrap())), ["Task"]);
     assert_eq!((&fork["parent"]["id"], tokens(&fork), tokens(&session)), (&session["id"], [0; 4], [70, 7, 30, 0]));
     assert_survives_damage(&home);

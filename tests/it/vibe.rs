@@ -81,7 +81,8 @@ fn a_parent_means_a_fork_or_a_subagent() {
     write_unified(&home, "a", json!({}), &[message("1", "user", "One")], &[]);
     write_unified(&home, "b", child("fork"), &[message("imported-1", "user", "One"), message("2", "user", "Two")], &[]);
     write_unified(&home, "child-1", child("subagent"), &[message("1", "user", "Task")], &[]);
-    let (session, fork) = (home.show("a"), home.show("b"));
+    let session = home.show("a");
+    let fork = home.show("b");
     assert_eq!((home.listed(&[]).len(), tokens(&session), tokens(&fork)), (2, [140, 10, 60, 0], [70, 5, 30, 0]));
     assert_eq!((&fork["parent"]["relation"], &fork["turns"][0]["inherited"]), (&json!("fork"), &json!(true)));
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{
+use crate::agents::{
     Agent, Archiving, BriefHandoff, Fetcher, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles,
     Source,
 };

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::PROFILE;
-use crate::agents::json::{self, Content, Count, Moment, Str};
-use crate::agents::{paths, records};
+use crate::agents::support::json::{self, Content, Count, Moment, Str};
+use crate::agents::support::{paths, records};
 use crate::model::session::{Recorder, Request, Tokens, Turn, TurnKind};
 
 #[derive(Default, Deserialize)]
@@ -135,7 +135,8 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
 fn record(recorder: &mut Recorder, thread: Thread) {
     let Initial { trees, platform, tags } = thread.env.unwrap_or_default().initial;
     let about = recorder.about();
-    (about.name, about.created) = (thread.title.owned(), thread.created.0);
+    about.name = thread.title.owned();
+    about.created = thread.created.0;
     about.cli_version = platform.and_then(|platform| platform.client_version);
     if let Some(Tree { uri, repository }) = trees.into_iter().next() {
         about.project = uri.as_deref().and_then(paths::from_uri);
@@ -197,10 +198,12 @@ fn reply(recorder: &mut Recorder, message: Message, tagged_model: &str) {
 impl Usage {
     fn record(self, recorder: &mut Recorder, tagged_model: &str) {
         let name = self.model.as_deref().unwrap_or(tagged_model);
-        let (mut input, mut cache_write) = (self.input_tokens.0, self.cache_creation_input_tokens.0);
+        let mut input = self.input_tokens.0;
+        let mut cache_write = self.cache_creation_input_tokens.0;
         // For these models Amp files all uncached input as written to the cache.
         if name.starts_with("gpt-") {
-            (input, cache_write) = (input.saturating_add(cache_write), 0);
+            input = input.saturating_add(cache_write);
+            cache_write = 0;
         }
         let tokens =
             Tokens { input, output: self.output_tokens.0, cache_read: self.cache_read_input_tokens.0, cache_write };

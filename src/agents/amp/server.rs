@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::THREADS;
-use crate::agents::{json, paths, program, records};
+use crate::agents::support::{json, paths, program, records};
 use crate::platform::files;
 
 const PAGE: usize = 100;
@@ -35,10 +35,12 @@ struct Exported {
 pub fn fetch(amp: &Path, root: &Path, deadline: Instant) -> Result<()> {
     let run = |arguments: &[&str]| program::output(amp, arguments, deadline.saturating_duration_since(Instant::now()));
     let mut versions: BTreeMap<String, Value> = records::document(&root.join(VERSIONS)).unwrap_or_default();
-    let (mut seen, mut first_failure) = (foldhash::HashSet::default(), None);
+    let mut seen = foldhash::HashSet::default();
+    let mut first_failure = None;
     files::create_folder(&root.join(THREADS))?;
     loop {
-        let (limit, offset) = (PAGE.to_string(), seen.len().to_string());
+        let limit = PAGE.to_string();
+        let offset = seen.len().to_string();
         let printed =
             run(&["threads", "list", "--json", "--include-archived", "--limit", &limit, "--offset", &offset])?;
         let mut page: Vec<Listed> = json::parse(&printed).context("`amp threads list` printed no list of threads")?;

@@ -6,7 +6,8 @@ use anyhow::Result;
 use prost::Message;
 use rusqlite::Connection;
 
-use crate::agents::{TableRows, paths, sqlite};
+use crate::agents::TableRows;
+use crate::agents::support::{paths, sqlite};
 use crate::model::session::{Recorder, Request, Time, Tokens, Turn, TurnKind};
 
 /// What the archive keeps of a conversation's database: the tables that are read.

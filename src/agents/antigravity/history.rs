@@ -7,9 +7,10 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::agents::json::{self, Moment};
-use crate::agents::shared::Shared;
-use crate::agents::{Source, records};
+use crate::agents::Source;
+use crate::agents::support::file_cache::FileCache;
+use crate::agents::support::json::{self, Moment};
+use crate::agents::support::records;
 use crate::model::session::Turn;
 
 const PROMPTS: &str = "history.jsonl";
@@ -36,7 +37,8 @@ pub fn share_out(root: &Path, sources: &mut BTreeMap<String, Source>) {
     let whole = records::whole(&root.join(PROMPTS)).unwrap_or_default();
     let whole = String::from_utf8_lossy(&whole);
     // A first prompt has no id. It opens the next conversation of its workspace, unless that was going already.
-    let (mut openings, mut going) = (HashMap::default(), foldhash::HashSet::default());
+    let mut openings = HashMap::default();
+    let mut going = foldhash::HashSet::default();
     for (line, typed) in whole.lines().filter_map(|line| Some((line, parse(line)?))) {
         let Some(id) = typed.conversation_id else {
             openings.insert(typed.workspace, line);
@@ -63,14 +65,15 @@ pub fn parse(line: &str) -> Option<Typed> {
 /// A conversation of one prompt is never named in the history, so only the text and the time can tell its directory.
 pub fn workspace_of(root: &Path, prompt: &Turn) -> Option<String> {
     const CLOSE_MILLIS: u64 = 120_000;
-    static BY_TEXT: Shared<HashMap<String, Vec<Typed>>> = Shared::new(|file| {
+    static BY_TEXT: FileCache<HashMap<String, Vec<Typed>>> = FileCache::new(|file| {
         let mut openings = HashMap::<String, Vec<Typed>>::default();
         for typed in records::side_lines::<Typed>(file).into_iter().filter(|typed| typed.conversation_id.is_none()) {
             openings.entry(typed.display.trim().to_owned()).or_default().push(typed);
         }
         openings
     });
-    let (openings, sent) = (BY_TEXT.get(&root.join(PROMPTS)), prompt.time?.millis());
+    let openings = BY_TEXT.get(&root.join(PROMPTS));
+    let sent = prompt.time?.millis();
     let distance = |typed: &Typed| typed.timestamp.0.map_or(u64::MAX, |time| time.millis().abs_diff(sent));
     let nearest = openings.get(&prompt.text)?.iter().min_by_key(|typed| distance(typed))?;
     nearest.workspace.clone().filter(|_| distance(nearest) <= CLOSE_MILLIS)

@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{
+use crate::agents::support::{paths, sqlite};
+use crate::agents::{
     Agent, Archiving, BriefHandoff, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles, Source,
-    Stamp, paths, sqlite,
+    Stamp,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -57,7 +58,8 @@ impl Agent for Antigravity {
 
     /// This spares an unchanged store the reading of its history.
     fn stamp(&self, root: &Path) -> Option<u64> {
-        let (mut scan, mut whole) = (Scan::default(), Stamp::default());
+        let mut scan = Scan::default();
+        let mut whole = Stamp::default();
         files_by_id(root, &mut scan).values().for_each(|source| whole.add((&source.key, source.stamp.fingerprint)));
         history::FILES.iter().for_each(|file| whole.add_path(&root.join(file)));
         scan.failures.is_empty().then_some(whole.fingerprint)
@@ -141,7 +143,8 @@ fn files_by_id(root: &Path, scan: &mut Scan) -> BTreeMap<String, Source> {
         source.stamp.merge(stamp);
     };
     for conversation in scan.list(&root.join(BRAIN)) {
-        let (id, folder) = (&conversation.name, format!("{BRAIN}/{}", conversation.name));
+        let id = &conversation.name;
+        let folder = format!("{BRAIN}/{}", conversation.name);
         let transcripts = TRANSCRIPTS.map(|name| format!("{folder}/.system_generated/logs/{name}"));
         let notes = scan.list(&conversation.path()).into_iter().filter(|found| found.name.ends_with(".md"));
         for file in transcripts.into_iter().chain(notes.map(|note| format!("{folder}/{}", note.name))) {

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use super::database::Database;
 use super::history::{self, Typed};
 use super::{TRANSCRIPTS, transcript};
-use crate::agents::{Source, records, sqlite};
+use crate::agents::Source;
+use crate::agents::support::{records, sqlite};
 use crate::model::session::{Recorder, Turn, TurnKind};
 
 pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {

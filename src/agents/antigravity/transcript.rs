@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{PROFILE, TRANSCRIPTS};
-use crate::agents::json::{self, Moment};
-use crate::agents::records;
+use crate::agents::support::json::{self, Moment};
+use crate::agents::support::records;
 use crate::model::session::text::element;
 use crate::model::session::{Call, Recorder, SessionId, Turn, TurnKind};
 
@@ -35,7 +35,7 @@ struct ToolCall {
 
 pub fn read(path: &Path, recorder: &mut Recorder) -> Result<()> {
     let mut steps = Vec::<Step>::new();
-    records::for_each_line(path, recorder, |_, line| json::parse(line).map(|step| steps.push(step)))?;
+    records::for_each_record(path, recorder, |_, step| steps.push(step))?;
     steps.sort_by_key(|step| step.step_index);
     // A step that is written again, as when it ends, takes the place of what it was.
     steps.reverse();
@@ -43,7 +43,8 @@ pub fn read(path: &Path, recorder: &mut Recorder) -> Result<()> {
     let is_encoded_twice = path.ends_with(TRANSCRIPTS[1]);
     let mut unanswered = VecDeque::new();
     for step in steps.into_iter().rev() {
-        let (time, content) = (step.created_at.0, step.content.unwrap_or_default());
+        let time = step.created_at.0;
+        let content = step.content.unwrap_or_default();
         match (step.kind.as_str(), step.source.as_str()) {
             ("USER_INPUT", _) => {
                 unanswered.clear();
@@ -54,7 +55,8 @@ pub fn read(path: &Path, recorder: &mut Recorder) -> Result<()> {
                 let turn = recorder.push(Turn::new(TurnKind::Reply, time, content));
                 recorder.think(turn, &step.thinking.unwrap_or_default());
                 for (number, call) in step.tool_calls.into_iter().flatten().enumerate() {
-                    let (id, mut input) = (format!("{}.{number}", step.step_index), call.args.unwrap_or_default());
+                    let id = format!("{}.{number}", step.step_index);
+                    let mut input = call.args.unwrap_or_default();
                     input
                         .values_mut()
                         .filter(|_| is_encoded_twice)

@@ -1,12 +1,12 @@
 //! Claude Code: one JSON Lines file per session, and one per sub-agent in a folder beside it.
 
 mod account;
-mod ask;
-mod keeping;
+mod archiving;
 mod plugin;
 mod read;
 mod rows;
-mod typed;
+mod summarizer;
+mod user_text;
 mod write;
 
 use std::ffi::OsString;
@@ -15,9 +15,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::{
-    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, Profile, Resume,
-    ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp, Summarizer, program, records,
+use crate::agents::support::{program, records};
+use crate::agents::{
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, PluginFiles,
+    Profile, Resume, ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp, Summarizer,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -128,27 +129,27 @@ impl SessionHandoff for Claude {
         200_000
     }
 
-    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
-        Ok(write::import(adopting))
+    fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(request))
     }
 }
 
 impl Archiving for Claude {
     fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
-        Some(keeping::session_files(root, source))
+        Some(archiving::session_files(root, source))
     }
 
     fn retention(&self, root: &Path) -> Option<Retention> {
-        Some(keeping::retention(root))
+        Some(archiving::retention(root))
     }
 }
 
 impl Integration for Claude {
-    fn plugin_files(&self, environment: &Environment, program: &str) -> super::PluginFiles {
+    fn plugin_files(&self, environment: &Environment, program: &str) -> PluginFiles {
         plugin::files(&folder(environment), program)
     }
 
-    fn plugin_files_in(&self, root: &Path, program: &str) -> super::PluginFiles {
+    fn plugin_files_in(&self, root: &Path, program: &str) -> PluginFiles {
         plugin::files(root, program)
     }
 

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::agents::extension::{PluginFiles, assets};
+use crate::agents::PluginFiles;
+use crate::agents::support::skills::assets;
 use crate::platform::process::quote;
 
 /// The copy that we install names the program by its path, which an editor's `PATH` may not lead to.

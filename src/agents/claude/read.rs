@@ -9,10 +9,10 @@ use foldhash::{HashMap, HashSet};
 use memchr::memmem::Finder;
 
 use super::rows::{self, Block, Blocks, Message, Row};
-use super::typed::{self, Said};
+use super::user_text::{self, Said};
 use super::{PROFILE, SIDE_FILES};
-use crate::agents::json::{self, Peek, Typed};
-use crate::agents::records;
+use crate::agents::support::json::{self, Peek, Typed};
+use crate::agents::support::records;
 use crate::model::session::{Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest};
 
 const ROUTE: &str = "api-request-route";
@@ -24,7 +24,8 @@ static ECHO: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#","toolUseResult"
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);
     let steps: Vec<&str> = key.strip_suffix(".jsonl").unwrap_or(key).split('/').collect();
-    let (name, owner) = (steps[steps.len() - 1], steps[steps.len().min(3) - 1]);
+    let name = steps[steps.len() - 1];
+    let owner = steps[steps.len().min(3) - 1];
     let subagent = steps.len() > 3 || name.starts_with("agent-");
     let mut reader = Reader {
         project_folder: root.join(steps[..steps.len().min(2)].join("/")),
@@ -154,7 +155,7 @@ impl Reader {
     }
 
     fn start_sidechain(&mut self, recorder: &mut Recorder, row: &Row) -> usize {
-        let task = row.message.as_ref().map(|message| digest(&*typed::text_of(&message.content)));
+        let task = row.message.as_ref().map(|message| digest(&*user_text::text_of(&message.content)));
         let call = self.spawns.iter().position(|(_, given)| Some(*given) == task).map(|at| self.spawns.remove(at).0);
         let part = recorder.add_part();
         recorder.enter(part);
@@ -225,7 +226,7 @@ impl Reader {
         let mut results = content.parts.iter().filter(|block| &*block.kind == "tool_result").peekable();
         if results.peek().is_some() {
             results.for_each(|result| self.result(recorder, result, line));
-            if let Said::Prompt(remark) = typed::classify(&typed::text_of(content))
+            if let Said::Prompt(remark) = user_text::classify(&user_text::text_of(content))
                 && !remark.trim().is_empty()
             {
                 recorder.push(Turn::new(TurnKind::Remark, time, remark));
@@ -233,7 +234,7 @@ impl Reader {
         } else if row.is_compact_summary == Some(true) {
             let open = recorder.turns().last().is_some_and(|last| last.kind == TurnKind::Compaction);
             let turn = if open { recorder.turns().len() - 1 } else { recorder.push(compaction(time)) };
-            recorder.say(turn, &typed::text_of(content));
+            recorder.say(turn, &user_text::text_of(content));
         } else if row.is_meta != Some(true)
             && let Some(turn) = said(recorder, row, content, rows::is_human(row.origin.as_ref()))
             && part == 0
@@ -260,7 +261,8 @@ impl Reader {
     /// only below this project's folder: the store may have moved, and the path is transcript text.
     fn side_file(&self, preview: &str) -> Option<Vec<u8>> {
         let (before, after) = preview.split_once(&format!("/{SIDE_FILES}/"))?;
-        let (folder, name) = (before.rsplit('/').next()?, after.split_whitespace().next()?);
+        let folder = before.rsplit('/').next()?;
+        let name = after.split_whitespace().next()?;
         let is_one_step = |name: &&str| !name.contains('/') && !name.starts_with('.');
         let name = Some(name).filter(is_one_step)?;
         let mut folders = [&self.owner, folder].into_iter().chain(self.ancestors.iter().map(String::as_str));
@@ -271,7 +273,8 @@ impl Reader {
     }
 
     fn assistant(&mut self, recorder: &mut Recorder, row: &Row, mut message: Message, part: usize) {
-        let (time, synthetic) = (row.timestamp.time(), &*message.model == "<synthetic>");
+        let time = row.timestamp.time();
+        let synthetic = &*message.model == "<synthetic>";
         let text = || message.content.joined("\n", |block| block.text.present());
         if row.is_api_error_message == Some(true) {
             return recorder.notice(time, &text());
@@ -317,7 +320,7 @@ impl Reader {
             "compact_boundary" => _ = recorder.push(compaction(time)),
             "local_command" => {
                 self.rewind_to_sibling(recorder, row, part);
-                record(recorder, time, typed::classify(&row.content), false);
+                record(recorder, time, user_text::classify(&row.content), false);
             }
             "away_summary" | "informational" => recorder.notice(time, &row.content),
             _ => {}
@@ -332,7 +335,8 @@ impl Reader {
             about.native_id = format!("{}/{name}", self.owner);
             about.set_parent(&self.owner, Relation::Subagent);
             if let Ok(meta) = records::document::<rows::SubagentMeta>(&path.with_extension("meta.json")) {
-                (about.name, about.started_by_call) = (meta.description, meta.tool_use_id);
+                about.name = meta.description;
+                about.started_by_call = meta.tool_use_id;
             }
             return;
         }
@@ -353,12 +357,12 @@ fn compaction(time: Option<Time>) -> Turn {
 
 /// Records a message from the user's side, and returns its turn if it is a prompt.
 fn said(recorder: &mut Recorder, row: &Row, content: &Blocks, human: bool) -> Option<usize> {
-    let text = typed::text_of(content);
+    let text = user_text::text_of(content);
     let images = content.parts.iter().filter(|block| &*block.kind == "image").count();
     if text.trim().is_empty() && images == 0 {
         return None;
     }
-    let turn = record(recorder, row.timestamp.time(), typed::classify(&text), human)?;
+    let turn = record(recorder, row.timestamp.time(), user_text::classify(&text), human)?;
     recorder.turns()[turn].images = images;
     if let Some(uuid) = row.uuid.present() {
         recorder.mark(digest(uuid));

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::json::{self, Content, Count, Str};
+use crate::agents::support::json::{self, Content, Count, Str};
 use crate::model::session::{Request, Tokens};
 
 /// Any record. A row's `type` may follow its payload, so one shape serves them all.

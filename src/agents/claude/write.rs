@@ -6,13 +6,16 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{PROFILE, folder};
-use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines, paths};
+use crate::agents::support::{json, paths};
+use crate::agents::{ImportRequest, ImportedSession, Launch};
 use crate::model::session::handoff::Exchange;
 use crate::model::session::{Call, Change, Edit, Time, ToolKind};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
-    let (id, cwd) = (Uuid::new_v4().to_string(), directory.to_string_lossy());
-    let (mut records, mut parent) = (Vec::new(), None);
+    let id = Uuid::new_v4().to_string();
+    let cwd = directory.to_string_lossy();
+    let mut records = Vec::new();
+    let mut parent = None;
     let mut row = |kind: &str, time: Time, message: Value| {
         let uuid = Uuid::new_v4().to_string();
         records.push(json!({
@@ -51,7 +54,7 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
         .join(named.unwrap_or_else(|| folder_name(&cwd)))
         .join(format!("{id}.jsonl"));
     ImportedSession {
-        files: vec![(path, json_lines(records))],
+        files: vec![(path, json::to_lines(records))],
         launch: Launch::new(&["--resume", &id]),
         native_id: id,
         append: None,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::PROFILE;
 use super::lines::{Detail, FileChange, Item, Parts, Spawned, WrappedOutput};
-use crate::agents::json::{self, Str};
+use crate::agents::support::json::{self, Str};
 use crate::model::session::{Call, FileAccess, Recorder, SessionId, ToolKind, digest, text};
 
 /// The call that a response item makes, if it makes one.

@@ -8,7 +8,8 @@ use uuid::Uuid;
 
 use super::lines::{FirstLine, Header};
 use super::{ARCHIVED, FileName, SESSIONS};
-use crate::agents::{Scan, Source, records};
+use crate::agents::support::records;
+use crate::agents::{Scan, Source};
 use crate::model::session::{Recorder, Time};
 
 pub struct Rollout {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::agents::json::{Content, Str};
+use crate::agents::support::json::{Content, Str};
 use crate::model::session::Tokens;
 
 #[derive(Deserialize)]

@@ -1,11 +1,11 @@
 //! Codex CLI: rollout files in folders by date. A session has one, and one more for each rewind.
 
-mod ask;
 mod calls;
 mod chain;
 mod lines;
 mod read;
 mod settings;
+mod summarizer;
 mod write;
 
 use std::ffi::OsString;
@@ -15,10 +15,11 @@ use anyhow::{Result, bail};
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::records::{self, Lines};
-use super::{
-    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, Preparation,
-    Profile, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, Summarizer, json, paths,
+use crate::agents::support::records::{self, Lines};
+use crate::agents::support::{json, paths, skills};
+use crate::agents::{
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, PluginFiles,
+    Preparation, Profile, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, Summarizer,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -87,8 +88,8 @@ impl Agent for Codex {
                 if let Some(name) = FileName::parse(&found.name)
                     && let Some(file) = scan.file(found)
                 {
-                    let (source, path) =
-                        (threads.entry(name.thread.to_owned()).or_default(), [folder, &found.name].join("/"));
+                    let source = threads.entry(name.thread.to_owned()).or_default();
+                    let path = [folder, &found.name].join("/");
                     source.stamp.add_file(&file);
                     source.stamp.add(&path);
                     source.files.push(path);
@@ -163,8 +164,8 @@ impl SessionHandoff for Codex {
         258_000
     }
 
-    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
-        Ok(write::import(adopting))
+    fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(request))
     }
 }
 
@@ -175,8 +176,8 @@ impl Archiving for Codex {
 }
 
 impl Integration for Codex {
-    fn plugin_files(&self, environment: &Environment, _: &str) -> super::PluginFiles {
-        super::extension::skills(&folder(environment), PROFILE.name)
+    fn plugin_files(&self, environment: &Environment, _: &str) -> PluginFiles {
+        skills::files(&folder(environment), PROFILE.name)
     }
 
     fn session_variable(&self) -> Option<&'static str> {

@@ -12,8 +12,8 @@ use super::calls;
 use super::chain::{self, Link, Rollout};
 use super::lines::{Completed, Detail, Envelope, Event, Item, Usage, text_of};
 use crate::agents::Source;
-use crate::agents::json::{self, Peek, Str, Typed};
-use crate::agents::records::{self, Lines};
+use crate::agents::support::json::{self, Peek, Str, Typed};
+use crate::agents::support::records::{self, Lines};
 use crate::model::session::text::element;
 use crate::model::session::{Recorder, Relation, Request, SessionMeta, Time, ToolKind, Turn, TurnKind, digest};
 
@@ -42,7 +42,8 @@ fn describe(about: &mut SessionMeta, rollout: &Rollout) {
     about.headless =
         header.source == "exec" || header.source == "mcp" || header.originator.as_deref() == Some("codex_exec");
     if let Some(git) = &header.git {
-        (about.branch, about.remote) = (git.branch.clone(), git.repository_url.clone());
+        about.branch = git.branch.clone();
+        about.remote = git.repository_url.clone();
     }
     let spawner = header.source.pointer("/subagent/thread_spawn/parent_thread_id").and_then(|id| id.as_str());
     if let Some(parent) = header.parent_thread_id.as_deref().or(spawner) {
@@ -119,7 +120,8 @@ impl<'a> Reader<'a> {
         let Link { rollout, limit } = link;
         let parent = rollout.header.forked_from_id.as_deref().filter(|_| rollout.header.history_base.is_none());
         let copy = parent.map(|parent| Copy { root, parent, has_turn_ids: false, prompts: None });
-        let (live, time) = (*limit > 0, rollout.created());
+        let live = *limit > 0;
+        let time = rollout.created();
         Self {
             rollout,
             limit: *limit,
@@ -251,7 +253,8 @@ impl<'a> Reader<'a> {
     fn pay(&mut self, recorder: &mut Recorder, usage: Option<Usage>, event: &Event) {
         if let Some(usage) = usage.filter(|_| !self.foreign && self.copy.is_none()) {
             let named = recorder.about().models.iter().position(|model| *model == *event.model);
-            let (key, model) = (event.response_id.present().map(digest), named.or(self.conversation.model));
+            let key = event.response_id.present().map(digest);
+            let model = named.or(self.conversation.model);
             recorder.request(Request { key, time: self.time, model, tokens: usage.tokens(), ..Request::default() });
         }
     }
@@ -333,7 +336,8 @@ impl<'a> Reader<'a> {
             let turn = self.reply(recorder, false);
             return recorder.call(turn, call);
         }
-        let (text, reasoning) = (text_of(&item.content), text_of(&item.summary));
+        let text = text_of(&item.content);
+        let reasoning = text_of(&item.summary);
         match (&*item.kind, &*item.role) {
             (kind, _) if kind.ends_with("_output") => {
                 self.conversation.reply = None;
@@ -426,7 +430,8 @@ impl<'a> Reader<'a> {
 
 /// The digests of a legacy rollout's prompts.
 fn prompts_of(path: &Path) -> Option<VecDeque<u64>> {
-    let (mut lines, mut prompts) = (Lines::open(path).ok()?, VecDeque::new());
+    let mut lines = Lines::open(path).ok()?;
+    let mut prompts = VecDeque::new();
     while let Some(line) = lines.next().ok()? {
         if let Ok(Envelope { payload: Some(Typed { kind }), .. }) = json::parse(line.bytes)
             && &*kind == "user_message"

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use toml::{Table, Value};
 
-use crate::agents::records;
+use crate::agents::support::records;
 
 pub const OPENAI: &str = "openai";
 

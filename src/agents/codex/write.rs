@@ -6,11 +6,14 @@ use uuid::Uuid;
 
 use super::settings::Settings;
 use super::{NAMES, SESSIONS, folder};
-use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines};
+use crate::agents::support::json;
+use crate::agents::{ImportRequest, ImportedSession, Launch};
 use crate::model::session::Time;
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
-    let (root, id, now) = (folder(environment), Uuid::now_v7().to_string(), Time::now());
+    let root = folder(environment);
+    let id = Uuid::now_v7().to_string();
+    let now = Time::now();
     let line =
         |time: Time, kind: &str, payload: Value| json!({"timestamp": time.precise(), "type": kind, "payload": payload});
     // With any provider but the user's own, the chat opens locked.
@@ -20,10 +23,8 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     });
     let mut lines = vec![line(now, "session_meta", header)];
     for message in &handoff.messages {
-        let (item, event) = (
-            |payload| line(message.time, "response_item", payload),
-            |payload| line(message.time, "event_msg", payload),
-        );
+        let item = |payload| line(message.time, "response_item", payload);
+        let event = |payload| line(message.time, "event_msg", payload);
         let (role, part, shown) = if message.from_user {
             ("user", "input_text", "user_message")
         } else {
@@ -52,6 +53,7 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     let path =
         root.join(SESSIONS).join(format!("{}-{id}.jsonl", now.local().format("%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S")));
     let name = json!({"id": id, "thread_name": handoff.title, "updated_at": now.precise()});
-    let (files, append) = (vec![(path, json_lines(lines))], Some((root.join(NAMES), name.to_string())));
+    let files = vec![(path, json::to_lines(lines))];
+    let append = Some((root.join(NAMES), name.to_string()));
     ImportedSession { files, append, launch: Launch::new(&["resume", &id]), native_id: id }
 }

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::usage::{ModelTotals, Usage};
-use crate::agents::chat;
-use crate::agents::json::{Content, Count, Moment, Str};
+use crate::agents::support::chat;
+use crate::agents::support::json::{Content, Count, Moment, Str};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]

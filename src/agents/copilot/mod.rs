@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::keeping::files_in;
-use super::{
+use crate::agents::support::paths::{self, files_in};
+use crate::agents::support::program;
+use crate::agents::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, LiveStatus, NotResumable, Profile, Resume,
-    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, paths, program,
+    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -120,8 +121,8 @@ impl SessionHandoff for Copilot {
         128_000
     }
 
-    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
-        Ok(write::import(adopting))
+    fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(request))
     }
 }
 

@@ -8,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 use super::events::{Context, Data, Event, Legacy, Said, Workspace};
 use super::usage::Runs;
 use super::{EVENTS, OLDEST_SESSIONS, PROFILE, WORKSPACE};
-use crate::agents::json::{self, Content};
-use crate::agents::{paths, records};
+use crate::agents::support::json::{self, Content};
+use crate::agents::support::{paths, records};
 use crate::model::session::{Call, FileAccess, Recorder, Relation, SessionId, Time, ToolKind, Turn, TurnKind, digest};
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
@@ -129,7 +129,8 @@ impl Reader {
         if let Some(part) = self.subagents.get(name) {
             return *part;
         }
-        let (part, id) = (recorder.add_part(), format!("{}/{name}", self.ids[0]));
+        let part = recorder.add_part();
+        let id = format!("{}/{name}", self.ids[0]);
         self.subagents.extend([name].into_iter().chain(call).map(|name| (name.to_owned(), part)));
         let caller = call.and_then(|call| self.spawns.get(call)).copied().unwrap_or_default();
         recorder.enter(caller);
@@ -139,7 +140,8 @@ impl Reader {
         }
         recorder.enter(part);
         let about = recorder.about();
-        (about.project, about.name) = (project, event.data.agent_display_name.owned());
+        about.project = project;
+        about.name = event.data.agent_display_name.owned();
         about.native_id.clone_from(&id);
         about.set_parent(&self.ids[caller], Relation::Subagent);
         self.ids.push(id);
@@ -149,7 +151,8 @@ impl Reader {
     fn event(&mut self, recorder: &mut Recorder, event: Event) {
         let part = self.part_of(recorder, &event);
         recorder.enter(part);
-        let (time, data) = (event.timestamp.time(), event.data);
+        let time = event.timestamp.time();
+        let data = event.data;
         let chosen = [&data.selected_model, &data.new_model, &data.chosen_model].into_iter().find(|it| !it.is_empty());
         if let Some(model) = chosen.filter(|model| part == 0 && &***model != "auto") {
             self.model = model.to_string();

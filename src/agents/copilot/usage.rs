@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::agents::json::Count;
+use crate::agents::support::json::Count;
 use crate::model::session::{Recorder, Request, Time, Tokens};
 
 #[derive(Default, Deserialize)]
@@ -34,7 +34,8 @@ impl Usage {
     /// What was used since `earlier`. Copilot counts both kinds of cache as input.
     fn since(&self, earlier: &Self) -> Tokens {
         let more = |count: fn(&Self) -> Count| count(self).0.saturating_sub(count(earlier).0);
-        let (cache_read, cache_write) = (more(|it| it.cache_read_tokens), more(|it| it.cache_write_tokens));
+        let cache_read = more(|it| it.cache_read_tokens);
+        let cache_write = more(|it| it.cache_write_tokens);
         let input = more(|it| it.input_tokens).saturating_sub(cache_read).saturating_sub(cache_write);
         Tokens { input, output: more(|it| it.output_tokens), cache_read, cache_write }
     }

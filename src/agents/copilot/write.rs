@@ -4,12 +4,16 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{EVENTS, SESSIONS, WORKSPACE, folder, launch};
-use crate::agents::{ImportRequest, ImportedSession, json_lines};
+use crate::agents::support::json;
+use crate::agents::{ImportRequest, ImportedSession};
 use crate::model::session::Time;
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
-    let (id, now, cwd) = (Uuid::new_v4().to_string(), Time::now(), directory.to_string_lossy());
-    let (mut events, mut parent) = (Vec::new(), None);
+    let id = Uuid::new_v4().to_string();
+    let now = Time::now();
+    let cwd = directory.to_string_lossy();
+    let mut events = Vec::new();
+    let mut parent = None;
     let mut event = |kind: &str, time: Time, data: Value| {
         let id = Uuid::new_v4().to_string();
         let parent = parent.replace(id.clone());
@@ -43,10 +47,12 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
         }
     }
     // A JSON string is a YAML value too.
-    let (cwd, name, now) = (json!(cwd), json!(handoff.title), now.precise());
+    let cwd = json!(cwd);
+    let name = json!(handoff.title);
+    let now = now.precise();
     let workspace =
         format!("id: {id}\ncwd: {cwd}\nname: {name}\nuser_named: true\ncreated_at: {now}\nupdated_at: {now}\n");
     let session = folder(environment).join(SESSIONS).join(&id);
-    let files = vec![(session.join(WORKSPACE), workspace.into_bytes()), (session.join(EVENTS), json_lines(events))];
+    let files = vec![(session.join(WORKSPACE), workspace.into_bytes()), (session.join(EVENTS), json::to_lines(events))];
     ImportedSession { files, launch: launch(&id), native_id: id, append: None }
 }

@@ -9,8 +9,9 @@ use serde::Deserialize;
 
 use super::messages::Message;
 use super::{DATABASE, META, folder_names, transcript};
-use crate::agents::json::{self, Moment};
-use crate::agents::{Source, TableRows, paths, records, sqlite};
+use crate::agents::support::json::{self, Moment};
+use crate::agents::support::{paths, records, sqlite};
+use crate::agents::{Source, TableRows};
 use crate::model::session::{Recorder, Relation, text};
 
 /// What the archive keeps of a chat's database. Of the header, it keeps the fields that [`Header`] has and no key.
@@ -66,8 +67,11 @@ struct Stored {
 
 pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
     let file = |ending: &str| source.files.iter().find(|file| file.ends_with(ending)).map(|file| root.join(file));
-    let (database, transcript) = (file(DATABASE), file(".jsonl").or_else(|| file(".txt")));
-    let (mut written, mut stored, mut meta) = (Vec::new(), Stored::default(), Meta::default());
+    let database = file(DATABASE);
+    let transcript = file(".jsonl").or_else(|| file(".txt"));
+    let mut written = Vec::new();
+    let mut stored = Stored::default();
+    let mut meta = Meta::default();
     if let Some(path) = &transcript {
         written = transcript::read(path, recorder)?;
     }
@@ -82,7 +86,8 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
 
     let (parent, id) = source.key.rsplit_once('/').unwrap_or(("", &source.key));
     let folder = source.files.first().and_then(|file| file.split('/').nth(1)).unwrap_or_default();
-    let (header, messages) = (stored.header, merged(stored.messages, written));
+    let header = stored.header;
+    let messages = merged(stored.messages, written);
     let about = recorder.about();
     about.native_id = id.to_owned();
     about.name = meta.title.or(header.name).filter(|name| !name.is_empty() && name != "New Agent");
@@ -127,7 +132,8 @@ fn merged(stored: Vec<Message>, mut written: Vec<Message>) -> Vec<Message> {
     let prompts = |messages: &[Message]| -> Vec<(usize, String)> {
         messages.iter().enumerate().filter_map(|(at, message)| Some((at, message.prompt()?))).collect()
     };
-    let (kept, all) = (prompts(&stored), prompts(&written));
+    let kept = prompts(&stored);
+    let all = prompts(&written);
     if kept.is_empty() && !all.is_empty() {
         return written;
     }

@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use crate::agents::json::{self, Moment};
-use crate::agents::{Scan, Stamp, TableRows, records, sqlite};
+use crate::agents::support::json::{self, Moment};
+use crate::agents::support::{records, sqlite};
+use crate::agents::{Scan, Stamp, TableRows};
 use crate::model::session::{Recorder, Turn, TurnKind};
 
 const CHAT: &str = "composerData:";
@@ -80,7 +81,8 @@ fn read_chat(path: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
     let listed = chat.full_conversation_headers_only.iter().enumerate();
     let order: HashMap<&str, usize> = listed.map(|(at, bubble)| (bubble.bubble_id.as_str(), at)).collect();
 
-    let (prefix, mut bubbles) = (format!("bubbleId:{id}:"), Vec::new());
+    let prefix = format!("bubbleId:{id}:");
+    let mut bubbles = Vec::new();
     let mut query = database.prepare(WITH_PREFIX)?;
     let mut rows = query.query([&prefix])?;
     while let Some(row) = rows.next()? {
@@ -101,7 +103,9 @@ fn read_chat(path: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
     }
     let about = recorder.about();
     // A transcript of the same chat has its calls and its project too.
-    (about.native_id, about.name, about.precedence) = (id.to_owned(), chat.name, -1);
+    about.native_id = id.to_owned();
+    about.name = chat.name;
+    about.precedence = -1;
     recorder.date_ends(chat.created_at.0, chat.last_updated_at.0);
     Ok(())
 }

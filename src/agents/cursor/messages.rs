@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::PROFILE;
-use crate::agents::json::{self, Content};
+use crate::agents::support::json::{self, Content};
 use crate::model::session::text::element;
 use crate::model::session::{Recorder, Time, Turn, TurnKind};
 

@@ -12,9 +12,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{
+use crate::agents::support::{paths, sqlite};
+use crate::agents::{
     Agent, Archiving, BriefHandoff, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles, Source,
-    Stamp, paths, sqlite,
+    Stamp,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::messages::{Message, Part};
-use crate::agents::records;
+use crate::agents::support::records;
 use crate::model::session::Recorder;
 
 pub fn read(path: &Path, recorder: &mut Recorder) -> Result<Vec<Message>> {

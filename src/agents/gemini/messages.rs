@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::agents::json::{self, Content, Count, Str};
+use crate::agents::support::json::{self, Content, Count, Str};
 use crate::model::session::Tokens;
 
 /// What a hand-off puts before a prompt that the CLI would not take for one.
@@ -130,7 +130,8 @@ impl Usage {
             [self.input, self.output, self.cached, self.thoughts].map(|count| count.0);
         // Behind an OpenAI-style provider, the output has them already.
         let thoughts = if self.total.0 == input.saturating_add(output) { 0 } else { thoughts };
-        let (input, output) = (input.saturating_sub(cache_read), output.saturating_add(thoughts));
+        let input = input.saturating_sub(cache_read);
+        let output = output.saturating_add(thoughts);
         Tokens { input, output, cache_read, cache_write: 0 }
     }
 }

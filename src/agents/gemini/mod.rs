@@ -1,6 +1,6 @@
 //! Gemini CLI: one JSON or JSON Lines file per session, in a folder per project. Upgrades leave copies behind.
 
-mod keeping;
+mod archiving;
 pub mod messages;
 mod read;
 mod write;
@@ -10,12 +10,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use keeping::{prepare_restore, session_files};
+pub use archiving::{prepare_restore, session_files};
 pub use read::{read, record_response, typed};
 
-use super::{
-    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, Profile, Resume, ResumeRequest,
-    Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp, paths, records,
+use crate::agents::support::{paths, records, skills};
+use crate::agents::{
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, PluginFiles, Profile, Resume,
+    ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -147,8 +148,8 @@ impl SessionHandoff for Gemini {
         500_000
     }
 
-    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
-        Ok(write::import(adopting))
+    fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(request))
     }
 }
 
@@ -158,7 +159,7 @@ impl Archiving for Gemini {
     }
 
     fn retention(&self, root: &Path) -> Option<Retention> {
-        keeping::retention(root)
+        archiving::retention(root)
     }
 
     fn prepare_restore(&self, unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
@@ -167,7 +168,7 @@ impl Archiving for Gemini {
 }
 
 impl Integration for Gemini {
-    fn plugin_files(&self, environment: &Environment, _: &str) -> super::PluginFiles {
-        super::extension::skills(&home(environment).join(FOLDER), PROFILE.name)
+    fn plugin_files(&self, environment: &Environment, _: &str) -> PluginFiles {
+        skills::files(&home(environment).join(FOLDER), PROFILE.name)
     }
 }

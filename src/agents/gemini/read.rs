@@ -11,8 +11,9 @@ use serde_json::Value;
 
 use super::messages::{FunctionResponse, Projects, Record, SPEAKER, ToolCall, text_of};
 use super::{PROJECTS, project_of};
-use crate::agents::json::{self, Peek};
-use crate::agents::{Profile, records};
+use crate::agents::Profile;
+use crate::agents::support::json::{self, Peek};
+use crate::agents::support::records;
 use crate::model::session::text::{self, element};
 use crate::model::session::{
     Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest, path_digest,
@@ -30,11 +31,13 @@ const INJECTED: [&str; 6] = [
 
 /// A fork of Gemini CLI calls its replies after itself, and has tools of its own: `profile` tells both.
 pub fn read(profile: &'static Profile, root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
-    let (path, steps) = (root.join(key), key.split('/').collect::<Vec<_>>());
+    let path = root.join(key);
+    let steps = key.split('/').collect::<Vec<_>>();
     let folder = steps.get(1).copied().unwrap_or_default();
     recorder.about().project = project_of(&root.join("tmp").join(folder));
 
-    let (mut reader, appended) = (Reader::new(profile), key.ends_with(".jsonl"));
+    let mut reader = Reader::new(profile);
+    let appended = key.ends_with(".jsonl");
     if appended {
         records::for_each_line(&path, recorder, |recorder, line| {
             if recorder.wants(line) || Peek::new(line).kind() != Some("gemini") {
@@ -167,7 +170,8 @@ impl Reader {
 
     fn message(&mut self, recorder: &mut Recorder, mut message: Record) {
         let calls = message.tool_calls.take().unwrap_or_default();
-        let (time, text) = (message.timestamp.time(), text_of(&message.content));
+        let time = message.timestamp.time();
+        let text = text_of(&message.content);
         let speaker = if *message.speaker == *self.profile.name { "gemini" } else { &message.speaker };
         let turn = match speaker {
             // Copies have no model, so a reply with one shows that the `$patch` was never written.
@@ -188,10 +192,8 @@ impl Reader {
             return;
         };
         self.copying = turn.kind == TurnKind::Compaction;
-        let (is_new_prompt, turn) = (
-            turn.kind.is_prompt() && !self.messages.contains_key(&digest(&*message.id)),
-            self.upsert(recorder, &message.id, turn),
-        );
+        let is_new_prompt = turn.kind.is_prompt() && !self.messages.contains_key(&digest(&*message.id));
+        let turn = self.upsert(recorder, &message.id, turn);
         if is_new_prompt && message.id.len() >= 32 {
             // An imported session keeps its messages' ids.
             recorder.mark(digest((&*message.id, time)));
@@ -212,7 +214,8 @@ impl Reader {
     }
 
     fn user(&mut self, recorder: &mut Recorder, message: &Record, text: &str) -> Option<Turn> {
-        let (time, parts) = (message.timestamp.time(), &message.content.parts);
+        let time = message.timestamp.time();
+        let parts = &message.content.parts;
         let responses: Vec<_> = parts.iter().filter_map(|part| part.function_response.as_ref()).collect();
         for response in &responses {
             if recorder.call_mut(&response.id).is_some_and(|call| call.output.is_none()) {

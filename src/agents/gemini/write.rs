@@ -7,13 +7,16 @@ use uuid::Uuid;
 
 use super::messages::{Projects, SPEAKER};
 use super::{FOLDER, PROJECT_MARKER, PROJECTS, home, project_of};
-use crate::agents::{ImportRequest, ImportedSession, Launch, Scan, records};
+use crate::agents::support::records;
+use crate::agents::{ImportRequest, ImportedSession, Launch, Scan};
 use crate::model::session::handoff::{Exchange, Message};
 use crate::model::session::{Call, Time, path_digest, text};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     // Its clean-up deletes by the first 8 characters of an id, which ids that are ordered by time would share.
-    let (id, now, cwd) = (Uuid::new_v4().to_string(), Time::now(), directory.to_string_lossy());
+    let id = Uuid::new_v4().to_string();
+    let now = Time::now();
+    let cwd = directory.to_string_lossy();
     let document = json!({
         "sessionId": id, "projectHash": path_digest(&cwd), "startTime": now.precise(), "lastUpdated": now.precise(),
         "kind": "main", "summary": handoff.title, "messages": handoff.messages.iter().map(message).collect::<Vec<_>>(),
@@ -26,7 +29,9 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
 }
 
 fn message(message: &Message) -> Value {
-    let (id, time, text) = (Uuid::new_v4().to_string(), message.time.precise(), &message.text);
+    let id = Uuid::new_v4().to_string();
+    let time = message.time.precise();
+    let text = &message.text;
     let mut record = json!({"id": id, "timestamp": time, "type": if message.from_user { "user" } else { "gemini" }});
     if !message.from_user {
         record["content"] = text.as_str().into();

@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::json::Count;
-use super::keeping::files_in;
-use super::{
+use crate::agents::support::json::Count;
+use crate::agents::support::paths::{self, files_in};
+use crate::agents::support::program;
+use crate::agents::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, NotResumable, Profile, Resume,
-    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, Stamp, paths, program,
+    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, Stamp,
 };
 use crate::model::session::{Recorder, Tokens, ToolKind};
 use crate::platform::environment::Environment;
@@ -63,7 +64,8 @@ struct Usage {
 
 impl Usage {
     fn tokens(&self) -> Tokens {
-        let (cache_read, cache_write) = (self.input_cache_read.0, self.input_cache_creation.0);
+        let cache_read = self.input_cache_read.0;
+        let cache_write = self.input_cache_creation.0;
         Tokens { input: self.input_other.0, output: self.output.0, cache_read, cache_write }
     }
 }
@@ -167,9 +169,9 @@ impl SessionHandoff for Kimi {
         256_000
     }
 
-    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
-        require_kimi_code(adopting.environment)?;
-        Ok(write::import(adopting))
+    fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {
+        require_kimi_code(request.environment)?;
+        Ok(write::import(request))
     }
 }
 
@@ -181,7 +183,8 @@ impl Archiving for Kimi {
 
 /// A session is one source, whose files are the logs of its agents, the main one first.
 fn discover_session(root: &Path, key: String, scan: &mut Scan) {
-    let (mut stamp, mut files) = (Stamp::default(), Vec::new());
+    let mut stamp = Stamp::default();
+    let mut files = Vec::new();
     for agent in scan.list(&root.join(&key).join("agents")) {
         if let Some(log) = scan.stamp(&agent.path().join(WIRE)) {
             stamp.merge(log);

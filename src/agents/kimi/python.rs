@@ -8,9 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{PROFILE, STATE, Usage, WIRE};
-use crate::agents::json::{self, Str};
-use crate::agents::shared::Shared;
-use crate::agents::{Scan, Source, Stamp, chat, paths, records};
+use crate::agents::support::file_cache::FileCache;
+use crate::agents::support::json::{self, Str};
+use crate::agents::support::{chat, paths, records};
+use crate::agents::{Scan, Source, Stamp};
 use crate::model::session::{Recorder, Relation, Request, Time, Turn, TurnKind};
 
 const CONTEXT: &str = "context.jsonl";
@@ -74,7 +75,7 @@ struct Returned<'a> {
     message: Str<'a>,
 }
 
-static DIRECTORIES_BY_HASH: Shared<HashMap<String, String>> = Shared::new(|file| {
+static DIRECTORIES_BY_HASH: FileCache<HashMap<String, String>> = FileCache::new(|file| {
     let known = records::document::<Directories>(file).unwrap_or_default().work_dirs;
     known.into_iter().map(|directory| (paths::md5(&directory.path), directory.path)).collect()
 });
@@ -86,7 +87,8 @@ pub fn discover_session(root: &Path, key: String, scan: &mut Scan) {
     } else {
         [WIRE, CONTEXT].map(|log| format!("{key}/{log}")).into()
     };
-    let (mut files, mut stamp) = (Vec::new(), Stamp::default());
+    let mut files = Vec::new();
+    let mut stamp = Stamp::default();
     for file in candidates {
         if let Some(log) = scan.stamp(&root.join(&file)) {
             stamp.merge(log);
@@ -100,7 +102,8 @@ pub fn discover_session(root: &Path, key: String, scan: &mut Scan) {
 }
 
 pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-    let (id, folder) = (paths::stem(&source.key), source.key.split('/').nth(1).unwrap_or_default());
+    let id = paths::stem(&source.key);
+    let folder = source.key.split('/').nth(1).unwrap_or_default();
     // The hash of a remote directory has a prefix.
     let hash = folder.rsplit('_').next().unwrap_or(folder);
     let project = DIRECTORIES_BY_HASH.get(&root.join("kimi.json")).get(hash).cloned();
@@ -109,7 +112,8 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
     let about = recorder.about();
     about.name = state.and_then(|state| state.custom_title).filter(|title| !title.is_empty() && title != "Untitled");
     about.project_digest = project.is_none().then(|| hash.to_owned());
-    (about.native_id, about.project) = (id.to_owned(), project);
+    about.native_id = id.to_owned();
+    about.project = project;
 
     for file in &source.files {
         let path = root.join(file);
@@ -175,7 +179,8 @@ impl Reader {
             "ToolCall" => {
                 let function = payload.function.unwrap_or_default();
                 let arguments = function.arguments.as_str().unwrap_or_default().to_owned();
-                let (id, name) = (payload.id.to_string(), function.name.to_string());
+                let id = payload.id.to_string();
+                let name = function.name.to_string();
                 self.calls.insert(part, OpenCall { turn: recorder.reply(time), id, name, arguments });
             }
             "ToolResult" => {
@@ -191,7 +196,8 @@ impl Reader {
             "CompactionEnd" => _ = recorder.push(Turn::new(TurnKind::Compaction, time, "")),
             "StepInterrupted" => recorder.notice(time, "Interrupted by the user"),
             "SubagentEvent" => {
-                let (event, part) = (payload.event.take(), self.subagent(recorder, &payload));
+                let event = payload.event.take();
+                let part = self.subagent(recorder, &payload);
                 event.into_iter().for_each(|event| self.event(recorder, part, time, *event));
             }
             "StepBegin" | "TurnEnd" | "CompactionBegin" | "ApprovalRequest" | "ApprovalResponse" => {}
@@ -210,11 +216,13 @@ impl Reader {
     fn subagent(&mut self, recorder: &mut Recorder, payload: &Payload) -> usize {
         let name = payload.agent_id.present().unwrap_or(&payload.parent_tool_call_id);
         *self.subagents.entry(name.to_owned()).or_insert_with(|| {
-            let (parent, project) = (recorder.about().native_id.clone(), recorder.about().project.clone());
+            let parent = recorder.about().native_id.clone();
+            let project = recorder.about().project.clone();
             let part = recorder.add_part();
             recorder.enter(part);
             let about = recorder.about();
-            (about.native_id, about.project) = (format!("{parent}/{name}"), project);
+            about.native_id = format!("{parent}/{name}");
+            about.project = project;
             about.started_by_call = payload.parent_tool_call_id.owned();
             about.set_parent(&parent, Relation::Subagent);
             part

@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{PROFILE, SESSION_LIST, STATE, Usage};
-use crate::agents::json::{self, Content, Count, Moment, Str};
-use crate::agents::shared::Shared;
-use crate::agents::{Source, chat, records};
+use crate::agents::Source;
+use crate::agents::support::file_cache::FileCache;
+use crate::agents::support::json::{self, Content, Count, Moment, Str};
+use crate::agents::support::{chat, records};
 use crate::model::session::text::element;
 use crate::model::session::{Recorder, Relation, Request, Time, Turn, TurnKind, digest};
 
@@ -116,7 +117,8 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
         records::for_each_line(&root.join(file), recorder, |recorder, line| reader.line(recorder, line))?;
         let imported_turns = reader.finish(recorder, &mut spawned);
         let about = recorder.about();
-        (about.native_id, about.project) = (id_of(agent), project.clone());
+        about.native_id = id_of(agent);
+        about.project = project.clone();
         about.project_digest = project_folder.rsplit('/').next().filter(|_| project.is_none()).map(str::to_owned);
         if part == 0 {
             describe(recorder, &state, imported_turns);
@@ -145,7 +147,7 @@ fn describe(recorder: &mut Recorder, state: &State, imported_turns: usize) {
 }
 
 /// Early releases kept a session's directory only in the list of all sessions.
-static LISTED_DIRECTORIES: Shared<HashMap<String, String>> = Shared::new(|list| {
+static LISTED_DIRECTORIES: FileCache<HashMap<String, String>> = FileCache::new(|list| {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Listed {

@@ -4,16 +4,20 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{SESSION_LIST, SESSIONS, STATE, WIRE, folder};
-use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines};
+use crate::agents::support::json;
+use crate::agents::{ImportRequest, ImportedSession, Launch};
 use crate::model::session::handoff::Message;
 use crate::model::session::{Time, path_digest};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
-    let (id, now, cwd) = (format!("session_{}", Uuid::new_v4()), Time::now().millis(), directory.to_string_lossy());
+    let id = format!("session_{}", Uuid::new_v4());
+    let now = Time::now().millis();
+    let cwd = directory.to_string_lossy();
     // The version has to match the shape of the tool calls.
     let mut records = vec![json!({"type": "metadata", "protocol_version": "1.5", "created_at": now})];
     for (number, turn) in handoff.messages.chunk_by(|_, next| !next.from_user).enumerate() {
-        let (prompt, end) = (&turn[0], turn[turn.len() - 1].time.millis());
+        let prompt = &turn[0];
+        let end = turn[turn.len() - 1].time.millis();
         records.push(json!({
             "type": "turn.prompt", "agentId": "main", "input": parts(&prompt.text), "origin": {"kind": "user"},
             "time": prompt.time.millis(),
@@ -33,7 +37,7 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     });
     let listed = json!({"sessionId": id, "sessionDir": session.to_string_lossy(), "workDir": cwd});
     ImportedSession {
-        files: vec![(main.join(WIRE), json_lines(records)), (session.join(STATE), state.to_string().into_bytes())],
+        files: vec![(main.join(WIRE), json::to_lines(records)), (session.join(STATE), state.to_string().into_bytes())],
         append: Some((root.join(SESSION_LIST), listed.to_string())),
         launch: Launch::new(&["-S", &id]),
         native_id: id,

@@ -8,7 +8,8 @@ use rusqlite::{Connection, Row};
 use serde_json::{Value, json};
 
 use super::read::{TOOL_OUTPUT, long_output_name};
-use crate::agents::{Preparation, SessionFiles, TableRows, json, records, sqlite};
+use crate::agents::support::{json, records, sqlite};
+use crate::agents::{Preparation, SessionFiles, TableRows};
 
 /// The tables of OpenCode 1.x. `account`, `control_account`, `credential` and `session_share` hold secrets and must
 /// never be listed. `event` and `todo` only repeat what these three have.

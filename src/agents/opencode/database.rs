@@ -7,8 +7,9 @@ use rusqlite::Row;
 use serde::de::DeserializeOwned;
 
 use super::read::{Info, Message, Reader, Times};
-use crate::agents::sqlite::{bytes, open};
-use crate::agents::{Scan, Stamp, json, records};
+use crate::agents::support::sqlite::{bytes, open};
+use crate::agents::support::{json, records};
+use crate::agents::{Scan, Stamp};
 use crate::model::session::Recorder;
 
 pub fn discover(path: &Path, scan: &mut Scan) -> rusqlite::Result<()> {
@@ -26,7 +27,8 @@ pub fn discover(path: &Path, scan: &mut Scan) -> rusqlite::Result<()> {
     let changes = |table| {
         format!("(SELECT count(*) || ':' || ifnull(max(time_updated), 0) FROM {table} WHERE session_id = s.id)")
     };
-    let (messages, parts) = (changes("message"), changes("part"));
+    let messages = changes("message");
+    let parts = changes("part");
     let mut sessions = database.prepare(&format!(
         "SELECT id, time_updated, concat(title, directory, {revert}, ifnull({counter}, {messages} || {parts})) FROM session s"
     ))?;

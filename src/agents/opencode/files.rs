@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::read::{Info, Message, Reader, TOOL_OUTPUT, long_output_name};
-use crate::agents::{Scan, SessionFiles, Source, Stamp, records};
+use crate::agents::support::records;
+use crate::agents::{Scan, SessionFiles, Source, Stamp};
 use crate::model::session::{Recorder, Time};
 
 /// Messages and parts are rewritten in place, which leaves no trace on their folders. Looking at every file is slow,
@@ -62,7 +63,8 @@ pub fn discover(root: &Path, scan: &mut Scan) {
     for folder in current.chain(earliest) {
         for found in scan.list(&root.join(&folder)).iter().filter(|found| found.name.ends_with(".json")) {
             let Some(file) = scan.file(found) else { continue };
-            let (key, mut stamp) = (format!("{folder}/{}", found.name), Stamp::of(&file));
+            let key = format!("{folder}/{}", found.name);
+            let mut stamp = Stamp::of(&file);
             let layout = Layout::of(root, &key);
             let messages = layout.messages.metadata();
             messages.iter().for_each(|folder| stamp.add_file(folder));

@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{
-    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, Preparation, Profile, Resume,
-    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
+use crate::agents::support::{program, skills, sqlite};
+use crate::agents::{
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, PluginFiles, Preparation,
+    Profile, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -67,7 +68,8 @@ impl Agent for OpenCode {
     }
 
     fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
-        let (folder, database) = (folder(environment), database_in_use(environment));
+        let folder = folder(environment);
+        let database = database_in_use(environment);
         let elsewhere = Some(database).filter(|database| *database != folder.join(DATABASE));
         [folder].into_iter().chain(elsewhere).collect()
     }
@@ -80,7 +82,7 @@ impl Agent for OpenCode {
     }
 
     fn stamp(&self, root: &Path) -> Option<u64> {
-        super::sqlite::stamp(root).map(|stamp| stamp.fingerprint)
+        sqlite::stamp(root).map(|stamp| stamp.fingerprint)
     }
 
     fn discover(&self, root: &Path, scan: &mut Scan) {
@@ -160,8 +162,8 @@ impl SessionHandoff for OpenCode {
         128_000
     }
 
-    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
-        Ok(write::import(adopting))
+    fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(request))
     }
 }
 
@@ -180,12 +182,12 @@ impl Archiving for OpenCode {
 }
 
 impl Integration for OpenCode {
-    fn plugin_files(&self, environment: &Environment, _: &str) -> super::PluginFiles {
-        super::extension::skills(&environment.config_home().join("opencode"), PROFILE.name)
+    fn plugin_files(&self, environment: &Environment, _: &str) -> PluginFiles {
+        skills::files(&environment.config_home().join("opencode"), PROFILE.name)
     }
 }
 
 fn has_only_files(environment: &Environment) -> bool {
-    let version = environment.program(PROFILE.program).and_then(|program| super::version(&program));
+    let version = environment.program(PROFILE.program).and_then(|path| program::version(&path));
     version.is_some_and(|version| ["0.", "1.0.", "1.1."].iter().any(|old| version.starts_with(old)))
 }

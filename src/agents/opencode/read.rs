@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::PROFILE;
-use crate::agents::json::{self, Str};
-use crate::agents::records;
+use crate::agents::support::json::{self, Str};
+use crate::agents::support::records;
 use crate::model::session::{Call, Recorder, Relation, Request, SessionId, Time, Tokens, Turn, TurnKind, digest};
 
 /// A row of the `session` table, or a session's file.
@@ -178,7 +178,8 @@ impl<'a> Reader<'a> {
         let revert = self.info.revert.as_ref();
         self.undone |= revert.is_some_and(|revert| revert.message == message.id && revert.part.is_none());
         self.shell_follows &= message.role == "assistant" && self.message.role == "user";
-        (self.message, self.turn) = (message, None);
+        self.message = message;
+        self.turn = None;
     }
 
     pub fn part(&mut self, recorder: &mut Recorder, id: &str, data: &[u8]) {
@@ -213,7 +214,8 @@ impl<'a> Reader<'a> {
             }
             "text" | "reasoning" if part.text.trim().is_empty() => {}
             "text" => {
-                let (turn, quoted) = (self.turn(recorder, kind), kind == TurnKind::Prompt && recorder.about().headless);
+                let turn = self.turn(recorder, kind);
+                let quoted = kind == TurnKind::Prompt && recorder.about().headless;
                 recorder.say(turn, &quoted.then(|| unquote(&part.text)).flatten().unwrap_or(part.text.to_string()));
             }
             "reasoning" => {
@@ -258,7 +260,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn end(&mut self, recorder: &mut Recorder) {
-        let (time, message) = (self.time(), &self.message);
+        let time = self.time();
+        let message = &self.message;
         self.undone |= self.info.revert.as_ref().is_some_and(|revert| revert.message == message.id);
         // A fork's copies get new ids, and keep their times.
         if let Some(turn) = self.turn.filter(|_| message.role == "user") {
@@ -276,8 +279,8 @@ impl<'a> Reader<'a> {
         if let Some(Usage { input, output, reasoning, cache }) = message.tokens.as_ref().filter(was_requested) {
             let output = output.saturating_add(*reasoning);
             let tokens = Tokens { input: *input, output, cache_read: cache.read, cache_write: cache.write };
-            let (key, model) =
-                (Some(digest((time, tokens.total(), recorder.turns().len()))), recorder.model(&message.model));
+            let key = Some(digest((time, tokens.total(), recorder.turns().len())));
+            let model = recorder.model(&message.model);
             recorder.request(Request { key, time, model, tokens, cost: message.cost, ..Request::default() });
         }
         if message.time.created < self.info.time.created && message.time.created.is_some() {

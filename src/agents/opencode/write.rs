@@ -21,15 +21,18 @@ impl Ids {
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
     // Starting a second ago leaves these ids below any that OpenCode makes next.
-    let (now, cwd) = (Time::now().millis(), directory.to_string_lossy());
+    let now = Time::now().millis();
+    let cwd = directory.to_string_lossy();
     let mut ids = Ids((now as u64 - 1000) * 4096);
     let session = ids.next("ses");
     // A model has to be named. With one that the user does not have, the interface takes their default.
     let (provider, model) =
         database::latest_model(&database_in_use(environment)).unwrap_or(("opencode".into(), "default".into()));
-    let (mut messages, mut prompt) = (Vec::new(), String::new());
+    let mut messages = Vec::new();
+    let mut prompt = String::new();
     for message in &handoff.messages {
-        let (id, time) = (ids.next("msg"), message.time.millis());
+        let id = ids.next("msg");
+        let time = message.time.millis();
         let info = if message.from_user {
             prompt.clone_from(&id);
             json!({
@@ -49,8 +52,9 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
         let mut parts: Vec<Value> =
             text.into_iter().chain(message.calls.iter().map(|call| tool_part(call, time))).collect();
         for part in &mut parts {
-            (part["id"], part["sessionID"], part["messageID"]) =
-                (ids.next("prt").into(), session.as_str().into(), id.as_str().into());
+            part["id"] = ids.next("prt").into();
+            part["sessionID"] = session.as_str().into();
+            part["messageID"] = id.as_str().into();
         }
         messages.push(json!({"info": info, "parts": parts}));
     }

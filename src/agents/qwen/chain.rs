@@ -6,8 +6,8 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use crate::agents::json::{self, Str};
-use crate::agents::records::{self, Lines};
+use crate::agents::support::json::{self, Str};
+use crate::agents::support::records::{self, Lines};
 use crate::model::session::digest;
 
 pub const RESPONSE_EVENT: &str = "qwen-code.api_response";
@@ -36,7 +36,9 @@ pub struct Chain {
 
 impl Chain {
     pub fn of(path: &Path) -> Result<Self> {
-        let (mut lines, mut links, mut has_telemetry) = (Lines::open(path)?, Vec::new(), false);
+        let mut lines = Lines::open(path)?;
+        let mut links = Vec::new();
+        let mut has_telemetry = false;
         let mut positions = HashMap::default();
         while let Some(line) = lines.next()? {
             has_telemetry = has_telemetry || json::mentions(line.bytes, &format!("\"{RESPONSE_EVENT}\""));

@@ -10,9 +10,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{
+use crate::agents::support::{paths, records};
+use crate::agents::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, NotResumable, Profile, Resume,
-    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, gemini, paths, records,
+    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, gemini,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -140,8 +141,8 @@ impl SessionHandoff for Qwen {
         128_000
     }
 
-    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
-        Ok(write::import(adopting))
+    fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(request))
     }
 }
 

@@ -9,9 +9,10 @@ use serde_json::Value;
 
 use super::PROFILE;
 use super::chain::{Chain, RESPONSE_EVENT};
+use crate::agents::gemini;
 use crate::agents::gemini::messages::{Parts, ToolCall, text_of};
-use crate::agents::json::{self, Content, Count, Str};
-use crate::agents::{gemini, paths, records};
+use crate::agents::support::json::{self, Content, Count, Str};
+use crate::agents::support::{paths, records};
 use crate::model::session::text::element;
 use crate::model::session::{Call, Recorder, Relation, Request, Time, Tokens, ToolKind, Turn, TurnKind, digest};
 
@@ -91,7 +92,8 @@ struct Meta {
 }
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
-    let (path, name) = (root.join(key), paths::stem(key));
+    let path = root.join(key);
+    let name = paths::stem(key);
     let owner = match key.split('/').collect::<Vec<_>>()[..] {
         [_, _, "subagents", session, _] => Some(session),
         _ => None,
@@ -114,7 +116,8 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
         let parent = meta.parent_agent_id.map_or(session.to_owned(), |agent| format!("{session}/agent-{agent}"));
         let about = recorder.about();
         about.native_id = format!("{session}/{name}");
-        (about.name, about.started_by_call) = (meta.description, meta.tool_use_id);
+        about.name = meta.description;
+        about.started_by_call = meta.tool_use_id;
         about.set_parent(&parent, Relation::Subagent);
     }
     Ok(())
@@ -133,7 +136,8 @@ struct Reader {
 
 impl Reader {
     fn record(&mut self, recorder: &mut Recorder, mut record: Record) {
-        let (time, payload) = (record.timestamp.time(), record.system_payload.take().unwrap_or_default());
+        let time = record.timestamp.time();
+        let payload = record.system_payload.take().unwrap_or_default();
         recorder.work_in(&record.cwd);
         let about = recorder.about();
         about.branch = record.git_branch.owned().or(about.branch.take());
@@ -156,7 +160,8 @@ impl Reader {
     }
 
     fn converse(&mut self, recorder: &mut Recorder, record: &mut Record, payload: &Payload) {
-        let (time, parts) = (record.timestamp.time(), record.message.take().unwrap_or_default().parts);
+        let time = record.timestamp.time();
+        let parts = record.message.take().unwrap_or_default().parts;
         let id = record.uuid.present().map(digest);
         let is_fragment = id.is_some() && self.latest == id;
         match (&*record.kind, &*record.subtype) {
@@ -211,7 +216,8 @@ impl Reader {
     ) {
         parts.parts.pop_if(|last| last.text.trim_start().starts_with("<qwen:user-prompt-submit-context>"));
         let images = parts.parts.iter().filter(|part| part.inline_data.is_some()).count();
-        let (whole, command) = (text_of(&parts), self.command.take());
+        let whole = text_of(&parts);
+        let command = self.command.take();
         let typed = command.as_deref().or(payload.display_text.present()).unwrap_or_else(|| gemini::typed(&whole));
         if let Some(prompt) = recorder.turns().last_mut().filter(|last| goes_on && last.kind.is_prompt()) {
             prompt.text.push_str(typed);
@@ -241,7 +247,8 @@ fn unwrapped(call: ToolCall) -> Call {
 impl Usage<'_> {
     /// Whether the output includes thoughts depends on the provider. The total always does.
     fn tokens(&self) -> Tokens {
-        let (input, cache_read) = (self.input_token_count.0, self.cached_content_token_count.0);
+        let input = self.input_token_count.0;
+        let cache_read = self.cached_content_token_count.0;
         let output = self.total_token_count.0.saturating_sub(input).max(self.output_token_count.0);
         Tokens { input: input.saturating_sub(cache_read), output, cache_read, cache_write: 0 }
     }

@@ -4,12 +4,15 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{PROJECTS, folder};
-use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines, paths};
+use crate::agents::support::{json, paths};
+use crate::agents::{ImportRequest, ImportedSession, Launch};
 use crate::model::session::{Time, text};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
-    let (id, cwd) = (Uuid::new_v4().to_string(), directory.to_string_lossy());
-    let (mut records, mut parent) = (Vec::new(), None);
+    let id = Uuid::new_v4().to_string();
+    let cwd = directory.to_string_lossy();
+    let mut records = Vec::new();
+    let mut parent = None;
     // Every record has to be chained, the title too, or the session opens with no history.
     let mut chain = |time: Time, mut record: Value| {
         let uuid = Uuid::new_v4().to_string();
@@ -40,6 +43,6 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     let title = json!({"customTitle": handoff.title, "titleSource": "manual"});
     chain(Time::now(), json!({"type": "system", "subtype": "custom_title", "systemPayload": title}));
     let path = folder(environment).join(format!("{PROJECTS}/{}/chats/{id}.jsonl", paths::dashed(&cwd)));
-    let files = vec![(path, json_lines(records))];
+    let files = vec![(path, json::to_lines(records))];
     ImportedSession { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }
 }

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::CURRENT;
-use crate::agents::json::{self, Count, Moment};
-use crate::agents::{paths, records};
+use crate::agents::support::json::{self, Count, Moment};
+use crate::agents::support::{paths, records};
 use crate::model::session::Recorder;
 
 const RUNTIME: &str = "runtime-state.json";

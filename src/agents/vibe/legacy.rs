@@ -7,9 +7,10 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::{MESSAGES, META, PROFILE, UNIFIED};
-use crate::agents::json::{self, Count, Moment};
-use crate::agents::shared::Shared;
-use crate::agents::{Scan, chat, records};
+use crate::agents::Scan;
+use crate::agents::support::file_cache::FileCache;
+use crate::agents::support::json::{self, Count, Moment};
+use crate::agents::support::{chat, records};
 use crate::model::session::{Recorder, Relation, Request, Tokens, Turn, TurnKind, digest};
 
 /// `meta.json`, which the unified store has too.
@@ -176,7 +177,7 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
 
 /// The folder of the session with this id. Its name ends in the start of the id.
 pub fn find(root: &Path, id: &str) -> Option<String> {
-    static BY_ENDING: Shared<HashMap<String, Vec<String>>> = Shared::new(|root| {
+    static BY_ENDING: FileCache<HashMap<String, Vec<String>>> = FileCache::new(|root| {
         let mut folders = HashMap::<String, Vec<String>>::default();
         for found in Scan::default().list(root) {
             folders.entry(found.name.rsplit('_').next().unwrap_or_default().to_owned()).or_default().push(found.name);

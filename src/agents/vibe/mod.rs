@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::keeping::files_in;
-use super::{
+use crate::agents::support::paths::{self, files_in};
+use crate::agents::support::records;
+use crate::agents::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, NotResumable, Profile, Resume,
-    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, paths, records,
+    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -128,7 +129,8 @@ impl Resume for Vibe {
             NotResumable("Vibe no longer has the plugins that this session ran with")
         );
         let launch = Launch::new(&["--resume", session.native_id]);
-        let (root, usual_home) = (session.root, home(session.environment));
+        let root = session.root;
+        let usual_home = home(session.environment);
         // Another account's store needs its whole home folder, with its settings and its login.
         Ok(match root.ancestors().nth(2).filter(|owner| root.ends_with(BELOW_HOME) && *owner != usual_home) {
             Some(owner) if root != folder(session.environment) => launch.in_folder(HOME_VARIABLE, owner, &usual_home),
@@ -142,8 +144,8 @@ impl SessionHandoff for Vibe {
         200_000
     }
 
-    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession> {
-        Ok(write::import(adopting))
+    fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {
+        Ok(write::import(request))
     }
 }
 
@@ -153,7 +155,8 @@ impl Archiving for Vibe {
         Some(match root.join(key).is_dir() {
             // Files are restored in reverse, so the one that makes it a session comes first.
             true if key.starts_with(UNIFIED) => {
-                let (mut own, current) = (files_in(root, key), format!("{key}/{CURRENT}"));
+                let mut own = files_in(root, key);
+                let current = format!("{key}/{CURRENT}");
                 own.sort_by_key(|file| *file != current);
                 SessionFiles { own, ..SessionFiles::default() }
             }

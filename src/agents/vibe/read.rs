@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::generation::Generation;
 use super::legacy::{self, Meta};
 use super::{META, PROFILE, UNIFIED};
-use crate::agents::json::{self, Moment, Str};
-use crate::agents::{chat, records};
+use crate::agents::support::json::{self, Moment, Str};
+use crate::agents::support::{chat, records};
 use crate::model::session::{Call, Recorder, Relation, Request, SessionId, ToolKind, Turn, TurnKind};
 
 #[derive(Default, Deserialize)]
@@ -91,7 +91,8 @@ pub fn read(root: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
     own.into_iter().for_each(|entry| entry.record(recorder));
 
     let about = recorder.about();
-    (about.native_id, about.former_id) = (id.to_owned(), former.as_deref().map(SessionId::of));
+    about.native_id = id.to_owned();
+    about.former_id = former.as_deref().map(SessionId::of);
     about.name = envelope.title.or(about.name.take());
     let model = records::side_document::<Meta>(&folder.join(META), recorder).describe(recorder);
     if let Some(usage) = envelope.token_usage {
@@ -115,7 +116,8 @@ fn read_original(root: &Path, id: &str, recorder: &mut Recorder) -> bool {
 
 impl Entry<'_> {
     fn record(self, recorder: &mut Recorder) {
-        let (time, text) = (self.created_at.0, chat::text_of(&self.content));
+        let time = self.created_at.0;
+        let text = chat::text_of(&self.content);
         match (&*self.shape, &*self.role) {
             ("message", "user") => match legacy::shell_report(&text) {
                 Some(command) => _ = recorder.push(Turn::new(TurnKind::Shell, time, command)),
@@ -140,14 +142,17 @@ impl Entry<'_> {
 
 /// An effect is a call and its result in one.
 fn effect(recorder: &mut Recorder, entry: Entry) {
-    let (detail, state, time) = (entry.detail.unwrap_or_default(), entry.state.unwrap_or_default(), entry.created_at.0);
+    let detail = entry.detail.unwrap_or_default();
+    let state = entry.state.unwrap_or_default();
+    let time = entry.created_at.0;
     if &*detail.kind == "shell" {
         let command = Call::new("", "", ToolKind::Shell, detail.input);
         let text = format!("{}\n{}", command.subject(), &*state.output_text);
         recorder.push(Turn::new(TurnKind::Shell, time, text.trim_end()));
         return;
     }
-    let (turn, subagent) = (recorder.reply(time), detail.child_session_id.present().map(SessionId::of));
+    let turn = recorder.reply(time);
+    let subagent = detail.child_session_id.present().map(SessionId::of);
     recorder.call(turn, Call { subagent, ..PROFILE.call(&*entry.id, &detail.tool_name, detail.input) });
     if &*state.status != "running" {
         let output = Output::deserialize(state.output).unwrap_or_default();

@@ -4,16 +4,19 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{MESSAGES, META, folder, logging};
-use crate::agents::{ImportRequest, ImportedSession, Launch, json_lines};
+use crate::agents::support::json;
+use crate::agents::{ImportRequest, ImportedSession, Launch};
 use crate::model::session::Time;
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
-    let (id, now) = (Uuid::new_v4().to_string(), Time::now());
+    let id = Uuid::new_v4().to_string();
+    let now = Time::now();
     let mut messages = Vec::new();
     for message in &handoff.messages {
         let role = if message.from_user { "user" } else { "assistant" };
         let mut said = json!({"role": role, "content": message.text});
-        let (mut calls, mut results) = (Vec::new(), Vec::new());
+        let mut calls = Vec::new();
+        let mut results = Vec::new();
         for call in &message.calls {
             // Mistral's API wants exactly nine letters or digits.
             let call_id = format!("c{:08}", messages.len() + calls.len());
@@ -39,6 +42,6 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     let prefix = logging(environment).session_prefix.unwrap_or_else(|| "session".to_owned());
     let session = folder(environment).join(format!("{prefix}_{}_{}", now.utc().format("%Y%m%d_%H%M%S"), &id[..8]));
     let files =
-        vec![(session.join(META), meta.to_string().into_bytes()), (session.join(MESSAGES), json_lines(messages))];
+        vec![(session.join(META), meta.to_string().into_bytes()), (session.join(MESSAGES), json::to_lines(messages))];
     ImportedSession { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }
 }

@@ -7,9 +7,9 @@ use memchr::memmem::Finder;
 use serde::Deserialize;
 
 use super::SIDE_FILES;
-use crate::agents::keeping::files_in;
-use crate::agents::records::{self, Lines};
-use crate::agents::{Retention, SessionFiles, Source, paths};
+use crate::agents::support::paths::{self, files_in};
+use crate::agents::support::records::{self, Lines};
+use crate::agents::{Retention, SessionFiles, Source};
 
 pub fn session_files(root: &Path, source: &Source) -> SessionFiles {
     let folder = source.key.strip_suffix(".jsonl").unwrap_or(&source.key);
@@ -21,7 +21,8 @@ pub fn session_files(root: &Path, source: &Source) -> SessionFiles {
 
 /// A sub-agent's large outputs lie in its session's folder, and those that a fork inherited in its parent's.
 fn named_outputs(root: &Path, folder: &str) -> BTreeSet<String> {
-    let (mut files, marker) = (BTreeSet::new(), format!("/{SIDE_FILES}/"));
+    let mut files = BTreeSet::new();
+    let marker = format!("/{SIDE_FILES}/");
     let [top, project, owner, ..] = folder.split('/').collect::<Vec<_>>()[..] else { return files };
     let (finder, Ok(mut lines)) = (Finder::new(&marker), Lines::open(&root.join(format!("{folder}.jsonl")))) else {
         return files;

@@ -1,12 +1,11 @@
-//! What an adapter may offer besides reading. [`Agent`](super::Agent) has a method that returns each of these.
+//! What an adapter may offer besides reading. [`Agent`](crate::agents::Agent) has a method that returns each of these.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{
-    ImportRequest, ImportedSession, Launch, NotResumable, PluginFiles, Preparation, ResumeRequest, Retention,
-    SessionFiles, Source,
+use crate::agents::{
+    ImportRequest, ImportedSession, Launch, NotResumable, Preparation, ResumeRequest, Retention, SessionFiles, Source,
 };
 use crate::platform::environment::Environment;
 
@@ -41,7 +40,7 @@ pub trait SessionHandoff {
     fn context_window(&self) -> usize;
 
     /// Returns the files of a new session that holds the conversation, and how to open it. It writes nothing.
-    fn import(&self, adopting: &ImportRequest) -> Result<ImportedSession>;
+    fn import(&self, request: &ImportRequest) -> Result<ImportedSession>;
 }
 
 /// The agent can be started with a first prompt.
@@ -55,10 +54,10 @@ pub trait BriefHandoff {
 
 /// The agent's sessions can be copied to the archive, and put back after the agent has deleted them.
 pub trait Archiving {
-    /// The files that the archive keeps of a source. With `None` it keeps nothing.
+    /// Returns the files of a source that the archive should copy, or `None` to leave the source out.
     fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles>;
 
-    /// When the agent deletes the sessions of a store by itself, if it does.
+    /// Returns when the agent deletes the sessions of a store by itself, if it does.
     fn retention(&self, _root: &Path) -> Option<Retention> {
         None
     }
@@ -76,12 +75,16 @@ pub trait Archiving {
     }
 }
 
+/// The files to install, each as its path and its text.
+pub type PluginFiles = Vec<(PathBuf, String)>;
+
 /// The agent can load a plugin or skills, through which it runs everywhere.
 pub trait Integration {
-    /// The files that `setup` installs. `program` is the path of our executable.
+    /// Returns the files that `setup` installs. `program` is the path of our executable.
     fn plugin_files(&self, environment: &Environment, program: &str) -> PluginFiles;
 
-    /// The same for a store that this environment does not name, if the agent loads its plugins from its store.
+    /// Returns those files for a store that this environment does not name, if the agent loads its plugins from its
+    /// store.
     fn plugin_files_in(&self, _root: &Path, _program: &str) -> PluginFiles {
         Vec::new()
     }
@@ -91,12 +94,12 @@ pub trait Integration {
         false
     }
 
-    /// The variable that tells the agent's commands which session they run in.
+    /// Returns the environment variable that tells the agent's commands which session they run in.
     fn session_variable(&self) -> Option<&'static str> {
         None
     }
 
-    /// The JSON files in which the old Everywhere plugin registered itself.
+    /// Returns the JSON files in which the old Everywhere plugin registered itself.
     fn old_plugin_files(&self, _environment: &Environment) -> Vec<PathBuf> {
         Vec::new()
     }

@@ -1,35 +1,43 @@
-//! What an adapter is told about a session that is to be reopened, and how it says to run its program.
+//! The request to reopen a session, and the description of a run of an agent's program.
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::{Agent, Source};
+use crate::agents::{Agent, Source};
 use crate::platform::environment::Environment;
 
-/// Why an agent cannot reopen a session of its own that it could still be handed, like any other agent's.
+/// The error for a session that its own agent cannot reopen, but can still take as a hand-off.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct NotResumable(pub &'static str);
+pub struct NotResumable(
+    /// The reason, which is shown to the user.
+    pub &'static str,
+);
 
 /// A session that is to be reopened.
 pub struct ResumeRequest<'a> {
+    /// The user's folders and variables.
     pub environment: &'a Environment,
+    /// The root of the store that holds the session.
     pub root: &'a Path,
+    /// The session's source in that store.
     pub source: &'a Source,
+    /// The id by which the agent knows the session.
     pub native_id: &'a str,
-    /// Where the agent will be started.
+    /// The directory in which the agent will be started.
     pub directory: &'a Path,
-    /// Whether that differs from where the session began.
+    /// Whether `directory` differs from the one in which the session began.
     pub moved: bool,
 }
 
 /// How to run an agent's program.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Launch {
+    /// The command-line arguments, without the program's name.
     pub arguments: Vec<String>,
-    /// What points the agent at a store that it would not use by itself.
+    /// Environment variables to set, which point the agent at a store that it would not use by itself.
     pub variables: Vec<(&'static str, OsString)>,
-    /// Variables of this process that would point the agent at another store or account.
+    /// Environment variables to remove, because they would point the agent at another store or account.
     pub unset: Vec<&'static str>,
     /// A run of the same program that has to succeed first.
     pub preparation: Option<Preparation>,
@@ -39,8 +47,10 @@ pub struct Launch {
     pub advice: Option<String>,
 }
 
+/// A run of the agent's program that makes a session ready to open, such as an import.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Preparation {
+    /// The command-line arguments, without the program's name.
     pub arguments: Vec<String>,
     /// The content of a private, temporary file whose path is the last argument.
     pub file: Option<Vec<u8>>,
@@ -49,12 +59,13 @@ pub struct Preparation {
 }
 
 impl Launch {
-    pub(super) fn new(arguments: &[&str]) -> Self {
+    /// Makes a launch with these arguments and nothing else.
+    pub fn new(arguments: &[&str]) -> Self {
         Self { arguments: arguments.iter().map(|&argument| argument.to_owned()).collect(), ..Self::default() }
     }
 
-    /// Spells out the store that the environment names, so that the command also works in another shell.
-    pub fn in_any_shell(mut self, agent: &dyn Agent, environment: &Environment) -> Self {
+    /// Adds the variables that select the current store, so that the command also works in another shell.
+    pub(crate) fn in_any_shell(mut self, agent: &dyn Agent, environment: &Environment) -> Self {
         let mut inherited = agent.store_variables(environment);
         inherited.retain(|(name, _)| !self.unset.contains(name) && self.variables.iter().all(|(set, _)| set != name));
         self.variables.extend(inherited);
@@ -62,14 +73,16 @@ impl Launch {
     }
 
     /// Adds a warning, for an agent that files its sessions by directory, if it is started in another.
-    pub(super) fn tied_to_directory(mut self, session: &ResumeRequest) -> Self {
+    pub(crate) fn tied_to_directory(mut self, session: &ResumeRequest) -> Self {
         let warning = "Note: the agent finds this session only if this is the directory that it began in.";
-        self.advice = self.advice.or_else(|| session.moved.then(|| warning.to_owned()));
+        if session.moved && self.advice.is_none() {
+            self.advice = Some(warning.to_owned());
+        }
         self
     }
 
-    /// Sets `variable` to `folder`, unless that is where the agent looks already.
-    pub(super) fn in_folder(mut self, variable: &'static str, folder: &Path, usual: &Path) -> Self {
+    /// Sets `variable` to `folder`, unless that is the `usual` folder, where the agent looks anyway.
+    pub(crate) fn in_folder(mut self, variable: &'static str, folder: &Path, usual: &Path) -> Self {
         if folder != usual {
             self.variables.push((variable, folder.into()));
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Row};
 
-use super::Stamp;
+use crate::agents::Stamp;
 
 /// How long to wait for a writer. With a write-ahead log that is rare, and the next run tries again.
 const TIMEOUT: Duration = Duration::from_millis(1500);

@@ -9,11 +9,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rusqlite::{Connection, params_from_iter};
 
-use super::sqlite;
+use crate::agents::support::sqlite;
 
 /// The rows of one table that belong to a session.
 #[derive(Debug)]
 pub struct TableRows {
+    /// The table's name.
     pub table: &'static str,
     /// A `SELECT` of those rows. If it has the parameter `?1`, that is the key of the source.
     pub query: &'static str,
@@ -33,7 +34,7 @@ pub struct Extract {
 impl Extract {
     /// Writes the rows of the source `key` from the database at `original` to a new database at `copy`.
     /// The same rows always give the same bytes.
-    pub fn write(&self, original: &Path, key: &str, copy: &Path) -> Result<()> {
+    pub(crate) fn write(&self, original: &Path, key: &str, copy: &Path) -> Result<()> {
         let write = || -> rusqlite::Result<()> {
             let original = sqlite::open(original)?;
             let copy = Connection::open(copy)?;

@@ -251,3 +251,8 @@ pub struct Typed<'a> {
 pub fn kind_of(record: &[u8]) -> Result<String, Error> {
     Peek::new(record).kind().map_or_else(|| Ok(parse::<Typed>(record)?.kind.to_string()), |kind| Ok(kind.to_owned()))
 }
+
+/// Serializes records as the content of a JSON Lines file.
+pub fn to_lines(records: impl IntoIterator<Item = Value>) -> Vec<u8> {
+    records.into_iter().flat_map(|record| (record.to_string() + "\n").into_bytes()).collect()
+}

@@ -10,13 +10,15 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{PROJECT_MARKER, project_of, write};
-use crate::agents::keeping::files_in;
-use crate::agents::{Retention, Scan, SessionFiles, Source, paths, records};
+use crate::agents::support::paths::{self, files_in};
+use crate::agents::support::records;
+use crate::agents::{Retention, Scan, SessionFiles, Source};
 use crate::model::session::Time;
 
 pub fn session_files(root: &Path, source: &Source) -> SessionFiles {
     let project = source.key.split_once("/chats/").map_or("", |(project, _)| project);
-    let (outputs, name) = (format!("{project}/tool-outputs"), paths::stem(&source.key));
+    let outputs = format!("{project}/tool-outputs");
+    let name = paths::stem(&source.key);
     // A session's file has only the start of its id in its name.
     let id = if name.starts_with("session-") { name.rsplit('-').next().unwrap_or(name) } else { name };
     let folders = Scan::default().list(&root.join(&outputs));
@@ -72,7 +74,8 @@ fn freshen(path: &Path) -> Result<()> {
             json!({"$set": {"lastUpdated": now}})
         )?);
     }
-    let (field, document) = (Regex::new(r#"(?-u)("lastUpdated"\s*:\s*)"[^"]*""#)?, fs::read(path)?);
+    let field = Regex::new(r#"(?-u)("lastUpdated"\s*:\s*)"[^"]*""#)?;
+    let document = fs::read(path)?;
     let name = field.captures(&document).map(|found| found[1].to_vec()).unwrap_or_default();
     let fresh = [name, format!("\"{now}\"").into_bytes()].concat();
     Ok(fs::write(path, field.replace(&document, NoExpand(&fresh)))?)

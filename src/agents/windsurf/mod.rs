@@ -6,7 +6,8 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Agent, Archiving, Profile, Scan, SessionFiles, Source, json, paths, records};
+use crate::agents::support::{json, paths, records};
+use crate::agents::{Agent, Archiving, Profile, Scan, SessionFiles, Source};
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
 
@@ -50,13 +51,12 @@ impl Agent for Windsurf {
     }
 
     fn read(&self, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        let (path, mut number) = (root.join(&source.key), 0);
+        let path = root.join(&source.key);
+        let mut number = 0;
         recorder.about().native_id = paths::stem(&source.key).to_owned();
-        records::for_each_line(&path, recorder, |recorder, line| {
-            let step: Step = json::parse(line)?;
+        records::for_each_record(&path, recorder, |recorder, step: Step| {
             number += 1;
             step.record(recorder, number);
-            Ok(())
         })?;
         recorder.date_ends(None, records::modified(&path));
         Ok(())
@@ -121,7 +121,9 @@ impl Step {
                     || outcome.exit_code.is_some_and(|code| code != 0)
                     || outcome.user_rejected == Some(true);
                 recorder.work_in(&outcome.cwd.filter(|cwd| cwd.starts_with('/')).unwrap_or_default());
-                let (id, turn, (input, output)) = (number.to_string(), recorder.reply(None), split(fields));
+                let id = number.to_string();
+                let turn = recorder.reply(None);
+                let (input, output) = split(fields);
                 recorder.call(turn, PROFILE.call(&id, tool, input));
                 recorder.result(&id, &json::result_text(&output), failed);
             }

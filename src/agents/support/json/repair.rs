@@ -33,7 +33,8 @@ pub fn repair(record: &[u8]) -> Option<Vec<u8>> {
 fn without_non_numbers(record: &[u8]) -> Option<Vec<u8>> {
     static TOKEN: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"?|-?Infinity|NaN"#).ok());
-    let (mut mended, mut copied) = (Vec::new(), 0);
+    let mut mended = Vec::new();
+    let mut copied = 0;
     for token in TOKEN.as_ref()?.find_iter(record).filter(|token| !token.as_bytes().starts_with(b"\"")) {
         mended.extend([&record[copied..token.start()], b"null"].concat());
         copied = token.end();
@@ -45,7 +46,7 @@ fn without_non_numbers(record: &[u8]) -> Option<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agents::json::parse;
+    use crate::agents::support::json::parse;
 
     #[test]
     fn repair_mends_lone_surrogates_and_leaves_pairs() {

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::Profile;
 use super::json::{self, Content, Str};
+use crate::agents::Profile;
 use crate::model::session::{Call, Recorder, Time, Turn, TurnKind};
 
 /// `Origin` is what an agent adds to say where a message came from.

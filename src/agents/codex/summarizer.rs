@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use super::settings::{OPENAI, Settings};
 use super::{Codex, FOLDER_VARIABLE, folder};
-use crate::agents::asking::{Summarizer, SummaryRequest, failure_message};
+use crate::agents::support::program::failure_message;
+use crate::agents::{Summarizer, SummaryRequest};
 use crate::model::session::SessionMeta;
 use crate::platform::environment::Environment;
 
@@ -85,7 +86,8 @@ impl Summarizer for Codex {
             cheap.map_or(CHEAP_MODEL, |model| &model.name).to_owned()
         });
 
-        let (schema, instructions) = (question.scratch.join("schema.json"), question.scratch.join("instructions.md"));
+        let schema = question.scratch.join("schema.json");
+        let instructions = question.scratch.join("instructions.md");
         std::fs::write(&schema, question.schema.to_string())
             .and_then(|()| std::fs::write(&instructions, question.instructions))?;
         let mut command = codex(&["exec", "--ephemeral", "--skip-git-repo-check", "-s", "read-only", "-m", &model]);

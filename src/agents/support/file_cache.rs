@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::Stamp;
+use crate::agents::Stamp;
 
 /// What was made of the file or folder that was asked for last, kept until that changes.
-pub struct Shared<T> {
+pub struct FileCache<T> {
     load: fn(&Path) -> T,
     latest: Mutex<Option<(PathBuf, u64, Arc<T>)>>,
 }
 
-impl<T> Shared<T> {
+impl<T> FileCache<T> {
     pub const fn new(load: fn(&Path) -> T) -> Self {
         Self { load, latest: Mutex::new(None) }
     }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{
+use crate::agents::support::{paths, program};
+use crate::agents::{
     Agent, Archiving, BriefHandoff, HandoffMode, Launch, Profile, Resume, ResumeRequest, Scan, SessionFiles, Source,
-    gemini, paths, program,
+    gemini,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;

@@ -1,4 +1,4 @@
-//! Feeding a reader the records of a file, so that one bad record costs only itself.
+//! Reads an agent's files within size limits, and passes their records to a reader. A bad record loses only itself.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -52,7 +52,8 @@ impl Lines {
     }
 
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
-        let (mut searched, mut too_long) = (0, false);
+        let mut searched = 0;
+        let mut too_long = false;
         let (length, closed) = loop {
             let unread = &self.buffer[self.unread.clone()];
             if let Some(newline) = memchr::memchr(b'\n', &unread[searched..]) {
@@ -60,7 +61,9 @@ impl Lines {
             }
             searched = unread.len();
             if too_long || searched >= limits::LINE.bytes() {
-                (self.unread, searched, too_long) = (0..0, 0, true);
+                self.unread = 0..0;
+                searched = 0;
+                too_long = true;
             }
             if self.fill()? == 0 {
                 break (searched, false);
@@ -160,7 +163,30 @@ pub fn for_each_line(
     Ok(())
 }
 
-/// The first line that says anything, parsed.
+/// Reads a JSON Lines file, and passes each line to `visit` as a `T`. Call this from [`Agent::read`].
+///
+/// Blank lines and a byte order mark are skipped, and a file whose name ends in `.zst` is decompressed. Invalid UTF-8,
+/// lone surrogates, `NaN` and `Infinity` are repaired. A line that still does not parse as a `T` is reported to
+/// `recorder` as damaged, and reading continues. That report is left out for an unfinished last line, which the agent
+/// may still be writing. Reading stops early once `recorder` has all that it needs.
+///
+/// # Errors
+///
+/// Fails if the file cannot be read, or if it is over the limits on the size of a session.
+///
+/// [`Agent::read`]: crate::agents::Agent::read
+pub fn for_each_record<T: DeserializeOwned>(
+    path: &Path,
+    recorder: &mut Recorder,
+    mut visit: impl FnMut(&mut Recorder, T),
+) -> Result<()> {
+    for_each_line(path, recorder, |recorder, line| {
+        visit(recorder, json::parse(line)?);
+        Ok(())
+    })
+}
+
+/// Parses the first line that is not blank. Returns `None` if there is none, or if it is not a `T`.
 pub fn first_line<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let mut lines = Lines::open(path)?;
     while let Some(line) = lines.next().with_context(|| cannot_read(path))? {

@@ -1,18 +1,18 @@
-//! Asking an agent's program a question, without ever waiting long for the answer.
+//! Runs an agent's program with a timeout, to ask for its version, its help or its data.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rustix::process::{Pid, test_kill_process};
 
-use super::failure_message;
+use crate::model::session::text;
 use crate::platform::process;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What a run prints, if it succeeds.
+/// Runs a program and returns its standard output. An unsuccessful exit is an error.
 pub fn output(program: &Path, arguments: &[&str], timeout: Duration) -> Result<Vec<u8>> {
     let done = process::run(Command::new(program).args(arguments), b"", timeout)?;
     let name = program.file_name().unwrap_or_default().display();
@@ -20,11 +20,12 @@ pub fn output(program: &Path, arguments: &[&str], timeout: Duration) -> Result<V
     Ok(done.stdout)
 }
 
-/// What a program says to one flag, such as `--help`. `None` if it does not say within a few seconds.
+/// Returns what a program prints for one flag, such as `--help`, or `None` if it fails or times out.
 pub fn answer(program: &Path, flag: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&output(program, &[flag], TIMEOUT).ok()?).into_owned())
 }
 
+/// Returns the version number in the first line that `--version` prints.
 pub fn version(program: &Path) -> Option<String> {
     let answer = answer(program, "--version")?;
     let mut words = answer.lines().next()?.split_whitespace().map(|word| word.trim_start_matches('v'));
@@ -32,6 +33,17 @@ pub fn version(program: &Path) -> Option<String> {
     Some(number.trim_end_matches('.').to_owned())
 }
 
+/// Whether a process with this id exists and we may signal it.
 pub fn is_alive(pid: i32) -> bool {
     pid > 0 && Pid::from_raw(pid).is_some_and(|pid| test_kill_process(pid).is_ok())
+}
+
+/// Describes a failed run by its exit status and the last line that it printed.
+pub fn failure_message(done: &Output) -> String {
+    let said = String::from_utf8_lossy(if done.stderr.trim_ascii().is_empty() { &done.stdout } else { &done.stderr });
+    format!(
+        "{}: {}",
+        done.status,
+        text::one_line(said.trim_end().lines().next_back().unwrap_or("it printed nothing"), 300)
+    )
 }

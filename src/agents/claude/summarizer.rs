@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Claude, FOLDER_VARIABLE, account};
-use crate::agents::asking::{Summarizer, SummaryRequest, failure_message};
-use crate::agents::records;
+use crate::agents::support::program::failure_message;
+use crate::agents::support::records;
+use crate::agents::{Summarizer, SummaryRequest};
 use crate::model::session::{SessionMeta, text};
 use crate::platform::environment::Environment;
 

@@ -1,0 +1,14 @@
+//! The traits that an adapter implements, and the types of their arguments and results.
+//!
+//! `agent` has the one required trait, and `profile` the constants that describe an agent. `capabilities` and
+//! `summarizer` have the optional traits. Resuming returns the types in `launch`, a hand-off those in `import`, and
+//! archiving those in `archiving` and `extract`. The parent module re-exports all of them.
+
+pub mod agent;
+pub mod archiving;
+pub mod capabilities;
+pub mod extract;
+pub mod import;
+pub mod launch;
+pub mod profile;
+pub mod summarizer;
