@@ -16,6 +16,7 @@ const SCRIPT: &str = include_str!("../../assets/demo.toml");
 /// How the script spells the home folder.
 const HOME: &str = "/home/demo";
 
+/// The temporary folder that holds the demo's index and data. It is deleted on drop.
 pub struct Demo {
     cache: TempDir,
 }
@@ -26,7 +27,7 @@ impl Demo {
         Ok(Self { cache: cache.context("cannot create a temporary folder for the demo")? })
     }
 
-    /// Keeps the user's settings, and nothing else.
+    /// Returns the demo's environment. Of the `real` one, it keeps only the config file and a few terminal variables.
     pub fn environment(&self, real: &Environment) -> Environment {
         let settings = real.config_file().ancestors().nth(2).map(Path::to_owned).unwrap_or_default();
         let mut demo = Environment::at(HOME).with("XDG_CONFIG_HOME", settings);
@@ -44,27 +45,29 @@ impl Demo {
             "COLORTERM",
             "EVERYWHERE_THEME",
             "EVERYWHERE_LIMIT",
-        ]
-        .into_iter();
-        passed.fold(demo, |demo, name| demo.with(name, real.variable(name).unwrap_or_default()))
+        ];
+        for name in passed {
+            demo = demo.with(name, real.variable(name).unwrap_or_default());
+        }
+        demo
     }
 
-    /// Stand-ins for the real agents, which read the script instead of a store.
+    /// Returns stand-ins for the real agents, which read the script instead of a store.
     pub fn agents() -> Registry {
-        static ACTORS: LazyLock<Vec<Actor>> = LazyLock::new(|| ALL.iter().map(|agent| Actor(*agent)).collect());
-        static REGISTRY: LazyLock<Vec<&dyn Agent>> = LazyLock::new(|| ACTORS.iter().map(|actor| actor as _).collect());
+        static AGENTS: LazyLock<Vec<DemoAgent>> = LazyLock::new(|| ALL.iter().map(|agent| DemoAgent(*agent)).collect());
+        static REGISTRY: LazyLock<Vec<&dyn Agent>> = LazyLock::new(|| AGENTS.iter().map(|agent| agent as _).collect());
         &REGISTRY
     }
 }
 
 #[derive(Deserialize)]
 struct Script {
-    session: Vec<Scene>,
+    session: Vec<ScriptedSession>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Scene {
+struct ScriptedSession {
     id: String,
     cli: String,
     title: Option<String>,
@@ -75,12 +78,12 @@ struct Scene {
     #[serde(default)]
     headless: bool,
     parent: Option<(Relation, String)>,
-    turns: Vec<Line>,
+    turns: Vec<ScriptedTurn>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Line {
+struct ScriptedTurn {
     prompt: Option<String>,
     compaction: Option<String>,
     notice: Option<String>,
@@ -98,12 +101,13 @@ struct Line {
     subagent: Option<String>,
 }
 
-static SCENES: LazyLock<Result<Script, toml::de::Error>> = LazyLock::new(|| toml::from_str(SCRIPT));
+static PARSED_SCRIPT: LazyLock<Result<Script, toml::de::Error>> = LazyLock::new(|| toml::from_str(SCRIPT));
 static START: LazyLock<Time> = LazyLock::new(Time::now);
 
-struct Actor(&'static dyn Agent);
+/// An agent that has a real one's profile, and takes its sessions from the script.
+struct DemoAgent(&'static dyn Agent);
 
-impl Agent for Actor {
+impl Agent for DemoAgent {
     fn profile(&self) -> &Profile {
         self.0.profile()
     }
@@ -113,12 +117,15 @@ impl Agent for Actor {
     }
 
     fn discover(&self, root: &Path, scan: &mut Scan) {
-        match &*SCENES {
-            // The config file may name real stores.
-            _ if root != Path::new(HOME) => {}
+        // The config file may name real stores.
+        if root != Path::new(HOME) {
+            return;
+        }
+        match &*PARSED_SCRIPT {
             Ok(script) => {
-                let scenes = script.session.iter().filter(|scene| scene.cli == self.profile().name);
-                scenes.for_each(|scene| scan.add(scene.id.clone(), Stamp::default()));
+                for scripted in script.session.iter().filter(|scripted| scripted.cli == self.profile().name) {
+                    scan.add(scripted.id.clone(), Stamp::default());
+                }
             }
             Err(error) => scan.fail(root, error),
         }
@@ -129,41 +136,44 @@ impl Agent for Actor {
     }
 
     fn read(&self, _: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        const PACE: i64 = 47_000;
-        let scene = SCENES.iter().flat_map(|script| &script.session).find(|scene| scene.id == source.key);
-        let scene = scene.context("the demo has no such session")?;
-        let about = recorder.about();
-        about.native_id = scene.id.clone();
-        about.project = Some(format!("{HOME}/{}", scene.project));
-        about.name = scene.title.clone();
-        about.branch = scene.branch.clone();
-        about.headless = scene.headless;
-        scene.parent.iter().for_each(|(relation, parent)| about.set_parent(parent, *relation));
-        let start = START.plus_millis(-scene.minutes_ago * 60_000 - PACE * scene.turns.len() as i64);
-        for (number, line) in scene.turns.iter().enumerate() {
-            let time = Some(start.plus_millis(PACE * number as i64));
-            let spoken = [
-                (TurnKind::Prompt, &line.prompt),
-                (TurnKind::Compaction, &line.compaction),
-                (TurnKind::Notice, &line.notice),
+        const MILLIS_PER_TURN: i64 = 47_000;
+        let scripted =
+            PARSED_SCRIPT.iter().flat_map(|script| &script.session).find(|scripted| scripted.id == source.key);
+        let scripted = scripted.context("the demo has no such session")?;
+        let session = recorder.about();
+        session.native_id = scripted.id.clone();
+        session.project = Some(format!("{HOME}/{}", scripted.project));
+        session.name = scripted.title.clone();
+        session.branch = scripted.branch.clone();
+        session.headless = scripted.headless;
+        if let Some((relation, parent)) = &scripted.parent {
+            session.set_parent(parent, *relation);
+        }
+        let start = START.plus_millis(-scripted.minutes_ago * 60_000 - MILLIS_PER_TURN * scripted.turns.len() as i64);
+        for (number, step) in scripted.turns.iter().enumerate() {
+            let time = Some(start.plus_millis(MILLIS_PER_TURN * number as i64));
+            let special = [
+                (TurnKind::Prompt, &step.prompt),
+                (TurnKind::Compaction, &step.compaction),
+                (TurnKind::Notice, &step.notice),
             ];
-            let spoken = spoken.into_iter().find_map(|(kind, text)| Some((kind, text.as_ref()?)));
-            let (kind, text) = spoken.unwrap_or((TurnKind::Reply, &line.say));
+            let special = special.into_iter().find_map(|(kind, text)| Some((kind, text.as_ref()?)));
+            let (kind, text) = special.unwrap_or((TurnKind::Reply, &step.say));
             let turn = recorder.push(Turn::new(kind, time, text.trim_end()));
-            recorder.think(turn, &line.think);
-            if let Some(tool) = &line.tool {
+            recorder.think(turn, &step.think);
+            if let Some(tool) = &step.tool {
                 let call =
-                    Call::new(format!("call_{number}"), tool, self.profile().tool_kind(tool), line.input.clone());
-                recorder.call(turn, Call { subagent: line.subagent.as_deref().map(SessionId::of), ..call });
-                recorder.result(&format!("call_{number}"), &line.output, line.failed);
+                    Call::new(format!("call_{number}"), tool, self.profile().tool_kind(tool), step.input.clone());
+                recorder.call(turn, Call { subagent: step.subagent.as_deref().map(SessionId::of), ..call });
+                recorder.result(&format!("call_{number}"), &step.output, step.failed);
             }
             if kind == TurnKind::Reply {
-                let noise = digest(&line.say) % 400;
-                let model = recorder.model(&scene.model);
+                let noise = digest(&step.say) % 400;
+                let model = recorder.model(&scripted.model);
                 let cache_read = 14_000 + 1900 * number as u64;
                 let tokens = Tokens {
                     input: 40 + noise,
-                    output: 150 + line.say.len() as u64 / 3,
+                    output: 150 + step.say.len() as u64 / 3,
                     cache_read,
                     cache_write: 900 + noise,
                 };
@@ -183,7 +193,7 @@ impl Agent for Actor {
     }
 }
 
-impl Resume for Actor {
+impl Resume for DemoAgent {
     fn resume(&self, _: &ResumeRequest) -> Result<Launch> {
         bail!("a session of the demo cannot be resumed")
     }

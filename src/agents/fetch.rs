@@ -1,4 +1,4 @@
-//! Keeping a local copy of the sessions that an agent has only on its maker's server. It is off unless asked for.
+//! Keeps a local copy of the sessions that an agent has only on its maker's server. It is off unless asked for.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -11,11 +11,12 @@ use super::{Agent, AgentStore};
 use crate::platform::environment::Environment;
 use crate::platform::files;
 
-/// How long a fetch is good for. Every command refreshes, and few should wait for a server.
+/// The least time between two fetches. Every command refreshes, and few should wait for a server.
 pub const PAUSE: Duration = Duration::from_secs(300);
-/// Holds the error of the latest fetch, if it had one. Its time is that of the fetch.
+/// This file holds the error of the latest fetch, if it had one. Its modification time is that of the fetch.
 const OUTCOME: &str = "last-fetch";
 
+/// Returns the store that an agent's sessions are fetched into.
 pub fn folder(environment: &Environment, agent: &dyn Agent) -> PathBuf {
     environment.data_folder().join("fetched").join(agent.profile().name)
 }
@@ -36,7 +37,7 @@ pub fn run(environment: &Environment, store: &AgentStore, pause: Duration, timeo
     let _ = files::replace(&outcome, error.as_bytes());
 }
 
-/// How the latest fetch went.
+/// Describes how the latest fetch went.
 pub fn state(store: &AgentStore) -> String {
     let outcome = store.root.join(OUTCOME);
     match (records::modified(&outcome), records::settings(&outcome)) {
@@ -46,7 +47,7 @@ pub fn state(store: &AgentStore) -> String {
     }
 }
 
-/// How to turn fetching on, for an agent that has it.
+/// Explains how to turn fetching on, for an agent that has it.
 pub fn offer(agent: &dyn Agent) -> Option<String> {
     let name = agent.profile().name;
     let program = agent.profile().program;

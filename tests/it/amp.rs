@@ -62,7 +62,7 @@ fn with_the_setting_changed_threads_are_copied_and_a_failure_keeps_the_copy() {
     assert_eq!((home.listed(&[]).len(), exports(&home)), (1, 1), "a recent fetch is not repeated");
     home.text(&["index", "--rebuild"]);
     assert_eq!(prompts(&home.show("T-1")), ["Remote"]);
-    assert!(home.doctor("amp")["notes"].to_string().contains("T-1: its export is no thread"));
+    assert!(home.doctor("amp")["notes"].to_string().contains("T-1: `amp threads export` printed no thread"));
 
     home.write("server/export-T-1", thread("Changed").to_string());
     home.text(&["index", "--rebuild"]);

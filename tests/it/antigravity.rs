@@ -36,7 +36,9 @@ fn results_find_their_calls_and_subagents_leave_the_list() {
         merged(step(1, "PLANNER_RESPONSE", ""), json!({"tool_calls": made})),
     ];
     write(&home, "a", &steps);
-    ["b", "c"].into_iter().for_each(|id| write(&home, id, &[prompt("Find walruses")]));
+    for id in ["b", "c"] {
+        write(&home, id, &[prompt("Find walruses")]);
+    }
     home.write_lines(
         &format!("{ROOT}/history.jsonl"),
         &[json!({"display": "Go", "timestamp": 1_772_359_199_000_u64, "workspace": "/work/shop"})],
@@ -78,7 +80,9 @@ fn a_database_alone_gives_prompts_tokens_and_the_directory() {
 #[test]
 fn an_encrypted_conversation_shows_its_prompts_and_notes_and_is_counted() {
     let home = Home::new();
-    ["a", "silent"].into_iter().for_each(|id| _ = home.write(&format!("{ROOT}/conversations/{id}.pb"), [0xff; 40]));
+    for id in ["a", "silent"] {
+        home.write(&format!("{ROOT}/conversations/{id}.pb"), [0xff; 40]);
+    }
     home.write(&format!("{ROOT}/brain/a/task.md"), "Count the walruses");
     let typed = |text: &str, workspace: &str, id: Option<&str>| json!({"display": text, "workspace": workspace, "conversationId": id});
     let mut history = vec![

@@ -24,7 +24,9 @@ fn step(events: &[Value]) -> Vec<Value> {
 fn write(home: &Home, id: &str, state: Value, agents: &[(&str, Vec<Value>)]) {
     let folder = format!(".kimi-code/sessions/wd_shop_0/{id}");
     home.write(&format!("{folder}/state.json"), state.to_string());
-    agents.iter().for_each(|(name, log)| _ = home.write_lines(&format!("{folder}/agents/{name}/wire.jsonl"), log));
+    for (name, log) in agents {
+        home.write_lines(&format!("{folder}/agents/{name}/wire.jsonl"), log);
+    }
 }
 
 #[test]

@@ -11,7 +11,9 @@ fn step(kind: &str, fields: Value) -> Value {
 #[test]
 fn a_transcript_is_read_and_can_be_handed_over_but_not_resumed() {
     let home = Home::new();
-    ["windsurf", "claude"].into_iter().for_each(|name| home.install_echo(name));
+    for name in ["windsurf", "claude"] {
+        home.install_echo(name);
+    }
     let steps = [
         step("user_input", json!({"user_response": "Fix it"})),
         step("code_action", json!({"path": "file:///work/a%20b.py", "original_content": "x", "new_content": "y"})),

@@ -1,4 +1,6 @@
-//! Amp: one JSON document per thread. Old threads are on disk, and current ones only on its server.
+//! Amp keeps one JSON document per thread. Old threads are on disk, and current ones only on its server.
+//!
+//! `server` copies threads from there if the user has turned fetching on, and `read` reads both kinds.
 
 mod read;
 mod server;
@@ -16,7 +18,7 @@ use crate::platform::environment::Environment;
 
 pub struct Amp;
 
-/// Its login lies beside this folder, so nothing else is looked at.
+/// Amp's login lies beside this folder, so nothing else is looked at.
 const THREADS: &str = "threads";
 
 const PROFILE: Profile = Profile {
@@ -88,7 +90,7 @@ impl BriefHandoff for Amp {
         64_000
     }
 
-    /// It takes a first prompt only on its standard input.
+    /// Amp takes a first prompt only on its standard input.
     fn open_with(&self, _: &Environment, prompt: &str, _: &Path) -> Result<Launch> {
         Ok(Launch { input: Some(prompt.to_owned()), ..Launch::default() })
     }

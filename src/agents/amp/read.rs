@@ -1,4 +1,4 @@
-//! Reading an Amp thread. Files on disk and exports from the server have one shape.
+//! Reads an Amp thread. Files on disk and exports from the server have one shape.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::PROFILE;
-use crate::agents::support::json::{self, Content, Count, Moment, Str};
+use crate::agents::support::json::{self, Content, Count, LenientTime, Str};
 use crate::agents::support::{paths, records};
 use crate::model::session::{Recorder, Request, Tokens, Turn, TurnKind};
 
@@ -15,16 +15,16 @@ use crate::model::session::{Recorder, Request, Tokens, Turn, TurnKind};
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Thread<'a> {
     title: Str<'a>,
-    created: Moment,
-    messages: Vec<Message<'a>>,
-    env: Option<Setting>,
+    created: LenientTime,
+    messages: Vec<ThreadMessage<'a>>,
+    env: Option<ThreadEnvironment>,
     meta: Option<Meta>,
-    usage_ledger: Option<Timeline>,
+    usage_ledger: Option<UsageLedger>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Setting {
+struct ThreadEnvironment {
     initial: Initial,
 }
 
@@ -55,18 +55,18 @@ struct Platform {
     client_version: Option<String>,
 }
 
-/// Of a thread, of a message, or of a trace.
+/// The metadata of a thread, of a message, or of a trace.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Meta {
     traces: Vec<Meta>,
-    end_time: Moment,
-    sent_at: Moment,
+    end_time: LenientTime,
+    sent_at: LenientTime,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
+struct ThreadMessage<'a> {
     role: Str<'a>,
     content: Content<'a, Block<'a>>,
     meta: Option<Meta>,
@@ -102,7 +102,7 @@ struct Run<'a> {
 #[serde(default, rename_all = "camelCase")]
 struct Usage {
     model: Option<String>,
-    timestamp: Moment,
+    timestamp: LenientTime,
     #[serde(alias = "input")]
     input_tokens: Count,
     #[serde(alias = "output")]
@@ -113,7 +113,7 @@ struct Usage {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Timeline {
+struct UsageLedger {
     events: Vec<LedgerEvent>,
 }
 
@@ -121,28 +121,29 @@ struct Timeline {
 #[serde(default)]
 struct LedgerEvent {
     model: Option<String>,
-    timestamp: Moment,
+    timestamp: LenientTime,
     tokens: Usage,
 }
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     recorder.about().native_id = paths::stem(key).to_owned();
     records::with_document(&root.join(key), |document| {
-        json::parse_document(document).map(|thread| record(recorder, thread))
+        record(recorder, json::parse_document(document)?);
+        Ok(())
     })
 }
 
 fn record(recorder: &mut Recorder, thread: Thread) {
     let Initial { trees, platform, tags } = thread.env.unwrap_or_default().initial;
-    let about = recorder.about();
-    about.name = thread.title.owned();
-    about.created = thread.created.0;
-    about.cli_version = platform.and_then(|platform| platform.client_version);
+    let session = recorder.about();
+    session.name = thread.title.owned();
+    session.created = thread.created.0;
+    session.cli_version = platform.and_then(|platform| platform.client_version);
     if let Some(Tree { uri, repository }) = trees.into_iter().next() {
-        about.project = uri.as_deref().and_then(paths::from_uri);
+        session.project = uri.as_deref().and_then(paths::from_uri);
         if let Some(Repository { url, reference }) = repository {
-            about.branch = reference.map(|reference| reference.trim_start_matches("refs/heads/").to_owned());
-            about.remote = url;
+            session.branch = reference.map(|reference| reference.trim_start_matches("refs/heads/").to_owned());
+            session.remote = url;
         }
     }
     // Old threads name their model only here.
@@ -166,7 +167,7 @@ fn record(recorder: &mut Recorder, thread: Thread) {
     recorder.date_ends(thread.created.0, end);
 }
 
-fn user(recorder: &mut Recorder, message: Message) {
+fn user(recorder: &mut Recorder, message: ThreadMessage) {
     let blocks = &message.content.parts;
     for block in blocks.iter().filter(|block| &*block.kind == "tool_result") {
         let Some(Run { status, result, error }) = &block.run else {
@@ -182,7 +183,7 @@ fn user(recorder: &mut Recorder, message: Message) {
     recorder.prompt(message.meta.and_then(|meta| meta.sent_at.0), &text, images);
 }
 
-fn reply(recorder: &mut Recorder, message: Message, tagged_model: &str) {
+fn reply(recorder: &mut Recorder, message: ThreadMessage, tagged_model: &str) {
     let time = message.usage.as_ref().and_then(|usage| usage.timestamp.0);
     let turn = recorder.push(Turn::new(TurnKind::Reply, time, &*message.content.text));
     for block in message.content.parts {
@@ -192,7 +193,9 @@ fn reply(recorder: &mut Recorder, message: Message, tagged_model: &str) {
             recorder.call(turn, PROFILE.call(&*block.id, &block.name, block.input));
         }
     }
-    message.usage.into_iter().for_each(|usage| usage.record(recorder, tagged_model));
+    if let Some(usage) = message.usage {
+        usage.record(recorder, tagged_model);
+    }
 }
 
 impl Usage {

@@ -1,4 +1,4 @@
-//! Copying threads from Amp's server, through the `amp` program and the user's own login.
+//! Copies threads from Amp's server, through the `amp` program and the user's own login.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,13 +14,13 @@ use crate::agents::support::{json, paths, program, records};
 use crate::platform::files;
 
 const PAGE: usize = 100;
-/// For each thread that was copied, the `updated` that it had then.
+/// This file has, for each thread that was copied, the `updated` that it had then.
 const VERSIONS: &str = "versions.json";
 
 #[derive(Deserialize)]
-struct Listed {
+struct ListedThread {
     id: String,
-    /// Its count of messages is not to be trusted.
+    /// This tells whether the thread has changed. The listing's count of messages is not reliable.
     #[serde(default)]
     updated: Value,
 }
@@ -43,7 +43,8 @@ pub fn fetch(amp: &Path, root: &Path, deadline: Instant) -> Result<()> {
         let offset = seen.len().to_string();
         let printed =
             run(&["threads", "list", "--json", "--include-archived", "--limit", &limit, "--offset", &offset])?;
-        let mut page: Vec<Listed> = json::parse(&printed).context("`amp threads list` printed no list of threads")?;
+        let mut page: Vec<ListedThread> =
+            json::parse(&printed).context("`amp threads list` printed no list of threads; check your Amp login")?;
         page.retain(|thread| seen.insert(thread.id.clone()));
         let is_last = page.len() < PAGE;
         // An id becomes an argument and the name of a file.
@@ -53,12 +54,16 @@ pub fn fetch(amp: &Path, root: &Path, deadline: Instant) -> Result<()> {
                 continue;
             }
             ensure!(Instant::now() < deadline, "time ran out; the next fetch goes on with the threads that are left");
-            match run(&["threads", "export", &thread.id]).and_then(|export| keep(&copy, &export)) {
+            match run(&["threads", "export", &thread.id]).and_then(|export| save_export(&copy, &export)) {
                 Ok(()) => {
                     versions.insert(thread.id, thread.updated);
                     files::replace(&root.join(VERSIONS), &serde_json::to_vec(&versions)?)?;
                 }
-                Err(error) => _ = first_failure.get_or_insert(error.context(thread.id)),
+                Err(error) => {
+                    if first_failure.is_none() {
+                        first_failure = Some(error.context(thread.id));
+                    }
+                }
             }
         }
         if is_last {
@@ -67,8 +72,9 @@ pub fn fetch(amp: &Path, root: &Path, deadline: Instant) -> Result<()> {
     }
 }
 
-/// A message about a login must not take the place of a good copy.
-fn keep(copy: &Path, export: &[u8]) -> Result<()> {
-    records::leniently(export, |export| json::parse_document::<Exported>(export)).context("its export is no thread")?;
+/// Saves an export if it is a thread. A message about a login must not take the place of a good copy.
+fn save_export(copy: &Path, export: &[u8]) -> Result<()> {
+    records::leniently(export, |export| json::parse_document::<Exported>(export))
+        .context("`amp threads export` printed no thread; check your Amp login")?;
     files::replace(copy, export)
 }

@@ -117,13 +117,13 @@ impl Database {
     /// Adds the tokens and the directory, and the turns if no transcript gave them.
     pub fn read(&self, recorder: &mut Recorder) -> Result<()> {
         if recorder.turns().is_empty() {
-            self.for_each("steps", "step_payload", recorder, step)?;
+            self.for_each_row("steps", "step_payload", recorder, step)?;
         }
         // Requests have no time of their own, but there is one for each reply.
         let replies = recorder.turns().iter().filter(|turn| turn.kind == TurnKind::Reply);
         let mut times = replies.map(|turn| turn.time).collect::<Vec<_>>().into_iter();
         let mut time = None;
-        self.for_each("gen_metadata", "data", recorder, |recorder, row: Generated| {
+        self.for_each_row("gen_metadata", "data", recorder, |recorder, row: Generated| {
             let Generation { usage, model_id, model_name } = row.generation.unwrap_or_default();
             let model = recorder.model(if model_name.is_empty() { &model_id } else { &model_name });
             time = times.next().flatten().or(time);
@@ -132,18 +132,18 @@ impl Database {
                 recorder.request(Request { time, model, tokens, ..Request::default() });
             }
         })?;
-        self.for_each("trajectory_metadata_blob", "data", recorder, |recorder, row: Trajectory| {
+        self.for_each_row("trajectory_metadata_blob", "data", recorder, |recorder, row: Trajectory| {
             let uris = row.workspaces.into_iter().flat_map(|workspace| [workspace.uri, workspace.root_uri]);
             recorder.about().project = uris.chain(row.uris).find_map(|uri| paths::from_uri(&uri));
         })
     }
 
-    fn for_each<Row: Message + Default>(
+    fn for_each_row<Decoded: Message + Default>(
         &self,
         table: &str,
         column: &str,
         recorder: &mut Recorder,
-        mut visit: impl FnMut(&mut Recorder, Row),
+        mut visit: impl FnMut(&mut Recorder, Decoded),
     ) -> Result<()> {
         if !self.0.table_exists(None, table)? {
             return Ok(());
@@ -152,7 +152,7 @@ impl Database {
         let mut query = self.0.prepare(&format!("SELECT {column} FROM {table} {order}"))?;
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
-            match Row::decode(sqlite::bytes(row, 0)?) {
+            match Decoded::decode(sqlite::bytes(row, 0)?) {
                 Ok(decoded) => visit(recorder, decoded),
                 Err(error) => recorder.damaged(|| format!("a row of {table}: {error}")),
             }

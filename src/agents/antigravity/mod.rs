@@ -1,5 +1,7 @@
 //! Google Antigravity, CLI and editor. A conversation may have a transcript, a database, an encrypted file and lines
 //! in a history of prompts. Its folders lie among Google's credentials, so nothing else is looked at.
+//!
+//! `transcript`, `database` and `history` each read one of these, and `read` combines what they give.
 
 mod database;
 mod history;
@@ -25,7 +27,7 @@ const CLI_FOLDER: &str = ".gemini/antigravity-cli";
 const EDITOR_FOLDERS: [&str; 2] = [".gemini/antigravity", ".gemini/antigravity-ide"];
 const BRAIN: &str = "brain";
 const CONVERSATIONS: &str = "conversations";
-/// The second has its long fields cut.
+/// The full transcript is preferred, since the other has its long fields cut.
 const TRANSCRIPTS: [&str; 2] = ["transcript_full.jsonl", "transcript.jsonl"];
 
 const PROFILE: Profile = Profile {
@@ -60,15 +62,19 @@ impl Agent for Antigravity {
     fn stamp(&self, root: &Path) -> Option<u64> {
         let mut scan = Scan::default();
         let mut whole = Stamp::default();
-        files_by_id(root, &mut scan).values().for_each(|source| whole.add((&source.key, source.stamp.fingerprint)));
-        history::FILES.iter().for_each(|file| whole.add_path(&root.join(file)));
+        for source in files_by_id(root, &mut scan).values() {
+            whole.add((&source.key, source.stamp.fingerprint));
+        }
+        for file in history::FILES {
+            whole.add_path(&root.join(file));
+        }
         scan.failures.is_empty().then_some(whole.fingerprint)
     }
 
     fn discover(&self, root: &Path, scan: &mut Scan) {
         let mut sources = files_by_id(root, scan);
         if !sources.is_empty() {
-            history::share_out(root, &mut sources);
+            history::distribute(root, &mut sources);
         }
         scan.sources.extend(sources.into_values());
     }
@@ -82,16 +88,19 @@ impl Agent for Antigravity {
     }
 
     fn notes(&self, root: &Path) -> Vec<String> {
-        let is_sealed = |source: &&Source| {
+        let is_encrypted_only = |source: &&Source| {
             let has = |ending| source.files.iter().any(|file| file.ends_with(ending));
             has(".pb") && !has(".jsonl") && !has(".db")
         };
-        let count = files_by_id(root, &mut Scan::default()).values().filter(is_sealed).count();
+        let count = files_by_id(root, &mut Scan::default()).values().filter(is_encrypted_only).count();
+        if count == 0 {
+            return Vec::new();
+        }
         let note = format!(
             "encrypted conversations in {}, of which only the prompt history and the notes can be read: {count}",
             root.display()
         );
-        Vec::from_iter((count > 0).then_some(note))
+        vec![note]
     }
 
     fn resumer(&self) -> Option<&dyn Resume> {
@@ -110,7 +119,7 @@ impl Agent for Antigravity {
 impl Resume for Antigravity {
     fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         let in_editor = EDITOR_FOLDERS.iter().any(|folder| session.root.ends_with(folder));
-        ensure!(!in_editor, "no command reopens a conversation of the Antigravity editor");
+        ensure!(!in_editor, "no command reopens a conversation of the Antigravity editor; open it in the editor");
         let own = session.environment.home.join(CLI_FOLDER);
         ensure!(session.root == own, "`agy` finds only the conversations in {}", own.display());
         Ok(Launch::new(&["--conversation", session.native_id]))
@@ -133,7 +142,7 @@ impl Archiving for Antigravity {
     }
 }
 
-/// A source is all that has one id.
+/// Groups the files of a store into one source for each conversation id.
 fn files_by_id(root: &Path, scan: &mut Scan) -> BTreeMap<String, Source> {
     let mut sources = BTreeMap::<String, Source>::new();
     let mut add = |id: &str, file: String, stamp: Option<Stamp>| {

@@ -1,11 +1,11 @@
-//! Putting a conversation together from the best that there is of it.
+//! Assembles a conversation from its most complete source: a transcript, else the database, else the prompt history.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::database::Database;
-use super::history::{self, Typed};
+use super::history::{self, HistoryEntry};
 use super::{TRANSCRIPTS, transcript};
 use crate::agents::Source;
 use crate::agents::support::{records, sqlite};
@@ -27,10 +27,12 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
             Ok(()) => {}
         }
     }
-    let typed: Vec<Typed> = source.lines.iter().filter_map(|line| history::parse(line)).collect();
+    let entries: Vec<HistoryEntry> = source.lines.iter().filter_map(|line| history::parse(line)).collect();
     // Of an encrypted conversation, that leaves the prompts and the notes that the agent wrote for the user.
     if recorder.turns().is_empty() {
-        typed.iter().for_each(|typed| _ = recorder.prompt(typed.timestamp.0, &typed.display, 0));
+        for entry in &entries {
+            recorder.prompt(entry.timestamp.0, &entry.display, 0);
+        }
         let mut notes: Vec<_> = files(".md").map(|path| (records::modified(&path), path)).collect();
         notes.sort();
         for (time, path) in notes {
@@ -41,7 +43,7 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
         }
     }
     // A conversation can be continued from another workspace, and the history names one for each prompt.
-    let workspaces: Vec<String> = typed.into_iter().filter_map(|typed| typed.workspace).collect();
+    let workspaces: Vec<String> = entries.into_iter().filter_map(|entry| entry.workspace).collect();
     recorder.move_project(workspaces.first().map_or("", String::as_str));
     for workspace in &workspaces {
         recorder.work_in(workspace);

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{PROFILE, TRANSCRIPTS};
-use crate::agents::support::json::{self, Moment};
+use crate::agents::support::json::{self, LenientTime};
 use crate::agents::support::records;
 use crate::model::session::text::element;
 use crate::model::session::{Call, Recorder, SessionId, Turn, TurnKind};
@@ -21,7 +21,7 @@ struct Step {
     #[serde(rename = "type")]
     kind: String,
     status: String,
-    created_at: Moment,
+    created_at: LenientTime,
     content: Option<String>,
     thinking: Option<String>,
     tool_calls: Option<Vec<ToolCall>>,
@@ -57,10 +57,11 @@ pub fn read(path: &Path, recorder: &mut Recorder) -> Result<()> {
                 for (number, call) in step.tool_calls.into_iter().flatten().enumerate() {
                     let id = format!("{}.{number}", step.step_index);
                     let mut input = call.args.unwrap_or_default();
-                    input
-                        .values_mut()
-                        .filter(|_| is_encoded_twice)
-                        .for_each(|value| *value = json::decoded(value.take()));
+                    if is_encoded_twice {
+                        for value in input.values_mut() {
+                            *value = json::decoded(value.take());
+                        }
+                    }
                     recorder.call(turn, PROFILE.call(&id, &call.name, input.into()));
                     unanswered.push_back(id);
                 }
@@ -70,16 +71,18 @@ pub fn read(path: &Path, recorder: &mut Recorder) -> Result<()> {
                 let failed =
                     step.status == "ERROR" || (kind == "RUN_COMMAND" && content.contains("failed with exit code"));
                 recorder.result(&id, without_times(&content), failed);
-                if kind == "INVOKE_SUBAGENT" {
-                    recorder.call_mut(&id).into_iter().for_each(|call| link_subagents(call, &content));
+                if kind == "INVOKE_SUBAGENT"
+                    && let Some(call) = recorder.call_mut(&id)
+                {
+                    link_subagents(call, &content);
                 }
             }
             // One of these follows nearly every first reply, so it is no sign of a compaction.
             ("CHECKPOINT", _) => {
                 let objective =
                     content.split_once("# USER Objective:").and_then(|(_, rest)| rest.trim_start().lines().next());
-                let about = recorder.about();
-                about.name = about.name.take().or(objective.map(str::to_owned));
+                let session = recorder.about();
+                session.name = session.name.take().or(objective.map(str::to_owned));
             }
             ("ERROR_MESSAGE", _) => recorder.notice(time, &content),
             (_, "SYSTEM") => {}

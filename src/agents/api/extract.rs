@@ -1,4 +1,4 @@
-//! Copying one session out of an agent's database.
+//! Copies one session out of an agent's database.
 //!
 //! The copy is a small SQLite database with the same table and column names, so the agent's usual reader can read it.
 //! It holds only what the adapter's queries select. That keeps out other sessions, and the logins that several agents

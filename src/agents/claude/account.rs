@@ -1,4 +1,4 @@
-//! Pointing Claude Code at the account that a store belongs to.
+//! Points Claude Code at the account that a store belongs to.
 //!
 //! `CLAUDE_CONFIG_DIR=~/.claude` is not the same as leaving the variable unset. With it, Claude Code reads
 //! `~/.claude/.claude.json` instead of `~/.claude.json`. On macOS it also names its Keychain entry after the variable's
@@ -10,14 +10,14 @@ use std::path::Path;
 use super::{FOLDER_VARIABLE, folder};
 use crate::platform::environment::Environment;
 
-/// The user's own `CLAUDE_CONFIG_DIR`, as they spelled it. A relative path is made absolute, because Claude Code will
-/// run in another directory.
+/// Returns the user's own `CLAUDE_CONFIG_DIR`, as they spelled it. A relative path is made absolute, because Claude
+/// Code will run in another directory.
 pub fn own_variable(environment: &Environment) -> Option<OsString> {
     let value = environment.variable(FOLDER_VARIABLE)?;
     if Path::new(value).is_absolute() { Some(value.to_owned()) } else { Some(environment.resolve(value).into()) }
 }
 
-/// The `CLAUDE_CONFIG_DIR` that selects the store at `root`, or `None` if the variable has to be unset.
+/// Returns the `CLAUDE_CONFIG_DIR` that selects the store at `root`, or `None` if the variable has to be unset.
 pub fn variable_for(environment: &Environment, root: &Path) -> Option<OsString> {
     if root == folder(environment) {
         own_variable(environment)

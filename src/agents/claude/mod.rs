@@ -1,4 +1,9 @@
-//! Claude Code: one JSON Lines file per session, and one per sub-agent in a folder beside it.
+//! Claude Code keeps one JSON Lines file per session, and one per sub-agent in a folder beside it.
+//!
+//! `read` turns a transcript into a session. It parses the records with the types in `rows`, and asks `user_text` which
+//! of them the user typed. `write` makes a transcript for a hand-off. `account` points `claude` at the right login,
+//! both for resuming and for `summarizer`. `archiving` lists a session's side files, and `plugin` has the files that
+//! `setup` installs.
 
 mod account;
 mod archiving;
@@ -169,12 +174,13 @@ impl Integration for Claude {
 impl LiveStatus for Claude {
     /// Each running CLI keeps a file named after its process.
     fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
-        let files =
-            Scan::default().list(&root.join("sessions")).into_iter().filter(|found| found.name.ends_with(".json"));
+        let folder = root.join("sessions");
+        if !folder.is_dir() {
+            return None;
+        }
+        let files = Scan::default().list(&folder).into_iter().filter(|found| found.name.ends_with(".json"));
         let mut processes = files.filter_map(|found| records::document::<rows::Process>(&found.path()).ok());
-        root.join("sessions")
-            .is_dir()
-            .then(|| processes.any(|it| it.session_id == native_id && program::is_alive(it.pid)))
+        Some(processes.any(|process| process.session_id == native_id && program::is_alive(process.pid)))
     }
 }
 

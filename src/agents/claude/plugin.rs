@@ -1,4 +1,4 @@
-//! The plugin. In `skills/`, Claude Code loads it with no change to any settings file.
+//! The files of our plugin. They go in `skills/`, where Claude Code loads them with no change to any settings file.
 
 use std::path::Path;
 
@@ -23,9 +23,10 @@ pub fn files(folder: &Path, program: &str) -> PluginFiles {
         "skills/everywhere-codex-uninstall/SKILL.md",
     );
     let hook = |program: &str| format!("command -v {program} >/dev/null || exit 0; exec {program} --hook");
-    let commands = [("everywhere".to_owned(), program.to_owned()), (hook("everywhere"), hook(&quote(program)))];
     let field = |command: &str| format!("\"command\": {}", Value::from(command));
-    let located =
-        |text: &str| commands.iter().fold(text.to_owned(), |it, (old, new)| it.replace(&field(old), &field(new)));
-    all.map(|(name, text)| (folder.join("skills/everywhere").join(name), located(text))).into()
+    let with_program_path = |text: &str| {
+        let text = text.replace(&field("everywhere"), &field(program));
+        text.replace(&field(&hook("everywhere")), &field(&hook(&quote(program))))
+    };
+    all.map(|(name, text)| (folder.join("skills/everywhere").join(name), with_program_path(text))).into()
 }

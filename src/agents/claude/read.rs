@@ -1,4 +1,4 @@
-//! Reading a Claude Code transcript, in file order: following `parentUuid` would lose parallel results.
+//! Reads a Claude Code transcript, in file order: following `parentUuid` would lose parallel results.
 
 use std::mem;
 use std::path::{Path, PathBuf};
@@ -8,29 +8,29 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use memchr::memmem::Finder;
 
-use super::rows::{self, Block, Blocks, Message, Row};
-use super::user_text::{self, Said};
+use super::rows::{self, ApiMessage, Block, Blocks, Record};
+use super::user_text::{self, UserText};
 use super::{PROFILE, SIDE_FILES};
-use crate::agents::support::json::{self, Peek, Typed};
+use crate::agents::support::json::{self, Peek, TypeField};
 use crate::agents::support::records;
 use crate::model::session::{Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest};
 
 const ROUTE: &str = "api-request-route";
 const PERSISTED: &str = "<persisted-output>";
 static PERSISTED_FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(PERSISTED));
-/// A result's copy for the interface, which is a third of a transcript.
-static ECHO: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#","toolUseResult":"#));
+/// This field holds the interface's copy of a tool result, and makes up a third of a transcript.
+static UI_RESULT_FIELD: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#","toolUseResult":"#));
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);
-    let steps: Vec<&str> = key.strip_suffix(".jsonl").unwrap_or(key).split('/').collect();
-    let name = steps[steps.len() - 1];
-    let owner = steps[steps.len().min(3) - 1];
-    let subagent = steps.len() > 3 || name.starts_with("agent-");
+    let components: Vec<&str> = key.strip_suffix(".jsonl").unwrap_or(key).split('/').collect();
+    let name = components[components.len() - 1];
+    let owner = components[components.len().min(3) - 1];
+    let subagent = components.len() > 3 || name.starts_with("agent-");
     let mut reader = Reader {
-        project_folder: root.join(steps[..steps.len().min(2)].join("/")),
+        project_folder: root.join(components[..components.len().min(2)].join("/")),
         // Early sub-agents lie beside the sessions, and only their rows tell whose they are.
-        owner: if subagent && steps.len() <= 3 { String::new() } else { owner.to_owned() },
+        owner: if subagent && components.len() <= 3 { String::new() } else { owner.to_owned() },
         subagent,
         ..Reader::default()
     };
@@ -48,6 +48,7 @@ struct Reader {
     subagent: bool,
     /// Sessions that rows were copied from.
     ancestors: Vec<String>,
+    /// The digests of the ids of the rows so far, since a row may be written twice.
     seen: HashSet<u64>,
     /// The live prompts, oldest first, as the digest of the parent row and the turn.
     prompts: Vec<(u64, usize)>,
@@ -61,6 +62,7 @@ struct Reader {
     spawns: Vec<(String, u64)>,
     custom_title: Option<String>,
     ai_title: Option<String>,
+    /// Each summary, with the digest of the id of the last row that it covers.
     summaries: Vec<(u64, String)>,
     pull_requests: HashSet<u64>,
 }
@@ -90,20 +92,30 @@ fn is_read(kind: &str) -> bool {
 impl Reader {
     fn line(&mut self, recorder: &mut Recorder, line: &[u8], copy: &mut Vec<u8>) -> Result<(), json::Error> {
         let peek = Peek::new(line);
-        let injected = || peek.nested("attachment").and_then(Peek::kind).is_some_and(|kind| kind != "queued_command");
-        let wanted = || recorder.wants(line) || PERSISTED_FINDER.find(line).is_some();
-        if peek.kind().is_some_and(is_ignored) || injected() || !wanted() {
+        if peek.kind().is_some_and(is_ignored) {
             return Ok(());
         }
-        let lean = if peek.kind() == Some("user") { json::blanked(line, &ECHO, copy) } else { None };
-        let kind = match json::parse::<Row>(lean.unwrap_or(line)) {
+        let is_injected = peek.nested("attachment").and_then(Peek::kind).is_some_and(|kind| kind != "queued_command");
+        if is_injected {
+            return Ok(());
+        }
+        // The text that the recorder wants may be in a side file instead of in the line.
+        if !recorder.wants(line) && PERSISTED_FINDER.find(line).is_none() {
+            return Ok(());
+        }
+        let trimmed =
+            if peek.kind() == Some("user") { json::with_null_field(line, &UI_RESULT_FIELD, copy) } else { None };
+        let kind = match json::parse::<Record>(trimmed.unwrap_or(line)) {
             Ok(row) if is_read(&row.kind) => {
                 self.row(recorder, row, line);
                 return Ok(());
             }
             Ok(row) => row.kind,
             // An unknown record is free to use our field names for other things.
-            Err(error) => json::parse::<Typed>(line).ok().filter(|row| !is_read(&row.kind)).ok_or(error)?.kind,
+            Err(error) => match json::parse::<TypeField>(line) {
+                Ok(row) if !is_read(&row.kind) => row.kind,
+                _ => return Err(error),
+            },
         };
         if !is_ignored(&kind) {
             recorder.unknown(&kind);
@@ -111,8 +123,10 @@ impl Reader {
         Ok(())
     }
 
-    fn row(&mut self, recorder: &mut Recorder, mut row: Row, line: &[u8]) {
-        if row.uuid.present().is_some_and(|uuid| !self.seen.insert(digest(uuid))) {
+    fn row(&mut self, recorder: &mut Recorder, mut row: Record, line: &[u8]) {
+        if let Some(uuid) = row.uuid.present()
+            && !self.seen.insert(digest(uuid))
+        {
             return;
         }
         let part = self.part_of(recorder, &row);
@@ -125,8 +139,8 @@ impl Reader {
             ("system", _) => self.system(recorder, &row, part),
             ("attachment", _) => {
                 if let Some(queued) = row.attachment.as_ref().filter(|queued| &*queued.kind == "queued_command") {
-                    let human = &*queued.command_mode == "prompt" && rows::is_human(queued.origin.as_ref());
-                    said(recorder, &row, &queued.prompt, human);
+                    let is_human = &*queued.command_mode == "prompt" && rows::is_human(queued.origin.as_ref());
+                    record_user_message(recorder, &row, &queued.prompt, is_human);
                 }
             }
             ("custom-title", _) => self.custom_title = row.custom_title.owned(),
@@ -134,7 +148,7 @@ impl Reader {
             ("ai-title", _) => self.ai_title = row.ai_title.owned(),
             ("summary", _) => self.summaries.extend(row.summary.owned().map(|text| (digest(&*row.leaf_uuid), text))),
             ("pr-link", _) if self.pull_requests.insert(digest(&*row.pr_url)) => {
-                // Undated, since the record is written again whenever the session is opened.
+                // The notice has no time, since the record is written again whenever the session is opened.
                 recorder.notice(None, &format!("Pull request {}", &*row.pr_url));
             }
             _ => {}
@@ -142,31 +156,34 @@ impl Reader {
         self.note_copy(recorder, &row, part, time);
     }
 
-    fn part_of(&mut self, recorder: &mut Recorder, row: &Row) -> usize {
+    /// Returns the recorder's part for a row: 0 for the session itself, and another for each inline sub-agent.
+    fn part_of(&mut self, recorder: &mut Recorder, row: &Record) -> usize {
         if self.subagent || row.is_sidechain != Some(true) {
             return 0;
         }
         // A row whose parent was never written stays with the latest sub-agent.
-        let of = |parent| self.sidechains.get(&digest(parent)).copied().or(self.latest_sidechain);
-        let part = row.parent_uuid.present().and_then(of).unwrap_or_else(|| self.start_sidechain(recorder, row));
+        let part_of_parent = |parent| self.sidechains.get(&digest(parent)).copied().or(self.latest_sidechain);
+        let part =
+            row.parent_uuid.present().and_then(part_of_parent).unwrap_or_else(|| self.start_sidechain(recorder, row));
         self.sidechains.insert(digest(&*row.uuid), part);
         self.latest_sidechain = Some(part);
         part
     }
 
-    fn start_sidechain(&mut self, recorder: &mut Recorder, row: &Row) -> usize {
+    fn start_sidechain(&mut self, recorder: &mut Recorder, row: &Record) -> usize {
         let task = row.message.as_ref().map(|message| digest(&*user_text::text_of(&message.content)));
         let call = self.spawns.iter().position(|(_, given)| Some(*given) == task).map(|at| self.spawns.remove(at).0);
         let part = recorder.add_part();
         recorder.enter(part);
-        let about = recorder.about();
-        about.native_id = format!("{}/agent-{}", self.owner, &*row.uuid);
-        about.started_by_call = call;
-        about.set_parent(&self.owner, Relation::Subagent);
+        let session = recorder.about();
+        session.native_id = format!("{}/agent-{}", self.owner, &*row.uuid);
+        session.started_by_call = call;
+        session.set_parent(&self.owner, Relation::Subagent);
         part
     }
 
-    fn describe(&mut self, recorder: &mut Recorder, row: &Row) {
+    /// Updates the session's metadata from the fields that every row has.
+    fn describe(&mut self, recorder: &mut Recorder, row: &Record) {
         if self.owner.is_empty() {
             self.owner = row.session_id.to_string();
         }
@@ -174,19 +191,18 @@ impl Reader {
             recorder.about().headless = row.entrypoint.starts_with("sdk");
         }
         recorder.work_in(&row.cwd);
-        let about = recorder.about();
+        let session = recorder.about();
         // A headless run that somebody went on with by hand is a session like any other.
-        about.headless &= row.entrypoint.is_empty() || row.entrypoint.starts_with("sdk");
+        session.headless &= row.entrypoint.is_empty() || row.entrypoint.starts_with("sdk");
         let branch = row.git_branch.present().filter(|branch| *branch != "HEAD");
-        for (latest, known) in [(branch, &mut about.branch), (row.version.present(), &mut about.cli_version)] {
-            if latest.is_some() && latest != known.as_deref() {
-                *known = latest.map(str::to_owned);
-            }
-        }
+        update(&mut session.branch, branch);
+        update(&mut session.cli_version, row.version.present());
     }
 
+    /// Notes whether a row was copied from another session.
+    ///
     /// `/branch` marks every copied row, `--fork-session` only the replies, and a copied sub-agent keeps its old id.
-    fn note_copy(&mut self, recorder: &mut Recorder, row: &Row, part: usize, time: Option<Time>) {
+    fn note_copy(&mut self, recorder: &mut Recorder, row: &Record, part: usize, time: Option<Time>) {
         let foreign = |id: &&str| *id != self.owner;
         let marked = row.forked_from.as_ref().and_then(|from| from.session_id.present());
         let marked = marked.or(row.request_session_id.present()).filter(foreign);
@@ -207,7 +223,7 @@ impl Reader {
     }
 
     /// A row that has the parent of an earlier prompt abandons that prompt and all after it.
-    fn rewind_to_sibling(&mut self, recorder: &mut Recorder, row: &Row, part: usize) {
+    fn rewind_to_sibling(&mut self, recorder: &mut Recorder, row: &Record, part: usize) {
         let parent = digest(&*row.parent_uuid);
         while part == 0
             && !row.uuid.is_empty()
@@ -220,13 +236,15 @@ impl Reader {
         }
     }
 
-    fn user(&mut self, recorder: &mut Recorder, row: &Row, content: &Blocks, part: usize, line: &[u8]) {
+    fn user(&mut self, recorder: &mut Recorder, row: &Record, content: &Blocks, part: usize, line: &[u8]) {
         self.rewind_to_sibling(recorder, row, part);
         let time = row.timestamp.time();
         let mut results = content.parts.iter().filter(|block| &*block.kind == "tool_result").peekable();
         if results.peek().is_some() {
-            results.for_each(|result| self.result(recorder, result, line));
-            if let Said::Prompt(remark) = user_text::classify(&user_text::text_of(content))
+            for result in results {
+                self.result(recorder, result, line);
+            }
+            if let UserText::Prompt(remark) = user_text::classify(&user_text::text_of(content))
                 && !remark.trim().is_empty()
             {
                 recorder.push(Turn::new(TurnKind::Remark, time, remark));
@@ -236,7 +254,7 @@ impl Reader {
             let turn = if open { recorder.turns().len() - 1 } else { recorder.push(compaction(time)) };
             recorder.say(turn, &user_text::text_of(content));
         } else if row.is_meta != Some(true)
-            && let Some(turn) = said(recorder, row, content, rows::is_human(row.origin.as_ref()))
+            && let Some(turn) = record_user_message(recorder, row, content, rows::is_human(row.origin.as_ref()))
             && part == 0
             && !self.subagent
         {
@@ -247,18 +265,18 @@ impl Reader {
 
     fn result(&mut self, recorder: &mut Recorder, result: &Block, line: &[u8]) {
         let output = result.content.joined("\n", Block::as_output);
-        let whole = output.starts_with(PERSISTED).then(|| self.side_file(&output)).flatten();
+        let whole = if output.starts_with(PERSISTED) { self.side_file(&output) } else { None };
         let output = whole.as_deref().map_or(output, String::from_utf8_lossy);
         recorder.result(&result.tool_use_id, &output, result.is_error == Some(true));
         if let Some(call) = recorder.call_mut(&result.tool_use_id).filter(|call| call.kind == ToolKind::Spawn)
-            && let Ok(row) = json::parse::<rows::SpawnRow>(line)
+            && let Ok(row) = json::parse::<rows::SpawnRecord>(line)
         {
             call.subagent = Some(SessionId::of(&format!("{}/agent-{}", self.owner, row.tool_use_result.agent_id)));
         }
     }
 
-    /// The whole of an output that was moved to a side file. Only the last steps of the recorded path are used, and
-    /// only below this project's folder: the store may have moved, and the path is transcript text.
+    /// Reads the whole of an output that was moved to a side file. Only the last components of the recorded path are
+    /// used, and only below this project's folder: the store may have moved, and the path is transcript text.
     fn side_file(&self, preview: &str) -> Option<Vec<u8>> {
         let (before, after) = preview.split_once(&format!("/{SIDE_FILES}/"))?;
         let folder = before.rsplit('/').next()?;
@@ -272,18 +290,19 @@ impl Reader {
         })
     }
 
-    fn assistant(&mut self, recorder: &mut Recorder, row: &Row, mut message: Message, part: usize) {
+    fn assistant(&mut self, recorder: &mut Recorder, row: &Record, mut message: ApiMessage, part: usize) {
         let time = row.timestamp.time();
         let synthetic = &*message.model == "<synthetic>";
         let text = || message.content.joined("\n", |block| block.text.present());
         if row.is_api_error_message == Some(true) {
-            return recorder.notice(time, &text());
-        } else if synthetic && text() == "No response requested." {
+            recorder.notice(time, &text());
             return;
         }
-        if let Some((_, cloud)) =
-            [("msg_bdrk_", "bedrock"), ("msg_vrtx_", "vertex")].iter().find(|(start, _)| message.id.starts_with(start))
-        {
+        if synthetic && text() == "No response requested." {
+            return;
+        }
+        const CLOUD_ID_PREFIXES: [(&str, &str); 2] = [("msg_bdrk_", "bedrock"), ("msg_vrtx_", "vertex")];
+        if let Some((_, cloud)) = CLOUD_ID_PREFIXES.iter().find(|(prefix, _)| message.id.starts_with(prefix)) {
             recorder.about().provider.get_or_insert_with(|| (*cloud).to_owned());
         }
         let key = message.id.present().or(row.uuid.present()).map(digest);
@@ -314,13 +333,15 @@ impl Reader {
         }
     }
 
-    fn system(&mut self, recorder: &mut Recorder, row: &Row, part: usize) {
+    fn system(&mut self, recorder: &mut Recorder, row: &Record, part: usize) {
         let time = row.timestamp.time();
         match &*row.subtype {
-            "compact_boundary" => _ = recorder.push(compaction(time)),
+            "compact_boundary" => {
+                recorder.push(compaction(time));
+            }
             "local_command" => {
                 self.rewind_to_sibling(recorder, row, part);
-                record(recorder, time, user_text::classify(&row.content), false);
+                record_user_text(recorder, time, user_text::classify(&row.content), false);
             }
             "away_summary" | "informational" => recorder.notice(time, &row.content),
             _ => {}
@@ -330,24 +351,31 @@ impl Reader {
     fn finish(self, recorder: &mut Recorder, name: &str, path: &Path) {
         recorder.enter(0);
         let last = recorder.turns().iter().rev().find_map(|turn| turn.time);
-        let about = recorder.about();
+        let session = recorder.about();
         if self.subagent {
-            about.native_id = format!("{}/{name}", self.owner);
-            about.set_parent(&self.owner, Relation::Subagent);
+            session.native_id = format!("{}/{name}", self.owner);
+            session.set_parent(&self.owner, Relation::Subagent);
             if let Ok(meta) = records::document::<rows::SubagentMeta>(&path.with_extension("meta.json")) {
-                about.name = meta.description;
-                about.started_by_call = meta.tool_use_id;
+                session.name = meta.description;
+                session.started_by_call = meta.tool_use_id;
             }
             return;
         }
-        about.native_id = name.to_owned();
+        session.native_id = name.to_owned();
         let title_file = || records::document::<rows::TitleFile>(&path.with_extension("").join("custom-title.json"));
         let summary = self.summaries.into_iter().rev().find(|(leaf, _)| self.seen.contains(leaf));
         let custom = self.custom_title.or_else(|| Some(title_file().ok()?.custom_title));
-        about.name = custom.or(self.ai_title).or(summary.map(|(_, text)| text));
-        // A file born after its last turn is a copy of the store, and its birth says nothing about the session.
+        session.name = custom.or(self.ai_title).or(summary.map(|(_, text)| text));
+        // A file that was created after its last turn is a copy, so its creation time says nothing about the session.
         let born = path.metadata().and_then(|file| file.created()).ok().map(Time::from);
-        about.created = about.created.or(born.filter(|born| Some(*born) <= last));
+        session.created = session.created.or(born.filter(|born| Some(*born) <= last));
+    }
+}
+
+/// Stores `latest` if there is one. Nearly every row repeats the known value, which is then not copied again.
+fn update(known: &mut Option<String>, latest: Option<&str>) {
+    if latest.is_some() && latest != known.as_deref() {
+        *known = latest.map(str::to_owned);
     }
 }
 
@@ -356,13 +384,13 @@ fn compaction(time: Option<Time>) -> Turn {
 }
 
 /// Records a message from the user's side, and returns its turn if it is a prompt.
-fn said(recorder: &mut Recorder, row: &Row, content: &Blocks, human: bool) -> Option<usize> {
+fn record_user_message(recorder: &mut Recorder, row: &Record, content: &Blocks, is_human: bool) -> Option<usize> {
     let text = user_text::text_of(content);
     let images = content.parts.iter().filter(|block| &*block.kind == "image").count();
     if text.trim().is_empty() && images == 0 {
         return None;
     }
-    let turn = record(recorder, row.timestamp.time(), user_text::classify(&text), human)?;
+    let turn = record_user_text(recorder, row.timestamp.time(), user_text::classify(&text), is_human)?;
     recorder.turns()[turn].images = images;
     if let Some(uuid) = row.uuid.present() {
         recorder.mark(digest(uuid));
@@ -370,15 +398,22 @@ fn said(recorder: &mut Recorder, row: &Row, content: &Blocks, human: bool) -> Op
     Some(turn)
 }
 
-fn record(recorder: &mut Recorder, time: Option<Time>, said: Said, human: bool) -> Option<usize> {
-    match said {
-        Said::Prompt(text) if human => return Some(recorder.push(Turn::new(TurnKind::Prompt, time, text))),
-        Said::Command(text) if human => return Some(recorder.push(Turn::new(TurnKind::SlashCommand, time, text))),
-        Said::Prompt(text) | Said::Notice(text) => recorder.notice(time, &text),
-        Said::Command(text) | Said::Builtin(text) => recorder.notice(time, &text),
-        Said::Report(text) => _ = recorder.push(Turn::new(TurnKind::Report, time, text)),
-        Said::Shell(command) => _ = recorder.push(Turn::new(TurnKind::Shell, time, command)),
-        Said::Printed(text) => match recorder.turns().last_mut() {
+/// Records classified text, and returns its turn if it is a prompt or a command that a person typed.
+fn record_user_text(recorder: &mut Recorder, time: Option<Time>, text: UserText, is_human: bool) -> Option<usize> {
+    match text {
+        UserText::Prompt(text) if is_human => return Some(recorder.push(Turn::new(TurnKind::Prompt, time, text))),
+        UserText::Command(text) if is_human => {
+            return Some(recorder.push(Turn::new(TurnKind::SlashCommand, time, text)));
+        }
+        UserText::Prompt(text) | UserText::Notice(text) => recorder.notice(time, &text),
+        UserText::Command(text) | UserText::Builtin(text) => recorder.notice(time, &text),
+        UserText::Report(text) => {
+            recorder.push(Turn::new(TurnKind::Report, time, text));
+        }
+        UserText::Shell(command) => {
+            recorder.push(Turn::new(TurnKind::Shell, time, command));
+        }
+        UserText::Printed(text) => match recorder.turns().last_mut() {
             Some(command) if matches!(command.kind, TurnKind::Shell | TurnKind::Notice) && !text.is_empty() => {
                 command.text.extend(["\n", &text]);
             }

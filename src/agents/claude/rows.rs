@@ -9,7 +9,7 @@ use crate::model::session::{Request, Tokens};
 /// Any record. A row's `type` may follow its payload, so one shape serves them all.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Row<'a> {
+pub struct Record<'a> {
     #[serde(rename = "type")]
     pub kind: Str<'a>,
     pub subtype: Str<'a>,
@@ -28,9 +28,9 @@ pub struct Row<'a> {
     pub origin: Option<Origin<'a>>,
     pub forked_from: Option<ForkedFrom<'a>>,
     pub request_session_id: Str<'a>,
-    pub message: Option<Message<'a>>,
+    pub message: Option<ApiMessage<'a>>,
     pub attachment: Option<Attachment<'a>>,
-    /// Of a `system` row.
+    /// The text of a `system` row.
     pub content: Str<'a>,
     pub custom_title: Str<'a>,
     pub ai_title: Str<'a>,
@@ -58,7 +58,7 @@ pub struct ForkedFrom<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Message<'a> {
+pub struct ApiMessage<'a> {
     pub id: Str<'a>,
     pub model: Str<'a>,
     pub content: Blocks<'a>,
@@ -81,12 +81,12 @@ pub struct Block<'a> {
     pub tool_use_id: Str<'a>,
     pub content: Blocks<'a>,
     pub is_error: Option<bool>,
-    /// Of a `tool_reference`.
+    /// The tool that a `tool_reference` block names.
     pub tool_name: Str<'a>,
 }
 
 impl Block<'_> {
-    /// What a block inside a result says. Binary data becomes a placeholder.
+    /// Returns the text of a block inside a tool result. Binary data becomes a placeholder.
     pub fn as_output(&self) -> Option<&str> {
         match &*self.kind {
             "image" => Some("[image]"),
@@ -145,7 +145,7 @@ impl Usage<'_> {
 /// A second look at the row that holds the result of an `Agent` call.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct SpawnRow {
+pub struct SpawnRecord {
     pub tool_use_result: Spawned,
 }
 

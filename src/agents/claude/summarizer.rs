@@ -1,4 +1,4 @@
-//! One question to Claude, through `claude -p`.
+//! Asks Claude for a summary, through `claude -p`.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -17,7 +17,7 @@ use crate::platform::environment::Environment;
 /// Without the second setting, a slow run deletes the user's old transcripts.
 const SETTINGS: &str = r#"{"disableAllHooks":true,"cleanupPeriodDays":36500}"#;
 /// Without `DISABLE_ATTACHMENTS`, an `@path` in the input sends that file.
-const SWITCHES: [&str; 4] = [
+const SAFETY_VARIABLES: [&str; 4] = [
     "CLAUDE_CODE_SAFE_MODE",
     "CLAUDE_CODE_DISABLE_ATTACHMENTS",
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
@@ -30,7 +30,7 @@ const MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
     "/etc/claude-code/managed-settings.json"
 };
 /// The variables that choose a provider, and its name in a transcript.
-const ROUTES: [(&str, &str); 5] = [
+const PROVIDER_VARIABLES: [(&str, &str); 5] = [
     ("CLAUDE_CODE_USE_BEDROCK", "bedrock"),
     ("CLAUDE_CODE_USE_VERTEX", "vertex"),
     ("CLAUDE_CODE_USE_FOUNDRY", "foundry"),
@@ -53,8 +53,8 @@ struct Outcome {
     result: String,
 }
 
-/// The provider that a settings file or the variables choose.
-fn route(settings: &Path, environment: Option<&Environment>) -> Option<&'static str> {
+/// Returns the provider that a settings file or the variables choose.
+fn configured_provider(settings: &Path, environment: Option<&Environment>) -> Option<&'static str> {
     let settings = records::document::<Settings>(settings).unwrap_or_default();
     let is_set = |name: &str| {
         let in_settings = settings.env.get(name).map(|value| value.as_str().map_or(value.to_string(), str::to_owned));
@@ -63,7 +63,7 @@ fn route(settings: &Path, environment: Option<&Environment>) -> Option<&'static 
             !matches!(value.trim_end_matches('/'), "" | "0" | "false" | "https://api.anthropic.com")
         })
     };
-    ROUTES.iter().find(|(name, _)| is_set(name)).map(|(_, route)| *route)
+    PROVIDER_VARIABLES.iter().find(|(name, _)| is_set(name)).map(|(_, provider)| *provider)
 }
 
 impl Summarizer for Claude {
@@ -71,26 +71,28 @@ impl Summarizer for Claude {
         if let Some(model) = session.models.iter().find(|model| !model.contains("claude-")) {
             return Some(format!("it used the model {model}"));
         }
-        // The question is asked from an empty folder, where a project's settings do not apply.
-        let of_project = |name| route(&Path::new(session.project.as_deref()?).join(".claude").join(name), None);
-        let then = session
+        // The request runs in an empty folder, where a project's settings do not apply.
+        let of_project =
+            |name| configured_provider(&Path::new(session.project.as_deref()?).join(".claude").join(name), None);
+        let original = session
             .provider
             .as_deref()
             .or_else(|| ["settings.local.json", "settings.json"].into_iter().find_map(of_project))?;
-        let now = route(Path::new(MANAGED_SETTINGS), None)
-            .or_else(|| route(&root.join("settings.json"), Some(environment)))
+        let current = configured_provider(Path::new(MANAGED_SETTINGS), None)
+            .or_else(|| configured_provider(&root.join("settings.json"), Some(environment)))
             .unwrap_or("anthropic");
-        (then != now).then(|| format!("it went through {then}, and `claude` would now go through {now}"))
+        (original != current)
+            .then(|| format!("it went through {original}, and `claude` would now go through {current}"))
     }
 
-    fn ask(&self, question: &SummaryRequest) -> Result<Value> {
-        let mut command = question.command();
-        command.args(["-p", "--model", question.model.unwrap_or("haiku"), "--system-prompt", question.instructions]);
+    fn ask(&self, request: &SummaryRequest) -> Result<Value> {
+        let mut command = request.command();
+        command.args(["-p", "--model", request.model.unwrap_or("haiku"), "--system-prompt", request.instructions]);
         command.args([
             "--output-format",
             "json",
             "--json-schema",
-            &question.schema.to_string(),
+            &request.schema.to_string(),
             "--max-turns",
             "3",
             "--tools",
@@ -103,24 +105,27 @@ impl Summarizer for Claude {
             "--settings",
             SETTINGS,
         ]);
-        command.envs(SWITCHES.map(|name| (name, "1"))).env_remove("CLAUDECODE").env_remove("CLAUDE_CODE_ENTRYPOINT");
-        let config_dir = match question.own {
-            Some((root, _)) => account::variable_for(question.environment, root),
-            None => account::own_variable(question.environment),
+        command
+            .envs(SAFETY_VARIABLES.map(|name| (name, "1")))
+            .env_remove("CLAUDECODE")
+            .env_remove("CLAUDE_CODE_ENTRYPOINT");
+        let config_dir = match request.own {
+            Some((root, _)) => account::variable_for(request.environment, root),
+            None => account::own_variable(request.environment),
         };
         match config_dir {
             Some(value) => command.env(FOLDER_VARIABLE, value),
             None => command.env_remove(FOLDER_VARIABLE),
         };
-        let done = question.run(&mut command, question.input)?;
+        let finished = request.run(&mut command, request.input)?;
         // `result` is where a quota or login message goes, with the subtype `success`.
-        match serde_json::from_slice::<Outcome>(&done.stdout) {
+        match serde_json::from_slice::<Outcome>(&finished.stdout) {
             Ok(Outcome { structured_output: Some(answer), is_error: false, .. }) => Ok(answer),
             Ok(Outcome { result, subtype, .. }) => bail!(
                 "claude gave no summary: {}",
                 text::one_line(if result.is_empty() { &subtype } else { &result }, 200)
             ),
-            Err(_) => bail!("claude failed ({})", failure_message(&done)),
+            Err(_) => bail!("claude failed ({})", failure_message(&finished)),
         }
     }
 }

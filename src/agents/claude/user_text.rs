@@ -1,4 +1,4 @@
-//! Telling what the user typed from what Claude Code put into `user` rows.
+//! Tells what the user typed from what Claude Code put into `user` rows.
 
 use std::borrow::Cow;
 
@@ -9,20 +9,24 @@ use crate::model::session::text::element;
 const INJECTED: [&str; 5] =
     ["system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "local-command-caveat"];
 
+/// What the text of a `user` row turns out to be.
 #[derive(Debug, PartialEq)]
-pub enum Said<'a> {
+pub enum UserText<'a> {
     Prompt(Cow<'a, str>),
     /// A custom command or a skill, as it was typed.
     Command(String),
+    /// A built-in command, such as `/clear`.
     Builtin(String),
+    /// A `!` command.
     Shell(&'a str),
     /// What a `!` command or a built-in command printed.
     Printed(String),
+    /// What a background task reported.
     Report(String),
     Notice(Cow<'a, str>),
 }
 
-/// The text of a message, without what was injected into it.
+/// Returns the text of a message, without what was injected into it.
 pub fn text_of<'a>(content: &'a Blocks) -> Cow<'a, str> {
     if content.parts.is_empty() {
         return without_injected(&content.text).into();
@@ -40,7 +44,7 @@ fn without_injected(mut text: &str) -> &str {
     text
 }
 
-pub fn classify(text: &str) -> Said<'_> {
+pub fn classify(text: &str) -> UserText<'_> {
     let start = text.trim_start();
     let command = || {
         let name = element(text, "command-name").or(element(text, "command-message")).unwrap_or_default();
@@ -49,20 +53,25 @@ pub fn classify(text: &str) -> Said<'_> {
     };
     let printed = |source: &str| {
         let streams = ["stdout", "stderr"].map(|stream| element(text, &format!("{source}-{stream}")));
-        Said::Printed(streams.into_iter().flatten().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"))
+        UserText::Printed(streams.into_iter().flatten().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"))
     };
-    match start {
-        _ if start.starts_with("[Request interrupted by user") => Said::Notice("Interrupted by the user".into()),
-        _ if start.starts_with("<command-message>") => Said::Command(command()),
-        _ if start.starts_with("<command-name>") => Said::Builtin(command()),
-        _ if start.starts_with("<bash-input>") => Said::Shell(element(text, "bash-input").unwrap_or_default()),
-        _ if start.starts_with("<bash-std") => printed("bash"),
-        _ if start.starts_with("<local-command-") => printed("local-command"),
-        _ if start.starts_with("<task-notification>") => {
-            let parts = ["summary", "result"].into_iter().filter_map(|name| element(text, name));
-            Said::Report(parts.collect::<Vec<_>>().join("\n"))
-        }
-        _ => Said::Prompt(without_paste_tags(text)),
+    if start.starts_with("[Request interrupted by user") {
+        UserText::Notice("Interrupted by the user".into())
+    } else if start.starts_with("<command-message>") {
+        UserText::Command(command())
+    } else if start.starts_with("<command-name>") {
+        UserText::Builtin(command())
+    } else if start.starts_with("<bash-input>") {
+        UserText::Shell(element(text, "bash-input").unwrap_or_default())
+    } else if start.starts_with("<bash-std") {
+        printed("bash")
+    } else if start.starts_with("<local-command-") {
+        printed("local-command")
+    } else if start.starts_with("<task-notification>") {
+        let parts = ["summary", "result"].into_iter().filter_map(|name| element(text, name));
+        UserText::Report(parts.collect::<Vec<_>>().join("\n"))
+    } else {
+        UserText::Prompt(without_paste_tags(text))
     }
 }
 
@@ -88,8 +97,8 @@ mod tests {
 
     #[test]
     fn a_paste_is_shown_without_its_tags() {
-        let said = classify("See <pasted_content id=\"7\">a <b> c</pasted_content id=\"7\"> here");
-        assert_eq!(said, Said::Prompt("See a <b> c here".into()));
+        let classified = classify("See <pasted_content id=\"7\">a <b> c</pasted_content id=\"7\"> here");
+        assert_eq!(classified, UserText::Prompt("See a <b> c here".into()));
     }
 
     #[test]

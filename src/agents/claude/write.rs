@@ -1,4 +1,4 @@
-//! Writing another agent's conversation as a Claude Code session.
+//! Writes another agent's conversation as a Claude Code session.
 
 use std::path::Path;
 
@@ -41,10 +41,10 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
             "usage": {"input_tokens": 0, "output_tokens": 0},
         });
         row("assistant", message.time, reply);
-        for (later, call) in (1..).zip(&message.calls) {
+        for (delay, call) in (1..).zip(&message.calls) {
             let result =
                 json!({"type": "tool_result", "tool_use_id": call.id, "content": call.output, "is_error": call.failed});
-            row("user", message.time.plus_millis(later), json!({"role": "user", "content": [result]}));
+            row("user", message.time.plus_millis(delay), json!({"role": "user", "content": [result]}));
         }
     }
     records.push(json!({"type": "custom-title", "customTitle": handoff.title, "sessionId": id}));
@@ -61,7 +61,8 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     }
 }
 
-/// Claude Code draws only the calls of tools that it knows, and those of MCP servers.
+/// Returns the name and input under which to write a call. Claude Code draws only the calls of tools that it knows, and
+/// those of MCP servers.
 fn as_own_tool(exchange: &Exchange, from: &str, directory: &Path) -> (String, Value) {
     let call = Call::new("", &exchange.name, exchange.kind, exchange.input.clone().into());
     let absolute = |path: &str| directory.join(path).to_string_lossy().into_owned();
@@ -82,7 +83,7 @@ fn as_own_tool(exchange: &Exchange, from: &str, directory: &Path) -> (String, Va
     (name.to_owned(), input)
 }
 
-/// Claude Code's own rule, which works on UTF-16 units and ends a long name in a hash.
+/// Names a project's folder by Claude Code's own rule, which works on UTF-16 units and ends a long name in a hash.
 fn folder_name(cwd: &str) -> String {
     const LONGEST: usize = 200;
     let name = paths::dashed(cwd);
@@ -91,8 +92,9 @@ fn folder_name(cwd: &str) -> String {
     }
     let hash =
         cwd.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into())).unsigned_abs();
-    let places = std::iter::successors(Some(hash), |rest| Some(rest / 36).filter(|rest| *rest > 0));
-    let digits: Vec<char> = places.filter_map(|rest| char::from_digit(rest % 36, 36)).collect();
+    // The hash is written in base 36.
+    let quotients = std::iter::successors(Some(hash), |rest| Some(rest / 36).filter(|rest| *rest > 0));
+    let digits: Vec<char> = quotients.filter_map(|rest| char::from_digit(rest % 36, 36)).collect();
     format!("{}-{}", &name[..LONGEST], digits.iter().rev().collect::<String>())
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt::Write;
+
 use std::mem;
 
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use super::lines::{Detail, FileChange, Item, Parts, Spawned, WrappedOutput};
 use crate::agents::support::json::{self, Str};
 use crate::model::session::{Call, FileAccess, Recorder, SessionId, ToolKind, digest, text};
 
-/// The call that a response item makes, if it makes one.
+/// Returns the call that a response item makes, if it makes one.
 pub fn call_of(item: &mut Item, timestamp: i64) -> Option<Call> {
     let (name, input) = match &*item.kind {
         "function_call" | "tool_search_call" => {
@@ -30,8 +30,9 @@ pub fn call_of(item: &mut Item, timestamp: i64) -> Option<Call> {
 
 pub fn record_output(recorder: &mut Recorder, id: &str, output: &Parts) {
     let text = output.joined("", |part| if part.is_image() { Some("[image]") } else { part.text.present() });
-    let wrapped = text.starts_with("{\"output\":").then(|| json::parse::<WrappedOutput>(text.as_bytes()).ok());
-    let (text, failed) = match wrapped.flatten() {
+    let wrapped =
+        if text.starts_with("{\"output\":") { json::parse::<WrappedOutput>(text.as_bytes()).ok() } else { None };
+    let (text, failed) = match wrapped {
         Some(wrapped) => (Cow::Owned(wrapped.output), wrapped.metadata.exit_code != 0),
         None => (Cow::Borrowed(&*text), reports_failure(&text)),
     };
@@ -60,13 +61,13 @@ impl<Output> Detail<'_, Output> {
         self.call_id.present().unwrap_or(&self.id)
     }
 
-    /// Whether the record is all there is of its call.
+    /// Whether this is the only record of its call.
     pub fn stands_alone(&self) -> bool {
-        self.call().starts_with("exec-") || self.is_typed()
+        self.call().starts_with("exec-") || self.is_user_shell()
     }
 
     /// Whether it is a `!` command.
-    pub fn is_typed(&self) -> bool {
+    pub fn is_user_shell(&self) -> bool {
         &*self.source == "user_shell"
     }
 
@@ -91,14 +92,17 @@ impl<Output> Detail<'_, Output> {
 }
 
 impl Detail<'_, Str<'_>> {
-    /// The record as a call of its own, with that call's output.
+    /// Turns the record into a call of its own, with that call's output.
     pub fn into_step(mut self) -> (Call, String) {
         let mut output = self.aggregated_output.present().unwrap_or(&self.stdout).to_owned();
         let (name, kind, input) = if let Some(changes) = &self.changes {
             ("apply_patch".to_owned(), ToolKind::Edit, Value::String(patch_of(changes)))
         } else if let Some(tool) = self.tool.present() {
             text::for_each_leaf(self.result.get("content").unwrap_or(&self.result), &mut |leaf| {
-                output.extend([leaf, "\n"].into_iter().filter(|_| leaf != "text"));
+                if leaf != "text" {
+                    output.push_str(leaf);
+                    output.push('\n');
+                }
             });
             (format!("mcp__{}__{tool}", &*self.server), ToolKind::Mcp, mem::take(&mut self.arguments))
         } else {
@@ -112,15 +116,22 @@ impl Detail<'_, Str<'_>> {
 fn patch_of(changes: &BTreeMap<String, FileChange<Str>>) -> String {
     let mut patch = String::from("*** Begin Patch\n");
     for (path, change) in changes {
-        let _ = match change.kind.as_str() {
-            "add" => writeln!(patch, "*** Add File: {path}")
-                .and_then(|()| change.content.lines().try_for_each(|line| writeln!(patch, "+{line}"))),
-            "delete" => writeln!(patch, "*** Delete File: {path}"),
-            _ => {
-                let moved = change.move_path.as_ref().map(|path| format!("*** Move to: {path}\n")).unwrap_or_default();
-                writeln!(patch, "*** Update File: {path}\n{moved}{}", change.unified_diff.trim_end_matches('\n'))
+        match change.kind.as_str() {
+            "add" => {
+                patch += &format!("*** Add File: {path}\n");
+                for line in change.content.lines() {
+                    patch.extend(["+", line, "\n"]);
+                }
             }
-        };
+            "delete" => patch += &format!("*** Delete File: {path}\n"),
+            _ => {
+                patch += &format!("*** Update File: {path}\n");
+                if let Some(destination) = &change.move_path {
+                    patch += &format!("*** Move to: {destination}\n");
+                }
+                patch.extend([change.unified_diff.trim_end_matches('\n'), "\n"]);
+            }
+        }
     }
     patch + "*** End Patch\n"
 }

@@ -1,4 +1,5 @@
-//! Which files make up a session. A fork or a rewind names the rollout that it continues, and holds no copy of it.
+//! Finds the files that make up a session. A fork or a rewind names the rollout that it continues, and holds no copy of
+//! it.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,7 @@ pub struct Rollout {
     pub id: String,
     pub thread: String,
     pub header: Header,
-    /// Written with no envelopes.
+    /// Whether its lines have no envelopes, as in the earliest releases.
     pub bare: bool,
 }
 
@@ -48,7 +49,7 @@ impl Rollout {
     }
 }
 
-/// A session's own rollouts, oldest first. Where one is there twice, the plain and unarchived file counts.
+/// Returns a session's own rollouts, oldest first. Of two copies of one, the uncompressed and unarchived file is used.
 pub fn own_rollouts(root: &Path, source: &Source) -> Result<Vec<Rollout>> {
     let mut files: Vec<&String> = source.files.iter().collect();
     files.sort_by_key(|file| (file.ends_with(".zst"), file.starts_with(ARCHIVED), *file));
@@ -63,7 +64,7 @@ pub fn own_rollouts(root: &Path, source: &Source) -> Result<Vec<Rollout>> {
     Ok(rollouts)
 }
 
-/// The rollouts to read, in order. The session's current file is the last of the conversation. Its other files
+/// Returns the rollouts to read, in order. The session's current file is the last of the conversation. Its other files
 /// follow with a limit of 0: they were rewound, but paid for.
 pub fn links(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<Vec<Link>> {
     let mut own = own_rollouts(root, source)?;

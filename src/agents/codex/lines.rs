@@ -55,24 +55,24 @@ pub struct Git {
 
 #[derive(Deserialize)]
 pub struct HistoryBase {
-    /// In spite of its name, the id of a rollout.
+    /// Despite its name, this is the id of a rollout.
     pub thread_id: String,
     pub end_ordinal_exclusive: u64,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Part<'a> {
+pub struct ContentPart<'a> {
     #[serde(rename = "type")]
     pub kind: Str<'a>,
     pub text: Str<'a>,
-    /// Of a skill.
+    /// The name of the skill, in a part of the type `skill`.
     pub name: Str<'a>,
 }
 
-pub type Parts<'a> = Content<'a, Part<'a>>;
+pub type Parts<'a> = Content<'a, ContentPart<'a>>;
 
-impl Part<'_> {
+impl ContentPart<'_> {
     pub fn is_image(&self) -> bool {
         self.kind.ends_with("image")
     }
@@ -136,9 +136,10 @@ pub struct Usage {
 impl Usage {
     /// Codex counts the cache as input.
     pub fn tokens(self) -> Tokens {
-        let [input, cache_read, cache_write, output] =
-            [self.input_tokens, self.cached_input_tokens, self.cache_write_input_tokens, self.output_tokens]
-                .map(Option::unwrap_or_default);
+        let cache_read = self.cached_input_tokens.unwrap_or_default();
+        let cache_write = self.cache_write_input_tokens.unwrap_or_default();
+        let input = self.input_tokens.unwrap_or_default();
+        let output = self.output_tokens.unwrap_or_default();
         Tokens { input: input.saturating_sub(cache_read).saturating_sub(cache_write), output, cache_read, cache_write }
     }
 }

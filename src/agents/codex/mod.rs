@@ -1,4 +1,9 @@
-//! Codex CLI: rollout files in folders by date. A session has one, and one more for each rewind.
+//! Codex CLI keeps transcripts, which it calls rollouts, in folders by date. A session, or thread, has one rollout, and
+//! one more for each rewind.
+//!
+//! `chain` finds the rollouts that make up a session, and `read` turns their lines into turns. `lines` has the types of
+//! those lines, and `calls` interprets the tool calls. `write` makes a rollout for a hand-off. `settings` tells which
+//! provider Codex would use, which both `write` and `summarizer` need to know.
 
 mod calls;
 mod chain;
@@ -145,7 +150,7 @@ impl Resume for Codex {
     fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         let rollouts = chain::own_rollouts(session.root, session.source)?;
         if rollouts.iter().any(|rollout| rollout.bare) {
-            bail!("Codex cannot reopen a session in the format of its earliest releases");
+            bail!("Codex cannot reopen a session in the format of its earliest releases; hand it off to another agent");
         }
         let mut launch = Launch::new(&["resume", session.native_id]);
         if session.moved {
@@ -192,13 +197,16 @@ impl Integration for Codex {
 impl LiveStatus for Codex {
     /// The CLI locks a file for each session that it has open.
     fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
-        let path =
-            Some(root.join("thread-writer-locks").join(format!("{native_id}.lock"))).filter(|path| path.is_file());
-        Some(std::fs::File::open(path?).ok()?.try_lock_shared().is_err())
+        let path = root.join("thread-writer-locks").join(format!("{native_id}.lock"));
+        if !path.is_file() {
+            return None;
+        }
+        let lock = std::fs::File::open(path).ok()?;
+        Some(lock.try_lock_shared().is_err())
     }
 }
 
-/// The latest name of each thread.
+/// Reads the latest name of each thread.
 fn names(path: &Path) -> HashMap<String, String> {
     #[derive(Deserialize)]
     struct Named {

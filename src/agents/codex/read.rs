@@ -1,5 +1,6 @@
-//! Reading a Codex session. Most things are written twice, so prompts are taken from the events, and replies and
-//! calls from the response items. Generations mix within a file, so everything is decided line by line.
+//! Reads a Codex session. Most things are written twice, so prompts are taken from the events, and replies and
+//! calls from the response items. The formats of several releases can mix within a file, so everything is decided line
+//! by line.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -12,7 +13,7 @@ use super::calls;
 use super::chain::{self, Link, Rollout};
 use super::lines::{Completed, Detail, Envelope, Event, Item, Usage, text_of};
 use crate::agents::Source;
-use crate::agents::support::json::{self, Peek, Str, Typed};
+use crate::agents::support::json::{self, Peek, Str, TypeField};
 use crate::agents::support::records::{self, Lines};
 use crate::model::session::text::element;
 use crate::model::session::{Recorder, Relation, Request, SessionMeta, Time, ToolKind, Turn, TurnKind, digest};
@@ -22,7 +23,9 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
     recorder.about().native_id = source.key.clone();
     let mut own: Vec<_> = links.iter().map(|link| &link.rollout).filter(|own| own.thread == source.key).collect();
     own.sort_by_key(|rollout| rollout.created());
-    own.into_iter().for_each(|rollout| describe(recorder.about(), rollout));
+    for rollout in own {
+        describe(recorder.about(), rollout);
+    }
     let mut conversation = Conversation::default();
     for link in &links {
         let mut reader = Reader::new(root, link, link.rollout.thread != source.key, &mut conversation);
@@ -32,27 +35,27 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
     Ok(())
 }
 
-fn describe(about: &mut SessionMeta, rollout: &Rollout) {
+fn describe(session: &mut SessionMeta, rollout: &Rollout) {
     let header = &rollout.header;
-    about.native_id = header.id.clone().unwrap_or_else(|| rollout.thread.clone());
-    about.project = about.project.take().or(header.cwd.clone());
-    about.created = about.created.or(rollout.created());
-    about.provider = header.model_provider.clone();
-    about.cli_version = header.cli_version.clone();
-    about.headless =
+    session.native_id = header.id.clone().unwrap_or_else(|| rollout.thread.clone());
+    session.project = session.project.take().or(header.cwd.clone());
+    session.created = session.created.or(rollout.created());
+    session.provider = header.model_provider.clone();
+    session.cli_version = header.cli_version.clone();
+    session.headless =
         header.source == "exec" || header.source == "mcp" || header.originator.as_deref() == Some("codex_exec");
     if let Some(git) = &header.git {
-        about.branch = git.branch.clone();
-        about.remote = git.repository_url.clone();
+        session.branch = git.branch.clone();
+        session.remote = git.repository_url.clone();
     }
     let spawner = header.source.pointer("/subagent/thread_spawn/parent_thread_id").and_then(|id| id.as_str());
     if let Some(parent) = header.parent_thread_id.as_deref().or(spawner) {
-        about.set_parent(parent, Relation::Subagent);
+        session.set_parent(parent, Relation::Subagent);
     } else if header.source.is_object() {
         // Older reviews do not say whose they are.
-        about.set_parent(header.forked_from_id.as_deref().unwrap_or_default(), Relation::Subagent);
+        session.set_parent(header.forked_from_id.as_deref().unwrap_or_default(), Relation::Subagent);
     } else if let Some(parent) = header.forked_from_id.as_deref().filter(|parent| *parent != rollout.thread) {
-        about.set_parent(parent, Relation::Fork);
+        session.set_parent(parent, Relation::Fork);
     }
 }
 
@@ -78,30 +81,34 @@ enum Review {
     Prompted(u64),
 }
 
-/// Where a copy of the parent's history at the start of a rollout ends.
-struct Copy<'a> {
+/// The state of the search for the end of the parent's history, which some forks copy to the start of their rollout.
+struct CopiedHistory<'a> {
     root: &'a Path,
     parent: &'a str,
     has_turn_ids: bool,
-    /// The parent's prompts that are still to come, for rollouts with no turn ids.
+    /// The parent's prompts that are still to come, for rollouts with no turn ids. The outer `None` means that they
+    /// have not been loaded yet, and the inner one that the parent cannot be read.
     prompts: Option<Option<VecDeque<u64>>>,
 }
 
 struct Reader<'a> {
     rollout: &'a Rollout,
     limit: u64,
-    /// The rollout is another session's.
-    foreign: bool,
-    copy: Option<Copy<'a>>,
-    /// The latest line is part of the conversation, not of what was rewound.
-    live: bool,
+    /// Whether the rollout is another session's.
+    is_foreign: bool,
+    /// It is set for as long as the lines are copies of the parent's.
+    copy: Option<CopiedHistory<'a>>,
+    /// Whether the latest line is part of the conversation, not of what was rewound.
+    is_live: bool,
     time: Option<Time>,
+    /// The running total in the latest `token_count` event, by which a repeated event is recognized.
     total: Option<Usage>,
+    /// Whether a `token_usage_record` has already given the usage that the next `token_count` event will report.
     recorded_since_count: bool,
     conversation: &'a mut Conversation,
 }
 
-/// Events that only repeat something or say nothing about the conversation.
+/// Whether an event only repeats something, or says nothing about the conversation.
 fn is_ignored(event: &str) -> bool {
     const PREFIXES: [&str; 5] = ["agent_", "collab_", "dynamic_tool_call", "web_search", "view_image"];
     const EVENTS: [&str; 6] = [
@@ -116,18 +123,18 @@ fn is_ignored(event: &str) -> bool {
 }
 
 impl<'a> Reader<'a> {
-    fn new(root: &'a Path, link: &'a Link, foreign: bool, conversation: &'a mut Conversation) -> Self {
+    fn new(root: &'a Path, link: &'a Link, is_foreign: bool, conversation: &'a mut Conversation) -> Self {
         let Link { rollout, limit } = link;
         let parent = rollout.header.forked_from_id.as_deref().filter(|_| rollout.header.history_base.is_none());
-        let copy = parent.map(|parent| Copy { root, parent, has_turn_ids: false, prompts: None });
-        let live = *limit > 0;
+        let copy = parent.map(|parent| CopiedHistory { root, parent, has_turn_ids: false, prompts: None });
+        let is_live = *limit > 0;
         let time = rollout.created();
         Self {
             rollout,
             limit: *limit,
-            foreign,
+            is_foreign,
             copy,
-            live,
+            is_live,
             time,
             total: None,
             recorded_since_count: false,
@@ -144,44 +151,46 @@ impl<'a> Reader<'a> {
             (Some(outer @ "event_msg"), Some(inner)) => self.dispatch(recorder, line, outer, inner)?,
             (Some(outer), _) if outer != "event_msg" => self.dispatch(recorder, line, outer, "")?,
             _ => {
-                let kinds = json::parse::<Envelope<json::Content<Typed>>>(line)?;
+                let kinds = json::parse::<Envelope<json::Content<TypeField>>>(line)?;
                 let inner = kinds.payload.as_ref().and_then(|payload| payload.parts.first());
                 self.dispatch(recorder, line, &kinds.kind, inner.map_or("", |inner| &inner.kind))?;
             }
         }
-        if (self.foreign && self.live) || self.copy.is_some() {
+        if (self.is_foreign && self.is_live) || self.copy.is_some() {
             recorder.inherit();
         }
         Ok(())
     }
 
-    fn open<'l, T: Deserialize<'l>>(&mut self, line: &'l [u8]) -> Result<Option<T>, json::Error> {
+    /// Parses a line, notes its time and whether it was rewound, and returns its payload.
+    fn parse_payload<'l, T: Deserialize<'l>>(&mut self, line: &'l [u8]) -> Result<Option<T>, json::Error> {
         let envelope = json::parse::<Envelope<T>>(line)?;
         self.time = envelope.timestamp.time().or(self.time);
-        self.live = envelope.ordinal.map_or(self.live, |ordinal| ordinal < self.limit);
+        self.is_live = envelope.ordinal.map_or(self.is_live, |ordinal| ordinal < self.limit);
         Ok(envelope.payload)
     }
 
+    /// Reads a line according to its type, `outer`, and the type of its payload, `inner`.
     fn dispatch(&mut self, recorder: &mut Recorder, line: &[u8], outer: &str, inner: &str) -> Result<(), json::Error> {
         match (outer, inner) {
             ("response_item", _) => {
-                if let Some(item) = self.open(line)?.filter(|_| self.live) {
+                if let Some(item) = self.parse_payload(line)?.filter(|_| self.is_live) {
                     self.item(recorder, item, false);
                 }
             }
             ("event_msg", "item_completed") => {
-                if let Some(Completed { item }) = self.open(line)?.filter(|_| self.live) {
+                if let Some(Completed { item }) = self.parse_payload(line)?.filter(|_| self.is_live) {
                     let again = || json::parse::<Envelope<Completed<_>>>(line).ok()?.payload.map(|whole| whole.item);
                     self.detail(recorder, item, again);
                 }
             }
             ("event_msg", "exec_command_end" | "patch_apply_end" | "collab_agent_spawn_end") => {
-                if let Some(detail) = self.open(line)?.filter(|_| self.live) {
+                if let Some(detail) = self.parse_payload(line)?.filter(|_| self.is_live) {
                     self.detail(recorder, detail, || json::parse::<Envelope<_>>(line).ok()?.payload);
                 }
             }
             ("event_msg", "mcp_tool_call_end") => {
-                if let Some(end) = self.open::<Detail<IgnoredAny>>(line)?
+                if let Some(end) = self.parse_payload::<Detail<IgnoredAny>>(line)?
                     && let Some(call) = recorder.call_mut(end.call())
                 {
                     call.failed |= end.result.get("Err").is_some() || end.result["Ok"]["isError"] == true;
@@ -189,14 +198,18 @@ impl<'a> Reader<'a> {
             }
             ("event_msg", event) if is_ignored(event) => {}
             ("event_msg", kind) | (kind @ ("turn_context" | "token_usage_record" | "compacted"), _) => {
-                if let Some(event) = self.open(line)? {
+                if let Some(event) = self.parse_payload(line)? {
                     self.event(recorder, kind, &event);
                 }
             }
             ("session_meta" | "world_state" | "inter_agent_communication_metadata", _) => {}
             ("", _) if self.rollout.bare => {}
             _ if self.rollout.bare => self.item(recorder, json::parse(line)?, true),
-            _ => json::parse::<IgnoredAny>(line).map(|_| recorder.unknown(outer))?,
+            _ => {
+                // A line that is not JSON is damaged, not unknown.
+                json::parse::<IgnoredAny>(line)?;
+                recorder.unknown(outer);
+            }
         }
         Ok(())
     }
@@ -205,21 +218,22 @@ impl<'a> Reader<'a> {
         match kind {
             "token_usage_record" => {
                 self.recorded_since_count = true;
-                self.pay(recorder, event.usage, event);
+                self.record_usage(recorder, event.usage, event);
             }
             "token_count" => {
                 let Some(info) = &event.info else { return };
                 let repeated = info.total_token_usage.is_some() && info.total_token_usage == self.total;
                 self.total = info.total_token_usage;
-                if !std::mem::take(&mut self.recorded_since_count) && !repeated {
-                    self.pay(recorder, info.last_token_usage, event);
+                let already_recorded = std::mem::take(&mut self.recorded_since_count);
+                if !already_recorded && !repeated {
+                    self.record_usage(recorder, info.last_token_usage, event);
                 }
             }
-            "turn_context" if self.live || !self.foreign => {
+            "turn_context" if self.is_live || !self.is_foreign => {
                 self.conversation.model = recorder.model(&event.model).or(self.conversation.model);
                 recorder.work_in(&event.cwd);
             }
-            _ if !self.live => {}
+            _ if !self.is_live => {}
             "task_started" | "turn_started" => self.start_turn(&event.turn_id),
             "user_message" if matches!(&*event.kind, "" | "plain") => {
                 self.end_copy_at_new_prompt(recorder, &event.message);
@@ -227,13 +241,13 @@ impl<'a> Reader<'a> {
                 self.prompt(recorder, &event.message, images, Vec::new());
             }
             "user_message" => {}
-            "entered_review_mode" => self.review(recorder, true),
-            "exited_review_mode" => self.review(recorder, false),
+            "entered_review_mode" => self.begin_review(recorder),
+            "exited_review_mode" => self.end_review(),
             "compacted" => self.push(recorder, Turn::new(TurnKind::Compaction, self.time, &*event.message)),
             // A sub-agent that is given the history finds its parent's turn cut off there.
             "turn_aborted" if self.copy.is_some() && recorder.about().is_subagent() => {}
             "turn_aborted" => {
-                self.review(recorder, false);
+                self.end_review();
                 self.notice(recorder, "Interrupted by the user");
             }
             "error" | "stream_error" | "warning" => self.notice(recorder, &event.message),
@@ -250,8 +264,12 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn pay(&mut self, recorder: &mut Recorder, usage: Option<Usage>, event: &Event) {
-        if let Some(usage) = usage.filter(|_| !self.foreign && self.copy.is_none()) {
+    fn record_usage(&mut self, recorder: &mut Recorder, usage: Option<Usage>, event: &Event) {
+        // Inherited requests are charged to the session that made them.
+        if let Some(usage) = usage
+            && !self.is_foreign
+            && self.copy.is_none()
+        {
             let named = recorder.about().models.iter().position(|model| *model == *event.model);
             let key = event.response_id.present().map(digest);
             let model = named.or(self.conversation.model);
@@ -261,7 +279,8 @@ impl<'a> Reader<'a> {
 
     /// Turn ids and thread ids are version 7 UUIDs, whose first 13 characters are the time.
     fn start_turn(&mut self, id: &str) {
-        if let Some(copy) = self.copy.as_mut().filter(|_| id.as_bytes().get(14) == Some(&b'7')) {
+        let is_version_7 = id.as_bytes().get(14) == Some(&b'7');
+        if is_version_7 && let Some(copy) = &mut self.copy {
             copy.has_turn_ids = true;
             if id.get(..13) >= self.rollout.thread.get(..13) {
                 self.copy = None;
@@ -310,18 +329,21 @@ impl<'a> Reader<'a> {
     }
 
     /// `/review` writes a canned prompt, in some releases twice.
-    fn review(&mut self, recorder: &mut Recorder, begins: bool) {
-        self.conversation.review = if begins { Review::Begun } else { Review::Over };
-        if begins {
-            self.push(recorder, Turn::new(TurnKind::SlashCommand, self.time, "/review"));
-        }
+    fn begin_review(&mut self, recorder: &mut Recorder) {
+        self.conversation.review = Review::Begun;
+        self.push(recorder, Turn::new(TurnKind::SlashCommand, self.time, "/review"));
     }
 
-    /// The open reply. Words that follow a call start a new one, so that the order is kept.
-    fn reply(&mut self, recorder: &mut Recorder, words: bool) -> usize {
-        let open = self.conversation.reply.filter(|&turn| !words || recorder.turns()[turn].calls.is_empty());
+    fn end_review(&mut self) {
+        self.conversation.review = Review::Over;
+    }
+
+    /// Returns the open reply, or starts one. Text that follows a call starts a new reply, so that the order is kept.
+    fn reply(&mut self, recorder: &mut Recorder, for_text: bool) -> usize {
+        let open = self.conversation.reply.filter(|&turn| !for_text || recorder.turns()[turn].calls.is_empty());
         let turn = open.unwrap_or_else(|| recorder.push(Turn::new(TurnKind::Reply, self.time, "")));
-        *self.conversation.reply.insert(turn)
+        self.conversation.reply = Some(turn);
+        turn
     }
 
     fn item(&mut self, recorder: &mut Recorder, mut item: Item, bare: bool) {
@@ -334,7 +356,8 @@ impl<'a> Reader<'a> {
                 self.conversation.script.clone_from(&call.id);
             }
             let turn = self.reply(recorder, false);
-            return recorder.call(turn, call);
+            recorder.call(turn, call);
+            return;
         }
         let text = text_of(&item.content);
         let reasoning = text_of(&item.summary);
@@ -373,7 +396,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A user's message as the model sees it. Only a rollout with no events has its prompts nowhere else.
+    /// Reads a user's message as the model sees it. Only a rollout with no events has its prompts nowhere else.
     fn injected(&mut self, recorder: &mut Recorder, text: &str, bare: bool) {
         if text.starts_with("<environment_context>") {
             recorder.work_in(element(text, "cwd").unwrap_or_default());
@@ -403,8 +426,8 @@ impl<'a> Reader<'a> {
                 let images = parts.iter().filter(|part| part.is_image()).count();
                 self.prompt(recorder, &text_of(&detail.content), images, skills.collect());
             }
-            "EnteredReviewMode" => self.review(recorder, true),
-            "ExitedReviewMode" => self.review(recorder, false),
+            "EnteredReviewMode" => self.begin_review(recorder),
+            "ExitedReviewMode" => self.end_review(),
             "AgentMessage" | "Reasoning" | "ContextCompaction" | "CollabAgentToolCall" | "WebSearch" | "Plan" => {}
             "CommandExecution"
             | "FileChange"
@@ -413,10 +436,14 @@ impl<'a> Reader<'a> {
             | "exec_command_end"
             | "patch_apply_end"
             | "collab_agent_spawn_end" => {
-                if let Some((step, output)) = detail.stands_alone().then(with_output).flatten().map(Detail::into_step) {
-                    if detail.is_typed() {
+                if detail.stands_alone()
+                    && let Some(whole) = with_output()
+                {
+                    let (step, output) = whole.into_step();
+                    if detail.is_user_shell() {
                         let text = format!("{}\n{output}", step.subject());
-                        return self.push(recorder, Turn::new(TurnKind::Shell, self.time, text.trim_end()));
+                        self.push(recorder, Turn::new(TurnKind::Shell, self.time, text.trim_end()));
+                        return;
                     }
                     recorder.step(&self.conversation.script, step);
                     recorder.result(detail.call(), &output, false);
@@ -428,12 +455,12 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The digests of a legacy rollout's prompts.
+/// Returns the digests of a legacy rollout's prompts.
 fn prompts_of(path: &Path) -> Option<VecDeque<u64>> {
     let mut lines = Lines::open(path).ok()?;
     let mut prompts = VecDeque::new();
     while let Some(line) = lines.next().ok()? {
-        if let Ok(Envelope { payload: Some(Typed { kind }), .. }) = json::parse(line.bytes)
+        if let Ok(Envelope { payload: Some(TypeField { kind }), .. }) = json::parse(line.bytes)
             && &*kind == "user_message"
             && let Ok(Envelope { payload: Some(Event { message, .. }), .. }) = json::parse(line.bytes)
         {

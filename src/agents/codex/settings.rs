@@ -74,7 +74,7 @@ impl Settings {
         })
     }
 
-    /// The string at a path of keys, from the first layer that has one.
+    /// Returns the string at a path of keys, from the first layer that has one.
     fn text(&self, keys: &[&str]) -> Option<&str> {
         let (first, rest) = keys.split_first()?;
         self.layers

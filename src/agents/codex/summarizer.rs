@@ -1,4 +1,4 @@
-//! One question to Codex's model, through `codex exec --ephemeral`.
+//! Asks Codex's model for a summary, through `codex exec --ephemeral`.
 
 use std::path::Path;
 use std::process::Command;
@@ -42,7 +42,7 @@ struct Named {
 
 impl Summarizer for Codex {
     fn provider_mismatch(&self, _: &Environment, root: &Path, session: &SessionMeta) -> Option<String> {
-        let then = session.provider.as_deref().unwrap_or(OPENAI);
+        let original = session.provider.as_deref().unwrap_or(OPENAI);
         let settings = match Settings::try_read(root) {
             Ok(settings) => settings,
             Err(error) => return Some(format!("the provider that `codex` would use is unknown: {error:#}")),
@@ -50,80 +50,89 @@ impl Summarizer for Codex {
         let is_foreign = |model: &&String| {
             model.contains("oss") || !["gpt-", "codex", "o1", "o3", "o4"].iter().any(|start| model.starts_with(start))
         };
-        match session.models.iter().find(is_foreign) {
-            _ if then != settings.provider() => {
-                Some(format!("it went through {then}, and `codex` would now go through {}", settings.provider()))
-            }
-            Some(model) if then == OPENAI && !settings.has_openai_base_url() => {
-                Some(format!("it used the model {model}"))
-            }
-            _ => None,
+        let current = settings.provider();
+        if original != current {
+            return Some(format!("it went through {original}, and `codex` would now go through {current}"));
         }
+        if original == OPENAI
+            && !settings.has_openai_base_url()
+            && let Some(model) = session.models.iter().find(is_foreign)
+        {
+            return Some(format!("it used the model {model}"));
+        }
+        None
     }
 
-    fn ask(&self, question: &SummaryRequest) -> Result<Value> {
-        let usual = folder(question.environment);
-        let root = question.own.map_or(&*usual, |(root, _)| root);
+    fn ask(&self, request: &SummaryRequest) -> Result<Value> {
+        let usual = folder(request.environment);
+        let root = request.own.map_or(&*usual, |(root, _)| root);
         let codex = |arguments: &[&str]| {
-            let mut command = question.command();
+            let mut command = request.command();
             // An inherited value may be relative, and the command runs in another directory.
-            let is_named = root != usual || question.environment.variable(FOLDER_VARIABLE).is_some();
-            command.args(arguments).envs(is_named.then_some((FOLDER_VARIABLE, root)));
+            let is_named = root != usual || request.environment.variable(FOLDER_VARIABLE).is_some();
+            if is_named {
+                command.env(FOLDER_VARIABLE, root);
+            }
+            command.args(arguments);
             command
         };
         let settings = Settings::try_read(root)?;
         let chosen =
-            question.environment.variable("EVERYWHERE_CODEX_MODEL").and_then(|model| model.to_str()).or(question.model);
+            request.environment.variable("EVERYWHERE_CODEX_MODEL").and_then(|model| model.to_str()).or(request.model);
         // Another provider need not have OpenAI's models, but it has the one that the session used.
-        let used =
-            question.own.and_then(|(_, session)| session.models.last()).filter(|_| settings.provider() != OPENAI);
-        let model = chosen.map(str::to_owned).or(used.cloned()).unwrap_or_else(|| {
-            let offered = listing::<Catalog>(question, codex(&["debug", "models"]))
-                .map(|catalog| catalog.models)
-                .unwrap_or_default();
-            let cheap =
-                ["-luna", "-mini"].iter().find_map(|ending| offered.iter().find(|model| model.name.ends_with(ending)));
-            cheap.map_or(CHEAP_MODEL, |model| &model.name).to_owned()
-        });
+        let used = request.own.and_then(|(_, session)| session.models.last()).filter(|_| settings.provider() != OPENAI);
+        let model = chosen
+            .map(str::to_owned)
+            .or(used.cloned())
+            .unwrap_or_else(|| cheap_model(request, codex(&["debug", "models"])));
 
-        let schema = question.scratch.join("schema.json");
-        let instructions = question.scratch.join("instructions.md");
-        std::fs::write(&schema, question.schema.to_string())
-            .and_then(|()| std::fs::write(&instructions, question.instructions))?;
+        let schema = request.scratch.join("schema.json");
+        let instructions = request.scratch.join("instructions.md");
+        std::fs::write(&schema, request.schema.to_string())?;
+        std::fs::write(&instructions, request.instructions)?;
         let mut command = codex(&["exec", "--ephemeral", "--skip-git-repo-check", "-s", "read-only", "-m", &model]);
         let mut overrides = OVERRIDES.map(str::to_owned).to_vec();
         overrides.push(format!("model_instructions_file={}", Value::from(instructions.to_string_lossy())));
-        let switches = feature_switches(question, &codex)?;
+        let switches = feature_switches(request, &codex)?;
         if settings.can_ignore_user_config() {
             command.arg("--ignore-user-config");
         } else {
             // With the same switches, the list leaves out the servers of plugins, which are off already.
             let mut list = codex(&["mcp", "list", "--json"]);
             list.args(&switches);
-            let servers: Vec<Named> = listing(question, list).context("cannot tell which MCP servers to turn off")?;
+            let servers: Vec<Named> =
+                run_for_json(request, list).context("cannot tell which MCP servers to turn off")?;
             // A name may have a dot in it, which a dotted key cannot express.
             let entries: Vec<String> =
                 servers.into_iter().map(|server| format!("{}={{enabled=false}}", Value::from(server.name))).collect();
             overrides.push(format!("mcp_servers={{{}}}", entries.join(",")));
         }
-        command.args(switches).args(overrides.iter().flat_map(|it| ["-c", it]));
+        command.args(switches).args(overrides.iter().flat_map(|setting| ["-c", setting]));
         // `$name` would pull in that skill, and so would `\$name`.
-        let done =
-            question.run(command.arg("--output-schema").arg(schema).arg("-"), &question.input.replace('$', "＄"))?;
-        ensure!(done.status.success(), "codex failed ({})", failure_message(&done));
-        serde_json::from_str(&String::from_utf8_lossy(&done.stdout).replace('＄', "$"))
+        let finished =
+            request.run(command.arg("--output-schema").arg(schema).arg("-"), &request.input.replace('$', "＄"))?;
+        ensure!(finished.status.success(), "codex failed ({})", failure_message(&finished));
+        serde_json::from_str(&String::from_utf8_lossy(&finished.stdout).replace('＄', "$"))
             .context("codex did not answer in JSON")
     }
 }
 
-/// The arguments that turn off the tools of this version of Codex, which refuses a feature that it does not know.
-fn feature_switches(question: &SummaryRequest, codex: &impl Fn(&[&str]) -> Command) -> Result<Vec<&'static str>> {
+/// Picks a cheap model among those that `list_models` prints.
+fn cheap_model(request: &SummaryRequest, list_models: Command) -> String {
+    let offered = run_for_json::<Catalog>(request, list_models).map(|catalog| catalog.models).unwrap_or_default();
+    let cheap = ["-luna", "-mini"].iter().find_map(|ending| offered.iter().find(|model| model.name.ends_with(ending)));
+    cheap.map_or(CHEAP_MODEL, |model| &model.name).to_owned()
+}
+
+/// Returns the arguments that turn off the tools of this version of Codex, which refuses a feature that it does not
+/// know.
+fn feature_switches(request: &SummaryRequest, codex: &impl Fn(&[&str]) -> Command) -> Result<Vec<&'static str>> {
     let mut switches = Vec::new();
-    let mut listed = question.run(codex(&["features", "list"]).args(NO_SUBAGENTS), "")?;
+    let mut listed = request.run(codex(&["features", "list"]).args(NO_SUBAGENTS), "")?;
     if listed.status.success() {
         switches.extend(NO_SUBAGENTS);
     } else {
-        listed = question.run(&mut codex(&["features", "list"]), "")?;
+        listed = request.run(&mut codex(&["features", "list"]), "")?;
     }
     ensure!(listed.status.success(), "`codex features list` failed ({})", failure_message(&listed));
     let table = String::from_utf8_lossy(&listed.stdout);
@@ -135,6 +144,6 @@ fn feature_switches(question: &SummaryRequest, codex: &impl Fn(&[&str]) -> Comma
     Ok(switches)
 }
 
-fn listing<T: DeserializeOwned>(question: &SummaryRequest, mut command: Command) -> Result<T> {
-    Ok(serde_json::from_slice(&question.run(&mut command, "")?.stdout)?)
+fn run_for_json<T: DeserializeOwned>(request: &SummaryRequest, mut command: Command) -> Result<T> {
+    Ok(serde_json::from_slice(&request.run(&mut command, "")?.stdout)?)
 }

@@ -1,4 +1,4 @@
-//! Writing another agent's conversation as a Codex session: a legacy rollout, which every recent release reopens.
+//! Writes another agent's conversation as a Codex session: a legacy rollout, which every recent release reopens.
 //! Everything is written twice, once for the model and once for the screen.
 
 use serde_json::{Value, json};
@@ -36,13 +36,15 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
             ));
             lines.push(event(json!({"type": shown, "message": message.text})));
         }
-        lines.extend(message.calls.iter().map(|call| {
+        for call in &message.calls {
             let arguments = Value::from(call.input.clone()).to_string();
-            item(json!({"type": "function_call", "name": call.name, "arguments": arguments, "call_id": call.id}))
-        }));
+            let payload =
+                json!({"type": "function_call", "name": call.name, "arguments": arguments, "call_id": call.id});
+            lines.push(item(payload));
+        }
         for call in &message.calls {
             lines.push(item(json!({"type": "function_call_output", "call_id": call.id, "output": call.output})));
-            // The one event that draws a call of any name.
+            // This is the only event that draws a call of any name.
             lines.push(event(json!({
                 "type": "mcp_tool_call_end", "call_id": call.id, "duration": {"secs": 0, "nanos": 0},
                 "invocation": {"server": handoff.from, "tool": call.name, "arguments": call.input},

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::usage::{ModelTotals, Usage};
 use crate::agents::support::chat;
-use crate::agents::support::json::{Content, Count, Moment, Str};
+use crate::agents::support::json::{Content, Count, LenientTime, Str};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -44,8 +44,8 @@ pub struct Data<'a> {
     pub arguments: Value,
     pub mcp_server_name: Str<'a>,
     pub success: Option<bool>,
-    pub result: Content<'a, Said<'a>>,
-    pub error: Content<'a, Said<'a>>,
+    pub result: Content<'a, ToolOutput<'a>>,
+    pub error: Content<'a, ToolOutput<'a>>,
     pub shell_execution: Option<ShellExecution>,
     pub file_edits: Content<'a, Attachment<'a>>,
     pub agent_display_name: Str<'a>,
@@ -87,7 +87,7 @@ pub struct ToolRequest<'a> {
 /// A result, or an error.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Said<'a> {
+pub struct ToolOutput<'a> {
     pub content: Str<'a>,
     pub message: Str<'a>,
 }
@@ -103,15 +103,15 @@ pub struct ShellExecution {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Legacy<'a> {
     pub session_id: Str<'a>,
-    pub start_time: Moment,
+    pub start_time: LenientTime,
     pub chat_messages: Vec<chat::Message<'a>>,
-    pub timeline: Vec<Dated>,
+    pub timeline: Vec<TimelineEntry>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Dated {
-    pub timestamp: Moment,
+pub struct TimelineEntry {
+    pub timestamp: LenientTime,
 }
 
 /// `workspace.yaml`.

@@ -1,4 +1,7 @@
-//! GitHub Copilot CLI: a folder per session, with one log of events that holds its sub-agents too.
+//! GitHub Copilot CLI keeps a folder per session, with one log of events that holds its sub-agents too.
+//!
+//! `read` turns the log into sessions, with the types in `events`. `usage` counts tokens, which each release reports
+//! differently. `write` makes a log for a hand-off.
 
 mod events;
 mod read;

@@ -1,12 +1,12 @@
-//! Reading a Copilot CLI session. The events of sub-agents are mixed in with the main agent's.
+//! Reads a Copilot CLI session. The events of sub-agents are mixed in with the main agent's.
 
 use std::path::Path;
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::events::{Context, Data, Event, Legacy, Said, Workspace};
-use super::usage::Runs;
+use super::events::{Context, Data, Event, Legacy, ToolOutput, Workspace};
+use super::usage::RunUsage;
 use super::{EVENTS, OLDEST_SESSIONS, PROFILE, WORKSPACE};
 use crate::agents::support::json::{self, Content};
 use crate::agents::support::{paths, records};
@@ -27,15 +27,15 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let mut reader = Reader { ids: vec![id.to_owned()], ..Reader::default() };
     records::for_each_line(&path, recorder, |recorder, line| reader.line(recorder, line))?;
     recorder.enter(0);
-    reader.runs.settle(recorder);
+    reader.runs.charge_uncovered(recorder);
 
     let workspace = folder.and_then(|_| workspace(&path.with_file_name(WORKSPACE))).unwrap_or_default();
     recorder.move_project(&workspace.cwd.unwrap_or_default());
-    let about = recorder.about();
-    about.native_id = id.to_owned();
-    about.name = workspace.name.or(workspace.summary).filter(|name| !name.trim().is_empty());
+    let session = recorder.about();
+    session.native_id = id.to_owned();
+    session.name = workspace.name.or(workspace.summary).filter(|name| !name.trim().is_empty());
     // An upgrade leaves the older layouts behind.
-    about.precedence = if folder.is_some() { 2 } else { 1 };
+    session.precedence = if folder.is_some() { 2 } else { 1 };
     Ok(())
 }
 
@@ -45,7 +45,9 @@ fn workspace(path: &Path) -> Option<Workspace> {
 
 fn record_legacy(recorder: &mut Recorder, session: Legacy) {
     let end = session.timeline.iter().filter_map(|entry| entry.timestamp.0).max();
-    session.chat_messages.into_iter().for_each(|message| _ = message.record(&PROFILE, recorder, None));
+    for message in session.chat_messages {
+        message.record(&PROFILE, recorder, None);
+    }
     recorder.date_ends(session.start_time.0, end);
 }
 
@@ -101,7 +103,7 @@ struct Reader {
     commands: HashMap<String, usize>,
     seen: HashSet<u64>,
     model: String,
-    runs: Runs,
+    runs: RunUsage,
 }
 
 impl Reader {
@@ -121,7 +123,8 @@ impl Reader {
         Ok(())
     }
 
-    /// 1.0.30 names a sub-agent only by the call that started it.
+    /// Returns the recorder's part for an event, and adds one for a new sub-agent. Release 1.0.30 names a sub-agent
+    /// only by the call that started it.
     fn part_of(&mut self, recorder: &mut Recorder, event: &Event) -> usize {
         let starts = &*event.kind == "subagent.started";
         let call = if starts { event.data.tool_call_id.present() } else { event.data.parent_tool_call_id.present() };
@@ -139,11 +142,11 @@ impl Reader {
             call.subagent = Some(SessionId::of(&id));
         }
         recorder.enter(part);
-        let about = recorder.about();
-        about.project = project;
-        about.name = event.data.agent_display_name.owned();
-        about.native_id.clone_from(&id);
-        about.set_parent(&self.ids[caller], Relation::Subagent);
+        let session = recorder.about();
+        session.project = project;
+        session.name = event.data.agent_display_name.owned();
+        session.native_id.clone_from(&id);
+        session.set_parent(&self.ids[caller], Relation::Subagent);
         self.ids.push(id);
         part
     }
@@ -153,15 +156,18 @@ impl Reader {
         recorder.enter(part);
         let time = event.timestamp.time();
         let data = event.data;
-        let chosen = [&data.selected_model, &data.new_model, &data.chosen_model].into_iter().find(|it| !it.is_empty());
-        if let Some(model) = chosen.filter(|model| part == 0 && &***model != "auto") {
-            self.model = model.to_string();
+        let chosen = data.selected_model.present().or(data.new_model.present()).or(data.chosen_model.present());
+        if let Some(model) = chosen
+            && model != "auto"
+            && part == 0
+        {
+            self.model = model.to_owned();
         }
         match &*event.kind {
             "session.start" | "session.resume" => {
-                let about = recorder.about();
-                about.cli_version =
-                    data.copilot_version.owned().filter(|it| it != "0.0.0").or(about.cli_version.take());
+                let session = recorder.about();
+                session.cli_version =
+                    data.copilot_version.owned().filter(|version| version != "0.0.0").or(session.cli_version.take());
                 describe(recorder, &data.context.unwrap_or_default());
             }
             "session.context_changed" => {
@@ -171,7 +177,9 @@ impl Reader {
             "user.message" => user(recorder, time, &data, part),
             "assistant.message" => self.reply(recorder, time, data, part),
             "tool.execution_start" if !data.mcp_server_name.is_empty() => {
-                recorder.call_mut(&data.tool_call_id).into_iter().for_each(|call| call.kind = ToolKind::Mcp);
+                if let Some(call) = recorder.call_mut(&data.tool_call_id) {
+                    call.kind = ToolKind::Mcp;
+                }
             }
             "tool.execution_complete" => self.result(recorder, &data),
             "tool.user_requested" => {
@@ -187,14 +195,18 @@ impl Reader {
                 if data.success != Some(false) {
                     recorder.push(Turn::new(TurnKind::Compaction, time, data.summary_content.trim()));
                 }
-                data.compaction_tokens_used.iter().for_each(|usage| usage.record(recorder, time, &self.model));
+                if let Some(usage) = &data.compaction_tokens_used {
+                    usage.record(recorder, time, &self.model);
+                }
             }
             "session.usage_record" => {
                 // A sub-agent that has said nothing may never be a session, and its tokens would be lost with it.
                 let payer = if recorder.turns().is_empty() { 0 } else { part };
-                self.runs.end();
+                self.runs.switch_to_usage_records();
                 recorder.enter(payer);
-                data.usage.iter().for_each(|usage| usage.record(recorder, time, &self.model));
+                if let Some(usage) = &data.usage {
+                    usage.record(recorder, time, &self.model);
+                }
             }
             "session.shutdown" => self.runs.shutdown(recorder, time, data.model_metrics.unwrap_or_default()),
             _ => {}
@@ -204,7 +216,9 @@ impl Reader {
     fn reply(&mut self, recorder: &mut Recorder, time: Option<Time>, data: Data, part: usize) {
         let model = data.model.present().unwrap_or(&self.model);
         recorder.model(model);
-        data.output_tokens.into_iter().for_each(|output| self.runs.reply(time, model, output));
+        if let Some(output) = data.output_tokens {
+            self.runs.reply(time, model, output);
+        }
         let turn = recorder.push(Turn::new(TurnKind::Reply, time, &*data.content));
         recorder.think(turn, &data.reasoning_text);
         for request in data.tool_requests.into_iter().flatten() {
@@ -220,7 +234,8 @@ impl Reader {
         let output =
             Some(text_of(&data.result)).filter(|text| !text.is_empty()).unwrap_or_else(|| text_of(&data.error));
         if let Some(turn) = self.commands.remove(&*data.tool_call_id).and_then(|at| recorder.turns().get_mut(at)) {
-            return turn.text.extend(["\n", output]);
+            turn.text.extend(["\n", output]);
+            return;
         }
         // A command that exits with an error still counts as a success.
         let code = data.shell_execution.as_ref().and_then(|shell| shell.exit_code).or_else(|| exit_code(output));
@@ -235,12 +250,13 @@ impl Reader {
         }
     }
 
-    /// The message is `Forked from "<name>" (<parent id>) as "<name>" (<own id>).` The parent gets another.
+    /// Reads the notice of a fork, which is `Forked from "<name>" (<parent id>) as "<name>" (<own id>).` The parent
+    /// gets another.
     fn fork(&mut self, recorder: &mut Recorder, time: Option<Time>, message: &str) {
         let parent =
             message.strip_prefix("Forked from").and_then(|rest| rest.split_once(") as \"")?.0.rsplit_once('('));
         let Some((_, parent)) = parent else { return };
-        self.runs.settle(recorder);
+        self.runs.charge_uncovered(recorder);
         recorder.about().set_parent(parent, Relation::Fork);
         recorder.about().created = time;
         for part in 0..self.ids.len() {
@@ -250,21 +266,21 @@ impl Reader {
     }
 }
 
-fn text_of<'a>(said: &'a Content<Said>) -> &'a str {
-    said.parts.first().map_or(&said.text, |said| said.content.present().unwrap_or(&said.message))
+fn text_of<'a>(output: &'a Content<ToolOutput>) -> &'a str {
+    output.parts.first().map_or(&output.text, |output| output.content.present().unwrap_or(&output.message))
 }
 
-/// Up to 1.0.78 it is only in the last line of the output: `<shellId: 0 completed with exit code 1>`.
+/// Up to 1.0.78 the exit code is only in the last line of the output: `<shellId: 0 completed with exit code 1>`.
 fn exit_code(output: &str) -> Option<f64> {
     output.trim_end().strip_suffix('>')?.rsplit_once(" with exit code ")?.1.parse().ok()
 }
 
 fn describe(recorder: &mut Recorder, context: &Context) {
     recorder.move_project(&context.cwd);
-    let about = recorder.about();
-    about.branch = context.branch.owned().or(about.branch.take());
+    let session = recorder.about();
+    session.branch = context.branch.owned().or(session.branch.take());
     if let (Some(host), Some(repository)) = (context.repository_host.present(), context.repository.present()) {
-        about.remote = Some(format!("https://{host}/{repository}"));
+        session.remote = Some(format!("https://{host}/{repository}"));
     }
 }
 

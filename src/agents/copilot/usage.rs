@@ -31,13 +31,13 @@ struct Requests {
 }
 
 impl Usage {
-    /// What was used since `earlier`. Copilot counts both kinds of cache as input.
+    /// Returns what was used since `earlier`. Copilot counts both kinds of cache as input.
     fn since(&self, earlier: &Self) -> Tokens {
-        let more = |count: fn(&Self) -> Count| count(self).0.saturating_sub(count(earlier).0);
-        let cache_read = more(|it| it.cache_read_tokens);
-        let cache_write = more(|it| it.cache_write_tokens);
-        let input = more(|it| it.input_tokens).saturating_sub(cache_read).saturating_sub(cache_write);
-        Tokens { input, output: more(|it| it.output_tokens), cache_read, cache_write }
+        let increase = |count: fn(&Self) -> Count| count(self).0.saturating_sub(count(earlier).0);
+        let cache_read = increase(|usage| usage.cache_read_tokens);
+        let cache_write = increase(|usage| usage.cache_write_tokens);
+        let input = increase(|usage| usage.input_tokens).saturating_sub(cache_read).saturating_sub(cache_write);
+        Tokens { input, output: increase(|usage| usage.output_tokens), cache_read, cache_write }
     }
 
     pub fn record(&self, recorder: &mut Recorder, time: Option<Time>, current_model: &str) {
@@ -50,26 +50,27 @@ fn charge(recorder: &mut Recorder, time: Option<Time>, model: &str, tokens: Toke
     recorder.request(Request { time, model, tokens, ..Request::default() });
 }
 
-/// Counts what came before the first usage record.
+/// Counts the tokens that were used before the first usage record, from the totals that each run wrote at its shutdown.
 #[derive(Default)]
-pub struct Runs {
-    over: bool,
+pub struct RunUsage {
+    has_usage_records: bool,
     last_shutdown: BTreeMap<String, ModelTotals>,
+    /// The number of replies since the last shutdown.
     replies_since: u64,
     /// The time, model and output of the replies that no shutdown has covered.
     uncovered: Vec<(Option<Time>, String, u64)>,
 }
 
-impl Runs {
+impl RunUsage {
     pub fn reply(&mut self, time: Option<Time>, model: &str, output: Count) {
-        if !self.over {
+        if !self.has_usage_records {
             self.replies_since += 1;
             self.uncovered.push((time, model.to_owned(), output.0));
         }
     }
 
     pub fn shutdown(&mut self, recorder: &mut Recorder, time: Option<Time>, totals: BTreeMap<String, ModelTotals>) {
-        if self.over || totals.is_empty() {
+        if self.has_usage_records || totals.is_empty() {
             return;
         }
         // From 1.0.69 a shutdown includes the one before. Only its count of requests gives that away.
@@ -84,15 +85,15 @@ impl Runs {
     }
 
     /// Charges the replies that no shutdown covered with what is known of them: their output.
-    pub fn settle(&mut self, recorder: &mut Recorder) {
+    pub fn charge_uncovered(&mut self, recorder: &mut Recorder) {
         for (time, model, output) in self.uncovered.drain(..) {
             charge(recorder, time, &model, Tokens { output, ..Tokens::default() });
         }
     }
 
     /// From here on, each request has a record of its own.
-    pub fn end(&mut self) {
+    pub fn switch_to_usage_records(&mut self) {
         self.uncovered.clear();
-        self.over = true;
+        self.has_usage_records = true;
     }
 }

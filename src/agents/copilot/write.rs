@@ -1,4 +1,4 @@
-//! Writing another agent's conversation as a Copilot CLI session. Its loader refuses a log that lacks any of this.
+//! Writes another agent's conversation as a Copilot CLI session. Its loader refuses a log that lacks any of this.
 
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -31,14 +31,14 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
             continue;
         }
         let requests =
-            message.calls.iter().map(|it| json!({"toolCallId": it.id, "name": it.name, "arguments": it.input}));
+            message.calls.iter().map(|call| json!({"toolCallId": call.id, "name": call.name, "arguments": call.input}));
         let reply = json!({
             "messageId": Uuid::new_v4().to_string(), "content": message.text,
             "toolRequests": requests.collect::<Vec<_>>(),
         });
         event("assistant.message", message.time, reply);
-        for (later, call) in (1..).zip(&message.calls) {
-            let time = message.time.plus_millis(later);
+        for (delay, call) in (1..).zip(&message.calls) {
+            let time = message.time.plus_millis(delay);
             let started = json!({"toolCallId": call.id, "toolName": call.name, "arguments": call.input});
             event("tool.execution_start", time, started);
             let (outcome, field) = if call.failed { ("error", "message") } else { ("result", "content") };

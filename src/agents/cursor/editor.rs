@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use crate::agents::support::json::{self, Moment};
+use crate::agents::support::json::{self, LenientTime};
 use crate::agents::support::{records, sqlite};
 use crate::agents::{Scan, Stamp, TableRows};
 use crate::model::session::{Recorder, Turn, TurnKind};
@@ -37,8 +37,8 @@ pub const TABLES: &[TableRows] = &[TableRows {
 #[serde(default, rename_all = "camelCase")]
 struct Chat {
     name: Option<String>,
-    created_at: Moment,
-    last_updated_at: Moment,
+    created_at: LenientTime,
+    last_updated_at: LenientTime,
     /// The order of the bubbles, where it is given.
     full_conversation_headers_only: Vec<Bubble>,
 }
@@ -50,7 +50,7 @@ struct Bubble {
     #[serde(rename = "type")]
     speaker: u8,
     text: Option<String>,
-    created_at: Moment,
+    created_at: LenientTime,
 }
 
 pub fn discover(path: &Path, scan: &mut Scan) -> rusqlite::Result<()> {
@@ -77,7 +77,10 @@ fn read_chat(path: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
     let sql = "SELECT value FROM cursorDiskKV WHERE key = ?";
     let chat = database.query_row(sql, [format!("{CHAT}{id}")], |row| sqlite::bytes(row, 0).map(<[u8]>::to_vec))?;
     // A deleted chat keeps its key.
-    let chat: Chat = if chat.is_empty() { return Ok(()) } else { records::leniently(&chat, |it| json::parse(it))? };
+    if chat.is_empty() {
+        return Ok(());
+    }
+    let chat: Chat = records::leniently(&chat, |record| json::parse(record))?;
     let listed = chat.full_conversation_headers_only.iter().enumerate();
     let order: HashMap<&str, usize> = listed.map(|(at, bubble)| (bubble.bubble_id.as_str(), at)).collect();
 
@@ -88,7 +91,7 @@ fn read_chat(path: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
     while let Some(row) = rows.next()? {
         let key: String = row.get(0)?;
         let position = order.get(key.trim_start_matches(&prefix)).copied();
-        match records::leniently(sqlite::bytes(row, 1)?, |it| json::parse::<Bubble>(it)) {
+        match records::leniently(sqlite::bytes(row, 1)?, |record| json::parse::<Bubble>(record)) {
             Ok(bubble) if position.is_some() || order.is_empty() => bubbles.push((position, bubble)),
             Ok(_) => {}
             Err(error) => recorder.damaged(|| format!("{key}: {error}")),
@@ -101,11 +104,12 @@ fn read_chat(path: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
             recorder.push(Turn::new(kind, created_at.0, text));
         }
     }
-    let about = recorder.about();
-    // A transcript of the same chat has its calls and its project too.
-    about.native_id = id.to_owned();
-    about.name = chat.name;
-    about.precedence = -1;
+    let session = recorder.about();
+
+    session.native_id = id.to_owned();
+    session.name = chat.name;
+    // A transcript of the same chat is preferred, since it has the calls and the project too.
+    session.precedence = -1;
     recorder.date_ends(chat.created_at.0, chat.last_updated_at.0);
     Ok(())
 }

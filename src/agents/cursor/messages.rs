@@ -10,14 +10,14 @@ use crate::model::session::text::element;
 use crate::model::session::{Recorder, Time, Turn, TurnKind};
 
 #[derive(Default)]
-pub struct Message {
+pub struct ChatMessage {
     pub role: String,
-    pub parts: Vec<Part>,
+    pub parts: Vec<ContentPart>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Part {
+pub struct ContentPart {
     #[serde(rename = "type")]
     pub kind: String,
     pub text: String,
@@ -33,23 +33,23 @@ pub struct Part {
 /// A transcript has the content inside `message`.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Written<'a> {
+struct RawMessage<'a> {
     role: String,
-    content: Content<'a, Part>,
-    message: Option<Box<Written<'a>>>,
+    content: Content<'a, ContentPart>,
+    message: Option<Box<RawMessage<'a>>>,
 }
 
-impl Part {
+impl ContentPart {
     pub fn new(kind: &str, text: &str) -> Self {
         Self { kind: kind.to_owned(), text: text.to_owned(), ..Self::default() }
     }
 }
 
-impl Message {
+impl ChatMessage {
     pub fn parse(record: &[u8]) -> Result<Self, json::Error> {
-        let Written { role, content, message } = json::parse(record)?;
+        let RawMessage { role, content, message } = json::parse(record)?;
         let Content { text, mut parts } = message.map_or(content, |message| message.content);
-        parts.extend(text.present().map(|text| Part::new("text", text)));
+        parts.extend(text.present().map(|text| ContentPart::new("text", text)));
         Ok(Self { role, parts })
     }
 
@@ -58,12 +58,22 @@ impl Message {
         texts.collect::<Vec<_>>().join("\n")
     }
 
-    /// What the user typed, if this is a prompt.
+    /// Returns what the user typed, if this is a prompt.
     pub fn prompt(&self) -> Option<String> {
-        let text = Some(self).filter(|message| message.role == "user")?.text();
-        let query = text.split_once("<user_query>").and_then(|(_, rest)| Some(rest.rsplit_once("</user_query>")?.0));
-        let whole = text.split_once("</timestamp>").map_or(&*text, |(_, rest)| rest);
-        query.or((!text.trim_start().starts_with("<user_info>")).then_some(whole)).map(|typed| typed.trim().to_owned())
+        if self.role != "user" {
+            return None;
+        }
+        let text = self.text();
+        if let Some((_, rest)) = text.split_once("<user_query>")
+            && let Some((query, _)) = rest.rsplit_once("</user_query>")
+        {
+            return Some(query.trim().to_owned());
+        }
+        if text.trim_start().starts_with("<user_info>") {
+            return None;
+        }
+        let typed = text.split_once("</timestamp>").map_or(&*text, |(_, rest)| rest);
+        Some(typed.trim().to_owned())
     }
 
     /// `number` is the message's position in the chat. It names the calls that have no id.
@@ -72,7 +82,8 @@ impl Message {
             let images = self.parts.iter().filter(|part| json::is_media(&part.kind)).count();
             recorder.prompt(element(&self.text(), "timestamp").and_then(time), &prompt, images);
         }
-        let reply = (self.role == "assistant").then(|| recorder.push(Turn::new(TurnKind::Reply, None, "")));
+        let reply =
+            if self.role == "assistant" { Some(recorder.push(Turn::new(TurnKind::Reply, None, ""))) } else { None };
         let mut id = String::new();
         for (position, part) in self.parts.into_iter().enumerate() {
             match (part.kind.as_str(), reply) {
@@ -103,7 +114,8 @@ fn time(text: &str) -> Option<Time> {
     let digits = zone.trim_start_matches(['+', '-']);
     let (hours, minutes) = digits.split_once(':').unwrap_or((digits, "0"));
     let [hours, minutes] = [hours, minutes].map(|number| i32::from(number.parse::<u8>().unwrap_or_default()));
-    let east = (hours * 60 + minutes) * if zone.starts_with('-') { -60 } else { 60 };
+    let offset = (hours * 60 + minutes) * 60;
+    let east = if zone.starts_with('-') { -offset } else { offset };
     local.and_local_timezone(FixedOffset::east_opt(east)?).single().map(Time::from)
 }
 

@@ -1,5 +1,8 @@
 //! Cursor CLI. A chat is kept up to three ways under one id: in a database of its own, which alone has the results of
 //! calls; as a transcript; and, if it took place in the editor, in the editor's database.
+//!
+//! `chat` reads the first and merges it with what `transcript` reads of the second. Both give the types in `messages`.
+//! `editor` reads the third, which is a store of its own.
 
 mod chat;
 mod editor;
@@ -58,7 +61,7 @@ fn is_editor(root: &Path) -> bool {
     root.extension().is_some_and(|extension| extension == "vscdb")
 }
 
-/// The names of a directory's folders under `chats` and under `projects`.
+/// Returns the names of a directory's folders under `chats` and under `projects`.
 fn folder_names(directory: &str) -> Vec<String> {
     vec![paths::md5(directory), directory.trim_start_matches('/').replace(['/', '.', '_'], "-")]
 }
@@ -82,7 +85,10 @@ impl Agent for Cursor {
     }
 
     fn stamp(&self, root: &Path) -> Option<u64> {
-        is_editor(root).then(|| sqlite::stamp(root)).flatten().map(|stamp| stamp.fingerprint)
+        if !is_editor(root) {
+            return None;
+        }
+        sqlite::stamp(root).map(|stamp| stamp.fingerprint)
     }
 
     fn discover(&self, root: &Path, scan: &mut Scan) {
@@ -127,7 +133,10 @@ impl Agent for Cursor {
 
 impl Resume for Cursor {
     fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
-        ensure!(!is_editor(session.root), "Cursor CLI cannot reopen a chat of the Cursor editor");
+        ensure!(
+            !is_editor(session.root),
+            "Cursor CLI cannot reopen a chat of the Cursor editor; open it in the editor"
+        );
         let launch = Launch::new(&["--resume", session.native_id]).tied_to_directory(session);
         let is_own = self.folders(session.environment).iter().any(|folder| folder == session.root);
         Ok(if is_own { launch } else { launch.in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)) })
@@ -159,7 +168,7 @@ impl Archiving for Cursor {
     }
 }
 
-/// A source is all that has one id. A sub-agent's key is its parent's id and its own.
+/// Groups the files of a store into one source for each chat id. A sub-agent's key is its parent's id and its own.
 fn discover(root: &Path, scan: &mut Scan) {
     let mut sources = BTreeMap::<String, Source>::new();
     let mut add = |key: String, file: String, stamp: Stamp| {

@@ -1,4 +1,5 @@
-//! Which files go with a session, when Gemini CLI deletes them, and how to put them back so that it does not again.
+//! Tells which files go with a session and when Gemini CLI deletes them, and restores them so that they are not deleted
+//! again.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -44,35 +45,41 @@ pub fn retention(root: &Path) -> Option<Retention> {
         max_age: Option<String>,
     }
     let settings = records::document::<Settings>(&root.join("settings.json"));
-    let policy = settings.map(|it| it.general.session_retention).unwrap_or_default();
+    let policy = settings.map(|settings| settings.general.session_retention).unwrap_or_default();
     let age = policy.max_age.as_deref().unwrap_or("30d");
     let units = [('h', 1), ('d', 24), ('w', 7 * 24), ('m', 30 * 24)];
     let hours =
         units.iter().find_map(|(unit, hours)| age.strip_suffix(*unit)?.parse::<u32>().ok()?.checked_mul(*hours));
-    hours.filter(|_| policy.enabled != Some(false)).map(|hours| Retention { hours, by_file_time: false })
+    if policy.enabled == Some(false) {
+        return None;
+    }
+    Some(Retention { hours: hours?, by_file_time: false })
 }
 
 pub fn prepare_restore(unpacked: &Path, root: &Path, file: &str) -> Result<PathBuf> {
     let ["tmp", folder, rest] = file.splitn(3, '/').collect::<Vec<_>>()[..] else { return Ok(root.join(file)) };
     if rest.starts_with("chats/session-") {
-        freshen(&unpacked.join(file))?;
+        renew_last_updated(&unpacked.join(file))?;
     }
     // Once a project's folder is gone, its name may go to another project.
-    let project = project_of(&unpacked.join("tmp").join(folder));
-    let moved = project.filter(|project| project_of(&root.join("tmp").join(folder)).as_ref() != Some(project));
-    Ok(moved.map_or_else(|| root.join(file), |project| write::project_folder(root, &project).0.join(rest)))
+    if let Some(project) = project_of(&unpacked.join("tmp").join(folder))
+        && project_of(&root.join("tmp").join(folder)).as_ref() != Some(&project)
+    {
+        let (new_folder, _) = write::project_folder(root, &project);
+        return Ok(new_folder.join(rest));
+    }
+    Ok(root.join(file))
 }
 
 /// The clean-up goes by `lastUpdated`. A log gets a line such as the CLI itself adds, and a document a new value.
-fn freshen(path: &Path) -> Result<()> {
+fn renew_last_updated(path: &Path) -> Result<()> {
     let now = Time::now().precise();
     if path.extension().is_some_and(|extension| extension == "jsonl") {
         let gap = if fs::read(path)?.ends_with(b"\n") { "" } else { "\n" };
-        return Ok(writeln!(
-            File::options().append(true).open(path)?,
-            "{gap}{}",
-            json!({"$set": {"lastUpdated": now}})
-        )?);
+        let update = json!({"$set": {"lastUpdated": now}});
+        let mut log = File::options().append(true).open(path)?;
+        writeln!(log, "{gap}{update}")?;
+        return Ok(());
     }
     let field = Regex::new(r#"(?-u)("lastUpdated"\s*:\s*)"[^"]*""#)?;
     let document = fs::read(path)?;

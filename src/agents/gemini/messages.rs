@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::agents::support::json::{self, Content, Count, Str};
 use crate::model::session::Tokens;
 
-/// What a hand-off puts before a prompt that the CLI would not take for one.
+/// A hand-off puts this before a prompt that the CLI would otherwise not take for one.
 pub const SPEAKER: &str = "User: ";
 
 /// A header, a message or a change to either. A whole `.json` file is a header with its messages.
@@ -38,7 +38,7 @@ pub struct Record<'a> {
     pub display_content: Parts<'a>,
     pub model: Str<'a>,
     pub thoughts: Option<Vec<Thought<'a>>>,
-    #[serde(deserialize_with = "json::if_sound")]
+    #[serde(deserialize_with = "json::if_valid")]
     pub tokens: Option<Usage>,
     pub tool_calls: Option<Vec<ToolCall<'a>>>,
 }
@@ -49,20 +49,20 @@ pub struct Set<'a> {
     pub last_updated: Str<'a>,
     pub summary: Str<'a>,
     /// The model's new context. It repeats the conversation, so only its opening is of use.
-    pub messages: Vec<Repeated<'a>>,
+    pub messages: Vec<ContextMessage<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Repeated<'a> {
+pub struct ContextMessage<'a> {
     pub id: Str<'a>,
     pub timestamp: Str<'a>,
-    pub content: Content<'a, Words<'a>>,
+    pub content: Content<'a, TextPart<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Words<'a> {
+pub struct TextPart<'a> {
     pub text: Str<'a>,
 }
 
@@ -72,11 +72,11 @@ pub struct Patch {
     pub remove_ids: Option<IgnoredAny>,
 }
 
-pub type Parts<'a> = Content<'a, Part<'a>>;
+pub type Parts<'a> = Content<'a, ContentPart<'a>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Part<'a> {
+pub struct ContentPart<'a> {
     pub text: Str<'a>,
     pub thought: Option<bool>,
     pub inline_data: Option<IgnoredAny>,
@@ -126,13 +126,17 @@ pub struct Usage {
 impl Usage {
     /// Gemini counts the cache as input, and thoughts apart from output.
     pub fn tokens(self) -> Tokens {
-        let [input, output, cache_read, thoughts] =
-            [self.input, self.output, self.cached, self.thoughts].map(|count| count.0);
-        // Behind an OpenAI-style provider, the output has them already.
-        let thoughts = if self.total.0 == input.saturating_add(output) { 0 } else { thoughts };
-        let input = input.saturating_sub(cache_read);
-        let output = output.saturating_add(thoughts);
-        Tokens { input, output, cache_read, cache_write: 0 }
+        let input = self.input.0;
+        let output = self.output.0;
+        let cache_read = self.cached.0;
+        // Behind an OpenAI-style provider, the output includes the thoughts already.
+        let thoughts = if self.total.0 == input.saturating_add(output) { 0 } else { self.thoughts.0 };
+        Tokens {
+            input: input.saturating_sub(cache_read),
+            output: output.saturating_add(thoughts),
+            cache_read,
+            cache_write: 0,
+        }
     }
 }
 

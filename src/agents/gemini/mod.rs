@@ -1,4 +1,8 @@
-//! Gemini CLI: one JSON or JSON Lines file per session, in a folder per project. Upgrades leave copies behind.
+//! Gemini CLI keeps one JSON or JSON Lines file per session, in a folder per project. Upgrades leave copies behind.
+//!
+//! `read` replays a file's records, whose types are in `messages`. `write` makes a session for a hand-off, and
+//! `archiving` deals with the CLI's clean-up of old sessions. Tabnine CLI and Qwen Code are forks of Gemini CLI, so
+//! their adapters call the public functions here.
 
 mod archiving;
 pub mod messages;
@@ -11,7 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use archiving::{prepare_restore, session_files};
-pub use read::{read, record_response, typed};
+pub use read::{read, record_response, without_attached_files};
 
 use crate::agents::support::{paths, records, skills};
 use crate::agents::{
@@ -23,7 +27,7 @@ use crate::platform::environment::Environment;
 
 pub struct Gemini;
 
-/// It names a home folder, not the store.
+/// This variable names a home folder, not the store.
 pub const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
 const FOLDER: &str = ".gemini";
 const PROJECT_MARKER: &str = ".project_root";
@@ -57,7 +61,7 @@ pub fn home(environment: &Environment) -> PathBuf {
     environment.path_in(HOME_VARIABLE).unwrap_or_else(|| environment.home.clone())
 }
 
-/// The directory that a project's folder is marked as belonging to.
+/// Returns the directory that a project's folder is marked as belonging to.
 fn project_of(folder: &Path) -> Option<String> {
     let marker = records::whole(&folder.join(PROJECT_MARKER)).ok()?;
     Some(String::from_utf8_lossy(&marker).trim_end_matches(['\r', '\n']).to_owned())
@@ -90,7 +94,7 @@ impl Agent for Gemini {
         &PROFILE
     }
 
-    /// The second is where runs inside the macOS sandbox write.
+    /// The second folder is where runs inside the macOS sandbox write.
     fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
         let home = home(environment);
         vec![home.join(FOLDER), home.join(".cache").join(FOLDER)]

@@ -1,4 +1,4 @@
-//! Reading a Gemini CLI session. Its file is a log of changes to the model's context; we replay only what gives the
+//! Reads a Gemini CLI session. Its file is a log of changes to the model's context; we replay only what gives the
 //! whole conversation, and leave out the copies that compression makes.
 
 use std::borrow::Cow;
@@ -32,13 +32,13 @@ const INJECTED: [&str; 6] = [
 /// A fork of Gemini CLI calls its replies after itself, and has tools of its own: `profile` tells both.
 pub fn read(profile: &'static Profile, root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);
-    let steps = key.split('/').collect::<Vec<_>>();
-    let folder = steps.get(1).copied().unwrap_or_default();
+    let components = key.split('/').collect::<Vec<_>>();
+    let folder = components.get(1).copied().unwrap_or_default();
     recorder.about().project = project_of(&root.join("tmp").join(folder));
 
     let mut reader = Reader::new(profile);
-    let appended = key.ends_with(".jsonl");
-    if appended {
+    let is_log = key.ends_with(".jsonl");
+    if is_log {
         records::for_each_line(&path, recorder, |recorder, line| {
             if recorder.wants(line) || Peek::new(line).kind() != Some("gemini") {
                 reader.record(recorder, json::parse(line)?);
@@ -47,26 +47,36 @@ pub fn read(profile: &'static Profile, root: &Path, key: &str, recorder: &mut Re
         })?;
     } else {
         records::with_document(&path, |document| {
-            json::parse_document(document).map(|whole| reader.record(recorder, whole))
+            reader.record(recorder, json::parse_document(document)?);
+            Ok(())
         })?;
     }
 
-    let about = recorder.about();
-    if about.project.is_none() {
+    let session = recorder.about();
+    if session.project.is_none() {
         let listed = records::document::<Projects>(&root.join(PROJECTS)).map(|list| list.projects).unwrap_or_default();
         let named = listed.iter().find(|(_, slug)| *slug == folder).map(|(project, _)| project.clone());
         let mut candidates = listed.into_keys().chain(reader.directories);
-        about.project = named.or_else(|| candidates.find(|candidate| path_digest(candidate) == reader.project_hash));
+        session.project = named.or_else(|| candidates.find(|candidate| path_digest(candidate) == reader.project_hash));
     }
-    about.project_digest = about.project.is_none().then(|| reader.project_hash.clone());
-    if let [_, _, _, .., parent, _] = steps[..] {
-        about.set_parent(parent, Relation::Subagent);
+    session.project_digest = session.project.is_none().then(|| reader.project_hash.clone());
+    // A sub-agent's file is `tmp/<project>/chats/<parent>/<name>`.
+    if let [_, _, _, .., parent, _] = components[..] {
+        session.set_parent(parent, Relation::Subagent);
     } else if reader.subagent {
-        about.set_parent("", Relation::Subagent);
+        session.set_parent("", Relation::Subagent);
     }
     let updated = reader.updated.map(Time::millis).unwrap_or_default();
-    about.precedence = updated * 4 + i64::from(appended) * 2 + i64::from(folder != reader.project_hash);
+    // Of several copies the latest wins, then a log over a document, then a named folder over a hashed one.
+    session.precedence = updated * 4 + i64::from(is_log) * 2 + i64::from(folder != reader.project_hash);
     Ok(())
+}
+
+struct MessagePosition {
+    /// How many turns came before the message.
+    turns_before: usize,
+    /// Whether the message is a turn itself.
+    is_turn: bool,
 }
 
 struct Reader {
@@ -74,10 +84,11 @@ struct Reader {
     project_hash: String,
     subagent: bool,
     updated: Option<Time>,
-    /// Each live message by id: how many turns came before it, and whether it is a turn itself.
-    messages: HashMap<u64, (usize, bool)>,
+    /// The position of each message that has not been rewound, by the digest of its id.
+    messages: HashMap<u64, MessagePosition>,
+    /// The keys of `messages`, oldest first.
     order: Vec<u64>,
-    /// After a compression come copies of the latest messages, under new ids.
+    /// Whether we are among the copies of the latest messages that follow a compression, under new ids.
     copying: bool,
     /// The prompt that each copied prompt repeats.
     copies: HashMap<u64, u64>,
@@ -89,26 +100,25 @@ impl Reader {
     const MAX_DIRECTORIES: usize = 2000;
 
     fn new(profile: &'static Profile) -> Self {
-        let (project_hash, messages, order, copies, directories) = Default::default();
         Self {
             profile,
-            project_hash,
+            project_hash: String::new(),
             subagent: false,
             updated: None,
-            messages,
-            order,
+            messages: HashMap::default(),
+            order: Vec::new(),
             copying: false,
-            copies,
-            directories,
+            copies: HashMap::default(),
+            directories: HashSet::default(),
         }
     }
 
     fn record(&mut self, recorder: &mut Recorder, mut record: Record) {
         if let Some(id) = record.session_id.present() {
-            let about = recorder.about();
-            about.native_id = id.to_owned();
-            about.created = about.created.or(record.start_time.time());
-            about.name = record.summary.owned().or(about.name.take());
+            let session = recorder.about();
+            session.native_id = id.to_owned();
+            session.created = session.created.or(record.start_time.time());
+            session.name = record.summary.owned().or(session.name.take());
             self.project_hash = record.project_hash.to_string();
             self.subagent = &*record.kind == "subagent";
             self.updated = self.updated.max(record.last_updated.time());
@@ -138,20 +148,24 @@ impl Reader {
     }
 
     fn rewind(&mut self, recorder: &mut Recorder, id: u64) {
-        let repeats = |turn: &Turn| turn.kind.is_prompt() && self.copies.get(&id) == Some(&digest(&turn.text));
-        let original = || recorder.turns().iter().rposition(repeats);
-        let Some(turns) = self.messages.get(&id).map(|(turns, _)| *turns).or_else(original) else { return };
-        while let Some(last) = self.order.pop_if(|last| self.messages.get(last).is_some_and(|(at, _)| *at >= turns)) {
+        // The id may be that of a prompt's copy, which stands for the latest prompt with the same text.
+        let is_original = |turn: &Turn| turn.kind.is_prompt() && self.copies.get(&id) == Some(&digest(&turn.text));
+        let known = self.messages.get(&id).map(|position| position.turns_before);
+        let Some(kept) = known.or_else(|| recorder.turns().iter().rposition(is_original)) else { return };
+        while let Some(&last) = self.order.last()
+            && self.messages.get(&last).is_some_and(|position| position.turns_before >= kept)
+        {
+            self.order.pop();
             self.messages.remove(&last);
         }
-        recorder.rewind(turns);
+        recorder.rewind(kept);
     }
 
     /// Notes where a message stands, and returns whether it is new.
     fn remember(&mut self, recorder: &mut Recorder, id: &str, is_turn: bool) -> bool {
         let new = id.is_empty() || !self.messages.contains_key(&digest(id));
         if new && !id.is_empty() {
-            self.messages.insert(digest(id), (recorder.turns().len(), is_turn));
+            self.messages.insert(digest(id), MessagePosition { turns_before: recorder.turns().len(), is_turn });
             self.order.push(digest(id));
         }
         new
@@ -159,13 +173,15 @@ impl Reader {
 
     /// Adds a message's turn, or replaces the one that it had.
     fn upsert(&mut self, recorder: &mut Recorder, id: &str, turn: Turn) -> usize {
-        match (self.remember(recorder, id, true), self.messages.get(&digest(id))) {
-            (false, Some(&(at, true))) => {
-                recorder.turns()[at] = turn;
-                at
-            }
-            _ => recorder.push(turn),
+        let is_new = self.remember(recorder, id, true);
+        if !is_new
+            && let Some(position) = self.messages.get(&digest(id))
+            && position.is_turn
+        {
+            recorder.turns()[position.turns_before] = turn;
+            return position.turns_before;
         }
+        recorder.push(turn)
     }
 
     fn message(&mut self, recorder: &mut Recorder, mut message: Record) {
@@ -176,16 +192,19 @@ impl Reader {
         let turn = match speaker {
             // Copies have no model, so a reply with one shows that the `$patch` was never written.
             "user" | "gemini" if self.copying && message.model.is_empty() => {
-                self.copies.insert(digest(&*message.id), digest(typed(&text)));
+                self.copies.insert(digest(&*message.id), digest(without_attached_files(&text)));
                 return;
             }
             "user" => self.user(recorder, &message, &text),
-            "gemini" if message.model.is_empty() && is_made_up(&text) => None,
+            "gemini" if message.model.is_empty() && is_canned_reply(&text) => None,
             "gemini" => Some(Turn::new(TurnKind::Reply, time, &*text)),
             "info" | "warning" | "error" => {
                 Some(Turn::new(TurnKind::Notice, time, text.trim())).filter(|notice| !notice.text.is_empty())
             }
-            other => return recorder.unknown(other),
+            other => {
+                recorder.unknown(other);
+                return;
+            }
         };
         let Some(turn) = turn else {
             self.remember(recorder, &message.id, false);
@@ -243,7 +262,10 @@ impl Reader {
             } else {
                 TurnKind::Prompt
             };
-            Some(Turn { images, ..Turn::new(kind, time, if shown.is_empty() { typed(text) } else { &shown }) })
+            Some(Turn {
+                images,
+                ..Turn::new(kind, time, if shown.is_empty() { without_attached_files(text) } else { &shown })
+            })
         }
     }
 
@@ -270,7 +292,9 @@ impl Reader {
 
     fn note_context(&mut self, context: &str) {
         let listed = context.lines().take(40).filter_map(|line| line.trim().strip_prefix("- "));
-        listed.for_each(|directory| self.note_path(directory));
+        for directory in listed {
+            self.note_path(directory);
+        }
     }
 
     fn note_path(&mut self, text: &str) {
@@ -280,9 +304,9 @@ impl Reader {
     }
 }
 
-/// A prompt without the files that `@path` pulled in.
-pub fn typed(text: &str) -> &str {
-    text.split_once("\n--- Content from referenced files ---").map_or(text, |(typed, _)| typed)
+/// Returns a prompt without the files that `@path` pulled in.
+pub fn without_attached_files(text: &str) -> &str {
+    text.split_once("\n--- Content from referenced files ---").map_or(text, |(prompt, _)| prompt)
 }
 
 fn is_injected(text: &str) -> bool {
@@ -296,7 +320,8 @@ fn is_snapshot(text: &str) -> bool {
     text.contains("</state_snapshot>") && text.lines().map(str::trim).any(opens)
 }
 
-fn is_made_up(text: &str) -> bool {
+/// Whether the CLI wrote this reply in the model's name.
+fn is_canned_reply(text: &str) -> bool {
     text == "Got it. Thanks for the additional context!" || text.starts_with("[The previous response was interrupted")
 }
 
@@ -304,6 +329,7 @@ fn compaction(time: Option<Time>, text: &str) -> Turn {
     Turn::new(TurnKind::Compaction, time, element(text, "state_snapshot").unwrap_or(text).trim())
 }
 
+/// Records a tool's response as the result of the call `id`. For a `shell` command, its exit code counts too.
 pub fn record_response(recorder: &mut Recorder, id: &str, answer: &FunctionResponse, shell: bool) {
     let error = answer.response.get("error").filter(|error| !error.is_null());
     let text = match error.or(answer.response.get("output")).unwrap_or(&answer.response) {

@@ -1,4 +1,4 @@
-//! Writing another agent's conversation as a Gemini CLI session: one JSON document, which old and new releases reopen.
+//! Writes another agent's conversation as a Gemini CLI session: one JSON document, which old and new releases reopen.
 
 use std::path::{Path, PathBuf};
 
@@ -58,7 +58,8 @@ fn tool_call(call: &Exchange, time: &str) -> Value {
     })
 }
 
-/// The folder in which the CLI will look for this directory's sessions, and whether it has yet to be marked as that.
+/// Returns the folder in which the CLI will look for this directory's sessions, and whether its marker file has yet to
+/// be written.
 pub(super) fn project_folder(root: &Path, cwd: &str) -> (PathBuf, bool) {
     let all = root.join("tmp");
     let listed = records::document::<Projects>(&root.join(PROJECTS)).map(|list| list.projects).unwrap_or_default();
@@ -75,7 +76,8 @@ pub(super) fn project_folder(root: &Path, cwd: &str) -> (PathBuf, bool) {
         return (folder, false);
     }
     let name = cwd.rsplit('/').next().unwrap_or_default().to_lowercase();
-    let words: Vec<&str> = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> =
+        name.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let slug = if words.is_empty() { "project".to_owned() } else { words.join("-") };
     let mut slugs = [slug.clone()].into_iter().chain((1..).map(|number| format!("{slug}-{number}")));
     let free = slugs.find(|slug| !all.join(slug).exists() && !listed.values().any(|taken| taken == slug));

@@ -1,4 +1,6 @@
-//! Kimi Code: a folder per session, with a log per agent. The Python kimi-cli that came before has a store of its own.
+//! Kimi Code keeps a folder per session, with a log per agent. The older Python kimi-cli has its own store.
+//!
+//! `read` and `write` are for Kimi Code's format. `python` finds and reads the sessions of kimi-cli.
 
 mod python;
 mod read;
@@ -49,7 +51,7 @@ const PROFILE: Profile = Profile {
     ],
 };
 
-/// Both generations count alike, under two spellings.
+/// Token counts. Kimi Code and kimi-cli count alike, but spell the fields differently.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Usage {
@@ -78,7 +80,7 @@ fn python_folder(environment: &Environment) -> PathBuf {
     environment.path_in(PYTHON_FOLDER_VARIABLE).unwrap_or_else(|| environment.home.join(".kimi"))
 }
 
-/// Only Kimi Code puts this in front of a session's id.
+/// Only Kimi Code puts `session_` in front of a session's id.
 fn is_kimi_code(key: &str) -> bool {
     key.contains("/session_")
 }

@@ -36,7 +36,7 @@ struct State {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Line<'a> {
+struct WireLine<'a> {
     timestamp: Option<f64>,
     message: Option<Event<'a>>,
 }
@@ -59,7 +59,7 @@ struct Payload<'a> {
     function: Option<Box<chat::ToolCall<'a>>>,
     arguments_part: Str<'a>,
     tool_call_id: Str<'a>,
-    return_value: Returned<'a>,
+    return_value: ReturnValue<'a>,
     token_usage: Option<Usage>,
     #[serde(alias = "task_tool_call_id")]
     parent_tool_call_id: Str<'a>,
@@ -69,7 +69,7 @@ struct Payload<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Returned<'a> {
+struct ReturnValue<'a> {
     is_error: Option<bool>,
     output: Value,
     message: Str<'a>,
@@ -96,7 +96,9 @@ pub fn discover_session(root: &Path, key: String, scan: &mut Scan) {
         }
     }
     if !files.is_empty() {
-        [STATE, OLD_STATE].iter().for_each(|state| stamp.add_path(&root.join(&key).join(state)));
+        for state in [STATE, OLD_STATE] {
+            stamp.add_path(&root.join(&key).join(state));
+        }
         scan.sources.push(Source { key, files, stamp, ..Source::default() });
     }
 }
@@ -109,11 +111,11 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
     let project = DIRECTORIES_BY_HASH.get(&root.join("kimi.json")).get(hash).cloned();
     let state =
         [STATE, OLD_STATE].iter().find_map(|name| records::document::<State>(&root.join(&source.key).join(name)).ok());
-    let about = recorder.about();
-    about.name = state.and_then(|state| state.custom_title).filter(|title| !title.is_empty() && title != "Untitled");
-    about.project_digest = project.is_none().then(|| hash.to_owned());
-    about.native_id = id.to_owned();
-    about.project = project;
+    let session = recorder.about();
+    session.name = state.and_then(|state| state.custom_title).filter(|title| !title.is_empty() && title != "Untitled");
+    session.project_digest = project.is_none().then(|| hash.to_owned());
+    session.native_id = id.to_owned();
+    session.project = project;
 
     for file in &source.files {
         let path = root.join(file);
@@ -138,12 +140,17 @@ fn context_line(recorder: &mut Recorder, line: &[u8]) -> Result<(), json::Error>
 fn read_wire(path: &Path, recorder: &mut Recorder) -> Result<()> {
     let mut reader = Reader::default();
     records::for_each_line(path, recorder, |recorder, line| {
-        let Line { timestamp, message } = json::parse(line)?;
+        let WireLine { timestamp, message } = json::parse(line)?;
         let time = timestamp.and_then(|seconds| Time::from_millis((seconds * 1000.0) as i64));
-        message.into_iter().for_each(|event| reader.event(recorder, 0, time, event));
+        if let Some(event) = message {
+            reader.event(recorder, 0, time, event);
+        }
         Ok(())
     })?;
-    reader.calls.keys().copied().collect::<Vec<_>>().into_iter().for_each(|part| reader.finish_call(recorder, part));
+    let parts_with_open_call: Vec<usize> = reader.calls.keys().copied().collect();
+    for part in parts_with_open_call {
+        reader.finish_call(recorder, part);
+    }
     recorder.enter(0);
     Ok(())
 }
@@ -158,19 +165,25 @@ struct OpenCall {
 
 #[derive(Default)]
 struct Reader {
+    /// The recorder's part for each sub-agent.
     subagents: HashMap<String, usize>,
-    /// By part.
+    /// The open call of each of the recorder's parts.
     calls: HashMap<usize, OpenCall>,
 }
 
 impl Reader {
     fn event(&mut self, recorder: &mut Recorder, part: usize, time: Option<Time>, Event { kind, mut payload }: Event) {
-        if let Some(call) = self.calls.get_mut(&part).filter(|_| &*kind == "ToolCallPart") {
-            return call.arguments.push_str(&payload.arguments_part);
+        if &*kind == "ToolCallPart"
+            && let Some(call) = self.calls.get_mut(&part)
+        {
+            call.arguments.push_str(&payload.arguments_part);
+            return;
         }
         self.finish_call(recorder, part);
         match &*kind {
-            "TurnBegin" | "SteerInput" => _ = chat::prompt(recorder, time, &payload.user_input),
+            "TurnBegin" | "SteerInput" => {
+                chat::prompt(recorder, time, &payload.user_input);
+            }
             "ContentPart" => {
                 let turn = recorder.reply_before_calls(time);
                 recorder.turns()[turn].text.push_str(&payload.text);
@@ -184,28 +197,33 @@ impl Reader {
                 self.calls.insert(part, OpenCall { turn: recorder.reply(time), id, name, arguments });
             }
             "ToolResult" => {
-                let Returned { is_error, output, message } = payload.return_value;
+                let ReturnValue { is_error, output, message } = payload.return_value;
                 let output = json::result_text(&output);
                 let output = if output.is_empty() { &*message } else { &output };
                 recorder.result(&payload.tool_call_id, output, is_error == Some(true));
             }
             "StatusUpdate" => {
-                let tokens = payload.token_usage.map(|usage| usage.tokens());
-                tokens.into_iter().for_each(|tokens| recorder.request(Request { time, tokens, ..Request::default() }));
+                if let Some(usage) = payload.token_usage {
+                    recorder.request(Request { time, tokens: usage.tokens(), ..Request::default() });
+                }
             }
-            "CompactionEnd" => _ = recorder.push(Turn::new(TurnKind::Compaction, time, "")),
+            "CompactionEnd" => {
+                recorder.push(Turn::new(TurnKind::Compaction, time, ""));
+            }
             "StepInterrupted" => recorder.notice(time, "Interrupted by the user"),
             "SubagentEvent" => {
                 let event = payload.event.take();
                 let part = self.subagent(recorder, &payload);
-                event.into_iter().for_each(|event| self.event(recorder, part, time, *event));
+                if let Some(event) = event {
+                    self.event(recorder, part, time, *event);
+                }
             }
             "StepBegin" | "TurnEnd" | "CompactionBegin" | "ApprovalRequest" | "ApprovalResponse" => {}
             other => recorder.unknown(other),
         }
     }
 
-    /// Also directs the recorder to `part`.
+    /// Directs the recorder to `part`, and records that part's open call, if it has one.
     fn finish_call(&mut self, recorder: &mut Recorder, part: usize) {
         recorder.enter(part);
         if let Some(OpenCall { turn, id, name, arguments }) = self.calls.remove(&part) {
@@ -213,19 +231,22 @@ impl Reader {
         }
     }
 
+    /// Returns the recorder's part for the sub-agent that an event belongs to, and adds one if the sub-agent is new.
     fn subagent(&mut self, recorder: &mut Recorder, payload: &Payload) -> usize {
         let name = payload.agent_id.present().unwrap_or(&payload.parent_tool_call_id);
-        *self.subagents.entry(name.to_owned()).or_insert_with(|| {
-            let parent = recorder.about().native_id.clone();
-            let project = recorder.about().project.clone();
-            let part = recorder.add_part();
-            recorder.enter(part);
-            let about = recorder.about();
-            about.native_id = format!("{parent}/{name}");
-            about.project = project;
-            about.started_by_call = payload.parent_tool_call_id.owned();
-            about.set_parent(&parent, Relation::Subagent);
-            part
-        })
+        if let Some(part) = self.subagents.get(name) {
+            return *part;
+        }
+        let parent = recorder.about().native_id.clone();
+        let project = recorder.about().project.clone();
+        let part = recorder.add_part();
+        recorder.enter(part);
+        let session = recorder.about();
+        session.native_id = format!("{parent}/{name}");
+        session.project = project;
+        session.started_by_call = payload.parent_tool_call_id.owned();
+        session.set_parent(&parent, Relation::Subagent);
+        self.subagents.insert(name.to_owned(), part);
+        part
     }
 }

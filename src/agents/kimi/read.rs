@@ -1,4 +1,4 @@
-//! Reading a Kimi Code session. Live replies are logged piece by piece, imported ones as whole messages.
+//! Reads a Kimi Code session. Live replies are logged piece by piece, imported ones as whole messages.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{PROFILE, SESSION_LIST, STATE, Usage};
 use crate::agents::Source;
 use crate::agents::support::file_cache::FileCache;
-use crate::agents::support::json::{self, Content, Count, Moment, Str};
+use crate::agents::support::json::{self, Content, Count, LenientTime, Str};
 use crate::agents::support::{chat, records};
 use crate::model::session::text::element;
 use crate::model::session::{Recorder, Relation, Request, Time, Turn, TurnKind, digest};
@@ -23,8 +23,8 @@ struct State {
     cwd: Option<String>,
     title: Option<String>,
     title_kind: Option<String>,
-    created_at: Moment,
-    updated_at: Moment,
+    created_at: LenientTime,
+    updated_at: LenientTime,
     forked_from: Option<String>,
     agents: BTreeMap<String, AgentState>,
     custom: Option<Custom>,
@@ -54,7 +54,7 @@ impl Custom {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Record<'a> {
-    time: Moment,
+    time: LenientTime,
     message: Option<chat::Message<'a, Origin<'a>>>,
     event: Event<'a>,
     usage: Option<Usage>,
@@ -89,7 +89,7 @@ struct Event<'a> {
     #[serde(rename = "type")]
     kind: Str<'a>,
     model: Str<'a>,
-    part: chat::Part<'a>,
+    part: chat::ContentPart<'a>,
     tool_call_id: Str<'a>,
     name: Str<'a>,
     args: Value,
@@ -116,32 +116,34 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
         let mut reader = Reader { is_subagent: part > 0, ..Reader::default() };
         records::for_each_line(&root.join(file), recorder, |recorder, line| reader.line(recorder, line))?;
         let imported_turns = reader.finish(recorder, &mut spawned);
-        let about = recorder.about();
-        about.native_id = id_of(agent);
-        about.project = project.clone();
-        about.project_digest = project_folder.rsplit('/').next().filter(|_| project.is_none()).map(str::to_owned);
+        let session = recorder.about();
+        session.native_id = id_of(agent);
+        session.project = project.clone();
+        session.project_digest = project_folder.rsplit('/').next().filter(|_| project.is_none()).map(str::to_owned);
         if part == 0 {
             describe(recorder, &state, imported_turns);
         } else {
-            let parent = state.agents.get(agent).and_then(|it| it.parent_agent_id.as_deref());
-            about.set_parent(&id_of(parent.unwrap_or("main")), Relation::Subagent);
-            (about.started_by_call, about.name) = spawned.remove(agent).unwrap_or_default();
+            let parent = state.agents.get(agent).and_then(|agent| agent.parent_agent_id.as_deref());
+            session.set_parent(&id_of(parent.unwrap_or("main")), Relation::Subagent);
+            let spawn = spawned.remove(agent).unwrap_or_default();
+            session.started_by_call = spawn.call_id;
+            session.name = spawn.description;
         }
     }
     Ok(())
 }
 
 fn describe(recorder: &mut Recorder, state: &State, imported_turns: usize) {
-    let about = recorder.about();
+    let session = recorder.about();
     // A replaceable title is only the start of the first prompt.
-    about.name =
+    session.name =
         state.title.clone().filter(|title| !title.is_empty() && state.title_kind.as_deref() != Some("replaceable"));
-    about.created = state.created_at.0;
+    session.created = state.created_at.0;
     if let Some(parent) = &state.forked_from {
-        about.set_parent(parent, Relation::Fork);
+        session.set_parent(parent, Relation::Fork);
     } else if let Some((source, relation)) = state.custom.as_ref().and_then(Custom::source) {
-        about.set_parent(source, relation);
-        about.inherited.turns = imported_turns;
+        session.set_parent(source, relation);
+        session.inherited.turns = imported_turns;
     }
     recorder.date_ends(state.created_at.0, state.updated_at.0);
 }
@@ -157,8 +159,14 @@ static LISTED_DIRECTORIES: FileCache<HashMap<String, String>> = FileCache::new(|
     records::side_lines(list).into_iter().map(|listed: Listed| (listed.session_id, listed.work_dir)).collect()
 });
 
-/// For each sub-agent, the call that started it and its description.
-type Spawned = HashMap<String, (Option<String>, Option<String>)>;
+/// How each sub-agent was started, by its id.
+type Spawned = HashMap<String, Spawn>;
+
+#[derive(Default)]
+struct Spawn {
+    call_id: Option<String>,
+    description: Option<String>,
+}
 
 #[derive(Default)]
 struct Reader {
@@ -166,7 +174,7 @@ struct Reader {
     seen: HashSet<u64>,
     /// The reply that the current step is adding to.
     reply: Option<usize>,
-    /// The step's usage comes before the real name of its model.
+    /// These requests wait for the end of their step, because its usage comes before the real name of its model.
     unnamed_requests: Vec<Request>,
     model: Option<usize>,
     spawned: Spawned,
@@ -210,7 +218,7 @@ impl Reader {
             "context.append_message" => self.message(recorder, time, record.message.unwrap_or_default()),
             "context.append_loop_event" => self.event(recorder, time, record.event),
             "context.apply_compaction" => {
-                _ = recorder.push(Turn::new(TurnKind::Compaction, time, record.summary.trim()))
+                recorder.push(Turn::new(TurnKind::Compaction, time, record.summary.trim()));
             }
             "context.undo" => {
                 let prompts = recorder.turns().iter().enumerate().rev().filter(|(_, turn)| turn.kind.is_prompt());
@@ -220,15 +228,17 @@ impl Reader {
                 self.reply = None;
             }
             "forked" => {
-                self.charge(recorder);
+                self.record_requests(recorder);
                 recorder.inherit();
             }
             "subagent.spawned" => {
-                let started = (record.parent_tool_call_id.owned(), record.description.owned());
+                let started =
+                    Spawn { call_id: record.parent_tool_call_id.owned(), description: record.description.owned() };
                 self.spawned.entry(record.subagent_id.to_string()).or_insert(started);
             }
             "turn.ended" if &*record.reason == "cancelled" => recorder.notice(time, "Interrupted by the user"),
             "turn.ended" => recorder.notice(time, &record.error.joined("\n", |error| error.message.present())),
+            // The only other kind that is read is `usage.record`.
             _ => {
                 let request = record.usage.map(|usage| Request { time, tokens: usage.tokens(), ..Request::default() });
                 self.unnamed_requests.extend(request);
@@ -240,7 +250,9 @@ impl Reader {
         let origin = message.origin.take().filter(|_| &*message.role == "user").unwrap_or_default();
         let text = chat::text_of(&message.content).into_owned();
         match &*origin.kind {
-            "" | "user" => _ = message.record(&PROFILE, recorder, time),
+            "" | "user" => {
+                message.record(&PROFILE, recorder, time);
+            }
             "system_trigger" if self.is_subagent => {
                 let task = text.split_once("</git-context>").map_or(&*text, |(_, task)| task);
                 recorder.prompt(time, task.trim(), 0);
@@ -258,7 +270,9 @@ impl Reader {
                     command.text.extend(["\n"].into_iter().chain(printed));
                 }
             }
-            "task" | "background_task" => _ = recorder.push(Turn::new(TurnKind::Report, time, text)),
+            "task" | "background_task" => {
+                recorder.push(Turn::new(TurnKind::Report, time, text));
+            }
             "cron_job" => recorder.notice(time, &text),
             _ => {}
         }
@@ -283,19 +297,21 @@ impl Reader {
             "step.begin" => self.reply = None,
             "step.end" => {
                 self.model = recorder.model(&event.model).or(self.model);
-                self.charge(recorder);
+                self.record_requests(recorder);
             }
             other => recorder.unknown(other),
         }
     }
 
-    fn charge(&mut self, recorder: &mut Recorder) {
-        self.unnamed_requests.drain(..).for_each(|request| recorder.request(Request { model: self.model, ..request }));
+    fn record_requests(&mut self, recorder: &mut Recorder) {
+        for request in self.unnamed_requests.drain(..) {
+            recorder.request(Request { model: self.model, ..request });
+        }
     }
 
     /// Returns how many turns were imported: they are the ones with no time.
     fn finish(mut self, recorder: &mut Recorder, spawned: &mut Spawned) -> usize {
-        self.charge(recorder);
+        self.record_requests(recorder);
         spawned.extend(self.spawned);
         recorder.turns().iter().take_while(|turn| turn.time.is_none()).count()
     }

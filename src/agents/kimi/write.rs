@@ -1,4 +1,4 @@
-//! Writing another agent's conversation as a Kimi Code session, in the shape that its own importer writes.
+//! Writes another agent's conversation as a Kimi Code session, in the shape that its own importer writes.
 
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -22,7 +22,7 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
             "type": "turn.prompt", "agentId": "main", "input": parts(&prompt.text), "origin": {"kind": "user"},
             "time": prompt.time.millis(),
         }));
-        records.extend(turn.iter().flat_map(appended));
+        records.extend(turn.iter().flat_map(context_records));
         records.push(
             json!({"type": "turn.ended", "agentId": "main", "turnId": number, "reason": "completed", "time": end}),
         );
@@ -48,26 +48,26 @@ fn parts(text: &str) -> Value {
     if text.is_empty() { json!([]) } else { json!([{"type": "text", "text": text}]) }
 }
 
-/// A message, and the results of its calls.
-fn appended(message: &Message) -> impl Iterator<Item = Value> {
+/// Returns the records of a message and of the results of its calls.
+fn context_records(message: &Message) -> impl Iterator<Item = Value> {
     let calls = message.calls.iter().map(|call| {
         let arguments = Value::from(call.input.clone()).to_string();
         json!({"type": "function", "id": call.id, "name": call.name, "arguments": arguments})
     });
     let role = if message.from_user { "user" } else { "assistant" };
-    let said = json!({"role": role, "content": parts(&message.text), "toolCalls": calls.collect::<Vec<_>>()});
+    let main_entry = json!({"role": role, "content": parts(&message.text), "toolCalls": calls.collect::<Vec<_>>()});
     let results = message.calls.iter().map(|call| {
         let content = parts(&call.output);
         json!({"role": "tool", "content": content, "toolCalls": [], "toolCallId": call.id, "isError": call.failed})
     });
     let time = message.time.millis();
-    [said]
+    [main_entry]
         .into_iter()
         .chain(results)
-        .map(move |it| json!({"type": "context.append_message", "message": it, "time": time}))
+        .map(move |entry| json!({"type": "context.append_message", "message": entry, "time": time}))
 }
 
-/// Kimi Code's own rule for the folder of a directory's sessions.
+/// Names the folder of a directory's sessions by Kimi Code's own rule.
 pub fn folder_name(cwd: &str) -> String {
     const LONGEST: usize = 40;
     let cwd = Some(cwd.trim_end_matches('/')).filter(|cwd| !cwd.is_empty()).unwrap_or("/");

@@ -52,7 +52,7 @@ pub fn session_files(database: &Path, id: &str) -> Option<SessionFiles> {
     })
 }
 
-/// The files in which OpenCode keeps the session's long tool outputs for a week.
+/// Lists the files in which OpenCode keeps the session's long tool outputs for a week.
 fn long_outputs(database: &Path, id: &str) -> rusqlite::Result<Vec<String>> {
     let database = sqlite::open(database)?;
     let mut query = database.prepare("SELECT data FROM part WHERE session_id = ?")?;
@@ -64,7 +64,7 @@ fn long_outputs(database: &Path, id: &str) -> rusqlite::Result<Vec<String>> {
     Ok(files)
 }
 
-/// The run of `opencode import` that puts a session from the archive's `copy` back under its own id.
+/// Returns the run of `opencode import` that puts a session from the archive's `copy` back under its own id.
 pub fn import_command(copy: &Path, id: &str) -> Result<Preparation> {
     let export = || -> Result<Value> {
         let database = sqlite::open(copy)?;
@@ -78,14 +78,18 @@ pub fn import_command(copy: &Path, id: &str) -> Result<Preparation> {
 fn session_info(row: &Row) -> rusqlite::Result<Value> {
     // An import needs a slug, which the earliest databases lack.
     let mut info = json!({"slug": "restored"});
-    for (column, place) in PLAIN_COLUMNS {
+    for (column, keys) in PLAIN_COLUMNS {
         let value = match row.get_ref(*column) {
             Ok(ValueRef::Text(text)) => json!(String::from_utf8_lossy(text)),
             Ok(ValueRef::Integer(number)) => json!(number),
             Ok(ValueRef::Real(number)) => json!(number),
             _ => continue,
         };
-        *place.iter().fold(&mut info, |object, name| &mut object[name]) = value;
+        let mut field = &mut info;
+        for key in *keys {
+            field = &mut field[key];
+        }
+        *field = value;
     }
     for column in JSON_COLUMNS {
         if let Some(value) = super::database::parsed::<Value>(row, column).filter(|value| !value.is_null()) {
@@ -113,7 +117,7 @@ fn messages(database: &Connection, session: &str) -> rusqlite::Result<Vec<Value>
     Ok(messages)
 }
 
-/// The `data` of a message or a part, with the ids that the database keeps in columns of their own.
+/// Returns the `data` of a message or a part, with the ids that the database keeps in columns of their own.
 fn data_with_ids(row: &Row, session: &str) -> rusqlite::Result<Option<Value>> {
     let parsed = records::leniently(sqlite::bytes(row, 1)?, |data| json::parse::<Value>(data));
     let Some(mut data) = parsed.ok().filter(Value::is_object) else { return Ok(None) };

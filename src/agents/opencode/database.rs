@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rusqlite::Row;
 use serde::de::DeserializeOwned;
 
-use super::read::{Info, Message, Reader, Times};
+use super::read::{MessageInfo, Reader, SessionInfo, Times};
 use crate::agents::support::sqlite::{bytes, open};
 use crate::agents::support::{json, records};
 use crate::agents::{Scan, Stamp};
@@ -42,7 +42,7 @@ pub fn discover(path: &Path, scan: &mut Scan) -> rusqlite::Result<()> {
     Ok(())
 }
 
-/// The provider and model of the user's latest prompt that a model answered.
+/// Returns the provider and model of the user's latest prompt that a model answered.
 pub fn latest_model(path: &Path) -> Option<(String, String)> {
     let sql = "SELECT data ->> 'providerID', data ->> 'modelID' FROM message
         WHERE session_id IN (SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT 5)
@@ -50,7 +50,7 @@ pub fn latest_model(path: &Path) -> Option<(String, String)> {
     open(path).ok()?.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?))).ok()
 }
 
-/// A column that not every release has.
+/// Returns the text of a column that not every release has.
 fn text(row: &Row, name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(row.get_ref(name).ok()?.as_bytes().ok()?).into_owned())
 }
@@ -66,7 +66,7 @@ pub fn read(path: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
 fn read_session(path: &Path, id: &str, recorder: &mut Recorder) -> rusqlite::Result<()> {
     let database = open(path)?;
     let info = database.query_row("SELECT * FROM session WHERE id = ?", [id], |row| {
-        Ok(Info {
+        Ok(SessionInfo {
             id: id.to_owned(),
             parent: text(row, "parent_id"),
             directory: text(row, "directory"),
@@ -88,10 +88,10 @@ fn read_session(path: &Path, id: &str, recorder: &mut Recorder) -> rusqlite::Res
         && let Some(row) = rows.next()?
     {
         let id: String = row.get(0)?;
-        let mut message: Message =
+        let mut message: MessageInfo =
             records::leniently(bytes(row, 2)?, |data| json::parse(data)).unwrap_or_else(|error| {
                 recorder.damaged(|| format!("message {id}: {error}"));
-                Message::default()
+                MessageInfo::default()
             });
         message.id.clone_from(&id);
         message.time.created = message.time.created.or(row.get(1)?);

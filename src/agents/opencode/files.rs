@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::read::{Info, Message, Reader, TOOL_OUTPUT, long_output_name};
+use super::read::{MessageInfo, Reader, SessionInfo, TOOL_OUTPUT, long_output_name};
 use crate::agents::support::records;
 use crate::agents::{Scan, SessionFiles, Source, Stamp};
 use crate::model::session::{Recorder, Time};
 
 /// Messages and parts are rewritten in place, which leaves no trace on their folders. Looking at every file is slow,
 /// so it is done only for sessions that have had a new message within this many seconds.
-const STILL_CHANGING: i64 = 24 * 60 * 60;
+const RECENT_SECONDS: i64 = 24 * 60 * 60;
 
 /// The folders that hold one session's messages, and the folders of their parts.
 struct Layout {
@@ -33,12 +33,12 @@ impl Layout {
         }
     }
 
-    /// The session's messages in order, each with its file and the files of its parts.
-    fn contents(&self, mut damaged: impl FnMut(anyhow::Error)) -> Vec<(Message, PathBuf, Vec<PathBuf>)> {
+    /// Returns the session's messages in order, each with its file and the files of its parts.
+    fn contents(&self, mut damaged: impl FnMut(anyhow::Error)) -> Vec<(MessageInfo, PathBuf, Vec<PathBuf>)> {
         let mut messages = Vec::new();
         for path in json_files(&self.messages) {
             let parts = json_files(&self.parts.join(path.file_stem().unwrap_or_default()));
-            match records::document::<Message>(&path) {
+            match records::document::<MessageInfo>(&path) {
                 Ok(message) => messages.push((message, path, parts)),
                 Err(error) => damaged(error),
             }
@@ -56,10 +56,13 @@ fn json_files(folder: &Path) -> Vec<PathBuf> {
 }
 
 pub fn discover(root: &Path, scan: &mut Scan) {
-    let current = scan.list(&root.join("storage/session")).into_iter().map(|it| format!("storage/session/{}", it.name));
-    let earliest =
-        scan.list(&root.join("project")).into_iter().map(|it| format!("project/{}/storage/session/info", it.name));
-    let recently = Time::now().millis() / 1000 - STILL_CHANGING;
+    let current =
+        scan.list(&root.join("storage/session")).into_iter().map(|project| format!("storage/session/{}", project.name));
+    let earliest = scan
+        .list(&root.join("project"))
+        .into_iter()
+        .map(|project| format!("project/{}/storage/session/info", project.name));
+    let recently = Time::now().millis() / 1000 - RECENT_SECONDS;
     for folder in current.chain(earliest) {
         for found in scan.list(&root.join(&folder)).iter().filter(|found| found.name.ends_with(".json")) {
             let Some(file) = scan.file(found) else { continue };
@@ -67,11 +70,16 @@ pub fn discover(root: &Path, scan: &mut Scan) {
             let mut stamp = Stamp::of(&file);
             let layout = Layout::of(root, &key);
             let messages = layout.messages.metadata();
-            messages.iter().for_each(|folder| stamp.add_file(folder));
+            if let Ok(folder) = &messages {
+                stamp.add_file(folder);
+            }
             if messages.is_ok_and(|folder| folder.ctime() > recently) {
                 for message in json_files(&layout.messages) {
                     let parts = json_files(&layout.parts.join(message.file_stem().unwrap_or_default()));
-                    parts.iter().chain([&message]).for_each(|path| stamp.add_path(path));
+                    for part in &parts {
+                        stamp.add_path(part);
+                    }
+                    stamp.add_path(&message);
                 }
             }
             scan.add(key, stamp);
@@ -80,9 +88,9 @@ pub fn discover(root: &Path, scan: &mut Scan) {
 }
 
 pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-    let mut reader = Reader::new(records::document::<Info>(&root.join(&source.key))?, root, recorder);
-    for (message, _, parts) in Layout::of(root, &source.key).contents(|error| recorder.damaged(|| format!("{error:#}")))
-    {
+    let mut reader = Reader::new(records::document::<SessionInfo>(&root.join(&source.key))?, root, recorder);
+    let messages = Layout::of(root, &source.key).contents(|error| recorder.damaged(|| format!("{error:#}")));
+    for (message, _, parts) in messages {
         reader.begin(recorder, message);
         for path in parts {
             match records::whole(&path) {
@@ -105,7 +113,7 @@ pub fn session_files(root: &Path, source: &Source) -> SessionFiles {
     session_files
 }
 
-/// The session as `opencode import` takes it.
+/// Returns the session as `opencode import` takes it.
 pub fn export(root: &Path, source: &Source) -> Result<Vec<u8>> {
     let mut info: Value = records::document(&root.join(&source.key))?;
     if let Some(info) = info.as_object_mut() {

@@ -1,4 +1,8 @@
-//! OpenCode: a SQLite database, and before 1.2 a tree of JSON files. Both hold the same messages and parts.
+//! OpenCode keeps sessions in a SQLite database, and before 1.2 in a tree of JSON files. Both hold the same messages
+//! and parts.
+//!
+//! `database` and `files` each find the sessions of one kind of store, and pass their messages to the `Reader` in
+//! `read`. We never write to the database, so `write` and `archiving` prepare a file for `opencode import` instead.
 
 mod archiving;
 mod database;
@@ -30,7 +34,6 @@ const PROFILE: Profile = Profile {
     program: "opencode",
     install: "`npm install -g opencode-ai`",
     color: (183, 91),
-    // It runs any model, so this is that of a modest one.
     tools: &[
         (ToolKind::Shell, &["bash"]),
         (ToolKind::Read, &["read"]),
@@ -51,7 +54,7 @@ fn folder(environment: &Environment) -> PathBuf {
     environment.data_home().join("opencode")
 }
 
-/// The database that OpenCode uses under this environment.
+/// Returns the database that OpenCode uses under this environment.
 fn database_in_use(environment: &Environment) -> PathBuf {
     let named = environment.variable(DATABASE_VARIABLE).filter(|name| *name != ":memory:");
     folder(environment).join(named.unwrap_or(DATABASE.as_ref()))
@@ -158,6 +161,7 @@ impl Resume for OpenCode {
 }
 
 impl SessionHandoff for OpenCode {
+    /// OpenCode runs any model, so this is the window of a modest one.
     fn context_window(&self) -> usize {
         128_000
     }
@@ -187,6 +191,7 @@ impl Integration for OpenCode {
     }
 }
 
+/// Whether the installed OpenCode is older than 1.2, and so has no database.
 fn has_only_files(environment: &Environment) -> bool {
     let version = environment.program(PROFILE.program).and_then(|path| program::version(&path));
     version.is_some_and(|version| ["0.", "1.0.", "1.1."].iter().any(|old| version.starts_with(old)))

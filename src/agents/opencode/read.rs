@@ -1,4 +1,4 @@
-//! Turning OpenCode's messages and parts into turns, wherever they are stored.
+//! Turns OpenCode's messages and parts into turns, wherever they are stored.
 
 use std::mem;
 use std::path::Path;
@@ -14,7 +14,7 @@ use crate::model::session::{Call, Recorder, Relation, Request, SessionId, Time, 
 /// A row of the `session` table, or a session's file.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Info {
+pub struct SessionInfo {
     pub id: String,
     #[serde(rename = "parentID")]
     pub parent: Option<String>,
@@ -41,14 +41,14 @@ pub struct Revert {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Message {
+pub struct MessageInfo {
     pub id: String,
     role: String,
     pub time: Times,
     #[serde(rename = "modelID")]
     model: String,
     cost: Option<f64>,
-    #[serde(deserialize_with = "json::if_sound")]
+    #[serde(deserialize_with = "json::if_valid")]
     tokens: Option<Usage>,
     error: Option<Failure>,
     /// `true` on a compaction's summary. A user's message has an object of diffs here.
@@ -87,7 +87,7 @@ struct Failure {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Part<'a> {
+struct MessagePart<'a> {
     #[serde(rename = "type")]
     kind: Str<'a>,
     text: Str<'a>,
@@ -127,53 +127,53 @@ impl Metadata<'_> {
     }
 }
 
-/// The name of the file in [`TOOL_OUTPUT`] that a part refers to, if it does.
+/// Returns the name of the file in [`TOOL_OUTPUT`] that a part refers to, if it does.
 pub fn long_output_name(part: &[u8]) -> Option<String> {
     if !json::mentions(part, "outputPath") {
         return None;
     }
-    let name_in = |part: Part| Some(part.state.metadata?.long_output_name()?.to_owned());
+    let name_in = |part: MessagePart| Some(part.state.metadata?.long_output_name()?.to_owned());
     records::leniently(part, |part| json::parse(part).map(name_in)).ok()?
 }
 
 /// Takes a session's messages in order, each followed by its parts.
 pub struct Reader<'a> {
-    info: Info,
+    info: SessionInfo,
     /// The folder that holds `tool-output`.
     data: &'a Path,
-    message: Message,
+    message: MessageInfo,
     /// The turn of the current message, once it has one.
     turn: Option<usize>,
-    /// Undone messages stay on disk until the next prompt.
+    /// Whether we have reached the undone messages, which stay on disk until the next prompt.
     undone: bool,
-    /// The next reply only holds a command that the user ran.
+    /// Whether the next reply only holds a command that the user ran.
     shell_follows: bool,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(info: Info, data: &'a Path, recorder: &mut Recorder) -> Self {
-        let about = recorder.about();
-        about.native_id.clone_from(&info.id);
-        about.project.clone_from(&info.directory);
-        about.cli_version.clone_from(&info.version);
-        about.created = info.time.created.and_then(Time::from_millis);
+    pub fn new(info: SessionInfo, data: &'a Path, recorder: &mut Recorder) -> Self {
+        let session = recorder.about();
+        session.native_id.clone_from(&info.id);
+        session.project.clone_from(&info.directory);
+        session.cli_version.clone_from(&info.version);
+        session.created = info.time.created.and_then(Time::from_millis);
         let is_placeholder =
-            |title: &str| ["New session - ", "Child session - "].iter().any(|it| title.starts_with(it));
-        about.name = info.title.clone().filter(|title| !title.is_empty() && !is_placeholder(title));
+            |title: &str| ["New session - ", "Child session - "].iter().any(|prefix| title.starts_with(prefix));
+        session.name = info.title.clone().filter(|title| !title.is_empty() && !is_placeholder(title));
         // `opencode run` has nobody to ask, so it forbids questions.
         let forbids_questions = |rule: &Value| rule["permission"] == "question" && rule["action"] == "deny";
-        about.headless = info.permission.as_array().is_some_and(|rules| rules.iter().any(forbids_questions));
+        session.headless = info.permission.as_array().is_some_and(|rules| rules.iter().any(forbids_questions));
         if let Some(parent) = info.parent.as_deref().filter(|parent| !parent.is_empty()) {
-            about.set_parent(parent, Relation::Subagent);
+            session.set_parent(parent, Relation::Subagent);
         }
-        Self { info, data, message: Message::default(), turn: None, undone: false, shell_follows: false }
+        Self { info, data, message: MessageInfo::default(), turn: None, undone: false, shell_follows: false }
     }
 
     fn time(&self) -> Option<Time> {
         self.message.time.created.and_then(Time::from_millis)
     }
 
-    pub fn begin(&mut self, recorder: &mut Recorder, message: Message) {
+    pub fn begin(&mut self, recorder: &mut Recorder, message: MessageInfo) {
         recorder.work_in(message.path.as_ref().and_then(|path| path.cwd.as_deref()).unwrap_or_default());
         let revert = self.info.revert.as_ref();
         self.undone |= revert.is_some_and(|revert| revert.message == message.id && revert.part.is_none());
@@ -184,25 +184,33 @@ impl<'a> Reader<'a> {
 
     pub fn part(&mut self, recorder: &mut Recorder, id: &str, data: &[u8]) {
         self.undone |= self.info.revert.as_ref().is_some_and(|revert| revert.part.as_deref() == Some(id));
-        if self.undone || !recorder.wants(data) && !json::mentions(data, "outputPath") {
+        if self.undone || (!recorder.wants(data) && !json::mentions(data, "outputPath")) {
             return;
         }
-        let read = records::leniently(data, |data| json::parse(data).map(|part| self.read_part(recorder, id, part)));
+        let read = records::leniently(data, |data| {
+            self.read_part(recorder, id, json::parse(data)?);
+            Ok(())
+        });
         if let Err(error) = read {
             recorder.damaged(|| format!("part {id}: {error}"));
         }
     }
 
+    /// Returns the turn of the current message, and adds one if it has none yet.
     fn turn(&mut self, recorder: &mut Recorder, kind: TurnKind) -> usize {
-        let time = self.time();
-        let divider = recorder.turns().last().is_some_and(|last| last.kind == kind && last.text.is_empty());
-        *self.turn.get_or_insert_with(|| match kind {
-            TurnKind::Compaction if divider => recorder.turns().len() - 1,
-            _ => recorder.push(Turn::new(kind, time, "")),
-        })
+        if let Some(turn) = self.turn {
+            return turn;
+        }
+        // A compaction is two messages: an empty marker, and then the summary. They share a turn.
+        let follows_marker = kind == TurnKind::Compaction
+            && recorder.turns().last().is_some_and(|last| last.kind == kind && last.text.is_empty());
+        let turn =
+            if follows_marker { recorder.turns().len() - 1 } else { recorder.push(Turn::new(kind, self.time(), "")) };
+        self.turn = Some(turn);
+        turn
     }
 
-    fn read_part(&mut self, recorder: &mut Recorder, id: &str, part: Part) {
+    fn read_part(&mut self, recorder: &mut Recorder, id: &str, part: MessagePart) {
         let kind = match self.message.role.as_str() {
             "user" => TurnKind::Prompt,
             _ if self.message.summary => TurnKind::Compaction,
@@ -216,7 +224,8 @@ impl<'a> Reader<'a> {
             "text" => {
                 let turn = self.turn(recorder, kind);
                 let quoted = kind == TurnKind::Prompt && recorder.about().headless;
-                recorder.say(turn, &quoted.then(|| unquote(&part.text)).flatten().unwrap_or(part.text.to_string()));
+                let unquoted = if quoted { unquote(&part.text) } else { None };
+                recorder.say(turn, unquoted.as_deref().unwrap_or(&part.text));
             }
             "reasoning" => {
                 let turn = self.turn(recorder, kind);
@@ -230,15 +239,17 @@ impl<'a> Reader<'a> {
                 let turn = self.turn(recorder, TurnKind::SlashCommand);
                 recorder.say(turn, &part.command.present().map_or(part.prompt.to_string(), |name| format!("/{name}")));
             }
-            "compaction" => _ = self.turn(recorder, TurnKind::Compaction),
+            "compaction" => {
+                self.turn(recorder, TurnKind::Compaction);
+            }
             "tool" => self.tool(recorder, id, part),
             "file" | "step-start" | "step-finish" | "patch" | "agent" | "retry" | "snapshot" => {}
             other => recorder.unknown(other),
         }
     }
 
-    /// The part's id stands for the call's, which some providers repeat.
-    fn tool(&mut self, recorder: &mut Recorder, id: &str, mut part: Part) {
+    /// Records a tool call. The part's id is used as the call's id, because some providers repeat theirs.
+    fn tool(&mut self, recorder: &mut Recorder, id: &str, mut part: MessagePart) {
         let state = &mut part.state;
         let metadata = state.metadata.take().unwrap_or_default();
         let call = Call::new(id, &*part.tool, PROFILE.tool_kind(&part.tool), mem::take(&mut state.input));
@@ -253,10 +264,14 @@ impl<'a> Reader<'a> {
         let whole = name.and_then(|name| records::whole(&self.data.join(TOOL_OUTPUT).join(name)).ok());
         let output = whole.as_deref().map_or((*state.output).into(), String::from_utf8_lossy);
         match &*state.status {
-            "completed" => recorder.result(id, &output, metadata.exit.as_i64().is_some_and(|code| code != 0)),
-            "error" => recorder.result(id, &state.error, true),
-            _ => false,
-        };
+            "completed" => {
+                recorder.result(id, &output, metadata.exit.as_i64().is_some_and(|code| code != 0));
+            }
+            "error" => {
+                recorder.result(id, &state.error, true);
+            }
+            _ => {}
+        }
     }
 
     pub fn end(&mut self, recorder: &mut Recorder) {
@@ -283,6 +298,7 @@ impl<'a> Reader<'a> {
             let model = recorder.model(&message.model);
             recorder.request(Request { key, time, model, tokens, cost: message.cost, ..Request::default() });
         }
+        // A message that is older than its session was copied from the parent.
         if message.time.created < self.info.time.created && message.time.created.is_some() {
             recorder.inherit();
         }

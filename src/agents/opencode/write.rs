@@ -1,4 +1,4 @@
-//! Writing another agent's conversation as an OpenCode session, through `opencode import`.
+//! Writes another agent's conversation as an OpenCode session, through `opencode import`.
 
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -14,7 +14,8 @@ struct Ids(u64);
 impl Ids {
     fn next(&mut self, prefix: &str) -> String {
         self.0 += 1;
-        let order = if prefix == "ses" { !self.0 } else { self.0 } & 0xffff_ffff_ffff;
+        let counter = if prefix == "ses" { !self.0 } else { self.0 };
+        let order = counter & 0xffff_ffff_ffff;
         format!("{prefix}_{order:012x}{}", &Uuid::new_v4().simple().to_string()[18..])
     }
 }
@@ -58,7 +59,10 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
         }
         messages.push(json!({"info": info, "parts": parts}));
     }
-    let info = json!({"id": session, "slug": "handed-over", "title": handoff.title, "version": "0", "time": {"created": now, "updated": now}});
+    let info = json!({
+        "id": session, "slug": "handed-over", "title": handoff.title, "version": "0",
+        "time": {"created": now, "updated": now},
+    });
     let preparation = Some(import_command(&session, &json!({"info": info, "messages": messages})));
     ImportedSession {
         launch: Launch { preparation, ..Launch::new(&["--session", &session]) },
@@ -67,7 +71,7 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     }
 }
 
-/// The run of `opencode import` that adds a session, which the database must not have yet.
+/// Returns the run of `opencode import` that adds a session, which the database must not have yet.
 pub fn import_command(id: &str, session: &Value) -> Preparation {
     Preparation {
         arguments: vec!["import".to_owned()],
@@ -80,11 +84,13 @@ pub fn import_command(id: &str, session: &Value) -> Preparation {
 fn tool_part(call: &Exchange, time: i64) -> Value {
     let time = json!({"start": time, "end": time});
     let title = text::one_line(&Call::new("", "", call.kind, call.input.clone().into()).subject(), 120);
-    let state = match call.failed {
-        true => json!({"status": "error", "input": call.input, "error": call.output, "time": time}),
-        false => {
-            json!({"status": "completed", "input": call.input, "output": call.output, "title": title, "metadata": {}, "time": time})
-        }
+    let state = if call.failed {
+        json!({"status": "error", "input": call.input, "error": call.output, "time": time})
+    } else {
+        json!({
+            "status": "completed", "input": call.input, "output": call.output, "title": title, "metadata": {},
+            "time": time,
+        })
     };
     json!({"type": "tool", "tool": call.name, "callID": call.id, "state": state})
 }

@@ -1,4 +1,4 @@
-//! Which of a file's records are the conversation: those on the way from the last one back through `parentUuid`.
+//! Finds the records that make up the conversation: those on the way from the last one back through `parentUuid`.
 
 use std::path::Path;
 
@@ -57,15 +57,18 @@ impl Chain {
             abandoned.remove(&link.id);
             let parent = link.parent.and_then(|parent| positions.get(&parent).copied()).filter(|parent| *parent < at);
             // A link that is broken must not cost all that came before it.
-            let starts_over = link.is_rewind && link.parent.is_none();
-            next = parent.or(at.checked_sub(1)).filter(|_| !starts_over);
+            next = parent.or(at.checked_sub(1));
+            // A rewind with no parent starts the conversation over.
+            if link.is_rewind && link.parent.is_none() {
+                break;
+            }
         }
         Ok(Self { abandoned, has_telemetry })
     }
 }
 
 impl Link {
-    /// Some kinds of record stand beside the chain.
+    /// Returns `None` for the kinds of record that are not part of the chain.
     fn of(header: Header) -> Option<Self> {
         const ASIDE: [&str; 3] = ["session_artifact_", "session_sources_snapshot", "managed_session_"];
         let is_aside = ASIDE.iter().any(|start| header.subtype.starts_with(start));

@@ -1,4 +1,8 @@
-//! Qwen Code: a linked list of records per session. Its oldest sessions are in the format of Gemini CLI, its origin.
+//! Qwen Code keeps a linked list of records per session. Its oldest sessions are in the format of Gemini CLI, of which
+//! it is a fork.
+//!
+//! A file is read twice. `chain` follows the links to find the records that were rewound, and then `read` records the
+//! others. `write` makes a session for a hand-off.
 
 mod chain;
 mod read;
@@ -30,8 +34,7 @@ const PROFILE: Profile = Profile {
     program: "qwen",
     install: "`npm install -g @qwen-code/qwen-code`",
     color: (141, 56),
-    // It runs any model, so this is that of a modest one.
-    // The rest have Gemini CLI's names.
+    // Its other tools have Gemini CLI's names.
     tools: &[
         (ToolKind::Edit, &["edit", "notebook_edit"]),
         (ToolKind::Search, &["tool_search"]),
@@ -47,7 +50,7 @@ fn home(environment: &Environment) -> PathBuf {
     environment.path_in(HOME_VARIABLE).unwrap_or_else(|| environment.home.join(".qwen"))
 }
 
-/// Where it writes sessions now.
+/// Returns the folder in which it writes sessions now.
 fn folder(environment: &Environment) -> PathBuf {
     #[derive(Deserialize)]
     struct Settings {
@@ -65,9 +68,10 @@ fn folder(environment: &Environment) -> PathBuf {
     environment.path_in(STORE_VARIABLE).or_else(set).unwrap_or_else(|| home(environment))
 }
 
-/// Ledgers and other files lie beside the chats.
+/// Whether a file is a session. Qwen Code's ledgers and other files are in the same folder.
 fn is_chat(name: &str) -> bool {
-    let is_id = |id: &str| (32..=36).contains(&id.len()) && id.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-');
+    let is_id =
+        |id: &str| (32..=36).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
     name.strip_suffix(".jsonl").is_some_and(is_id)
 }
 
@@ -137,6 +141,7 @@ impl Resume for Qwen {
 }
 
 impl SessionHandoff for Qwen {
+    /// Qwen Code runs any model, so this is the window of a modest one.
     fn context_window(&self) -> usize {
         128_000
     }

@@ -1,4 +1,4 @@
-//! Reading a Qwen Code session, or the transcript of one of its sub-agents.
+//! Reads a Qwen Code session, or the transcript of one of its sub-agents.
 
 use std::path::Path;
 
@@ -29,7 +29,7 @@ struct Record<'a> {
     git_branch: Str<'a>,
     forked_from: Option<Fork<'a>>,
     model: Str<'a>,
-    message: Option<Message<'a>>,
+    message: Option<ApiMessage<'a>>,
     usage_metadata: Option<Usage<'a>>,
     tool_call_result: Option<CallResult<'a>>,
     system_payload: Option<Payload<'a>>,
@@ -43,7 +43,7 @@ struct Fork<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
+struct ApiMessage<'a> {
     parts: Parts<'a>,
 }
 
@@ -62,7 +62,7 @@ struct Payload<'a> {
     sent_to_model: Option<bool>,
     display_text: Str<'a>,
     custom_title: Str<'a>,
-    compressed_history: Content<'a, Message<'a>>,
+    compressed_history: Content<'a, ApiMessage<'a>>,
 }
 
 /// A telemetry event, or under its other names the usage on a reply.
@@ -95,7 +95,7 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);
     let name = paths::stem(key);
     let owner = match key.split('/').collect::<Vec<_>>()[..] {
-        [_, _, "subagents", session, _] => Some(session),
+        [_, _, "subagents", owner_id, _] => Some(owner_id),
         _ => None,
     };
     // A sub-agent is never rewound, and its requests are in the telemetry of its session.
@@ -111,14 +111,14 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
         Ok(())
     })?;
     recorder.about().native_id = name.to_owned();
-    if let Some(session) = owner {
+    if let Some(owner_id) = owner {
         let meta: Meta = records::side_document(&path.with_extension("meta.json"), recorder);
-        let parent = meta.parent_agent_id.map_or(session.to_owned(), |agent| format!("{session}/agent-{agent}"));
-        let about = recorder.about();
-        about.native_id = format!("{session}/{name}");
-        about.name = meta.description;
-        about.started_by_call = meta.tool_use_id;
-        about.set_parent(&parent, Relation::Subagent);
+        let parent = meta.parent_agent_id.map_or(owner_id.to_owned(), |agent| format!("{owner_id}/agent-{agent}"));
+        let session = recorder.about();
+        session.native_id = format!("{owner_id}/{name}");
+        session.name = meta.description;
+        session.started_by_call = meta.tool_use_id;
+        session.set_parent(&parent, Relation::Subagent);
     }
     Ok(())
 }
@@ -139,16 +139,18 @@ impl Reader {
         let time = record.timestamp.time();
         let payload = record.system_payload.take().unwrap_or_default();
         recorder.work_in(&record.cwd);
-        let about = recorder.about();
-        about.branch = record.git_branch.owned().or(about.branch.take());
-        about.cli_version = record.version.owned().filter(|version| version != "0.0.0").or(about.cli_version.take());
-        about.name = payload.custom_title.owned().or(about.name.take());
+        let session = recorder.about();
+        session.branch = record.git_branch.owned().or(session.branch.take());
+        session.cli_version =
+            record.version.owned().filter(|version| version != "0.0.0").or(session.cli_version.take());
+        session.name = payload.custom_title.owned().or(session.name.take());
         if !self.chain.abandoned.contains(&digest(&*record.uuid)) {
-            self.converse(recorder, &mut record, &payload);
+            self.record_conversation(recorder, &mut record, &payload);
         }
         // Rewound requests were paid for too.
         let response = payload.ui_event.as_ref().filter(|event| &*event.event == RESPONSE_EVENT);
-        if let Some(usage) = if self.chain.has_telemetry { response } else { record.usage_metadata.as_ref() } {
+        let usage = if self.chain.has_telemetry { response } else { record.usage_metadata.as_ref() };
+        if let Some(usage) = usage {
             let model = recorder.model(usage.model.present().unwrap_or(&record.model));
             let key = record.uuid.present().map(digest);
             recorder.request(Request { key, time, model, tokens: usage.tokens(), ..Request::default() });
@@ -159,7 +161,7 @@ impl Reader {
         }
     }
 
-    fn converse(&mut self, recorder: &mut Recorder, record: &mut Record, payload: &Payload) {
+    fn record_conversation(&mut self, recorder: &mut Recorder, record: &mut Record, payload: &Payload) {
         let time = record.timestamp.time();
         let parts = record.message.take().unwrap_or_default().parts;
         let id = record.uuid.present().map(digest);
@@ -168,8 +170,8 @@ impl Reader {
             ("user", "" | "mid_turn_user_message") => self.prompt(recorder, time, parts, payload, is_fragment),
             ("user", "notification") => {
                 let text = text_of(&parts);
-                let told: Vec<_> = ["summary", "result"].iter().filter_map(|name| element(&text, name)).collect();
-                let report = if told.is_empty() { text.to_string() } else { told.join("\n") };
+                let sections: Vec<_> = ["summary", "result"].iter().filter_map(|name| element(&text, name)).collect();
+                let report = if sections.is_empty() { text.to_string() } else { sections.join("\n") };
                 recorder.push(Turn::new(TurnKind::Report, time, report));
             }
             ("user", _) => recorder.notice(time, &text_of(&parts)),
@@ -179,24 +181,33 @@ impl Reader {
                 recorder.model(&record.model);
                 recorder.say(turn, &text_of(&parts));
                 for part in parts.parts {
-                    recorder.think(turn, if part.thought == Some(true) { &part.text } else { "" });
-                    part.function_call.into_iter().for_each(|call| recorder.call(turn, unwrapped(call)));
+                    if part.thought == Some(true) {
+                        recorder.think(turn, &part.text);
+                    }
+                    if let Some(call) = part.function_call {
+                        recorder.call(turn, tool_call(call));
+                    }
                 }
             }
             ("tool_result", _) => {
-                let failed =
-                    record.tool_call_result.as_ref().is_some_and(|it| matches!(&*it.status, "error" | "cancelled"));
+                let failed = record
+                    .tool_call_result
+                    .as_ref()
+                    .is_some_and(|result| matches!(&*result.status, "error" | "cancelled"));
                 for response in parts.parts.iter().filter_map(|part| part.function_response.as_ref()) {
                     let is_shell = recorder.call_mut(&response.id).is_some_and(|call| call.kind == ToolKind::Shell);
                     gemini::record_response(recorder, &response.id, response, is_shell);
-                    recorder.call_mut(&response.id).into_iter().for_each(|call| call.failed |= failed);
+                    if let Some(call) = recorder.call_mut(&response.id) {
+                        call.failed |= failed;
+                    }
                 }
             }
             ("system", "slash_command") if &*payload.phase == "invocation" => {
                 self.command = payload.raw_command.owned().filter(|_| payload.sent_to_model == Some(true));
             }
             ("system", "chat_compression") => {
-                let summary = payload.compressed_history.parts.first().map(|it| text_of(&it.parts)).unwrap_or_default();
+                let summary =
+                    payload.compressed_history.parts.first().map(|message| text_of(&message.parts)).unwrap_or_default();
                 let summary = element(&summary, "state_snapshot").unwrap_or(&summary);
                 recorder.push(Turn::new(TurnKind::Compaction, time, summary.trim()));
             }
@@ -212,14 +223,17 @@ impl Reader {
         time: Option<Time>,
         mut parts: Parts,
         payload: &Payload,
-        goes_on: bool,
+        is_fragment: bool,
     ) {
         parts.parts.pop_if(|last| last.text.trim_start().starts_with("<qwen:user-prompt-submit-context>"));
         let images = parts.parts.iter().filter(|part| part.inline_data.is_some()).count();
         let whole = text_of(&parts);
         let command = self.command.take();
-        let typed = command.as_deref().or(payload.display_text.present()).unwrap_or_else(|| gemini::typed(&whole));
-        if let Some(prompt) = recorder.turns().last_mut().filter(|last| goes_on && last.kind.is_prompt()) {
+        let typed = command
+            .as_deref()
+            .or(payload.display_text.present())
+            .unwrap_or_else(|| gemini::without_attached_files(&whole));
+        if let Some(prompt) = recorder.turns().last_mut().filter(|last| is_fragment && last.kind.is_prompt()) {
             prompt.text.push_str(typed);
         } else if let Some(turn) = recorder.prompt(time, typed, images)
             && command.is_some()
@@ -230,13 +244,13 @@ impl Reader {
 }
 
 /// The less common tools are called through one named `tool_call`. The call keeps that name, and takes on the kind.
-fn unwrapped(call: ToolCall) -> Call {
+fn tool_call(call: ToolCall) -> Call {
     #[derive(Deserialize)]
     struct Wrapped {
         name: String,
         arguments: Value,
     }
-    let inner = (&*call.name == "tool_call").then(|| Wrapped::deserialize(&call.args).ok()).flatten();
+    let inner = if &*call.name == "tool_call" { Wrapped::deserialize(&call.args).ok() } else { None };
     let outer = PROFILE.call(&*call.id, &call.name, call.args);
     match inner.map(|inner| PROFILE.call("", &inner.name, inner.arguments)) {
         Some(inner) => Call { kind: inner.kind, files: inner.files, ..outer },

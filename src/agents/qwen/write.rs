@@ -1,4 +1,4 @@
-//! Writing another agent's conversation as a Qwen Code session.
+//! Writes another agent's conversation as a Qwen Code session.
 
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -14,22 +14,26 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     let mut records = Vec::new();
     let mut parent = None;
     // Every record has to be chained, the title too, or the session opens with no history.
-    let mut chain = |time: Time, mut record: Value| {
+    let mut append = |time: Time, mut record: Value| {
         let uuid = Uuid::new_v4().to_string();
         record["parentUuid"] = parent.replace(uuid.clone()).into();
         let shared =
             [("uuid", &*uuid), ("sessionId", &id), ("timestamp", &time.precise()), ("cwd", &cwd), ("version", "0.0.0")];
-        shared.into_iter().for_each(|(name, value)| record[name] = value.into());
+        for (name, value) in shared {
+            record[name] = value.into();
+        }
         records.push(record);
     };
     for message in &handoff.messages {
         let (kind, role) = if message.from_user { ("user", "user") } else { ("assistant", "model") };
-        let said = (!message.text.is_empty()).then(|| json!({"text": message.text}));
-        let calls =
-            message.calls.iter().map(|it| json!({"functionCall": {"id": it.id, "name": it.name, "args": it.input}}));
-        let parts: Vec<Value> = said.into_iter().chain(calls).collect();
-        chain(message.time, json!({"type": kind, "message": {"role": role, "parts": parts}}));
-        for (later, call) in (1..).zip(&message.calls) {
+        let text_part = (!message.text.is_empty()).then(|| json!({"text": message.text}));
+        let calls = message
+            .calls
+            .iter()
+            .map(|call| json!({"functionCall": {"id": call.id, "name": call.name, "args": call.input}}));
+        let parts: Vec<Value> = text_part.into_iter().chain(calls).collect();
+        append(message.time, json!({"type": kind, "message": {"role": role, "parts": parts}}));
+        for (delay, call) in (1..).zip(&message.calls) {
             let (status, field) = if call.failed { ("error", "error") } else { ("success", "output") };
             let response = json!({"id": call.id, "name": call.name, "response": {field: call.output}});
             let shown = text::one_line(&call.output, 200);
@@ -37,11 +41,11 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
                 "type": "tool_result", "message": {"role": "user", "parts": [{"functionResponse": response}]},
                 "toolCallResult": {"callId": call.id, "status": status, "resultDisplay": shown},
             });
-            chain(message.time.plus_millis(later), result);
+            append(message.time.plus_millis(delay), result);
         }
     }
     let title = json!({"customTitle": handoff.title, "titleSource": "manual"});
-    chain(Time::now(), json!({"type": "system", "subtype": "custom_title", "systemPayload": title}));
+    append(Time::now(), json!({"type": "system", "subtype": "custom_title", "systemPayload": title}));
     let path = folder(environment).join(format!("{PROJECTS}/{}/chats/{id}.jsonl", paths::dashed(&cwd)));
     let files = vec![(path, json::to_lines(records))];
     ImportedSession { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }

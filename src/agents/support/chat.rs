@@ -10,7 +10,7 @@ use super::json::{self, Content, Str};
 use crate::agents::Profile;
 use crate::model::session::{Call, Recorder, Time, Turn, TurnKind};
 
-/// `Origin` is what an agent adds to say where a message came from.
+/// One message. `Origin` is the type of the field that an agent adds to say where the message came from.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a, Origin: Deserialize<'de> + Default"))]
 pub struct Message<'a, Origin = IgnoredAny> {
@@ -29,11 +29,11 @@ pub struct Message<'a, Origin = IgnoredAny> {
     pub origin: Option<Origin>,
 }
 
-pub type Parts<'a> = Content<'a, Part<'a>>;
+pub type Parts<'a> = Content<'a, ContentPart<'a>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Part<'a> {
+pub struct ContentPart<'a> {
     #[serde(rename = "type")]
     pub kind: Str<'a>,
     pub text: Str<'a>,
@@ -48,7 +48,7 @@ pub struct PartSource<'a> {
     source: Str<'a>,
 }
 
-/// Its name and arguments are under `function`, or beside the id.
+/// A tool call. Its name and arguments are under `function`, or beside the id.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct ToolCall<'a> {
@@ -60,14 +60,17 @@ pub struct ToolCall<'a> {
 
 impl ToolCall<'_> {
     pub fn into_call(self, profile: &Profile) -> Call {
-        let (name, arguments) = self.function.map_or((self.name, self.arguments), |it| (it.name, it.arguments));
+        let (name, arguments) = match self.function {
+            Some(function) => (function.name, function.arguments),
+            None => (self.name, self.arguments),
+        };
         profile.call(&*self.id, &name, json::decoded(arguments))
     }
 }
 
-/// The text of a message, without what the agent added to it.
+/// Returns the text of a message, without what the agent added to it.
 pub fn text_of<'a>(content: &'a Parts) -> Cow<'a, str> {
-    let is_added = |part: &Part| {
+    let is_added = |part: &ContentPart| {
         part.meta.as_ref().is_some_and(|meta| !meta.source.is_empty()) || part.text.starts_with("<skill_content")
     };
     content.joined("\n", |part| part.text.present().filter(|_| !is_added(part)))
@@ -85,20 +88,24 @@ pub fn prompt(recorder: &mut Recorder, time: Option<Time>, content: &Parts) -> O
 }
 
 impl<Origin> Message<'_, Origin> {
-    /// Records the message, and returns its turn if it is a prompt. Roles that are no conversation are left out.
+    /// Records the message, and returns its turn if it is a prompt. Other roles, such as `system`, are skipped.
     pub fn record(self, profile: &Profile, recorder: &mut Recorder, time: Option<Time>) -> Option<usize> {
         match &*self.role {
             "user" if self.injected != Some(true) => return prompt(recorder, time, &self.content),
             "assistant" => {
                 let turn = recorder.push(Turn::new(TurnKind::Reply, time, text_of(&self.content)));
                 recorder.think(turn, &self.reasoning_content);
-                self.content.parts.iter().for_each(|part| recorder.think(turn, &part.think));
-                self.tool_calls.into_iter().flatten().for_each(|call| recorder.call(turn, call.into_call(profile)));
+                for part in &self.content.parts {
+                    recorder.think(turn, &part.think);
+                }
+                for call in self.tool_calls.unwrap_or_default() {
+                    recorder.call(turn, call.into_call(profile));
+                }
             }
             "tool" => {
                 let output = text_of(&self.content);
-                let says_so = ["<tool_error>", "<system>ERROR"].iter().any(|start| output.starts_with(start));
-                recorder.result(&self.tool_call_id, &output, says_so || self.is_error == Some(true));
+                let has_error_prefix = ["<tool_error>", "<system>ERROR"].iter().any(|start| output.starts_with(start));
+                recorder.result(&self.tool_call_id, &output, has_error_prefix || self.is_error == Some(true));
             }
             _ => {}
         }

@@ -14,10 +14,10 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Runs a program and returns its standard output. An unsuccessful exit is an error.
 pub fn output(program: &Path, arguments: &[&str], timeout: Duration) -> Result<Vec<u8>> {
-    let done = process::run(Command::new(program).args(arguments), b"", timeout)?;
+    let finished = process::run(Command::new(program).args(arguments), b"", timeout)?;
     let name = program.file_name().unwrap_or_default().display();
-    ensure!(done.status.success(), "`{name} {}` failed with {}", arguments.join(" "), failure_message(&done));
-    Ok(done.stdout)
+    ensure!(finished.status.success(), "`{name} {}` failed with {}", arguments.join(" "), failure_message(&finished));
+    Ok(finished.stdout)
 }
 
 /// Returns what a program prints for one flag, such as `--help`, or `None` if it fails or times out.
@@ -39,11 +39,6 @@ pub fn is_alive(pid: i32) -> bool {
 }
 
 /// Describes a failed run by its exit status and the last line that it printed.
-pub fn failure_message(done: &Output) -> String {
-    let said = String::from_utf8_lossy(if done.stderr.trim_ascii().is_empty() { &done.stdout } else { &done.stderr });
-    format!(
-        "{}: {}",
-        done.status,
-        text::one_line(said.trim_end().lines().next_back().unwrap_or("it printed nothing"), 300)
-    )
+pub fn failure_message(finished: &Output) -> String {
+    format!("{}: {}", finished.status, text::one_line(&process::last_error_line(finished), 300))
 }

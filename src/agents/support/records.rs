@@ -9,19 +9,20 @@ use serde::de::DeserializeOwned;
 
 use super::json;
 use crate::model::session::{Recorder, Time};
+use crate::platform::files;
 use crate::platform::limits::{self, Limit};
 
-const BOM: &[u8] = b"\xef\xbb\xbf";
-/// After each so many bytes, what has been recorded is weighed. Few transcripts get that far.
-const WEIGH_EVERY: usize = 16 << 20;
+/// The size of the recorded conversation is checked after every so many bytes. Few transcripts get that far.
+const SIZE_CHECK_INTERVAL: usize = 16 << 20;
 
 /// Opens a regular file, unpacking it if its name ends in `.zst`.
 fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     let (file, size) = limits::open(path)?;
-    Ok(match path.extension().is_some_and(|extension| extension == "zst") {
-        true => Box::new(limits::unpacked(size).guard(zstd::Decoder::new(file)?, "it unpacks to")),
-        false => Box::new(file),
-    })
+    if path.extension().is_some_and(|extension| extension == "zst") {
+        Ok(Box::new(limits::unpacked(size).guard(zstd::Decoder::new(file)?, "it unpacks to")))
+    } else {
+        Ok(Box::new(file))
+    }
 }
 
 fn cannot_read(path: &Path) -> String {
@@ -33,15 +34,15 @@ pub struct Lines {
     input: Box<dyn Read>,
     buffer: Vec<u8>,
     unread: Range<usize>,
-    /// How many have been handed out.
+    /// The number of lines returned so far.
     count: u64,
 }
 
 pub struct Line<'a> {
     pub bytes: &'a [u8],
-    /// Whether a newline follows. Without one, the agent may still be writing it.
-    pub closed: bool,
-    /// It was passed over, and `bytes` is empty.
+    /// Whether a newline follows. Without one, the agent may still be writing the line.
+    pub has_newline: bool,
+    /// Whether the line was skipped for its length. If so, `bytes` is empty.
     pub too_long: bool,
 }
 
@@ -51,10 +52,11 @@ impl Lines {
         Ok(Self { input, buffer: vec![0; 64 << 10], unread: 0..0, count: 0 })
     }
 
+    /// Returns the next line without surrounding whitespace, or `None` at the end of the file.
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
         let mut searched = 0;
         let mut too_long = false;
-        let (length, closed) = loop {
+        let (length, has_newline) = loop {
             let unread = &self.buffer[self.unread.clone()];
             if let Some(newline) = memchr::memchr(b'\n', &unread[searched..]) {
                 break (searched + newline, true);
@@ -69,20 +71,21 @@ impl Lines {
                 break (searched, false);
             }
         };
-        if !closed && length == 0 && !too_long {
+        if !has_newline && length == 0 && !too_long {
             return Ok(None);
         }
         self.count += 1;
         if self.count > limits::LINES {
             return Err(io::Error::other(format!("it has over the limit of {} lines", limits::LINES)));
         }
-        let line = &self.buffer[self.unread.start..][..if too_long { 0 } else { length }];
-        self.unread.start += length + usize::from(closed);
+        let line: &[u8] = if too_long { &[] } else { &self.buffer[self.unread.start..][..length] };
+        self.unread.start += length + usize::from(has_newline);
         // A crash can leave zero bytes in place of what was written, and the agent then appends its next line to them.
         let line = &line[line.iter().take_while(|byte| **byte == 0).count()..];
-        Ok(Some(Line { bytes: line.strip_prefix(BOM).unwrap_or(line).trim_ascii(), closed, too_long }))
+        Ok(Some(Line { bytes: files::strip_bom_bytes(line).trim_ascii(), has_newline, too_long }))
     }
 
+    /// Reads more input after the unread bytes, growing the buffer if they fill it. Returns 0 at the end of the file.
     fn fill(&mut self) -> io::Result<usize> {
         if self.unread.start > 0 {
             self.buffer.copy_within(self.unread.clone(), 0);
@@ -97,9 +100,9 @@ impl Lines {
     }
 }
 
-/// Tries `parse` on a record, and again on a repaired copy. It must fail before it has any effect.
+/// Tries `parse` on a record, and if that fails, on a repaired copy. `parse` must have no effect when it fails.
 pub fn leniently<T>(record: &[u8], mut parse: impl FnMut(&[u8]) -> Result<T, json::Error>) -> Result<T, json::Error> {
-    parse(record).or_else(|error| json::repair(record).map_or(Err(error), |mended| parse(&mended)))
+    parse(record).or_else(|error| json::repair(record).map_or(Err(error), |repaired| parse(&repaired)))
 }
 
 /// Bounds the memory of a transcript with many lines of tiny JSON values, each of which is within the limit for a line.
@@ -127,19 +130,21 @@ impl ValueBudget {
     }
 }
 
-/// Hands each line of a JSON Lines file to `read`. Lines that it rejects are counted and passed over.
+/// Passes each line of a JSON Lines file to `read`. Lines that it rejects are reported as damaged and skipped.
+///
+/// Unlike [`for_each_record`], this lets `read` borrow from the line, or skip it without parsing it.
 pub fn for_each_line(
     path: &Path,
     recorder: &mut Recorder,
     mut read: impl FnMut(&mut Recorder, &[u8]) -> Result<(), json::Error>,
 ) -> Result<()> {
     let mut lines = Lines::open(path)?;
-    let mut unweighed = 0;
+    let mut unchecked_bytes = 0;
     let mut budget = ValueBudget::default();
     while !recorder.is_done()
         && let Some(line) = lines.next().with_context(|| cannot_read(path))?
     {
-        unweighed += line.bytes.len();
+        unchecked_bytes += line.bytes.len();
         if line.too_long {
             recorder.damaged(|| format!("line {}: {}", lines.count, limits::LINE.exceeded("it is")));
         } else if !budget.admits(line.bytes) {
@@ -148,13 +153,13 @@ pub fn for_each_line(
         } else if !line.bytes.is_empty()
             && let Err(error) = leniently(line.bytes, |record| read(recorder, record))
             // No agent is still writing a line that has others in it, ended by bare carriage returns.
-            && (line.closed || line.bytes.contains(&b'\r'))
+            && (line.has_newline || line.bytes.contains(&b'\r'))
         {
             let cause = || error.to_string().replace(" at line 1 column", " at column");
             recorder.damaged(|| format!("line {}: {}", lines.count, cause()));
         }
-        if unweighed > WEIGH_EVERY {
-            unweighed = 0;
+        if unchecked_bytes > SIZE_CHECK_INTERVAL {
+            unchecked_bytes = 0;
             if recorder.weight() > limits::CONVERSATION.bytes() {
                 return Err(limits::CONVERSATION.exceeded("its conversation is")).with_context(|| cannot_read(path));
             }
@@ -197,39 +202,39 @@ pub fn first_line<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     Ok(None)
 }
 
-/// A whole file, without its byte order mark.
+/// Reads a whole file, without its byte order mark.
 pub fn whole(path: &Path) -> Result<Vec<u8>> {
-    within(path, limits::DOCUMENT)
+    read_within(path, limits::DOCUMENT)
 }
 
-/// A file of settings, as text.
+/// Reads a settings file as text.
 pub fn settings(path: &Path) -> Result<String> {
-    Ok(String::from_utf8_lossy(&within(path, limits::SETTINGS)?).into_owned())
+    Ok(String::from_utf8_lossy(&read_within(path, limits::SETTINGS)?).into_owned())
 }
 
-fn within(path: &Path, limit: Limit) -> Result<Vec<u8>> {
+fn read_within(path: &Path, limit: Limit) -> Result<Vec<u8>> {
     let mut bytes = limits::read(path, limit).with_context(|| cannot_read(path))?;
-    if bytes.starts_with(BOM) {
-        bytes.drain(..BOM.len());
-    }
+    let bom_length = bytes.len() - files::strip_bom_bytes(&bytes).len();
+    bytes.drain(..bom_length);
     Ok(bytes)
 }
 
-/// Hands a file that is one JSON document to `read`.
+/// Passes a file that is one JSON document to `read`.
 pub fn with_document<T>(path: &Path, read: impl FnMut(&[u8]) -> Result<T, json::Error>) -> Result<T> {
     leniently(&whole(path)?, read).with_context(|| cannot_read(path))
 }
 
+/// Parses a file that is one JSON document.
 pub fn document<T: DeserializeOwned>(path: &Path) -> Result<T> {
     with_document(path, |document| json::parse_document(document))
 }
 
-/// When a file was last written, for stores that keep no other time.
+/// Returns when a file was last written, for stores that keep no other time.
 pub fn modified(path: &Path) -> Option<Time> {
     path.metadata().and_then(|file| file.modified()).ok().map(Time::from)
 }
 
-/// A file that a session can do without. One that is there but cannot be read is counted as damage.
+/// Parses an optional file, or returns the default. A file that exists but cannot be read is reported as damaged.
 pub fn side_document<T: DeserializeOwned + Default>(path: &Path, recorder: &mut Recorder) -> T {
     document(path).unwrap_or_else(|error| {
         if path.exists() {
@@ -239,7 +244,7 @@ pub fn side_document<T: DeserializeOwned + Default>(path: &Path, recorder: &mut 
     })
 }
 
-/// The lines of a small file that parse. If it cannot be read there are none.
+/// Parses the lines of a small file and skips the bad ones. An unreadable file gives no lines.
 pub fn side_lines<T: DeserializeOwned>(path: &Path) -> Vec<T> {
     let bytes = whole(path).unwrap_or_default();
     bytes.split(|byte| *byte == b'\n').filter_map(|line| leniently(line, |line| json::parse(line)).ok()).collect()

@@ -1,4 +1,4 @@
-//! Reading a SQLite database that an agent may be writing to.
+//! Reads a SQLite database that an agent may be writing to.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -11,17 +11,17 @@ use crate::agents::Stamp;
 /// How long to wait for a writer. With a write-ahead log that is rare, and the next run tries again.
 const TIMEOUT: Duration = Duration::from_millis(1500);
 
-fn log_of(path: &Path) -> std::path::PathBuf {
+fn wal_path(path: &Path) -> std::path::PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push("-wal");
     name.into()
 }
 
-/// `None` if there is no database at `path`.
+/// Returns the stamp of a database together with its write-ahead log, or `None` if there is no database at `path`.
 pub fn stamp(path: &Path) -> Option<Stamp> {
     let mut stamp = Stamp::of(&path.metadata().ok().filter(|file| file.is_file())?);
     // Merely reading leaves an empty log behind. As root it also resets the log's owner, and so its change time.
-    if let Some(log) = log_of(path).metadata().ok().filter(|log| log.len() > 0) {
+    if let Some(log) = wal_path(path).metadata().ok().filter(|log| log.len() > 0) {
         stamp.add((log.len(), log.modified().ok()));
         stamp.modified = stamp.modified.max(log.mtime());
     }
@@ -39,7 +39,7 @@ pub fn open(path: &Path) -> rusqlite::Result<Connection> {
     };
     begin(path, OpenFlags::SQLITE_OPEN_READ_ONLY).or_else(|error: rusqlite::Error| {
         // A read-only folder has no room for the shared-memory file. Doing without would hide what is in a log.
-        if log_of(path).exists() || error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy) {
+        if wal_path(path).exists() || error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy) {
             return Err(error);
         }
         let escaped = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
@@ -48,7 +48,7 @@ pub fn open(path: &Path) -> rusqlite::Result<Connection> {
     })
 }
 
-/// A column of text or a blob. Anything else is empty.
+/// Returns the bytes of a text or blob column. A value of any other type counts as empty.
 pub fn bytes<'a>(row: &'a Row, column: usize) -> rusqlite::Result<&'a [u8]> {
     Ok(row.get_ref(column)?.as_bytes().unwrap_or_default())
 }
@@ -59,7 +59,7 @@ pub fn is_busy(error: &anyhow::Error) -> bool {
     code == Some(rusqlite::ErrorCode::DatabaseBusy)
 }
 
-/// Whether a failure is that the file is no sound database, which trying again will not change.
+/// Whether a failure means that the file is not a valid database, so that trying again will not help.
 pub fn is_corrupt(error: &anyhow::Error) -> bool {
     let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
     matches!(code, Some(rusqlite::ErrorCode::NotADatabase | rusqlite::ErrorCode::DatabaseCorrupt))

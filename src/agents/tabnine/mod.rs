@@ -23,17 +23,17 @@ const PROFILE: Profile = Profile {
     program: "tabnine",
     install: "the installer on your Tabnine server",
     color: (147, 61),
-    // The rest have Gemini CLI's names.
+    // Its other tools have Gemini CLI's names.
     tools: &[(ToolKind::Spawn, &["codebase_investigator"])],
 };
 
-/// The flags are Gemini CLI's, and Tabnine does not document them. Its help says which it has, and is told
-/// from any other answer by the one flag that is documented.
+/// Returns the output of `--help`. The flags are Gemini CLI's, and Tabnine does not document them, so only its help
+/// says which it has. The one documented flag tells that help from any other output.
 fn help(environment: &Environment) -> Option<String> {
     program::answer(&environment.program(PROFILE.program)?, "--help").filter(|help| help.contains("--prompt"))
 }
 
-fn by_hand(advice: String) -> Launch {
+fn launch_with_advice(advice: String) -> Launch {
     Launch { advice: Some(advice), ..Launch::default() }
 }
 
@@ -78,9 +78,9 @@ impl Agent for Tabnine {
 impl Resume for Tabnine {
     fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         let launch = match help(session.environment) {
-            Some(help) if !help.contains("--resume") => {
-                by_hand("This Tabnine CLI has no --resume. Type /resume in it, and choose the session.".to_owned())
-            }
+            Some(help) if !help.contains("--resume") => launch_with_advice(
+                "This Tabnine CLI has no --resume. Type /resume in it, and choose the session.".to_owned(),
+            ),
             _ => Launch::new(&["--resume", session.native_id]),
         };
         let usual = gemini::home(session.environment);
@@ -99,7 +99,7 @@ impl BriefHandoff for Tabnine {
         let folder = brief.parent().unwrap_or(brief).to_string_lossy();
         Ok(match help(environment) {
             Some(help) if !help.contains("--prompt-interactive") && !help.contains("-i,") => {
-                by_hand(format!("This Tabnine CLI takes no first prompt. Paste this one: {prompt}"))
+                launch_with_advice(format!("This Tabnine CLI takes no first prompt. Paste this one: {prompt}"))
             }
             Some(help) if help.contains("--include-directories") => {
                 Launch::new(&["--include-directories", &folder, "-i", prompt])

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::CURRENT;
-use crate::agents::support::json::{self, Count, Moment};
+use crate::agents::support::json::{self, Count, LenientTime};
 use crate::agents::support::{paths, records};
 use crate::model::session::Recorder;
 
@@ -49,7 +49,7 @@ struct Snapshot {
     history: History,
 }
 
-/// Entries stay unparsed until the journal has had its say, so that a bad one costs only itself.
+/// Entries stay unparsed until the journal has been replayed, so that a bad one loses only itself.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct History {
@@ -60,7 +60,7 @@ struct History {
 #[serde(default, rename_all = "camelCase")]
 pub struct Envelope {
     pub title: Option<String>,
-    pub updated_at: Moment,
+    pub updated_at: LenientTime,
     pub token_usage: Option<Usage>,
 }
 
@@ -138,7 +138,7 @@ pub struct Imported {
 pub struct Generation {
     pub envelope: Envelope,
     pub runtime: Runtime,
-    /// One that was removed is null.
+    /// The entries of the history, in order. One that was removed is null.
     pub entries: Vec<Value>,
     positions: HashMap<String, usize>,
 }
@@ -183,13 +183,16 @@ impl Generation {
         state.apply(records::document(&folder.join("projection-state.json"))?);
         for chunk in manifest.projection_state.chunks.unwrap_or_default() {
             let entries: Vec<Value> = records::document(&below("chunks", &format!("{chunk}.json"))?)?;
-            entries.into_iter().for_each(|entry| state.append(entry));
+            for entry in entries {
+                state.append(entry);
+            }
         }
-        let journal =
-            manifest.recovery_journal_segment.map(|it| below("journal", it.path.trim_start_matches("journal/")));
+        let journal = manifest
+            .recovery_journal_segment
+            .map(|segment| below("journal", segment.path.trim_start_matches("journal/")));
         if let Some(journal) = journal.transpose()?.filter(|journal| journal.exists()) {
             records::for_each_line(&journal, recorder, |_, line| {
-                if json::parse::<json::Typed>(line)?.kind.starts_with("projection_") {
+                if json::parse::<json::TypeField>(line)?.kind.starts_with("projection_") {
                     state.apply(json::parse::<JournalRecord>(line)?.payload);
                 }
                 Ok(())
@@ -218,11 +221,15 @@ impl Generation {
     fn set(&mut self, entries: Vec<Value>) {
         self.entries.clear();
         self.positions.clear();
-        entries.into_iter().for_each(|entry| self.append(entry));
+        for entry in entries {
+            self.append(entry);
+        }
     }
 
     fn append(&mut self, entry: Value) {
-        self.positions.extend(entry["id"].as_str().map(|id| (id.to_owned(), self.entries.len())));
+        if let Some(id) = entry["id"].as_str() {
+            self.positions.insert(id.to_owned(), self.entries.len());
+        }
         self.entries.push(entry);
     }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{MESSAGES, META, PROFILE, UNIFIED};
 use crate::agents::Scan;
 use crate::agents::support::file_cache::FileCache;
-use crate::agents::support::json::{self, Count, Moment};
+use crate::agents::support::json::{self, Count, LenientTime};
 use crate::agents::support::{chat, records};
 use crate::model::session::{Recorder, Relation, Request, Tokens, Turn, TurnKind, digest};
 
@@ -19,10 +19,10 @@ use crate::model::session::{Recorder, Relation, Request, Tokens, Turn, TurnKind,
 pub struct Meta {
     session_id: Option<String>,
     parent_session_id: Option<String>,
-    start_time: Moment,
-    end_time: Moment,
+    start_time: LenientTime,
+    end_time: LenientTime,
     git_branch: Option<String>,
-    environment: Option<Place>,
+    environment: Option<SessionEnvironment>,
     title: Option<String>,
     stats: Option<Stats>,
     #[serde(alias = "agent_config")]
@@ -30,7 +30,7 @@ pub struct Meta {
 }
 
 #[derive(Deserialize)]
-struct Place {
+struct SessionEnvironment {
     working_directory: Option<String>,
 }
 
@@ -79,14 +79,14 @@ struct Document<'a> {
 }
 
 impl Meta {
-    /// Adds what it knows to what is known already, and returns the model.
+    /// Merges this metadata into the session's, and returns the position of the model.
     pub fn describe(&self, recorder: &mut Recorder) -> Option<usize> {
-        let directory = self.environment.as_ref().and_then(|place| place.working_directory.as_deref());
+        let directory = self.environment.as_ref().and_then(|environment| environment.working_directory.as_deref());
         recorder.move_project(directory.unwrap_or_default());
-        let about = recorder.about();
-        about.name = self.title.clone().filter(|title| !title.is_empty()).or(about.name.take());
-        about.branch = self.git_branch.clone().or(about.branch.take());
-        about.created = about.created.or(self.start_time.0);
+        let session = recorder.about();
+        session.name = self.title.clone().filter(|title| !title.is_empty()).or(session.name.take());
+        session.branch = self.git_branch.clone().or(session.branch.take());
+        session.created = session.created.or(self.start_time.0);
         recorder.model(self.config.as_ref()?.model()?)
     }
 
@@ -109,7 +109,7 @@ impl Meta {
 }
 
 impl Config {
-    /// The active model is an alias.
+    /// Returns the name of the model. `active_model` is only an alias, so it is the last resort.
     fn model(&self) -> Option<&str> {
         let aliased = match &self.models {
             Models::Listed(models) => models.iter().find(|model| model.alias == self.active_model),
@@ -153,7 +153,9 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     if key.ends_with(".json") {
         return records::with_document(&path, |document| {
             let Document { metadata, messages } = json::parse_document(document)?;
-            messages.into_iter().for_each(|it| message(recorder, it));
+            for message in messages {
+                record_message(recorder, message);
+            }
             metadata.finish(recorder);
             // Its times are local ones, with no zone.
             recorder.date_ends(None, records::modified(&path));
@@ -162,7 +164,8 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     }
     let meta: Meta = records::document(&path.join(META))?;
     records::for_each_line(&path.join(MESSAGES), recorder, |recorder, line| {
-        json::parse(line).map(|it| message(recorder, it))
+        record_message(recorder, json::parse(line)?);
+        Ok(())
     })?;
     meta.finish(recorder);
     recorder.date_ends(None, records::modified(&path.join(MESSAGES)));
@@ -175,7 +178,7 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     Ok(())
 }
 
-/// The folder of the session with this id. Its name ends in the start of the id.
+/// Finds the folder of the session with this id. Its name ends in the start of the id.
 pub fn find(root: &Path, id: &str) -> Option<String> {
     static BY_ENDING: FileCache<HashMap<String, Vec<String>>> = FileCache::new(|root| {
         let mut folders = HashMap::<String, Vec<String>>::default();
@@ -185,21 +188,23 @@ pub fn find(root: &Path, id: &str) -> Option<String> {
         folders
     });
     let has_id = |meta: Meta| meta.session_id.as_deref() == Some(id);
-    let is_it = |name: &&String| records::document(&root.join(name).join(META)).is_ok_and(has_id);
-    BY_ENDING.get(root).get(id.get(..8)?)?.iter().find(is_it).cloned()
+    let is_match = |name: &&String| records::document(&root.join(name).join(META)).is_ok_and(has_id);
+    BY_ENDING.get(root).get(id.get(..8)?)?.iter().find(is_match).cloned()
 }
 
-fn message(recorder: &mut Recorder, message: chat::Message) {
+fn record_message(recorder: &mut Recorder, message: chat::Message) {
     let id = message.id.present().map(digest);
     if let Some(command) = shell_report(&chat::text_of(&message.content)).filter(|_| &*message.role == "user") {
         recorder.push(Turn::new(TurnKind::Shell, None, command));
     } else if message.record(&PROFILE, recorder, None).is_some() {
         // Going on with a session may copy it under a new id, and only the ids of its messages tell.
-        id.into_iter().for_each(|id| recorder.mark(id));
+        if let Some(id) = id {
+            recorder.mark(id);
+        }
     }
 }
 
-/// The command and the output in the message that tells the model of a `!` command.
+/// Returns the command and the output in the message that tells the model of a `!` command.
 pub fn shell_report(text: &str) -> Option<String> {
     let (_, rest) = text.strip_prefix("Manual `!` command result")?.split_once("Command: `").unwrap_or_default();
     let (command, rest) = rest.split_once("`\n").unwrap_or((rest, ""));

@@ -1,4 +1,7 @@
 //! Mistral Vibe. Release 3 has a hash-chained "unified" store, and imports a session of the older kind on resuming it.
+//!
+//! `generation` loads the current state of a unified session, and `read` turns that into turns. `legacy` finds and
+//! reads the sessions of releases 1 and 2. `write` makes a session of release 2 for a hand-off.
 
 mod generation;
 mod legacy;
@@ -69,7 +72,7 @@ fn logging(environment: &Environment) -> Logging {
     toml::from_str::<Settings>(&text).map(|settings| settings.session_logging).unwrap_or_default()
 }
 
-/// Where it writes sessions now.
+/// Returns the folder in which it writes sessions now.
 fn folder(environment: &Environment) -> PathBuf {
     let set = logging(environment).save_dir.filter(|folder| !folder.is_empty());
     set.map_or_else(|| home(environment).join(BELOW_HOME), |folder| environment.resolve(folder))
@@ -91,7 +94,9 @@ impl Agent for Vibe {
             let Some(mut stamp) = scan.stamp(&session.path().join(CURRENT)) else { continue };
             stamp.add_path(&session.path().join(META));
             // A turn that is running, or was killed, is only in the journal.
-            scan.list(&session.path().join("journal")).iter().for_each(|journal| stamp.add_path(&journal.path()));
+            for journal in scan.list(&session.path().join("journal")) {
+                stamp.add_path(&journal.path());
+            }
             scan.add(format!("{UNIFIED}/{}", session.name), stamp);
         }
         legacy::discover(root, scan);
@@ -152,21 +157,19 @@ impl SessionHandoff for Vibe {
 impl Archiving for Vibe {
     fn session_files(&self, root: &Path, source: &Source) -> Option<SessionFiles> {
         let key = &source.key;
-        Some(match root.join(key).is_dir() {
-            // Files are restored in reverse, so the one that makes it a session comes first.
-            true if key.starts_with(UNIFIED) => {
-                let mut own = files_in(root, key);
-                let current = format!("{key}/{CURRENT}");
-                own.sort_by_key(|file| *file != current);
-                SessionFiles { own, ..SessionFiles::default() }
-            }
-            true => {
-                // A sub-agent is linked to its session by that one's `meta.json`.
-                let owner = key.split('/').next().unwrap_or(key);
-                let side = vec![format!("{key}/{META}"), format!("{owner}/{META}")];
-                SessionFiles { own: vec![format!("{key}/{MESSAGES}")], side, ..SessionFiles::default() }
-            }
-            false => SessionFiles::of(source),
-        })
+        if !root.join(key).is_dir() {
+            return Some(SessionFiles::of(source));
+        }
+        if key.starts_with(UNIFIED) {
+            // Files are restored in reverse order, so the one that makes the folder a session comes first.
+            let current = format!("{key}/{CURRENT}");
+            let mut own = files_in(root, key);
+            own.sort_by_key(|file| *file != current);
+            return Some(SessionFiles { own, ..SessionFiles::default() });
+        }
+        // A sub-agent is linked to its session by that session's `meta.json`.
+        let owner = key.split('/').next().unwrap_or(key);
+        let side = vec![format!("{key}/{META}"), format!("{owner}/{META}")];
+        Some(SessionFiles { own: vec![format!("{key}/{MESSAGES}")], side, ..SessionFiles::default() })
     }
 }

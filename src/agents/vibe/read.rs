@@ -1,4 +1,4 @@
-//! Reading a session of Vibe's unified store.
+//! Reads a session of Vibe's unified store.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::generation::Generation;
 use super::legacy::{self, Meta};
 use super::{META, PROFILE, UNIFIED};
-use crate::agents::support::json::{self, Moment, Str};
+use crate::agents::support::json::{self, LenientTime, Str};
 use crate::agents::support::{chat, records};
 use crate::model::session::{Call, Recorder, Relation, Request, SessionId, ToolKind, Turn, TurnKind};
 
@@ -19,7 +19,7 @@ struct Entry<'a> {
     id: Str<'a>,
     #[serde(rename = "type")]
     shape: Str<'a>,
-    created_at: Moment,
+    created_at: LenientTime,
     role: Str<'a>,
     content: chat::Parts<'a>,
     text: Str<'a>,
@@ -64,18 +64,28 @@ pub fn read(root: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
             Err(error) => recorder.damaged(|| format!("an entry: {error}")),
         }
     }
-    let own =
-        parsed.split_off(parsed.iter().rposition(|entry| entry.id.starts_with("imported-")).map_or(0, |at| at + 1));
-    let former = runtime.import_provenance.map(|it| it.source).filter(|source| source.backend == "legacy");
+    let imported_count = parsed.iter().rposition(|entry| entry.id.starts_with("imported-")).map_or(0, |at| at + 1);
+    let own = parsed.split_off(imported_count);
+    let imported = parsed;
+    let former =
+        runtime.import_provenance.map(|provenance| provenance.source).filter(|source| source.backend == "legacy");
     let former = former.map(|source| source.session_id).filter(|_| runtime.identity.kind != "fork");
-    if !former.as_ref().is_some_and(|former| read_original(root, former, recorder)) {
-        parsed.into_iter().for_each(|entry| entry.record(recorder));
+    let has_original = match &former {
+        Some(former) => read_original(root, former, recorder),
+        None => false,
+    };
+    if !has_original {
+        for entry in imported {
+            entry.record(recorder);
+        }
     } else if own.iter().any(|entry| &*entry.kind == "rewind") {
         // It may have been rewound into what it imported.
-        let kept = parsed.iter().filter(|entry| &*entry.role == "user").count();
+        let kept = imported.iter().filter(|entry| &*entry.role == "user").count();
         let from_user = recorder.turns().iter().enumerate().filter(|(_, turn)| turn.kind != TurnKind::Reply);
         let first_undone = from_user.map(|(at, _)| at).nth(kept);
-        first_undone.into_iter().for_each(|turn| recorder.rewind(turn));
+        if let Some(turn) = first_undone {
+            recorder.rewind(turn);
+        }
     }
     let parent = match (runtime.identity.parent_session_id, runtime.session_metadata.external_import) {
         (Some(parent), _) if runtime.identity.kind == "subagent" => Some((parent, Relation::Subagent)),
@@ -88,12 +98,14 @@ pub fn read(root: &Path, id: &str, recorder: &mut Recorder) -> Result<()> {
     }
     // A session that Vibe imported may have begun in another directory.
     recorder.move_project(&runtime.session_metadata.cwd.unwrap_or_default());
-    own.into_iter().for_each(|entry| entry.record(recorder));
+    for entry in own {
+        entry.record(recorder);
+    }
 
-    let about = recorder.about();
-    about.native_id = id.to_owned();
-    about.former_id = former.as_deref().map(SessionId::of);
-    about.name = envelope.title.or(about.name.take());
+    let session = recorder.about();
+    session.native_id = id.to_owned();
+    session.former_id = former.as_deref().map(SessionId::of);
+    session.name = envelope.title.or(session.name.take());
     let model = records::side_document::<Meta>(&folder.join(META), recorder).describe(recorder);
     if let Some(usage) = envelope.token_usage {
         let tokens = legacy::tokens(usage.input_tokens, usage.cached_input_tokens, usage.output_tokens);
@@ -120,9 +132,13 @@ impl Entry<'_> {
         let text = chat::text_of(&self.content);
         match (&*self.shape, &*self.role) {
             ("message", "user") => match legacy::shell_report(&text) {
-                Some(command) => _ = recorder.push(Turn::new(TurnKind::Shell, time, command)),
+                Some(command) => {
+                    recorder.push(Turn::new(TurnKind::Shell, time, command));
+                }
                 None if text.starts_with("Runtime notification:") => recorder.notice(time, &text),
-                None => _ = chat::prompt(recorder, time, &self.content),
+                None => {
+                    chat::prompt(recorder, time, &self.content);
+                }
             },
             ("message", "assistant") | ("reasoning", _) => {
                 let turn = recorder.reply_before_calls(time);
@@ -131,7 +147,7 @@ impl Entry<'_> {
             }
             ("effect", _) => effect(recorder, self),
             ("checkpoint", _) if &*self.kind == "compaction" => {
-                _ = recorder.push(Turn::new(TurnKind::Compaction, time, ""))
+                recorder.push(Turn::new(TurnKind::Compaction, time, ""));
             }
             ("checkpoint" | "notice", _) => recorder.notice(time, &self.message),
             ("message" | "callback", _) => {}

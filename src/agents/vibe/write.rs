@@ -1,4 +1,4 @@
-//! Writing another agent's conversation as a session of Vibe 2, which Vibe 3 imports when it is resumed.
+//! Writes another agent's conversation as a session of Vibe 2, which Vibe 3 imports when it is resumed.
 
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -14,7 +14,7 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     let mut messages = Vec::new();
     for message in &handoff.messages {
         let role = if message.from_user { "user" } else { "assistant" };
-        let mut said = json!({"role": role, "content": message.text});
+        let mut record = json!({"role": role, "content": message.text});
         let mut calls = Vec::new();
         let mut results = Vec::new();
         for call in &message.calls {
@@ -27,9 +27,9 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
             results.push(json!({"role": "tool", "name": call.name, "tool_call_id": call_id, "content": output}));
         }
         if !calls.is_empty() {
-            said["tool_calls"] = calls.into();
+            record["tool_calls"] = calls.into();
         }
-        messages.push(said);
+        messages.push(record);
         messages.append(&mut results);
     }
     let time = now.utc().to_rfc3339();

@@ -37,7 +37,7 @@ impl Agent for Windsurf {
         &PROFILE
     }
 
-    /// The second has nothing to read, only conversations to count.
+    /// The second folder has nothing that we can read. `doctor` only counts its conversations.
     fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.home.join(".windsurf"), environment.home.join(".codeium/windsurf")]
     }
@@ -95,7 +95,7 @@ struct Step {
     rest: Map<String, Value>,
 }
 
-/// The fields that are no input of a tool.
+/// The fields of a step that are read by name.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Outcome {
@@ -111,7 +111,9 @@ impl Step {
         let fields = self.rest.remove(&self.kind).unwrap_or_default();
         let outcome = Outcome::deserialize(&fields).unwrap_or_default();
         match self.kind.as_str() {
-            "user_input" => _ = recorder.prompt(None, &outcome.user_response.unwrap_or_default(), 0),
+            "user_input" => {
+                recorder.prompt(None, &outcome.user_response.unwrap_or_default(), 0);
+            }
             "planner_response" => {
                 let turn = recorder.reply_before_calls(None);
                 recorder.say(turn, &outcome.response.unwrap_or_default());
@@ -123,7 +125,7 @@ impl Step {
                 recorder.work_in(&outcome.cwd.filter(|cwd| cwd.starts_with('/')).unwrap_or_default());
                 let id = number.to_string();
                 let turn = recorder.reply(None);
-                let (input, output) = split(fields);
+                let (input, output) = split_input_and_output(fields);
                 recorder.call(turn, PROFILE.call(&id, tool, input));
                 recorder.result(&id, &json::result_text(&output), failed);
             }
@@ -132,7 +134,7 @@ impl Step {
 }
 
 /// A tool's step holds its input and its output side by side, with URIs for paths.
-fn split(fields: Value) -> (Value, Value) {
+fn split_input_and_output(fields: Value) -> (Value, Value) {
     let Value::Object(mut input) = fields else { return (fields, Value::Null) };
     let output = ["output", "content"].iter().find_map(|name| input.shift_remove(*name));
     for (_, value) in input.iter_mut().filter(|(name, _)| !name.ends_with("content")) {

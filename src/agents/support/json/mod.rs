@@ -1,4 +1,9 @@
-//! Parsing JSON as agents write it: large, mostly skippable, and now and then slightly broken.
+//! Parses JSON as agents write it: large, mostly skippable, and now and then slightly broken.
+//!
+//! [`parse`] deserializes a record into a struct that borrows from it. The field types [`Str`], [`Content`], [`Count`]
+//! and [`LenientTime`] accept a value of an unexpected shape, so that one odd field does not lose the record. [`Peek`]
+//! reads a record's type without parsing it, `repair` fixes invalid JSON, and `size` bounds the memory that parsing
+//! needs.
 
 mod peek;
 mod repair;
@@ -14,7 +19,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use serde_json::Value;
 
-pub use peek::{Peek, blanked};
+pub use peek::{Peek, with_null_field};
 pub use repair::repair;
 pub use size::dense_values;
 
@@ -45,10 +50,12 @@ fn parse_within<'a, T: Deserialize<'a>>(text: &'a [u8], max_values: usize) -> Re
 pub struct Str<'a>(Cow<'a, str>);
 
 impl Str<'_> {
+    /// Returns the string unless it is empty.
     pub fn present(&self) -> Option<&str> {
         Some(&*self.0).filter(|text| !text.is_empty())
     }
 
+    /// Returns a copy of the string unless it is empty.
     pub fn owned(&self) -> Option<String> {
         self.present().map(str::to_owned)
     }
@@ -73,7 +80,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Str<'a> {
     }
 }
 
-/// What agents put in a message: a string, one part, or a list of parts.
+/// The content of a message in a message: a string, one part, or a list of parts.
 #[derive(Debug)]
 pub struct Content<'a, Part> {
     pub text: Str<'a>,
@@ -87,7 +94,7 @@ impl<Part> Default for Content<'_, Part> {
 }
 
 impl<Part> Content<'_, Part> {
-    /// The string, or the text of the parts with `separator` between.
+    /// Returns the string, or the text of the parts with `separator` between.
     pub fn joined<'s>(&'s self, separator: &str, text: impl Fn(&'s Part) -> Option<&'s str>) -> Cow<'s, str> {
         match self.parts.as_slice() {
             [] => Cow::Borrowed(&self.text),
@@ -104,6 +111,7 @@ impl<'de: 'a, 'a, Part: Deserialize<'de>> Deserialize<'de> for Content<'a, Part>
 }
 
 struct ContentVisitor<'a, Part> {
+    /// If false, a list is skipped and gives empty content.
     takes_lists: bool,
     content: PhantomData<Content<'a, Part>>,
 }
@@ -129,8 +137,10 @@ impl<'de: 'a, 'a, Part: Deserialize<'de>> Visitor<'de> for ContentVisitor<'a, Pa
         }
         let mut parts = Vec::new();
         while let Some(part) = list.next_element()? {
-            // Most lists have one part, and room for four is too large for the allocator's quick path.
-            parts.reserve_exact(usize::from(parts.is_empty()));
+            // Most lists have one part, and a new `Vec`'s capacity of four is too large for the allocator's fast path.
+            if parts.is_empty() {
+                parts.reserve_exact(1);
+            }
             parts.push(part);
         }
         Ok(Content { text: Str::default(), parts })
@@ -166,18 +176,18 @@ pub fn is_true<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Er
     Ok(&*Str::deserialize(deserializer)? == "true")
 }
 
-/// Reads a field that its record can do without, as absent if it has another shape.
-pub fn if_sound<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+/// Reads an optional field, and treats it as absent if it has an unexpected shape.
+pub fn if_valid<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     #[derive(serde::Deserialize)]
     #[serde(untagged)]
     enum Field<T> {
-        Sound(T),
+        Valid(T),
         Other(de::IgnoredAny),
     }
-    Ok(if let Field::Sound(value) = Field::deserialize(deserializer)? { Some(value) } else { None })
+    Ok(if let Field::Valid(value) = Field::deserialize(deserializer)? { Some(value) } else { None })
 }
 
-/// Like [`if_sound`], and quicker, for an object whose own fields all take any shape.
+/// Like [`if_valid`] but faster. Use it only for an object whose own fields all accept any shape.
 pub fn if_object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     Ok(deserializer.deserialize_any(ContentVisitor { takes_lists: false, content: PhantomData })?.parts.pop())
 }
@@ -195,19 +205,20 @@ impl<'de> Deserialize<'de> for Count {
     }
 }
 
-/// A time, written as Unix milliseconds or as RFC 3339. Anything else is no time.
+/// A time, written as Unix milliseconds or as RFC 3339. Anything else gives `None`.
 #[derive(Debug, Default, Clone, Copy, serde::Deserialize)]
 #[serde(from = "Value")]
-pub struct Moment(pub Option<Time>);
+pub struct LenientTime(pub Option<Time>);
 
-impl From<Value> for Moment {
+impl From<Value> for LenientTime {
     fn from(value: Value) -> Self {
         let from_number = || Time::from_millis(value.as_f64().filter(|millis| *millis > 0.0)? as i64);
         Self(value.as_str().and_then(Time::parse).or_else(from_number))
     }
 }
 
-/// The text of a tool's result of any shape. Of an object, that is the fields that hold its text, or else all of it.
+/// Returns the text of a tool's result of any shape. Of an object, that is the fields that hold its text, or else all
+/// of it.
 pub fn result_text(result: &Value) -> Cow<'_, str> {
     const TEXT: [&str; 7] = ["text", "output", "stdout", "stderr", "content", "diff", "message"];
     let texts: Vec<Cow<str>> = match result {
@@ -229,7 +240,7 @@ pub fn is_media(kind: &str) -> bool {
     ["image", "video", "audio"].iter().any(|medium| kind.starts_with(medium))
 }
 
-/// The value inside a string of JSON. Anything else stays as it is.
+/// Parses a string that holds JSON. Any other value is returned unchanged.
 pub fn decoded(value: Value) -> Value {
     value.as_str().and_then(|text| parse(text.as_bytes()).ok()).unwrap_or(value)
 }
@@ -239,17 +250,20 @@ pub fn mentions(record: &[u8], text: &str) -> bool {
     memchr::memmem::find(record, text.as_bytes()).is_some()
 }
 
-/// The `type` of any record.
+/// Any record, of which only the `type` field is read.
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
-pub struct Typed<'a> {
+pub struct TypeField<'a> {
     #[serde(borrow, rename = "type")]
     pub kind: Str<'a>,
 }
 
-/// The `type` of a record, which is parsed only if a [`Peek`] cannot tell.
+/// Returns the `type` of a record, which is parsed only if a [`Peek`] cannot tell.
 pub fn kind_of(record: &[u8]) -> Result<String, Error> {
-    Peek::new(record).kind().map_or_else(|| Ok(parse::<Typed>(record)?.kind.to_string()), |kind| Ok(kind.to_owned()))
+    match Peek::new(record).kind() {
+        Some(kind) => Ok(kind.to_owned()),
+        None => Ok(parse::<TypeField>(record)?.kind.to_string()),
+    }
 }
 
 /// Serializes records as the content of a JSON Lines file.

@@ -1,4 +1,4 @@
-//! Looking at a compactly written record without parsing all of it.
+//! Looks at a compactly written record without parsing all of it.
 
 /// Reads the start of a compactly written object without parsing it, so that a record can be dropped unread.
 /// It only ever answers for the object itself, never for one nested in it, and says `None` when in doubt.
@@ -16,7 +16,7 @@ impl<'a> Peek<'a> {
         Self { head, rest }
     }
 
-    /// The value of the `type` field.
+    /// Returns the value of the `type` field.
     pub fn kind(self) -> Option<&'a str> {
         const FIELD: &[u8] = b"\"type\":\"";
         let colon = memchr::memchr_iter(b':', self.head).find(|&colon| {
@@ -26,34 +26,41 @@ impl<'a> Peek<'a> {
         str::from_utf8(&value[..memchr::memchr(b'"', value)?]).ok()
     }
 
-    /// The first nested object, if it is the value of `field`.
+    /// Returns the first nested object, if it is the value of `field`.
     pub fn nested(self, field: &str) -> Option<Self> {
         let before = self.head.strip_suffix(b"\":")?.strip_suffix(field.as_bytes())?;
         (before.ends_with(b"\"") && !self.rest.is_empty()).then(|| Self::new(self.rest))
     }
 }
 
-/// A copy of a compactly written record in which the object after `field`, such as `,"name":`, is null. Hopping from
-/// quote to quote passes a large object several times faster than parsing does. `None` if there is no such object.
-pub fn blanked<'a>(record: &[u8], field: &memchr::memmem::Finder, copy: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+/// Copies a compactly written record, with null in place of the object after `field`, such as `,"name":`. Hopping from
+/// quote to quote skips a large object several times faster than parsing does. Returns `None` if there is no such
+/// object.
+pub fn with_null_field<'a>(record: &[u8], field: &memchr::memmem::Finder, copy: &'a mut Vec<u8>) -> Option<&'a [u8]> {
     let (head, object) = record.split_at(field.find(record)? + field.needle().len());
-    let (mut at, mut depth) = object.starts_with(b"{").then_some((1, 1))?;
+    if !object.starts_with(b"{") {
+        return None;
+    }
+    let mut at = 1;
+    let mut depth = 1;
     while depth > 0 {
         match object.get(at)? {
             b'{' => depth += 1,
             b'}' => depth -= 1,
             b'"' => {
                 let text = &object[at + 1..];
-                let is_bare =
-                    |quote: &usize| text[..*quote].iter().rev().take_while(|it| **it == b'\\').count() % 2 == 0;
-                at += 1 + memchr::memchr_iter(b'"', text).find(is_bare)?;
+                let is_unescaped =
+                    |quote: &usize| text[..*quote].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0;
+                at += 1 + memchr::memchr_iter(b'"', text).find(is_unescaped)?;
             }
             _ => {}
         }
         at += 1;
     }
     copy.clear();
-    [head, b"null", &object[at..]].iter().for_each(|piece| copy.extend_from_slice(piece));
+    copy.extend_from_slice(head);
+    copy.extend_from_slice(b"null");
+    copy.extend_from_slice(&object[at..]);
     Some(copy)
 }
 
@@ -65,7 +72,8 @@ mod tests {
     fn blanking_ends_where_the_object_does() {
         let blank = |record: &str| {
             let field = memchr::memmem::Finder::new(r#","echo":"#);
-            blanked(record.as_bytes(), &field, &mut Vec::new()).map(|copy| String::from_utf8_lossy(copy).into_owned())
+            with_null_field(record.as_bytes(), &field, &mut Vec::new())
+                .map(|copy| String::from_utf8_lossy(copy).into_owned())
         };
         let record = r#"{"a":",\"echo\":{","echo":{"b":"}\"}\\","c":[{}]},"d":{"e":1}}"#;
         assert_eq!(blank(record).unwrap(), r#"{"a":",\"echo\":{","echo":null,"d":{"e":1}}"#);

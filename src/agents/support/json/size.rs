@@ -1,4 +1,4 @@
-//! Counting the values in a JSON text before it is parsed.
+//! Counts the values in a JSON text before it is parsed.
 //!
 //! A parsed value takes 72 bytes or more, although `0,` is only two bytes of text. A limit on the length of a record
 //! therefore says too little about the memory that parsing it will need.
@@ -9,7 +9,7 @@ pub fn has_more_values_than(text: &[u8], max: usize) -> bool {
     text.len() > max && count_values(text) > max
 }
 
-/// The number of values in the text, if there are so many that they need far more memory than the text itself.
+/// Returns the number of values in the text, if there are so many that they need far more memory than the text itself.
 pub fn dense_values(text: &[u8]) -> Option<usize> {
     const MIN_VALUES: usize = 256;
     const MAX_BYTES_PER_VALUE: usize = 8;
