@@ -1,4 +1,4 @@
-//! The config file. Flags beat `EVERYWHERE_*` variables, which beat the file.
+//! The config file. Flags override `EVERYWHERE_*` variables, which override the file.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -21,7 +21,7 @@ use crate::platform::limits;
 pub struct Config {
     /// How many sessions a command prints.
     pub limit: usize,
-    /// How many tokens of history a hand-off carries at most, in place of half of the target's window.
+    /// The most tokens of history that a hand-off carries. The default is half of the target's context window.
     #[serde(deserialize_with = "enough_tokens")]
     pub handoff_tokens: Option<usize>,
     pub memory_repo: Option<PathBuf>,
@@ -29,15 +29,16 @@ pub struct Config {
     pub machine: Option<String>,
     /// `auto`, `offline`, an agent's name or a command.
     pub summarizer: String,
-    /// The most characters that a summarizer is given, and the seconds that it may take.
+    /// The most characters that a summarizer is given.
     pub summarizer_input: usize,
+    /// How many seconds a summarizer may take.
     pub summarizer_timeout: u64,
     /// The model that summarizes, by agent.
     pub models: BTreeMap<String, String>,
     pub capture: Capture,
     /// Whether copies of sessions are kept after `setup`.
     pub archive: bool,
-    /// Whether a record carries its conversation. Unless this says, the answer that `setup` was given counts.
+    /// Whether a record includes its conversation. If this is unset, the answer that was given to `setup` applies.
     pub share_conversations: Option<bool>,
     /// Folders whose sessions are never saved, nor given to an agent.
     pub exclude: Vec<PathBuf>,
@@ -61,17 +62,25 @@ pub struct Config {
     text: String,
 }
 
-/// When sessions are saved with nobody asking, and at what cost.
+/// When sessions are saved automatically, and how many model calls that may take.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Capture {
+    /// The interval of the timer.
     pub sweep_minutes: u16,
+    /// The least time between two snapshots of a session that is still going on.
     pub snapshot_minutes: u16,
+    /// A session counts as ended after this long without a turn.
     pub idle_minutes: u16,
+    /// How long a summarizer is left alone after an error that would recur, such as a rate limit.
     pub pause_minutes: u16,
+    /// A sweep looks only at sessions that were active within this many days.
     pub days: u16,
+    /// A session with fewer prompts is not saved.
     pub min_prompts: usize,
+    /// Whether sessions that were run by scripts are saved.
     pub headless: bool,
+    /// The most model calls in one day.
     pub daily_calls: usize,
 }
 
@@ -114,7 +123,6 @@ impl TryFrom<String> for Theme {
 
 impl Default for Config {
     fn default() -> Self {
-        let (homes, stores, fetch, keys, path, text) = Default::default();
         Self {
             limit: 20,
             handoff_tokens: None,
@@ -131,13 +139,13 @@ impl Default for Config {
             prices: Prices::default(),
             theme: Theme::Auto,
             mouse: true,
-            homes,
-            stores,
-            fetch,
+            homes: Vec::new(),
+            stores: BTreeMap::new(),
+            fetch: Vec::new(),
             fetch_seconds: 10,
-            keys,
-            path,
-            text,
+            keys: BTreeMap::new(),
+            path: PathBuf::new(),
+            text: String::new(),
         }
     }
 }
@@ -161,8 +169,9 @@ impl Config {
         Ok(config)
     }
 
-    /// Every setting that can be understood in a file that has an error. Only archiving may go by this: the error may
-    /// be a mistyped `exclude`, so nothing that leaves the machine can. `archive` is off if the user may have meant that.
+    /// Loads every setting that can be understood from a file that has an error. Only archiving may use the result: the
+    /// error may be a mistyped `exclude`, so nothing may leave the machine. `archive` is off if the user may have meant
+    /// that.
     pub fn salvage(environment: &Environment) -> Result<Self> {
         let path = environment.config_file();
         match limits::read(&path, limits::SETTINGS) {
@@ -195,7 +204,7 @@ impl Config {
         Ok(Self { path: file.path, text: file.text, ..settings })
     }
 
-    /// An error that names the file, and quotes the line and the key that `span` is in.
+    /// Returns an error that names the file, and the line and the key that `span` is in.
     pub fn fault(&self, span: Range<usize>, cause: &str) -> anyhow::Error {
         let before = &self.text[..self.text.floor_char_boundary(span.start)];
         let number = before.matches('\n').count() + 1;
@@ -216,7 +225,7 @@ fn may_turn_archive_off(line: &str) -> bool {
     };
     let is_related =
         |word: &str| word.starts_with("archiv") || strsim::damerau_levenshtein(word, "archive") <= MAX_TYPOS;
-    // A path in a list that spans lines is no key.
+    // A line with a slash before the separator is a path in a multi-line list, not a key.
     !key.contains('/') && key.split(|letter: char| !letter.is_alphanumeric()).any(is_related) && value.trim() != "true"
 }
 
@@ -229,14 +238,12 @@ fn enough_tokens<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Op
 
 fn with_lowercase_keys(table: DeTable) -> DeTable {
     let entries = table.into_iter().map(|(key, value)| {
-        let value = Spanned::new(
-            value.span(),
-            match value.into_inner() {
-                DeValue::Table(inner) => DeValue::Table(with_lowercase_keys(inner)),
-                other => other,
-            },
-        );
-        (Spanned::new(key.span(), key.get_ref().to_lowercase().into()), value)
+        let span = value.span();
+        let value = match value.into_inner() {
+            DeValue::Table(inner) => DeValue::Table(with_lowercase_keys(inner)),
+            other => other,
+        };
+        (Spanned::new(key.span(), key.get_ref().to_lowercase().into()), Spanned::new(span, value))
     });
     entries.collect()
 }

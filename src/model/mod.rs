@@ -1,4 +1,12 @@
-//! Sessions and what describes them: projects, prices, secrets, settings, and the `Store` trait.
+//! Sessions and what describes them. This folder knows nothing about any particular agent.
+//!
+//! [`session`] holds the central type, [`Session`](session::Session): a list of turns with their tool calls and model
+//! requests. A [`Store`](store::Store) is a place that holds sessions. It lists its sources cheaply, and reads one
+//! source into a [`Recorder`](session::Recorder), which builds the sessions. The index, search and display all read
+//! sessions in this way.
+//!
+//! The other modules work on sessions. [`project`] decides which directories form one project, [`pricing`] turns token
+//! counts into costs, [`redact`] removes secrets from text, and [`config`] loads the user's settings.
 
 pub mod config;
 pub mod pricing;

@@ -9,15 +9,16 @@ use serde::{Deserialize, Deserializer, de};
 
 use crate::model::session::Charge;
 
-static LISTED: LazyLock<Prices> =
+static BUILT_IN: LazyLock<Prices> =
     LazyLock::new(|| toml::from_str(include_str!("../../assets/prices.toml")).unwrap_or_default());
 
-/// Prices by model. They come before the built-in ones.
+/// Prices by model. The user's prices override the built-in ones.
 #[derive(Debug, Default, Clone, Deserialize)]
 #[serde(from = "BTreeMap<String, Price>")]
 pub struct Prices(BTreeMap<String, Price>);
 
-/// In US dollars per million tokens. A rate that is left out is the input's.
+/// One model's rates, in US dollars per million tokens. A missing rate is the same as `input`, except that
+/// `cache_write_1h` falls back to `cache_write` first.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Price {
@@ -59,14 +60,14 @@ fn known_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Erro
 
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
 pub struct Cost {
-    /// Absent if nothing had a price.
+    /// The cost in US dollars, or `None` if nothing had a price.
     pub usd: Option<f64>,
     /// The tokens that `usd` leaves out.
     pub unpriced_tokens: u64,
 }
 
 impl Cost {
-    /// Without the noise that adding fractions leaves.
+    /// Returns the cost without the rounding noise of floating-point sums.
     pub fn rounded(self) -> Option<f64> {
         self.usd.map(|usd| (usd * 1e8).round() / 1e8)
     }
@@ -86,31 +87,35 @@ impl AddAssign for Cost {
 impl Sum for Cost {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
         let mut total = Self::default();
-        all.for_each(|cost| total += cost);
+        for cost in all {
+            total += cost;
+        }
         total
     }
 }
 
 impl From<BTreeMap<String, Price>> for Prices {
     fn from(written: BTreeMap<String, Price>) -> Self {
-        Self(written.into_iter().map(|(model, price)| (plain_name(&model), price)).collect())
+        Self(written.into_iter().map(|(model, price)| (normalize_model_name(&model), price)).collect())
     }
 }
 
 impl Prices {
-    /// Gives the agent's own figure for a charge, or else ours for its model.
+    /// Returns a function that prices a charge, given its model's name. A cost that the agent recorded takes precedence
+    /// over the list price. The function caches its price lookups.
     pub fn calculator(&self) -> impl FnMut(&Charge, Option<&str>) -> Cost {
-        let mut known = foldhash::HashMap::<String, Option<&Price>>::default();
+        let mut cache = foldhash::HashMap::<String, Option<&Price>>::default();
+        let mut price_of = move |model: &str| {
+            if let Some(price) = cache.get(model) {
+                return *price;
+            }
+            let name = normalize_model_name(model);
+            let price = self.0.get(&name).or_else(|| BUILT_IN.0.get(&name));
+            cache.insert(model.to_owned(), price);
+            price
+        };
         move |charge, model| {
-            let listed = || {
-                let model = model?;
-                let price = known.get(model).copied().unwrap_or_else(|| {
-                    let name = plain_name(model);
-                    *known.entry(model.to_owned()).or_insert(self.0.get(&name).or_else(|| LISTED.0.get(&name)))
-                });
-                Some(price?.of(charge))
-            };
-            let usd = charge.recorded.or_else(listed);
+            let usd = charge.recorded.or_else(|| Some(price_of(model?)?.of(charge)));
             Cost { usd, unpriced_tokens: if usd.is_some() { 0 } else { charge.tokens.total() } }
         }
     }
@@ -118,7 +123,8 @@ impl Prices {
 
 impl Price {
     fn of(&self, charge: &Charge) -> f64 {
-        let (tokens, cache_write) = (charge.tokens, self.cache_write.unwrap_or(self.input));
+        let tokens = charge.tokens;
+        let cache_write = self.cache_write.unwrap_or(self.input);
         let long = charge.long_cache_write.min(tokens.cache_write);
         let input = [
             (tokens.input, self.fast_input.filter(|_| charge.fast).unwrap_or(self.input)),
@@ -128,13 +134,15 @@ impl Price {
         ];
         let input: f64 = input.into_iter().map(|(tokens, rate)| tokens as f64 * rate.0).sum();
         let large = self.large.filter(|large| charge.above >= large.above);
-        let (on_input, on_output) = large.map_or((1.0, 1.0), |large| (large.input.0, large.output.0));
-        (input * on_input + tokens.output as f64 * self.output.0 * on_output) / 1e6
+        let input_factor = large.map_or(1.0, |large| large.input.0);
+        let output_factor = large.map_or(1.0, |large| large.output.0);
+        (input * input_factor + tokens.output as f64 * self.output.0 * output_factor) / 1e6
     }
 }
 
-/// One spelling for a model: without its provider, its date or a note such as `[1m]`, and with dashes for dots.
-fn plain_name(model: &str) -> String {
+/// Returns a model's name without its provider, its date or a suffix such as `[1m]`, in lowercase and with dashes for
+/// dots.
+fn normalize_model_name(model: &str) -> String {
     let name = model.rsplit('/').next().and_then(|name| name.split(['[', '@']).next()).unwrap_or(model);
     let is_date = |end: &str| end.starts_with("-20") && end.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit());
     let undated = ["-20270131".len(), "-2027-01-31".len()].into_iter().find_map(|length| {

@@ -11,14 +11,15 @@ use crate::platform::environment::Environment;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Project {
-    /// The main checkout comes first.
+    /// A project on disk. `folders` holds the main checkout and the worktrees, if there are any, and then the directory
+    /// that was asked about, with and without its links resolved.
     Folders { folders: Vec<PathBuf>, remote: Option<String> },
     /// Part of a folder's name, in lowercase.
     Name(String),
 }
 
 impl Project {
-    /// A path if it looks like one, or else a name.
+    /// Takes the text as a path if it looks like one, and otherwise as a name.
     pub fn parse(text: &str, environment: &Environment) -> Self {
         let path = environment.resolve(text);
         if matches!(text, "." | "..") || ["/", "~", "./", "../"].iter().any(|start| text.starts_with(start)) {
@@ -28,13 +29,13 @@ impl Project {
         }
     }
 
-    /// A directory that cannot be read is a project by itself.
+    /// Returns the project that a directory is in. A directory that cannot be read is a project by itself.
     pub fn containing(directory: &Path, environment: &Environment) -> Self {
         let alone = |_| Self::Folders { folders: vec![directory.to_owned(); 2], remote: None };
         Self::try_containing(directory, environment).unwrap_or_else(alone)
     }
 
-    /// Fails if it cannot be told whether the directory is in a repository.
+    /// Like [`containing`](Self::containing), but fails if it is unknown whether the directory is in a repository.
     pub fn try_containing(directory: &Path, environment: &Environment) -> io::Result<Self> {
         let real = directory.canonicalize().unwrap_or_else(|_| directory.to_owned());
         let checkout = Checkout::containing(&real, &environment.home)?.filter(|_| real.exists());
@@ -48,7 +49,8 @@ impl Project {
         Ok(Self::Folders { folders, remote: origin.as_deref().map(remote_identity) })
     }
 
-    /// Whether it has a session that began in this directory, in a checkout of this remote.
+    /// Returns whether a session belongs to this project, either by the directory that it began in or by its git
+    /// remote.
     pub fn contains(&self, directory: Option<&str>, remote: Option<&str>) -> bool {
         let has_remote = |own| remote.is_some_and(|url| remote_identity(url) == own);
         directory.is_some_and(|directory| self.contains_directory(directory)) || self.remote().is_some_and(has_remote)
@@ -56,25 +58,25 @@ impl Project {
 
     pub fn contains_directory(&self, directory: &str) -> bool {
         match self {
-            Self::Name(name) => plain_letters(directory).contains(&plain_letters(name)),
+            Self::Name(name) => fold_path(directory).contains(&fold_path(name)),
             Self::Folders { folders, .. } => folders.iter().any(|folder| Path::new(directory).starts_with(folder)),
         }
     }
 
-    /// As a [`remote_identity`].
+    /// Returns the [`remote_identity`] of the project's `origin`.
     pub fn remote(&self) -> Option<&str> {
         let Self::Folders { remote, .. } = self else { return None };
         remote.as_deref()
     }
 
-    /// The main checkout and the worktrees, if it is a repository.
+    /// Returns the main checkout and the worktrees, if the project is a repository.
     pub fn checkouts(&self) -> &[PathBuf] {
         let Self::Folders { folders, .. } = self else { return &[] };
         // The last two are the directory that was asked about, with and without its links followed.
         &folders[..folders.len().saturating_sub(2)]
     }
 
-    /// If it is a repository.
+    /// Returns the main checkout, if the project is a repository.
     pub fn main_checkout(&self) -> Option<&Path> {
         let Self::Folders { folders, .. } = self else { return None };
         folders.first().map(PathBuf::as_path).filter(|folder| folder.join(".git").exists())
@@ -91,8 +93,8 @@ impl Project {
     }
 }
 
-/// Without case and accents, but with its punctuation.
-fn plain_letters(path: &str) -> String {
+/// Removes case and accents from a path, but keeps its punctuation.
+fn fold_path(path: &str) -> String {
     let mut plain = String::with_capacity(path.len());
     for character in path.chars() {
         if !character.is_ascii() && (character.is_alphanumeric() || is_combining_mark(character)) {
@@ -104,7 +106,7 @@ fn plain_letters(path: &str) -> String {
     plain
 }
 
-/// `host/owner/name`, the same for every way of writing one remote, and without credentials.
+/// Returns `host/owner/name`, which is the same for every way of writing one remote and holds no credentials.
 pub fn remote_identity(url: &str) -> String {
     let rest = url.split_once("://").map_or_else(|| url.replacen(':', "/", 1), |(_, rest)| rest.to_owned());
     let (authority, path) = rest.split_once('/').unwrap_or((&rest, ""));

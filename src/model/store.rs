@@ -1,4 +1,7 @@
 //! What the index reads: stores, the sources in them, and the fingerprints that tell when a source has changed.
+//!
+//! A [`Store`] lists its [`Source`]s into a [`Scan`] without opening them. Each source carries a [`Stamp`]. The index
+//! compares that with the stamp that it stored, and asks the store to read only the sources that differ.
 
 use std::fs::{self, DirEntry, Metadata};
 use std::hash::Hash;
@@ -14,14 +17,16 @@ use crate::model::session::{Recorder, digest};
 
 /// A place that holds sessions: an agent's folder, its copies in the archive, or the memory repo.
 pub trait Store: Sync {
+    /// Returns what identifies this store in the index.
     fn id(&self) -> StoreId;
 
-    /// Whether the config file names it. Such a store leaves the index as soon as it leaves the config file.
+    /// Returns whether the config file names this store. Such a store leaves the index as soon as it leaves the config
+    /// file.
     fn is_configured(&self) -> bool {
         false
     }
 
-    /// A fingerprint of the whole store, where that is cheaper than [`discover`](Self::discover).
+    /// Returns a fingerprint of the whole store, if that is cheaper than [`discover`](Self::discover).
     fn fingerprint(&self) -> Option<u64> {
         None
     }
@@ -29,54 +34,62 @@ pub trait Store: Sync {
     /// Lists the sources without reading them.
     fn discover(&self, scan: &mut Scan);
 
-    /// Reads one source, whole.
+    /// Reads one whole source into the recorder.
     fn read(&self, source: &Source, recorder: &mut Recorder) -> Result<()>;
 
-    /// The folders that change when a session does, each with whether its subfolders count.
+    /// Returns the folders that change when a session does, each with whether to watch its subfolders too.
     fn watched(&self) -> Vec<(PathBuf, bool)>;
 
-    /// Itself, if its sources are the ones that another store has lost.
+    /// Returns this store as a backup, if its sources are the ones that another store has lost.
     fn as_backup(&self) -> Option<&dyn BackupStore> {
         None
     }
 }
 
-/// A store that stands in for the sources that another store has lost. The index lists that other store anyway, so
-/// this spares listing it twice.
+/// A store that supplies the sources that another store has lost. It is given the index's scan of that other store, so
+/// that the store is not listed twice.
 pub trait BackupStore {
+    /// Returns whether this store holds copies from `original`.
     fn backs_up(&self, original: &StoreId) -> bool;
 
-    /// Lists the sources of which it has a copy, and which the scan of the original lacks.
+    /// Lists the sources that this store has a copy of and that the scan of the original lacks.
     fn discover_missing(&self, original: &Scan, scan: &mut Scan);
 }
 
+/// The identity of a store, which stays the same from run to run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StoreId {
+    /// What sort of store it is.
     pub kind: StoreKind,
     /// The name of the agent whose sessions it holds. It is empty for the memory repo, which holds those of all agents.
     pub agent: String,
+    /// The store's folder.
     pub root: PathBuf,
 }
 
-/// The index stores these numbers.
+/// The sorts of store. The index stores these numbers, so they must not change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StoreKind {
+    /// An agent's own folder.
     Agent = 0,
+    /// The archive's copies from one agent folder.
     Archive = 1,
+    /// The memory repo.
     Memory = 2,
 }
 
-/// What is read in one go: usually one file and one session.
+/// The unit that a store reads at once. It is usually one file that holds one session.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Source {
-    /// Unique in its store. For a source that is one file, the file's path below the store's root.
+    /// A key that is unique in the store. For a source that is one file, it is the file's path below the store's root.
     pub key: String,
-    /// Its files below the store's root, where the key does not tell.
+    /// The source's files below the store's root, if the key does not name them.
     pub files: Vec<String>,
-    /// Its name, where the store keeps names apart from transcripts.
+    /// The session's name, if the store keeps names apart from transcripts.
     pub name: Option<String>,
-    /// Its lines of a file that all sources share, so that the file is not read again for each.
+    /// This source's lines from a file that all sources share, so that the file is not read again for each.
     pub lines: Vec<String>,
+    /// The state of the source's files when it was discovered.
     #[serde(skip)]
     pub stamp: Stamp,
 }
@@ -84,20 +97,24 @@ pub struct Source {
 /// A cheap summary of everything that a source is read from.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Stamp {
+    /// A hash that changes whenever the source has to be read again.
     pub fingerprint: u64,
-    /// In Unix seconds. It decides what is read first, and nothing else.
+    /// The latest modification time, in Unix seconds. It only decides which source is read first.
     pub modified: i64,
+    /// The total size of the files.
     pub bytes: u64,
 }
 
 impl Stamp {
+    /// Returns the stamp of one file.
     pub fn of(file: &Metadata) -> Self {
         let mut stamp = Self::default();
         stamp.add_file(file);
         stamp
     }
 
-    /// The change time catches a rewrite that keeps the size and restores the modification time.
+    /// Adds a file's size and times. The inode change time catches a rewrite that keeps the size and restores the
+    /// modification time.
     pub fn add_file(&mut self, file: &Metadata) {
         self.add((file.len(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()));
         self.modified = self.modified.max(file.mtime());
@@ -111,33 +128,38 @@ impl Stamp {
         }
     }
 
+    /// Adds everything that another stamp covers.
     pub fn merge(&mut self, other: Self) {
         self.add(other.fingerprint);
         self.modified = self.modified.max(other.modified);
         self.bytes += other.bytes;
     }
 
-    /// The order of additions does not matter, so folders need no sorting.
-    pub fn add(&mut self, fact: impl Hash) {
-        self.fingerprint = self.fingerprint.wrapping_add(digest(fact));
+    /// Mixes any value into the fingerprint. The order of additions does not matter, so folders need no sorting.
+    pub fn add(&mut self, value: impl Hash) {
+        self.fingerprint = self.fingerprint.wrapping_add(digest(value));
     }
 }
 
 /// What discovery found in a store.
 #[derive(Debug, Default)]
 pub struct Scan {
+    /// The sources that were found.
     pub sources: Vec<Source>,
-    /// Places that could not be listed, and why. With any of these, a missing source is no proof of deletion.
+    /// The paths that could not be listed, each with its error. If there are any, a missing source may not have been
+    /// deleted.
     pub failures: Vec<(PathBuf, String)>,
 }
 
 /// An entry of a folder.
 pub struct ScanEntry {
+    /// The entry's file name.
     pub name: String,
     entry: DirEntry,
 }
 
 impl ScanEntry {
+    /// Returns the entry's full path.
     pub fn path(&self) -> PathBuf {
         self.entry.path()
     }
@@ -146,11 +168,12 @@ impl ScanEntry {
         self.entry.file_type().is_ok_and(|kind| kind.is_symlink())
     }
 
-    /// A folder, and no link to one.
+    /// Returns whether the entry is a folder, and not a link to one.
     pub fn is_real_folder(&self) -> bool {
         self.entry.file_type().is_ok_and(|kind| kind.is_dir())
     }
 
+    /// Returns whether the entry is a folder or a link to one.
     pub fn is_folder(&self) -> bool {
         self.entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && self.path().is_dir()))
     }
@@ -158,8 +181,9 @@ impl ScanEntry {
 
 impl Scan {
     /// How far below a store's own folders discovery goes.
-    const DEPTH: usize = 6;
+    const MAX_DEPTH: usize = 6;
 
+    /// Adds a source that needs only a key and a stamp.
     pub fn add(&mut self, key: String, stamp: Stamp) {
         self.sources.push(Source { key, stamp, ..Source::default() });
     }
@@ -175,17 +199,18 @@ impl Scan {
         }
     }
 
-    /// The stamp of the regular file at `path`, if there is one.
+    /// Returns the stamp of the regular file at `path`, if there is one.
     pub fn stamp(&mut self, path: &Path) -> Option<Stamp> {
-        let file = self.note(|| path.to_owned(), path.metadata())?;
+        let file = self.ok_or_record(|| path.to_owned(), path.metadata())?;
         file.is_file().then(|| Stamp::of(&file))
     }
 
-    /// Looks at each item on all cores. The system takes a microsecond or two for each file, and there may be 50,000.
-    pub fn each<T: Sync>(&mut self, items: &[T], look: impl Fn(&mut Self, &T) + Sync) {
+    /// Calls `visit` for each item in parallel, and collects the results in order. A `stat` takes a microsecond or two,
+    /// and a store may have 50,000 files.
+    pub fn each<T: Sync>(&mut self, items: &[T], visit: impl Fn(&mut Self, &T) + Sync) {
         let parts = items.par_iter().with_max_len(1).map(|item| {
             let mut part = Self::default();
-            look(&mut part, item);
+            visit(&mut part, item);
             part
         });
         let parts: Vec<Self> = parts.collect();
@@ -196,12 +221,13 @@ impl Scan {
         }
     }
 
+    /// Records that a path could not be listed.
     pub fn fail(&mut self, path: &Path, error: impl ToString) {
         self.failures.push((path.to_owned(), error.to_string()));
     }
 
-    /// What is missing is no failure: it may have been deleted a moment ago.
-    fn note<T>(&mut self, path: impl FnOnce() -> PathBuf, outcome: io::Result<T>) -> Option<T> {
+    /// Records an error as a failure. A missing file is not one, because it may have been deleted a moment ago.
+    fn ok_or_record<T>(&mut self, path: impl FnOnce() -> PathBuf, outcome: io::Result<T>) -> Option<T> {
         let absent = |error: &io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
         if let Some(error) = outcome.as_ref().err().filter(|error| !absent(error)) {
             self.fail(&path(), error);
@@ -209,32 +235,36 @@ impl Scan {
         outcome.ok()
     }
 
+    /// Lists a folder, without the names that are not UTF-8. A missing folder is empty, and any other error is recorded
+    /// as a failure.
     pub fn list(&mut self, folder: &Path) -> Vec<ScanEntry> {
         let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let entries = self.note(|| folder.to_owned(), entries).unwrap_or_default();
+        let entries = self.ok_or_record(|| folder.to_owned(), entries).unwrap_or_default();
         let found = |entry: DirEntry| Some(ScanEntry { name: entry.file_name().into_string().ok()?, entry });
         entries.into_iter().filter_map(found).collect()
     }
 
-    /// The metadata of a regular file. Anything else, such as a named pipe, could block whoever opened it.
+    /// Returns the entry's metadata if it is a regular file. Anything else, such as a named pipe, could block its
+    /// reader.
     pub fn file(&mut self, found: &ScanEntry) -> Option<Metadata> {
         let metadata = if found.is_link() { found.path().metadata().ok() } else { self.stat(found) };
         metadata.filter(Metadata::is_file)
     }
 
     fn stat(&mut self, found: &ScanEntry) -> Option<Metadata> {
-        self.note(|| found.path(), found.entry.metadata())
+        self.ok_or_record(|| found.path(), found.entry.metadata())
     }
 
-    /// Visits what is in `root/folder` and in its subfolders, with the path below `root` of the folder that holds it.
+    /// Visits everything but folders in `root/folder` and its subfolders. `visit` also gets the path, below `root`, of
+    /// the folder that holds the entry.
     pub fn walk(&mut self, root: &Path, folder: &str, visit: &mut impl FnMut(&mut Self, &str, &ScanEntry)) {
         let mut pending = vec![(folder.to_owned(), 0)];
-        let mut linked = Vec::new();
+        let mut visited_targets = Vec::new();
         while let Some((folder, depth)) = pending.pop() {
             for found in self.list(&root.join(&folder)) {
                 if !found.is_folder() {
                     visit(self, &folder, &found);
-                } else if depth < Self::DEPTH && is_new(&found, &mut linked) {
+                } else if depth < Self::MAX_DEPTH && should_enter(&found, &mut visited_targets) {
                     pending.push((format!("{folder}/{}", found.name), depth + 1));
                 }
             }
@@ -242,8 +272,9 @@ impl Scan {
     }
 }
 
-/// Follows each link once, and none that leads back up, so that a loop ends.
-fn is_new(folder: &ScanEntry, linked: &mut Vec<PathBuf>) -> bool {
+/// Returns whether to enter a folder. Each link target is entered once, and an ancestor never, so that a loop of links
+/// ends.
+fn should_enter(folder: &ScanEntry, visited_targets: &mut Vec<PathBuf>) -> bool {
     if !folder.is_link() {
         return true;
     }
@@ -251,7 +282,7 @@ fn is_new(folder: &ScanEntry, linked: &mut Vec<PathBuf>) -> bool {
     let (Ok(target), Some(Ok(parent))) = (path.canonicalize(), path.parent().map(Path::canonicalize)) else {
         return false;
     };
-    let new = !parent.starts_with(&target) && !linked.contains(&target);
-    linked.push(target);
+    let new = !parent.starts_with(&target) && !visited_targets.contains(&target);
+    visited_targets.push(target);
     new
 }

@@ -17,7 +17,7 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    /// The checkout whose top folder is `folder`, if it is one. An error means that this cannot be told.
+    /// Returns the checkout whose top folder is `folder`, if there is one. An error means that the answer is unknown.
     pub fn at(folder: &Path) -> io::Result<Option<Self>> {
         let dot_git = folder.join(".git");
         let Some(metadata) = if_present(dot_git.metadata())? else { return Ok(None) };
@@ -100,9 +100,14 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::with_capacity(path.as_os_str().len());
     for step in path.components() {
-        if step != Component::ParentDir || !(normal.pop() || normal.has_root()) {
-            normal.push(step);
+        if step == Component::ParentDir {
+            // The root is its own parent. A relative path keeps a `..` that has nothing to remove.
+            let was_removed = normal.pop();
+            if was_removed || normal.has_root() {
+                continue;
+            }
         }
+        normal.push(step);
     }
     normal
 }

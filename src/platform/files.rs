@@ -1,4 +1,4 @@
-//! Writing files so that they are either whole or not there, and only this user's, and reading ours with care.
+//! Atomic writes of files that only this user can read, and careful reads of our own text files.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Write};
@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 
 use crate::platform::limits::{self, Limit};
 
-/// How the name of a file starts until it is whole. Only a kill leaves one behind.
+/// The prefix of a file's name while it is being written. Such a file is left behind only if the process is killed.
 pub const DRAFT: &str = ".everywhere-draft-";
 
 /// Creates a folder, and any missing above it.
@@ -19,28 +19,28 @@ pub fn create_folder(path: &Path) -> Result<()> {
     created.with_context(|| format!("cannot create the folder {}", path.display()))
 }
 
-/// Creates a folder, and waits until no other process holds it.
+/// Creates a folder, and waits for an exclusive lock on it. Dropping the returned file releases the lock.
 pub fn lock_folder(path: &Path) -> Result<File> {
     create_folder(path)?;
     let locked = File::open(path).and_then(|folder| folder.lock().map(|()| folder));
     locked.with_context(|| format!("cannot lock {}", path.display()))
 }
 
-/// New files that stand or fall together. Unless they are [kept](Self::keep), they are removed again, with the
-/// folders that were made for them.
+/// A set of new files that is written either completely or not at all. Unless [`keep`](Self::keep) is called, dropping
+/// it removes the files and the folders that were created for them.
 #[derive(Debug, Default)]
 pub struct NewFiles(Vec<PathBuf>);
 
 impl NewFiles {
-    /// Never replaces a file.
+    /// Creates a file. Fails if it already exists.
     pub fn create(&mut self, path: &Path, content: &[u8]) -> Result<()> {
         self.add(path, || copy_new(content, path))
     }
 
-    /// Gives a whole file a second name, or across file systems, a copy. It never replaces a file either.
-    pub fn link(&mut self, whole: &Path, path: &Path) -> Result<()> {
-        self.add(path, || match fs::hard_link(whole, path) {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => copy_new(File::open(whole)?, path),
+    /// Hard-links a finished file to `path`, or copies it across file systems. Fails if `path` already exists.
+    pub fn link(&mut self, source: &Path, path: &Path) -> Result<()> {
+        self.add(path, || match fs::hard_link(source, path) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => copy_new(File::open(source)?, path),
             linked => Ok(linked?),
         })
     }
@@ -71,41 +71,40 @@ impl Drop for NewFiles {
     }
 }
 
-/// Writes a file, in place of any that is there.
+/// Writes a file atomically and durably, replacing any that is there.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    replace_after(path, content, File::sync_data)
+    replace_with_flush(path, content, File::sync_data)
 }
 
-/// The same without waiting for the disk, for a file that a power cut may damage.
+/// Like [`replace`], but does not wait for the disk, so a power cut may damage the file.
 pub fn replace_cache(path: &Path, content: &[u8]) -> Result<()> {
-    replace_after(path, content, |_| Ok(()))
+    replace_with_flush(path, content, |_| Ok(()))
 }
 
-fn replace_after(path: &Path, content: &[u8], settle: fn(&File) -> io::Result<()>) -> Result<()> {
+fn replace_with_flush(path: &Path, content: &[u8], flush: fn(&File) -> io::Result<()>) -> Result<()> {
     let write = |folder| -> Result<_> {
         create_folder(folder)?;
         let mut draft = NamedTempFile::with_prefix_in(DRAFT, folder)?;
         draft.as_file_mut().write_all(content)?;
-        settle(draft.as_file())?;
+        flush(draft.as_file())?;
         Ok(draft.persist(path)?)
     };
     write(path.parent().unwrap_or(path)).map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// On Linux the copy has no name until it is whole, so that not even a kill leaves a draft.
-fn copy_new(mut whole: impl Read, path: &Path) -> Result<()> {
+/// Writes a new file atomically. On Linux it has no name until it is complete, so not even a kill leaves a draft.
+fn copy_new(mut source: impl Read, path: &Path) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
-    let mut fill = |file: &mut File| io::copy(&mut whole, file).and_then(|_| file.sync_data());
+    let mut fill = |file: &mut File| io::copy(&mut source, file).and_then(|_| file.sync_data());
     #[cfg(target_os = "linux")]
     {
         use std::os::fd::AsRawFd;
 
         use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
-        if let Ok(nameless) = open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)
-        {
-            let mut nameless = File::from(nameless);
-            fill(&mut nameless)?;
-            let handle = format!("/proc/self/fd/{}", nameless.as_raw_fd());
+        if let Ok(unnamed) = open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR) {
+            let mut unnamed = File::from(unnamed);
+            fill(&mut unnamed)?;
+            let handle = format!("/proc/self/fd/{}", unnamed.as_raw_fd());
             return Ok(linkat(CWD, handle, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
         }
     }
@@ -114,7 +113,7 @@ fn copy_new(mut whole: impl Read, path: &Path) -> Result<()> {
     Ok(draft.persist_noclobber(path).map(drop)?)
 }
 
-/// Removes what kills left in a folder that nobody else is writing to.
+/// Removes the drafts that killed processes left in a folder. No other process may be writing to that folder.
 pub fn remove_drafts(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(DRAFT) {
@@ -133,19 +132,25 @@ pub fn has_link(root: &Path, path: &str) -> bool {
     Path::new(path).ancestors().any(|step| !step.as_os_str().is_empty() && root.join(step).is_symlink())
 }
 
-/// A text file as people save it. Empty if it cannot be read, or is a link, which could lead anywhere.
+/// Reads and [decodes](decode) a text file. The result is empty if the file cannot be read, or if it is a symbolic
+/// link, which could lead anywhere.
 pub fn read_text(path: &Path) -> String {
     try_read_text(path, limits::NOTE).unwrap_or_default()
 }
 
-/// Like [`read_text`], for whoever must not take a file that cannot be read for an empty one.
+/// Like [`read_text`], but returns an error for a file that exists and cannot be read.
 pub fn try_read_text(path: &Path, limit: Limit) -> Result<String> {
-    match if path.is_symlink() { Ok(Vec::new()) } else { limits::read(path, limit) } {
+    if path.is_symlink() {
+        return Ok(String::new());
+    }
+    match limits::read(path, limit) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
         bytes => Ok(decode(&bytes.with_context(|| format!("cannot read {}", path.display()))?)),
     }
 }
 
+/// Decodes text that any editor may have saved: it replaces invalid UTF-8, drops a byte order mark, and turns CRLF into
+/// LF.
 pub fn decode(bytes: &[u8]) -> String {
     strip_bom(&String::from_utf8_lossy(bytes)).replace("\r\n", "\n")
 }

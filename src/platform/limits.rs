@@ -1,4 +1,5 @@
-//! How much of any input is taken, and reading a file within that. `docs/limits.md` has the same numbers.
+//! Size limits for every kind of input, and functions that read a file within them. `docs/limits.md` has the same
+//! numbers.
 
 use std::fmt;
 use std::fs::File;
@@ -27,13 +28,15 @@ pub const CONVERSATION: Limit = Limit(128 << 20);
 pub const SETTINGS: Limit = Limit(1 << 20);
 /// A note or a summary in the memory repo.
 pub const NOTE: Limit = Limit(16 << 20);
+/// A search query.
 pub const QUERY: Limit = Limit(16 << 10);
 /// How many levels of sub-agents an export follows.
 pub const SUBAGENT_DEPTH: usize = 32;
 /// How many models one session names.
 pub const MODELS: usize = 256;
 
-/// What a compressed file of this size may unpack to. Transcripts shrink tens of times, and bombs many thousands.
+/// Returns how large a compressed file of this size may be once it is decompressed. Transcripts compress by a factor of
+/// tens, and decompression bombs by many thousands.
 pub fn unpacked(packed: u64) -> Limit {
     Limit(packed.saturating_mul(1000).clamp(256 << 20, 4 << 30))
 }
@@ -48,9 +51,11 @@ impl Limit {
         io::Error::new(ErrorKind::FileTooLarge, format!("{what} over the limit of {self}"))
     }
 
-    /// Fails once `input` has given more than this, where [`Read::take`] would pass a part off as the whole.
+    /// Wraps a reader so that it fails once it has read more than this limit. [`Read::take`] would silently truncate
+    /// instead.
     pub fn guard<R: Read>(self, input: R, what: &'static str) -> Guarded<R> {
-        Guarded { input, limit: self, what, given: 0 }
+        /// The reader that [`Limit::guard`] returns.
+        Guarded { input, limit: self, what, bytes_read: 0 }
     }
 }
 
@@ -64,26 +69,26 @@ pub struct Guarded<R> {
     input: R,
     limit: Limit,
     what: &'static str,
-    given: u64,
+    bytes_read: u64,
 }
 
 impl<R: Read> Read for Guarded<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.input.read(buffer)?;
-        self.given += read as u64;
-        if self.given > self.limit.0 { Err(self.limit.exceeded(self.what)) } else { Ok(read) }
+        self.bytes_read += read as u64;
+        if self.bytes_read > self.limit.0 { Err(self.limit.exceeded(self.what)) } else { Ok(read) }
     }
 }
 
-/// Opens a regular file, and tells its size. A plain `open` of a named pipe would wait for a writer forever.
+/// Opens a regular file, and returns it with its size. A plain `open` of a named pipe would wait for a writer forever.
 pub fn open(path: &Path) -> io::Result<(File, u64)> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
-    let found = file.metadata()?;
-    if found.is_file() { Ok((file, found.len())) } else { Err(io::Error::other("it is not a regular file")) }
+    let metadata = file.metadata()?;
+    if metadata.is_file() { Ok((file, metadata.len())) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
-/// A whole regular file. One that is too large is refused unread.
+/// Reads a whole regular file. A file that is too large is refused before it is read.
 pub fn read(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
     let (file, size) = open(path)?;
     if size > limit.0 {

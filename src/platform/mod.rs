@@ -1,4 +1,11 @@
-//! The user's surroundings: bounded reads, atomic writes, child processes, folders, variables and git checkouts.
+//! Access to the operating system. Nothing here knows about sessions.
+//!
+//! [`Environment`](environment::Environment) holds the home folder, the working directory and the environment
+//! variables. It is read once and passed to whatever needs it, so that tests can supply their own.
+//!
+//! Files are read through [`limits`], which bounds their size, and written through [`files`], which makes each write
+//! atomic and private. [`process`] runs a child process with a timeout, and [`checkout`] finds git checkouts and their
+//! worktrees.
 
 pub mod checkout;
 pub mod environment;

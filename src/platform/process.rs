@@ -1,4 +1,4 @@
-//! Running another program that might never end, and writing its arguments for a shell.
+//! Runs another program with a timeout, and quotes arguments for a shell.
 
 use std::io::{Read, Seek, Write};
 use std::os::unix::process::CommandExt;
@@ -9,16 +9,19 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process_group};
 use wait_timeout::ChildExt;
 
-/// More than any answer that we ask for, of which the largest is a whole session.
+/// This is more than any output that we ask for. The largest is a whole session.
 const MAX_OUTPUT: u64 = 256 << 20;
 
-/// After `timeout`, the program is killed with all that it started. Its streams are nameless files, so a child
-/// that outlives it cannot keep us waiting on a pipe.
+/// Runs a program to its end. After `timeout`, its whole process group is killed. Its standard streams are unnamed
+/// temporary files, so a child that outlives it cannot keep us waiting on a pipe.
 pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> Result<Output> {
     let name =
         std::path::Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let [mut stdin, stdout, stderr] = [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
-    stdin.write_all(input).and_then(|()| stdin.rewind())?;
+    let mut stdin = tempfile::tempfile()?;
+    let stdout = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
+    stdin.write_all(input)?;
+    stdin.rewind()?;
     command.stdin(Stdio::from(stdin)).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0);
     let mut child = command.spawn().with_context(|| format!("cannot run `{name}`"))?;
     let Some(status) = child.wait_timeout(timeout)? else {

@@ -1,4 +1,5 @@
-//! Tool output, which is most of a transcript: kept in memory up to a point, then in a nameless file.
+//! Tool output, which is most of a transcript. It is kept in memory up to a budget, and then in an unnamed temporary
+//! file.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -12,6 +13,7 @@ use serde_json::Value;
 use super::{CallLocation, Sink};
 use crate::platform::limits;
 
+/// The output of a tool call. It may be in memory or in a temporary file.
 #[derive(Debug, Clone)]
 pub struct Body(Storage);
 
@@ -22,6 +24,7 @@ enum Storage {
 }
 
 impl Body {
+    /// Returns the text. If the temporary file cannot be read, the text is a note that says so.
     pub fn text(&self) -> Cow<'_, str> {
         match &self.0 {
             Storage::Memory(text) => Cow::Borrowed(text),
@@ -34,7 +37,7 @@ impl Body {
         }
     }
 
-    /// In bytes.
+    /// Returns the length in bytes, without reading the text.
     pub fn len(&self) -> usize {
         match &self.0 {
             Storage::Memory(text) => text.len(),
@@ -42,6 +45,7 @@ impl Body {
         }
     }
 
+    /// Returns whether the text is empty.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -59,11 +63,11 @@ impl PartialEq for Body {
     }
 }
 
-/// The [`Sink`] that keeps everything.
+/// The [`Sink`] that keeps all tool text, for displaying or exporting a session.
 pub struct KeepBodies<'a> {
     stop: &'a dyn Fn() -> bool,
     folder: PathBuf,
-    room: usize,
+    memory_budget: usize,
     /// How many more JSON values of large tool inputs are kept in parsed form.
     input_values_left: usize,
     overflow: Option<Arc<File>>,
@@ -71,17 +75,19 @@ pub struct KeepBodies<'a> {
 }
 
 impl<'a> KeepBodies<'a> {
-    const IN_MEMORY: usize = 32 << 20;
+    const MEMORY_BUDGET: usize = 32 << 20;
+    /// An output of up to this many bytes stays in memory even after the budget is used up.
     const ALWAYS_IN_MEMORY: usize = 256;
     /// A tool input with no more JSON values than this is always kept in parsed form.
     const SMALL_INPUT_VALUES: usize = 100;
 
-    /// What does not fit in memory goes to a file in `folder` that vanishes with the session.
+    /// Creates the sink. Output that does not fit in memory goes to a file in `folder`, which disappears with the
+    /// session. Reading ends early once `stop` returns true.
     pub fn new(folder: impl Into<PathBuf>, stop: &'a dyn Fn() -> bool) -> Self {
         Self {
             stop,
             folder: folder.into(),
-            room: Self::IN_MEMORY,
+            memory_budget: Self::MEMORY_BUDGET,
             input_values_left: limits::MAX_RECORD_VALUES,
             overflow: None,
             written: 0,
@@ -119,11 +125,11 @@ impl Sink for KeepBodies<'_> {
     }
 
     fn output(&mut self, _: CallLocation, text: &str) -> Body {
-        if text.len() <= self.room.max(Self::ALWAYS_IN_MEMORY) {
-            self.room = self.room.saturating_sub(text.len());
+        if text.len() <= self.memory_budget.max(Self::ALWAYS_IN_MEMORY) {
+            self.memory_budget = self.memory_budget.saturating_sub(text.len());
             return text.into();
         }
-        // With a full disk, memory is the better failure.
+        // If the disk is full, going over the memory budget is better than losing the output.
         self.spill(text).unwrap_or_else(|_| text.into())
     }
 }
@@ -144,7 +150,7 @@ mod tests {
     #[test]
     fn output_past_the_memory_budget_reads_back_whole() {
         let folder = tempfile::tempdir().unwrap();
-        let mut sink = KeepBodies { room: 0, ..KeepBodies::new(folder.path(), &|| false) };
+        let mut sink = KeepBodies { memory_budget: 0, ..KeepBodies::new(folder.path(), &|| false) };
         let texts = ["é".repeat(400), "b".repeat(900)];
         let bodies = texts.each_ref().map(|text| sink.output(CallLocation { part: 0, turns: 1, call: 0 }, text));
         assert!(bodies.iter().all(|body| matches!(body.0, Storage::Disk { .. })));

@@ -10,59 +10,84 @@ use serde_json::Value;
 
 use super::{Body, SessionId, Turn, change};
 
+/// One tool call, with its result.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Call {
+    /// The agent's id for the call, which pairs it with its result.
     pub id: String,
     /// The agent's own name for the tool.
     pub name: String,
+    /// What the tool does, in terms that are the same for every agent.
     pub kind: ToolKind,
-    /// An object, or a string for tools that take free text.
+    /// The arguments: an object, or a string for tools that take free text.
     pub input: Value,
-    /// Absent if the call never returned.
+    /// The result, or `None` if the call never returned.
     pub output: Option<Body>,
+    /// Whether the call ended in an error.
     pub failed: bool,
+    /// The session that this call started, if any.
     pub subagent: Option<SessionId>,
-    /// What a script ran.
+    /// The calls that a script made.
     pub steps: Vec<Call>,
-    /// As the agent named them, so perhaps relative to the project.
+    /// The files that the call read or changed. Paths are as the agent wrote them, so they may be relative.
     pub files: Vec<FileAccess>,
 }
 
+/// A file that a tool call read or changed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileAccess {
+    /// The file's path.
     pub path: String,
+    /// Whether the file was written, edited or deleted, rather than only read.
     pub changed: bool,
 }
 
+/// What a tool does, whatever its agent calls it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ToolKind {
+    /// Runs a shell command.
     Shell,
-    /// A program that calls other tools.
+    /// Runs a program that calls other tools.
     Script,
+    /// Reads a file.
     Read,
+    /// Searches or lists files.
     Search,
+    /// Searches the web.
     WebSearch,
+    /// Downloads a web page.
     WebFetch,
+    /// Writes a whole file.
     Write,
+    /// Changes part of a file, or applies a patch.
     Edit,
+    /// Updates the model's to-do list.
     Todo,
+    /// Starts a sub-agent.
     Spawn,
-    /// Waiting for, messaging or stopping work that runs in the background.
+    /// Waits for, messages or stops work that runs in the background.
     Coordinate,
+    /// Proposes or updates a plan.
     Plan,
+    /// Loads a skill.
     Skill,
+    /// Asks the user a question.
     Ask,
-    /// Telling the user something, with no answer expected.
+    /// Tells the user something, with no answer expected.
     Message,
+    /// Operates a web browser.
     Browser,
+    /// Calls a tool on an MCP server.
     Mcp,
+    /// Does anything else.
     Other,
 }
 
 impl ToolKind {
-    pub const CATEGORIES: [&str; 6] = ["exec", "research", "edit", "todo", "task", "browser"];
+    /// Every category that [`taxonomy`](Self::taxonomy) returns.
+    pub(crate) const CATEGORIES: [&str; 6] = ["exec", "research", "edit", "todo", "task", "browser"];
 
-    /// The name that is the same for every agent, and its category.
+    /// Returns the name that is the same for every agent, such as `file.read`, and its category, such as `research`.
     pub fn taxonomy(self) -> (Option<&'static str>, Option<&'static str>) {
         let (universal, category) = match self {
             Self::Shell => ("shell.exec", "exec"),
@@ -88,8 +113,10 @@ impl ToolKind {
     }
 }
 
+/// The input fields in which agents put a file's path.
 const PATH: &[&str] =
     &["file_path", "filePath", "notebook_path", "absolute_path", "path", "AbsolutePath", "TargetFile"];
+/// The input fields that describe a call best, in order of preference.
 const SUBJECT: &[&str] = &[
     "pattern",
     "query",
@@ -115,28 +142,39 @@ const SUBJECT: &[&str] = &[
 ];
 
 impl Call {
+    /// Creates a call that has no result yet. [`files`](Self::files) is filled in from the input.
     pub fn new(id: impl Into<String>, name: impl Into<String>, kind: ToolKind, input: Value) -> Self {
-        let (id, name, steps, files) = (id.into(), name.into(), Vec::new(), Vec::new());
-        let mut call = Self { id, name, kind, input, output: None, failed: false, subagent: None, steps, files };
+        let mut call = Self {
+            id: id.into(),
+            name: name.into(),
+            kind,
+            input,
+            output: None,
+            failed: false,
+            subagent: None,
+            steps: Vec::new(),
+            files: Vec::new(),
+        };
         call.files = call.named_files();
         call
     }
 
-    /// The steps of a script, or else the call itself.
+    /// Returns the steps of a script, or else the call itself.
     pub fn actions(&self) -> &[Call] {
         if self.steps.is_empty() { std::slice::from_ref(self) } else { &self.steps }
     }
 
-    /// The first of these input fields that holds text.
+    /// Returns the first of these input fields that holds a string.
     pub fn field(&self, names: &[&str]) -> Option<&str> {
         text_field(&self.input, names)
     }
 
+    /// Returns the file path in the input, under any of the names that agents use for it.
     pub fn path(&self) -> Option<&str> {
         self.field(PATH)
     }
 
-    /// The command line of a shell call, as one would type it.
+    /// Returns the command line of a shell call, as one would type it.
     pub fn command(&self) -> Option<Cow<'_, str>> {
         let command = ["command", "cmd", "CommandLine"].iter().find_map(|name| self.input.get(name));
         match command.filter(|_| self.kind == ToolKind::Shell)? {
@@ -145,35 +183,38 @@ impl Call {
         }
     }
 
-    /// What the call acts on, in a few words: a command, a path, a pattern.
+    /// Returns what the call acts on, in a few words: a command, a path or a pattern.
     pub fn subject(&self) -> Cow<'_, str> {
         if let Some(command) = self.command() {
             return command;
         }
         if !self.files.is_empty() {
-            return self.files.iter().map(|touch| touch.path.as_str()).collect::<Vec<_>>().join(", ").into();
+            return self.files.iter().map(|file| file.path.as_str()).collect::<Vec<_>>().join(", ").into();
         }
-        let scripted = self.input.as_str().filter(|_| self.kind == ToolKind::Script).and_then(scripted_command);
-        let named = || self.field(SUBJECT).or_else(|| first_text(&self.input)).unwrap_or_default().into();
-        scripted.map_or_else(named, Cow::Owned)
+        if self.kind == ToolKind::Script
+            && let Some(command) = self.input.as_str().and_then(scripted_command)
+        {
+            return command.into();
+        }
+        self.field(SUBJECT).or_else(|| first_text(&self.input)).unwrap_or_default().into()
     }
 
-    /// The skill that the model invoked, through a tool for that or by reading the skill's file.
+    /// Returns the skill that the model invoked, either through a skill tool or by reading its `SKILL.md`.
     pub fn skill(&self) -> Option<&str> {
-        let read = || self.files.iter().filter(|touch| !touch.changed).map(|touch| touch.path.as_str());
-        match self.kind {
-            ToolKind::Skill => self.field(&["skill", "name"]),
-            _ => read().find_map(|path| path.strip_suffix("/SKILL.md")?.rsplit('/').next()),
+        if self.kind == ToolKind::Skill {
+            return self.field(&["skill", "name"]);
         }
+        let mut read = self.files.iter().filter(|file| !file.changed);
+        read.find_map(|file| file.path.strip_suffix("/SKILL.md")?.rsplit('/').next())
     }
 
     fn named_files(&self) -> Vec<FileAccess> {
-        let touch = |path: &str, changed| FileAccess { path: path.to_owned(), changed };
+        let file = |path: &str, changed| FileAccess { path: path.to_owned(), changed };
         match (self.kind, self.path()) {
-            (ToolKind::Read, Some(path)) => vec![touch(path, false)],
-            (ToolKind::Write | ToolKind::Edit, Some(path)) => vec![touch(path, true)],
+            (ToolKind::Read, Some(path)) => vec![file(path, false)],
+            (ToolKind::Write | ToolKind::Edit, Some(path)) => vec![file(path, true)],
             (ToolKind::Edit | ToolKind::Shell, _) => {
-                self.patch().into_iter().flat_map(change::patched_paths).map(|path| touch(path, true)).collect()
+                self.patch().into_iter().flat_map(change::patched_paths).map(|path| file(path, true)).collect()
             }
             _ => Vec::new(),
         }
@@ -200,7 +241,7 @@ fn scripted_command(script: &str) -> Option<String> {
     serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()
 }
 
-/// `["bash", "-lc", "ls"]` is `ls`.
+/// Joins an argument list into a command line. A shell wrapper is removed, so `["bash", "-lc", "ls"]` becomes `ls`.
 fn command_line<'a>(words: &[&'a str]) -> Cow<'a, str> {
     match words {
         [_, "-c" | "-lc", script] => Cow::Borrowed(script),
@@ -209,15 +250,16 @@ fn command_line<'a>(words: &[&'a str]) -> Cow<'a, str> {
 }
 
 impl FileAccess {
-    /// Each file that these turns read or changed, once.
-    pub fn all(turns: &[Turn], project: Option<&str>) -> Vec<Self> {
-        let (mut seen, mut files) = (foldhash::HashMap::<Cow<str>, usize>::default(), Vec::<Self>::new());
-        for touch in turns.iter().flat_map(Turn::actions).filter(|call| !call.failed).flat_map(|call| &call.files) {
-            let at = *seen.entry(touch.resolve(project)).or_insert_with_key(|path| {
+    /// Returns each file that these turns read or changed, once. Failed calls do not count.
+    pub(crate) fn all(turns: &[Turn], project: Option<&str>) -> Vec<Self> {
+        let mut positions = foldhash::HashMap::<Cow<str>, usize>::default();
+        let mut files = Vec::<Self>::new();
+        for file in turns.iter().flat_map(Turn::actions).filter(|call| !call.failed).flat_map(|call| &call.files) {
+            let at = *positions.entry(file.resolve(project)).or_insert_with_key(|path| {
                 files.push(Self { path: path.to_string(), changed: false });
                 files.len() - 1
             });
-            files[at].changed |= touch.changed;
+            files[at].changed |= file.changed;
         }
         files
     }

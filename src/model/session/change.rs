@@ -16,29 +16,39 @@ const EDITS: &[&str] = &["edits", "edit", "ReplacementChunks", "content"];
 const OLD: &[&str] = &["old_string", "oldString", "old_str", "old", "original_content", "TargetContent"];
 const NEW: &[&str] = &["new_string", "newString", "new_source", "new_str", "new", "new_content", "ReplacementContent"];
 
+/// One change that a tool call made to one file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change<'a> {
+    /// The file's path, as the agent wrote it.
     pub path: &'a str,
+    /// What was done to the file.
     pub edit: Edit<'a>,
 }
 
+/// What a [`Change`] did to its file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Edit<'a> {
-    /// Writing a whole file replaces nothing with its content.
+    /// Text was replaced. Writing a whole file counts as replacing the empty string with its content.
     Replace {
+        /// The text before the change.
         old: &'a str,
+        /// The text after the change.
         new: &'a str,
     },
-    /// Lines that start with `+`, `-`, a space or `@@`.
+    /// A patch was applied.
     Hunks {
+        /// The patch's lines, which start with `+`, `-`, a space or `@@`.
         lines: Vec<&'a str>,
+        /// The file's new path, if the patch also moved it.
         moved_to: Option<&'a str>,
     },
+    /// The file was deleted.
     Delete,
 }
 
 impl Call {
-    /// The text of a `*** Begin Patch` envelope, which is also passed to shells.
+    /// Returns the input's text from `*** Begin Patch` on. Models pass such patches to shells as well as to editing
+    /// tools.
     pub(super) fn patch(&self) -> Option<&str> {
         let last_word = || self.input.get("command")?.as_array()?.last()?.as_str();
         let field = || self.field(&["patchText", "input", "patch", "command", "cmd"]);
@@ -47,6 +57,7 @@ impl Call {
         text.find(BEGIN_PATCH).filter(|_| applies).map(|start| &text[start..])
     }
 
+    /// Returns the changes that the input asks for. The list is empty for a call that edits no file.
     pub fn changes(&self) -> Vec<Change<'_>> {
         let path = self.path().unwrap_or_default();
         let edits: Vec<Edit> = match (self.kind, self.patch()) {
@@ -113,7 +124,7 @@ mod tests {
             (ToolKind::Shell, json!({"command": ["apply_patch", patch]})),
         ] {
             let call = Call::new("1", "tool", kind, input);
-            assert_eq!(call.files.iter().map(|touch| &touch.path).collect::<Vec<_>>(), ["a.rs", "b.rs", "c.rs"]);
+            assert_eq!(call.files.iter().map(|file| &file.path).collect::<Vec<_>>(), ["a.rs", "b.rs", "c.rs"]);
             let hunks = Edit::Hunks { lines: vec!["@@", "-x", "+y"], moved_to: Some("b.rs") };
             let expected = [Change { path: "a.rs", edit: hunks }, Change { path: "c.rs", edit: Edit::Delete }];
             assert_eq!(call.changes(), expected);

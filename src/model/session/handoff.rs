@@ -9,17 +9,19 @@ use serde_json::{Map, Value};
 
 use super::{Parent, Relation, Session, SessionId, Time, ToolKind, TurnKind};
 
+/// The start of the note that ends a handed-over conversation.
 pub const NOTE: &str = "[everywhere: handed over from ";
+/// The fixed reply that follows the note.
 pub const ANSWER: &str = "Understood. I have the conversation so far, and will go on from here.";
 
-/// It opens a conversation that is made from a record.
+/// The line that opens a conversation that was rebuilt from a record's summary.
 pub const RECAP: &str =
     "[everywhere: only a summary of this conversation is here. Excerpts follow it, and the rest is missing]";
 
 const WAIT: &str = " Wait for my next message.";
 const BRIEFING: &str = "] This goes on from a conversation in ";
 
-/// What is no prompt but has to travel as a user's message, and the line that says so.
+/// The turns that are not prompts but have to be sent as user messages, each with the line that labels it.
 const ASIDES: [(TurnKind, &str); 4] = [
     (TurnKind::Shell, "[everywhere: the user ran this shell command]\n"),
     (TurnKind::Remark, "[everywhere: the user said this about a tool call]\n"),
@@ -27,12 +29,12 @@ const ASIDES: [(TurnKind, &str); 4] = [
     (TurnKind::Compaction, "[everywhere: a summary of the conversation up to here]\n"),
 ];
 
-/// Ready to be written: it starts with the user and ends with a reply, no message is empty, every call has a result,
-/// and times rise up to the present.
+/// A conversation that is ready to be written in another agent's format. It starts with the user and ends with a reply.
+/// No message is empty, every call has a result, and the times increase up to the present.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Handoff {
     pub title: String,
-    /// The name of the agent that it comes from.
+    /// The name of the agent that the conversation comes from.
     pub from: &'static str,
     pub messages: Vec<Message>,
 }
@@ -40,9 +42,9 @@ pub struct Handoff {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Message {
     pub from_user: bool,
-    /// There is room for a millisecond per call before the next message's.
+    /// The next message's time is late enough to leave a millisecond for each call.
     pub time: Time,
-    /// Empty only in a reply that has calls.
+    /// The text, which is empty only in a reply that has calls.
     pub text: String,
     pub calls: Vec<Exchange>,
 }
@@ -50,12 +52,12 @@ pub struct Message {
 /// A call with its result.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Exchange {
-    /// Unique, and like `name`, short and of `A-Za-z0-9_-` only.
+    /// A unique id. Like `name`, it is short and uses only `A-Za-z0-9_-`.
     pub id: String,
     pub name: String,
     pub kind: ToolKind,
     pub input: Map<String, Value>,
-    /// Never blank.
+    /// The result, which is never blank.
     pub output: String,
     pub failed: bool,
 }
@@ -69,11 +71,12 @@ pub fn note(source: SessionId, product: &str, shortened: bool) -> String {
     )
 }
 
-/// That [`note`], for a conversation that came through the memory repo.
+/// Extends a [`note`] for a conversation that came through the memory repo.
 pub fn from_record(note: &str, is_summary_only: bool) -> String {
-    let extent = match is_summary_only {
-        true => "Only its summary, decisions, artifacts and excerpts came here, not the whole conversation.",
-        false => "Long tool output was shortened on the way here.",
+    let extent = if is_summary_only {
+        "Only its summary, decisions, artifacts and excerpts came here, not the whole conversation."
+    } else {
+        "Long tool output was shortened on the way here."
     };
     let note = note.trim_end_matches(WAIT).replace("prints all of it", "prints what is here");
     format!(
@@ -105,58 +108,80 @@ pub fn aside(kind: TurnKind) -> Option<&'static str> {
     ASIDES.iter().find(|(known, _)| *known == kind).map(|(_, line)| *line)
 }
 
-/// Where a hand-off's note stands, and what it tells.
+/// The place in a session where the turns from a hand-off end, as its note gives it.
 #[derive(Clone, Copy)]
-pub(super) struct Seam {
+pub(super) struct HandoffBoundary {
     /// How many of the turns before the note are left.
     turns: usize,
     source: SessionId,
     time: Option<Time>,
 }
 
-impl Seam {
-    /// Looks for the note from this turn on, and marks the prompts before it as carried.
+impl HandoffBoundary {
+    /// Looks for the note from turn `from` on, and marks the prompts before it as carried.
     fn find(session: &mut Session, from: usize) -> Option<Self> {
-        let seam = (from..session.turns.len()).find_map(|at| {
-            let (note, answer) = (&session.turns[at], session.turns.get(at + 1)?);
-            let is_pair = |_: &&str| note.kind.is_prompt() && answer.text.trim() == ANSWER;
-            let (id, _) = note.text.trim_start().strip_prefix(NOTE).filter(is_pair)?.split_once(']')?;
+        let boundary = (from..session.turns.len()).find_map(|at| {
+            let note = &session.turns[at];
+            let answer = session.turns.get(at + 1)?;
+            let rest = note.text.trim_start().strip_prefix(NOTE)?;
+            if !note.kind.is_prompt() || answer.text.trim() != ANSWER {
+                return None;
+            }
+            let (id, _) = rest.split_once(']')?;
             Some(Self { turns: at, source: SessionId::parse(id)?, time: answer.time })
         })?;
-        session.marks.iter_mut().filter(|mark| mark.turn < seam.turns).for_each(|mark| mark.carried = true);
-        Some(seam)
+        for mark in &mut session.marks {
+            if mark.turn < boundary.turns {
+                mark.carried = true;
+            }
+        }
+        Some(boundary)
     }
 
-    /// What to remember of a note that is lost by going back to `turns` turns, or was by an `earlier` rewind.
+    /// Returns the boundary to remember when a rewind to `turns` turns removes the note, or an `earlier` rewind did.
     pub(super) fn rewound(earlier: Option<Self>, session: &mut Session, turns: usize) -> Option<Self> {
-        let seam = earlier.or_else(|| Self::find(session, turns.saturating_sub(1)))?;
-        Some(Self { turns: seam.turns.min(turns), ..seam })
+        let boundary = earlier.or_else(|| Self::find(session, turns.saturating_sub(1)))?;
+        Some(Self { turns: boundary.turns.min(turns), ..boundary })
     }
 }
 
-/// If a session began as a hand-off, marks what it inherited and from whom, and gives the asides their kinds back.
-pub(super) fn recognize(session: &mut Session, rewound: Option<Seam>) {
+/// If a session began as a hand-off, this sets its parent and its inherited turns, and restores the kinds of its
+/// asides.
+pub(super) fn recognize(session: &mut Session, rewound: Option<HandoffBoundary>) {
     recognize_briefing(session);
-    let standing = Seam::find(session, 0);
-    let Some(Seam { turns: at, source, time }) = standing.or(rewound) else { return };
-    if standing.is_some() {
-        session.turns.remove(at + 1);
-        session.marks.iter_mut().filter(|mark| mark.turn > at).for_each(|mark| mark.turn -= 1);
-        session.requests.iter_mut().filter(|request| request.turns > at + 1).for_each(|request| request.turns -= 1);
+    let present = HandoffBoundary::find(session, 0);
+    let Some(HandoffBoundary { turns: at, source, time }) = present.or(rewound) else { return };
+    if present.is_some() {
+        // The fixed answer is dropped, so the turn numbers after it move down by one.
+        let answer = at + 1;
+        session.turns.remove(answer);
+        for mark in &mut session.marks {
+            if mark.turn >= answer {
+                mark.turn -= 1;
+            }
+        }
+        for request in &mut session.requests {
+            if request.turns > answer {
+                request.turns -= 1;
+            }
+        }
+        if session.about.inherited.turns > answer {
+            session.about.inherited.turns -= 1;
+        }
         session.turns[at].kind = TurnKind::Notice;
-        session.about.inherited.turns -= usize::from(session.about.inherited.turns > at + 1);
     }
     for turn in session.turns[..at].iter_mut().filter(|turn| turn.kind.is_prompt()) {
         if let Some((kind, text)) = ASIDES.iter().find_map(|(kind, line)| Some((*kind, turn.text.strip_prefix(line)?)))
         {
-            (turn.kind, turn.text) = (kind, text.to_owned());
+            turn.kind = kind;
+            turn.text = text.to_owned();
         }
     }
-    let about = &mut session.about;
-    // A fork of the new session has the note too, and knows better whose child it is.
-    if about.parent.is_none() {
-        about.parent = Some(Parent { id: source, relation: Relation::Handoff });
-        about.created = about.created.max(time);
+    let meta = &mut session.about;
+    // A fork of the new session contains the note too, but it already names its real parent.
+    if meta.parent.is_none() {
+        meta.parent = Some(Parent { id: source, relation: Relation::Handoff });
+        meta.created = meta.created.max(time);
     }
-    about.inherited.turns = about.inherited.turns.max(at + usize::from(standing.is_some()));
+    meta.inherited.turns = meta.inherited.turns.max(at + usize::from(present.is_some()));
 }

@@ -12,7 +12,7 @@ use uuid::{Builder, Uuid, Version};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SessionId([u8; 16]);
 
-/// The order of the bytes, without a call to `memcmp` for each comparison.
+/// Ids are ordered by their bytes. Comparing them as integers avoids a call to `memcmp`.
 impl Ord for SessionId {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
         u128::from_be_bytes(self.0).cmp(&u128::from_be_bytes(other.0))
@@ -26,14 +26,15 @@ impl PartialOrd for SessionId {
 }
 
 #[derive(Default)]
-struct Sess;
+struct SessionPrefix;
 
-impl StaticType for Sess {
+impl StaticType for SessionPrefix {
     const TYPE: &'static str = "sess";
 }
 
 impl SessionId {
-    /// A dashed UUID keeps its bytes. Any other id is hashed into the shape of a version 7 UUID.
+    /// Derives the id from the agent's own. A dashed UUID keeps its bytes, and any other id is hashed into the shape of
+    /// a version 7 UUID.
     pub fn of(native_id: &str) -> Self {
         if let Some(uuid) = Uuid::try_parse(native_id).ok().filter(|_| native_id.len() == 36) {
             return Self(uuid.into_bytes());
@@ -44,24 +45,25 @@ impl SessionId {
         Self(shaped.into_uuid().into_bytes())
     }
 
-    /// Reads the `sess_…` form.
+    /// Parses the `sess_…` form, which is how an id is displayed.
     pub fn parse(text: &str) -> Option<Self> {
-        text.parse::<TypeSafeId<Sess>>().ok().map(|id| Self(id.uuid().into_bytes()))
+        text.parse::<TypeSafeId<SessionPrefix>>().ok().map(|id| Self(id.uuid().into_bytes()))
     }
 }
 
 impl fmt::Display for SessionId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        TypeSafeId::<Sess>::from_uuid(Uuid::from_bytes(self.0)).fmt(formatter)
+        TypeSafeId::<SessionPrefix>::from_uuid(Uuid::from_bytes(self.0)).fmt(formatter)
     }
 }
 
-/// A quick hash that is the same in every run of one build. Only the index, a cache, may store it.
+/// Returns a fast hash that is the same in every run of one build. It may differ between builds, so only the index,
+/// which is a cache, may store it.
 pub fn digest(value: impl Hash) -> u64 {
     foldhash::quality::FixedState::default().hash_one(value)
 }
 
-/// The SHA-256 of a directory's path, in hex.
+/// Returns the SHA-256 of a directory's path, in hex.
 pub fn path_digest(path: &str) -> String {
     hex::encode(Sha256::digest(path))
 }

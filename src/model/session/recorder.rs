@@ -1,7 +1,8 @@
-//! Where a reader puts what it finds.
+//! Builds sessions from what an adapter parses.
 //!
-//! The [`Recorder`] builds sessions out of turns, calls and requests. Tool text passes through a [`Sink`] on the way,
-//! which keeps it for display, or only takes its words, or only looks for a match. One reader so serves them all.
+//! The [`Recorder`] assembles turns, calls and requests. Tool text passes through a [`Sink`] on the way. One sink keeps
+//! the text for display, one takes only its words for the index, and one only looks for a match, so a single reader for
+//! each agent serves all three.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -10,15 +11,16 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::handoff::{self, Seam};
+use super::handoff::{self, HandoffBoundary};
 use super::{
     Body, Call, Inherited, Mark, Origin, Request, Session, SessionMeta, Summary, Time, ToolKind, Turn, TurnKind, digest,
 };
+use crate::platform::limits;
 
-/// Where a piece of tool text belongs.
+/// Identifies the call that a piece of tool text belongs to.
 #[derive(Debug, Clone, Copy)]
 pub struct CallLocation {
-    /// Which of the source's sessions.
+    /// The number of the session within its source. Most sources hold only session 0.
     pub part: usize,
     /// How many turns that session has so far.
     pub turns: usize,
@@ -28,65 +30,80 @@ pub struct CallLocation {
 
 /// Receives tool text, and returns what the session should keep of it.
 pub trait Sink {
-    fn input(&mut self, spot: CallLocation, input: Value) -> Value;
+    /// Receives a call's input, and returns the value to keep in [`Call::input`].
+    fn input(&mut self, location: CallLocation, input: Value) -> Value;
 
-    fn output(&mut self, spot: CallLocation, text: &str) -> Body;
+    /// Receives a call's output, and returns the body to keep in [`Call::output`].
+    fn output(&mut self, location: CallLocation, text: &str) -> Body;
 
-    /// The session went back to having `turns` turns.
+    /// Reports that the session with this number was cut back to its first `turns` turns.
     fn rewind(&mut self, _part: usize, _turns: usize) {}
 
-    /// Whether this unparsed record is worth parsing. A sink that declines any gets tool text but no usable session.
+    /// Returns whether this raw record is worth parsing. A sink that declines any record still gets tool text, but the
+    /// resulting session is incomplete.
     fn wants(&self, _record: &[u8]) -> bool {
         true
     }
 
-    /// Whether reading may stop.
+    /// Returns whether the sink has all that it needs, so that reading may stop.
     fn is_done(&self) -> bool {
         false
     }
 }
 
-/// What a reader had to pass over.
+/// The records that a reader had to skip.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Problems {
+    /// How many records of each unknown type were skipped.
     pub unknown_records: BTreeMap<String, usize>,
+    /// How many records could not be parsed.
     pub damaged_records: usize,
+    /// A description of the first record that could not be parsed.
     pub first_damage: Option<String>,
 }
 
 #[derive(Clone, Copy)]
-struct Position {
+struct CallPosition {
     turn: usize,
     call: usize,
     step: Option<usize>,
 }
 
+/// One session while it is being read.
 #[derive(Default)]
-struct Part {
+struct SessionBuilder {
     session: Session,
-    calls: HashMap<u64, Position>,
+    /// Where each call is, by the digest of its id.
+    calls: HashMap<u64, CallPosition>,
+    /// Each request's index in the session, by its key.
     requests: HashMap<u64, usize>,
     /// The note of a hand-off, if the user has rewound past it.
-    rewound: Option<Seam>,
+    rewound: Option<HandoffBoundary>,
 }
 
+/// Builds the sessions of one source from the turns, calls and requests that an adapter reports.
+///
+/// A source usually holds one session. If it holds several, each is a numbered *part*: see
+/// [`add_part`](Self::add_part). Methods that take a `turn` panic unless it is the number of a turn in the current
+/// part.
 pub struct Recorder<'a> {
     sink: &'a mut dyn Sink,
-    parts: Vec<Part>,
+    parts: Vec<SessionBuilder>,
     current: usize,
     problems: Problems,
     needs: Vec<String>,
-    /// The source has more than the sessions show, because the sink declined a record or turns were rewound.
+    /// Whether the source holds more than the sessions show, because the sink declined a record or turns were rewound.
     has_omitted: Cell<bool>,
 }
 
 impl<'a> Recorder<'a> {
     const MAX_UNKNOWN_TYPES: usize = 50;
 
+    /// Creates a recorder with one empty session.
     pub fn new(sink: &'a mut dyn Sink) -> Self {
         Self {
             sink,
-            parts: vec![Part::default()],
+            parts: vec![SessionBuilder::default()],
             current: 0,
             problems: Problems::default(),
             needs: Vec::new(),
@@ -94,12 +111,17 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// The sessions by part, what was passed over, and the keys of the other sources that were [needed](Self::need).
+    /// Returns the sessions in the order of their parts, the records that were skipped, and the keys of the other
+    /// sources that were [needed](Self::need).
     pub fn finish(mut self) -> (Vec<Session>, Problems, Vec<String>) {
-        self.parts.iter_mut().for_each(|part| handoff::recognize(&mut part.session, part.rewound));
+        for part in &mut self.parts {
+            handoff::recognize(&mut part.session, part.rewound);
+        }
         (self.parts.into_iter().map(|part| part.session).collect(), self.problems, self.needs)
     }
 
+    /// Returns whether the sink wants this raw record. An adapter may skip a record that is not wanted without parsing
+    /// it.
     pub fn wants(&self, record: &[u8]) -> bool {
         let is_wanted = self.sink.wants(record);
         if !is_wanted {
@@ -108,8 +130,8 @@ impl<'a> Recorder<'a> {
         is_wanted
     }
 
-    /// Whether the source, as far as it could be read, has no prompt and no reply of its own.
-    pub fn found_nothing(&self) -> bool {
+    /// Returns whether the source, as far as it could be read, has no prompt and no reply of its own.
+    pub(crate) fn found_nothing(&self) -> bool {
         let sessions = self.parts.iter().map(|part| &part.session);
         let mut own_turns = sessions.flat_map(|session| session.turns.iter().skip(session.about.inherited.turns));
         let has_conversation = own_turns.any(|turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply);
@@ -117,41 +139,53 @@ impl<'a> Recorder<'a> {
     }
 
     /// Drops the sessions, so that another copy of the source can be read in their place. The problems stay.
-    pub fn restart(&mut self) {
-        (0..self.parts.len()).for_each(|part| self.sink.rewind(part, 0));
-        self.parts = vec![Part::default()];
+    pub(crate) fn restart(&mut self) {
+        for part in 0..self.parts.len() {
+            self.sink.rewind(part, 0);
+        }
+        self.parts = vec![SessionBuilder::default()];
         self.current = 0;
     }
 
-    pub fn set_origin(&mut self, origin: Origin) {
-        self.parts.iter_mut().for_each(|part| part.session.about.origin = origin);
+    /// Sets where all sessions of this source were read from.
+    pub(crate) fn set_origin(&mut self, origin: Origin) {
+        for part in &mut self.parts {
+            part.session.about.origin = origin;
+        }
     }
 
+    /// Returns whether the sink has all that it needs, so that the adapter may stop reading.
     pub fn is_done(&self) -> bool {
         self.sink.is_done()
     }
 
-    /// About how many bytes the sessions take so far, without tool text. It visits every turn.
-    pub fn weight(&self) -> usize {
-        let call = |call: &Call| size_of::<Call>() * (1 + call.steps.len()) + call.id.len() + call.name.len();
-        let turn = |it: &Turn| {
-            size_of::<Turn>() + it.text.len() + it.reasoning.len() + it.calls.iter().map(call).sum::<usize>()
-        };
-        let session = |it: &Session| size_of_val(&it.requests[..]) + it.turns.iter().map(turn).sum::<usize>();
-        self.parts.iter().map(|part| size_of::<Part>() + session(&part.session)).sum()
+    /// Estimates how many bytes the sessions take so far, without tool text. It visits every turn.
+    pub(crate) fn weight(&self) -> usize {
+        let mut bytes = 0;
+        for SessionBuilder { session, .. } in &self.parts {
+            bytes += size_of::<SessionBuilder>() + size_of_val(&session.requests[..]);
+            for turn in &session.turns {
+                bytes += size_of::<Turn>() + turn.text.len() + turn.reasoning.len();
+                for call in &turn.calls {
+                    bytes += size_of::<Call>() * (1 + call.steps.len()) + call.id.len() + call.name.len();
+                }
+            }
+        }
+        bytes
     }
 
     /// Starts another session in the same source, and returns its part. The first session is part 0.
     pub fn add_part(&mut self) -> usize {
-        self.parts.push(Part::default());
+        self.parts.push(SessionBuilder::default());
         self.parts.len() - 1
     }
 
-    /// Directs what follows to this part.
+    /// Makes this part the current one, to which all later calls apply.
     pub fn enter(&mut self, part: usize) {
         self.current = part;
     }
 
+    /// Returns the current session's metadata, for the adapter to fill in.
     pub fn about(&mut self) -> &mut SessionMeta {
         &mut self.parts[self.current].session.about
     }
@@ -180,11 +214,13 @@ impl<'a> Recorder<'a> {
         self.work_in(directory);
     }
 
+    /// Returns the current session's turns so far.
     pub fn turns(&mut self) -> &mut [Turn] {
         &mut self.parts[self.current].session.turns
     }
 
-    pub fn summarize(&mut self, summary: Summary) {
+    /// Attaches the summary from the session's record.
+    pub(crate) fn summarize(&mut self, summary: Summary) {
         self.parts[self.current].session.summary = Some(summary);
     }
 
@@ -196,13 +232,16 @@ impl<'a> Recorder<'a> {
         session.turns.len() - 1
     }
 
-    /// Adds a prompt, unless it has neither text nor images.
+    /// Adds a prompt and returns its number, unless it has neither text nor images.
     pub fn prompt(&mut self, time: Option<Time>, text: &str, images: usize) -> Option<usize> {
-        let said = images > 0 || !text.trim().is_empty();
-        said.then(|| self.push(Turn { images, ..Turn::new(TurnKind::Prompt, time, text) }))
+        if images == 0 && text.trim().is_empty() {
+            return None;
+        }
+        Some(self.push(Turn { images, ..Turn::new(TurnKind::Prompt, time, text) }))
     }
 
-    /// The latest turn if it is a reply, or else a new reply. This is for stores that log a reply piece by piece.
+    /// Returns the number of the latest turn if it is a reply, and otherwise adds an empty reply. This is for stores
+    /// that log a reply piece by piece.
     pub fn reply(&mut self, time: Option<Time>) -> usize {
         match self.turns() {
             [earlier @ .., last] if last.kind == TurnKind::Reply => earlier.len(),
@@ -210,7 +249,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Like [`reply`](Self::reply), for text: what is said after a call belongs to the next reply.
+    /// Like [`reply`](Self::reply), but starts a new reply if the latest one already has calls. Use it for text,
+    /// because text that follows a call belongs to the next reply.
     pub fn reply_before_calls(&mut self, time: Option<Time>) -> usize {
         match self.turns().last() {
             Some(last) if !last.calls.is_empty() => self.push(Turn::new(TurnKind::Reply, time, "")),
@@ -218,7 +258,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Dates the last turn and the first, where they have no time of their own.
+    /// Sets the times of the first and the last turn, where they have none.
     pub fn date_ends(&mut self, start: Option<Time>, end: Option<Time>) {
         if let Some(last) = self.turns().last_mut() {
             last.time = last.time.or(end).or(start);
@@ -228,14 +268,14 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Adds a notice, unless it says nothing.
+    /// Adds a notice, unless its text is blank.
     pub fn notice(&mut self, time: Option<Time>, text: &str) {
         if !text.trim().is_empty() {
             self.push(Turn::new(TurnKind::Notice, time, text.trim()));
         }
     }
 
-    /// Gives the latest turn, a prompt, an identity that its copies share.
+    /// Gives the latest turn, which should be a prompt, a key that its copies in forks share.
     pub fn mark(&mut self, key: u64) {
         let session = &mut self.parts[self.current].session;
         session.marks.push(Mark { key, turn: session.turns.len().saturating_sub(1), carried: false });
@@ -246,43 +286,47 @@ impl<'a> Recorder<'a> {
         add_paragraph(&mut self.turns()[turn].text, text);
     }
 
+    /// Adds a paragraph to a turn's reasoning.
     pub fn think(&mut self, turn: usize, text: &str) {
         add_paragraph(&mut self.turns()[turn].reasoning, text);
     }
 
+    /// Adds a tool call to a turn. Its output follows through [`result`](Self::result).
     pub fn call(&mut self, turn: usize, call: Call) {
-        let position = Position { turn, call: self.turns()[turn].calls.len(), step: None };
-        let call = self.admit(call, position);
+        let position = CallPosition { turn, call: self.turns()[turn].calls.len(), step: None };
+        let call = self.register_call(call, position);
         self.turns()[turn].calls.push(call);
     }
 
-    /// Adds something that the call `script` ran.
+    /// Adds a call that was made by the script whose call id is `script`. If that script is unknown, only the sink sees
+    /// the step's input.
     pub fn step(&mut self, script: &str, step: Call) {
         let position = self.parts[self.current].calls.get(&digest(script)).copied();
         match (position, self.call_mut(script).map(|call| call.steps.len())) {
             (Some(position), Some(steps)) => {
-                let step = self.admit(step, Position { step: Some(steps), ..position });
+                let step = self.register_call(step, CallPosition { step: Some(steps), ..position });
                 self.turns()[position.turn].calls[position.call].steps.push(step);
             }
             _ => {
-                let spot = self.spot(&step.id);
-                self.sink.input(spot, step.input);
+                let location = self.location(&step.id);
+                self.sink.input(location, step.input);
             }
         }
     }
 
-    fn admit(&mut self, mut call: Call, position: Position) -> Call {
-        let spot = self.spot(&call.id);
-        self.parts[self.current].calls.insert(spot.call, position);
+    /// Records where a call is and which paths it names, and passes its input through the sink.
+    fn register_call(&mut self, mut call: Call, position: CallPosition) -> Call {
+        let location = self.location(&call.id);
+        self.parts[self.current].calls.insert(location.call, position);
         self.parts[self.current].session.footprint.add_call(&call);
         // A skill's name is in the input, and the index needs it.
         let kept = (call.kind == ToolKind::Skill).then(|| call.input.clone());
-        let returned = self.sink.input(spot, call.input);
+        let returned = self.sink.input(location, call.input);
         call.input = kept.unwrap_or(returned);
         call
     }
 
-    /// The call or step with this id, unless it was rewound.
+    /// Returns the call or step with this id, unless it was rewound.
     pub fn call_mut(&mut self, id: &str) -> Option<&mut Call> {
         let part = &mut self.parts[self.current];
         let position = *part.calls.get(&digest(id))?;
@@ -296,39 +340,47 @@ impl<'a> Recorder<'a> {
 
     /// Gives a call its output. Returns whether the call is known.
     pub fn result(&mut self, id: &str, output: &str, failed: bool) -> bool {
-        let spot = self.spot(id);
-        let body = self.sink.output(spot, output);
+        let location = self.location(id);
+        let body = self.sink.output(location, output);
         let Some(call) = self.call_mut(id) else { return false };
         call.output = Some(body);
         call.failed |= failed;
         true
     }
 
-    fn spot(&self, call: &str) -> CallLocation {
+    fn location(&self, call: &str) -> CallLocation {
         CallLocation { part: self.current, turns: self.parts[self.current].session.turns.len(), call: digest(call) }
     }
 
-    /// Notes that a model was used, and returns its position for [`Request::model`].
+    /// Notes that a model was used, and returns its index for [`Request::model`]. Returns `None` if the name is empty,
+    /// or if the session already names too many models.
     pub fn model(&mut self, name: &str) -> Option<usize> {
         let models = &mut self.about().models;
-        models.iter().position(|known| known == name).or_else(|| {
-            (!name.is_empty() && models.len() < crate::platform::limits::MODELS)
-                .then(|| models.push(name.to_owned()))?;
-            Some(models.len() - 1)
-        })
+        if let Some(index) = models.iter().position(|known| known == name) {
+            return Some(index);
+        }
+        if name.is_empty() || models.len() >= limits::MODELS {
+            return None;
+        }
+        models.push(name.to_owned());
+        Some(models.len() - 1)
     }
 
-    /// Adds a request. One with the key of an earlier one replaces it, since the last figures are the final ones.
+    /// Adds a request. If an earlier one has the same key, this replaces it, because the last figures are the final
+    /// ones.
     pub fn request(&mut self, request: Request) {
-        let Part { session, requests, .. } = &mut self.parts[self.current];
-        let (request, next) = (Request { turns: session.turns.len(), ..request }, session.requests.len());
-        match request.key.map_or(next, |key| *requests.entry(key).or_insert(next)) {
-            earlier if earlier < next => session.requests[earlier] = request,
-            _ => session.requests.push(request),
+        let SessionBuilder { session, requests, .. } = &mut self.parts[self.current];
+        let request = Request { turns: session.turns.len(), ..request };
+        let next = session.requests.len();
+        let index = request.key.map_or(next, |key| *requests.entry(key).or_insert(next));
+        if index < next {
+            session.requests[index] = request;
+        } else {
+            session.requests.push(request);
         }
     }
 
-    /// Says that everything so far was copied from the parent.
+    /// Marks all turns and requests so far as copied from the parent.
     pub fn inherit(&mut self) {
         let session = &mut self.parts[self.current].session;
         session.about.inherited = Inherited { turns: session.turns.len(), requests: session.requests.len() };
@@ -336,19 +388,20 @@ impl<'a> Recorder<'a> {
 
     /// Drops all but the first `turns` turns.
     pub fn rewind(&mut self, turns: usize) {
-        let Part { session, rewound, .. } = &mut self.parts[self.current];
-        *rewound = Seam::rewound(*rewound, session, turns);
+        let SessionBuilder { session, rewound, .. } = &mut self.parts[self.current];
+        *rewound = HandoffBoundary::rewound(*rewound, session, turns);
         *self.has_omitted.get_mut() |= turns < session.turns.len();
         session.turns.truncate(turns);
         session.about.inherited.turns = session.about.inherited.turns.min(turns);
         self.sink.rewind(self.current, turns);
     }
 
-    /// Says that this reading depends on another source of the same store, present or not.
+    /// Declares that the result depends on another source of the same store, whether or not that source exists.
     pub fn need(&mut self, key: &str) {
         self.needs.push(key.to_owned());
     }
 
+    /// Counts a skipped record whose type the adapter does not know. `doctor` lists these.
     pub fn unknown(&mut self, record_type: &str) {
         let known = &mut self.problems.unknown_records;
         let name = super::text::one_line(if record_type.is_empty() { "(no type)" } else { record_type }, 80);
@@ -356,6 +409,7 @@ impl<'a> Recorder<'a> {
         *known.entry(if fits { name } else { "(others)".to_owned() }).or_default() += 1;
     }
 
+    /// Counts a record that could not be parsed. `describe` is called only for the first one.
     pub fn damaged(&mut self, describe: impl FnOnce() -> String) {
         self.problems.damaged_records += 1;
         self.problems.first_damage.get_or_insert_with(describe);

@@ -4,56 +4,63 @@ use serde::{Deserialize, Serialize};
 
 use super::text;
 
-/// Where a session's record is, and what a list shows of it.
+/// Where a session's record is in the memory repo, and what a session list shows of it.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Saved {
-    /// The record's folder, below the repo's root.
+    /// The record's folder, relative to the repo's root.
     pub folder: String,
-    /// The record's name for the agent.
+    /// The agent's name, as the record has it.
     pub agent: String,
+    /// The record's tags.
     pub tags: Vec<String>,
+    /// The first sentence of the summary.
     pub headline: String,
-    /// Its summarizer failed, and is to be asked again.
+    /// Whether the summarizer failed and should be run again.
     pub retry: bool,
-    /// The conversation came with it.
+    /// Whether the record includes the conversation.
     pub is_shared: bool,
-    /// How many turns of its own the session had.
+    /// How many turns the session had when it was saved, not counting inherited ones.
     pub turns: Option<u32>,
 }
 
 impl Saved {
-    /// `projects/<name>`.
-    pub fn project_folder(&self) -> &str {
+    /// Returns the `projects/<name>` folder that the record is filed under.
+    pub(crate) fn project_folder(&self) -> &str {
         self.folder.rsplitn(3, '/').last().unwrap_or_default()
     }
 }
 
-/// The Markdown of a record.
+/// The Markdown text of a record.
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Summary {
+    /// The summary of the session.
     pub text: String,
+    /// The list of decisions that were made in the session.
     pub decisions: String,
 }
 
 impl Summary {
-    pub const NO_DECISIONS: &str = "No significant decisions yet.";
-    pub const ASKED: &str = "Asked ";
+    /// The text that stands in for an empty list of decisions.
+    pub(crate) const NO_DECISIONS: &str = "No significant decisions yet.";
+    /// How an offline summary starts. The user's request follows in quotes.
+    pub(crate) const ASKED: &str = "Asked ";
 
-    /// The first sentence, as one line.
+    /// Returns the first sentence, as one line.
     pub fn headline(&self) -> String {
         let body = self.text.lines().skip_while(|line| line.trim().is_empty() || line.starts_with('#'));
         let paragraph = body.take_while(|line| !line.trim().is_empty()).collect::<Vec<_>>().join(" ");
         text::one_line(text::sentences(&paragraph).next().unwrap_or(self.text.trim_start_matches('#')), 160)
     }
 
-    /// The headline. Of an offline summary it is only the request, which is the session's title where it was held.
+    /// Returns the headline. For an offline summary it returns only the quoted request, which is the title that the
+    /// session has on its own machine.
     pub fn title(&self) -> String {
         let headline = self.headline();
         let request = headline.strip_prefix(Self::ASKED).and_then(|quoted| quoted.strip_prefix('“'));
         request.map_or(&*headline, |request| request.trim_end_matches("”.")).to_owned()
     }
 
-    /// The decisions, without their bullets and headings.
+    /// Returns the decisions, without their bullets and headings.
     pub fn decisions(&self) -> impl Iterator<Item = &str> {
         let lines = self.decisions.lines().map(|line| line.trim().trim_start_matches("- ").trim_start_matches("* "));
         lines.filter(|line| !line.is_empty() && !line.starts_with('#') && *line != Self::NO_DECISIONS)

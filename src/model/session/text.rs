@@ -1,4 +1,4 @@
-//! Making transcript text safe to show.
+//! Helpers for transcript text: making it safe to show, shortening it, and splitting it into sentences.
 
 use std::borrow::Cow;
 use std::iter::Peekable;
@@ -37,7 +37,8 @@ fn skip_sequence(chars: &mut Peekable<Chars>) {
         while chars.next_if(|next| matches!(next, ' '..='?')).is_some() {}
         chars.next_if(|next| matches!(next, '@'..='~'));
     } else if chars.next_if(|next| matches!(next, ']' | 'P' | 'X' | '^' | '_')).is_some() {
-        // One that is never closed must not swallow the rest of the text.
+        // A control string also ends at a line break, so that one with no terminator does not swallow the rest of the
+        // text.
         while chars.next_if(|next| !matches!(next, '\x07' | '\x1b' | '\u{9c}' | '\n')).is_some() {}
     } else {
         while chars.next_if(|next| matches!(next, '!'..='/')).is_some() {}
@@ -45,20 +46,21 @@ fn skip_sequence(chars: &mut Peekable<Chars>) {
     }
 }
 
-/// The start of `text` as one safe line of at most `most` characters, ending in `…` if it was cut.
-pub fn one_line(text: &str, most: usize) -> String {
+/// Returns the start of `text` as one safe line of at most `max_chars` characters, ending in `…` if it was cut.
+pub fn one_line(text: &str, max_chars: usize) -> String {
     let text = text.trim_start();
-    let start = &text[..text.floor_char_boundary(most.saturating_mul(16))];
+    let start = &text[..text.floor_char_boundary(max_chars.saturating_mul(16))];
     let mut line = strip_controls(start).split_whitespace().collect::<Vec<_>>().join(" ");
-    if line.chars().nth(most).is_some() || start.len() < text.trim_end().len() {
-        line = line.chars().take(most.saturating_sub(1)).collect();
+    if line.chars().nth(max_chars).is_some() || start.len() < text.trim_end().len() {
+        line = line.chars().take(max_chars.saturating_sub(1)).collect();
         line.truncate(line.trim_end().len());
         line.push('…');
     }
     line
 }
 
-/// A text of about `limit` bytes at most. It keeps the start and the end, where a command's verdict usually is.
+/// Cuts out the middle of a text to leave about `limit` bytes. The end is kept because a command's result is usually
+/// there.
 pub fn shortened(whole: &str, limit: usize) -> String {
     if whole.len() <= limit {
         return whole.to_owned();
@@ -68,20 +70,34 @@ pub fn shortened(whole: &str, limit: usize) -> String {
     format!("{}\n[… {} bytes left out …]\n{}", &whole[..head], tail - head, &whole[tail..])
 }
 
-/// A tool's input with each string [shortened]. If many short ones add up, it becomes one text.
+/// Returns a tool's input with each string [shortened]. If many short strings add up to over three times the limit, the
+/// whole input becomes one shortened string.
 pub fn shortened_input(input: &Value, limit: usize) -> Value {
     let mut input = input.clone();
     map_leaves(&mut input, &|leaf| shortened(leaf, limit));
-    let written = (limit < usize::MAX).then(|| input.to_string()).filter(|it| it.len() > limit.saturating_mul(3));
-    written.map_or(input, |written| shortened(&written, limit).into())
+    if limit < usize::MAX {
+        let json = input.to_string();
+        if json.len() > limit.saturating_mul(3) {
+            return shortened(&json, limit).into();
+        }
+    }
+    input
 }
 
 /// Replaces every string in a tool's input.
 pub fn map_leaves(value: &mut Value, map: &impl Fn(&str) -> String) {
     match value {
         Value::String(text) => *text = map(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| map_leaves(item, map)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| map_leaves(field, map)),
+        Value::Array(items) => {
+            for item in items {
+                map_leaves(item, map);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                map_leaves(field, map);
+            }
+        }
         _ => {}
     }
 }
@@ -92,59 +108,83 @@ pub fn element<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     Some(rest.split_once(&format!("</{name}>"))?.0)
 }
 
-/// Like [`strip_controls`], where only words matter: a color code would join the word after it.
+/// Strips controls only if the text has an escape sequence. That is enough for tokenizing, where a color code would
+/// otherwise become part of the next word.
 pub fn without_escapes(text: &str) -> Cow<'_, str> {
     if memchr::memchr(0x1b, text.as_bytes()).is_some() { strip_controls(text) } else { Cow::Borrowed(text) }
 }
 
-/// Calls `visit` with every string and number in a tool's input. Field names are the tool's, not the session's.
+/// Calls `visit` with every string and number in a tool's input. Field names are skipped, because they come from the
+/// tool's schema and say nothing about the session.
 pub fn for_each_leaf(input: &Value, visit: &mut impl FnMut(&str)) {
     match input {
         Value::String(text) => visit(text),
         Value::Number(number) => visit(&number.to_string()),
-        Value::Array(items) => items.iter().for_each(|item| for_each_leaf(item, visit)),
-        Value::Object(fields) => fields.values().for_each(|field| for_each_leaf(field, visit)),
+        Value::Array(items) => {
+            for item in items {
+                for_each_leaf(item, visit);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                for_each_leaf(field, visit);
+            }
+        }
         Value::Null | Value::Bool(_) => {}
     }
 }
 
-/// Splits a line into sentences. Chinese and Japanese put no space after their marks, and a mark inside quotes ends none.
+/// Splits a line into sentences.
 pub fn sentences(line: &str) -> impl Iterator<Item = &str> {
     let mut rest = line.trim();
     std::iter::from_fn(move || {
-        let mut quoted = false;
-        let mut ends = rest.char_indices().map(|(at, mark)| (at + mark.len_utf8(), mark)).filter(|(end, mark)| {
-            quoted = (quoted || *mark == '“') && *mark != '”';
-            let is_short_for = || {
-                ["e.g.", "i.e.", " vs."].iter().any(|short| rest[..*end].ends_with(short))
-                    || rest[..*end].trim_end_matches('.').parse::<u8>().is_ok()
-            };
-            !quoted
-                && ("。！？".contains(*mark)
-                    || (".!?".contains(*mark) && rest[*end..].starts_with(char::is_whitespace) && !is_short_for()))
-        });
-        let (sentence, after) = rest.split_at(ends.next().map_or(rest.len(), |(end, _)| end));
+        let (sentence, after) = rest.split_at(first_sentence_end(rest));
         rest = after.trim_start();
         Some(sentence).filter(|sentence| !sentence.is_empty())
     })
 }
 
-/// One line of Markdown with its tags, images and links made plain text. Code spans stay as they are.
+/// Chinese and Japanese put no space after their punctuation. Punctuation inside curly quotes does not end a sentence.
+fn first_sentence_end(text: &str) -> usize {
+    let mut is_quoted = false;
+    for (at, character) in text.char_indices() {
+        let (sentence, after) = text.split_at(at + character.len_utf8());
+        match character {
+            '“' => is_quoted = true,
+            '”' => is_quoted = false,
+            _ if is_quoted => {}
+            '。' | '！' | '？' => return sentence.len(),
+            '.' | '!' | '?' if after.starts_with(char::is_whitespace) => {
+                let is_abbreviation = ["e.g.", "i.e.", " vs."].iter().any(|short| sentence.ends_with(short));
+                let is_list_number = sentence.trim_end_matches('.').parse::<u8>().is_ok();
+                if !is_abbreviation && !is_list_number {
+                    return sentence.len();
+                }
+            }
+            _ => {}
+        }
+    }
+    text.len()
+}
+
+/// Escapes the tags, images and links in one line of Markdown, so that they show as plain text. Code spans stay as they
+/// are.
 pub fn escape_markdown(line: &str) -> String {
     use pulldown_cmark::{Event, Parser};
-    // After a word, nothing in the line can start a block.
+    // The leading word keeps the parser from taking the line for the start of a block.
     let probe = format!("x {line}");
     let spans = Parser::new(&probe).into_offset_iter().filter(|(event, _)| matches!(event, Event::Code(_)));
     let code: Vec<_> = spans.map(|(_, range)| range.start - 2..range.end - 2).collect();
-    let (mut safe, mut escaped) = (String::new(), false);
+    let mut safe = String::new();
+    let mut escaped = false;
     for (at, character) in line.char_indices() {
-        let acts = match character {
+        let is_markup = match character {
             '<' => line[at + 1..].starts_with(|next: char| next.is_ascii_alphabetic() || "/!?".contains(next)),
             '(' => line[..at].ends_with(']'),
             '#' | '>' | '~' => at == 0,
             _ => at == 0 && line.starts_with("```"),
         };
-        if acts && !escaped && !code.iter().any(|span| span.contains(&at)) {
+        if is_markup && !escaped && !code.iter().any(|span| span.contains(&at)) {
             safe.push('\\');
         }
         escaped = character == '\\' && !escaped;

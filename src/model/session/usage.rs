@@ -7,13 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::Time;
 
+/// Token counts, split by how they are billed. No token is counted twice.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tokens {
-    /// Without what was read from or written to the cache.
+    /// Input tokens that were neither read from nor written to the prompt cache.
     pub input: u64,
-    /// With reasoning.
+    /// Output tokens, including reasoning.
     pub output: u64,
+    /// Input tokens that were read from the prompt cache.
     pub cache_read: u64,
+    /// Input tokens that were written to the prompt cache.
     pub cache_write: u64,
 }
 
@@ -22,43 +25,52 @@ pub struct Tokens {
 pub struct Request {
     /// A [`digest`](super::digest) of the request's id, which a fork's copy shares.
     pub key: Option<u64>,
+    /// When the request was made, if the agent recorded that.
     pub time: Option<Time>,
-    /// A position in [`SessionMeta::models`](super::SessionMeta::models).
+    /// The model, as an index into [`SessionMeta::models`](super::SessionMeta::models).
     pub model: Option<usize>,
     /// How many turns the session had once this request was answered.
     pub turns: usize,
+    /// The tokens that the request used.
     pub tokens: Tokens,
     /// The share of `tokens.cache_write` that is kept for an hour, at a higher price.
     pub long_cache_write: u64,
-    /// Served at the vendor's faster, dearer speed.
+    /// Whether the request ran in the vendor's faster and more expensive mode.
     pub fast: bool,
-    /// In US dollars, where the agent records it.
+    /// The cost in US dollars, if the agent recorded it.
     pub cost: Option<f64>,
 }
 
-/// Requests that are billed at the same rates, added up. Prices can so change without a session being read again.
+/// The sum of requests that are billed at the same rates.
+///
+/// The index stores charges rather than costs, so that prices can change without sessions being read again.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Charge {
+    /// The model, as an index into [`SessionMeta::models`](super::SessionMeta::models).
     pub model: Option<usize>,
+    /// Whether the requests ran in the vendor's faster and more expensive mode.
     pub fast: bool,
-    /// The greatest of the [`SIZES`](Self::SIZES) that each request's input is over, or 0.
+    /// The largest of the [`SIZES`](Self::SIZES) that each request's input exceeds, or 0.
     pub above: u64,
+    /// The tokens of all the requests.
     pub tokens: Tokens,
+    /// The share of `tokens.cache_write` that is kept for an hour, at a higher price.
     pub long_cache_write: u64,
-    /// What the agent says that they cost.
+    /// The cost in US dollars, if the agent recorded it.
     pub recorded: Option<f64>,
 }
 
 impl Charge {
-    /// The sizes of input, with the cache, over which a price may rise.
+    /// The input sizes, cached tokens included, above which a price may rise.
     pub const SIZES: [u64; 4] = [100_000, 128_000, 200_000, 272_000];
 
-    /// Its model's name, given those of its session.
-    pub fn model_among<'a>(&self, models: &'a [String]) -> Option<&'a str> {
+    /// Returns the model's name, given the session's list of models.
+    pub(crate) fn model_among<'a>(&self, models: &'a [String]) -> Option<&'a str> {
         models.get(self.model?).map(String::as_str)
     }
 
-    pub fn of(request: &Request) -> Self {
+    /// Returns the charge for one request.
+    pub(crate) fn of(request: &Request) -> Self {
         let Request { model, fast, tokens, long_cache_write, cost, .. } = *request;
         let input = Tokens { output: 0, ..tokens }.total();
         let above = Self::SIZES.into_iter().rfind(|size| input > *size).unwrap_or_default();
@@ -66,7 +78,8 @@ impl Charge {
         Self { model, fast, above, tokens, long_cache_write, recorded: cost.filter(|cost| *cost > 0.0) }
     }
 
-    pub fn all<'a>(requests: impl IntoIterator<Item = &'a Request>) -> Vec<Self> {
+    /// Groups requests by their rates, and adds up each group.
+    pub(crate) fn all<'a>(requests: impl IntoIterator<Item = &'a Request>) -> Vec<Self> {
         let rates = |charge: &Self| (charge.model, charge.fast, charge.above, charge.recorded.is_some());
         let mut charges = Vec::<Self>::new();
         for next in requests.into_iter().map(Self::of) {
@@ -84,6 +97,7 @@ impl Charge {
 }
 
 impl Tokens {
+    /// Returns the sum of all four counts.
     pub fn total(self) -> u64 {
         [self.output, self.cache_read, self.cache_write].into_iter().fold(self.input, u64::saturating_add)
     }
@@ -100,9 +114,10 @@ impl AddAssign for Tokens {
 
 impl Sum for Tokens {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |mut total, tokens| {
+        let mut total = Self::default();
+        for tokens in all {
             total += tokens;
-            total
-        })
+        }
+        total
     }
 }
