@@ -1,4 +1,7 @@
-//! The bridge to ctxt: each session becomes one redacted object, sent again only when it has changed.
+//! Sends sessions to ctxt, a separate program that stores and searches knowledge.
+//!
+//! [`sync`] turns each session into one redacted [`Object`] and pipes it to `ctxt analyze`. A state file for each
+//! server records what was sent, so a session is sent again only when it has changed.
 
 mod object;
 mod program;
@@ -21,19 +24,19 @@ use crate::search::{self, Filter, LineageGraph};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Options<'a> {
-    /// Who is mentioned as `@agent`.
+    /// The name for each object's `@agent` mention.
     pub agent: Option<&'a str>,
     pub server: Option<&'a str>,
     /// How long one call may take.
     pub timeout: Duration,
-    /// Runs nothing and remembers nothing.
+    /// Whether to only list what would be sent, without running `ctxt` or updating the state file.
     pub dry_run: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub ingested: usize,
-    /// Unchanged since they were sent.
+    /// How many sessions have not changed since they were sent.
     pub skipped: usize,
     pub failed: Vec<Failure>,
     /// What a dry run would send.
@@ -47,7 +50,7 @@ pub struct Failure {
     pub error: String,
 }
 
-/// Goes through the sessions, the oldest first. `progress` is told how many are done, and of how many.
+/// Sends the new and changed sessions, the oldest first. `progress` gets the number done and the total.
 pub fn sync(
     history: &History,
     catalog: &Catalog,
@@ -62,14 +65,14 @@ pub fn sync(
     due.retain(|entry| !state.has(entry));
     due.sort_by_key(|entry| entry.started);
     let mut report = Report { skipped: all - due.len(), ..Report::default() };
-    let sends = !options.dry_run && !due.is_empty();
-    let program = sends.then(|| Program::find(&history.environment, options)).transpose()?;
-    let families = LineageGraph::new(catalog, history.lineage());
+    let program =
+        if options.dry_run || due.is_empty() { None } else { Some(Program::find(&history.environment, options)?) };
+    let lineage = LineageGraph::new(catalog, history.lineage());
     let object = |entry: &Entry| {
         if let Some(exclusion) = history.exclusion(catalog, entry) {
             return Err(exclusion.into());
         }
-        let root = families.ancestry(entry.id).into_iter().next().map(|segment| segment.id);
+        let root = lineage.ancestry(entry.id).into_iter().next().map(|segment| segment.id);
         let root = root.filter(|root| *root != entry.id.to_string());
         let redacted = RedactedSession::new(history, catalog, entry, history.read(catalog, entry)?);
         Ok(Object::new(&redacted, root.as_deref(), options.agent))

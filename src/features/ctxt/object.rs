@@ -1,4 +1,4 @@
-//! A session as ctxt gets it, in the shape that usp-ctxt gave it.
+//! A session as ctxt receives it. The shape is the one that usp-ctxt, an earlier bridge to ctxt, used.
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -8,9 +8,9 @@ use crate::features::privacy::RedactedSession;
 use crate::index::Entry;
 use crate::model::session::{Call, Session, Turn, TurnKind, text};
 
-const BODY_BYTES: usize = 8192;
-const LINE_CHARS: usize = 240;
-const SUMMARY_LINE_CHARS: usize = 2000;
+const MAX_BODY_BYTES: usize = 8192;
+const MAX_LINE_CHARS: usize = 240;
+const MAX_SUMMARY_LINE_CHARS: usize = 2000;
 const MAX_PROMPTS: usize = 5;
 const MAX_CALLS: usize = 20;
 const MAX_FILES: usize = 50;
@@ -30,25 +30,26 @@ impl Object {
         let session = redacted.session();
         let mentions = mentions(entry, session, root, agent);
         let mut body = body(entry, session, root, &mentions);
-        if body.len() > BODY_BYTES {
-            body.truncate(body.floor_char_boundary(BODY_BYTES));
+        if body.len() > MAX_BODY_BYTES {
+            body.truncate(body.floor_char_boundary(MAX_BODY_BYTES));
             body += "\n\n_(body truncated)_\n";
         }
         Self { source_key: format!("usp/{}", entry.id), mentions, hints: hints(entry, &body), body }
     }
 }
 
-fn line(raw: &str, most: usize) -> String {
-    text::escape_markdown(&text::one_line(raw, most))
+fn line(raw: &str, max_chars: usize) -> String {
+    text::escape_markdown(&text::one_line(raw, max_chars))
 }
 
-/// Dots separate the steps of a mention, and spaces the mentions.
+/// Makes a name safe for a mention. Dots separate the parts of a mention, and spaces separate mentions.
 fn slug(name: &str) -> String {
-    name.to_lowercase().replace(|it: char| !it.is_alphanumeric() && it != '_', "-")
+    name.to_lowercase().replace(|character: char| !character.is_alphanumeric() && character != '_', "-")
 }
 
 fn mentions(entry: &Entry, session: &Session, root: Option<&str>, agent: Option<&str>) -> Vec<String> {
-    let (id, mut files) = (entry.id.to_string(), session.files());
+    let id = entry.id.to_string();
+    let mut files = session.files();
     files.sort_by_key(|file| !file.changed);
     let inside = files.iter().map(|file| present::within(entry, &file.path));
     let inside = inside.filter(|path| !path.starts_with(['/', '~']) && !path.split('/').any(|step| step == ".."));
@@ -85,7 +86,10 @@ fn hints(entry: &Entry, body: &str) -> Vec<String> {
         _ => "#tokens:large",
     });
     let hash = format!("#hash:{}", hex::encode(&Sha256::digest(body)[..8]));
-    [hash].into_iter().chain([cost, size].into_iter().flatten().map(str::to_owned)).collect()
+    let mut hints = vec![hash];
+    hints.extend(cost.map(str::to_owned));
+    hints.extend(size.map(str::to_owned));
+    hints
 }
 
 fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String]) -> String {
@@ -103,7 +107,7 @@ fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String
     let saved = session
         .summary
         .as_ref()
-        .map(|summary| summary.text.lines().map(|it| line(it, SUMMARY_LINE_CHARS) + "\n").collect::<String>());
+        .map(|summary| summary.text.lines().map(|it| line(it, MAX_SUMMARY_LINE_CHARS) + "\n").collect::<String>());
     let decisions = bullets(session.summary.iter().flat_map(|summary| summary.decisions()).map(str::to_owned));
     let intents = bullets(distinct(own().filter_map(command).map(str::to_owned)));
     let calls = bullets(own().flat_map(Turn::actions).take(MAX_CALLS).map(call));
@@ -114,13 +118,13 @@ fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String
         ("duration", entry.stats().duration().map(duration)),
         ("cost", human::cost(entry.total_cost)),
     ]);
-    let or = |text: String, none: &str| if text.is_empty() { format!("_({none})_\n") } else { text };
+    let or_placeholder = |text: String, none: &str| if text.is_empty() { format!("_({none})_\n") } else { text };
     let sections = [
         ("Saved summary", saved.unwrap_or_default()),
-        ("Summary", or(prompts, "no user prompts captured")),
+        ("Summary", or_placeholder(prompts, "no user prompts captured")),
         ("Decisions", decisions),
         ("Intents", intents),
-        ("Tool calls", or(calls, "no tool calls")),
+        ("Tool calls", or_placeholder(calls, "no tool calls")),
         ("Telemetry", telemetry),
     ];
     let sections = sections.iter().filter(|(_, text)| !text.is_empty());
@@ -128,7 +132,7 @@ fn body(entry: &Entry, session: &Session, root: Option<&str>, mentions: &[String
     format!("# Session {}\n\nMentions: {}\n\n{stats}{sections}", entry.id, mentions.join(" "))
 }
 
-/// `/name`, for a slash command.
+/// Returns the `/name` of a slash command.
 fn command(turn: &Turn) -> Option<&str> {
     turn.text.split_whitespace().next().filter(|_| turn.kind == TurnKind::SlashCommand)
 }
@@ -139,10 +143,10 @@ fn call(call: &Call) -> String {
 }
 
 fn bullets(items: impl IntoIterator<Item = String>) -> String {
-    items.into_iter().map(|item| format!("- {}\n", line(&item, LINE_CHARS))).collect()
+    items.into_iter().map(|item| format!("- {}\n", line(&item, MAX_LINE_CHARS))).collect()
 }
 
 fn labeled<const N: usize>(stats: [(&str, Option<String>); N]) -> String {
     let known = stats.into_iter().filter_map(|(label, value)| Some((label, value?)));
-    known.map(|(label, value)| format!("- {label}: {}\n", line(&value, LINE_CHARS))).collect()
+    known.map(|(label, value)| format!("- {label}: {}\n", line(&value, MAX_LINE_CHARS))).collect()
 }

@@ -1,4 +1,4 @@
-//! Running `ctxt analyze`, whose flags have changed twice.
+//! Runs `ctxt analyze`, whose flags differ between versions.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -12,9 +12,9 @@ use crate::platform::process;
 pub struct Program<'a> {
     path: PathBuf,
     options: Options<'a>,
-    mentions: &'static str,
-    hints: &'static str,
-    waits: bool,
+    mentions_flag: &'static str,
+    hints_flag: &'static str,
+    has_wait_flag: bool,
 }
 
 impl<'a> Program<'a> {
@@ -23,23 +23,34 @@ impl<'a> Program<'a> {
         let path = environment.program("ctxt").context("`ctxt` is not on PATH; --dry-run shows what would be sent")?;
         let help = process::run(Command::new(&path).args(["analyze", "--help"]), &[], options.timeout)?;
         let help = String::from_utf8_lossy(&[help.stdout, help.stderr].concat()).into_owned();
-        let words: Vec<&str> = help.split(|it: char| !it.is_alphanumeric() && it != '-').collect();
+        let words: Vec<&str> = help.split(|character: char| !character.is_alphanumeric() && character != '-').collect();
         let flag = |choices: &[&'static str]| {
             let found = choices.iter().copied().find(|flag| words.contains(flag));
             found.with_context(|| format!("`ctxt analyze --help` lists no {}; try another ctxt", choices.join(" or ")))
         };
-        let (mentions, hints) = (flag(&["--mention", "--mentions"])?, flag(&["--hint", "--hints", "--tag"])?);
-        Ok(Self { path, options, mentions, hints, waits: words.contains(&"--wait") })
+        let mentions_flag = flag(&["--mention", "--mentions"])?;
+        let hints_flag = flag(&["--hint", "--hints", "--tag"])?;
+        Ok(Self { path, options, mentions_flag, hints_flag, has_wait_flag: words.contains(&"--wait") })
     }
 
     pub fn send(&self, object: &Object) -> Result<()> {
-        let hints = object.hints.join(if self.hints == "--hint" { "," } else { " " });
+        let hints = object.hints.join(if self.hints_flag == "--hint" { "," } else { " " });
         let mut command = Command::new(&self.path);
-        command.args(["analyze", self.mentions, &object.mentions.join(" "), self.hints, &hints]);
-        command.args(["--source-key", &object.source_key]).args(self.waits.then_some("--wait"));
-        command.args(self.options.server.into_iter().flat_map(|server| ["--server", server]));
-        let done = process::run(&mut command, object.body.as_bytes(), self.options.timeout)?;
-        ensure!(done.status.success(), "`ctxt` failed ({}): {}", done.status, String::from_utf8_lossy(&done.stderr));
+        command.args(["analyze", self.mentions_flag, &object.mentions.join(" "), self.hints_flag, &hints]);
+        command.args(["--source-key", &object.source_key]);
+        if self.has_wait_flag {
+            command.arg("--wait");
+        }
+        if let Some(server) = self.options.server {
+            command.args(["--server", server]);
+        }
+        let output = process::run(&mut command, object.body.as_bytes(), self.options.timeout)?;
+        ensure!(
+            output.status.success(),
+            "`ctxt` failed ({}): {}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr)
+        );
         Ok(())
     }
 }

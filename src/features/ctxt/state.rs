@@ -1,4 +1,5 @@
-//! What has been sent, for each server. The file is a series of [`Sent`], in which the later ones count.
+//! Records what has been sent to each server. The file is a series of [`Sent`] values, and later ones override earlier
+//! ones.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -20,38 +21,40 @@ const FORMAT_VERSION: u32 = 1;
 pub struct State {
     path: PathBuf,
     sent: Sent,
-    /// The file, once this run has written it anew.
+    /// The file, open for appending, once this run has rewritten it.
     log: Option<File>,
-    /// Keeps a second run from sending the same sessions.
+    /// This lock keeps a second run from sending the same sessions.
     _lock: Option<File>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Sent {
     format_version: u32,
-    sessions: BTreeMap<String, Extent>,
+    sessions: BTreeMap<String, SessionVersion>,
 }
 
 impl Sent {
-    /// A kill or a full disk may have cut the last addition short.
+    /// Merges the series. It ignores an incomplete last value, which a kill or a full disk may leave.
     fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
         let mut series = serde_json::Deserializer::from_slice(bytes);
         let mut all = Self::deserialize(&mut series)?;
-        series.into_iter::<Self>().map_while(Result::ok).for_each(|more| all.sessions.extend(more.sessions));
+        for more in series.into_iter::<Self>().map_while(Result::ok) {
+            all.sessions.extend(more.sessions);
+        }
         Ok(all)
     }
 }
 
-/// How far a session had got.
+/// The state of a session when it was sent. If any of it changes, the session is sent again.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Extent {
+struct SessionVersion {
     turns: usize,
     ended: Option<Time>,
     /// A digest of its record's headline and time.
     record: Option<String>,
 }
 
-impl Extent {
+impl SessionVersion {
     fn of(entry: &Entry) -> Self {
         let record = entry.record.as_ref();
         let record =
@@ -63,13 +66,15 @@ impl Extent {
 impl State {
     pub fn load(environment: &Environment, catalog: &Catalog, options: Options) -> Result<Self> {
         let folder = environment.data_folder().join("ctxt");
-        let lock = || {
+        let lock = if options.dry_run {
+            None
+        } else {
             files::create_folder(&folder)?;
             let lock = File::open(&folder)?;
-            lock.try_lock().context("another `everywhere ctxt sync` is running").map(|()| lock)
+            lock.try_lock().context("another `everywhere ctxt sync` is running")?;
+            Some(lock)
         };
-        let lock = (!options.dry_run).then(lock).transpose()?;
-        // An address may hold a password.
+        // The file is named by a digest, because a server's address may contain a password.
         let name = options.server.map_or("default".to_owned(), |server| path_digest(server.trim_end_matches('/')));
         let path = folder.join(name + ".json");
         let sent = match limits::read(&path, limits::DOCUMENT) {
@@ -85,12 +90,12 @@ impl State {
     }
 
     pub fn has(&self, entry: &Entry) -> bool {
-        self.sent.sessions.get(&entry.id.to_string()) == Some(&Extent::of(entry))
+        self.sent.sessions.get(&entry.id.to_string()) == Some(&SessionVersion::of(entry))
     }
 
-    /// Writes at once, so that an interrupted run goes on where it stopped.
+    /// Records a session as sent. It writes at once, so that an interrupted run can resume where it stopped.
     pub fn add(&mut self, entry: &Entry) -> Result<()> {
-        let added = (entry.id.to_string(), Extent::of(entry));
+        let added = (entry.id.to_string(), SessionVersion::of(entry));
         if let Some(log) = &mut self.log {
             let line = serde_json::to_string(&Sent { format_version: FORMAT_VERSION, sessions: [added].into() })?;
             let written = log.write_all(format!("\n{line}").as_bytes());
@@ -103,23 +108,27 @@ impl State {
     }
 }
 
-/// The sessions up to usp-ctxt's marks, but for those that went on after its last run. It never sent a summary.
-fn sent_by_usp(environment: &Environment, catalog: &Catalog) -> Option<BTreeMap<String, Extent>> {
+/// Returns the sessions that usp-ctxt has sent: those that started by its checkpoint for their agent, except those that
+/// went on after its last run. It never sent a summary, so `record` is left empty.
+fn sent_by_usp(environment: &Environment, catalog: &Catalog) -> Option<BTreeMap<String, SessionVersion>> {
     #[derive(Deserialize)]
     struct LastRun {
-        per_cli: BTreeMap<String, Mark>,
+        per_cli: BTreeMap<String, Checkpoint>,
     }
     #[derive(Deserialize)]
-    struct Mark {
+    struct Checkpoint {
         last_started_at: String,
     }
     let path = environment.data_home().join("usp-ctxt/last_run.json");
     let last: LastRun = serde_json::from_slice(&limits::read(&path, limits::SETTINGS).ok()?).ok()?;
     let ran = Time::from(path.metadata().and_then(|file| file.modified()).ok()?);
     let was_sent = |entry: &&Entry| {
-        let mark = last.per_cli.get(entry.cli()).and_then(|mark| Time::parse(&mark.last_started_at));
-        entry.started.is_some() && entry.started <= mark && entry.ended <= Some(ran)
+        let checkpoint = last.per_cli.get(entry.cli()).and_then(|checkpoint| Time::parse(&checkpoint.last_started_at));
+        entry.started.is_some() && entry.started <= checkpoint && entry.ended <= Some(ran)
     };
     let sent = catalog.top_level().filter(was_sent);
-    Some(sent.map(|entry| (entry.id.to_string(), Extent { record: None, ..Extent::of(entry) })).collect())
+    Some(
+        sent.map(|entry| (entry.id.to_string(), SessionVersion { record: None, ..SessionVersion::of(entry) }))
+            .collect(),
+    )
 }

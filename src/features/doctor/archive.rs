@@ -1,4 +1,4 @@
-//! Whether the archive has a whole copy of every session.
+//! Checks that the archive has an intact copy of every session.
 
 use super::Check;
 use super::privacy::screen_text;
@@ -9,33 +9,33 @@ use crate::features::setup::Installed;
 
 /// The most damaged copies that are named one by one.
 const MAX_DAMAGED_SHOWN: usize = 10;
-const TRY_AGAIN: &str = "mend that; each sweep tries again";
+const TRY_AGAIN: &str = "fix that error; each sweep tries again";
 
 /// Reads every copy back. Whatever is damaged or missing is copied again at once, while the agent still has it.
 pub(super) fn check(history: &History, installed: &Installed, state: &State) -> Vec<Check> {
     if !history.config.archive {
         return vec![Check::passed("archive", "off, by `archive` in the config file")];
     }
-    let kept = match history.verify_copies(|agent| installed.captures(agent)) {
-        Ok(kept) => kept,
+    let report = match history.verify_copies(|agent| installed.captures(agent)) {
+        Ok(report) => report,
         Err(error) => return vec![Check::failed("archive", format!("{error:#}"), TRY_AGAIN)],
     };
     // A timer may lack a permission that this shell has, so its failure counts even if this run had none.
-    let mut checks = vec![match kept.failure_summary().or_else(|| state.archive_error.clone()) {
+    let mut checks = vec![match report.failure_summary().or_else(|| state.archive_error.clone()) {
         Some(error) => Check::failed("archive", screen_text(history, &error), TRY_AGAIN),
         None => Check::passed("archive", describe(history, installed)),
     }];
-    if kept.repaired > 0 {
-        let sessions = human::count(kept.repaired, "session");
+    if report.repaired > 0 {
+        let sessions = human::count(report.repaired, "session");
         checks.push(Check::passed("archive", format!("found damaged or missing chunks, and copied {sessions} again")));
     }
     let fix = "the agent no longer has that data, so restore the archive from a backup; otherwise save what \
                `everywhere session show` still prints, and delete that .json file to give the copy up";
-    for damage in kept.damaged.iter().take(MAX_DAMAGED_SHOWN) {
+    for damage in report.damaged.iter().take(MAX_DAMAGED_SHOWN) {
         checks.push(Check::failed("archive", screen_text(history, &damage.to_string()), fix));
     }
-    if kept.damaged.len() > MAX_DAMAGED_SHOWN {
-        let finding = format!("and {} more", kept.damaged.len() - MAX_DAMAGED_SHOWN);
+    if report.damaged.len() > MAX_DAMAGED_SHOWN {
+        let finding = format!("and {} more", report.damaged.len() - MAX_DAMAGED_SHOWN);
         checks.push(Check::failed("archive", finding, "run `everywhere doctor` again after those"));
     }
     checks

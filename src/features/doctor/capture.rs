@@ -1,4 +1,4 @@
-//! Whether what was set up still works.
+//! Checks that what `setup` installed still works.
 
 use anyhow::Result;
 
@@ -11,12 +11,12 @@ use crate::features::setup::{self, Installed, Scheduler, SetupPlan, TIMER, old_p
 use crate::model::session::Time;
 use crate::storage::memory;
 
-const AGAIN: &str = "run `everywhere setup` again";
+const RERUN_SETUP: &str = "run `everywhere setup` again";
 /// Sweeps count as stopped after this many intervals without one, but never in less than `MIN_SILENT_MINUTES`.
 const MAX_MISSED_SWEEPS: i64 = 3;
 const MIN_SILENT_MINUTES: i64 = 15;
 
-/// Empty before `setup`.
+/// Runs all the checks. Before `setup`, there are none.
 pub fn check(history: &History) -> Result<Vec<Check>> {
     let environment = &history.environment;
     let Some(installed) = Installed::load(environment)? else { return Ok(Vec::new()) };
@@ -36,18 +36,19 @@ pub fn check(history: &History) -> Result<Vec<Check>> {
         None => Check::passed("last error", "none"),
         Some(error) => {
             let log = environment.abbreviate(capture::log_file(environment));
-            let fix = format!("mend that; it is tried again, and {log} has more");
+            let fix = format!("fix that error; capture tries again, and {log} has more");
             Check::failed("last error", screen_text(history, error), fix)
         }
     });
-    for remnant in old_plugin_leftovers(history) {
-        let finding = format!("still has {}; `everywhere setup` replaces it", remnant.describe(environment));
+    for leftover in old_plugin_leftovers(history) {
+        let finding = format!("still has {}; `everywhere setup` replaces it", leftover.describe(environment));
         checks.push(Check::passed("old plugin", finding));
     }
     Ok(checks)
 }
 
-/// Names a missing file of the timer's, or else of the agents'. Both need our program.
+/// Names a missing file of the timer, or with `of_timer` false, of the agents' plugins. Our own program counts for
+/// both.
 fn missing_file(history: &History, installed: &Installed, of_timer: bool) -> Option<String> {
     let own = installed.files.iter().filter(|(_, file)| (file.owner == TIMER) == of_timer).map(|(path, _)| path);
     let missing = own.chain([&installed.program]).find(|path| !path.exists())?;
@@ -56,14 +57,14 @@ fn missing_file(history: &History, installed: &Installed, of_timer: bool) -> Opt
 
 fn hooks(history: &History, installed: &Installed) -> Check {
     if let Some(missing) = missing_file(history, installed, false) {
-        return Check::failed("hooks", missing, AGAIN);
+        return Check::failed("hooks", missing, RERUN_SETUP);
     }
     let mut owners: Vec<&str> = installed.files.values().map(|file| &*file.owner).filter(|it| *it != TIMER).collect();
     owners.sort_unstable();
     owners.dedup();
     let owners = if owners.is_empty() { "no agent".to_owned() } else { owners.join(", ") };
     let mut finding = format!("plugin or skills installed for {owners}");
-    // This is no fault, since sweeps cover such a store.
+    // This is not a fault, because sweeps cover such a store.
     for store in setup::stores_without_plugin(history, installed) {
         let root = history.environment.abbreviate(&store.root);
         finding += &format!("; not in {root}, where `everywhere setup` adds it");
@@ -73,11 +74,11 @@ fn hooks(history: &History, installed: &Installed) -> Check {
 
 fn timer(history: &History, installed: &Installed, scheduler: Option<Scheduler>) -> Check {
     if let Some(missing) = missing_file(history, installed, true) {
-        return Check::failed("timer", missing, AGAIN);
+        return Check::failed("timer", missing, RERUN_SETUP);
     }
     match scheduler {
         Some(scheduler) if scheduler.is_running(&history.environment) => Check::passed("timer", "running"),
-        Some(_) => Check::failed("timer", "not running", AGAIN),
+        Some(_) => Check::failed("timer", "not running", RERUN_SETUP),
         None => Check::passed("timer", format!("no scheduler; for cron: {}", SetupPlan::cron_line(history))),
     }
 }
@@ -89,7 +90,9 @@ fn sweeps(history: &History, installed: &Installed, scheduler: Option<Scheduler>
     // After the clock was set back, the next sweep corrects a time in the future. One that stays there is just as stale.
     let is_recent = |time: Time| (Time::now().millis() - time.millis()).abs() <= max_silent_millis;
     let fix = match scheduler {
-        Some(_) => format!("run `{}` to see whether it fails, and then {AGAIN}", SetupPlan::sweep_command(history)),
+        Some(_) => {
+            format!("run `{}` to see whether it fails, and then {RERUN_SETUP}", SetupPlan::sweep_command(history))
+        }
         None => format!("add this line with `crontab -e`, and check that cron runs: {}", SetupPlan::cron_line(history)),
     };
     match capture::last_sweep(&history.environment) {
@@ -105,15 +108,15 @@ fn sweeps(history: &History, installed: &Installed, scheduler: Option<Scheduler>
 
 fn repo(history: &History) -> Vec<Check> {
     let root = history.memory_root();
-    let place = history.environment.abbreviate(&root);
+    let location = history.environment.abbreviate(&root);
     if git2::Repository::open(&root).is_err() {
-        return vec![Check::failed("repo", format!("{place} is no repo"), AGAIN)];
+        return vec![Check::failed("repo", format!("{location} is not a git repository"), RERUN_SETUP)];
     }
     let failed = |finding: &str, fix: &str| Check::failed("repo", screen_text(history, finding), fix);
     match memory::problems(&root) {
-        Ok(problems) if problems.is_empty() => vec![Check::passed("repo", place)],
+        Ok(problems) if problems.is_empty() => vec![Check::passed("repo", location)],
         Ok(problems) => problems.iter().map(|problem| failed(&problem.finding, &problem.fix)).collect(),
-        Err(error) => vec![failed(&format!("{error:#}"), "mend that, and run `everywhere sync`")],
+        Err(error) => vec![failed(&format!("{error:#}"), "fix that error, and run `everywhere sync`")],
     }
 }
 
@@ -124,7 +127,7 @@ fn remote(history: &History, installed: &Installed, state: &State) -> Check {
         }
         (None, _) => Check::passed("remote", "none; `everywhere setup --remote URL` sets one"),
         (Some(_), Some(error)) => {
-            Check::failed("remote", screen_text(history, error), "mend that, and run `everywhere sync`")
+            Check::failed("remote", screen_text(history, error), "fix that error, and run `everywhere sync`")
         }
         (Some(commits), None) => Check::passed("remote", format!("{} not pushed", human::count(commits, "commit"))),
     }

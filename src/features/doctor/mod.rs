@@ -1,4 +1,8 @@
-//! What works on this machine, and what does not.
+//! The checks behind `everywhere doctor`.
+//!
+//! [`examine`] returns an [`AgentReport`] for each agent: whether it is installed, where its sessions are, and which
+//! files could not be read. [`check`] returns a [`Check`] for each thing that `setup` installed: the hooks, the timer,
+//! the memory repo and the archive. When a model reads the report, paths and errors are redacted or withheld.
 
 mod agents;
 mod archive;
@@ -13,7 +17,7 @@ pub use privacy::{WITHHELD, screen_faults};
 pub struct Check {
     pub name: &'static str,
     pub finding: String,
-    /// What to do, if it is a fault.
+    /// What the user should do, or `None` if the check passed.
     pub fix: Option<String>,
 }
 

@@ -15,7 +15,7 @@ fn withholds(history: &History) -> bool {
     history.is_for_model && !history.exclusions.is_empty()
 }
 
-/// A text that may name or quote a session, as the reader may see it.
+/// Redacts or withholds a text that may name or quote a session, if a model is reading.
 pub(super) fn screen_text(history: &History, text: &str) -> String {
     if withholds(history) {
         WITHHELD.to_owned()
@@ -26,7 +26,7 @@ pub(super) fn screen_text(history: &History, text: &str) -> String {
     }
 }
 
-/// Leaves only what the reader may see of these faults. Returns how many were taken out.
+/// Redacts or removes faults, if a model is reading. Returns how many were removed.
 pub fn screen_faults(history: &History, faults: &mut Vec<Fault>) -> usize {
     if withholds(history) {
         return std::mem::take(faults).len();

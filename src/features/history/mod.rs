@@ -1,4 +1,9 @@
-//! A user's whole history: the stores, the index over them, and reading a session from either.
+//! The user's whole history: the stores, the index over them, and reading a session.
+//!
+//! [`History::open`] loads the config file and works out where each agent keeps its sessions, but reads none of them.
+//! [`History::refresh`] brings the index up to date with those stores, and [`History::catalog`] returns the list of
+//! sessions. [`History::read`] then parses one [`Entry`] of that list from its source, because the index does not hold
+//! whole transcripts.
 
 mod read;
 mod stores;
@@ -22,14 +27,14 @@ use crate::storage::tombstones::Tombstones;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the session {0} has just been deleted, or is no longer in its file")]
-struct Gone(SessionId);
+struct SessionGone(SessionId);
 
 pub struct History {
     pub environment: Environment,
     pub config: Config,
     pub agents: Registry,
     pub index: Index,
-    /// Where to look, each place once.
+    /// The agents' folders that the environment and the config file name.
     pub folders: Vec<AgentStore>,
     pub exclusions: Exclusions,
     /// Whether what the commands print goes to a model, and so has to pass through the privacy view.
@@ -37,11 +42,12 @@ pub struct History {
 }
 
 impl History {
-    /// The history of the agents that everywhere knows. Nothing is read until it is asked for.
+    /// Opens the history of the built-in agents. No session is read until it is asked for.
     pub fn open(environment: Environment) -> Result<Self> {
         Self::with_agents(environment, agents::ALL)
     }
 
+    /// Like [`open`](Self::open), but for the given agents.
     pub fn with_agents(environment: Environment, agents: Registry) -> Result<Self> {
         let config = Config::load(&environment)?;
         let folders = stores::folders(&environment, &config, agents)?;
@@ -58,23 +64,23 @@ impl History {
     pub fn back_up(&self, wanted: impl Fn(&str) -> bool) -> Result<BackupReport> {
         let mut stores = self.agents_stores(&self.archive().archive_stores());
         stores.retain(|store| wanted(store.agent.profile().name));
-        let kept = self.archive().back_up(&stores, &self.environment, &self.memory_root())?;
-        // An index that cannot be used will be built again.
-        let _ = self.index.invalidate(&kept.completed);
-        Ok(kept)
+        let report = self.archive().back_up(&stores, &self.environment, &self.memory_root())?;
+        // A failure is harmless here, because an unusable index is rebuilt.
+        let _ = self.index.invalidate(&report.completed);
+        Ok(report)
     }
 
     pub fn tombstones(&self) -> Tombstones {
         Tombstones::load(&self.environment, &self.memory_root())
     }
 
-    /// Why this session is neither saved nor given to a model, if it is not.
+    /// Returns the reason, if there is one, why this session must be neither saved nor given to a model.
     pub fn exclusion(&self, catalog: &Catalog, entry: &Entry) -> Option<Exclusion> {
         let unknown = |error| Some(Exclusion::Unknown(format!("{error:#}")));
         self.exclusions.of(&self.index, catalog, entry).unwrap_or_else(unknown)
     }
 
-    /// Whether this session is known to be under `exclude`. One of which that cannot be told is not.
+    /// Returns whether `exclude` is known to cover this session. If that is unknown, the result is false.
     pub fn is_excluded(&self, catalog: &Catalog, entry: &Entry) -> bool {
         matches!(self.exclusion(catalog, entry), Some(Exclusion::Excluded(_)))
     }
@@ -98,58 +104,64 @@ impl History {
         Ok(freshness)
     }
 
-    /// A worktree of an excluded checkout has to be seen while it is there, so every refresh looks for them.
+    /// Records the worktrees of excluded checkouts. Every refresh does this, because a worktree can be recognized only
+    /// while it exists.
     fn survey_exclusions(&self) -> Result<()> {
         if self.exclusions.is_empty() { Ok(()) } else { self.exclusions.survey(&*self.catalog()?) }
     }
 
     pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         self.fetch(Duration::ZERO);
-        let freshness = self.read_all_again(report)?;
+        let freshness = self.reindex_all(report)?;
         self.survey_exclusions()?;
         Ok(freshness)
     }
 
-    fn read_all_again(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
+    fn reindex_all(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         let options = Refresh { timeout: Duration::MAX, rebuild: true, forgotten: &self.tombstones(), report };
         self.index.refresh(&self.stores(), options)
     }
 
-    /// Leaves no trace of forgotten sessions in the cache: not in the index's free pages, nor in the files beside it.
+    /// Removes every trace of forgotten sessions from the cache, including the index's free pages and the files beside
+    /// it.
     pub fn scrub_index(&self) -> Result<()> {
         self.index.remove_copies();
-        self.read_all_again(&mut |_| true)?;
+        self.reindex_all(&mut |_| true)?;
         self.index.overwrite_old_pages()
     }
 
-    /// The segments of all records of hand-offs, this machine's and the others'.
+    /// Returns the segments of all recorded hand-offs, from this machine and from others.
     pub fn lineage(&self) -> Vec<Segment> {
         lineage::recorded(&self.environment, &self.memory_root())
     }
 
     fn fetch(&self, pause: Duration) {
         let timeout = Duration::from_secs(self.config.fetch_seconds.into());
-        self.fetched_stores().for_each(|store| fetch::run(&self.environment, store, pause, timeout));
+        for store in self.fetched_stores() {
+            fetch::run(&self.environment, store, pause, timeout);
+        }
     }
 
-    /// Runs `work`, and if the index turns out to be damaged, once more with an empty one. If it misses a session
-    /// while another process changes the index, as a rebuild does, it is run again too. `work` should refresh.
+    /// Runs `work`, which should refresh the index, and retries it in two cases. If the index is corrupt, it is
+    /// discarded and `work` runs once more. If a session was not found while another process was changing the index, as
+    /// a rebuild does, `work` runs again.
     pub fn recovering<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
         const MAX_RUNS: usize = 5;
-        let is_miss =
-            |error: &anyhow::Error| error.is::<Gone>() || matches!(error.downcast_ref(), Some(LookupError::Unknown(_)));
+        let is_missing_session = |error: &anyhow::Error| {
+            error.is::<SessionGone>() || matches!(error.downcast_ref(), Some(LookupError::Unknown(_)))
+        };
         for _ in 1..MAX_RUNS {
             let revision = self.index.revision().ok();
             match work() {
                 Err(error) if index::is_corruption(&error) => return self.index.discard().and_then(|()| work()),
-                Err(error) if is_miss(&error) && self.index.revision().ok() != revision => {}
+                Err(error) if is_missing_session(&error) && self.index.revision().ok() != revision => {}
                 outcome => return outcome,
             }
         }
         work()
     }
 
-    /// The catalog once the index is up to date, however long that takes, with no word of progress.
+    /// Refreshes the index, however long that takes and without reporting progress, and returns the catalog.
     pub fn complete_catalog(&self) -> Result<Arc<Catalog>> {
         self.recovering(|| self.refresh(Duration::MAX, &mut |_| true).and_then(|_| self.catalog()))
     }

@@ -1,10 +1,10 @@
-//! Reading a session from its source, with what only the catalog knows of it.
+//! Reads a session from its source, and adds what only the catalog knows about it.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Gone, History};
+use super::{History, SessionGone};
 use crate::agents::Source;
 use crate::index::{Catalog, Entry, Index};
 use crate::model::session::{KeepBodies, Origin, Recorder, Session, Sink, ToolKind};
@@ -13,12 +13,12 @@ use crate::search::Corpus;
 use crate::storage::memory::{MemoryStore, Record};
 
 impl History {
-    /// The root of the store that a session is in, and its source there.
+    /// Returns the root of the store that a session is in, and its source in that store.
     pub fn source(&self, entry: &Entry) -> Result<(PathBuf, Source)> {
-        self.index.source(entry)?.ok_or_else(|| Gone(entry.id).into())
+        self.index.source(entry)?.ok_or_else(|| SessionGone(entry.id).into())
     }
 
-    /// The root of the agent's store that a session is in, or was deleted from.
+    /// Returns the root of the agent's store that a session is in, or was deleted from.
     pub fn store_root(&self, entry: &Entry) -> Result<PathBuf> {
         let (root, _) = self.source(entry)?;
         if entry.store_kind == StoreKind::Archive { Ok(self.archive().store_at(root).store()?.root) } else { Ok(root) }
@@ -29,21 +29,23 @@ impl History {
         self.read_until(catalog, entry, &|| false)
     }
 
-    /// Like [`read`](Self::read), but leaves off as soon as `stop` says that the result is no longer wanted.
+    /// Like [`read`](Self::read), but ends early once `stop` returns true.
     pub fn read_until(&self, catalog: &Catalog, entry: &Entry, stop: &dyn Fn() -> bool) -> Result<Session> {
         let mut bodies = KeepBodies::new(self.index.path().parent().unwrap_or(Path::new("/")), stop);
         let found = self.read_into(entry, &mut bodies)?.into_iter().find(|session| session.about.id() == entry.id);
-        let mut session = found.ok_or(Gone(entry.id))?;
+        let mut session = found.ok_or(SessionGone(entry.id))?;
         let about = &mut session.about;
-        (about.parent, about.project) = (entry.parent, entry.workspace.project.clone());
-        (about.inherited, about.origin) = (entry.inherited, entry.origin);
+        about.parent = entry.parent;
+        about.project = entry.workspace.project.clone();
+        about.inherited = entry.inherited;
+        about.origin = entry.origin;
         about.inherited.turns = about.inherited.turns.min(session.turns.len());
         session.summary = self.record(entry).map(|record| record.summary());
         link_subagents(&mut session, catalog, entry);
         Ok(session)
     }
 
-    /// Its record as that is on the disk now, if it has been saved.
+    /// Reads the session's record from the memory repo, if it has been saved.
     pub fn record(&self, entry: &Entry) -> Option<Record> {
         entry.saved().map(|saved| Record::read(&self.memory_root().join(&saved.folder)))
     }
@@ -71,20 +73,21 @@ impl Corpus for History {
     }
 }
 
-/// Gives calls the sub-agents that name them. Those that are left are paired with the calls that are left, in order.
+/// Links each call that spawned a sub-agent to that sub-agent, where the transcript does not. A sub-agent that records
+/// a call's id goes to that call. The other sub-agents are paired with the remaining calls in order.
 fn link_subagents(session: &mut Session, catalog: &Catalog, entry: &Entry) {
-    let named: foldhash::HashSet<_> = session.calls().filter_map(|call| call.subagent).collect();
-    let mut unnamed: Vec<&Entry> =
-        entry.subagents.iter().map(|at| &catalog[*at]).filter(|it| !named.contains(&it.id)).collect();
-    unnamed.sort_by_key(|subagent| subagent.started);
-    let (claiming, rest): (Vec<&Entry>, Vec<&Entry>) =
-        unnamed.into_iter().partition(|it| it.about().started_by_call.is_some());
-    let claims: foldhash::HashMap<_, _> =
-        claiming.iter().map(|it| (it.about().started_by_call.as_deref(), it.id)).collect();
+    let linked: foldhash::HashSet<_> = session.calls().filter_map(|call| call.subagent).collect();
+    let mut unlinked: Vec<&Entry> =
+        entry.subagents.iter().map(|at| &catalog[*at]).filter(|subagent| !linked.contains(&subagent.id)).collect();
+    unlinked.sort_by_key(|subagent| subagent.started);
+    let (with_call_id, rest): (Vec<&Entry>, Vec<&Entry>) =
+        unlinked.into_iter().partition(|subagent| subagent.about().started_by_call.is_some());
+    let by_call_id: foldhash::HashMap<_, _> =
+        with_call_id.iter().map(|subagent| (subagent.about().started_by_call.as_deref(), subagent.id)).collect();
     let mut rest = rest.into_iter().map(|subagent| subagent.id);
     let calls = session.turns.iter_mut().flat_map(|turn| &mut turn.calls);
     for call in calls.filter(|call| call.kind == ToolKind::Spawn && call.subagent.is_none()) {
         let next = || if call.failed { None } else { rest.next() };
-        call.subagent = claims.get(&Some(call.id.as_str())).copied().or_else(next);
+        call.subagent = by_call_id.get(&Some(call.id.as_str())).copied().or_else(next);
     }
 }

@@ -1,46 +1,38 @@
-//! How many columns of a screen some text takes, and cutting it to fit.
+//! Measures text in terminal columns, and cuts it to fit.
 
 use std::borrow::Cow;
 
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-/// Visits the start and the width of each character, as a reader would count them, until `visit` says to stop.
-fn each_cell(text: &str, mut visit: impl FnMut(usize, usize) -> bool) {
-    if text.is_ascii() {
-        (0..text.len()).all(|at| visit(at, 1));
-    } else {
-        text.grapheme_indices(true).all(|(at, grapheme)| visit(at, grapheme.width()));
-    }
-}
-
 pub fn width(text: &str) -> usize {
-    let mut total = 0;
-    each_cell(text, |_, cell| {
-        total += cell;
-        true
-    });
-    total
+    if text.is_ascii() { text.len() } else { text.graphemes(true).map(UnicodeWidthStr::width).sum() }
 }
 
-/// How many bytes at the start of `text` fit in `room` columns.
-pub fn fitting(text: &str, room: usize) -> usize {
+/// Returns how many bytes at the start of `text` fit in `max_width` columns.
+pub fn fitting(text: &str, max_width: usize) -> usize {
     // Without a bound, a long line would be scanned whole for each of its rows.
-    let near = &text[..text.floor_char_boundary(room.saturating_mul(32).saturating_add(64))];
-    let (mut used, mut end) = (0, near.len());
-    each_cell(near, |at, cell| {
-        used += cell;
-        end = if used > room { at } else { end };
-        used <= room
-    });
-    end
+    let prefix = &text[..text.floor_char_boundary(max_width.saturating_mul(32).saturating_add(64))];
+    if prefix.is_ascii() {
+        return prefix.len().min(max_width);
+    }
+    let mut used = 0;
+    for (at, grapheme) in prefix.grapheme_indices(true) {
+        used += grapheme.width();
+        if used > max_width {
+            return at;
+        }
+    }
+    prefix.len()
 }
 
 /// Cuts plain text to a width, with `…` for what is missing.
-pub fn fit(text: &str, room: usize) -> Cow<'_, str> {
-    match fitting(text, room) == text.len() {
-        true => text.into(),
-        false if room == 0 => "".into(),
-        false => format!("{}…", &text[..fitting(text, room - 1)]).into(),
+pub fn fit(text: &str, max_width: usize) -> Cow<'_, str> {
+    if fitting(text, max_width) == text.len() {
+        text.into()
+    } else if max_width == 0 {
+        "".into()
+    } else {
+        format!("{}…", &text[..fitting(text, max_width - 1)]).into()
     }
 }

@@ -1,4 +1,4 @@
-//! The lines of a change to a file.
+//! Turns a change to a file into the lines of a diff.
 
 use std::time::Duration;
 
@@ -6,12 +6,13 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::model::session::{Change, Edit};
 
-const CONTEXT: usize = 3;
+const CONTEXT_LINES: usize = 3;
 /// After this long the comparison settles for a coarser answer.
 const TIMEOUT: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
+    /// The line is unchanged.
     BackupReport,
     Removed,
     Added,
@@ -48,18 +49,22 @@ pub fn lines<'a>(edit: &Edit<'a>) -> Vec<(Side, &'a str)> {
             .skip_while(|(side, text)| *side == Side::Gap && (text.is_empty() || text.starts_with(" -")))
             .collect(),
         Edit::Replace { old, new } => {
-            let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
+            let old: Vec<&str> = old.lines().collect();
+            let new: Vec<&str> = new.lines().collect();
             let diff = TextDiff::configure().timeout(TIMEOUT).diff_slices(&old, &new);
             let mut lines = Vec::new();
-            for group in diff.grouped_ops(CONTEXT) {
-                lines.extend((!lines.is_empty()).then_some((Side::Gap, "")));
-                lines.extend(group.iter().flat_map(|operation| operation.iter_changes(&old, &new)).map(|change| {
-                    match change.tag() {
-                        ChangeTag::Equal => (Side::BackupReport, change.value()),
-                        ChangeTag::Delete => (Side::Removed, change.value()),
-                        ChangeTag::Insert => (Side::Added, change.value()),
-                    }
-                }));
+            for group in diff.grouped_ops(CONTEXT_LINES) {
+                if !lines.is_empty() {
+                    lines.push((Side::Gap, ""));
+                }
+                for change in group.iter().flat_map(|operation| operation.iter_changes(&old, &new)) {
+                    let side = match change.tag() {
+                        ChangeTag::Equal => Side::BackupReport,
+                        ChangeTag::Delete => Side::Removed,
+                        ChangeTag::Insert => Side::Added,
+                    };
+                    lines.push((side, change.value()));
+                }
             }
             lines
         }
@@ -69,10 +74,11 @@ pub fn lines<'a>(edit: &Edit<'a>) -> Vec<(Side, &'a str)> {
 /// How many lines were added, and how many removed.
 pub fn totals(changes: &[Change]) -> (usize, usize) {
     let sides: Vec<Side> = changes.iter().flat_map(|change| lines(&change.edit)).map(|(side, _)| side).collect();
-    [Side::Added, Side::Removed].map(|wanted| sides.iter().filter(|side| **side == wanted).count()).into()
+    let count = |wanted: Side| sides.iter().filter(|side| **side == wanted).count();
+    (count(Side::Added), count(Side::Removed))
 }
 
-/// What happened to the file as a whole.
+/// Returns the file's path, and whether it was deleted or moved.
 pub fn heading(change: &Change, shorten: impl Fn(&str) -> &str) -> String {
     match change.edit {
         Edit::Delete => format!("{} (deleted)", shorten(change.path)),
@@ -85,7 +91,9 @@ pub fn unified(changes: &[Change]) -> String {
     let mut text = String::new();
     for change in changes {
         text.extend(["@@ ", &heading(change, |path| path), "\n"]);
-        lines(&change.edit).into_iter().for_each(|(side, line)| text.extend([side.sign(), line, "\n"]));
+        for (side, line) in lines(&change.edit) {
+            text.extend([side.sign(), line, "\n"]);
+        }
     }
     text
 }

@@ -1,4 +1,4 @@
-//! The JSON shape of a session. What is unknown is absent, never zero.
+//! The JSON shape of a session. An unknown value is left out, and is never written as zero.
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -27,7 +27,7 @@ pub struct Envelope<'a> {
     models: &'a [String],
     #[serde(skip_serializing_if = "is_false")]
     headless: bool,
-    /// Its agent has deleted it.
+    /// Whether the agent has deleted the session.
     #[serde(skip_serializing_if = "is_false")]
     archived: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -108,7 +108,7 @@ struct CallItem<'a> {
     steps: Vec<CallItem<'a>>,
 }
 
-/// Is read only while it is written, since it may be on disk.
+/// A tool's output. It may be on disk, so it is read only at the moment that it is serialized.
 struct Output<'a>(&'a Body);
 
 impl Serialize for Output<'_> {
@@ -123,7 +123,8 @@ fn is_false(flag: &bool) -> bool {
 
 impl<'a> Envelope<'a> {
     pub fn of(entry: &'a Entry) -> Self {
-        let (about, tokens) = (entry.about(), entry.total_tokens);
+        let about = entry.about();
+        let tokens = entry.total_tokens;
         let metadata: [(&str, Option<Value>); 10] = [
             ("usage.tokens.input", tokens.map(|tokens| tokens.input.into())),
             ("usage.tokens.output", tokens.map(|tokens| tokens.output.into())),
@@ -182,7 +183,8 @@ impl<'a> Envelope<'a> {
 
     pub fn with_turns(mut self, session: &'a Session) -> Self {
         if let Some((record, summary)) = self.record.as_mut().zip(session.summary.as_ref()) {
-            (record.summary, record.decisions) = (Some(&*summary.text), Some(&*summary.decisions));
+            record.summary = Some(&*summary.text);
+            record.decisions = Some(&*summary.decisions);
         }
         let turns =
             session.turns.iter().enumerate().map(|(at, turn)| TurnItem::of(turn, at < session.about.inherited.turns));

@@ -11,7 +11,7 @@ use crate::model::session::{Call, Session, TurnKind, text};
 
 const STYLE: &str = include_str!("../../../assets/export.css");
 /// Highlighting is slow, so only this many bytes of code get it.
-const MAX_HIGHLIGHTED: usize = 200_000;
+const MAX_HIGHLIGHTED_BYTES: usize = 200_000;
 
 pub fn write(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session) -> io::Result<()> {
     let title = escaped(entry.title());
@@ -26,7 +26,7 @@ pub fn write(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session)
         writeln!(out, "<dt>{label}</dt><dd>{}</dd>", escaped(&value))?;
     }
     writeln!(out, "</dl>")?;
-    Page { out, view, highlighted: 0 }.turns(entry, session)?;
+    Page { out, view, highlighted_bytes: 0 }.turns(entry, session)?;
     writeln!(out, "</body>\n</html>")
 }
 
@@ -39,12 +39,11 @@ fn escaped(raw: &str) -> String {
 struct Page<'a> {
     out: &'a mut dyn Write,
     view: &'a View<'a>,
-    highlighted: usize,
+    highlighted_bytes: usize,
 }
 
 impl Page<'_> {
     fn turns(&mut self, entry: &Entry, session: &Session) -> io::Result<()> {
-        let mut previous = None;
         for (number, turn) in session.turns.iter().enumerate() {
             let (class, body) = match turn.kind {
                 TurnKind::Reply => ("reply", self.markdown(&turn.text)),
@@ -57,7 +56,7 @@ impl Page<'_> {
                 ),
             };
             writeln!(self.out, "<section class=\"{class}\">")?;
-            if previous.replace(turn.kind) != Some(TurnKind::Reply) || turn.kind != TurnKind::Reply {
+            if super::needs_heading(&session.turns, number) {
                 let inherited = if number < session.about.inherited.turns { " · inherited" } else { "" };
                 let time = turn.time.map(human::date).unwrap_or_default();
                 writeln!(self.out, "<header>{} <time>{time}{inherited}</time></header>", speaker(entry, turn))?;
@@ -67,17 +66,22 @@ impl Page<'_> {
                 writeln!(self.out, "<details class=\"reasoning\"><summary>Reasoning</summary>{reasoning}</details>")?;
             }
             writeln!(self.out, "{body}")?;
-            turn.actions().try_for_each(|call| self.call(entry, call))?;
+            for call in turn.actions() {
+                self.call(entry, call)?;
+            }
             writeln!(self.out, "</section>")?;
         }
         Ok(())
     }
 
     fn call(&mut self, entry: &Entry, call: &Call) -> io::Result<()> {
-        let (name, subject) = (escaped(&call.name), escaped(&text::one_line(&super::subject(entry, call), 160)));
+        let name = escaped(&call.name);
+        let subject = escaped(&text::one_line(&super::subject(entry, call), 160));
         let failed = if call.failed { " <span class=\"Removed\">failed</span>" } else { "" };
-        let (input, output) = (input_text(call), call.output.as_ref().map(|body| body.text()).unwrap_or_default());
-        let (input, output) = (self.code(input.language, &input.text), self.code("", &output));
+        let input = input_text(call);
+        let input = self.code(input.language, &input.text);
+        let output = call.output.as_ref().map(|body| body.text()).unwrap_or_default();
+        let output = self.code("", &output);
         write!(self.out, "<details class=\"call\"><summary><b>{name}</b> {subject}{failed}</summary>{input}{output}")?;
         if let Some((subagent, session)) = super::subagent(self.view, entry, call) {
             self.turns(&subagent, &session)?;
@@ -87,9 +91,13 @@ impl Page<'_> {
 
     fn code(&mut self, language: &str, code: &str) -> String {
         let code = text::strip_controls(code.trim_end());
-        self.highlighted += if language.is_empty() { 0 } else { code.len() };
-        let tokens = if self.highlighted <= MAX_HIGHLIGHTED { syntax::tokens(language, &code) } else { Vec::new() };
-        let (mut marked, mut at) = (String::new(), 0);
+        if !language.is_empty() {
+            self.highlighted_bytes += code.len();
+        }
+        let tokens =
+            if self.highlighted_bytes <= MAX_HIGHLIGHTED_BYTES { syntax::tokens(language, &code) } else { Vec::new() };
+        let mut marked = String::new();
+        let mut at = 0;
         for (range, token) in tokens {
             marked += &format!(
                 "{}<span class=\"{token:?}\">{}</span>",
@@ -101,10 +109,13 @@ impl Page<'_> {
         if code.is_empty() { marked } else { format!("<pre><code>{marked}{}</code></pre>\n", escaped(&code[at..])) }
     }
 
-    /// Only formatting gets through. Tags, links and images in a message are shown as the text that they are.
+    /// Renders Markdown, but only its formatting. Tags, links and images in a message are shown as plain text.
     fn markdown(&mut self, message: &str) -> String {
         let message = text::strip_controls(message);
-        let (mut targets, mut code, mut events) = (Vec::new(), None, Vec::new());
+        let mut link_targets = Vec::new();
+        // Inside a code block, this holds its info string and its text so far.
+        let mut code = None;
+        let mut events = Vec::new();
         for event in Parser::new_ext(&message, markdown::OPTIONS) {
             match (event, &mut code) {
                 (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))), _) => {
@@ -117,9 +128,11 @@ impl Page<'_> {
                     events.push(Event::Html(self.code(super::fence_language(&info), &code).into()));
                 }
                 (Event::Html(text) | Event::InlineHtml(text), _) => events.push(Event::Text(text)),
-                (Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }), _) => targets.push(dest_url),
+                (Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }), _) => {
+                    link_targets.push(dest_url)
+                }
                 (Event::End(TagEnd::Link | TagEnd::Image), _) => {
-                    let target = targets
+                    let target = link_targets
                         .pop()
                         .filter(|target| !matches!(events.last(), Some(Event::Text(text)) if text == target));
                     events.extend(target.map(|target| Event::Text(format!(" ({target})").into())));

@@ -1,9 +1,9 @@
-//! Numbers and times, as short as a person wants them.
+//! Short forms of numbers and times, for people to read.
 
 use crate::model::pricing::Cost;
 use crate::model::session::Time;
 
-/// `5m`, `3h`, `9d`, `2mo`: how long before `now`.
+/// Formats how long before `now` a time is: `5m`, `3h`, `9d`, `2mo`.
 pub fn age(time: Option<Time>, now: Time) -> String {
     let Some(time) = time else { return String::new() };
     let minutes = (now.millis() - time.millis()) / 60_000;
@@ -18,13 +18,15 @@ pub fn age(time: Option<Time>, now: Time) -> String {
     }
 }
 
-/// In local time.
+/// Formats the date and the minute, in local time.
 pub fn date(time: Time) -> String {
     time.local().format("%Y-%m-%d %H:%M").to_string()
 }
 
 pub fn duration(millis: i64) -> String {
-    let (seconds, minutes, hours) = (millis / 1000, millis / 60_000, millis / 3_600_000);
+    let seconds = millis / 1000;
+    let minutes = millis / 60_000;
+    let hours = millis / 3_600_000;
     match seconds {
         ..60 => format!("{seconds}s"),
         _ if hours == 0 => format!("{minutes}m"),
@@ -35,13 +37,16 @@ pub fn duration(millis: i64) -> String {
 
 /// `950`, `12.4k`, `310k`, `1.2M`.
 pub fn amount(number: u64) -> String {
-    let scale = [(999_500_000, 1e9, "B"), (999_500, 1e6, "M"), (1000, 1e3, "k")]
-        .into_iter()
-        .find(|(least, ..)| number >= *least);
-    scale.map_or(number.to_string(), |(_, unit, suffix)| {
-        let scaled = number as f64 / unit;
-        format!("{scaled:.*}{suffix}", usize::from(scaled < 99.95))
-    })
+    // Each unit starts where the one below it would round up to 1000.
+    let (unit, suffix) = match number {
+        ..1000 => return number.to_string(),
+        1000..999_500 => (1e3, "k"),
+        999_500..999_500_000 => (1e6, "M"),
+        _ => (1e9, "B"),
+    };
+    let scaled = number as f64 / unit;
+    let decimals = if scaled < 99.95 { 1 } else { 0 };
+    format!("{scaled:.decimals$}{suffix}")
 }
 
 /// `12 kB`, `3.4 MB`.

@@ -1,4 +1,5 @@
-//! A session as a Markdown document. Each message is in a quote or a fence, which nothing inside it can leave.
+//! A session as a Markdown document. Each message is in a quote or a code fence, so that it cannot affect what follows
+//! it.
 
 use std::io::{self, Write};
 
@@ -22,9 +23,8 @@ pub fn write(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session)
 }
 
 fn write_turns(out: &mut dyn Write, view: &View, entry: &Entry, session: &Session, level: usize) -> io::Result<()> {
-    let mut previous = None;
     for (number, turn) in session.turns.iter().enumerate() {
-        if previous.replace(turn.kind) != Some(TurnKind::Reply) || turn.kind != TurnKind::Reply {
+        if super::needs_heading(&session.turns, number) {
             let whose = if entry.is_subagent() { "Sub-agent: " } else { "" };
             let inherited = if number < session.about.inherited.turns { " (inherited)" } else { "" };
             writeln!(out, "\n{} {whose}{}{inherited}", "#".repeat(level.min(6)), speaker(entry, turn))?;
@@ -50,7 +50,8 @@ fn write_turns(out: &mut dyn Write, view: &View, entry: &Entry, session: &Sessio
 }
 
 fn write_call(out: &mut dyn Write, call: &Call) -> io::Result<()> {
-    let (input, failed) = (input_text(call), if call.failed { " (failed)" } else { "" });
+    let input = input_text(call);
+    let failed = if call.failed { " (failed)" } else { "" };
     writeln!(out, "\n**{}**{failed}", escaped(&text::one_line(&call.name, 200)))?;
     let output = call.output.as_ref().map(|body| body.text()).unwrap_or_default();
     write!(out, "{}{}", fenced(input.language, &input.text), fenced("text", &output))
@@ -71,7 +72,7 @@ fn escaped(line: &str) -> String {
     escaped
 }
 
-/// The fence is longer than any run of backticks inside.
+/// Puts code in a fence that is longer than any run of backticks in it.
 fn fenced(language: &str, code: &str) -> String {
     let code = text::strip_controls(code);
     let longest = code.split(|character| character != '`').map(str::len).max().unwrap_or_default();
@@ -79,7 +80,8 @@ fn fenced(language: &str, code: &str) -> String {
     if code.trim().is_empty() { String::new() } else { format!("\n{fence}{language}\n{}\n{fence}\n", code.trim_end()) }
 }
 
-/// A message keeps its formatting, unless a viewer would run or fetch some of it.
+/// Puts a message in a block quote, which keeps its formatting. If a viewer would run or fetch any of it, the message
+/// goes in a code fence instead.
 fn quoted(message: &str) -> String {
     let lines: String = text::strip_controls(message)
         .trim_end()
@@ -88,16 +90,18 @@ fn quoted(message: &str) -> String {
         .collect();
     let mut parser = Parser::new_ext(&lines, OPTIONS);
     let defines_links = parser.reference_definitions().iter().next().is_some();
-    let acts = parser.any(|event| match event {
+    let has_active_content = parser.any(|event| match event {
         Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => true,
         Event::Start(Tag::Link { dest_url, .. }) => {
             dest_url.split_once(':').is_some_and(|(scheme, _)| !scheme.contains('/') && !scheme.starts_with("http"))
         }
         _ => false,
     });
-    match lines.as_str() {
-        "" => lines,
-        _ if acts || defines_links => fenced("markdown", message),
-        _ => format!("\n{lines}"),
+    if lines.is_empty() {
+        lines
+    } else if has_active_content || defines_links {
+        fenced("markdown", message)
+    } else {
+        format!("\n{lines}")
     }
 }

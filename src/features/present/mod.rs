@@ -1,4 +1,8 @@
-//! Sessions as programs and people get them, apart from any terminal.
+//! Formats sessions for programs and people, independently of any terminal.
+//!
+//! [`envelope`] is the JSON shape of a session, and [`markdown`] and [`html`] are the two export formats. This module
+//! has what those share with the browser, such as the [`details`] at the top of a session and the [`input_text`] of a
+//! call. [`diff`], [`syntax`], [`human`] and [`columns`] format edits, code, numbers and text widths.
 
 pub mod columns;
 pub mod diff;
@@ -9,7 +13,6 @@ pub mod markdown;
 pub mod syntax;
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use serde_json::Value;
 
@@ -19,19 +22,19 @@ use crate::model::session::{Call, Origin, Relation, Session, ToolKind, Turn, Tur
 use crate::platform::environment::Environment;
 use crate::platform::limits;
 
-/// The sub-agent that one of `entry`'s calls started, if it left a transcript that can be read.
+/// Reads the sub-agent that one of `entry`'s calls started, if it left a readable transcript.
 pub fn subagent(view: &View, entry: &Entry, call: &Call) -> Option<(Entry, Session)> {
     let catalog = view.catalog();
     let subagent = catalog.subagent(entry, call.subagent?)?;
-    let caller = |it: &&Entry| catalog.entry(it.parent?.id).filter(|it| it.is_subagent());
-    // An export calls itself for each level.
+    let caller = |child: &&Entry| catalog.entry(child.parent?.id).filter(|parent| parent.is_subagent());
+    // An export recurses once for each level of sub-agents, so the depth is limited.
     if std::iter::successors(Some(subagent), caller).nth(limits::SUBAGENT_DEPTH).is_some() {
         return None;
     }
     view.read(subagent).ok()
 }
 
-/// What is here of a session that is not in its agent's store.
+/// Describes what is available of a session that is not in its agent's store.
 pub fn availability(entry: &Entry) -> Option<String> {
     let from = entry.machine().map(|machine| format!("from {machine}; ")).unwrap_or_default();
     match entry.origin {
@@ -42,7 +45,7 @@ pub fn availability(entry: &Entry) -> Option<String> {
     }
 }
 
-/// The facts that head a session, by label.
+/// Returns the labelled lines that are shown at the top of a session. Empty ones are left out.
 pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> Vec<(&'static str, String)> {
     let about = entry.about();
     let agent =
@@ -53,8 +56,10 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
     let counts = [(entry.turns, "turn"), (entry.stats().prompts, "prompt"), (entry.stats().calls, "tool call")]
         .map(|(n, noun)| human::count(n, noun));
     let tokens = entry.total_tokens.map(|tokens| {
-        let [input, output, read, written] =
-            [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write].map(human::amount);
+        let input = human::amount(tokens.input);
+        let output = human::amount(tokens.output);
+        let read = human::amount(tokens.cache_read);
+        let written = human::amount(tokens.cache_write);
         format!("{input} in, {output} out, {read} cache read, {written} cache write")
     });
     let parent = about.parent.map(|parent| format!("{} of {}", relation(parent.relation), parent.id));
@@ -112,7 +117,12 @@ pub fn relation(relation: Relation) -> &'static str {
     }
 }
 
-/// Who a turn is from.
+/// Returns whether an export puts a heading before this turn. Consecutive replies share one.
+fn needs_heading(turns: &[Turn], number: usize) -> bool {
+    !matches!(&turns[..=number], [.., previous, turn] if previous.kind == TurnKind::Reply && turn.kind == TurnKind::Reply)
+}
+
+/// Returns who a turn is from.
 pub fn speaker(entry: &Entry, turn: &Turn) -> &'static str {
     match turn.kind {
         TurnKind::Prompt | TurnKind::SlashCommand if entry.is_subagent() => "Task",
@@ -148,7 +158,7 @@ pub fn input_text(call: &Call) -> InputText<'_> {
     InputText { text, language }
 }
 
-/// Like YAML, but with no quoting or escaping, since it is only to be read.
+/// Writes a value in the style of YAML, but with no quoting or escaping, because it is never parsed again.
 fn write_fields(text: &mut String, value: &Value, depth: usize) {
     let fields: Vec<(String, &Value)> = match value {
         Value::Object(fields) => fields.iter().map(|(name, value)| (format!("{name}:"), value)).collect(),
@@ -158,17 +168,26 @@ fn write_fields(text: &mut String, value: &Value, depth: usize) {
     let indent = "  ".repeat(depth);
     for (at, (label, value)) in fields.into_iter().enumerate() {
         // An item's first field goes on the line of its dash.
-        let _ = if at == 0 && text.ends_with("-\n") {
-            text.pop().map_or(Ok(()), |_| write!(text, " {label}"))
+        if at == 0 && text.ends_with("-\n") {
+            text.pop();
+            text.push(' ');
         } else {
-            write!(text, "{indent}{label}")
-        };
-        let _ = match value {
-            Value::String(lines) if lines.contains('\n') => writeln!(text, " |")
-                .and_then(|()| lines.lines().try_for_each(|line| writeln!(text, "{indent}  {line}"))),
-            Value::String(line) => writeln!(text, " {line}"),
-            Value::Object(_) | Value::Array(_) => writeln!(text).map(|()| write_fields(text, value, depth + 1)),
-            scalar => writeln!(text, " {scalar}"),
-        };
+            text.push_str(&indent);
+        }
+        text.push_str(&label);
+        match value {
+            Value::String(lines) if lines.contains('\n') => {
+                text.push_str(" |\n");
+                for line in lines.lines() {
+                    text.extend([&indent, "  ", line, "\n"]);
+                }
+            }
+            Value::String(line) => text.extend([" ", line, "\n"]),
+            Value::Object(_) | Value::Array(_) => {
+                text.push('\n');
+                write_fields(text, value, depth + 1);
+            }
+            scalar => text.push_str(&format!(" {scalar}\n")),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Syntax highlighting, by what each piece of code is. Whoever draws it chooses the colors.
+//! Syntax highlighting. It only classifies pieces of code as [`Token`]s, and the caller chooses the colors.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -33,12 +33,12 @@ const SCOPES: [(Token, &str); 9] = [
 ];
 
 /// A longer line is minified or encoded, and could keep the grammar's patterns busy for minutes.
-const MAX_LINE: usize = 1000;
+const MAX_LINE_BYTES: usize = 1000;
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
 
-/// A theme whose colors are only numbers for the tokens, counted from 1.
-static NUMBERING: LazyLock<Theme> = LazyLock::new(|| {
+/// A theme that encodes tokens as colors: the red channel is the token's position in [`SCOPES`], counted from 1.
+static TOKEN_THEME: LazyLock<Theme> = LazyLock::new(|| {
     let item = |(number, (_, selectors)): (u8, &(Token, &str))| {
         let style = StyleModifier { foreground: Some(Color { r: number, ..Color::BLACK }), ..StyleModifier::default() };
         Some(ThemeItem { scope: selectors.parse().ok()?, style })
@@ -67,11 +67,17 @@ pub fn tokens(language: &str, code: &str) -> Vec<(Range<usize>, Token)> {
     let Some(syntax) = Some(language).filter(|language| !language.is_empty()).and_then(syntax) else {
         return Vec::new();
     };
-    let (mut highlighter, mut tokens, mut start) = (HighlightLines::new(syntax, &NUMBERING), Vec::new(), 0);
+    let mut highlighter = HighlightLines::new(syntax, &TOKEN_THEME);
+    let mut tokens = Vec::new();
+    let mut start = 0;
     for line in code.split_inclusive('\n') {
-        let pieces = (line.len() <= MAX_LINE).then(|| highlighter.highlight_line(line, &SYNTAXES).ok());
+        let pieces = if line.len() <= MAX_LINE_BYTES {
+            highlighter.highlight_line(line, &SYNTAXES).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
         let mut at = start;
-        for (style, piece) in pieces.flatten().unwrap_or_default() {
+        for (style, piece) in pieces {
             let token = usize::from(style.foreground.r).checked_sub(1).and_then(|number| SCOPES.get(number));
             tokens.extend(token.map(|(token, _)| (at..at + piece.len(), *token)));
             at += piece.len();

@@ -1,4 +1,7 @@
-//! What was done before, as short text for a person or a model. All of it is redacted.
+//! Short text about earlier work, for a person or a model. All of it is redacted.
+//!
+//! [`recall`] answers a query with the best sessions and the matching notes from the memory repo. [`context()`] needs
+//! no query: it describes one project for an agent that is starting a session there.
 
 mod context;
 
@@ -54,12 +57,12 @@ fn headline(view: &PrivacyView, entry: &Entry) -> String {
     text::one_line(saved.unwrap_or(entry.title()), 160)
 }
 
-/// The folder of the project that its record is filed under.
+/// Returns the project folder that a session's record is filed under.
 fn folder_of(entry: &Entry) -> Option<&str> {
     Some(&entry.record.as_ref()?.workspace.project_folder)
 }
 
-/// The projects of the memory repo whose notes may be given out.
+/// Returns the projects in the memory repo whose notes the view may show.
 fn projects(view: &PrivacyView) -> Result<Vec<memory::Project>> {
     let mut shown = Vec::new();
     for project in memory::projects(&view.history.memory_root()) {
@@ -74,7 +77,7 @@ fn date(entry: &Entry) -> String {
     entry.ended.map(|time| time.local().format("%Y-%m-%d").to_string()).unwrap_or_default()
 }
 
-/// The best `limit` sessions for a query, and the notes that match it.
+/// Returns the best `limit` sessions for a query, and the notes that match it.
 pub fn recall(view: &PrivacyView, query: &Query, limit: usize) -> Result<RecallResult> {
     let results = view.search(query, limit)?;
     let session = |found: search::SearchResult| {
@@ -97,26 +100,22 @@ pub fn recall(view: &PrivacyView, query: &Query, limit: usize) -> Result<RecallR
     Ok(RecallResult { sessions, notes, remarks: results.remarks })
 }
 
-/// The paragraphs and bullets that have most of the words that matter.
+/// Returns the best paragraphs and bullets that contain more than half of the terms, not counting stopwords.
 fn matching_notes(notes: Vec<memory::Note>, terms: &[Term]) -> Vec<RecalledNote> {
     let terms: Vec<Term> = terms.iter().filter(|term| !search::is_stopword(term)).cloned().collect();
     let mut found = Vec::new();
     for note in &notes {
         let redacted = redact::clean(&note.text);
         for paragraph in redacted.split("\n\n").flat_map(|block| block.split("\n- ")) {
-            let had = terms.chunks(1).filter(|term| !search::highlights(term, paragraph).is_empty()).count();
-            if had * 2 > terms.len() {
-                found.push((
-                    had,
-                    RecalledNote {
-                        file: redact::line(&note.file, 200),
-                        text: text::one_line(paragraph.trim_start_matches("- "), 500),
-                    },
-                ));
+            let matched_terms = terms.chunks(1).filter(|term| !search::highlights(term, paragraph).is_empty()).count();
+            if matched_terms * 2 > terms.len() {
+                let file = redact::line(&note.file, 200);
+                let text = text::one_line(paragraph.trim_start_matches("- "), 500);
+                found.push((matched_terms, RecalledNote { file, text }));
             }
         }
     }
-    found.sort_by_key(|(had, _)| std::cmp::Reverse(*had));
+    found.sort_by_key(|(matched_terms, _)| std::cmp::Reverse(*matched_terms));
     found.into_iter().take(MAX_NOTES).map(|(_, note)| note).collect()
 }
 
@@ -126,14 +125,17 @@ impl std::fmt::Display for RecallResult {
             return writeln!(out, "Nothing was found. Try fewer or other words.");
         }
         writeln!(out, "{PREFACE}")?;
-        self.remarks.iter().try_for_each(|remark| writeln!(out, "Note: {}.", redact::line(remark, 400)))?;
-        self.notes.iter().try_for_each(|note| writeln!(out, "\nNote in {}\n  {}", note.file, note.text))?;
+        for remark in &self.remarks {
+            writeln!(out, "Note: {}.", redact::line(remark, 400))?;
+        }
+        for note in &self.notes {
+            writeln!(out, "\nNote in {}\n  {}", note.file, note.text)?;
+        }
         for session in &self.sessions {
             writeln!(out, "\n{} · {} · {} · {}", session.date, session.cli, session.project, session.headline)?;
-            session
-                .passages
-                .iter()
-                .try_for_each(|passage| writeln!(out, "  {}: {}", passage.place.name(), passage.text))?;
+            for passage in &session.passages {
+                writeln!(out, "  {}: {}", passage.place.name(), passage.text)?;
+            }
             writeln!(out, "  id: {}", session.id)?;
         }
         Ok(())

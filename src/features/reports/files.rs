@@ -12,7 +12,7 @@ use crate::search::{Filter, Location};
 
 pub struct Touched<'a> {
     pub entry: &'a Entry,
-    /// Those at the location, the changed ones first.
+    /// The files at the location that was asked about, with the changed ones first.
     files: Vec<FileAccess>,
 }
 
@@ -31,7 +31,8 @@ impl Touched<'_> {
     }
 }
 
-/// Writers first, then the latest first. What a sub-agent touched counts for its root session.
+/// Returns the sessions that touched the location: first those that changed it, and within each group the latest first.
+/// A sub-agent's accesses count for its root session.
 pub fn find<'a>(view: &'a View, filter: &Filter, location: &Location) -> Result<Vec<Touched<'a>>> {
     let catalog = view.catalog();
     let roots = view.list(filter, true)?.0.into_iter().map(|entry| entry.root);

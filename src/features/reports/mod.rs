@@ -1,4 +1,9 @@
-//! Questions that span sessions. What a fork or a hand-off inherited counts only where it happened.
+//! Reports across many sessions: usage [`stats`], calls to [`tools`], uses of [`skills`], and the sessions that touched
+//! some [`files`].
+//!
+//! A report starts from a [`Selection`], which is a set of sessions with their sub-agents and a time range. It then
+//! reads each session's [`Timeline`] or facets from the index, rather than its transcript. Turns that a fork or a
+//! hand-off inherited count only in the session where they happened.
 
 pub mod files;
 pub mod skills;
@@ -13,21 +18,23 @@ use crate::index::{Catalog, Entry, Timeline};
 use crate::model::session::Time;
 use crate::search::Filter;
 
-/// The sessions that a question is about, with their sub-agents, and the time in which their events count.
+/// The sessions that a report covers, with their sub-agents, and the time range in which their events count.
 pub struct Selection<'a> {
     catalog: &'a Catalog,
-    /// A session and its sub-agents stand together.
+    /// The sessions, ordered so that each is next to its sub-agents.
     entries: Vec<&'a Entry>,
     since: Option<Time>,
     until: Option<Time>,
 }
 
 impl<'a> Selection<'a> {
-    /// Headless runs are included, and so are sub-agents whose parent is gone.
+    /// Selects the sessions that match a filter. Headless runs are included, and so are sub-agents whose parent is
+    /// gone.
     pub fn matching(history: &History, catalog: &'a Catalog, filter: &Filter) -> Result<Self> {
         let mut timeless = filter.clone();
         // A sub-agent may work on after its parent's last turn, so time is tested for each event instead.
-        (timeless.since, timeless.until) = (None, None);
+        timeless.since = None;
+        timeless.until = None;
         let mut roots = Vec::new();
         for (at, entry) in catalog.iter().enumerate() {
             if entry.root == at && timeless.admits(history, catalog, entry)? {
@@ -37,12 +44,12 @@ impl<'a> Selection<'a> {
         Ok(Self::of_roots(catalog, roots).during(filter))
     }
 
-    /// The same, of the sessions that a view shows.
+    /// Like [`matching`](Self::matching), but only among the sessions that a view shows.
     pub fn in_view(view: &'a View, filter: &Filter) -> Result<Self> {
         Self::matching(view.history, view.catalog(), filter)
     }
 
-    /// The sessions at these positions in the catalog.
+    /// Selects the sessions at these positions in the catalog, with their sub-agents.
     pub fn of_roots(catalog: &'a Catalog, roots: impl IntoIterator<Item = usize>) -> Self {
         let roots: foldhash::HashSet<usize> = roots.into_iter().collect();
         let mut entries: Vec<_> = catalog.iter().filter(|entry| roots.contains(&entry.root)).collect();
@@ -70,13 +77,14 @@ impl<'a> Selection<'a> {
     }
 }
 
-/// Some agents date only a few turns. The others count as of the last one that has a time.
+/// Returns the time of a turn. Some agents date only a few turns, so an undated one gets the time of the last dated one
+/// before it.
 fn time_of(entry: &Entry, timeline: &Timeline, turn: usize) -> Option<Time> {
     let so_far = timeline.turn_times.get(..=turn).unwrap_or(&timeline.turn_times);
     so_far.iter().rev().find_map(|time| *time).or(entry.started)
 }
 
-/// The latest events that match, the oldest of them first.
+/// The latest events that match, with the oldest of them first.
 pub struct Latest<T> {
     pub items: Vec<T>,
     /// How many match in all.
@@ -97,7 +105,7 @@ impl<T> Latest<T> {
     }
 }
 
-/// What every event says about where and when it happened.
+/// The session and the time of an event.
 #[derive(Clone, Copy)]
 pub struct EventSource<'a> {
     pub entry: &'a Entry,

@@ -15,17 +15,17 @@ pub struct SkillUse<'a> {
     #[serde(flatten)]
     pub source: EventSource<'a>,
     pub skill_name: String,
-    /// `user` or `model`.
+    /// Either `user` or `model`.
     pub invoked_by: &'static str,
-    /// The number of the prompt that led to it.
+    /// The number of the prompt that led to this use.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text")]
     pub trigger_turn_id: Option<usize>,
-    /// That prompt, without the command's name.
+    /// The start of that prompt, without the command's name.
     pub trigger_query: String,
-    /// That prompt, whole.
+    /// The whole of that prompt.
     #[serde(skip)]
     pub prompt: String,
-    /// `invoked` or `errored`.
+    /// Either `invoked` or `errored`.
     pub outcome: &'static str,
 }
 
@@ -33,16 +33,17 @@ fn as_text<S: serde::Serializer>(turn: &Option<usize>, serializer: S) -> Result<
     turn.map(|turn| turn.to_string()).serialize(serializer)
 }
 
-/// `name` is any part of a skill's name.
+/// Returns the latest `limit` uses of the skills whose names contain `name`.
 pub fn find<'a>(
     view: &View,
     selection: &Selection<'a>,
     name: Option<&str>,
     limit: usize,
 ) -> Result<Latest<SkillUse<'a>>> {
-    let (part, mut uses) = (name.unwrap_or_default().trim_start_matches('/').to_lowercase(), Vec::new());
+    let name_part = name.unwrap_or_default().trim_start_matches('/').to_lowercase();
+    let mut uses = Vec::new();
     view.history.index.each_detail(&selection.entries, |entry, Facets { mut skills, .. }| {
-        skills.retain(|skill| skill.name.to_lowercase().contains(&part));
+        skills.retain(|skill| skill.name.to_lowercase().contains(&name_part));
         if skills.is_empty() {
             return Ok(());
         }
@@ -60,10 +61,13 @@ pub fn find<'a>(
         }));
         Ok(())
     })?;
-    let mut latest = Latest::of(uses, limit, |it| it.source.time);
+    let mut latest = Latest::of(uses, limit, |used| used.source.time);
     for used in &mut latest.items {
         used.prompt = view.history.index.passages(used.source.entry.row, |passages| {
-            let prompt = passages.iter().find(|it| Some(it.turn) == used.trigger_turn_id).map_or("", |it| it.text);
+            let prompt = passages
+                .iter()
+                .find(|passage| Some(passage.turn) == used.trigger_turn_id)
+                .map_or("", |passage| passage.text);
             view.text(used.source.entry, prompt).into_owned()
         })?;
         let arguments = used.prompt.strip_prefix('/').and_then(|rest| rest.strip_prefix(&used.skill_name));

@@ -12,7 +12,7 @@ use crate::index::{Entry, Timeline};
 use crate::model::pricing::Cost;
 use crate::model::session::{Charge, Time, Tokens};
 
-/// The key of what has no time, project or model.
+/// The row key for usage that has no time, project or model.
 pub const UNKNOWN: &str = "unknown";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -27,7 +27,7 @@ pub enum By {
 
 #[derive(Debug, Serialize)]
 pub struct Stats {
-    /// In the order of time, or else the dearest first.
+    /// The rows, in order of time for a period, and otherwise with the most expensive first.
     pub rows: Vec<Row>,
     /// A session that is in several rows counts once here.
     pub total: Sums,
@@ -47,9 +47,10 @@ pub struct Sums {
     pub tokens: Tokens,
     #[serde(flatten, serialize_with = "cost_fields")]
     pub cost: Cost,
-    /// The root of the session that was counted last.
+    /// The root of the session that was counted last. A session's events arrive together, so this is enough to count
+    /// each session once.
     #[serde(skip)]
-    latest: Option<usize>,
+    last_root: Option<usize>,
 }
 
 fn cost_fields<S: serde::Serializer>(cost: &Cost, serializer: S) -> Result<S::Ok, S::Error> {
@@ -92,16 +93,21 @@ impl By {
     }
 }
 
-/// Usage counts when it happened. A sub-agent's is its root session's, and its task is no prompt.
+/// Adds up the usage of a selection. Each request counts at the time that it was made. A sub-agent's usage counts for
+/// its root session, and its task does not count as a prompt.
 pub fn aggregate(history: &History, selection: &Selection, by: By) -> Result<Stats> {
-    let (mut rows, mut total) = (BTreeMap::<Key, Sums>::new(), Sums::default());
+    let mut rows = BTreeMap::<Key, Sums>::new();
+    let mut total = Sums::default();
     let mut cost_of = history.config.prices.calculator();
     history.index.each_detail(&selection.entries, |entry, timeline: Timeline| {
-        let (root, models) = (&selection.catalog[entry.root], &entry.workspace.models);
+        let root = &selection.catalog[entry.root];
+        let models = &entry.workspace.models;
         let mut count = |key, prompts, tokens, cost| {
             for sums in [rows.entry(key).or_default(), &mut total] {
-                let is_repeat = sums.latest.replace(entry.root) == Some(entry.root);
-                sums.sessions += usize::from(!root.is_subagent() && !is_repeat);
+                let is_repeat = sums.last_root.replace(entry.root) == Some(entry.root);
+                if !root.is_subagent() && !is_repeat {
+                    sums.sessions += 1;
+                }
                 sums.prompts += prompts;
                 sums.tokens += tokens;
                 sums.cost += cost;
@@ -109,14 +115,14 @@ pub fn aggregate(history: &History, selection: &Selection, by: By) -> Result<Sta
         };
         let model = |position: Option<usize>| position.and_then(|at| models.get(at));
         let own = timeline.requests.get(entry.inherited.requests..).unwrap_or_default();
-        let mut dated = BTreeMap::<Key, Vec<_>>::new();
+        let mut requests_by_key = BTreeMap::<Key, Vec<_>>::new();
         for request in own {
             let time = request.time.or_else(|| time_of(entry, &timeline, request.turns.saturating_sub(1)));
             if selection.covers(time) {
-                dated.entry(by.key(root, time, model(request.model))).or_default().push(request);
+                requests_by_key.entry(by.key(root, time, model(request.model))).or_default().push(request);
             }
         }
-        for (key, requests) in dated {
+        for (key, requests) in requests_by_key {
             for charge in Charge::all(requests) {
                 count(key, 0, charge.tokens, cost_of(&charge, charge.model_among(models)));
             }
@@ -124,6 +130,7 @@ pub fn aggregate(history: &History, selection: &Selection, by: By) -> Result<Sta
         if entry.is_subagent() {
             return Ok(());
         }
+        // A prompt counts for the model of the first request after it.
         let mut answers = own.iter().peekable();
         for &turn in &timeline.prompts {
             if let Some(time) = selection.own_turn(entry, &timeline, turn) {

@@ -16,8 +16,9 @@ use crate::index::{CallEntry, Entry, Facets, RowId, Timeline};
 use crate::model::session::{Call, ToolKind, digest};
 
 /// A call's output is cut here, since one list may hold thousands.
-const OUTPUT_BYTES: usize = 2000;
+const MAX_OUTPUT_BYTES: usize = 2000;
 
+/// Which tool calls to report.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Wanted<'a> {
     /// Any part of the agent's name for the tool, or of the universal one.
@@ -59,8 +60,8 @@ fn label(name: &str, kind: ToolKind) -> String {
     kind.taxonomy().0.map_or_else(|| format!("[native:{name}]"), |universal| format!("{universal} ({name})"))
 }
 
-/// Visits each call that is wanted, with its tool.
-fn for_each<'a>(
+/// Visits each wanted call in the index, with its tool's name and kind.
+fn for_each_call<'a>(
     history: &History,
     selection: &Selection<'a>,
     wanted: Wanted,
@@ -79,14 +80,16 @@ fn for_each<'a>(
     })
 }
 
-/// How often each tool was called, by its universal name where it has one, the most first.
+/// Returns how often each tool was called, the most frequent first. A tool goes by its universal name if it has one.
 pub fn counts(history: &History, selection: &Selection) -> Result<Vec<(String, usize)>> {
     let mut counts = BTreeMap::<String, usize>::new();
-    for_each(history, selection, Wanted::default(), |_, _, (name, kind)| {
+    for_each_call(history, selection, Wanted::default(), |_, _, (name, kind)| {
         let name = kind.taxonomy().0.unwrap_or(name);
         match counts.get_mut(name) {
             Some(count) => *count += 1,
-            None => _ = counts.insert(name.to_owned(), 1),
+            None => {
+                counts.insert(name.to_owned(), 1);
+            }
         }
     })?;
     let mut counts = Vec::from_iter(counts);
@@ -94,9 +97,10 @@ pub fn counts(history: &History, selection: &Selection) -> Result<Vec<(String, u
     Ok(counts)
 }
 
+/// Returns the latest `limit` wanted calls, with their input and output.
 pub fn find<'a>(view: &View, selection: &Selection<'a>, wanted: Wanted, limit: usize) -> Result<Latest<ToolUse<'a>>> {
     let mut calls = Vec::new();
-    for_each(view.history, selection, wanted, |source, call, _| calls.push((source, call)))?;
+    for_each_call(view.history, selection, wanted, |source, call, _| calls.push((source, call)))?;
     let Latest { items: calls, total } = Latest::of(calls, limit, |(source, _)| source.time);
     let mut by_session = BTreeMap::<RowId, (&Entry, Vec<_>)>::new();
     for (source, call) in calls {
@@ -120,7 +124,7 @@ impl<'a> ToolUse<'a> {
         let (universal, category) = call.kind.taxonomy();
         let output = call.output.as_ref().map(|body| {
             let text = body.text();
-            let start = &text[..text.floor_char_boundary(OUTPUT_BYTES)];
+            let start = &text[..text.floor_char_boundary(MAX_OUTPUT_BYTES)];
             format!("{start}{}", if start.len() < text.len() { "…" } else { "" })
         });
         Self {

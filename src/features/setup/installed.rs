@@ -1,4 +1,4 @@
-//! The list of what `setup` added. That it exists is what turns capturing on.
+//! The manifest of what `setup` added, in `setup.json`. Automatic capture is on for as long as that file exists.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -15,11 +15,14 @@ use crate::platform::environment::Environment;
 use crate::platform::files;
 use crate::platform::limits;
 use crate::storage::archive::BackupReport;
+use crate::storage::format_version;
 
 const FORMAT_VERSION: u32 = 1;
 
+/// A file that `setup` is going to write.
 #[derive(Clone)]
-pub(super) struct File {
+pub(super) struct PlannedFile {
+    /// The name of the agent that the file is for, or [`TIMER`](super::TIMER).
     pub owner: &'static str,
     pub path: PathBuf,
     pub content: Vec<u8>,
@@ -28,24 +31,24 @@ pub(super) struct File {
 #[derive(Serialize, Deserialize)]
 pub struct Installed {
     format_version: u32,
-    /// Only later activity may cost a model call.
+    /// When `setup` first ran. Only later activity may cost a model call.
     pub since: Time,
-    /// What the hooks and the timer run.
+    /// The path of the program that the hooks and the timer run.
     pub(crate) program: PathBuf,
-    /// Whether the memory repo had one.
+    /// Whether the memory repo had a remote at the last `setup`.
     pub(crate) has_remote: bool,
     #[serde(default)]
     pub(super) share_conversations: bool,
     pub(super) agents: BTreeSet<String>,
-    pub(crate) files: BTreeMap<PathBuf, Written>,
-    /// Those that did not exist.
+    pub(crate) files: BTreeMap<PathBuf, WrittenFile>,
+    /// The folders that `setup` had to create.
     folders: BTreeSet<PathBuf>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Written {
+pub(crate) struct WrittenFile {
     pub owner: String,
-    /// Of each content that we gave it. With any other, it is the user's.
+    /// A digest of each content that we have written to the file. With any other content, the file belongs to the user.
     digests: BTreeSet<String>,
 }
 
@@ -55,16 +58,15 @@ fn digest(content: &[u8]) -> String {
 
 impl Installed {
     pub(super) fn new() -> Self {
-        let (program, has_remote, share_conversations, agents, files, folders) = Default::default();
         Self {
             format_version: FORMAT_VERSION,
             since: Time::now(),
-            program,
-            has_remote,
-            share_conversations,
-            agents,
-            files,
-            folders,
+            program: PathBuf::new(),
+            has_remote: false,
+            share_conversations: false,
+            agents: BTreeSet::new(),
+            files: BTreeMap::new(),
+            folders: BTreeSet::new(),
         }
     }
 
@@ -78,19 +80,24 @@ impl Installed {
 
     pub fn load(environment: &Environment) -> Result<Option<Self>> {
         let path = Self::path(environment);
-        let read = || {
-            let installed: Self = serde_json::from_slice(&limits::read(&path, limits::SETTINGS)?)?;
-            ensure!(installed.format_version <= FORMAT_VERSION, "it was written by a later release");
-            Ok(installed)
-        };
-        path.exists().then(read).transpose().with_context(|| format!("cannot read {}", path.display()))
+        if !path.exists() {
+            return Ok(None);
+        }
+        Self::read(&path).map(Some).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let bytes = limits::read(path, limits::SETTINGS)?;
+        ensure!(format_version::newer_than(FORMAT_VERSION, &bytes).is_none(), "it was written by a later release");
+        Ok(serde_json::from_slice(&bytes)?)
     }
 
     fn store(&self, environment: &Environment) -> Result<()> {
         files::replace(&Self::path(environment), &serde_json::to_vec_pretty(self)?)
     }
 
-    /// After the clock was set back, every new session would pass for one from before the setup.
+    /// Moves `since` to the present if the clock was set back. Otherwise every new session would seem to predate
+    /// `setup`.
     pub fn follow_clock(&mut self, environment: &Environment) -> Result<()> {
         if self.since <= Time::now() {
             return Ok(());
@@ -112,47 +119,58 @@ impl Installed {
         if history.config.archive { history.back_up(|agent| self.captures(agent)) } else { Ok(BackupReport::default()) }
     }
 
-    /// Whether conversations go with their records. The config file beats what `setup` was told.
+    /// Returns whether records include their conversations. The config file overrides the answer that was given to
+    /// `setup`.
     pub fn shares(installed: Option<&Self>, config: &Config) -> bool {
         config.share_conversations.unwrap_or(installed.is_some_and(|installed| installed.share_conversations))
     }
 
-    /// Whether nothing is left without these agents. None stands for all.
+    /// Returns whether uninstalling these agents leaves none. An empty list stands for all agents.
     pub fn ends_with(&self, only: &[String]) -> bool {
         only.is_empty() || self.agents.iter().all(|agent| only.contains(agent))
     }
 
-    /// The files that go with these agents.
+    /// Returns the files to remove when these agents are uninstalled.
     pub fn paths(&self, only: &[String]) -> Vec<PathBuf> {
         let chosen = self.files.iter().filter(|(_, file)| self.ends_with(only) || only.contains(&file.owner));
         chosen.map(|(path, _)| path.clone()).collect()
     }
 
-    fn is_users(&self, path: &Path) -> bool {
+    /// Returns whether the path is a link, or a file whose content we did not write.
+    fn is_user_owned(&self, path: &Path) -> bool {
         let is_ours = |content: Vec<u8>| self.files.get(path).is_some_and(|it| it.digests.contains(&digest(&content)));
         path.is_symlink() || (path.exists() && !limits::read(path, limits::DOCUMENT).is_ok_and(is_ours))
     }
 
-    /// Lists the files before it writes them, so that a kill leaves none unlisted. Returns those that it may not write.
-    pub(super) fn write(&mut self, environment: &Environment, wanted: &[File]) -> Result<Vec<PathBuf>> {
-        let (kept, wanted): (Vec<&File>, Vec<&File>) = wanted.iter().partition(|file| self.is_users(&file.path));
-        for File { owner, path, content } in &wanted {
+    /// Writes the files, except those that belong to the user, whose paths it returns. The manifest is written first,
+    /// so that a kill leaves no file unlisted.
+    pub(super) fn write(&mut self, environment: &Environment, wanted: &[PlannedFile]) -> Result<Vec<PathBuf>> {
+        let (user_owned, wanted): (Vec<&PlannedFile>, Vec<&PlannedFile>) =
+            wanted.iter().partition(|file| self.is_user_owned(&file.path));
+        for PlannedFile { owner, path, content } in &wanted {
             self.folders.extend(path.ancestors().skip(1).take_while(|folder| !folder.exists()).map(Path::to_owned));
             let written = self.files.entry(path.clone()).or_default();
             written.owner = (*owner).to_owned();
             written.digests.insert(digest(content));
         }
         self.store(environment)?;
-        wanted.iter().try_for_each(|file| files::replace(&file.path, &file.content))?;
-        Ok(kept.into_iter().map(|file| file.path.clone()).collect())
+        for file in &wanted {
+            files::replace(&file.path, &file.content)?;
+        }
+        Ok(user_owned.into_iter().map(|file| file.path.clone()).collect())
     }
 
+    /// Removes these agents' files, except those that belong to the user, whose paths it returns.
     pub(super) fn remove(&mut self, environment: &Environment, only: &[String]) -> Result<Vec<PathBuf>> {
-        let (kept, ours): (Vec<_>, Vec<_>) = self.paths(only).into_iter().partition(|path| self.is_users(path));
+        let (user_owned, ours): (Vec<_>, Vec<_>) =
+            self.paths(only).into_iter().partition(|path| self.is_user_owned(path));
         for path in ours.iter().filter(|path| path.exists()) {
             fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
-        self.folders.iter().rev().for_each(|folder| _ = fs::remove_dir(folder));
+        // A folder that is not empty stays.
+        for folder in self.folders.iter().rev() {
+            let _ = fs::remove_dir(folder);
+        }
         if self.ends_with(only) {
             fs::remove_file(Self::path(environment))?;
         } else {
@@ -161,6 +179,6 @@ impl Installed {
             self.folders.retain(|folder| folder.exists());
             self.store(environment)?;
         }
-        Ok(kept)
+        Ok(user_owned)
     }
 }

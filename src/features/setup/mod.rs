@@ -1,4 +1,9 @@
-//! Installing and removing what captures sessions and gives agents their memory.
+//! Installs and removes the agents' plugins and the timer.
+//!
+//! A [`SetupPlan`] lists the files to write, so that the user can see them before anything changes. Carrying it out
+//! records each file in [`Installed`], the manifest that [`uninstall`] and `doctor` read later. The timer runs through
+//! a [`Scheduler`], which is launchd or systemd. An [`OldPluginLeftover`] is a piece of the earlier Everywhere plugin,
+//! which `setup` replaces.
 
 mod installed;
 mod old_plugin;
@@ -13,18 +18,18 @@ pub use installed::Installed;
 pub use old_plugin::{OldPluginLeftover, old_plugin_leftovers};
 pub use timer::Scheduler;
 
-use self::installed::File;
+use self::installed::PlannedFile;
 use crate::agents::{self, Agent, AgentStore, PluginFiles};
 use crate::features::history::History;
 use crate::platform::environment::Environment;
 use crate::platform::process;
 
-/// The owner of the timer's files, where the others' is an agent.
+/// The owner of the timer's files in the manifest. Every other file is owned by an agent.
 pub(crate) const TIMER: &str = "timer";
 
 /// What `setup` is going to write.
 pub struct SetupPlan {
-    /// Those whose sessions are captured from now on.
+    /// The agents whose sessions are captured from now on.
     pub agents: Vec<&'static dyn Agent>,
     pub scheduler: Option<Scheduler>,
     /// Whether the user has just agreed that conversations go with their records.
@@ -32,16 +37,17 @@ pub struct SetupPlan {
     /// The stores that get the plugin too, although this environment does not name them.
     pub other_stores: Vec<AgentStore>,
     program: PathBuf,
-    files: Vec<File>,
+    files: Vec<PlannedFile>,
 }
 
 impl SetupPlan {
-    /// With no agent named, it is for all.
+    /// Plans the setup for the agents in `only`, or for all agents if it is empty.
     pub fn new(history: &History, only: &[String]) -> Result<Self> {
         let environment = &history.environment;
         let is_named = |agent: &&dyn Agent| only.is_empty() || only.iter().any(|name| name == agent.profile().name);
         let agents: Vec<_> = history.agents.iter().copied().filter(is_named).collect();
-        let (program, scheduler) = (program(environment)?, Scheduler::find(environment));
+        let program = program(environment)?;
+        let scheduler = Scheduler::find(environment);
         let mut files = timer::files(history, scheduler, &program)?;
         for agent in agents.iter().filter(|agent| !only.is_empty() || is_present(environment, **agent)) {
             if let Some(integration) = agent.integration() {
@@ -53,12 +59,12 @@ impl SetupPlan {
         Ok(Self { agents, scheduler, shares: false, other_stores, program, files })
     }
 
-    /// The files of an agent's, or with `None`, of the timer's.
+    /// Returns the paths of an agent's files, or with `None`, of the timer's.
     pub fn paths(&self, agent: Option<&str>) -> Vec<&Path> {
         self.files.iter().filter(|file| file.owner == agent.unwrap_or(TIMER)).map(|file| &*file.path).collect()
     }
 
-    /// Returns the files that are the user's, and so were left as they are.
+    /// Writes the files and starts the timer. Returns the files that belong to the user, and so were left as they are.
     pub fn carry_out(&self, history: &History) -> Result<Vec<PathBuf>> {
         let environment = &history.environment;
         let mut installed = Installed::load(environment)?.unwrap_or_else(Installed::new);
@@ -70,24 +76,27 @@ impl SetupPlan {
         for store in &self.other_stores {
             files.extend(owned_by(store.agent, plugin_in(store, &self.program.to_string_lossy())));
         }
-        let kept = installed.write(environment, &files)?;
-        self.scheduler.map_or(Ok(()), |scheduler| scheduler.start(environment)).map(|()| kept)
+        let user_owned = installed.write(environment, &files)?;
+        if let Some(scheduler) = self.scheduler {
+            scheduler.start(environment)?;
+        }
+        Ok(user_owned)
     }
 
-    /// For a machine with no scheduler.
+    /// Returns a crontab line that runs the sweep, for a machine with neither launchd nor systemd.
     pub fn cron_line(history: &History) -> String {
         let command = Self::sweep_command(history).replace('%', "\\%");
         format!("*/{} * * * * {command}", history.config.capture.sweep_minutes.clamp(1, 59))
     }
 
-    /// What every scheduler runs.
+    /// Returns the command that every scheduler runs.
     pub fn sweep_command(history: &History) -> String {
         format!("/bin/sh {}", process::quote(&timer::script(&history.environment).to_string_lossy()))
     }
 }
 
-fn owned_by(agent: &'static dyn Agent, extension: PluginFiles) -> impl Iterator<Item = File> {
-    extension.into_iter().map(|(path, text)| File { owner: agent.profile().name, path, content: text.into() })
+fn owned_by(agent: &'static dyn Agent, files: PluginFiles) -> impl Iterator<Item = PlannedFile> {
+    files.into_iter().map(|(path, text)| PlannedFile { owner: agent.profile().name, path, content: text.into() })
 }
 
 /// The stores that can take a plugin and that an agent was pointed at in another shell, as by `CLAUDE_CONFIG_DIR`.
@@ -103,7 +112,7 @@ fn other_stores(history: &History) -> Vec<AgentStore> {
     stores
 }
 
-/// Those of the other stores that `setup` has not put the plugin into.
+/// Returns those of the [`other_stores`] that `setup` has not put the plugin into.
 pub fn stores_without_plugin(history: &History, installed: &Installed) -> Vec<AgentStore> {
     let has_plugin = |store: &AgentStore| plugin_in(store, "").iter().any(|(path, _)| path.exists());
     let mut stores = other_stores(history);
@@ -118,13 +127,16 @@ pub fn is_present(environment: &Environment, agent: &dyn Agent) -> bool {
 /// Removes what `setup` added for these agents, or with none named, all of it. Returns the files that the user has
 /// edited, which stay.
 pub fn uninstall(environment: &Environment, mut installed: Installed, only: &[String]) -> Result<Vec<PathBuf>> {
-    if installed.ends_with(only) {
-        Scheduler::find(environment).into_iter().for_each(|scheduler| scheduler.stop(environment));
+    if installed.ends_with(only)
+        && let Some(scheduler) = Scheduler::find(environment)
+    {
+        scheduler.stop(environment);
     }
     installed.remove(environment, only)
 }
 
-/// This program, by its name on `PATH` if it has one, since a package manager moves the file behind that.
+/// Returns this program's path. It prefers the one on `PATH`, because a package manager moves the file that it links
+/// to.
 fn program(environment: &Environment) -> Result<PathBuf> {
     let running = std::env::current_exe().and_then(|path| path.canonicalize()).context("cannot find this program")?;
     let named = environment.program("everywhere").filter(|path| path.canonicalize().is_ok_and(|it| it == running));

@@ -1,4 +1,5 @@
-//! What the Everywhere plugin installed. Beside ours, it would summarize every session a second time.
+//! Finds and removes what the earlier Everywhere plugin installed. Left beside ours, it would summarize every session a
+//! second time.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,15 +18,17 @@ const LABEL: &str = "dev.everywhere.codex-sweeper";
 const PLUGIN: &str = "everywhere@Everywhere";
 
 pub enum OldPluginLeftover {
-    /// A file of settings with its hooks.
+    /// A settings file that contains the plugin's hooks.
     Hooks(PathBuf),
-    /// The program whose plugin it is.
+    /// The plugin itself, installed in the agent with this program name.
     Plugin(&'static str),
+    /// The plugin's launchd job.
     Job(PathBuf),
 }
 
 pub fn old_plugin_leftovers(history: &History) -> Vec<OldPluginLeftover> {
-    let (environment, mut found) = (&history.environment, Vec::new());
+    let environment = &history.environment;
+    let mut found = Vec::new();
     for agent in history.agents {
         for path in agent.integration().map(|it| it.old_plugin_files(environment)).unwrap_or_default() {
             let Some(mut settings) = read(&path) else { continue };
@@ -36,33 +39,44 @@ pub fn old_plugin_leftovers(history: &History) -> Vec<OldPluginLeftover> {
             }
         }
     }
-    found.extend(Some(timer::plist(environment, LABEL)).filter(|path| path.exists()).map(OldPluginLeftover::Job));
+    let job = timer::plist(environment, LABEL);
+    if job.exists() {
+        found.push(OldPluginLeftover::Job(job));
+    }
     found
 }
 
 fn read(path: &Path) -> Option<Value> {
-    serde_json::from_str(limits::read_to_string(path, limits::DOCUMENT).ok()?.trim_start_matches('\u{feff}')).ok()
+    let text = limits::read_to_string(path, limits::DOCUMENT).ok()?;
+    serde_json::from_str(files::strip_bom(&text)).ok()
 }
 
-fn is_theirs(hook: &Value) -> bool {
-    let [command, message] = ["command", "statusMessage"].map(|key| hook[key].as_str().unwrap_or_default());
+fn is_old_hook(hook: &Value) -> bool {
+    let command = hook["command"].as_str().unwrap_or_default();
+    let message = hook["statusMessage"].as_str().unwrap_or_default();
     let is_named = message.starts_with("Everywhere:") || command.to_lowercase().contains("everywhere");
     is_named && ["/hooks/snapshot.py", "/hooks/codex_hook.py"].iter().any(|script| command.contains(script))
 }
 
-/// Returns whether there were any.
+/// Removes the old plugin's hooks from an agent's settings. Returns whether there were any.
 fn remove_hooks(settings: &mut Value) -> bool {
     let before = settings.clone();
     let Some(events) = settings.get_mut("hooks").and_then(Value::as_object_mut) else { return false };
-    // A list goes only if this emptied it.
-    let prune = |list: Option<&mut Value>, keep: &dyn Fn(&mut Value) -> bool| {
-        list.and_then(Value::as_array_mut).filter(|list| !list.is_empty()).is_none_or(|list| {
-            list.retain_mut(keep);
-            !list.is_empty()
-        })
-    };
-    events.retain(|_, groups| prune(Some(groups), &|group| prune(group.get_mut("hooks"), &|hook| !is_theirs(hook))));
+    events.retain(|_, groups| {
+        prune(groups, |group| group.get_mut("hooks").is_none_or(|hooks| prune(hooks, |hook| !is_old_hook(hook))))
+    });
     *settings != before
+}
+
+/// Filters a JSON array, and returns whether to keep the array itself. It is dropped only if this emptied it.
+fn prune(list: &mut Value, keep: impl FnMut(&mut Value) -> bool) -> bool {
+    match list {
+        Value::Array(items) if !items.is_empty() => {
+            items.retain_mut(keep);
+            !items.is_empty()
+        }
+        _ => true,
+    }
 }
 
 impl OldPluginLeftover {
@@ -74,7 +88,7 @@ impl OldPluginLeftover {
         }
     }
 
-    /// A copy of a file that changes is kept under `replaced` in the data folder.
+    /// Removes the leftover. A copy of any file that changes is kept under `replaced` in the data folder.
     pub fn remove(&self, environment: &Environment) -> Result<()> {
         let back_up = |path: &Path| {
             let name = format!("replaced/{}-{}", Time::now().millis(), path.file_name().unwrap_or_default().display());
@@ -82,10 +96,10 @@ impl OldPluginLeftover {
         };
         match self {
             Self::Hooks(path) => {
-                // It is often a link into a repo of dotfiles.
+                // The settings file is often a link into a repo of dotfiles, and that link has to stay.
                 let path = path.canonicalize()?;
-                let (mut settings, mode) =
-                    (read(&path).context("it is no longer JSON")?, path.metadata()?.permissions());
+                let mut settings = read(&path).context("it is no longer JSON")?;
+                let mode = path.metadata()?.permissions();
                 back_up(&path)?;
                 remove_hooks(&mut settings);
                 files::replace(&path, format!("{settings:#}\n").as_bytes())?;
@@ -94,7 +108,8 @@ impl OldPluginLeftover {
             Self::Plugin(program) => run(environment, program, &["plugin", "uninstall", PLUGIN]).map(drop),
             Self::Job(path) => {
                 let _ = run(environment, "launchctl", &["bootout", &format!("{}/{LABEL}", timer::domain())]);
-                back_up(path).and_then(|()| Ok(fs::remove_file(path)?))
+                back_up(path)?;
+                Ok(fs::remove_file(path)?)
             }
         }
     }

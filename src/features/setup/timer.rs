@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{File, TIMER, run};
+use super::{PlannedFile, TIMER, run};
 use crate::features::history::History;
 use crate::platform::environment::Environment;
 use crate::platform::process::quote;
 
 const UNIT: &str = "everywhere-sweep.timer";
 const LABEL: &str = "dev.everywhere.sweep";
-/// No agent's key or token is among them.
+/// The variables that the script sets. No agent's key or token is among them.
 const VARIABLES: &str = "PATH XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_STATE_HOME EVERYWHERE_MEMORY_REPO \
     EVERYWHERE_MACHINE EVERYWHERE_SUMMARIZER EVERYWHERE_CODEX_MODEL";
-/// macOS keeps launchd's jobs out of these.
-const PROTECTED: [&str; 5] = ["Documents", "Desktop", "Downloads", "Library/Mobile Documents", "/Volumes"];
+/// macOS keeps launchd's jobs out of these folders, so a program in one of them is copied elsewhere.
+const PROTECTED_FOLDERS: [&str; 5] = ["Documents", "Desktop", "Downloads", "Library/Mobile Documents", "/Volumes"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scheduler {
@@ -37,24 +37,31 @@ pub(super) fn script(environment: &Environment) -> PathBuf {
 
 impl Scheduler {
     pub(crate) fn find(environment: &Environment) -> Option<Self> {
-        let systemd = || run(environment, "systemctl", &["--user", "show-environment"]).ok().map(|_| Self::Systemd);
-        environment.program("launchctl").map(|_| Self::Launchd).or_else(systemd)
+        if environment.program("launchctl").is_some() {
+            Some(Self::Launchd)
+        } else if run(environment, "systemctl", &["--user", "show-environment"]).is_ok() {
+            Some(Self::Systemd)
+        } else {
+            None
+        }
     }
 
     pub(super) fn start(self, environment: &Environment) -> Result<()> {
-        let systemctl = |arguments: &[&str]| run(environment, "systemctl", &[&["--user"], arguments].concat());
         match self {
             Self::Launchd => {
                 // A job that is loaded cannot be loaded again.
                 self.stop(environment);
-                run(environment, "launchctl", &["bootstrap", &domain(), &plist(environment, LABEL).to_string_lossy()])
+                run(environment, "launchctl", &["bootstrap", &domain(), &plist(environment, LABEL).to_string_lossy()])?;
             }
-            Self::Systemd => systemctl(&["daemon-reload"]).and_then(|_| systemctl(&["enable", "--now", UNIT])),
+            Self::Systemd => {
+                run(environment, "systemctl", &["--user", "daemon-reload"])?;
+                run(environment, "systemctl", &["--user", "enable", "--now", UNIT])?;
+            }
         }
-        .map(drop)
+        Ok(())
     }
 
-    /// It may not be running.
+    /// Stops the timer. Errors are ignored, because it may not be running.
     pub(super) fn stop(self, environment: &Environment) {
         let _ = match self {
             Self::Launchd => run(environment, "launchctl", &["bootout", &format!("{}/{LABEL}", domain())]),
@@ -70,10 +77,13 @@ impl Scheduler {
     }
 }
 
-pub(super) fn files(history: &History, scheduler: Option<Scheduler>, program: &Path) -> Result<Vec<File>> {
-    let (environment, minutes) = (&history.environment, u32::from(history.config.capture.sweep_minutes.max(1)));
-    let file = |path: PathBuf, text: String| File { owner: TIMER, path, content: text.into() };
-    let (mut files, mut command) = (Vec::new(), format!("exec {} sweep", quote(&program.to_string_lossy())));
+/// Returns the script, and the files that make the scheduler run it.
+pub(super) fn files(history: &History, scheduler: Option<Scheduler>, program: &Path) -> Result<Vec<PlannedFile>> {
+    let environment = &history.environment;
+    let minutes = u32::from(history.config.capture.sweep_minutes.max(1));
+    let file = |path: PathBuf, text: String| PlannedFile { owner: TIMER, path, content: text.into() };
+    let mut files = Vec::new();
+    let mut command = format!("exec {} sweep", quote(&program.to_string_lossy()));
     let path = script(environment).to_string_lossy().into_owned();
     let fill = |template: &str, path: &str| {
         template.replace("SECONDS", &(minutes * 60).to_string()).replace("LABEL", LABEL).replace("SCRIPT", path)
@@ -82,10 +92,10 @@ pub(super) fn files(history: &History, scheduler: Option<Scheduler>, program: &P
         Some(Scheduler::Launchd) => {
             let path = path.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
             files.push(file(plist(environment, LABEL), fill(include_str!("../../../assets/timer/sweep.plist"), &path)));
-            if PROTECTED.iter().any(|folder| program.starts_with(environment.home.join(folder))) {
+            if PROTECTED_FOLDERS.iter().any(|folder| program.starts_with(environment.home.join(folder))) {
                 let copy = environment.data_folder().join("everywhere");
                 command = format!("chmod u+x {0} && exec {0} sweep", quote(&copy.to_string_lossy()));
-                files.push(File { owner: TIMER, path: copy, content: std::fs::read(program)? });
+                files.push(PlannedFile { owner: TIMER, path: copy, content: std::fs::read(program)? });
             }
         }
         Some(Scheduler::Systemd) => {
@@ -97,14 +107,20 @@ pub(super) fn files(history: &History, scheduler: Option<Scheduler>, program: &P
         }
         None => {}
     }
+    files.push(file(script(environment), script_text(history, &command)));
+    Ok(files)
+}
+
+fn script_text(history: &History, command: &str) -> String {
+    let environment = &history.environment;
     let own = VARIABLES.split_whitespace().filter_map(|name| Some((name, environment.variable(name)?.to_owned())));
     let stores = history.agents.iter().flat_map(|agent| agent.store_variables(environment));
-    let all = [("HOME", environment.home.clone().into())].into_iter().chain(own).chain(stores);
-    let mut lines: String = all.map(|(name, it)| format!("export {name}={}\n", quote(&it.to_string_lossy()))).collect();
+    let mut lines = String::new();
+    for (name, value) in [("HOME", environment.home.clone().into())].into_iter().chain(own).chain(stores) {
+        lines += &format!("export {name}={}\n", quote(&value.to_string_lossy()));
+    }
     if let Some(socket) = environment.variable("SSH_AUTH_SOCK") {
         lines += &format!("[ -S \"$SSH_AUTH_SOCK\" ] || export SSH_AUTH_SOCK={}\n", quote(&socket.to_string_lossy()));
     }
-    let text = format!("#!/bin/sh\n# Written by `everywhere setup`. Run that again to refresh it.\n{lines}{command}\n");
-    files.push(file(script(environment), text));
-    Ok(files)
+    format!("#!/bin/sh\n# Written by `everywhere setup`. Run that again to refresh it.\n{lines}{command}\n")
 }
