@@ -279,9 +279,8 @@ fn should_enter(folder: &ScanEntry, visited_targets: &mut Vec<PathBuf>) -> bool 
         return true;
     }
     let path = folder.path();
-    let (Ok(target), Some(Ok(parent))) = (path.canonicalize(), path.parent().map(Path::canonicalize)) else {
-        return false;
-    };
+    let Ok(target) = path.canonicalize() else { return false };
+    let Some(Ok(parent)) = path.parent().map(Path::canonicalize) else { return false };
     let new = !parent.starts_with(&target) && !visited_targets.contains(&target);
     visited_targets.push(target);
     new

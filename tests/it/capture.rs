@@ -23,12 +23,15 @@ pub fn set_up(config: &str) -> Home {
     home
 }
 
-/// Its turns are so many minutes old. A few seconds are added, so that they come after the setup.
+/// Returns a session whose turns are `age` minutes old. A few seconds are added, so that new turns come after `setup`.
 pub fn session(id: &str, prompts: usize, age: i64) -> Claude {
     let at = |more: usize| chrono::Utc::now() + chrono::Duration::seconds(more as i64 - age * 60);
     let now = |more| json!({"timestamp": at(more).to_rfc3339()});
-    (0..prompts)
-        .fold(Claude::new(id), |it, at| it.prompt(format!("{id} {at}")).with(now(at)).reply("Yes").with(now(at)))
+    let mut session = Claude::new(id);
+    for number in 0..prompts {
+        session = session.prompt(format!("{id} {number}")).with(now(number)).reply("Yes").with(now(number));
+    }
+    session
 }
 
 pub fn start_hook(home: &Home, event: &str, id: &str) -> Child {
@@ -101,10 +104,14 @@ fn snapshots_are_spaced_and_the_end_is_final_and_pushed() {
 #[test]
 fn fifty_hooks_for_ten_sessions_cost_ten_calls() {
     let home = set_up("");
-    (0..10).for_each(|at| _ = session(&format!("s{at}"), 3, 0).write(&home));
+    for at in 0..10 {
+        session(&format!("s{at}"), 3, 0).write(&home);
+    }
     let event = |at: usize| if at.is_multiple_of(3) { "SessionEnd" } else { "Stop" };
     let hooks: Vec<_> = (0..50).map(|at| start_hook(&home, event(at), &format!("s{}", at % 10))).collect();
-    hooks.into_iter().for_each(|mut hook| assert!(hook.wait().unwrap().success()));
+    for mut hook in hooks {
+        assert!(hook.wait().unwrap().success());
+    }
     wait_for_jobs(&home);
     assert_eq!(git(&home.repo(), &["grep", "-l", "is_final: true"]).lines().count(), 10);
     assert_eq!(calls(&home), 10);
@@ -141,7 +148,9 @@ fn a_sweep_spends_only_on_new_activity_and_skips_what_it_should() {
         session(id, prompts, age).write(&home);
     }
     let mut private = session("private", 3, 0);
-    private.rows.iter_mut().for_each(|row| row["cwd"] = "/work/shop/private/app".into());
+    for row in &mut private.rows {
+        row["cwd"] = "/work/shop/private/app".into();
+    }
     private.write(&home);
     for _ in 0..2 {
         home.text(&["sweep"]);
@@ -166,7 +175,9 @@ fn the_daily_limit_and_a_quota_error_stop_the_calls_but_not_the_records() {
     ] {
         let home = set_up(config);
         install_claude(&home, &outcome);
-        (0..4).for_each(|at| _ = session(&format!("s{at}"), 3, 0).write(&home));
+        for at in 0..4 {
+            session(&format!("s{at}"), 3, 0).write(&home);
+        }
         home.text(&["sweep"]);
         assert_eq!((calls(&home), git(&home.repo(), &["grep", "-l", "session_id"]).lines().count()), (made, 4));
         let doctor = home.run(&["doctor"]);

@@ -1,4 +1,4 @@
-//! The bridge, against stand-ins for ctxt.
+//! `ctxt sync`, tested against fake ctxt programs.
 
 use std::fs;
 
@@ -9,7 +9,8 @@ use crate::home::Home;
 
 const SYNC: &[&str] = &["ctxt", "sync"];
 
-/// It refuses flags that it does not have, logs each call, and fails on a body with the words in `~/refuse`.
+/// Installs a fake ctxt. It refuses unknown flags, logs each call, and fails on a body that has the words in
+/// `~/refuse`.
 pub fn install(home: &Home, mentions: &str, hints: &str) {
     let script = format!(
         r#"[ "$2" = --help ] && echo "Flags: {mentions} string, {hints} strings, --source-key, --wait, --server" && exit
@@ -38,8 +39,8 @@ fn each_generation_gets_its_own_flags_and_a_second_run_sends_nothing() {
             .prompt("go")
             .call("Edit", json!({"file_path": "/work/shop/src/My Cart.rs"}), "ok")
             .write(&home);
-        let (id, arguments) =
-            (home.show("a")["id"].as_str().unwrap().to_owned(), ["ctxt", "sync", "--ctxt-server", "here"]);
+        let id = home.show("a")["id"].as_str().unwrap().to_owned();
+        let arguments = ["ctxt", "sync", "--ctxt-server", "here"];
         home.text(&arguments);
         let calls = take_calls(&home);
         let named = "@cli.claude @project.shop @file.src-my-cart-rs @model.claude-opus-5-6";
@@ -82,7 +83,8 @@ fn the_body_has_intents_lineage_and_no_secret_and_a_dry_run_writes_nothing() {
         .on(2)
         .prompt("<command-message>review</command-message>\n<command-name>/review</command-name>");
     fork.bash("psql postgres://me:hunter2hunter2@db/shop", "").write(&home);
-    let (before, root) = (home.contents(), home.show("a")["id"].as_str().unwrap().to_owned());
+    let before = home.contents();
+    let root = home.show("a")["id"].as_str().unwrap().to_owned();
     let report = home.json(&["ctxt", "sync", "--dry-run", "--agent", "Night Shift"]);
     let body = report["planned"][1]["body"].as_str().unwrap();
     let lineage = format!("@agent.night-shift @cli.claude @project.shop @usp.lineage.{root}");
@@ -96,7 +98,7 @@ fn the_body_has_intents_lineage_and_no_secret_and_a_dry_run_writes_nothing() {
 }
 
 #[test]
-fn what_usp_ctxt_sent_and_what_is_excluded_stay_home() {
+fn sessions_that_usp_ctxt_sent_or_that_are_excluded_are_not_sent() {
     let home = Home::new();
     install(&home, "--mentions", "--hints");
     Claude::new("old").prompt("one").write(&home);
@@ -122,7 +124,9 @@ fn a_call_that_hangs_is_ended() {
 fn what_was_sent_is_noted_a_line_at_a_time_and_a_torn_line_costs_only_itself() {
     let home = Home::new();
     install(&home, "--mention", "--hint");
-    ["a", "b", "c"].iter().for_each(|id| _ = Claude::new(id).prompt("go").write(&home));
+    for id in ["a", "b", "c"] {
+        Claude::new(id).prompt("go").write(&home);
+    }
     home.text(SYNC);
     let path = home.path.join(".local/share/everywhere/ctxt/default.json");
     let state = fs::read_to_string(&path).unwrap();

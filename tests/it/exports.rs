@@ -40,14 +40,17 @@ fn in_html_transcript_text_is_only_text() {
 #[test]
 fn in_markdown_no_message_leaves_its_place() {
     let document = export("markdown");
-    let (mut depth, mut headings) = (0, 0);
+    let mut depth = 0;
+    let mut headings = 0;
     for event in Parser::new(&document) {
         match event {
             Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Link { .. } | Tag::Image { .. }) => {
                 panic!("{event:?}")
             }
             Event::Start(tag) => {
-                headings += usize::from(depth == 0 && matches!(tag, Tag::Heading { .. }));
+                if depth == 0 && matches!(tag, Tag::Heading { .. }) {
+                    headings += 1;
+                }
                 depth += 1;
             }
             Event::End(_) => depth -= 1,

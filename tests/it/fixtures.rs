@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::home::Home;
 
-/// So many seconds into a day of March 2026.
+/// Returns the timestamp `second` seconds into a test day in March 2026.
 pub fn time(day: u32, second: usize) -> String {
     format!("2026-03-{day:02}T{:02}:{:02}:{:02}.000Z", 10 + second / 3600, second / 60 % 60, second % 60)
 }

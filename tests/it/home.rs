@@ -25,16 +25,17 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The code of a program that a signal ended is that signal, negated.
+    /// Runs a command. If a signal ends it, the code is that signal's number, negated.
     pub fn of(command: &mut Command) -> Self {
         let done = command.output().unwrap();
-        let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let out = String::from_utf8(done.stdout).unwrap();
+        let err = String::from_utf8(done.stderr).unwrap();
         Self { code: done.status.code().or(done.status.signal().map(|signal| -signal)).unwrap(), out, err }
     }
 }
 
 impl Home {
-    /// No agent is installed in it, whatever the machine has.
+    /// Creates an empty home. No agent is on its `PATH`, whatever the machine has installed.
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().canonicalize().unwrap();
@@ -71,7 +72,7 @@ impl Home {
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    /// Installs a stand-in that says how it was started.
+    /// Installs a fake program that prints its name, working directory and arguments.
     pub fn install_echo(&self, name: &str) {
         self.install(name, &format!("echo \"{name} ran in $(pwd) with $*\""));
     }
@@ -133,7 +134,9 @@ impl Home {
         fn visit(path: &Path, all: &mut Vec<(PathBuf, Vec<u8>)>) {
             all.push((path.to_owned(), if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() }));
             let entries = path.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
-            entries.filter(|path| !path.ends_with(".cache")).for_each(|path| visit(&path, all));
+            for entry in entries.filter(|path| !path.ends_with(".cache")) {
+                visit(&entry, all);
+            }
         }
         let mut all = Vec::new();
         visit(&self.path, &mut all);

@@ -31,8 +31,8 @@ fn assert_refused(home: &Home, cause: &str) {
     assert_eq!(home.found("hello"), ["bystander"]);
 }
 
-/// A file with nothing in it but its length.
-fn hollow(home: &Home, name: &str, length: u64) {
+/// Writes a sparse file, which has a length but no content.
+fn sparse_file(home: &Home, name: &str, length: u64) {
     File::create(home.write(name, "")).unwrap().set_len(length).unwrap();
 }
 
@@ -58,7 +58,7 @@ fn a_line_that_is_too_long_costs_only_itself() {
 #[test]
 fn a_document_that_is_too_large_is_refused() {
     let home = with_bystander();
-    hollow(&home, ".gemini/tmp/p/chats/session-1.json", 8 << 30);
+    sparse_file(&home, ".gemini/tmp/p/chats/session-1.json", 8 << 30);
     assert_refused(&home, "session-1.json: it is over the limit of 256 MiB");
 }
 
@@ -107,7 +107,9 @@ fn a_chain_of_subagents_is_followed_to_its_limit() {
         called.with(json!({"toolUseResult": {"agentId": format!("x{}", at + 1)}}))
     };
     link(0).write(&home);
-    (1..40).for_each(|at| _ = link(at).write_subagent(&home, &format!("agent-x{at}")));
+    for at in 1..40 {
+        link(at).write_subagent(&home, &format!("agent-x{at}"));
+    }
     for format in ["table", "markdown", "html"] {
         let shown = home.text(&["session", "show", "a", "--format", format]);
         assert!(shown.contains("Level 32.") && !shown.contains("Level 33."), "{format}");
@@ -138,7 +140,7 @@ fn a_query_that_is_too_long_is_cut_and_says_so() {
 #[test]
 fn a_config_file_that_is_too_large_or_too_deep_is_refused() {
     let home = Home::new();
-    hollow(&home, CONFIG, 8 << 30);
+    sparse_file(&home, CONFIG, 8 << 30);
     assert!(capped(&home, &["session", "list"]).err.contains("config.toml: it is over the limit of 1 MiB"));
     for text in [format!("homes = {}", "[".repeat(100_000)), format!("{}a = 1", "a.".repeat(100_000))] {
         home.write(CONFIG, text);
@@ -153,7 +155,7 @@ fn a_record_with_a_file_that_is_too_large_is_named_and_left_alone() {
         let home = with_bystander();
         Claude::new("a").prompt("One").write(&home);
         let path = home.save("a").join(name);
-        hollow(&home, path.to_str().unwrap(), 8 << 30);
+        sparse_file(&home, path.to_str().unwrap(), 8 << 30);
         assert_refused(&home, &format!("{name}: it is over the limit of {limit}"));
         for command in [&["save", "a"][..], &["sync"]] {
             let outcome = capped(&home, command);

@@ -54,10 +54,12 @@ pub fn add_sessions(home: &Home) {
     rollout.call("c", "shell", json!({"command": ["make"]}), "make failed").reply("Done").write(home);
 }
 
-/// With agents, sessions, a record, a remote, and capture set up.
+/// Returns a home with agents, sessions, a record and a remote, in which capture is set up.
 pub fn populated_home() -> Home {
     let home = Home::with_git();
-    ["claude", "codex", "gemini"].into_iter().for_each(|name| home.install_echo(name));
+    for name in ["claude", "codex", "gemini"] {
+        home.install_echo(name);
+    }
     crate::ctxt::install(&home, "--mention", "--hint");
     home.write(CONFIG, "summarizer = \"offline\"");
     add_sessions(&home);

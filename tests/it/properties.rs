@@ -41,11 +41,13 @@ proptest! {
     }
 }
 
+/// Makes one random change: it truncates, changes a byte, deletes or copies a line, or replaces a JSON value.
 fn damage(bytes: &mut Vec<u8>, rng: &mut Rng) {
     let at = rng.below(bytes.len() + 1);
     let find = |wanted: &[u8], from| (from..bytes.len()).find(|it| wanted.contains(&bytes[*it])).unwrap_or(bytes.len());
     let line = bytes[..at].iter().rposition(|byte| *byte == b'\n').map_or(0, |it| it + 1)..find(b"\n", at);
-    let (value, earlier) = ((find(b":", at) + 1).min(bytes.len()), find(b"\n", rng.below(at + 1)));
+    let value = (find(b":", at) + 1).min(bytes.len());
+    let earlier = find(b"\n", rng.below(at + 1));
     let (replaced, new) = match rng.below(8) {
         0 => (at..bytes.len(), Vec::new()),
         1 => (at..(at + 1).min(bytes.len()), vec![rng.below(256) as u8]),
@@ -59,11 +61,15 @@ fn damage(bytes: &mut Vec<u8>, rng: &mut Rng) {
 /// Reads the stores of a home again and again, each time with one file damaged.
 #[track_caller]
 pub fn assert_survives_damage(home: &Home) {
-    let (stores, mut rng, mut sessions) = (Stores::in_home(&home.path), Rng::new(), 0);
+    let stores = Stores::in_home(&home.path);
+    let mut rng = Rng::new();
+    let mut sessions = 0;
     for _ in 0..rng::rounds(100) {
         let file = &stores.files[rng.below(stores.files.len())];
         let mut bytes = fs::read(home.path.join(file)).unwrap_or_default();
-        (0..=rng.below(3)).for_each(|_| damage(&mut bytes, &mut rng));
+        for _ in 0..=rng.below(3) {
+            damage(&mut bytes, &mut rng);
+        }
         sessions += stores.check(file, &bytes);
     }
     assert!(sessions > 0, "no reader was reached");

@@ -1,11 +1,11 @@
-//! Cost, `stats`, and the questions about files, tools and skills.
+//! Cost, `stats`, and the reports on files, tools and skills.
 
 use serde_json::{Value, json};
 
 use crate::fixtures::{Claude, Codex};
 use crate::home::{Home, column};
 
-/// Of 10 input and 5 output tokens of Opus.
+/// The cost of 10 input and 5 output tokens of Opus.
 const REPLY: f64 = 0.00014;
 
 fn sums(row: &Value) -> [u64; 3] {
@@ -55,7 +55,8 @@ fn a_file_is_found_however_it_was_named_and_writers_come_first() {
     let mut home = Home::new();
     let shop = home.folder("shop");
     let repository = git2::Repository::init(&shop).unwrap();
-    let (author, tree) = (git2::Signature::now("a", "a@b").unwrap(), repository.index().unwrap().write_tree().unwrap());
+    let author = git2::Signature::now("a", "a@b").unwrap();
+    let tree = repository.index().unwrap().write_tree().unwrap();
     repository.commit(Some("HEAD"), &author, &author, "start", &repository.find_tree(tree).unwrap(), &[]).unwrap();
     repository.worktree("side", &home.path.join("side"), None).unwrap();
     let touch = |id: &str, day, directory: &str, tool, path: &str| {

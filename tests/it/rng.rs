@@ -1,4 +1,4 @@
-//! Seeded choices. `EVERYWHERE_TEST_SEED` gives others.
+//! A seeded random number generator. Set `EVERYWHERE_TEST_SEED` to try another seed.
 
 pub struct Rng(u64);
 
@@ -17,7 +17,7 @@ impl Rng {
     }
 }
 
-/// How many times a short test is to be done. `EVERYWHERE_TEST_ROUNDS` makes it a long one.
+/// Returns how many rounds a randomized test runs. Set `EVERYWHERE_TEST_ROUNDS` for a longer run.
 pub fn rounds(usual: usize) -> usize {
     std::env::var("EVERYWHERE_TEST_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
 }

@@ -11,7 +11,9 @@ fn home_with(scheduler: &str) -> Home {
     let home = Home::with_git();
     home.install(scheduler, "echo \"$*\" >>~/.cache/scheduler");
     home.folder(".cache");
-    ["claude", "codex", "gemini", "opencode"].into_iter().for_each(|name| home.install_echo(name));
+    for name in ["claude", "codex", "gemini", "opencode"] {
+        home.install_echo(name);
+    }
     home.write(".claude/settings.json", "{ \"mine\": 1 }");
     home.write(".codex/config.toml", "mine = 1");
     home

@@ -64,7 +64,8 @@ impl Section {
 fn fit(sections: &[Section]) -> String {
     let mut by_need: Vec<usize> = (0..sections.len()).collect();
     by_need.sort_by_cached_key(|at| sections[*at].render(MAX_BYTES).len() / sections[*at].weight);
-    let (mut texts, mut budget) = (vec![String::new(); sections.len()], MAX_BYTES);
+    let mut texts = vec![String::new(); sections.len()];
+    let mut budget = MAX_BYTES;
     let mut weights: usize = sections.iter().map(|section| section.weight).sum();
     for at in by_need {
         texts[at] = sections[at].render(budget * sections[at].weight / weights);
