@@ -199,6 +199,37 @@ fn a_failed_summary_is_tried_again() {
 }
 
 #[test]
+fn the_first_sweep_after_a_git_operation_saves_at_once() {
+    let home = set_up("");
+    session("first", 3, 0).write(&home);
+    home.text(&["sweep"]);
+    git(&home.repo(), &["checkout", "--detach"]);
+    session("second", 3, 0).write(&home);
+    home.text(&["sweep"]);
+    assert_eq!((meta(&home, "second").as_str(), calls(&home)), ("", 1));
+    assert_ne!(home.run(&["doctor"]).code, 0);
+
+    git(&home.repo(), &["checkout", "main"]);
+    assert_eq!(home.run(&["doctor"]).code, 0);
+    home.text(&["sweep"]);
+    assert!(meta(&home, "second").contains("is_final") && calls(&home) == 2);
+}
+
+#[test]
+fn progress_is_logged_only_when_debugging() {
+    let mut home = set_up("");
+    session("first", 3, 0).write(&home);
+    assert_eq!(home.run(&["sweep"]).err, "");
+
+    home.variables.push(("EVERYWHERE_DEBUG", "1".into()));
+    session("second", 3, 0).write(&home);
+    let message = format!("{}: snapshot taken\n", home.show("second")["id"].as_str().unwrap());
+    assert_eq!(home.run(&["sweep"]).err, format!("everywhere: {message}"));
+    let log = read(&home.path, ".local/state/everywhere/log");
+    assert_eq!(log.split_once("Z ").unwrap().1, message);
+}
+
+#[test]
 fn an_excluded_folder_covers_its_worktrees_and_links() {
     let home = set_up("exclude = [\"~/clients\"]\n[capture]\ndays = 60000\nmin_prompts = 1");
     let checkout = std::path::PathBuf::from(home.folder("clients/shop"));

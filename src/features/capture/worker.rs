@@ -223,7 +223,15 @@ impl Worker<'_> {
                 self.state.skipped.insert(id, reason);
                 Ok(false)
             }
-            (None, Some(is_final)) => self.save(history, catalog, entry, is_final),
+            (None, Some(is_final)) => {
+                // This is not a failed attempt either: `doctor` reports the git operation itself, and the first run
+                // after it ends should save at once.
+                if let Ok(Some(operation)) = memory::unfinished_operation(&history.memory_root()) {
+                    tracing::debug!("{id}: {operation}");
+                    return Ok(false);
+                }
+                self.save(history, catalog, entry, is_final)
+            }
         }
     }
 
