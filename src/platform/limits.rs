@@ -54,7 +54,6 @@ impl Limit {
     /// Wraps a reader so that it fails once it has read more than this limit. [`Read::take`] would silently truncate
     /// instead.
     pub fn guard<R: Read>(self, input: R, what: &'static str) -> Guarded<R> {
-        /// The reader that [`Limit::guard`] returns.
         Guarded { input, limit: self, what, bytes_read: 0 }
     }
 }
@@ -65,6 +64,7 @@ impl fmt::Display for Limit {
     }
 }
 
+/// The reader that [`Limit::guard`] returns.
 pub struct Guarded<R> {
     input: R,
     limit: Limit,
