@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use crate::agents;
 use crate::features::capture::{self, Caller};
 use crate::features::setup::Installed;
 use crate::platform::environment::Environment;
@@ -31,27 +32,31 @@ pub fn hook() {
         let text = String::from_utf8_lossy(&payload);
         let is_summarizer = environment.variable("EVERYWHERE_SUMMARIZING").is_some();
         ensure!(!text.trim().is_empty(), "--hook reads a Claude Code hook's payload on stdin");
-        if !is_summarizer && capture::enqueue(environment, files::strip_bom(&text))? {
+        if !is_summarizer && capture::enqueue_hook(environment, agents::ALL, files::strip_bom(&text))? {
             let mut worker = Command::new(std::env::current_exe()?);
             worker.args(["sweep", "--jobs"]).current_dir("/");
             // SAFETY: `setsid` is one system call, which may be made between fork and exec.
             unsafe { worker.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
             worker.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-            capture::log(environment, false, "a job is recorded, and a worker started");
+            tracing::debug!("a job is recorded, and a worker started");
         }
         Ok(())
     });
 }
 
 pub fn sweep(only_jobs: bool) {
-    run_logged(|environment| capture::work(environment, if only_jobs { Caller::Hook } else { Caller::Timer }));
+    let caller = if only_jobs { Caller::Hook } else { Caller::Timer };
+    run_logged(|environment| capture::run_worker(environment, agents::ALL, caller));
 }
 
 /// Runs `work` if capture is set up, and writes its error to the capture log.
 fn run_logged(work: impl FnOnce(&Environment) -> Result<()>) {
     match Environment::of_process() {
         Ok(environment) if Installed::exists(&environment) => {
-            work(&environment).unwrap_or_else(|error| capture::log(&environment, true, &format!("{error:#}")));
+            capture::start_log(&environment);
+            if let Err(error) = work(&environment) {
+                tracing::error!("{error:#}");
+            }
         }
         Ok(_) if io::stderr().is_terminal() => super::output::tell("Nothing is captured before `everywhere setup`."),
         Ok(_) => {}

@@ -63,8 +63,8 @@ pub fn run(history: &History, CtxtCommand::Sync(arguments): &CtxtCommand) -> Res
             let hints = object.hints.join(" ");
             writeln!(out, "{}  {} bytes\n  {mentions}\n  {hints}", object.source_key, object.body.len())?;
         }
-        let (verb, count) =
-            if options.dry_run { ("Would send", report.planned.len()) } else { ("Sent", report.ingested) };
+        let verb = if options.dry_run { "Would send" } else { "Sent" };
+        let count = if options.dry_run { report.planned.len() } else { report.ingested };
         writeln!(
             out,
             "{verb} {}; {} unchanged, {} failed.",

@@ -12,7 +12,7 @@ use clap::Args;
 use crossterm::style::{ContentStyle, Stylize};
 
 use super::args::{Format, ListOptions};
-use super::table::{self, Cell, Row};
+use super::table::{self, Cell, TableRow};
 use super::{output, refresh, sessions};
 use crate::ui::scope::Scope;
 
@@ -43,7 +43,7 @@ pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArgume
             let row = |(touched, entry): (&Touched, &Entry)| {
                 let files = touched.files(&view);
                 let more = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
-                Row::from(vec![
+                TableRow::from(vec![
                     Cell::new(&short(entry.id), ContentStyle::new().dim()),
                     Cell::new(entry.cli(), sessions::agent_style(entry)),
                     human::age(entry.ended, now).into(),
@@ -52,7 +52,7 @@ pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArgume
                     (entry.title()).into(),
                 ])
             };
-            let rows: Vec<Row> = listed().map(row).collect();
+            let rows: Vec<TableRow> = listed().map(row).collect();
             table::write_unless_empty(out, &["ID", "AGENT", "AGE", "DID", "FILE", "TITLE"], &rows)
         })?;
         if found.is_empty() && page.output.format == Format::Table {

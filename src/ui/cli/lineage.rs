@@ -11,7 +11,7 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use super::args::Format;
-use super::table::{self, Cell, Row};
+use super::table::{self, Cell, TableRow};
 use super::{output, refresh};
 
 #[derive(Serialize)]
@@ -47,7 +47,7 @@ pub fn run(history: &History, id: &str, format: Format) -> Result<()> {
             segment.turn_count.to_string(),
             origin,
         ];
-        Row { cells: cells.iter().map(|text| Cell::verbatim(text, style)).collect(), notes: Vec::new() }
+        TableRow { cells: cells.iter().map(|text| Cell::verbatim(text, style)).collect(), notes: Vec::new() }
     };
     output::print(format, &lineage, |out| {
         writeln!(out, "Project: {}\n", text::one_line(project.unwrap_or("unknown"), 4096))?;

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::features::history::History;
-
 use crate::features::privacy::{PrivacyView, View};
 use crate::index::{Catalog, Freshness, LookupError, Progress};
 use crate::model::session::{SessionId, text};
@@ -27,7 +26,8 @@ pub fn progress_bar() -> ProgressBar {
 /// more threads than cores. The browser must not do this, since its main thread has to stay free for input.
 pub fn join_pool() {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    // The pool needs a second thread. Otherwise a reader's parallel work would never run while this thread waits for it.
+    // The pool needs a second thread. Otherwise a reader's parallel work would never run while this thread waits for
+    // it.
     let _ = rayon::ThreadPoolBuilder::new().num_threads(cores.max(2)).use_current_thread().build_global();
 }
 

@@ -17,7 +17,7 @@ use crossterm::style::{Color, ContentStyle, Stylize};
 use super::args::{Format, ListOptions};
 use super::output::{self, paint};
 use super::refresh;
-use super::table::{self, Cell, Row};
+use super::table::{self, Cell, TableRow};
 use crate::ui::scope::Scope;
 
 /// How many results to print. A limit of 0 means all.
@@ -117,7 +117,7 @@ fn write_table<'a>(
     let short = catalog.abbreviator();
     let now = Time::now();
     let width = table::terminal_width();
-    let row = |(entry, hits): (&Entry, &[Hit])| Row {
+    let row = |(entry, hits): (&Entry, &[Hit])| TableRow {
         cells: vec![
             Cell::new(&short(entry.id), ContentStyle::new().dim()),
             Cell::new(entry.cli(), agent_style(entry)),
@@ -128,7 +128,7 @@ fn write_table<'a>(
         ],
         notes: hits.iter().map(|hit| hit_line(hit, width)).collect(),
     };
-    let rows: Vec<Row> = results.map(row).collect();
+    let rows: Vec<TableRow> = results.map(row).collect();
     table::write_unless_empty(out, &["ID", "AGENT", "AGE", "PROJECT", "TURNS", "TITLE"], &rows)
 }
 

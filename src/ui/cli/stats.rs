@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 
 use super::args::{Format, Output};
-use super::table::{self, Cell, Row};
+use super::table::{self, Cell, TableRow};
 use super::{output, refresh};
 use crate::ui::scope::Scope;
 
@@ -33,7 +33,7 @@ pub fn run(history: &History, arguments: &StatsArguments) -> Result<()> {
     output::print(format, &stats, |out| {
         let by = arguments.by.to_possible_value().map(|by| by.get_name().to_uppercase()).unwrap_or_default();
         let rows = stats.rows.iter().map(|it| row(&history.environment.abbreviate(&it.key), &it.sums));
-        let rows: Vec<Row> = rows.chain([row("total", &stats.total)]).collect();
+        let rows: Vec<TableRow> = rows.chain([row("total", &stats.total)]).collect();
         table::write(out, &[&by, "SESSIONS", "PROMPTS", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST"], &rows)
     })?;
     if format == Format::Table {
@@ -48,7 +48,7 @@ pub fn run(history: &History, arguments: &StatsArguments) -> Result<()> {
     Ok(())
 }
 
-fn row(key: &str, sums: &Sums) -> Row {
+fn row(key: &str, sums: &Sums) -> TableRow {
     let tokens = [sums.tokens.input, sums.tokens.output, sums.tokens.cache_read, sums.tokens.cache_write];
     let counts = [key.to_owned(), sums.sessions.to_string(), sums.prompts.to_string()];
     let cost = human::cost(sums.cost).unwrap_or_else(|| "-".to_owned());

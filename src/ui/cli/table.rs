@@ -31,13 +31,13 @@ impl<Text: AsRef<str>> From<Text> for Cell {
     }
 }
 
-pub struct Row {
+pub struct TableRow {
     pub cells: Vec<Cell>,
     /// Lines that go under the row as they are.
     pub notes: Vec<String>,
 }
 
-impl From<Vec<Cell>> for Row {
+impl From<Vec<Cell>> for TableRow {
     fn from(cells: Vec<Cell>) -> Self {
         Self { cells, notes: Vec::new() }
     }
@@ -54,14 +54,16 @@ pub fn terminal_width() -> usize {
     }
 }
 
-pub fn write_unless_empty(out: &mut dyn Write, headings: &[&str], rows: &[Row]) -> io::Result<()> {
+pub fn write_unless_empty(out: &mut dyn Write, headings: &[&str], rows: &[TableRow]) -> io::Result<()> {
     if rows.is_empty() { Ok(()) } else { write(out, headings, rows) }
 }
 
 /// The last column is cut to what the terminal has left.
-pub fn write(out: &mut dyn Write, headings: &[&str], rows: &[Row]) -> io::Result<()> {
-    let heading =
-        Row { cells: headings.iter().map(|it| Cell::new(it, ContentStyle::new().dim())).collect(), notes: Vec::new() };
+pub fn write(out: &mut dyn Write, headings: &[&str], rows: &[TableRow]) -> io::Result<()> {
+    let heading = TableRow {
+        cells: headings.iter().map(|it| Cell::new(it, ContentStyle::new().dim())).collect(),
+        notes: Vec::new(),
+    };
     let all = || [&heading].into_iter().chain(rows);
     let widest = |column: usize| all().map(|row| row.cells[column].text.width()).max().unwrap_or_default();
     let widths: Vec<usize> = (0..headings.len() - 1).map(widest).collect();

@@ -15,7 +15,7 @@ use clap::Args;
 use crossterm::style::{ContentStyle, Stylize};
 
 use super::args::ListOptions;
-use super::table::{self, Cell, Row};
+use super::table::{self, Cell, TableRow};
 use super::{output, refresh, sessions};
 use crate::ui::scope::Scope;
 
@@ -112,7 +112,7 @@ fn write_uses<'a>(
             Cell::new(entry.cli(), sessions::agent_style(entry)),
         ];
         cells.extend(rest);
-        Row::from(cells)
+        TableRow::from(cells)
     });
     table::write_unless_empty(out, &[&["TIME", "SESSION", "AGENT"], headings].concat(), &rows.collect::<Vec<_>>())
 }

@@ -1,5 +1,5 @@
-//! Learning whether the terminal's background is light. Libraries that ask wait for the answer, and swallow the keys
-//! that are typed meanwhile, so here the answer is picked out of the ordinary input.
+//! Learning whether the terminal's background is light. The libraries that do this block until the terminal answers,
+//! and swallow the keys that are typed meanwhile. So here the answer is picked out of the ordinary input.
 
 use std::mem;
 
@@ -7,36 +7,41 @@ use crossterm::event::{Event as Input, KeyCode, KeyModifiers};
 
 use super::event::Event;
 
-pub const QUESTION: &str = "\x1b]11;?\x07";
-const ANSWER: &str = "]11;";
-const MAX_ANSWER: usize = 40;
+pub const QUERY: &str = "\x1b]11;?\x07";
+const ANSWER_PREFIX: &str = "]11;";
+const MAX_ANSWER_LEN: usize = 40;
 
-/// To crossterm the answer is keys: alt-], its text, and then ctrl-g or alt-\.
-pub struct Sorter {
+/// Separates the terminal's answer from the user's keys. Crossterm reports the answer as keys: alt-], then its text,
+/// and then ctrl-g or alt-\.
+pub struct BackgroundParser {
     is_waiting: bool,
+    /// The input that is held back because it may be the start of the answer.
     held: Vec<Input>,
     text: String,
 }
 
-impl Sorter {
+impl BackgroundParser {
     pub fn new(has_asked: bool) -> Self {
         Self { is_waiting: has_asked, held: Vec::new(), text: String::new() }
     }
 
-    pub fn sort(&mut self, input: Input) -> Vec<Event> {
+    /// Takes one input, and returns the events that are now certain.
+    pub fn feed(&mut self, input: Input) -> Vec<Event> {
         let key = input.as_key_event().filter(|_| self.is_waiting).map(|key| (key.code, key.modifiers));
         self.held.push(input);
         match key {
             Some((KeyCode::Char('g'), KeyModifiers::CONTROL) | (KeyCode::Char('\\'), KeyModifiers::ALT))
-                if self.text.starts_with(ANSWER) =>
+                if self.text.starts_with(ANSWER_PREFIX) =>
             {
-                let color = xterm_color::Color::parse(&self.text.as_bytes()[ANSWER.len()..]);
+                let color = xterm_color::Color::parse(&self.text.as_bytes()[ANSWER_PREFIX.len()..]);
                 *self = Self::new(false);
                 return vec![Event::Background { light: color.is_ok_and(|color| color.perceived_lightness() > 0.5) }];
             }
             Some((KeyCode::Char(letter), modifiers)) if self.text.is_empty() == (modifiers == KeyModifiers::ALT) => {
                 self.text.push(letter);
-                if ANSWER.starts_with(&self.text) || (self.text.starts_with(ANSWER) && self.text.len() < MAX_ANSWER) {
+                if ANSWER_PREFIX.starts_with(&self.text)
+                    || (self.text.starts_with(ANSWER_PREFIX) && self.text.len() < MAX_ANSWER_LEN)
+                {
                     return Vec::new();
                 }
             }

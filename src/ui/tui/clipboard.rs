@@ -1,4 +1,5 @@
-//! Copying. The terminal is always asked to, which works over SSH. Not every terminal will, so a local tool is too.
+//! Copying to the clipboard. The text always goes to the terminal (OSC 52), which works over SSH. Not every terminal
+//! supports that, so it also goes to the local clipboard programs.
 
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
@@ -9,7 +10,7 @@ use crossterm::clipboard::CopyToClipboard;
 
 use super::event::{Event, Status};
 
-/// Each with the variable that shows it to be of use.
+/// The clipboard programs, each with the variable that must be set for it to be tried.
 const TOOLS: [(&str, &[&str]); 5] = [
     ("TMUX", &["tmux", "load-buffer", "-w", "-"]),
     ("PATH", &["pbcopy"]),
@@ -19,7 +20,7 @@ const TOOLS: [(&str, &[&str]); 5] = [
 ];
 
 pub fn copy(environment: &Environment, what: &str, raw: &str) -> Event {
-    // It may well be pasted into a terminal.
+    // The text may be pasted into a terminal, so it must not hold control characters.
     let text = text::strip_controls(raw).into_owned();
     let asked = crossterm::execute!(io::stdout(), CopyToClipboard::to_clipboard_from(&text));
     let usable = TOOLS.iter().filter(|(variable, _)| environment.variable(variable).is_some());
@@ -33,7 +34,9 @@ pub fn copy(environment: &Environment, what: &str, raw: &str) -> Event {
                 .stderr(Stdio::null())
                 .spawn();
             if let Ok(mut tool) = tool {
-                let _ = tool.stdin.take().map(|mut input| input.write_all(text.as_bytes()));
+                if let Some(mut input) = tool.stdin.take() {
+                    let _ = input.write_all(text.as_bytes());
+                }
                 let _ = tool.wait();
             }
         }

@@ -11,12 +11,12 @@ use crate::search::{SearchResult, Term};
 
 use super::Ending;
 use super::menu::Menu;
-use super::reader::{Code, Document, Tokens, Transcript};
+use super::reader::{Code, LoadedSession, Tokens, Transcript};
 use super::theme::Theme;
 
 pub enum Event {
     Input(crossterm::event::Event),
-    /// The terminal has told its color.
+    /// The terminal has reported its background color.
     Background {
         light: bool,
     },
@@ -45,7 +45,7 @@ pub enum Event {
     },
 
     Status(Status),
-    ChoreDone(Option<Status>),
+    MemoryJobDone(Option<Status>),
     /// How many sessions their agents are about to delete, with no archive to keep them.
     Expiring(usize),
     /// How many commits of the memory repo its remote lacks, if it has one.
@@ -65,24 +65,25 @@ pub enum Effect {
     End(Ending),
 }
 
-/// What is done behind the screen. Newer work of a kind replaces older.
+/// Work for a background thread. Newer work of a kind replaces older work that has not finished.
 pub enum Work {
-    Search(Request),
-    Stats(Request, Theme),
-    Load(Load),
+    Search(SearchRequest),
+    Stats(SearchRequest, Theme),
+    Load(LoadRequest),
     Highlight(Vec<Code>),
     Resume(ResumeJob),
-    /// These wait their turn instead.
-    Chore(Chore),
+    /// These jobs are queued instead, since none of them may be dropped.
+    MemoryJob(MemoryJob),
 }
 
-pub enum Chore {
+/// Work that changes the memory repo, or leads to that.
+pub enum MemoryJob {
     Save {
         catalog: Arc<Catalog>,
         entry: usize,
     },
     Sync,
-    /// Asks whether to forget it.
+    /// Builds the menu that asks whether to forget a session.
     OfferToForget {
         catalog: Arc<Catalog>,
         entry: usize,
@@ -101,7 +102,7 @@ pub struct ResumeJob {
     pub task: ResumeTask,
     pub catalog: Arc<Catalog>,
     /// The session that the preview has read. If it is this one, the menu can say what a hand-off would lose.
-    pub document: Option<Arc<Document>>,
+    pub document: Option<Arc<LoadedSession>>,
     /// The agent to select in the menu, if not the session's own.
     pub target: Option<&'static dyn Agent>,
     pub theme: Theme,
@@ -130,7 +131,7 @@ pub enum Status {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Indexing {
     Starting,
-    /// Another process is at it.
+    /// Another process is indexing.
     Waiting,
     Reading {
         done: usize,
@@ -139,36 +140,36 @@ pub enum Indexing {
     Idle,
 }
 
-/// What keys have narrowed the list to.
+/// The filters that the user switches with keys.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub struct Scope {
+pub struct Toggles {
     pub this_project: bool,
     pub agent: Option<&'static str>,
     pub headless: bool,
 }
 
 #[derive(Debug, Clone)]
-pub struct Request {
-    /// The same as the last one's when it only asks for more results.
+pub struct SearchRequest {
+    /// Rises with each new search. A request that only asks for more results keeps the generation of the last one.
     pub generation: u64,
     pub query: String,
-    pub scope: Scope,
+    pub toggles: Toggles,
     pub wanted: usize,
     /// Rises whenever the index changes.
     pub revision: u64,
-    /// The list is on screen already, with this session selected, so only a whole answer is of use.
+    /// The selected session, if this search only updates the list on screen. Partial results are then not sent.
     pub keep: Option<SessionId>,
 }
 
-impl Request {
-    pub const PAGE: usize = 30;
+impl SearchRequest {
+    pub const PAGE_SIZE: usize = 30;
 
     pub fn first(query: &str) -> Self {
         Self {
             generation: 1,
             query: query.to_owned(),
-            scope: Scope::default(),
-            wanted: Self::PAGE,
+            toggles: Toggles::default(),
+            wanted: Self::PAGE_SIZE,
             revision: 0,
             keep: None,
         }
@@ -179,13 +180,14 @@ impl Request {
 pub struct Results {
     pub generation: u64,
     pub catalog: Arc<Catalog>,
-    /// How many there are in all, and the length of the longest name among their agents.
+    /// How many sessions the catalog has, not counting sub-agents.
     pub sessions: usize,
+    /// The length of the longest name among their agents.
     pub agent_width: usize,
     pub found: Vec<SearchResult>,
-    /// How many more there may be.
+    /// How many more results there may be.
     pub remaining: usize,
-    /// More are on their way.
+    /// Whether more results are on their way.
     pub searching: bool,
     pub terms: Vec<Term>,
     pub remarks: Vec<String>,
@@ -195,20 +197,25 @@ pub struct Results {
 }
 
 impl Results {
-    /// None found, so far.
-    pub fn of(generation: u64, catalog: Arc<Catalog>) -> Self {
-        let (sessions, agent_width) =
-            catalog.top_level().fold((0, 0), |(count, width), entry| (count + 1, entry.cli().len().max(width)));
+    /// Makes results in which nothing is found yet.
+    pub fn empty(generation: u64, catalog: Arc<Catalog>) -> Self {
+        let mut sessions = 0;
+        let mut agent_width = 0;
+        for entry in catalog.top_level() {
+            sessions += 1;
+            agent_width = agent_width.max(entry.cli().len());
+        }
         Self { generation, catalog, sessions, agent_width, ..Self::default() }
     }
 
-    /// What stands in for the answer to an empty query. It is older than any request.
-    pub fn ahead(StartupSnapshot { catalog, sessions, headless }: StartupSnapshot) -> Self {
+    /// Makes the results that stand in for the empty query's until the index is open. Their generation, 0, is older
+    /// than any request's.
+    pub fn from_snapshot(StartupSnapshot { catalog, sessions, headless }: StartupSnapshot) -> Self {
         let found = (0..catalog.len()).map(|entry| SearchResult { entry, hits: Vec::new() }).collect();
-        Self { found, sessions, hidden_headless: headless, ..Self::of(0, Arc::new(catalog)) }
+        Self { found, sessions, hidden_headless: headless, ..Self::empty(0, Arc::new(catalog)) }
     }
 
-    pub fn is_ahead(&self) -> bool {
+    pub fn is_snapshot(&self) -> bool {
         self.generation == 0
     }
 
@@ -217,18 +224,18 @@ impl Results {
     }
 }
 
-pub struct Load {
+pub struct LoadRequest {
     pub ticket: u64,
     pub catalog: Arc<Catalog>,
     pub entry: usize,
-    /// A sub-agent that has to be there from the start.
+    /// A sub-agent that the first answer must include, because the search hit is in it.
     pub subagent: Option<SessionId>,
 }
 
 pub enum Loaded {
-    /// It is taking long enough to say so.
+    /// Reading is taking long enough to tell the user.
     Slow,
-    /// It comes again once its sub-agents have been read.
+    /// The session is read. This is sent a second time once its sub-agents have been read too.
     Ready(Transcript),
     Failed(String),
 }

@@ -88,6 +88,7 @@ macro_rules! bindings {
     };
 }
 
+/// The columns are the fields of [`Binding`]: context, action, name, keys, hint and help.
 const TABLE: &[Binding] = bindings! {
     List Resume "resume" "enter" "resume" "Resume the session";
     List Read "read" "tab" "read" "Read the session";
@@ -181,7 +182,8 @@ const MODIFIERS: [(&str, KeyModifiers); 3] =
 impl Key {
     /// Terminals report Shift on a character as its case, and on Tab as another key.
     fn new(code: KeyCode, modifiers: KeyModifiers) -> Self {
-        let (shifted, others) = (modifiers.contains(KeyModifiers::SHIFT), modifiers - KeyModifiers::SHIFT);
+        let shifted = modifiers.contains(KeyModifiers::SHIFT);
+        let others = modifiers - KeyModifiers::SHIFT;
         match code {
             KeyCode::Char(letter) if modifiers.contains(KeyModifiers::CONTROL) => {
                 Self(KeyCode::Char(letter.to_ascii_lowercase()), others)
@@ -192,9 +194,10 @@ impl Key {
         }
     }
 
-    /// `j`, `G`, `ctrl-n`, `alt-enter`, `f2`.
+    /// Parses a key such as `j`, `G`, `ctrl-n`, `alt-enter`, `f2`.
     pub fn parse(text: &str) -> Option<Self> {
-        let (mut rest, mut modifiers) = (text.trim(), KeyModifiers::NONE);
+        let mut rest = text.trim();
+        let mut modifiers = KeyModifiers::NONE;
         while let Some((name, after)) =
             rest.split_once(['-', '+']).filter(|(name, after)| !name.is_empty() && !after.is_empty())
         {
@@ -232,10 +235,11 @@ impl From<Key> for KeyEvent {
 
 impl fmt::Display for Key {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        MODIFIERS
-            .iter()
-            .filter(|(_, flag)| self.1.contains(*flag))
-            .try_for_each(|(name, _)| write!(formatter, "{name}-"))?;
+        for (name, flag) in MODIFIERS {
+            if self.1.contains(flag) {
+                write!(formatter, "{name}-")?;
+            }
+        }
         match NAMED.iter().find(|(_, code)| *code == self.0) {
             Some((name, _)) => formatter.write_str(name),
             None if matches!(self.0, KeyCode::F(_)) => formatter.write_str(&self.0.to_string().to_lowercase()),
@@ -249,30 +253,18 @@ pub struct Keymap(Vec<(&'static Binding, Vec<Key>)>);
 impl Keymap {
     /// The user's keys replace an action's own, and are taken from any other action that had them there.
     pub fn new(config: &Config) -> Result<Self> {
-        let mut map: Vec<_> = TABLE
-            .iter()
-            .map(|binding| (binding, binding.keys.split(' ').filter_map(Key::parse).collect::<Vec<_>>()))
-            .collect();
+        let default_keys = |binding: &Binding| binding.keys.split(' ').filter_map(Key::parse).collect::<Vec<_>>();
+        let mut map: Vec<_> = TABLE.iter().map(|binding| (binding, default_keys(binding))).collect();
         for (name, keys) in &config.keys {
-            let at = TABLE.iter().position(|binding| binding.name == name.get_ref().replace('-', "_"));
-            let at = at
-                .ok_or_else(|| config.fault(name.span(), "there is no such action; the help screen (F1) names them"))?;
-            let context = TABLE[at].context;
-            let read = |text: &toml::Spanned<String>| match Key::parse(text.get_ref()) {
-                None => Err(config.fault(
-                    text.span(),
-                    &format!("{:?} is not a key such as \"j\", \"ctrl-n\" or \"f2\"", text.get_ref()),
-                )),
-                Some(key) if key.character().is_some() && matches!(context, Context::List | Context::Anywhere) => {
-                    Err(config.fault(text.span(), &format!("`{key}` is needed for typing queries; add ctrl- or alt-")))
-                }
-                Some(key) => Ok(key),
+            let Some(at) = TABLE.iter().position(|binding| binding.name == name.get_ref().replace('-', "_")) else {
+                return Err(config.fault(name.span(), "there is no such action; the help screen (F1) names them"));
             };
-            let keys = keys.iter().map(read).collect::<Result<Vec<_>>>()?;
-            for (_, others) in
-                map.iter_mut().filter(|(other, _)| other.context == context || context == Context::Anywhere)
-            {
-                others.retain(|key| !keys.contains(key));
+            let context = TABLE[at].context;
+            let keys = keys.iter().map(|text| configured_key(config, context, text)).collect::<Result<Vec<_>>>()?;
+            for (other, other_keys) in &mut map {
+                if other.context == context || context == Context::Anywhere {
+                    other_keys.retain(|key| !keys.contains(key));
+                }
             }
             map[at].1 = keys;
         }
@@ -296,6 +288,18 @@ impl Keymap {
         let key = self.of(context).find(|(binding, _)| binding.action == action).and_then(|(_, keys)| keys.first());
         key.map(|key| key.short()).unwrap_or_default()
     }
+}
+
+/// Parses a key from the config file, and checks that it may be bound in `context`.
+fn configured_key(config: &Config, context: Context, text: &toml::Spanned<String>) -> Result<Key> {
+    let Some(key) = Key::parse(text.get_ref()) else {
+        let message = format!("{:?} is not a key such as \"j\", \"ctrl-n\" or \"f2\"", text.get_ref());
+        return Err(config.fault(text.span(), &message));
+    };
+    if key.character().is_some() && matches!(context, Context::List | Context::Anywhere) {
+        return Err(config.fault(text.span(), &format!("`{key}` is needed for typing queries; add ctrl- or alt-")));
+    }
+    Ok(key)
 }
 
 #[cfg(test)]

@@ -11,27 +11,27 @@ pub struct Panes {
     pub rule: Rect,
     /// Empty while the reader has the whole screen.
     pub list: Rect,
-    /// A column, a row or nothing.
+    /// The line between the list and the session: a column, a row or nothing.
     pub divider: Rect,
     pub header: Rect,
-    /// With a column at its left for the cursor, and one at its right for the scroll bar.
+    /// The reader's text, with a column at its left for the cursor, and one at its right for the scroll bar.
     pub page: Rect,
-    /// Only where there are rows to spare.
+    /// This is empty on a screen that has no rows to spare.
     pub lower_rule: Rect,
     pub status: Rect,
 }
 
 impl Panes {
-    /// `header_lines` is how many the session's header would like.
+    /// `header_lines` is the height of the session's header if there is enough space.
     pub fn new(size: Size, reading: bool, full_screen: bool, header_lines: u16) -> Self {
         use Constraint::{Fill, Length};
-        let alone = reading && (full_screen || size.width < WIDE);
-        let top = Length(u16::from(!alone));
+        let reader_only = reading && (full_screen || size.width < WIDE);
+        let top = Length(u16::from(!reader_only));
         let bottom = Length(u16::from(size.height >= 26));
         let [query, rule, body, lower_rule, status] =
             Layout::vertical([top, top, Fill(1), bottom, Length(1)]).areas(size.into());
         let [list, divider, detail] = match size.width {
-            _ if alone => [Rect::ZERO, Rect::ZERO, body],
+            _ if reader_only => [Rect::ZERO, Rect::ZERO, body],
             WIDE.. => Layout::horizontal([Length((size.width / 9 * 4).clamp(44, 80)), Length(1), Fill(1)]).areas(body),
             _ if body.height < 8 => [body, Rect::ZERO, Rect::ZERO],
             _ => Layout::vertical([Length(body.height.div_ceil(4) * 2), Length(1), Fill(1)]).areas(body),

@@ -12,8 +12,16 @@ pub struct List {
     pub selected: usize,
     /// The first result on screen.
     pub offset: usize,
-    /// The selected session if it has vanished, as one does while its file is rewritten, and the one in its place.
-    vanished: Option<(SessionId, SessionId)>,
+    vanished: Option<Vanished>,
+}
+
+/// A selected session that left the list, as one does while its file is rewritten. It is selected again if it comes
+/// back before the user has moved the selection.
+#[derive(Clone, Copy)]
+struct Vanished {
+    id: SessionId,
+    /// The session that was selected in its place.
+    stand_in: SessionId,
 }
 
 impl List {
@@ -21,21 +29,36 @@ impl List {
         self.results.found.get(self.selected).map(|found| (&self.results.catalog[found.entry], found))
     }
 
-    /// With `keep`, the selected session stays selected, and unless the list is at its top, where it is on screen.
+    /// Shows new results. With `keep`, the selected session stays selected. It also keeps its row on the screen, unless
+    /// the list is scrolled to the top.
     pub fn replace(&mut self, results: Results, keep: bool) {
-        let selected = self.current().map(|(entry, _)| entry.id).filter(|_| keep);
-        let wanted = self.vanished.filter(|(_, stand_in)| Some(*stand_in) == selected).map(|(id, _)| id).or(selected);
-        let back = wanted.and_then(|id| results.position(id));
-        let found = back.or_else(|| results.position(selected?));
-        let at = found.unwrap_or(if keep { self.selected } else { 0 }).min(results.found.len().saturating_sub(1));
-        let offset = if self.offset == 0 || !keep { 0 } else { at.saturating_sub(self.selected - self.offset) };
+        if !keep {
+            *self = Self { results, ..Self::default() };
+            return;
+        }
+        let selected = self.current().map(|(entry, _)| entry.id);
+        let wanted = match self.vanished {
+            Some(vanished) if Some(vanished.stand_in) == selected => Some(vanished.id),
+            _ => selected,
+        };
+        let wanted_at = wanted.and_then(|id| results.position(id));
+        let at = wanted_at.or_else(|| results.position(selected?)).unwrap_or(self.selected);
+        let at = at.min(results.found.len().saturating_sub(1));
+        let offset = if self.offset == 0 { 0 } else { at.saturating_sub(self.selected - self.offset) };
         *self = Self { results, selected: at, offset, vanished: None };
-        self.vanished = wanted.filter(|_| back.is_none()).zip(self.current().map(|(entry, _)| entry.id));
+        if wanted_at.is_none()
+            && let Some(id) = wanted
+            && let Some((stand_in, _)) = self.current()
+        {
+            self.vanished = Some(Vanished { id, stand_in: stand_in.id });
+        }
     }
 
     /// Returns whether the session is in the list.
     pub fn select(&mut self, id: SessionId) -> bool {
-        self.results.position(id).map(|at| self.selected = at).is_some()
+        let Some(at) = self.results.position(id) else { return false };
+        self.selected = at;
+        true
     }
 
     /// A result with a snippet takes two rows.
@@ -43,7 +66,7 @@ impl List {
         if self.results.terms.is_empty() { 1 } else { 2 }
     }
 
-    /// The rows above the results, which say how the query was taken.
+    /// The rows above the results, which say how the query was relaxed or corrected.
     pub fn remark_rows(&self) -> usize {
         self.results.remarks.len().min(2)
     }
@@ -65,7 +88,10 @@ impl List {
 
     /// Selects the result in a row of the pane.
     pub fn click(&mut self, row: usize) {
-        let at = row.checked_sub(self.remark_rows()).map(|row| self.offset + row / self.rows_each());
-        self.selected = at.filter(|at| *at < self.results.found.len()).unwrap_or(self.selected);
+        let Some(row) = row.checked_sub(self.remark_rows()) else { return };
+        let at = self.offset + row / self.rows_each();
+        if at < self.results.found.len() {
+            self.selected = at;
+        }
     }
 }

@@ -44,7 +44,7 @@ pub struct Item {
     pub label: String,
     pub style: Style,
     pub detail: String,
-    /// Absent for what is only there to be read.
+    /// This is `None` for an item that cannot be chosen, such as a heading.
     pub choice: Option<Choice>,
 }
 
@@ -56,21 +56,26 @@ pub struct Menu {
     pub items: Vec<Item>,
     pub selected: usize,
     pub offset: usize,
-    /// The widths of the labels and of the details.
-    pub columns: (usize, usize),
+    pub label_width: usize,
+    pub detail_width: usize,
 }
 
 impl Menu {
-    const WIDEST: usize = 104;
+    const MAX_WIDTH: usize = 104;
 
     pub fn new(title: impl Into<String>, notes: Vec<Styled>, items: Vec<Item>) -> Self {
-        let widest =
-            |text: fn(&Item) -> &str| items.iter().take(500).map(|item| columns::width(text(item))).max().unwrap_or(0);
-        let headed: fn(&Item) -> &str =
-            |item| if item.detail.is_empty() && item.choice.is_none() { "" } else { &item.label };
-        let (columns, selected) =
-            ((widest(headed), widest(|item| &item.detail)), items.iter().position(|item| item.choice.is_some()));
-        Self { title: title.into(), notes, items, selected: selected.unwrap_or_default(), offset: 0, columns }
+        let mut label_width = 0;
+        let mut detail_width = 0;
+        for item in items.iter().take(500) {
+            // A heading may run across both columns.
+            let is_heading = item.detail.is_empty() && item.choice.is_none();
+            if !is_heading {
+                label_width = label_width.max(columns::width(&item.label));
+            }
+            detail_width = detail_width.max(columns::width(&item.detail));
+        }
+        let selected = items.iter().position(|item| item.choice.is_some()).unwrap_or_default();
+        Self { title: title.into(), notes, items, selected, offset: 0, label_width, detail_width }
     }
 
     pub fn choice(&self) -> Option<&Choice> {
@@ -78,7 +83,7 @@ impl Menu {
     }
 
     /// Whether the selected choice ends the browser.
-    pub fn leaves(&self) -> bool {
+    pub fn ends_browser(&self) -> bool {
         matches!(self.choice(), Some(Choice::Launch { .. }))
     }
 
@@ -95,8 +100,8 @@ impl Menu {
     /// The box, and the part of it that the items get.
     pub fn areas(&self, screen: Size) -> (Rect, Rect) {
         let notes = self.notes.iter().map(Styled::width).max().unwrap_or_default();
-        let wanted = (self.columns.0 + self.columns.1 + 7).max(notes.min(72)).max(columns::width(&self.title) + 2);
-        let width = ((wanted + 4).clamp(44, Self::WIDEST) as u16).min(screen.width);
+        let wanted = (self.label_width + self.detail_width + 7).max(notes.min(72)).max(columns::width(&self.title) + 2);
+        let width = ((wanted + 4).clamp(44, Self::MAX_WIDTH) as u16).min(screen.width);
         let notes = self.note_rows(usize::from(width.saturating_sub(4)).max(1)).len();
         let height = (self.items.len() + notes + 2).min(usize::from(screen.height.saturating_sub(1))) as u16;
         let above_status = Rect::new(0, 0, screen.width, screen.height.saturating_sub(1));
@@ -107,7 +112,7 @@ impl Menu {
         (whole, Rect { y: inner.y + notes, height: inner.height - notes, ..inner })
     }
 
-    /// Moves to another choice, or where there are none, scrolls.
+    /// Moves the selection, and scrolls it into view. A menu without choices only scrolls.
     pub fn step(&mut self, by: isize, screen: Size) {
         let rows = usize::from(self.areas(screen).1.height).max(1);
         if !self.has_choices() {
@@ -116,9 +121,14 @@ impl Menu {
         }
         let goal = self.selected.saturating_add_signed(by).min(self.items.len() - 1);
         let has_choice = |at: &usize| self.items[*at].choice.is_some();
-        let (after, before) = ((goal..self.items.len()).find(has_choice), (0..=goal).rfind(has_choice));
+        let after = (goal..self.items.len()).find(has_choice);
+        let before = (0..=goal).rfind(has_choice);
         let nearest = if by > 0 { after.or(before) } else { before.or(after) };
-        self.selected = nearest.filter(|_| by != 0).unwrap_or(self.selected);
+        if by != 0
+            && let Some(nearest) = nearest
+        {
+            self.selected = nearest;
+        }
         self.offset = self.offset.clamp((self.selected + 1).saturating_sub(rows), self.selected);
     }
 }

@@ -1,34 +1,40 @@
-//! The menus that need no I/O: copying, the outline and help.
+//! The menus that need no I/O: copying, forgetting, the outline and help.
 
 use crate::features::forget::ForgetTarget;
 use crate::features::present::{self, columns, human};
 use crate::index::Entry;
-use crate::model::session::text;
+use crate::model::session::{Turn, text};
 use ratatui::style::Style;
 
 use super::keys::{Context, Keymap};
 use super::menu::{Choice, Item, Menu};
-use super::reader::{self, Part, Reader};
+use super::reader::{self, Reader, TurnPart};
 use super::styled::Styled;
 use super::theme::Theme;
 
-/// What is under the reader's cursor comes first.
+/// Offers things to copy. Those under the reader's cursor come first.
 pub fn copy(entry: &Entry, reader: Option<&Reader>) -> Menu {
     let mut items = Vec::new();
     let mut offer = |key: Option<char>, what: &str, text: &str| {
         let choice = Some(Choice::Copy { what: what.to_owned(), text: text.to_owned() });
         let item = Item { key, label: what.to_owned(), detail: text::one_line(text, 60), choice, ..Item::default() };
-        items.extend((!text.trim().is_empty()).then_some(item));
+        if !text.trim().is_empty() {
+            items.push(item);
+        }
     };
     if let Some((turn, part)) = reader.and_then(Reader::current) {
         if let Some(call) = part.call(turn) {
             let input = present::input_text(call);
-            let what = [("sh", "command"), ("diff", "diff")].iter().find(|(language, _)| *language == input.language);
-            offer(Some('c'), what.map_or("input", |(_, what)| what), &input.text);
+            let what = match input.language {
+                "sh" => "command",
+                "diff" => "diff",
+                _ => "input",
+            };
+            offer(Some('c'), what, &input.text);
             offer(Some('o'), "output", &call.output.as_ref().map(|body| body.text()).unwrap_or_default());
             offer(Some('p'), "path", call.files.first().map_or("", |file| &file.path));
         } else {
-            let message = if part == Part::Reasoning { &turn.reasoning } else { &turn.text };
+            let message = if part == TurnPart::Reasoning { &turn.reasoning } else { &turn.text };
             offer(Some('m'), "message", message);
             for (number, (language, code)) in (1..).zip(reader::code_blocks(message)) {
                 offer(
@@ -76,7 +82,7 @@ pub fn forget(target: ForgetTarget, remains: &[String], theme: Theme) -> Menu {
 pub fn outline(reader: &Reader, theme: Theme, width: usize) -> Menu {
     let session = &reader.transcript().main.session;
     let prompts = session.turns.iter().enumerate().filter(|(_, turn)| turn.kind.is_prompt());
-    let item = |(at, turn): (usize, &crate::model::session::Turn)| Item {
+    let item = |(at, turn): (usize, &Turn)| Item {
         label: columns::fit(&text::one_line(&turn.text, 78), width.saturating_sub(27).max(16)).into_owned(),
         style: if at < session.about.inherited.turns { theme.faint() } else { Style::new() },
         detail: turn.time.map(human::date).unwrap_or_default(),
@@ -104,7 +110,8 @@ pub fn help(keymap: &Keymap, theme: Theme, current: Context) -> Menu {
         detail,
         ..Item::default()
     };
-    let (mut contexts, mut items) = (Context::ALL, Vec::new());
+    let mut contexts = Context::ALL;
+    let mut items = Vec::new();
     contexts.sort_by_key(|(context, _)| *context != current);
     for (context, title) in contexts {
         items.push(heading(title));

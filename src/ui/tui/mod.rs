@@ -1,4 +1,16 @@
-//! The browser. Events go to the [`App`], which does no I/O and answers with effects; this file carries them out.
+//! The browser: a list of sessions, with a reader for the selected one.
+//!
+//! It runs as a loop of event, effect and view. The [`App`] holds all the state. It takes an [`Event`], such as a key
+//! or a worker's answer, and returns [`Effect`]s, but does no I/O itself. This file carries the effects out, mostly by
+//! passing them to the [`Workers`], whose threads search, read sessions and refresh the index. Their answers come back
+//! as events. After each batch of events, `view` draws the `App`, which it only reads.
+//!
+//! `keys` has the one table that maps keys to actions. `reader` lays out a session and moves around in it. `menu` is
+//! the box of choices that resuming, copying, help and stats all use. All text is drawn through `styled`, which strips
+//! control characters.
+//!
+//! [`browse`] returns an [`Ending`]. The browser never starts an agent itself: its caller does, once the terminal is
+//! restored.
 
 mod app;
 mod background;
@@ -39,14 +51,15 @@ pub use keys::Keymap;
 pub use reader::checks::check as check_markdown;
 
 use self::app::{App, Setup};
-use self::background::Sorter;
+use self::background::BackgroundParser;
 use self::event::{Effect, Event, Results};
-use self::terminal::{Screen, Takeover};
+use self::terminal::{Screen, TerminalGuard};
 use self::workers::Workers;
 
-/// A first frame with rows in it is worth this wait.
-const FIRST_ROWS: Duration = Duration::from_millis(40);
+/// How long the first frame waits for search results, so that it is not drawn empty.
+const FIRST_FRAME_TIMEOUT: Duration = Duration::from_millis(40);
 
+/// What the browser opens with.
 pub struct Start<'a> {
     pub query: &'a str,
     pub filter: Filter,
@@ -58,7 +71,7 @@ pub struct Start<'a> {
     pub demo: bool,
 }
 
-/// A session, and where to go on with it.
+/// The session that the user chose to resume, with the agent and the directory for it.
 pub struct Chosen {
     pub catalog: Arc<Catalog>,
     pub id: SessionId,
@@ -78,9 +91,11 @@ pub fn browse(
     history: &Arc<History>,
     Start { query, filter, filter_label, target, directory, demo }: Start,
 ) -> Result<Ending> {
-    let (keymap, history) = (Keymap::new(&history.config)?, Arc::clone(history));
+    let keymap = Keymap::new(&history.config)?;
+    let history = Arc::clone(history);
     let (sender, events) = crossbeam_channel::bounded(1024);
-    let ((takeover, signals), theme) = (Takeover::new(history.config.mouse)?, terminal::likely_theme(&history));
+    let (guard, signals) = TerminalGuard::new(history.config.mouse)?;
+    let theme = terminal::likely_theme(&history);
     let folders = history.folders.iter().map(|it| (it.agent, history.environment.abbreviate(&it.root))).collect();
     let setup = Setup {
         keymap,
@@ -93,29 +108,34 @@ pub fn browse(
         demo,
     };
     let mut app = App::new(setup, query, crossterm::terminal::size()?.into());
-    // Nothing else is done until these rows are on the screen.
-    let front =
-        (query.is_empty() && filter == Filter::default()).then(|| history.index.startup_snapshot(history.agents));
-    let sketched = front.flatten().map_or_else(Buffer::default, |front| {
-        app.list.replace(Results::ahead(front), false);
-        view::list_alone(&app)
-    });
-    takeover.sketch(&sketched)?;
-    let timeout = takeover.ask_background(&history, theme)?;
+    // The top of the list is drawn from the startup snapshot, before the index is opened or any thread is started.
+    let mut first_rows = Buffer::default();
+    if query.is_empty()
+        && filter == Filter::default()
+        && let Some(snapshot) = history.index.startup_snapshot(history.agents)
+    {
+        app.list.replace(Results::from_snapshot(snapshot), false);
+        first_rows = view::list_alone(&app);
+    }
+    guard.draw_early(&first_rows)?;
+    let timeout = guard.ask_background(&history, theme)?;
     let workers = Workers::start(&history, filter, &sender);
-    workers.search(event::Request::first(query));
-    terminal::listen(signals, Sorter::new(timeout.is_some()), &sender);
-    let mut screen = Screen::new(takeover, &sketched)?;
-    let mut browser = Browser { app, history, workers, events, answer_due: timeout.map(|it| Instant::now() + it) };
-    let mut first = browser.events.recv_timeout(FIRST_ROWS).ok();
+    workers.search(event::SearchRequest::first(query));
+    terminal::listen(signals, BackgroundParser::new(timeout.is_some()), &sender);
+    let mut screen = Screen::new(guard, &first_rows)?;
+    let mut browser =
+        Browser { app, history, workers, events, background_deadline: timeout.map(|it| Instant::now() + it) };
+    let mut first = browser.events.recv_timeout(FIRST_FRAME_TIMEOUT).ok();
     let mut refreshing = false;
     loop {
         if let Some(ending) = browser.handle(first, &mut screen)? {
-            browser.await_answer();
+            browser.await_background();
             return Ok(ending);
         }
         screen.draw(|frame| view::draw(frame, &browser.app))?;
-        if !std::mem::replace(&mut refreshing, true) {
+        // Refreshing starts only after the first frame, which it would otherwise delay.
+        if !refreshing {
+            refreshing = true;
             browser.workers.refresh();
         }
         first = Some(browser.events.recv()?);
@@ -127,21 +147,28 @@ struct Browser {
     history: Arc<History>,
     workers: Workers,
     events: Receiver<Event>,
-    /// Until when the terminal may still tell its background.
-    answer_due: Option<Instant>,
+    /// Until when the terminal may still report its background color, if it was asked and has not answered.
+    background_deadline: Option<Instant>,
 }
 
 impl Browser {
-    /// An answer that came after the browser has gone would be typed into the shell or the agent.
-    fn await_answer(&self) {
-        let mut events = std::iter::from_fn(|| self.events.recv_deadline(self.answer_due?).ok());
-        events.any(|event| matches!(event, Event::Background { .. }));
+    /// Waits for the terminal to report its background. A report that came after the browser has ended would be typed
+    /// into the shell or the agent.
+    fn await_background(&self) {
+        let Some(deadline) = self.background_deadline else { return };
+        while let Ok(event) = self.events.recv_deadline(deadline) {
+            if matches!(event, Event::Background { .. }) {
+                return;
+            }
+        }
     }
 
     /// Handles all that is waiting before anything is drawn, so that a held key never builds up a backlog.
     fn handle(&mut self, first: Option<Event>, screen: &mut Screen) -> Result<Option<Ending>> {
         let mut pending: VecDeque<Event> = first.into_iter().chain(self.events.try_iter().take(256)).collect();
-        self.answer_due.take_if(|_| pending.iter().any(|event| matches!(event, Event::Background { .. })));
+        if pending.iter().any(|event| matches!(event, Event::Background { .. })) {
+            self.background_deadline = None;
+        }
         while let Some(event) = pending.pop_front() {
             if let Event::Failed(cause) = event {
                 bail!(cause);
@@ -158,7 +185,9 @@ impl Browser {
                         None
                     }
                 };
-                answer.into_iter().for_each(|event| pending.push_front(event));
+                if let Some(event) = answer {
+                    pending.push_front(event);
+                }
             }
         }
         Ok(None)

@@ -11,7 +11,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 const TAB: usize = 4;
 
-/// One line of text with a style for each byte. All that goes in is made plain, and tabs become spaces.
+/// One line of text with a style for each byte. Control characters are stripped, and tabs become spaces.
 #[derive(Debug, Default, Clone)]
 pub struct Styled {
     text: String,
@@ -40,11 +40,13 @@ impl Styled {
         self.styles.resize(self.text.len(), style);
     }
 
+    /// Appends text in a style.
     pub fn and(mut self, text: &str, style: Style) -> Self {
         self.push(text, style);
         self
     }
 
+    /// Appends other styled text.
     pub fn then(mut self, other: &Self) -> Self {
         self.text.push_str(&other.text);
         self.styles.extend(&other.styles);
@@ -71,12 +73,16 @@ impl Styled {
 
     /// Lays a style over some bytes.
     pub fn mark(&mut self, range: Range<usize>, style: Style) {
-        self.styles.get_mut(range).into_iter().flatten().for_each(|own| *own = own.patch(style));
+        for own in self.styles.get_mut(range).unwrap_or_default() {
+            *own = own.patch(style);
+        }
     }
 
     /// Lays a style under all of it.
     pub fn on(mut self, base: Style) -> Self {
-        self.styles.iter_mut().for_each(|own| *own = base.patch(*own));
+        for own in &mut self.styles {
+            *own = base.patch(*own);
+        }
         self
     }
 
@@ -84,9 +90,9 @@ impl Styled {
         Self { text: self.text[range.clone()].to_owned(), styles: self.styles[range].to_vec() }
     }
 
-    /// At most `room` wide, with `…` for what is missing.
-    pub fn cut(self, room: usize) -> Self {
-        match fit(&self.text, room) {
+    /// Cuts the end to fit in `columns`, and marks the cut with `…`.
+    pub fn cut(self, columns: usize) -> Self {
+        match fit(&self.text, columns) {
             Cow::Borrowed(whole) if whole.len() == self.text.len() => self,
             short => {
                 let kept = short.len().saturating_sub('…'.len_utf8());
@@ -95,35 +101,37 @@ impl Styled {
         }
     }
 
-    /// At most `room` wide, with `…` for what is missing at the start.
-    pub fn cut_start(self, room: usize) -> Self {
-        match self.width().checked_sub(room) {
+    /// Cuts the start to fit in `columns`, and marks the cut with `…`.
+    pub fn cut_start(self, columns: usize) -> Self {
+        match self.width().checked_sub(columns) {
             Some(excess @ 1..) => {
                 let start = fitting(&self.text, excess + 1);
-                Self::new("…", self.styles[0]).then(&self.slice(start..self.text.len())).cut(room)
+                Self::new("…", self.styles[0]).then(&self.slice(start..self.text.len())).cut(columns)
             }
             _ => self,
         }
     }
 
-    /// Exactly `room` wide.
-    pub fn padded(self, room: usize) -> Self {
-        let cut = self.cut(room);
-        let gap = Self::spaces(room.saturating_sub(cut.width()));
+    /// Cuts or pads to exactly `columns`.
+    pub fn padded(self, columns: usize) -> Self {
+        let cut = self.cut(columns);
+        let gap = Self::spaces(columns.saturating_sub(cut.width()));
         cut.then(&gap)
     }
 
-    /// This at the left and `right` at the right of `room` columns. This is what gets cut.
-    pub fn beside(self, right: &Self, room: usize) -> Self {
+    /// Puts `self` at the left and `right` at the right of `columns`. If they do not fit, `self` is cut.
+    pub fn beside(self, right: &Self, columns: usize) -> Self {
         match right.width() {
-            0 => self.padded(room),
-            taken => self.padded(room.saturating_sub(taken + 1)).and(" ", Style::new()).then(right).cut(room),
+            0 => self.padded(columns),
+            taken => self.padded(columns.saturating_sub(taken + 1)).and(" ", Style::new()).then(right).cut(columns),
         }
     }
 
-    /// The bytes of each row, when wrapped after spaces where there are any. The first row has its own width.
+    /// Wraps the text, at spaces where possible, and returns the byte range of each row. `first` is the width of the
+    /// first row, and `rest` that of the others.
     pub fn rows(&self, first: usize, rest: usize) -> Vec<Range<usize>> {
-        let (mut rows, mut start) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut start = 0;
         loop {
             let text = &self.text[start..];
             let fits = fitting(text, if rows.is_empty() { first } else { rest });
@@ -133,16 +141,16 @@ impl Styled {
                 rows.push(start..start + fits);
                 return rows;
             }
-            // What fits in no row, such as a long path or a run of Chinese, may as well start in this one.
-            let is_worth_it = |space: &usize| {
+            // A word that fits in no row, such as a long path or a run of Chinese, may as well start in this one.
+            let is_good_break = |&space: &usize| {
                 let after = &text[space + 1..];
-                let row = fitting(after, rest);
-                *space > fits / 2
-                    || (*space > 0
-                        && (row == after.len() || after[..row].contains(' ') || after[row..].starts_with(' ')))
+                let next_row = fitting(after, rest);
+                let word_fits_next_row =
+                    next_row == after.len() || after[..next_row].contains(' ') || after[next_row..].starts_with(' ');
+                space > fits / 2 || (space > 0 && word_fits_next_row)
             };
             let space =
-                if text[fits..].starts_with(' ') { Some(fits) } else { text[..fits].rfind(' ').filter(is_worth_it) };
+                if text[fits..].starts_with(' ') { Some(fits) } else { text[..fits].rfind(' ').filter(is_good_break) };
             let end = space.unwrap_or(fits);
             rows.push(start..start + end);
             start += text.len() - text[end..].trim_start_matches(' ').len();
@@ -152,7 +160,8 @@ impl Styled {
     pub fn line(&self) -> Line<'static> {
         let mut start = 0;
         let spans = self.styles.chunk_by(PartialEq::eq).map(|run| {
-            let (from, end) = (self.text.ceil_char_boundary(start), start + run.len());
+            let from = self.text.ceil_char_boundary(start);
+            let end = start + run.len();
             start = end;
             Span::styled(self.text[from..self.text.ceil_char_boundary(end)].to_owned(), run[0])
         });
@@ -166,9 +175,9 @@ mod tests {
 
     use super::*;
 
-    fn wrapped(text: &str, room: usize) -> Vec<String> {
+    fn wrapped(text: &str, columns: usize) -> Vec<String> {
         let styled = Styled::new(text, Style::new());
-        styled.rows(room, room).into_iter().map(|row| styled.text[row].to_owned()).collect()
+        styled.rows(columns, columns).into_iter().map(|row| styled.text[row].to_owned()).collect()
     }
 
     #[test]
@@ -181,9 +190,9 @@ mod tests {
 
     proptest! {
         #[test]
-        fn rows_fit_and_lose_only_spaces(text in "([a-z]{1,12}| |\t|語|👍🏽|é|\u{301}){0,60}", room in 2_usize..30) {
-            let rows = wrapped(&text, room);
-            prop_assert!(rows.iter().all(|row| width(row) <= room), "{rows:?}");
+        fn rows_fit_and_lose_only_spaces(text in "([a-z]{1,12}| |\t|語|👍🏽|é|\u{301}){0,60}", columns in 2_usize..30) {
+            let rows = wrapped(&text, columns);
+            prop_assert!(rows.iter().all(|row| width(row) <= columns), "{rows:?}");
             prop_assert_eq!(rows.concat().replace(' ', ""), text.replace([' ', '\t'], ""));
         }
     }

@@ -1,8 +1,8 @@
-//! Taking over the terminal, and giving it back whatever happens.
+//! Taking over the terminal, and restoring it whatever happens.
 
 use std::io::{self, BufWriter, Stdout};
+use std::thread;
 use std::time::Duration;
-use std::{mem, thread};
 
 use crate::features::history::History;
 use crate::features::present::columns;
@@ -22,18 +22,18 @@ use ratatui::{Frame, Terminal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
-use super::background::{self, Sorter};
+use super::background::{self, BackgroundParser};
 use super::event::Event;
-use super::theme::{Depth, Theme};
+use super::theme::{ColorDepth, Theme};
 
-/// The terminal in raw mode, on its other screen. It is given back when this is dropped.
-pub struct Takeover {
+/// Keeps the terminal in raw mode, on the alternate screen. The terminal is restored when this is dropped.
+pub struct TerminalGuard {
     mouse: bool,
 }
 
 pub struct Screen {
     terminal: Terminal<Backend>,
-    takeover: Takeover,
+    guard: TerminalGuard,
 }
 
 type Backend = CrosstermBackend<BufWriter<Stdout>>;
@@ -42,87 +42,112 @@ fn backend() -> Backend {
     CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()))
 }
 
-fn take_over(mouse: bool) -> io::Result<()> {
+fn set_up(mouse: bool) -> io::Result<()> {
     terminal::enable_raw_mode()?;
     execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
     if mouse { execute!(io::stdout(), EnableMouseCapture) } else { Ok(()) }
 }
 
-fn give_back() {
+fn restore() {
     if terminal::is_raw_mode_enabled().unwrap_or(true) {
         let _ = execute!(io::stdout(), DisableMouseCapture, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
         let _ = terminal::disable_raw_mode();
     }
 }
 
-impl Takeover {
+impl TerminalGuard {
     /// Also returns the signals, which from here on no longer end the program.
     pub fn new(mouse: bool) -> Result<(Self, Signals)> {
-        let usual = std::panic::take_hook();
+        let default_hook = std::panic::take_hook();
         // The panics of other threads are caught, and reported as errors.
         std::panic::set_hook(Box::new(move |panic| {
             if thread::current().name() == Some("main") {
-                give_back();
-                usual(panic);
+                restore();
+                default_hook(panic);
             }
         }));
-        let (signals, takeover) = (Signals::new([SIGTERM, SIGHUP, SIGINT])?, Self { mouse });
-        take_over(mouse).context("cannot take over the terminal")?;
-        Ok((takeover, signals))
+        let signals = Signals::new([SIGTERM, SIGHUP, SIGINT])?;
+        let guard = Self { mouse };
+        set_up(mouse).context("cannot take over the terminal")?;
+        Ok((guard, signals))
     }
 
     /// Draws a part of the screen, for less than it costs to make a [`Screen`].
-    pub fn sketch(&self, part: &Buffer) -> Result<()> {
+    pub fn draw_early(&self, part: &Buffer) -> Result<()> {
         // The cell after a wide character is covered by it.
-        let mut covered = 0;
-        let cells = part.area.positions().map(|at| (at.x, at.y, &part[at]));
-        let drawn = cells.filter(|(.., cell)| {
-            mem::replace(&mut covered, columns::width(cell.symbol())) < 2 && **cell != Cell::EMPTY
-        });
+        let mut follows_wide = false;
+        let mut cells = Vec::new();
+        for at in part.area.positions() {
+            let cell = &part[at];
+            if !follows_wide && *cell != Cell::EMPTY {
+                cells.push((at.x, at.y, cell));
+            }
+            follows_wide = columns::width(cell.symbol()) >= 2;
+        }
         let mut backend = backend();
-        backend.hide_cursor().and_then(|()| backend.draw(drawn))?;
+        backend.hide_cursor()?;
+        backend.draw(cells.into_iter())?;
         Ok(backend.flush()?)
     }
 
     /// Asks for the color of the background, unless that does not matter or is configured. Returns how long the answer
     /// may take.
     pub fn ask_background(&self, history: &History, theme: Theme) -> Result<Option<Duration>> {
-        let is_open = history.config.theme == config::Theme::Auto && theme.depth != Depth::None;
-        if is_open {
-            execute!(io::stdout(), Print(background::QUESTION))?;
+        let should_ask = history.config.theme == config::Theme::Auto && theme.depth != ColorDepth::None;
+        if should_ask {
+            execute!(io::stdout(), Print(background::QUERY))?;
         }
-        let is_far = history.environment.variable("SSH_TTY").is_some();
-        Ok(is_open.then(|| Duration::from_millis(if is_far { 1000 } else { 100 })))
+        let is_remote = history.environment.variable("SSH_TTY").is_some();
+        Ok(should_ask.then_some(Duration::from_millis(if is_remote { 1000 } else { 100 })))
     }
 }
 
-impl Drop for Takeover {
+impl Drop for TerminalGuard {
     fn drop(&mut self) {
-        give_back();
+        restore();
     }
 }
 
-/// From here on, input and signals arrive as events.
-pub fn listen(mut signals: Signals, mut sorter: Sorter, events: &Sender<Event>) {
-    let (input, signalled) = (events.clone(), events.clone());
-    thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(Event::Quit).ok()));
+/// Starts the threads that turn input and signals into events. They stop when the browser no longer receives.
+pub fn listen(mut signals: Signals, mut parser: BackgroundParser, events: &Sender<Event>) {
+    let sender = events.clone();
     thread::spawn(move || {
-        let is_idle_motion = |event: &event::Event| {
-            event.as_mouse_event().is_some_and(|it| matches!(it.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)))
-        };
-        let read = std::iter::from_fn(|| event::read().ok()).filter(|event| !is_idle_motion(event));
-        read.flat_map(|input| sorter.sort(input)).chain([Event::Quit]).try_for_each(|event| input.send(event).ok())
+        for _ in signals.forever() {
+            if sender.send(Event::Quit).is_err() {
+                return;
+            }
+        }
+    });
+    let sender = events.clone();
+    thread::spawn(move || {
+        while let Ok(input) = event::read() {
+            let is_mouse_motion = input
+                .as_mouse_event()
+                .is_some_and(|mouse| matches!(mouse.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)));
+            if is_mouse_motion {
+                continue;
+            }
+            for event in parser.feed(input) {
+                if sender.send(event).is_err() {
+                    return;
+                }
+            }
+        }
+        // The terminal is gone.
+        let _ = sender.send(Event::Quit);
     });
 }
 
 impl Screen {
-    /// `sketched` is what is on the screen already.
-    pub fn new(takeover: Takeover, sketched: &Buffer) -> Result<Self> {
+    /// `drawn` is what is on the screen already.
+    pub fn new(guard: TerminalGuard, drawn: &Buffer) -> Result<Self> {
         let mut terminal = Terminal::new(backend())?;
         let known = terminal.current_buffer_mut();
-        sketched.area.intersection(known.area).positions().for_each(|at| known[at] = sketched[at].clone());
+        for at in drawn.area.intersection(known.area).positions() {
+            known[at] = drawn[at].clone();
+        }
         terminal.swap_buffers();
-        Ok(Self { terminal, takeover })
+        Ok(Self { terminal, guard })
     }
 
     pub fn size(&self) -> Result<Size> {
@@ -133,7 +158,7 @@ impl Screen {
         Ok(self.terminal.draw(draw).map(drop)?)
     }
 
-    /// Forgets what is on the screen, and tells its size, which may have changed meanwhile.
+    /// Makes the next frame redraw everything. Returns an event with the screen's size, which may have changed.
     pub fn clear(&mut self) -> Result<Event> {
         let size = self.size()?;
         self.terminal.resize(Rect::new(0, 0, size.width, size.height))?;
@@ -142,9 +167,9 @@ impl Screen {
 
     /// Stops, as Ctrl-Z does outside raw mode, and returns when the shell brings us back.
     pub fn suspend(&mut self) -> Result<Event> {
-        give_back();
+        restore();
         signal_hook::low_level::raise(SIGTSTP)?;
-        take_over(self.takeover.mouse)?;
+        set_up(self.guard.mouse)?;
         self.clear()
     }
 }
@@ -153,9 +178,9 @@ impl Screen {
 pub fn likely_theme(history: &History) -> Theme {
     let variable = |name| history.environment.variable(name);
     let depth = match variable("COLORTERM").and_then(|value| value.to_str()) {
-        _ if variable("NO_COLOR").is_some() => Depth::None,
-        Some("truecolor" | "24bit") => Depth::True,
-        _ => Depth::Palette,
+        _ if variable("NO_COLOR").is_some() => ColorDepth::None,
+        Some("truecolor" | "24bit") => ColorDepth::True,
+        _ => ColorDepth::Palette,
     };
     Theme { light: history.config.theme == config::Theme::Light, depth }
 }

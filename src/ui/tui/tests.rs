@@ -19,10 +19,10 @@ use ratatui::style::Color;
 use serde_json::json;
 
 use super::app::{App, Setup};
-use super::event::{Effect, Event, Indexing, Request, Status, Work};
+use super::event::{Effect, Event, Indexing, SearchRequest, Status, Work};
 use super::keys::{Context, Key, Keymap};
-use super::reader::{Document, Reader, Transcript};
-use super::theme::{Depth, Theme};
+use super::reader::{LoadedSession, Reader, Transcript};
+use super::theme::{ColorDepth, Theme};
 use super::view;
 use super::workers::{self, Mailbox};
 
@@ -43,8 +43,9 @@ struct Driver {
 }
 
 impl Driver {
-    fn new(query: &str, (width, height): (u16, u16), depth: Depth) -> Self {
-        let (keymap, theme) = (Keymap::new(&HISTORY.config).unwrap(), Theme { light: false, depth });
+    fn new(query: &str, (width, height): (u16, u16), depth: ColorDepth) -> Self {
+        let keymap = Keymap::new(&HISTORY.config).unwrap();
+        let theme = Theme { light: false, depth };
         let folders = HISTORY.folders.iter().map(|folder| (folder.agent, String::new())).collect();
         let environment = HISTORY.environment.clone();
         let setup = Setup {
@@ -58,7 +59,7 @@ impl Driver {
             demo: true,
         };
         let mut driver = Self { app: App::new(setup, query, Size::new(width, height)), copied: Vec::new() };
-        driver.finish(Work::Search(Request::first(query)));
+        driver.finish(Work::Search(SearchRequest::first(query)));
         driver.send(Event::Indexing(Indexing::Idle));
         driver
     }
@@ -78,7 +79,9 @@ impl Driver {
     }
 
     fn keys(&mut self, keys: &str) -> &mut Self {
-        keys.split_whitespace().for_each(|key| self.send(Event::Input(Input::Key(Key::parse(key).unwrap().into()))));
+        for key in keys.split_whitespace() {
+            self.send(Event::Input(Input::Key(Key::parse(key).unwrap().into())));
+        }
         self
     }
 
@@ -102,7 +105,7 @@ impl Driver {
     /// Shows other turns in place of the selected session's.
     fn read(&mut self, turns: Vec<Turn>) -> &mut Self {
         let main = &self.app.preview.reader.as_ref().unwrap().transcript().main;
-        let document = Document {
+        let document = LoadedSession {
             entry: main.entry.clone(),
             session: crate::model::session::Session { turns, ..Default::default() },
         };
@@ -155,7 +158,7 @@ fn work(job: Work) -> Vec<Event> {
             workers::stats::serve(&HISTORY, &Filter::default(), &only((request, theme)), tell)
         }
         Work::Resume(job) => workers::resume::serve(&HISTORY, &only(job), tell),
-        Work::Chore(_) => {}
+        Work::MemoryJob(_) => {}
         Work::Highlight(codes) => workers::highlight_all(&only(codes), tell),
     }
     events
@@ -215,8 +218,8 @@ fn other_turns() -> Vec<Turn> {
 #[test]
 fn frames_at_three_sizes() {
     for size in SIZES {
-        let (name, start) =
-            (|what: &str| format!("{what}_{}x{}", size.0, size.1), |query| Driver::new(query, size, Depth::Palette));
+        let name = |what: &str| format!("{what}_{}x{}", size.0, size.1);
+        let start = |query| Driver::new(query, size, ColorDepth::Palette);
         insta::assert_snapshot!(name("list"), start("").text());
         insta::assert_snapshot!(name("search"), start("ErrTokenReused").text());
         insta::assert_snapshot!(
@@ -234,7 +237,7 @@ fn frames_at_three_sizes() {
 
 #[test]
 fn hits_are_visited_in_order_through_calls_and_subagents() {
-    let mut driver = Driver::new("", SIZES[1], Depth::Palette);
+    let mut driver = Driver::new("", SIZES[1], ColorDepth::Palette);
     driver.keys("down down tab / r e v o k e enter");
     let current = |driver: &mut Driver, keys| {
         let reader = driver.keys(keys).app.preview.reader.as_ref().unwrap();
@@ -254,7 +257,7 @@ fn hits_are_visited_in_order_through_calls_and_subagents() {
 
 #[test]
 fn prompts_are_jumped_to_and_code_is_copied() {
-    let mut driver = Driver::new("", SIZES[0], Depth::Palette);
+    let mut driver = Driver::new("", SIZES[0], ColorDepth::Palette);
     assert!(driver.keys("down down tab ]").text().contains("▎❯ Why a lock"));
     driver.keys("j y 1 o k enter y m");
     assert_eq!(driver.copied[0], "const run = navigator.locks?.request ?? oncePerTab;");
@@ -263,7 +266,7 @@ fn prompts_are_jumped_to_and_code_is_copied() {
 
 #[test]
 fn the_mouse_selects_unfolds_and_scrolls() {
-    let mut driver = Driver::new("", SIZES[2], Depth::Palette);
+    let mut driver = Driver::new("", SIZES[2], ColorDepth::Palette);
     let click = MouseEventKind::Down(MouseButton::Left);
     driver.mouse(click, 5, 4);
     let row = driver.text().lines().position(|line| line.contains("▸ Read")).unwrap();
@@ -284,14 +287,14 @@ fn code_is_colored_and_no_color_means_none() {
         });
         (keyword.is_some(), buffer.content.iter().flat_map(|cell| [cell.fg, cell.bg]).collect::<foldhash::HashSet<_>>())
     };
-    let (colored, palette) = colors(Depth::Palette);
+    let (colored, palette) = colors(ColorDepth::Palette);
     assert!(colored && palette.iter().all(|color| matches!(color, Color::Indexed(_) | Color::Reset)));
-    assert_eq!(colors(Depth::None).1.into_iter().collect::<Vec<_>>(), [Color::Reset]);
+    assert_eq!(colors(ColorDepth::None).1.into_iter().collect::<Vec<_>>(), [Color::Reset]);
 }
 
 #[test]
 fn the_selection_stays_on_its_session_as_the_list_fills_in() {
-    let mut driver = Driver::new("", SIZES[2], Depth::Palette);
+    let mut driver = Driver::new("", SIZES[2], ColorDepth::Palette);
     let selected = driver.keys("down down").app.list.current().unwrap().0.id;
     let mut found = driver.app.list.results.found.clone();
     found.reverse();
@@ -307,7 +310,7 @@ fn the_selection_stays_on_its_session_as_the_list_fills_in() {
 
 #[test]
 fn keys_typed_while_the_resume_menu_is_built_reach_it() {
-    let mut driver = Driver::new("", SIZES[2], Depth::Palette);
+    let mut driver = Driver::new("", SIZES[2], ColorDepth::Palette);
     let job = driver.enter_with_slow_worker();
     driver.keys("j enter");
     assert!(driver.app.menu.is_none() && driver.app.query.is_empty() && driver.text().contains("preparing…"));
@@ -318,7 +321,7 @@ fn keys_typed_while_the_resume_menu_is_built_reach_it() {
 
 #[test]
 fn a_slow_resume_menu_can_be_cancelled_or_quit() {
-    let mut driver = Driver::new("", SIZES[2], Depth::Palette);
+    let mut driver = Driver::new("", SIZES[2], ColorDepth::Palette);
     let cancelled = driver.enter_with_slow_worker();
     driver.keys("enter esc down");
     assert_eq!(driver.app.list.selected, 1);
@@ -361,8 +364,11 @@ fn turns_of(texts: &[String]) -> Vec<Turn> {
     let mut turns = other_turns();
     turns.truncate(texts.len());
     for (turn, text) in turns.iter_mut().zip(texts) {
-        (turn.text, turn.reasoning) = (text.clone(), text.chars().rev().take(20).collect());
-        turn.calls.iter_mut().for_each(|call| call.output = Some(text.as_str().into()));
+        turn.text = text.clone();
+        turn.reasoning = text.chars().rev().take(20).collect();
+        for call in &mut turn.calls {
+            call.output = Some(text.as_str().into());
+        }
         turn.calls.push(Call::new(
             "x",
             text,
@@ -383,14 +389,16 @@ proptest! {
 
     #[test]
     fn no_keys_sizes_or_text_break_the_browser(steps in prop::collection::vec(step(), 1..80)) {
-        let mut driver = Driver::new("", SIZES[2], Depth::True);
+        let mut driver = Driver::new("", SIZES[2], ColorDepth::True);
         for step in steps {
             match step {
                 Step::Key(key) => driver.send(Event::Input(Input::Key(key.into()))),
                 Step::Resize(width, height) => driver.send(Event::Input(Input::Resize(width, height))),
                 Step::Mouse(kind, column, row) => driver.mouse(kind, column, row),
                 Step::Paste(text) => driver.send(Event::Input(Input::Paste(text))),
-                Step::Read(texts) if driver.app.preview.reader.is_some() => _ = driver.read(turns_of(&texts)),
+                Step::Read(texts) if driver.app.preview.reader.is_some() => {
+                    driver.read(turns_of(&texts));
+                }
                 Step::Read(_) => {}
             }
             prop_assert!(driver.buffer().content.iter().all(|cell| !cell.symbol().contains(char::is_control)));

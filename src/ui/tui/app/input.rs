@@ -10,16 +10,16 @@ use tui_textarea::{CursorMove, TextArea};
 
 use super::App;
 use super::resume::Awaited;
-use crate::ui::tui::event::{Chore, Effect, Scope, Status, Work};
+use crate::ui::tui::event::{Effect, MemoryJob, Status, Toggles, Work};
 use crate::ui::tui::keys::{Action, Context, Key};
 use crate::ui::tui::menu::Choice;
-use crate::ui::tui::reader::{Needle, Reader, STEP};
+use crate::ui::tui::reader::{Needle, Reader, SCROLL_STEP};
 use crate::ui::tui::theme::Theme;
 use crate::ui::tui::{Ending, menus};
 
 const MAX_PASTE: usize = 2000;
-/// The chore that ends in a question.
-pub(super) const ASKING: &str = "looking";
+/// The label of the job that builds the forget menu. Input waits while that job is queued.
+pub(super) const FORGET_MENU_LABEL: &str = "looking";
 
 pub fn one_line_box(text: &str, placeholder: &str, theme: Theme) -> TextArea<'static> {
     let mut area = TextArea::new(vec![text::one_line(text, MAX_PASTE)]);
@@ -69,17 +69,21 @@ impl App {
             (Some(Action::Quit), _) => self.effects.push(Effect::End(Ending::Quit)),
             (Some(Action::Suspend), _) => self.effects.push(Effect::Suspend),
             (Some(Action::Redraw), _) => self.effects.push(Effect::Redraw),
-            _ if self.find.is_some() => self.in_find(input),
+            _ if self.find.is_some() => self.handle_find_input(input),
             _ if shortcut.is_some() => self.choose(shortcut.and_then(|item| item.choice.clone())),
-            (Some(action), _) if self.menu.is_some() => self.in_menu(action),
+            (Some(action), _) if self.menu.is_some() => self.act_in_menu(action),
             (Some(action), _) => self.act(action),
-            (None, _) if self.context() == Context::List && edit(&mut self.query, input) => self.ask(),
-            (None, _) => {}
+            (None, _) => {
+                if self.context() == Context::List && edit(&mut self.query, input) {
+                    self.search_for_user();
+                }
+            }
         }
     }
 
     fn act(&mut self, action: Action) {
-        let (page, context) = (self.list.capacity(self.panes().list.height) as isize, self.context());
+        let page = self.list.capacity(self.panes().list.height) as isize;
+        let context = self.context();
         let selected = self.list.current().map(|(entry, _)| entry);
         match (action, self.reading) {
             (Action::Help, _) => self.menu = Some(menus::help(&self.setup.keymap, self.setup.theme, context)),
@@ -92,7 +96,7 @@ impl App {
             (Action::Copy, reading) => {
                 self.menu = selected.map(|it| menus::copy(it, self.preview.reader.as_ref().filter(|_| reading)))
             }
-            (Action::Save | Action::Sync | Action::Forget, _) => self.start_chore(action),
+            (Action::Save | Action::Sync | Action::Forget, _) => self.start_memory_job(action),
             (Action::Stats, _) => self.effects.push(Effect::Work(Work::Stats(self.request.clone(), self.setup.theme))),
             (Action::Read, _) => self.reading = true,
             (Action::Back, true) => self.reading = false,
@@ -110,54 +114,63 @@ impl App {
                     self.preview.reader.as_ref().map(|it| menus::outline(it, self.setup.theme, self.size.width.into()))
             }
             (Action::NextHit | Action::PreviousHit, _) => self.next_hit(action == Action::NextHit),
-            _ => self.preview.reader.iter_mut().for_each(|reader| move_reader(reader, action, self.reading)),
+            _ => {
+                if let Some(reader) = &mut self.preview.reader {
+                    move_reader(reader, action, self.reading);
+                }
+            }
         }
     }
 
-    fn start_chore(&mut self, action: Action) {
-        let (label, chore) = match self.list.current() {
-            _ if self.setup.demo => {
-                return self.status = Some(Status::Problem("The demo has no memory repo".to_owned()));
-            }
-            _ if action == Action::Sync => ("syncing", Chore::Sync),
-            Some((_, found)) if action == Action::Forget => {
-                let catalog = Arc::clone(&self.list.results.catalog);
-                (ASKING, Chore::OfferToForget { catalog, entry: found.entry, theme: self.setup.theme })
-            }
-            Some((_, found)) => {
-                ("saving", Chore::Save { catalog: Arc::clone(&self.list.results.catalog), entry: found.entry })
-            }
-            None => return,
-        };
-        self.queue(label, chore);
+    fn start_memory_job(&mut self, action: Action) {
+        if self.setup.demo {
+            self.status = Some(Status::Problem("The demo has no memory repo".to_owned()));
+            return;
+        }
+        if action == Action::Sync {
+            self.queue("syncing", MemoryJob::Sync);
+            return;
+        }
+        let Some((_, found)) = self.list.current() else { return };
+        let catalog = Arc::clone(&self.list.results.catalog);
+        let entry = found.entry;
+        if action == Action::Forget {
+            self.queue(FORGET_MENU_LABEL, MemoryJob::OfferToForget { catalog, entry, theme: self.setup.theme });
+        } else {
+            self.queue("saving", MemoryJob::Save { catalog, entry });
+        }
     }
 
-    fn queue(&mut self, label: &'static str, chore: Chore) {
-        if self.chores.len() < 100 {
-            self.chores.push_back(label);
-            self.effects.push(Effect::Work(Work::Chore(chore)));
+    fn queue(&mut self, label: &'static str, job: MemoryJob) {
+        if self.memory_jobs.len() < 100 {
+            self.memory_jobs.push_back(label);
+            self.effects.push(Effect::Work(Work::MemoryJob(job)));
         }
     }
 
     fn narrow(&mut self, action: Action) {
-        let scope = &mut self.request.scope;
         match action {
-            Action::Project => scope.this_project = !scope.this_project,
-            Action::Headless => scope.headless = !scope.headless,
-            Action::Agent => {
-                let mut names: Vec<&'static str> =
-                    self.setup.folders.iter().map(|(agent, _)| agent.profile().name).collect();
-                let mut seen = foldhash::HashSet::default();
-                names.retain(|name| {
-                    seen.insert(*name) && self.list.results.catalog.iter().any(|entry| entry.cli() == *name)
-                });
-                let next =
-                    scope.agent.and_then(|agent| names.iter().position(|name| *name == agent)).map_or(0, |at| at + 1);
-                scope.agent = names.get(next).copied();
+            Action::Project => self.request.toggles.this_project = !self.request.toggles.this_project,
+            Action::Headless => self.request.toggles.headless = !self.request.toggles.headless,
+            Action::Agent => self.request.toggles.agent = self.next_agent(),
+            _ => {
+                self.query.clear();
             }
-            _ => _ = self.query.clear(),
         }
-        self.ask();
+        self.search_for_user();
+    }
+
+    /// Cycles through the agents that have sessions. After the last comes `None`, which shows all.
+    fn next_agent(&self) -> Option<&'static str> {
+        let mut names = Vec::new();
+        for (agent, _) in &self.setup.folders {
+            let name = agent.profile().name;
+            if !names.contains(&name) && self.list.results.catalog.iter().any(|entry| entry.cli() == name) {
+                names.push(name);
+            }
+        }
+        let current = names.iter().position(|name| Some(*name) == self.request.toggles.agent);
+        names.get(current.map_or(0, |at| at + 1)).copied()
     }
 
     /// Selects the next or the previous member of the tree, and widens the list if that one is not in it.
@@ -172,20 +185,27 @@ impl App {
         let Some(&id) = at.and_then(|at| members.get(at)) else { return };
         if !self.list.select(id) {
             let headless = self.list.results.catalog.entry(id).is_some_and(|entry| entry.headless);
-            (self.request.scope, self.goal) = (Scope { headless, ..Scope::default() }, Some(id));
+            self.request.toggles = Toggles { headless, ..Toggles::default() };
+            self.pending_selection = Some(id);
             self.query.clear();
-            self.ask();
+            self.search_for_user();
         }
     }
 
     fn next_hit(&mut self, forward: bool) {
-        if self.preview.reader.as_mut().is_some_and(|reader| !reader.next_hit(forward)) {
+        if let Some(reader) = &mut self.preview.reader
+            && !reader.next_hit(forward)
+        {
             self.status = Some(Status::Problem("No hit in this session".to_owned()));
         }
     }
 
-    fn in_find(&mut self, input: &Input) {
-        let (Some(find), Some(reader)) = (&mut self.find, &mut self.preview.reader) else { return self.find = None };
+    fn handle_find_input(&mut self, input: &Input) {
+        let Some(find) = &mut self.find else { return };
+        let Some(reader) = &mut self.preview.reader else {
+            self.find = None;
+            return;
+        };
         match input.as_key_event().map(|key| key.code) {
             Some(code)
                 if code == KeyCode::Esc || (matches!(code, KeyCode::Enter | KeyCode::Backspace) && find.is_empty()) =>
@@ -201,7 +221,7 @@ impl App {
             }
             _ if edit(find, input) => {
                 reader.set_needle(Needle::text(&find.lines().concat()));
-                // A long session is gone through once, on Enter, not for every letter.
+                // A long session is searched once, on Enter, and not for every letter.
                 if reader.transcript().is_short() && !find.is_empty() {
                     self.next_hit(true);
                 }
@@ -210,7 +230,7 @@ impl App {
         }
     }
 
-    fn in_menu(&mut self, action: Action) {
+    fn act_in_menu(&mut self, action: Action) {
         let Some(menu) = &mut self.menu else { return };
         let page = menu.areas(self.size).1.height as isize;
         let by = match action {
@@ -220,18 +240,20 @@ impl App {
             Action::PageUp => -page,
             Action::Bottom => isize::MAX,
             Action::Top => isize::MIN,
-            _ => {
-                let choice = menu.choice().filter(|_| action == Action::Choose).cloned();
-                if action == Action::Choose && choice.is_none() && menu.has_choices() {
-                    return;
+            Action::Choose => {
+                let choice = menu.choice().cloned();
+                // Enter closes a menu that has no choices, but does nothing on a choice that is not available.
+                if choice.is_some() || !menu.has_choices() {
+                    self.choose(choice);
                 }
-                return self.choose(choice);
+                return;
             }
+            _ => return self.choose(None),
         };
         menu.step(by, self.size);
     }
 
-    /// Closes the menu.
+    /// Closes the menu, and acts on the choice if there is one.
     fn choose(&mut self, choice: Option<Choice>) {
         self.menu = None;
         match choice {
@@ -239,16 +261,21 @@ impl App {
             Some(Choice::ResumeIn { id, directory }) => self.open_resume_menu(id, Some(directory)),
             Some(Choice::Launch { id, agent, directory }) => self.launch(id, agent, directory),
             Some(Choice::CopyResumeCommand(id)) => self.copy_resume_command(id),
-            Some(Choice::Turn(turn)) => self.preview.reader.iter_mut().for_each(|reader| reader.go_to_turn(turn)),
+            Some(Choice::Turn(turn)) => {
+                if let Some(reader) = &mut self.preview.reader {
+                    reader.go_to_turn(turn);
+                }
+            }
             Some(Choice::Forget { target, with_handoffs }) => {
-                self.queue("forgetting", Chore::Forget { target, with_handoffs })
+                self.queue("forgetting", MemoryJob::Forget { target, with_handoffs })
             }
             Some(Choice::Cancel) | None => {}
         }
     }
 
     fn mouse(&mut self, mouse: MouseEvent) {
-        let (panes, at) = (self.panes(), Position::new(mouse.column, mouse.row));
+        let panes = self.panes();
+        let at = Position::new(mouse.column, mouse.row);
         let notches = match mouse.kind {
             MouseEventKind::ScrollDown => 1,
             MouseEventKind::ScrollUp => -1,
@@ -269,20 +296,22 @@ impl App {
             _ if panes.list.contains(at) && notches != 0 => self.list.step(notches),
             _ if panes.list.contains(at) => {
                 self.list.click(usize::from(at.y - panes.list.y));
-                (self.reading, self.find) = (false, None);
+                self.reading = false;
+                self.find = None;
             }
-            (_, Some(reader)) if notches != 0 => reader.scroll(notches * STEP),
+            (_, Some(reader)) if notches != 0 => reader.scroll(notches * SCROLL_STEP),
             (_, Some(reader)) if panes.page.contains(at) => {
                 reader.click(usize::from(at.y - panes.page.y));
                 self.reading = true;
             }
-            _ => self.reading &= !panes.query.contains(at),
+            _ if panes.query.contains(at) => self.reading = false,
+            _ => {}
         }
     }
 }
 
 fn move_reader(reader: &mut Reader, action: Action, focused: bool) {
-    let lines = if focused { 1 } else { STEP };
+    let lines = if focused { 1 } else { SCROLL_STEP };
     match action {
         Action::Down | Action::Up => reader.step(action == Action::Down),
         Action::ScrollDown => reader.scroll(lines),

@@ -1,4 +1,8 @@
 //! The browser's state, and how events change it. Nothing here does I/O.
+//!
+//! [`App::update`] is the way in. Input first goes into a queue (`typeahead`), where it waits if the list or the menu
+//! that it is meant for has not arrived yet. `input` then turns it into changes of state. The [`Preview`] keeps the
+//! reader on the selected session, and `resume` talks to the worker that builds the resume menu.
 
 mod input;
 mod preview;
@@ -19,7 +23,7 @@ pub use preview::Preview;
 
 use self::resume::Awaited;
 use super::Ending;
-use super::event::{Effect, Event, Indexing, Request, Results, Status, Work};
+use super::event::{Effect, Event, Indexing, Results, SearchRequest, Status, Work};
 use super::keys::{Context, Keymap};
 use super::layout::Panes;
 use super::list::List;
@@ -27,7 +31,7 @@ use super::menu::Menu;
 use super::theme::Theme;
 
 /// For this many milliseconds the selection stays on the top row, so that a session that ended just now is selected.
-const OPENING: i64 = 250;
+const OPENING_MILLIS: i64 = 250;
 
 /// What does not change while the browser is open.
 pub struct Setup {
@@ -48,7 +52,7 @@ pub struct App {
     pub size: Size,
     pub now: Time,
     pub query: TextArea<'static>,
-    pub request: Request,
+    pub request: SearchRequest,
     pub list: List,
     pub preview: Preview,
     pub reading: bool,
@@ -58,16 +62,17 @@ pub struct App {
     pub find: Option<TextArea<'static>>,
     pub indexing: Indexing,
     pub status: Option<Status>,
-    /// What is being done behind the screen, and waiting to be.
-    pub chores: VecDeque<&'static str>,
+    /// The labels of the memory jobs that are running or queued, the running one first.
+    pub memory_jobs: VecDeque<&'static str>,
     pub unpushed: Option<usize>,
     pub failing: Option<&'static str>,
     pub expiring: usize,
     /// The generation of the latest request that the user made.
-    asked: u64,
+    user_generation: u64,
+    /// When the browser opened. This is cleared by the first input, or after [`OPENING_MILLIS`].
     opened: Option<Time>,
     /// The session to select once the list has it.
-    goal: Option<SessionId>,
+    pending_selection: Option<SessionId>,
     /// Input that has to wait for the list or the session that it was meant for.
     deferred: VecDeque<Input>,
     /// What the resume worker has been asked for and has not answered yet.
@@ -78,13 +83,13 @@ pub struct App {
 }
 
 impl App {
-    /// The caller has made the [first request](Request::first).
+    /// The caller has made the [first request](SearchRequest::first).
     pub fn new(setup: Setup, query: &str, size: Size) -> Self {
         let now = Time::now();
-        let request = Request::first(query);
+        let request = SearchRequest::first(query);
         Self {
             query: input::one_line_box(query, "Search every session", setup.theme),
-            asked: request.generation,
+            user_generation: request.generation,
             setup,
             size,
             now,
@@ -97,12 +102,12 @@ impl App {
             find: None,
             indexing: Indexing::Starting,
             status: None,
-            chores: VecDeque::new(),
+            memory_jobs: VecDeque::new(),
             unpushed: None,
             failing: None,
             expiring: 0,
             opened: Some(now),
-            goal: None,
+            pending_selection: None,
             deferred: VecDeque::new(),
             awaited: None,
             resume_ticket: 0,
@@ -125,7 +130,7 @@ impl App {
     /// Whether the list is not yet the answer to what the user asked.
     pub fn is_searching(&self) -> bool {
         let results = &self.list.results;
-        results.generation < self.asked
+        results.generation < self.user_generation
             || (results.found.is_empty() && (results.searching || results.generation < self.request.generation))
     }
 
@@ -150,12 +155,14 @@ impl App {
                 self.preview.loaded(ticket, outcome, self.setup.theme, self.panes().text_size())
             }
             Event::Highlighted { key, tokens } => {
-                self.preview.reader.iter_mut().for_each(|reader| reader.add_highlighted(key, tokens.clone()))
+                if let Some(reader) = &mut self.preview.reader {
+                    reader.add_highlighted(key, tokens);
+                }
             }
             Event::Indexing(indexing) => self.indexing = indexing,
             Event::Indexed => {
                 self.request.revision += 1;
-                let is_current = self.list.results.generation >= self.asked;
+                let is_current = self.list.results.generation >= self.user_generation;
                 self.request.keep = self.list.current().map(|(entry, _)| entry.id).filter(|_| is_current);
                 self.search();
             }
@@ -167,14 +174,17 @@ impl App {
                 }
             }
             Event::Resume { ticket, answer } => self.receive_resume_answer(ticket, answer),
-            Event::ChoreDone(status) => (_, self.status) = (self.chores.pop_front(), status),
+            Event::MemoryJobDone(status) => {
+                self.memory_jobs.pop_front();
+                self.status = status;
+            }
             Event::Expiring(count) => self.expiring = count,
             Event::Failing(what) => self.failing = what,
             Event::Unpushed(commits) => self.unpushed = commits,
             Event::Status(status) => self.status = Some(status),
             Event::Quit | Event::Failed(_) => self.effects.push(Effect::End(Ending::Quit)),
         }
-        self.settle();
+        self.sync_panes();
         self.replay();
         mem::take(&mut self.effects)
     }
@@ -185,37 +195,48 @@ impl App {
     }
 
     /// Searches again because the user changed the query or the scope.
-    fn ask(&mut self) {
-        (self.request.query, self.request.wanted, self.request.keep) =
-            (self.query.lines().concat(), Request::PAGE, None);
+    fn search_for_user(&mut self) {
+        self.request.query = self.query.lines().concat();
+        self.request.wanted = SearchRequest::PAGE_SIZE;
+        self.request.keep = None;
         self.search();
-        self.asked = self.request.generation;
+        self.user_generation = self.request.generation;
     }
 
+    /// Puts results in the list, unless the user has changed the query since they were asked for.
     fn show(&mut self, results: Results) {
-        if results.generation >= self.asked {
-            self.opened = self.opened.filter(|opened| (*opened..opened.plus_millis(OPENING)).contains(&self.now));
-            let same_question = self.list.results.generation >= self.asked;
-            self.list.replace(results, same_question && self.opened.is_none());
-            self.goal.take().into_iter().for_each(|id| _ = self.list.select(id));
+        if results.generation < self.user_generation {
+            return;
+        }
+        self.opened = self.opened.filter(|opened| (*opened..opened.plus_millis(OPENING_MILLIS)).contains(&self.now));
+        let is_same_query = self.list.results.generation >= self.user_generation;
+        self.list.replace(results, is_same_query && self.opened.is_none());
+        if let Some(id) = self.pending_selection.take() {
+            self.list.select(id);
         }
     }
 
     /// Brings the panes in line with the selection and the size, and asks for what they lack.
-    fn settle(&mut self) {
-        self.reading &= self.list.current().is_some();
+    fn sync_panes(&mut self) {
+        if self.list.current().is_none() {
+            self.reading = false;
+        }
         let panes = self.panes();
         if !panes.list.is_empty() {
             self.list.scroll_to_selection(panes.list.height);
         }
-        let (results, needed) = (&self.list.results, self.list.selected + self.list.capacity(panes.list.height) + 2);
+        let results = &self.list.results;
+        let needed = self.list.selected + self.list.capacity(panes.list.height) + 2;
         if results.remaining > 0 && self.request.wanted < needed && results.generation == self.request.generation {
-            self.request.wanted = needed + Request::PAGE;
+            self.request.wanted = needed + SearchRequest::PAGE_SIZE;
             self.effects.push(Effect::Work(Work::Search(self.request.clone())));
         }
-        if !self.list.results.is_ahead() {
+        if !self.list.results.is_snapshot() {
             self.effects.extend(self.preview.follow(&self.list, panes.text_size()).into_iter().map(Effect::Work));
         }
-        self.menu.iter_mut().for_each(|menu| menu.step(0, self.size));
+        if let Some(menu) = &mut self.menu {
+            // A step of zero only scrolls the selection into view.
+            menu.step(0, self.size);
+        }
     }
 }

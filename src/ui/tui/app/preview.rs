@@ -5,27 +5,29 @@ use std::sync::Arc;
 use crate::model::session::{SessionId, digest};
 use crate::search::{Hit, Member, Term};
 
-use crate::ui::tui::event::{Load, Loaded, Work};
+use crate::ui::tui::event::{LoadRequest, Loaded, Work};
 use crate::ui::tui::list::List;
 use crate::ui::tui::reader::{Needle, Reader};
 use crate::ui::tui::theme::Theme;
 
 #[derive(Default)]
 pub struct Preview {
-    /// For a moment after the selection moves, it still has the session before.
+    /// Just after the selection moves, this still shows the previous session.
     pub reader: Option<Reader>,
-    /// What stands in for the reader.
+    /// The text that is shown while there is no reader, such as an error.
     pub notice: Option<String>,
-    wanted: Option<Wanted>,
+    selected: Option<Selected>,
     ticket: u64,
-    /// The reader has yet to open on the hit.
-    arriving: bool,
+    /// Whether the selected session is being read, and has yet to open on its hit.
+    is_loading: bool,
+    /// The keys of the code whose highlighting has been asked for.
     highlighting: Vec<u64>,
 }
 
-struct Wanted {
+/// The session that the reader should show.
+struct Selected {
     id: SessionId,
-    /// Differs whenever the session or a sub-agent has been indexed again.
+    /// This changes whenever the session or a sub-agent has been indexed again.
     version: u64,
     terms: Vec<Term>,
     hit: Option<Hit>,
@@ -41,7 +43,7 @@ impl Preview {
     }
 
     pub fn is_loading(&self) -> bool {
-        self.arriving
+        self.is_loading
     }
 
     /// Asks for the selected session if it is not the one here, and for the highlighting that the screen lacks.
@@ -50,18 +52,21 @@ impl Preview {
             self.clear();
             return Vec::new();
         };
-        let (catalog, terms, mut work) = (&list.results.catalog, &list.results.terms, Vec::new());
+        let catalog = &list.results.catalog;
+        let terms = &list.results.terms;
+        let mut work = Vec::new();
         let version = digest(catalog.with_subagents(entry).iter().flat_map(|entry| entry.rows()).collect::<Vec<_>>());
-        let same = self.wanted.as_ref().filter(|wanted| wanted.id == entry.id);
-        let (changed, asked_anew) =
-            (same.is_none_or(|it| it.version != version), same.is_none_or(|it| it.terms != *terms));
-        if changed || asked_anew {
+        let same = self.selected.as_ref().filter(|selected| selected.id == entry.id);
+        let changed = same.is_none_or(|it| it.version != version);
+        let is_new_query = same.is_none_or(|it| it.terms != *terms);
+        if changed || is_new_query {
             let hit = found.hits.first().cloned();
             let subagent = hit.as_ref().and_then(|hit| hit.subagent).filter(|id| *id != entry.id);
-            self.wanted = Some(Wanted { id: entry.id, version, terms: terms.clone(), hit });
-            if changed || self.arriving || subagent.is_some() {
-                (self.ticket, self.arriving) = (self.ticket + 1, self.arriving || asked_anew);
-                work.push(Work::Load(Load {
+            self.selected = Some(Selected { id: entry.id, version, terms: terms.clone(), hit });
+            if changed || self.is_loading || subagent.is_some() {
+                self.ticket += 1;
+                self.is_loading |= is_new_query;
+                work.push(Work::Load(LoadRequest {
                     ticket: self.ticket,
                     catalog: Arc::clone(catalog),
                     entry: found.entry,
@@ -73,38 +78,60 @@ impl Preview {
         }
         if let Some(reader) = &mut self.reader {
             reader.resize(size);
-            if reader.wanted.iter().any(|code| !self.highlighting.contains(&code.key)) {
-                work.push(Work::Highlight(reader.wanted.clone()));
+            if reader.unhighlighted.iter().any(|code| !self.highlighting.contains(&code.key)) {
+                work.push(Work::Highlight(reader.unhighlighted.clone()));
             }
-            self.highlighting = reader.wanted.iter().map(|code| code.key).collect();
+            self.highlighting = reader.unhighlighted.iter().map(|code| code.key).collect();
         }
         work
     }
 
     pub fn loaded(&mut self, ticket: u64, outcome: Loaded, theme: Theme, size: (usize, usize)) {
-        match (outcome, &mut self.reader) {
-            _ if ticket != self.ticket => {}
-            (Loaded::Ready(transcript), Some(reader)) if !self.arriving => reader.update(transcript),
-            (Loaded::Ready(transcript), _) => {
-                (self.reader, self.notice, self.arriving) = (Some(Reader::new(transcript, theme, size)), None, false);
-                self.open_on_hit();
+        if ticket != self.ticket {
+            return;
+        }
+        match outcome {
+            Loaded::Ready(transcript) => {
+                if !self.is_loading
+                    && let Some(reader) = &mut self.reader
+                {
+                    reader.update(transcript);
+                } else {
+                    self.reader = Some(Reader::new(transcript, theme, size));
+                    self.notice = None;
+                    self.is_loading = false;
+                    self.open_on_hit();
+                }
             }
-            (Loaded::Slow, _) if !self.arriving => {}
-            (Loaded::Slow, _) => (self.reader, self.notice) = (None, Some("Reading…".to_owned())),
-            (Loaded::Failed(cause), _) => (self.reader, self.notice, self.arriving) = (None, Some(cause), false),
+            Loaded::Slow if self.is_loading => {
+                self.reader = None;
+                self.notice = Some("Reading…".to_owned());
+            }
+            // The session on screen is only being read again, so it stays.
+            Loaded::Slow => {}
+            Loaded::Failed(cause) => {
+                self.reader = None;
+                self.notice = Some(cause);
+                self.is_loading = false;
+            }
         }
     }
 
     fn open_on_hit(&mut self) {
-        let (Some(reader), Some(wanted)) = (&mut self.reader, &self.wanted) else { return };
-        reader.start_over(Needle::terms(&wanted.terms));
-        wanted.hit.iter().for_each(|hit| reader.go_to_hit(hit));
+        let Some(reader) = &mut self.reader else { return };
+        let Some(selected) = &self.selected else { return };
+        reader.start_over(Needle::terms(&selected.terms));
+        if let Some(hit) = &selected.hit {
+            reader.go_to_hit(hit);
+        }
     }
 
     /// Goes back to marking the query's words.
     pub fn end_find(&mut self) {
-        if let (Some(reader), Some(wanted)) = (&mut self.reader, &self.wanted) {
-            reader.set_needle(Needle::terms(&wanted.terms));
+        if let Some(reader) = &mut self.reader
+            && let Some(selected) = &self.selected
+        {
+            reader.set_needle(Needle::terms(&selected.terms));
         }
     }
 }

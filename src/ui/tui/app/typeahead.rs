@@ -1,9 +1,9 @@
-//! Holding input back until the list or the session that it was meant for is there.
+//! Holding input back until the list, the session or the menu that it was meant for is there.
 
 use crossterm::event::Event as Input;
 
 use super::App;
-use super::input::ASKING;
+use super::input::FORGET_MENU_LABEL;
 use super::resume::Awaited;
 use crate::ui::tui::event::{Effect, Indexing};
 use crate::ui::tui::keys::{Action, Context};
@@ -36,26 +36,26 @@ impl App {
             && let Some(input) = self.deferred.pop_front()
         {
             self.handle(&input);
-            self.settle();
+            self.sync_panes();
         }
     }
 
     /// Whether input would act on a list or a session that is about to be replaced.
     fn must_wait(&self, input: &Input) -> bool {
-        let unlisted = self.list.results.found.is_empty() && self.indexing != Indexing::Idle;
+        let awaits_first_results = self.list.results.found.is_empty() && self.indexing != Indexing::Idle;
         let action = self.action_of(input);
-        if self.awaited.is_some() || self.chores.contains(&ASKING) {
+        if self.awaited.is_some() || self.memory_jobs.contains(&FORGET_MENU_LABEL) {
             // The input is meant for the menu that a worker is building, or has to come after its answer.
             return !matches!(action, Some(Action::Quit | Action::Suspend));
         }
         match (self.context(), action) {
             (Context::List, Some(Action::Resume | Action::Read | Action::Copy | Action::Save | Action::Forget)) => {
-                self.is_searching() || unlisted
+                self.is_searching() || awaits_first_results
             }
             // Leaving would cut a save short. Ctrl-C still does.
-            (Context::List, Some(Action::Back)) => !self.chores.is_empty(),
-            (Context::Menu, Some(Action::Choose)) if self.menu.as_ref().is_some_and(Menu::leaves) => {
-                !self.chores.is_empty()
+            (Context::List, Some(Action::Back)) => !self.memory_jobs.is_empty(),
+            (Context::Menu, Some(Action::Choose)) if self.menu.as_ref().is_some_and(Menu::ends_browser) => {
+                !self.memory_jobs.is_empty()
             }
             (Context::List, Some(Action::Up | Action::Down | Action::PageUp | Action::PageDown)) => self.is_searching(),
             (_, Some(Action::NextSegment | Action::PreviousSegment)) => {

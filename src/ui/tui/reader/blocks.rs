@@ -8,7 +8,7 @@ use crate::model::session::{Call, ToolKind, Turn, TurnKind, text};
 use foldhash::HashMap;
 
 use super::needle::Needle;
-use super::transcript::{Document, Part, Target, Transcript};
+use super::transcript::{LoadedSession, Target, Transcript, TurnPart};
 
 /// Longer text is split, at the end of a line where there is one near.
 const PIECE_BYTES: usize = 8 << 10;
@@ -18,6 +18,7 @@ const PIECE_LINES: usize = 200;
 #[derive(Default)]
 pub struct Folds {
     pub all: bool,
+    /// The targets that were folded or unfolded one by one, which overrides `all`.
     pub chosen: HashMap<Target, bool>,
 }
 
@@ -29,7 +30,7 @@ impl Folds {
 
 pub struct Block {
     pub target: Target,
-    /// An empty row comes first.
+    /// Whether an empty row comes before the block.
     pub gap: bool,
     /// Whether its target is unfolded, if it can be folded.
     pub open: Option<bool>,
@@ -43,24 +44,24 @@ pub enum Content {
     Record,
     /// The one line of a call, of reasoning or of a compaction.
     Summary,
-    /// So many lines are folded away.
+    /// The line that says how many lines are folded away.
     More(usize),
     Label(String),
     Piece {
         text: Rc<str>,
         range: Range<usize>,
-        look: Look,
+        kind: PieceKind,
     },
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Look {
+pub enum PieceKind {
     /// The text of a turn, drawn by its kind.
     Message,
     /// Markdown that is set off under a summary line.
     Aside,
     Command,
-    /// With its language.
+    /// Code, with its language.
     Code(Rc<str>),
     /// A file that was read, perhaps with line numbers, and its path.
     Listing(Rc<str>),
@@ -78,37 +79,37 @@ pub struct Splitter<'a> {
 
 impl Splitter<'_> {
     pub fn slot(mut self, slot: usize) -> Vec<Block> {
-        let (main, top) = (&*self.transcript.main, Target::default());
+        let main = &*self.transcript.main;
+        let top = Target::default();
         match slot.checked_sub(1) {
             Some(turn) => self.turn(main, &top, turn),
             None => {
                 let session = &main.session;
-                let inherited =
-                    (session.about.inherited.turns > 0).then_some((Content::Inherited, Some(self.folds.is_open(&top))));
-                let contents =
-                    session.summary.is_some().then_some((Content::Record, None)).into_iter().chain(inherited);
-                self.blocks.extend(contents.map(|(content, open)| Block {
-                    target: top.clone(),
-                    gap: false,
-                    open,
-                    content,
-                }));
+                if session.summary.is_some() {
+                    self.add(&top, Content::Record);
+                }
+                if session.about.inherited.turns > 0 {
+                    let open = Some(self.folds.is_open(&top));
+                    self.blocks.push(Block { target: top, gap: false, open, content: Content::Inherited });
+                }
             }
         }
         self.blocks
     }
 
-    fn turn(&mut self, document: &Document, above: &Target, number: usize) {
+    fn turn(&mut self, document: &LoadedSession, above: &Target, number: usize) {
         let turns = &document.session.turns;
-        let (turn, previous) = (&turns[number], number.checked_sub(1).map(|before| &turns[before]));
+        let turn = &turns[number];
+        let previous = number.checked_sub(1).map(|before| &turns[before]);
         // A run of calls and thoughts stays together, and so does a run of notices.
         let mut gap = match (previous, turn.kind) {
             (None, _) => false,
             (Some(previous), TurnKind::Reply | TurnKind::Notice | TurnKind::Report) => previous.kind != turn.kind,
             _ => true,
         };
-        for part in Part::all(turn) {
-            let (target, start) = (above.child(number, part), self.blocks.len());
+        for part in TurnPart::all(turn) {
+            let target = above.child(number, part);
+            let start = self.blocks.len();
             let open = self.folds.is_open(&target);
             let foldable = match (part, part.call(turn)) {
                 // What a script ran says more than the script.
@@ -118,19 +119,21 @@ impl Splitter<'_> {
                     continue;
                 }
                 (_, Some(call)) => self.call(document, &target, call, open),
-                (Part::Reasoning, _) => self.aside(&target, &turn.reasoning, open),
+                (TurnPart::Reasoning, _) => self.aside(&target, &turn.reasoning, open),
                 _ if matches!(turn.kind, TurnKind::Compaction | TurnKind::Report) => {
                     self.aside(&target, &turn.text, open)
                 }
                 _ => self.message(&target, turn, open),
             };
-            gap |= part == Part::Text && turn.kind == TurnKind::Reply;
+            gap |= part == TurnPart::Text && turn.kind == TurnKind::Reply;
             self.blocks[start].gap = std::mem::take(&mut gap);
-            self.blocks[start..].iter_mut().for_each(|block| block.open = foldable.then_some(open));
-            if let Some(subagent) =
-                part.call(turn).filter(|_| open).and_then(|call| self.transcript.subagent(document, call))
-            {
-                subagent.own_turns().for_each(|number| self.turn(subagent, &target, number));
+            for block in self.blocks[start..].iter_mut() {
+                block.open = foldable.then_some(open);
+            }
+            if open && let Some(subagent) = part.call(turn).and_then(|call| self.transcript.subagent(document, call)) {
+                for number in subagent.own_turns() {
+                    self.turn(subagent, &target, number);
+                }
                 gap = true;
             }
         }
@@ -140,7 +143,7 @@ impl Splitter<'_> {
         self.blocks.push(Block { target: target.clone(), gap: false, open: None, content });
     }
 
-    fn pieces(&mut self, target: &Target, raw: &str, look: Look) {
+    fn pieces(&mut self, target: &Target, raw: &str, kind: PieceKind) {
         let text: Rc<str> = text::strip_controls(raw).trim_end().trim_start_matches('\n').into();
         let mut start = 0;
         while start < text.len() {
@@ -149,25 +152,25 @@ impl Splitter<'_> {
             let length = match memchr::memchr_iter(b'\n', near.as_bytes()).nth(PIECE_LINES) {
                 None if near.len() == rest.len() => near.len(),
                 // An empty line is where Markdown can be split without harm.
-                most => {
-                    let near = &near[..most.map_or(near.len(), |end| end + 1)];
+                last_line_end => {
+                    let near = &near[..last_line_end.map_or(near.len(), |end| end + 1)];
                     let paragraph = near.rfind("\n\n").filter(|at| *at > near.len() / 2);
                     paragraph.or_else(|| near.rfind('\n')).map_or(near.len(), |end| end + 1)
                 }
             };
             self.add(
                 target,
-                Content::Piece { text: Rc::clone(&text), range: start..start + length, look: look.clone() },
+                Content::Piece { text: Rc::clone(&text), range: start..start + length, kind: kind.clone() },
             );
             start += length;
         }
     }
 
-    /// Returns whether there is anything to unfold, as do the others.
+    /// Adds a summary line with text under it. Like `message` and `call`, it returns whether it can be unfolded.
     fn aside(&mut self, target: &Target, text: &str, open: bool) -> bool {
         self.add(target, Content::Summary);
         if open {
-            self.pieces(target, text, Look::Aside);
+            self.pieces(target, text, PieceKind::Aside);
         }
         !text.is_empty()
     }
@@ -184,12 +187,13 @@ impl Splitter<'_> {
         let by_lines = text.match_indices('\n').nth(lines - 1).map_or(text.len(), |(end, _)| end);
         let (shown, hidden) = text.split_at(text.floor_char_boundary(by_lines.min(lines.saturating_mul(120))));
         let foldable = hidden.len() > 160 || hidden.lines().nth(3).is_some();
-        let (start, images) =
-            (self.blocks.len(), vec!["[image]"; if text.contains("[Image") { 0 } else { turn.images }].join(" "));
+        let start = self.blocks.len();
+        // Some agents put their own marks for images in the text.
+        let images = if text.contains("[Image") { String::new() } else { vec!["[image]"; turn.images].join(" ") };
         let visible = if foldable && !open { shown } else { text };
-        self.pieces(target, [visible, &images].join(" ").trim_end(), Look::Message);
+        self.pieces(target, [visible, &images].join(" ").trim_end(), PieceKind::Message);
         if self.blocks.len() == start {
-            self.add(target, Content::Piece { text: " ".into(), range: 0..1, look: Look::Message });
+            self.add(target, Content::Piece { text: " ".into(), range: 0..1, kind: PieceKind::Message });
         }
         if foldable && !open {
             self.add(target, Content::More(hidden.trim_start().lines().count()));
@@ -197,12 +201,13 @@ impl Splitter<'_> {
         foldable
     }
 
-    fn call(&mut self, document: &Document, target: &Target, call: &Call, open: bool) -> bool {
+    fn call(&mut self, document: &LoadedSession, target: &Target, call: &Call, open: bool) -> bool {
         self.add(target, Content::Summary);
         if !open {
             return true;
         }
-        let (changes, start) = (call.changes(), self.blocks.len());
+        let changes = call.changes();
+        let start = self.blocks.len();
         for change in &changes {
             let heading = diff::heading(change, |path| present::within(&document.entry, path));
             if changes.len() > 1 || heading != present::subject(&document.entry, call) {
@@ -210,32 +215,34 @@ impl Splitter<'_> {
             }
             let lines: String =
                 diff::lines(&change.edit).into_iter().flat_map(|(side, line)| [side.sign(), line, "\n"]).collect();
-            self.pieces(target, &lines, Look::Diff(change.path.into()));
+            self.pieces(target, &lines, PieceKind::Diff(change.path.into()));
         }
         // The summary line or the sub-agent's first turn says it all, unless a hit is in the rest.
-        let is_told =
+        let is_input_redundant =
             !changes.is_empty() || call.kind == ToolKind::Read || self.transcript.subagent(document, call).is_some();
-        if !is_told || (changes.is_empty() && self.needle.is_in_input(call)) {
+        if !is_input_redundant || (changes.is_empty() && self.needle.is_in_input(call)) {
             let input = present::input_text(call);
             self.pieces(
                 target,
                 &input.text,
-                if call.command().is_some() { Look::Command } else { Look::Code(input.language.into()) },
+                if call.command().is_some() { PieceKind::Command } else { PieceKind::Code(input.language.into()) },
             );
         }
         let output = call.output.as_ref().map(|body| body.text());
-        let look = match (call.kind, &call.files[..]) {
-            _ if call.failed => Look::Output,
-            (ToolKind::Read | ToolKind::Shell, [file]) if !file.changed => Look::Listing(file.path.as_str().into()),
-            (ToolKind::Spawn | ToolKind::WebFetch | ToolKind::Skill, _) => Look::Aside,
-            _ => Look::Output,
+        let kind = match (call.kind, &call.files[..]) {
+            _ if call.failed => PieceKind::Output,
+            (ToolKind::Read | ToolKind::Shell, [file]) if !file.changed => {
+                PieceKind::Listing(file.path.as_str().into())
+            }
+            (ToolKind::Spawn | ToolKind::WebFetch | ToolKind::Skill, _) => PieceKind::Aside,
+            _ => PieceKind::Output,
         };
         // "The file has been updated" adds nothing to its diff.
         let is_routine = |output: &str| !changes.is_empty() && !call.failed && !self.needle.is_in(output);
         match output.as_deref() {
             Some(output) if is_routine(output) => {}
             Some(output) if output.trim().is_empty() => self.add(target, Content::Label("no output".to_owned())),
-            Some(output) => self.pieces(target, output, look),
+            Some(output) => self.pieces(target, output, kind),
             None if self.blocks.len() == start || call.kind != ToolKind::WebSearch => {
                 self.add(target, Content::Label("no result".to_owned()))
             }

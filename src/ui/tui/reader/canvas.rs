@@ -24,11 +24,11 @@ pub struct Code {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Row {
+pub struct PaintedRow {
     pub line: Line<'static>,
-    /// A hit starts in this row.
+    /// Whether a hit starts in this row.
     pub hit: bool,
-    /// It only keeps blocks apart.
+    /// Whether this is an empty row between blocks.
     pub gap: bool,
 }
 
@@ -39,8 +39,8 @@ pub struct Canvas<'a> {
     highlighted: &'a HashMap<u64, Tokens>,
     /// What every row starts with.
     margin: Styled,
-    pub rows: Vec<Row>,
-    pub wanted: Vec<Code>,
+    pub rows: Vec<PaintedRow>,
+    pub unhighlighted: Vec<Code>,
 }
 
 impl<'a> Canvas<'a> {
@@ -52,7 +52,15 @@ impl<'a> Canvas<'a> {
         highlighted: &'a HashMap<u64, Tokens>,
     ) -> Self {
         let margin = margin.cut(width / 2);
-        Self { theme, width: width - margin.width(), needle, highlighted, margin, rows: Vec::new(), wanted: Vec::new() }
+        Self {
+            theme,
+            width: width - margin.width(),
+            needle,
+            highlighted,
+            margin,
+            rows: Vec::new(),
+            unhighlighted: Vec::new(),
+        }
     }
 
     pub fn width(&self) -> usize {
@@ -60,30 +68,34 @@ impl<'a> Canvas<'a> {
     }
 
     pub fn gap(&mut self) {
-        self.rows.push(Row { line: self.margin.line(), hit: false, gap: true });
+        self.rows.push(PaintedRow { line: self.margin.line(), hit: false, gap: true });
     }
 
     /// Marks the hits in a text, and returns where they start.
     pub fn mark_hits(&self, text: &mut Styled) -> Vec<usize> {
         let hits = self.needle.find(text.text());
-        hits.iter().for_each(|hit| text.mark(hit.clone(), self.theme.hit()));
+        for hit in hits.iter() {
+            text.mark(hit.clone(), self.theme.hit());
+        }
         hits.into_iter().map(|hit| hit.start).collect()
     }
 
     /// Adds one row as it is, cut to the width.
     pub fn put(&mut self, row: Styled, hit: bool) {
-        self.rows.push(Row { line: self.margin.clone().then(&row.cut(self.width)).line(), hit, gap: false });
+        self.rows.push(PaintedRow { line: self.margin.clone().then(&row.cut(self.width)).line(), hit, gap: false });
     }
 
     /// Adds a line, wrapped. `first` goes before its first row and `rest` before the others, and `fill` behind it.
     pub fn wrap(&mut self, first: &Styled, rest: &Styled, mut text: Styled, fill: Style) {
         let hits = self.mark_hits(&mut text);
         let [first, rest] = [first, rest].map(|prefix| prefix.clone().cut(self.width / 2));
-        let rooms = [&first, &rest].map(|prefix| self.width - prefix.width());
-        for (number, row) in text.rows(rooms[0], rooms[1]).into_iter().enumerate() {
-            let (prefix, room) = if number == 0 { (&first, rooms[0]) } else { (&rest, rooms[1]) };
+        let first_width = self.width - first.width();
+        let rest_width = self.width - rest.width();
+        for (number, row) in text.rows(first_width, rest_width).into_iter().enumerate() {
+            let prefix = if number == 0 { &first } else { &rest };
+            let width = if number == 0 { first_width } else { rest_width };
             let hit = hits.get(hits.partition_point(|hit| *hit < row.start)).is_some_and(|hit| *hit < row.end);
-            let body = if fill == Style::new() { text.slice(row) } else { text.slice(row).padded(room).on(fill) };
+            let body = if fill == Style::new() { text.slice(row) } else { text.slice(row).padded(width).on(fill) };
             self.put(prefix.clone().then(&body), hit);
         }
     }
@@ -100,13 +112,18 @@ impl<'a> Canvas<'a> {
         let key = digest((language, code));
         let tokens = self.highlighted.get(&key);
         if tokens.is_none() && !language.is_empty() && !code.is_empty() {
-            self.wanted.push(Code { key, language: language.into(), text: code.into() });
+            self.unhighlighted.push(Code { key, language: language.into(), text: code.into() });
         }
-        let (mut lines, mut at) = (vec![Styled::default()], 0);
+        let mut lines = vec![Styled::default()];
+        let mut at = 0;
         let mut add = |piece: &str, style: Style| {
             for (number, part) in piece.split('\n').enumerate() {
-                lines.extend((number > 0).then(Styled::default));
-                lines.last_mut().into_iter().for_each(|line| line.push(part, style));
+                if number > 0 {
+                    lines.push(Styled::default());
+                }
+                if let Some(line) = lines.last_mut() {
+                    line.push(part, style);
+                }
             }
         };
         for (range, token) in tokens.into_iter().flatten() {
@@ -122,7 +139,8 @@ impl<'a> Canvas<'a> {
     pub fn code(&mut self, first: &Styled, rest: &Styled, language: &str, code: &str) {
         let fill = self.theme.code();
         let edge = if fill == Style::new() { Styled::new("│ ", self.theme.rule()) } else { Styled::new(" ", fill) };
-        let (first, rest) = (first.clone().then(&edge), rest.clone().then(&edge));
+        let first = first.clone().then(&edge);
+        let rest = rest.clone().then(&edge);
         for (number, line) in self.colored(language, code.trim_end_matches('\n')).into_iter().enumerate() {
             self.wrap_code(if number == 0 { &first } else { &rest }, &rest, line, fill);
         }

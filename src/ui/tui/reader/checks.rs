@@ -8,12 +8,13 @@ use ratatui::style::Style;
 use super::canvas::Canvas;
 use super::{Needle, markdown};
 use crate::ui::tui::styled::Styled;
-use crate::ui::tui::theme::{Depth, Theme};
+use crate::ui::tui::theme::{ColorDepth, Theme};
 
-/// Every row fits and is inert, before its code is highlighted and after.
+/// Every row fits and has no control characters, before its code is highlighted and after.
 pub fn check(message: &str) {
-    let (theme, needle, message) =
-        (Theme { light: false, depth: Depth::True }, Needle::text("a"), text::strip_controls(message));
+    let theme = Theme { light: false, depth: ColorDepth::True };
+    let needle = Needle::text("a");
+    let message = text::strip_controls(message);
     let mut highlighted = HashMap::default();
     for width in [1 + message.len() % 24, 80] {
         let mut canvas = Canvas::new(theme, width, Styled::default(), &needle, &highlighted);
@@ -22,7 +23,7 @@ pub fn check(message: &str) {
             assert!(Styled::new(&row, Style::new()).width() <= width, "{row:?} is wider than {width}");
             assert!(!row.contains(char::is_control), "{row:?}");
         }
-        let wanted = canvas.wanted;
+        let wanted = canvas.unhighlighted;
         highlighted.extend(wanted.iter().map(|code| (code.key, syntax::tokens(&code.language, &code.text))));
     }
 }
@@ -32,7 +33,7 @@ proptest::proptest! {
     #![proptest_config(crate::ui::tui::tests::seeded(256))]
 
     #[test]
-    fn any_markdown_fits_and_is_inert(message in include_str!("../../../../tests/it/checks/markdown.pattern").trim_end()) {
+    fn any_markdown_fits_and_has_no_controls(message in include_str!("../../../../tests/it/checks/markdown.pattern").trim_end()) {
         check(&message);
     }
 }

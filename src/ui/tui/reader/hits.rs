@@ -6,11 +6,11 @@ use super::Reader;
 use super::blocks::Content;
 use super::needle::Needle;
 use super::page::Position;
-use super::transcript::{Part, Target};
+use super::transcript::{Target, TurnPart};
 
 #[derive(Default)]
 pub struct Hits {
-    /// All that has a hit in it, once that has been asked for.
+    /// Every target with a hit in it. This is computed when the user first moves between hits.
     targets: Option<Vec<Target>>,
     /// The hit that was last gone to.
     current: Option<(Target, Position)>,
@@ -32,17 +32,17 @@ impl Reader {
 
     /// Opens on a hit that a search found.
     pub fn go_to_hit(&mut self, hit: &Hit) {
-        let (transcript, Some(turn)) = (&self.page.transcript, hit.turn) else { return };
-        let mut above = hit.subagent.is_none_or(|id| id == transcript.main.entry.id).then(Target::default);
-        if above.is_none() {
-            transcript.walk(&mut |document, path, _, _| {
-                above = above.take().or_else(|| (Some(document.entry.id) == hit.subagent).then(|| path.clone()));
-            });
-        }
+        let transcript = &self.page.transcript;
+        let Some(turn) = hit.turn else { return };
+        let above = match hit.subagent {
+            Some(id) if id != transcript.main.entry.id => transcript.call_that_started(id),
+            _ => Some(Target::default()),
+        };
         let Some(above) = above else { return };
-        let mut target = above.child(turn, hit.call.map_or(Part::Text, |call| Part::Call(call, None)));
-        if let Some((_, holder, Part::Call(call, _))) = transcript.resolve(&target) {
-            let mut parts = Part::all(holder).filter(|part| matches!(part, Part::Call(other, _) if *other == call));
+        let mut target = above.child(turn, hit.call.map_or(TurnPart::Text, |call| TurnPart::Call(call, None)));
+        if let Some((_, holder, TurnPart::Call(call, _))) = transcript.resolve(&target) {
+            let mut parts =
+                TurnPart::all(holder).filter(|part| matches!(part, TurnPart::Call(other, _) if *other == call));
             target = parts
                 .find(|part| self.page.needle.is_in_part(holder, *part))
                 .map_or(target, |part| above.child(turn, part));
@@ -64,16 +64,17 @@ impl Reader {
         let margin = self.height / 5;
         if !self.shown.iter().take(self.height - margin).any(|shown| shown.at == at) {
             // Show what the hit is in, too, if that starts near enough.
-            let (start, furthest) =
-                (self.page.start_of(&target).unwrap_or(at), self.page.moved(at, -((self.height * 2 / 3) as isize)));
+            let start = self.page.start_of(&target).unwrap_or(at);
+            let furthest = self.page.moved(at, -((self.height * 2 / 3) as isize));
             let context = self.page.moved(at, -((self.height / 3) as isize));
             self.top = if start >= furthest { start.min(context) } else { context };
         }
-        (self.cursor, self.hits.current) = (target.clone(), Some((target, at)));
+        self.cursor = target.clone();
+        self.hits.current = Some((target, at));
         self.lay_out();
     }
 
-    /// Rows are others after a change of width.
+    /// Finds the current hit again after a resize, which wraps the rows differently.
     pub(super) fn keep_hit_in_view(&mut self) {
         if let Some((target, _)) = self.hits.current.take().filter(|(target, _)| *target == self.cursor)
             && !self.shown.iter().any(|shown| shown.row.hit)
@@ -85,20 +86,23 @@ impl Reader {
     /// The first of a target's rows that have the most of the query's terms.
     fn best_hit_in(&mut self, target: &Target) -> Option<Position> {
         let first = self.hit_in(target, None, true)?;
-        let (slot, blocks) = (first.slot, self.page.blocks(first.slot));
-        let (mut best, mut fewest) = (first, usize::MAX);
+        let slot = first.slot;
+        let blocks = self.page.blocks(first.slot);
+        let mut best = first;
+        let mut fewest = usize::MAX;
         for block in (first.block..blocks.len()).filter(|block| blocks[*block].target == *target) {
             // Only a block that may do better is worth laying out.
             if let Content::Piece { text, range, .. } = &blocks[block].content
-                && !text[range.clone()].lines().any(|line| self.page.needle.lacking_in(line) < fewest)
+                && !text[range.clone()].lines().any(|line| self.page.needle.count_missing(line) < fewest)
             {
                 continue;
             }
             let painted = self.page.painted(Position { slot, block, row: 0 });
             for (row, shown) in painted.rows.iter().enumerate().filter(|(_, row)| row.hit) {
-                let count_missing = self.page.needle.lacking_in(&shown.line.to_string());
-                if count_missing < fewest {
-                    (best, fewest) = (Position { slot, block, row }, count_missing);
+                let missing = self.page.needle.count_missing(&shown.line.to_string());
+                if missing < fewest {
+                    best = Position { slot, block, row };
+                    fewest = missing;
                 }
             }
             if fewest == 0 {
@@ -110,7 +114,8 @@ impl Reader {
 
     /// The nearest row with a hit in a target, beyond `from` if that is given.
     fn hit_in(&mut self, target: &Target, from: Option<Position>, forward: bool) -> Option<Position> {
-        let (slot, blocks) = (target.slot(), self.page.blocks(target.slot()));
+        let slot = target.slot();
+        let blocks = self.page.blocks(target.slot());
         let mut own: Vec<usize> = (0..blocks.len()).filter(|block| blocks[*block].target == *target).collect();
         own.retain(|block| from.is_none_or(|from| if forward { *block >= from.block } else { *block <= from.block }));
         if !forward {
@@ -136,7 +141,8 @@ impl Reader {
     }
 
     fn hit_targets(&mut self) -> &[Target] {
-        let (transcript, needle) = (&self.page.transcript, &self.page.needle);
+        let transcript = &self.page.transcript;
+        let needle = &self.page.needle;
         self.hits.targets.get_or_insert_with(|| {
             let mut targets = Vec::new();
             transcript.walk(&mut |document, above, turn, part| {
@@ -157,13 +163,14 @@ impl Reader {
             return true;
         }
         let targets = self.hit_targets();
-        let next = match forward {
-            true => {
-                targets.iter().find(|it| **it > cursor || (current.is_none() && **it == cursor)).or(targets.first())
-            }
-            false => targets.iter().rfind(|it| **it < cursor).or(targets.last()),
+        let next = if forward {
+            targets.iter().find(|it| **it > cursor || (current.is_none() && **it == cursor)).or(targets.first())
+        } else {
+            targets.iter().rfind(|it| **it < cursor).or(targets.last())
         };
-        next.cloned().map(|target| self.show(target, |reader, target| reader.hit_in(target, None, forward))).is_some()
+        let Some(target) = next.cloned() else { return false };
+        self.show(target, |reader, target| reader.hit_in(target, None, forward));
+        true
     }
 
     /// Which of the places with hits the reader is at, and how many there are.

@@ -11,19 +11,22 @@ use super::table;
 use crate::ui::tui::styled::Styled;
 
 /// Lists and quotes nested deeper than this are indented no further.
-const DEEPEST: usize = 8;
+const MAX_DEPTH: usize = 8;
 
 /// `first` goes before the first row, and `rest` before all others.
 pub fn draw(canvas: &mut Canvas, first: Styled, rest: Styled, text: &str, base: Style) {
     let indents = vec![Indent { first: Some(first), rest }];
     let mut writer = Writer { canvas, indents, styles: vec![base], state: State::default() };
-    Parser::new_ext(text, OPTIONS).for_each(|event| writer.event(event));
+    for event in Parser::new_ext(text, OPTIONS) {
+        writer.event(event);
+    }
     writer.end_line();
 }
 
 /// The code blocks of a message, each with its language.
 pub fn code_blocks(text: &str) -> Vec<(String, String)> {
-    let (mut blocks, mut inside) = (Vec::<(String, String)>::new(), false);
+    let mut blocks = Vec::<(String, String)>::new();
+    let mut inside = false;
     for event in Parser::new_ext(text, OPTIONS) {
         match event {
             Event::Start(Tag::CodeBlock(kind)) => {
@@ -31,7 +34,11 @@ pub fn code_blocks(text: &str) -> Vec<(String, String)> {
                 inside = true;
             }
             Event::End(TagEnd::CodeBlock) => inside = false,
-            Event::Text(text) if inside => blocks.last_mut().into_iter().for_each(|(_, code)| code.push_str(&text)),
+            Event::Text(text) if inside => {
+                if let Some((_, code)) = blocks.last_mut() {
+                    code.push_str(&text);
+                }
+            }
             _ => {}
         }
     }
@@ -54,7 +61,7 @@ struct Indent {
 #[derive(Default)]
 struct State {
     line: Styled,
-    /// An empty row comes before the next one.
+    /// Whether an empty row comes before the next row.
     spaced: bool,
     /// The next number of each open list, if it is numbered.
     lists: Vec<Option<u64>>,
@@ -81,7 +88,7 @@ impl Writer<'_, '_> {
     }
 
     fn hanging(&self) -> Styled {
-        self.indents.iter().take(DEEPEST).fold(Styled::default(), |all, indent| all.then(&indent.rest))
+        self.indents.iter().take(MAX_DEPTH).fold(Styled::default(), |all, indent| all.then(&indent.rest))
     }
 
     fn space(&mut self) {
@@ -96,14 +103,15 @@ impl Writer<'_, '_> {
         let bullets = self
             .indents
             .iter_mut()
-            .take(DEEPEST)
+            .take(MAX_DEPTH)
             .map(|indent| indent.first.take().unwrap_or_else(|| indent.rest.clone()));
         (bullets.fold(Styled::default(), |all, bullet| all.then(&bullet)), self.hanging())
     }
 
     fn end_line(&mut self) {
         if !self.state.line.is_empty() {
-            let ((first, rest), line) = (self.prefixes(), mem::take(&mut self.state.line));
+            let (first, rest) = self.prefixes();
+            let line = mem::take(&mut self.state.line);
             self.canvas.wrap(&first, &rest, line, Style::new());
         }
     }
@@ -114,7 +122,8 @@ impl Writer<'_, '_> {
     }
 
     fn event(&mut self, event: Event) {
-        let (theme, style) = (self.canvas.theme, self.style());
+        let theme = self.canvas.theme;
+        let style = self.style();
         match (event, &mut self.state.code) {
             (Event::Start(tag), _) => self.start(tag),
             (Event::End(tag), _) => self.end(tag),
@@ -167,14 +176,19 @@ impl Writer<'_, '_> {
                 let depth = self.state.lists.len();
                 let bullet = match self.state.lists.last_mut() {
                     Some(Some(next)) => format!("{}. ", mem::replace(next, next.saturating_add(1))),
-                    _ => ["◦ ", "• "][depth % 2].to_owned(),
+                    _ if depth % 2 == 1 => "• ".to_owned(),
+                    _ => "◦ ".to_owned(),
                 };
                 let bullet = Styled::new(&bullet, theme.faint());
                 self.indents.push(Indent { rest: Styled::spaces(bullet.width()), first: Some(bullet) });
             }
             Tag::CodeBlock(kind) => self.state.code = Some((language(&kind), String::new())),
             Tag::Table(alignments) => self.state.table = Some((alignments, vec![Vec::new()])),
-            Tag::TableRow => self.state.table.iter_mut().for_each(|(_, rows)| rows.push(Vec::new())),
+            Tag::TableRow => {
+                if let Some((_, rows)) = &mut self.state.table {
+                    rows.push(Vec::new());
+                }
+            }
             _ => {}
         }
     }
@@ -215,21 +229,22 @@ impl Writer<'_, '_> {
                 self.state.spaced |= self.state.lists.is_empty();
             }
             TagEnd::CodeBlock => {
-                let ((first, rest), (language, code)) = (self.prefixes(), self.state.code.take().unwrap_or_default());
+                let (first, rest) = self.prefixes();
+                let (language, code) = self.state.code.take().unwrap_or_default();
                 self.canvas.code(&first, &rest, &language, &code);
                 self.end_block();
             }
             TagEnd::TableCell => {
                 let cell = mem::take(&mut self.state.line);
-                self.state
-                    .table
-                    .iter_mut()
-                    .filter_map(|(_, rows)| rows.last_mut())
-                    .for_each(|row| row.push(cell.clone()));
+                if let Some((_, rows)) = &mut self.state.table
+                    && let Some(row) = rows.last_mut()
+                {
+                    row.push(cell);
+                }
             }
             TagEnd::Table => {
-                let ((first, rest), (alignments, rows)) =
-                    (self.prefixes(), self.state.table.take().unwrap_or_default());
+                let (first, rest) = self.prefixes();
+                let (alignments, rows) = self.state.table.take().unwrap_or_default();
                 table::draw(self.canvas, first, &rest, &alignments, rows);
                 self.end_block();
             }

@@ -1,4 +1,14 @@
 //! The reader: where it is in a session, what is unfolded, and how it moves.
+//!
+//! A [`Transcript`] is a session with its sub-agents. A [`Target`] names something in it that the cursor can be on: a
+//! message, some reasoning or a tool call.
+//!
+//! The [`Page`] lays the transcript out lazily, in three steps. Each turn has a *slot*. `blocks` splits a slot into
+//! *blocks* that are small enough to draw within a frame. `paint` draws a block on a `Canvas`, which gives its *rows*.
+//! A [`Position`] is a slot, a block and a row, so nothing above the screen ever has to be laid out.
+//!
+//! The [`Reader`] holds the position of the top row, the cursor and the visible rows, which the view draws. `hits`
+//! moves it between the matches of a [`Needle`].
 
 mod blocks;
 mod canvas;
@@ -17,18 +27,20 @@ use crate::model::session::Turn;
 pub use canvas::{Code, Tokens};
 pub use markdown::code_blocks;
 pub use needle::Needle;
-pub use transcript::{Document, Part, Target, Transcript};
+pub use transcript::{LoadedSession, Target, Transcript, TurnPart};
 
-use self::canvas::Row;
+use self::blocks::{Content, Folds};
+use self::canvas::PaintedRow;
+use self::hits::Hits;
 use self::page::{Page, Position};
 use super::theme::Theme;
 
 /// How far a key or a notch of the wheel scrolls inside something long.
-pub const STEP: isize = 3;
+pub const SCROLL_STEP: isize = 3;
 
 /// A row on the screen.
-pub struct Shown {
-    pub row: Row,
+pub struct VisibleRow {
+    pub row: PaintedRow,
     pub target: Target,
     at: Position,
 }
@@ -38,19 +50,26 @@ pub struct Reader {
     height: usize,
     top: Position,
     pub cursor: Target,
-    pub shown: Vec<Shown>,
+    pub shown: Vec<VisibleRow>,
     /// Code on the screen that is not highlighted yet.
-    pub wanted: Vec<Code>,
+    pub unhighlighted: Vec<Code>,
     /// The last row of the page is on the screen.
     pub at_end: bool,
-    hits: hits::Hits,
+    hits: Hits,
 }
 
 impl Reader {
     pub fn new(transcript: Transcript, theme: Theme, (width, height): (usize, usize)) -> Self {
-        let (top, cursor, shown, wanted, hits) = Default::default();
-        let mut reader =
-            Self { page: Page::new(transcript, theme, width), height, top, cursor, shown, wanted, at_end: false, hits };
+        let mut reader = Self {
+            page: Page::new(transcript, theme, width),
+            height,
+            top: Position::default(),
+            cursor: Target::default(),
+            shown: Vec::new(),
+            unhighlighted: Vec::new(),
+            at_end: false,
+            hits: Hits::default(),
+        };
         reader.lay_out();
         reader
     }
@@ -73,13 +92,16 @@ impl Reader {
 
     /// Folds everything and goes to the top, for another query.
     pub fn start_over(&mut self, needle: Needle) {
-        (self.page.folds, self.top, self.cursor) = Default::default();
+        self.page.folds = Folds::default();
+        self.top = Position::default();
+        self.cursor = Target::default();
         self.set_needle(needle);
     }
 
     pub fn resize(&mut self, (width, height): (usize, usize)) {
         if (width, height) != (self.page.width, self.height) {
-            (self.page.width, self.height) = (width, height);
+            self.page.width = width;
+            self.height = height;
             self.page.invalidate();
             self.lay_out();
             self.keep_hit_in_view();
@@ -94,7 +116,7 @@ impl Reader {
     /// Fills the screen from the top row, which moves back if the page would end early. The cursor stays on screen.
     fn lay_out(&mut self) {
         self.shown.clear();
-        self.wanted.clear();
+        self.unhighlighted.clear();
         let Some(top) = self.page.nearest(self.top) else { return };
         let bottom = self.page.moved(top, self.height.saturating_sub(1) as isize);
         self.at_end = self.page.next(bottom).is_none();
@@ -103,9 +125,9 @@ impl Reader {
         while let Some(at) = next.filter(|_| self.shown.len() < self.height) {
             let painted = self.page.painted(at);
             if at.row == 0 || self.shown.is_empty() {
-                self.wanted.extend(painted.wanted.iter().cloned());
+                self.unhighlighted.extend(painted.unhighlighted.iter().cloned());
             }
-            self.shown.push(Shown { row: painted.rows[at.row].clone(), target: self.page.target_at(at), at });
+            self.shown.push(VisibleRow { row: painted.rows[at.row].clone(), target: self.page.target_at(at), at });
             next = self.page.next(at);
         }
         let nearest = self.targets().find(|target| **target >= self.cursor).or(self.targets().next_back());
@@ -121,19 +143,22 @@ impl Reader {
         self.lay_out();
     }
 
-    /// By this share of the screen.
+    /// Scrolls by a share of the screen's height.
     pub fn scroll_screens(&mut self, screens: f32) {
         self.scroll(((self.height.saturating_sub(2).max(2)) as f32 * screens) as isize);
     }
 
     /// Moves the cursor to the next thing, or scrolls if that is not in sight.
     pub fn step(&mut self, down: bool) {
-        let next = |reader: &Self| match down {
-            true => reader.targets().find(|target| **target > reader.cursor).cloned(),
-            false => reader.targets().rfind(|target| **target < reader.cursor).cloned(),
+        let next = |reader: &Self| {
+            if down {
+                reader.targets().find(|target| **target > reader.cursor).cloned()
+            } else {
+                reader.targets().rfind(|target| **target < reader.cursor).cloned()
+            }
         };
         let direction = if down { 1 } else { -1 };
-        for _ in 0..STEP {
+        for _ in 0..SCROLL_STEP {
             if next(self).is_none() {
                 self.scroll(direction);
             }
@@ -141,16 +166,17 @@ impl Reader {
         let Some(next) = next(self) else { return };
         self.cursor = next;
         // Keep a little of what comes next in sight.
-        for _ in 0..STEP {
+        for _ in 0..SCROLL_STEP {
             let edge = if down { self.targets().next_back() } else { self.targets().next() };
-            if edge == Some(&self.cursor) && self.height > 4 * STEP as usize {
+            if edge == Some(&self.cursor) && self.height > 4 * SCROLL_STEP as usize {
                 self.scroll(direction);
             }
         }
     }
 
     pub fn go_to_top(&mut self) {
-        (self.top, self.cursor) = Default::default();
+        self.top = Position::default();
+        self.cursor = Target::default();
         self.lay_out();
     }
 
@@ -162,7 +188,7 @@ impl Reader {
 
     /// Puts a turn of the main session at the top.
     pub fn go_to_turn(&mut self, turn: usize) {
-        self.cursor = Target(vec![(turn, Part::Text)]);
+        self.cursor = Target(vec![(turn, TurnPart::Text)]);
         self.open_above(&self.cursor.clone());
         self.top = self.page.start_of(&self.cursor).unwrap_or_default();
         self.lay_out();
@@ -174,34 +200,41 @@ impl Reader {
     }
 
     pub fn go_to_prompt(&mut self, next: bool) {
-        let (turns, slot) = (&self.page.transcript.main.session.turns, self.cursor.slot());
+        let turns = &self.page.transcript.main.session.turns;
+        let slot = self.cursor.slot();
         let is_prompt = |at: &usize| turns[*at].kind.is_prompt();
         let found =
             if next { (slot..turns.len()).find(is_prompt) } else { (0..self.turn().min(turns.len())).rfind(is_prompt) };
-        found.into_iter().for_each(|turn| self.go_to_turn(turn));
+        if let Some(turn) = found {
+            self.go_to_turn(turn);
+        }
     }
 
     /// Unfolds all that hides a target.
     fn open_above(&mut self, target: &Target) {
-        let inherited = target.slot() <= self.page.transcript.main.session.about.inherited.turns;
-        let above = std::iter::successors(target.parent(), Target::parent).chain(inherited.then(Target::default));
-        self.page.folds.chosen.extend(above.map(|target| (target, true)));
+        for parent in std::iter::successors(target.parent(), Target::parent) {
+            self.page.folds.chosen.insert(parent, true);
+        }
+        if target.slot() <= self.page.transcript.main.session.about.inherited.turns {
+            self.page.folds.chosen.insert(Target::default(), true);
+        }
         self.page.invalidate();
     }
 
-    /// Unfolds or folds what the cursor is on; `None` does whichever it is not. Where there is nothing to fold,
-    /// folding closes the sub-agent around it.
+    /// Unfolds or folds what the cursor is on, or with `None`, toggles it. If it is not unfolded, folding closes the
+    /// sub-agent around it.
     pub fn fold(&mut self, open: Option<bool>) {
         let Some(start) = self.page.start_of(&self.cursor) else { return };
         let blocks = self.page.blocks(start.slot);
-        match (
-            blocks.iter().filter(|block| block.target == self.cursor).find_map(|block| block.open),
-            open,
-            self.cursor.parent(),
-        ) {
-            (Some(false) | None, Some(false), Some(parent)) => self.cursor = parent,
-            (Some(is_open), ..) if Some(is_open) != open => {}
-            _ => return,
+        // This is `None` if the cursor is on something that cannot be folded.
+        let is_open = blocks.iter().filter(|block| block.target == self.cursor).find_map(|block| block.open);
+        if open == Some(false)
+            && is_open != Some(true)
+            && let Some(parent) = self.cursor.parent()
+        {
+            self.cursor = parent;
+        } else if is_open.is_none() || is_open == open {
+            return;
         }
         let open = !self.page.folds.is_open(&self.cursor);
         self.page.folds.chosen.insert(self.cursor.clone(), open);
@@ -209,17 +242,14 @@ impl Reader {
         let Some(start) = self.page.start_of(&self.cursor) else { return };
         self.top = self.top.min(start);
         self.lay_out();
-        // Bring in as much of what was unfolded as there is room for.
-        while open
-            && self.top < start
-            && !self.at_end
-            && self
-                .shown
-                .last()
-                .is_some_and(|last| last.target.0.starts_with(&self.cursor.0) && !self.cursor.0.is_empty())
-        {
+        // Scroll in as much of what was unfolded as fits, while its first row stays on screen.
+        while open && self.top < start && !self.at_end && self.last_row_is_within_cursor() {
             self.scroll(1);
         }
+    }
+
+    fn last_row_is_within_cursor(&self) -> bool {
+        !self.cursor.0.is_empty() && self.shown.last().is_some_and(|last| last.target.0.starts_with(&self.cursor.0))
     }
 
     pub fn fold_all(&mut self) {
@@ -229,7 +259,10 @@ impl Reader {
         folds.all = !folds.all;
         folds.chosen = [(Target::default(), inherited)].into_iter().collect();
         self.page.invalidate();
-        self.cursor.0.truncate(if self.page.folds.all { usize::MAX } else { 1 });
+        if !self.page.folds.all {
+            // The cursor leaves any sub-agent, since those are folded now.
+            self.cursor.0.truncate(1);
+        }
         let start = self.page.start_of(&self.cursor).unwrap_or_default();
         self.top = self.page.moved(start, -(offset as isize));
         self.lay_out();
@@ -238,18 +271,19 @@ impl Reader {
     /// Moves the cursor to a row of the screen. On the first row of something that folds, it also toggles that.
     pub fn click(&mut self, row: usize) {
         let Some(clicked) = self.shown.get(row).filter(|shown| !shown.row.gap) else { return };
-        let (at, target) = (clicked.at, clicked.target.clone());
+        let at = clicked.at;
+        let target = clicked.target.clone();
         self.cursor = target;
         if !matches!(
             self.page.blocks(at.slot)[at.block].content,
-            blocks::Content::Piece { .. } | blocks::Content::Label(_) | blocks::Content::Record
+            Content::Piece { .. } | Content::Label(_) | Content::Record
         ) {
             self.fold(None);
         }
     }
 
     /// What the cursor is on.
-    pub fn current(&self) -> Option<(&Turn, Part)> {
+    pub fn current(&self) -> Option<(&Turn, TurnPart)> {
         self.page.transcript.resolve(&self.cursor).map(|(_, turn, part)| (turn, part))
     }
 

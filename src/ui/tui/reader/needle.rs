@@ -6,7 +6,7 @@ use crate::model::session::{Call, Turn, text};
 use crate::search::{self, Prefilter, Term};
 use regex::{Regex, RegexBuilder};
 
-use super::transcript::Part;
+use super::transcript::TurnPart;
 
 #[derive(Default)]
 pub enum Needle {
@@ -47,7 +47,7 @@ impl Needle {
     }
 
     /// How many of the query's terms a text lacks.
-    pub fn lacking_in(&self, text: &str) -> usize {
+    pub fn count_missing(&self, text: &str) -> usize {
         let Self::Terms(terms, prefilter) = self else { return 0 };
         if prefilter.passes(text.as_bytes()) {
             search::count_missing(terms, &text::strip_controls(text))
@@ -62,15 +62,15 @@ impl Needle {
         found
     }
 
-    /// A script stands back behind its steps, so it counts only for what none of them has.
-    pub fn is_in_part(&self, turn: &Turn, part: Part) -> bool {
+    /// A script is shown as its steps, so the script itself matches only if none of them does.
+    pub fn is_in_part(&self, turn: &Turn, part: TurnPart) -> bool {
         let in_call =
             |call: &Call| self.is_in_input(call) || call.output.as_ref().is_some_and(|body| self.is_in(&body.text()));
         match part {
             _ if matches!(self, Self::Nothing) => false,
-            Part::Reasoning => self.is_in(&turn.reasoning),
-            Part::Text => self.is_in(&turn.text),
-            Part::Call(..) => part.call(turn).is_some_and(|call| in_call(call) && !call.steps.iter().any(in_call)),
+            TurnPart::Reasoning => self.is_in(&turn.reasoning),
+            TurnPart::Text => self.is_in(&turn.text),
+            TurnPart::Call(..) => part.call(turn).is_some_and(|call| in_call(call) && !call.steps.iter().any(in_call)),
         }
     }
 }

@@ -1,18 +1,19 @@
-//! A session laid out as rows. Only what is looked at is laid out, so a frame costs the same in a session of any length.
+//! A session laid out as rows. Only what is looked at is laid out, so a frame costs the same in a session of any
+//! length.
 
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
 use super::blocks::{Block, Folds, Splitter};
-use super::canvas::{Canvas, Code, Row, Tokens};
+use super::canvas::{Canvas, Code, PaintedRow, Tokens};
 use super::needle::Needle;
 use super::paint;
 use super::transcript::{Target, Transcript};
 use crate::ui::tui::styled::Styled;
 use crate::ui::tui::theme::Theme;
 
-/// How much is remembered before all is forgotten.
+/// The sizes at which the caches are cleared.
 const MAX_SLOTS: usize = 400;
 const MAX_PAINTED: usize = 1500;
 
@@ -24,10 +25,11 @@ pub struct Position {
     pub row: usize,
 }
 
+/// The rows of one block.
 pub struct Painted {
-    pub rows: Vec<Row>,
+    pub rows: Vec<PaintedRow>,
     /// Code in these rows that is not highlighted yet.
-    pub wanted: Vec<Code>,
+    pub unhighlighted: Vec<Code>,
 }
 
 pub struct Page {
@@ -43,11 +45,19 @@ pub struct Page {
 
 impl Page {
     pub fn new(transcript: Transcript, theme: Theme, width: usize) -> Self {
-        let (folds, needle, highlighted, slots, painted) = Default::default();
-        Self { transcript, folds, needle, width, theme, highlighted, slots, painted }
+        Self {
+            transcript,
+            folds: Folds::default(),
+            needle: Needle::default(),
+            width,
+            theme,
+            highlighted: HashMap::default(),
+            slots: HashMap::default(),
+            painted: HashMap::default(),
+        }
     }
 
-    /// To be called after a change to any public field.
+    /// Clears the layout. Call it after a change to any public field.
     pub fn invalidate(&mut self) {
         self.slots.clear();
         self.painted.clear();
@@ -58,7 +68,7 @@ impl Page {
             self.highlighted.clear();
         }
         self.highlighted.insert(key, tokens);
-        self.painted.retain(|_, painted| painted.wanted.iter().all(|code| code.key != key));
+        self.painted.retain(|_, painted| painted.unhighlighted.iter().all(|code| code.key != key));
     }
 
     pub fn blocks(&mut self, slot: usize) -> Rc<[Block]> {
@@ -84,11 +94,13 @@ impl Page {
         let depth = blocks.get(at.block).map_or(0, |block| block.target.0.len().saturating_sub(1));
         let margin = Styled::new(&"  ┃ ".repeat(depth), self.theme.rule());
         let mut canvas = Canvas::new(self.theme, self.width, margin, &self.needle, &self.highlighted);
-        blocks.get(at.block).into_iter().for_each(|block| paint::block(&mut canvas, &self.transcript, block));
+        if let Some(block) = blocks.get(at.block) {
+            paint::block(&mut canvas, &self.transcript, block);
+        }
         if canvas.rows.is_empty() {
             canvas.gap();
         }
-        let painted = Rc::new(Painted { rows: canvas.rows, wanted: canvas.wanted });
+        let painted = Rc::new(Painted { rows: canvas.rows, unhighlighted: canvas.unhighlighted });
         self.painted.insert((at.slot, at.block), Rc::clone(&painted));
         painted
     }
@@ -144,7 +156,7 @@ impl Page {
         self.previous(Position { slot: usize::MAX, block: 0, row: 0 })
     }
 
-    /// So many rows further, or as far as the page goes.
+    /// Returns the position `rows` rows from `at`, or as far as the page goes.
     pub fn moved(&mut self, mut at: Position, rows: isize) -> Position {
         for _ in 0..rows.unsigned_abs() {
             let Some(next) = (if rows < 0 { self.previous(at) } else { self.next(at) }) else { break };

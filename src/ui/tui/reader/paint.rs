@@ -7,14 +7,15 @@ use crate::features::present::{self, human};
 use crate::model::session::{Call, Relation, ToolKind, Turn, TurnKind, text};
 use ratatui::style::Style;
 
-use super::blocks::{Block, Content, Look};
+use super::blocks::{Block, Content, PieceKind};
 use super::canvas::Canvas;
 use super::markdown;
-use super::transcript::{Document, Part, Transcript};
+use super::transcript::{LoadedSession, Transcript, TurnPart};
 use crate::ui::tui::styled::Styled;
 
 pub fn block(canvas: &mut Canvas, transcript: &Transcript, block: &Block) {
-    let (theme, indent) = (canvas.theme, Styled::spaces(4));
+    let theme = canvas.theme;
+    let indent = Styled::spaces(4);
     if block.gap {
         canvas.gap();
     }
@@ -30,28 +31,7 @@ pub fn block(canvas: &mut Canvas, transcript: &Transcript, block: &Block) {
         Content::Inherited | Content::Record => {}
         Content::Summary => match part.call(turn) {
             Some(call) => call_line(canvas, transcript, document, call, arrow, block.open == Some(true)),
-            None if part == Part::Reasoning => {
-                let gist = if block.open == Some(true) {
-                    String::new()
-                } else {
-                    text::one_line(&turn.reasoning, 200).replace("**", "")
-                };
-                canvas.put(
-                    Styled::spaces(2).then(&arrow).and("Thought ", theme.faint()).and(&gist, theme.faint().italic()),
-                    false,
-                );
-            }
-            None if turn.kind == TurnKind::Report => {
-                let gist = text::one_line(turn.text.lines().next().unwrap_or_default(), 200);
-                canvas.put(
-                    Styled::spaces(2).then(&arrow).and("Report ", Style::new().bold()).and(&gist, theme.faint()),
-                    false,
-                );
-            }
-            None => divider(
-                canvas,
-                if block.open.is_some() { arrow } else { Styled::default() }.and("Context compacted", theme.warning()),
-            ),
+            None => summary_line(canvas, block, turn, part, arrow),
         },
         Content::More(lines) => {
             let more = Styled::spaces(2).then(&arrow).and(&human::count(*lines, "more line"), theme.faint());
@@ -63,32 +43,51 @@ pub fn block(canvas: &mut Canvas, transcript: &Transcript, block: &Block) {
         Content::Label(label) => {
             canvas.wrap(&indent, &indent, Styled::new(label, theme.faint().italic()), Style::new())
         }
-        Content::Piece { text, range, look } => {
+        Content::Piece { text, range, kind } => {
             let piece = text[range.clone()].strip_suffix('\n').unwrap_or(&text[range.clone()]);
-            match look {
-                Look::Message => message(canvas, document, turn, text, range),
-                Look::Aside => {
-                    let style = if part == Part::Reasoning { theme.faint().italic() } else { Style::new() };
+            match kind {
+                PieceKind::Message => message(canvas, document, turn, text, range),
+                PieceKind::Aside => {
+                    let style = if part == TurnPart::Reasoning { theme.faint().italic() } else { Style::new() };
                     prose(canvas, indent.clone(), indent, text, range, style);
                 }
-                Look::Command => {
-                    let (first, rest) =
-                        (Styled::new(if range.start == 0 { " $" } else { "  " }, theme.faint()), Styled::spaces(2));
+                PieceKind::Command => {
+                    let first = Styled::new(if range.start == 0 { " $" } else { "  " }, theme.faint());
+                    let rest = Styled::spaces(2);
                     let [first, rest] = [first, rest].map(|mark| indent.clone().then(&mark.on(theme.code())));
                     canvas.code(&first, &rest, "sh", piece);
                 }
-                Look::Code(language) => canvas.code(&indent, &indent, language, piece),
-                Look::Listing(path) => listing(canvas, &indent, path, piece),
-                Look::Diff(path) => changes(canvas, &indent, path, piece),
-                Look::Output => {
+                PieceKind::Code(language) => canvas.code(&indent, &indent, language, piece),
+                PieceKind::Listing(path) => listing(canvas, &indent, path, piece),
+                PieceKind::Diff(path) => changes(canvas, &indent, path, piece),
+                PieceKind::Output => {
                     let failed = part.call(turn).is_some_and(|call| call.failed);
                     let edge = indent.and("│ ", if failed { theme.bad() } else { theme.rule() });
-                    piece
-                        .split('\n')
-                        .for_each(|line| canvas.wrap(&edge, &edge, Styled::new(line, Style::new()), Style::new()));
+                    for line in piece.split('\n') {
+                        canvas.wrap(&edge, &edge, Styled::new(line, Style::new()), Style::new());
+                    }
                 }
             }
         }
+    }
+}
+
+/// Draws the one line that stands for reasoning, a report or a compaction.
+fn summary_line(canvas: &mut Canvas, block: &Block, turn: &Turn, part: TurnPart, arrow: Styled) {
+    let theme = canvas.theme;
+    let start = Styled::spaces(2).then(&arrow);
+    if part == TurnPart::Reasoning {
+        let mut line = start.and("Thought ", theme.faint());
+        if block.open != Some(true) {
+            line.push(&text::one_line(&turn.reasoning, 200).replace("**", ""), theme.faint().italic());
+        }
+        canvas.put(line, false);
+    } else if turn.kind == TurnKind::Report {
+        let gist = text::one_line(turn.text.lines().next().unwrap_or_default(), 200);
+        canvas.put(start.and("Report ", Style::new().bold()).and(&gist, theme.faint()), false);
+    } else {
+        let arrow = if block.open.is_some() { arrow } else { Styled::default() };
+        divider(canvas, arrow.and("Context compacted", theme.warning()));
     }
 }
 
@@ -98,20 +97,21 @@ fn divider(canvas: &mut Canvas, label: Styled) {
     canvas.put(line.clone().and(&"─".repeat(canvas.width().saturating_sub(line.width())), rule), false);
 }
 
-fn record(canvas: &mut Canvas, main: &Document) {
-    const LONGEST: usize = 8 << 10;
+fn record(canvas: &mut Canvas, main: &LoadedSession) {
+    const MAX_BYTES: usize = 8 << 10;
     let Some(summary) = &main.session.summary else { return };
-    let (theme, edge) = (canvas.theme, Styled::new("┃ ", canvas.theme.good()));
+    let theme = canvas.theme;
+    let edge = Styled::new("┃ ", canvas.theme.good());
     let decisions: String = summary.decisions().map(|decision| format!("- {decision}\n")).collect();
     let whole = text::strip_controls(&format!("{}\n\n{decisions}", summary.text)).into_owned();
-    markdown::draw(canvas, edge.clone(), edge.clone(), &whole[..whole.floor_char_boundary(LONGEST)], Style::new());
+    markdown::draw(canvas, edge.clone(), edge.clone(), &whole[..whole.floor_char_boundary(MAX_BYTES)], Style::new());
     let tags: String =
         main.entry.saved().into_iter().flat_map(|saved| &saved.tags).map(|tag| format!("#{tag} ")).collect();
     canvas.wrap(&edge, &edge, Styled::new(&tags, theme.faint()), Style::new());
     canvas.gap();
 }
 
-fn inherited(canvas: &mut Canvas, main: &Document, arrow: Styled) {
+fn inherited(canvas: &mut Canvas, main: &LoadedSession, arrow: Styled) {
     let about = &main.session.about;
     let how = if about.parent.is_some_and(|parent| parent.relation == Relation::Handoff) {
         "handed over"
@@ -122,7 +122,7 @@ fn inherited(canvas: &mut Canvas, main: &Document, arrow: Styled) {
     canvas.gap();
 }
 
-fn message(canvas: &mut Canvas, document: &Document, turn: &Turn, text: &str, range: &Range<usize>) {
+fn message(canvas: &mut Canvas, document: &LoadedSession, turn: &Turn, text: &str, range: &Range<usize>) {
     let theme = canvas.theme;
     let (mark, style, fill) = match turn.kind {
         TurnKind::Reply => (Styled::new("● ", theme.agent(document.entry.agent)), Style::new(), Style::new()),
@@ -165,7 +165,7 @@ fn prose(canvas: &mut Canvas, first: Styled, rest: Styled, text: &str, range: &R
 fn call_line(
     canvas: &mut Canvas,
     transcript: &Transcript,
-    document: &Document,
+    document: &LoadedSession,
     call: &Call,
     arrow: Styled,
     open: bool,
@@ -178,11 +178,8 @@ fn call_line(
             outcome.push(&format!(" {sign}{count}"), style);
         }
     }
-    if let Some(line) = call
-        .input
-        .get("offset")
-        .and_then(|offset| offset.as_u64())
-        .filter(|line| *line > 1 && call.kind == ToolKind::Read)
+    if call.kind == ToolKind::Read
+        && let Some(line @ 2..) = call.input.get("offset").and_then(|offset| offset.as_u64())
     {
         outcome.push(&format!("from line {line}"), theme.faint());
     }
@@ -200,15 +197,18 @@ fn call_line(
         if matches!(call.kind, ToolKind::Shell | ToolKind::Script) { theme.inline_code() } else { theme.faint() },
     );
     let hit = !canvas.mark_hits(&mut subject).is_empty();
-    let room = canvas.width().saturating_sub(head.width() + outcome.width() + 1);
+    let width = canvas.width().saturating_sub(head.width() + outcome.width() + 1);
     // The end of a path says more than its start.
-    let subject =
-        if call.files.len() == 1 && call.kind != ToolKind::Shell { subject.cut_start(room) } else { subject.cut(room) };
+    let subject = if call.files.len() == 1 && call.kind != ToolKind::Shell {
+        subject.cut_start(width)
+    } else {
+        subject.cut(width)
+    };
     let is_repeated = open && call.kind == ToolKind::Shell;
     canvas.put(head.then(&subject).and(" ", Style::new()).then(&outcome), hit && !is_repeated);
 }
 
-/// Agents put it before or after the output, each in its own words.
+/// Finds a command's exit code. Agents put it before or after the output, each in its own words.
 fn exit_code(call: &Call) -> Option<i64> {
     let output = call.output.as_ref()?.text();
     let mut lines = output.lines().take(5).chain(output.lines().rev().take(5));
@@ -252,7 +252,7 @@ fn changes(canvas: &mut Canvas, indent: &Styled, path: &str, text: &str) {
     let lines: Vec<(Side, &str)> = text.split('\n').map(Side::split).collect();
     let code: Vec<&str> = lines.iter().map(|(side, code)| if *side == Side::Gap { "" } else { *code }).collect();
     for ((side, line), colored) in lines.iter().zip(canvas.colored(path, &code.join("\n"))) {
-        let (sign, ink, fill) = match side {
+        let (sign, style, fill) = match side {
             Side::Added => (" + ", theme.good(), theme.added()),
             Side::Removed => (" - ", theme.bad(), theme.removed()),
             Side::BackupReport => ("   ", Style::new(), theme.code()),
@@ -260,11 +260,11 @@ fn changes(canvas: &mut Canvas, indent: &Styled, path: &str, text: &str) {
         };
         // With no background to tell the sides apart, the text has to.
         let text = if *side == Side::Gap || (fill == Style::new() && *side != Side::BackupReport) {
-            Styled::new(line, ink)
+            Styled::new(line, style)
         } else {
             colored
         };
-        let [first, rest] = [sign, "   "].map(|sign| indent.clone().then(&Styled::new(sign, ink).on(fill)));
+        let [first, rest] = [sign, "   "].map(|sign| indent.clone().then(&Styled::new(sign, style).on(fill)));
         canvas.wrap_code(&first, &rest, text, fill);
     }
 }

@@ -8,15 +8,16 @@ use crate::model::session::{Body, Call, FileAccess, Session, SessionId, Turn, Tu
 use crate::search::Member;
 use foldhash::HashMap;
 
-pub struct Document {
+pub struct LoadedSession {
     pub entry: Entry,
     pub session: Session,
 }
 
-impl Document {
+impl LoadedSession {
     /// A sub-agent that was given its parent's history is shown without it. One that is all a copy is shown whole.
     pub fn own_turns(&self) -> Range<usize> {
-        let (inherited, all) = (self.session.about.inherited.turns, self.session.turns.len());
+        let inherited = self.session.about.inherited.turns;
+        let all = self.session.turns.len();
         if self.entry.is_subagent() && inherited < all { inherited..all } else { 0..all }
     }
 }
@@ -24,17 +25,17 @@ impl Document {
 /// A session with those of its sub-agents that have been read.
 #[derive(Clone)]
 pub struct Transcript {
-    pub main: Arc<Document>,
-    /// By the session whose call started them, and their own id.
-    pub subagents: HashMap<(SessionId, SessionId), Arc<Document>>,
+    pub main: Arc<LoadedSession>,
+    /// The key is the id of the session whose call started the sub-agent, and then the sub-agent's own id.
+    pub subagents: HashMap<(SessionId, SessionId), Arc<LoadedSession>>,
     pub changed: Vec<FileAccess>,
-    /// The hand-offs and forks that it is among, if any.
+    /// The session's tree of hand-offs and forks, which is empty if it has none.
     pub family: Vec<Member>,
 }
 
 /// What is in a turn, in the order in which it is shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Part {
+pub enum TurnPart {
     Reasoning,
     Text,
     /// A call, or one of its steps.
@@ -44,14 +45,14 @@ pub enum Part {
 /// Something that the cursor can be on: a turn and a part of it, and so on down through sub-agents.
 /// The empty one is the line that stands for the inherited turns. They sort in the order of the page.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Target(pub Vec<(usize, Part)>);
+pub struct Target(pub Vec<(usize, TurnPart)>);
 
 impl Target {
-    pub fn child(&self, turn: usize, part: Part) -> Self {
+    pub fn child(&self, turn: usize, part: TurnPart) -> Self {
         Self(self.0.iter().copied().chain([(turn, part)]).collect())
     }
 
-    /// The call of whose sub-agent it is a part.
+    /// For a target inside a sub-agent, returns the call that started the sub-agent.
     pub fn parent(&self) -> Option<Self> {
         (self.0.len() > 1).then(|| Self(self.0[..self.0.len() - 1].to_vec()))
     }
@@ -62,7 +63,7 @@ impl Target {
     }
 }
 
-impl Part {
+impl TurnPart {
     /// The parts of a turn that have anything in them.
     pub fn all(turn: &Turn) -> impl Iterator<Item = Self> {
         let has_text = !turn.text.is_empty() || (turn.calls.is_empty() && turn.kind != TurnKind::Reply);
@@ -81,7 +82,7 @@ impl Part {
 }
 
 impl Transcript {
-    pub fn new(main: Document, family: Vec<Member>) -> Self {
+    pub fn new(main: LoadedSession, family: Vec<Member>) -> Self {
         let changed = main.session.files().into_iter().filter(|file| file.changed).collect();
         Self {
             main: Arc::new(main),
@@ -91,7 +92,7 @@ impl Transcript {
         }
     }
 
-    /// Whether all of it can be gone through between two keys.
+    /// Whether all of it can be searched between two keystrokes.
     pub fn is_short(&self) -> bool {
         let turns =
             [&self.main].into_iter().chain(self.subagents.values()).flat_map(|document| &document.session.turns);
@@ -100,11 +101,11 @@ impl Transcript {
         turns.map(|turn| 200 + turn.text.len() + outputs(turn)).sum::<usize>() < 8 << 20
     }
 
-    pub fn subagent(&self, caller: &Document, call: &Call) -> Option<&Document> {
+    pub fn subagent(&self, caller: &LoadedSession, call: &Call) -> Option<&LoadedSession> {
         self.subagents.get(&(caller.entry.id, call.subagent?)).map(Arc::as_ref)
     }
 
-    pub fn resolve(&self, target: &Target) -> Option<(&Document, &Turn, Part)> {
+    pub fn resolve(&self, target: &Target) -> Option<(&LoadedSession, &Turn, TurnPart)> {
         let (&(turn, part), above) = target.0.split_last()?;
         let mut document = &*self.main;
         for (turn, part) in above {
@@ -113,15 +114,31 @@ impl Transcript {
         Some((document, document.session.turns.get(turn)?, part))
     }
 
+    /// Finds the call under which a sub-agent's turns are shown.
+    pub fn call_that_started(&self, subagent: SessionId) -> Option<Target> {
+        let mut found = None;
+        self.walk(&mut |document, above, _, _| {
+            if found.is_none() && document.entry.id == subagent {
+                found = Some(above.clone());
+            }
+        });
+        found
+    }
+
     /// Visits everything in the order of the page, folded or not. `visit` gets what it needs to make the target.
-    pub fn walk(&self, visit: &mut impl FnMut(&Document, &Target, usize, Part)) {
+    pub fn walk(&self, visit: &mut impl FnMut(&LoadedSession, &Target, usize, TurnPart)) {
         self.walk_from(&self.main, &Target::default(), visit);
     }
 
-    fn walk_from(&self, document: &Document, above: &Target, visit: &mut impl FnMut(&Document, &Target, usize, Part)) {
+    fn walk_from(
+        &self,
+        document: &LoadedSession,
+        above: &Target,
+        visit: &mut impl FnMut(&LoadedSession, &Target, usize, TurnPart),
+    ) {
         for number in if above.0.is_empty() { 0..document.session.turns.len() } else { document.own_turns() } {
             let turn = &document.session.turns[number];
-            for part in Part::all(turn) {
+            for part in TurnPart::all(turn) {
                 visit(document, above, number, part);
                 if let Some(subagent) = part.call(turn).and_then(|call| self.subagent(document, call)) {
                     self.walk_from(subagent, &above.child(number, part), visit);

@@ -1,5 +1,6 @@
 //! The query line at the top, and the status line at the bottom.
 
+use crate::features::present::human;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -14,91 +15,106 @@ use crate::ui::tui::layout::Panes;
 use crate::ui::tui::styled::Styled;
 
 pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
-    let (theme, width) = (app.setup.theme, usize::from(panes.status.width));
+    let theme = app.setup.theme;
+    let width = usize::from(panes.status.width);
     let typing = app.context() == Context::List;
     let prompt = Styled::new(" ❯ ", if typing { theme.accent().bold() } else { theme.faint() });
-    draw_box(buffer, panes.query, prompt, &app.query, typing, scope(app, width));
-    [panes.rule, panes.lower_rule]
-        .into_iter()
-        .for_each(|row| put(buffer, row, [Styled::new(&"─".repeat(width), theme.rule())]));
-    let news = match &app.status {
+    draw_box(buffer, panes.query, prompt, &app.query, typing, list_summary(app, width));
+    for row in [panes.rule, panes.lower_rule] {
+        put(buffer, row, [Styled::new(&"─".repeat(width), theme.rule())]);
+    }
+    let status = match &app.status {
         Some(Status::Done(message)) => Styled::new(&format!("✓ {message} "), theme.good()),
         Some(Status::Problem(message)) => Styled::new(&format!("✗ {message} "), theme.bad()),
         None => progress(app),
     };
     match &app.find {
-        Some(find) => draw_box(buffer, panes.status, Styled::new(" / ", theme.accent().bold()), find, true, news),
-        None if app.status.is_some() => put(buffer, panes.status, [Styled::spaces(1).then(&news)]),
-        None => put(buffer, panes.status, [hints(app, width.saturating_sub(news.width() + 1)).beside(&news, width)]),
+        Some(find) => draw_box(buffer, panes.status, Styled::new(" / ", theme.accent().bold()), find, true, status),
+        None if app.status.is_some() => put(buffer, panes.status, [Styled::spaces(1).then(&status)]),
+        None => {
+            put(buffer, panes.status, [hints(app, width.saturating_sub(status.width() + 1)).beside(&status, width)])
+        }
     }
 }
 
 fn draw_box(buffer: &mut Buffer, area: Rect, prompt: Styled, text: &TextArea, focused: bool, right: Styled) {
-    let (width, left) = (usize::from(area.width), prompt.width() as u16);
+    let width = usize::from(area.width);
+    let left = prompt.width() as u16;
     let right = right.cut(width * 2 / 3);
     let inner = Rect { x: area.x + left, width: area.width.saturating_sub(left + right.width() as u16 + 1), ..area };
     put(buffer, area, [prompt.beside(&right, width)]);
-    match focused {
-        _ if inner.is_empty() => {}
-        true => text.render(inner, buffer),
-        false => put(buffer, inner, [Styled::new(&text.lines().concat(), Style::new())]),
+    if inner.is_empty() {
+        return;
+    }
+    if focused {
+        text.render(inner, buffer);
+    } else {
+        put(buffer, inner, [Styled::new(&text.lines().concat(), Style::new())]);
     }
 }
 
 /// What the list is narrowed to, and how long it is.
-fn scope(app: &App, width: usize) -> Styled {
-    let (theme, results, scope) = (app.setup.theme, &app.list.results, app.request.scope);
+fn list_summary(app: &App, width: usize) -> Styled {
+    let theme = app.setup.theme;
+    let results = &app.list.results;
+    let toggles = app.request.toggles;
     let all = results.sessions;
-    let shown = if results.is_ahead() { all - results.hidden_headless } else { results.found.len() };
+    let shown = if results.is_snapshot() { all - results.hidden_headless } else { results.found.len() };
     let count = match results.remaining {
-        0 if shown == all => crate::features::present::human::count(all, "session"),
+        0 if shown == all => human::count(all, "session"),
         0 => format!("{shown} of {all}"),
         more => format!("up to {} of {all}", shown + more),
     };
     let chosen = |text: Option<&str>| Styled::new(text.unwrap_or_default(), theme.accent());
-    let roomy = |text: &str, shown: bool| Styled::new(if shown && width >= 80 { text } else { "" }, theme.faint());
+    let if_wide = |text: &str, shown: bool| Styled::new(if shown && width >= 80 { text } else { "" }, theme.faint());
     let parts = [
         Styled::new(if app.setup.demo { "demo" } else { "" }, theme.warning()),
         chosen(results.project.as_deref()),
-        roomy("all projects", results.project.is_none() && app.setup.filter_label.is_empty()),
+        if_wide("all projects", results.project.is_none() && app.setup.filter_label.is_empty()),
         chosen(Some(&app.setup.filter_label)),
-        chosen(scope.agent),
-        chosen(scope.headless.then_some("with headless")),
-        roomy(&format!("{} headless hidden", results.hidden_headless), results.hidden_headless > 0),
+        chosen(toggles.agent),
+        chosen(toggles.headless.then_some("with headless")),
+        if_wide(&format!("{} headless hidden", results.hidden_headless), results.hidden_headless > 0),
         Styled::new(&count, theme.faint()),
     ];
     Styled::joined(parts, &Styled::new(" · ", theme.rule())).and(" ", Style::new())
 }
 
+/// The most important thing that is going on, for the right end of the status line.
 fn progress(app: &App) -> Styled {
     let theme = app.setup.theme;
-    let hits = app.preview.reader.as_ref().filter(|_| app.reading).and_then(|reader| reader.hit_count());
-    match (app.indexing, hits) {
-        (_, Some((at, all))) => Styled::new(&format!("hit {at} of {all} "), theme.warning()),
-        _ if app.is_preparing_resume() => Styled::new("preparing… ", theme.faint()),
-        _ if !app.chores.is_empty() => Styled::new(&format!("{}… ", app.chores[0]), theme.accent()),
-        (Indexing::Reading { done, total }, _) => {
-            let filled = done * 10 / total.max(1);
-            let bar = Styled::new(&"━".repeat(filled), theme.accent()).and(&"─".repeat(10 - filled), theme.rule());
-            Styled::new("indexing ", theme.faint()).then(&bar).and(&format!(" {done}/{total} "), theme.faint())
-        }
-        (Indexing::Waiting, _) => Styled::new("another process is indexing ", theme.faint()),
-        _ if app.list.results.searching => Styled::new("searching… ", theme.faint()),
-        _ => match (app.failing, app.unpushed) {
-            (Some(what), _) => Styled::new(&format!("{what} is failing: see `everywhere doctor` "), theme.warning()),
-            (_, Some(commits @ 1..)) => Styled::new(&format!("↑ {commits} not pushed "), theme.warning()),
-            _ if app.expiring > 0 => {
-                let sessions = crate::features::present::human::count(app.expiring, "session");
-                Styled::new(&format!("{sessions} about to be deleted: see `everywhere doctor` "), theme.warning())
-            }
-            _ => Styled::default(),
-        },
+    if app.reading
+        && let Some((at, all)) = app.preview.reader.as_ref().and_then(|reader| reader.hit_count())
+    {
+        Styled::new(&format!("hit {at} of {all} "), theme.warning())
+    } else if app.is_preparing_resume() {
+        Styled::new("preparing… ", theme.faint())
+    } else if let Some(label) = app.memory_jobs.front() {
+        Styled::new(&format!("{label}… "), theme.accent())
+    } else if let Indexing::Reading { done, total } = app.indexing {
+        let filled = done * 10 / total.max(1);
+        let bar = Styled::new(&"━".repeat(filled), theme.accent()).and(&"─".repeat(10 - filled), theme.rule());
+        Styled::new("indexing ", theme.faint()).then(&bar).and(&format!(" {done}/{total} "), theme.faint())
+    } else if app.indexing == Indexing::Waiting {
+        Styled::new("another process is indexing ", theme.faint())
+    } else if app.list.results.searching {
+        Styled::new("searching… ", theme.faint())
+    } else if let Some(what) = app.failing {
+        Styled::new(&format!("{what} is failing: see `everywhere doctor` "), theme.warning())
+    } else if let Some(commits @ 1..) = app.unpushed {
+        Styled::new(&format!("↑ {commits} not pushed "), theme.warning())
+    } else if app.expiring > 0 {
+        let sessions = human::count(app.expiring, "session");
+        Styled::new(&format!("{sessions} about to be deleted: see `everywhere doctor` "), theme.warning())
+    } else {
+        Styled::default()
     }
 }
 
 /// As many hints as fit. Those for going back and for help are the last to go.
-fn hints(app: &App, room: usize) -> Styled {
-    let (theme, keymap) = (app.setup.theme, &app.setup.keymap);
+fn hints(app: &App, width: usize) -> Styled {
+    let theme = app.setup.theme;
+    let keymap = &app.setup.keymap;
     let has_choice = app.menu.as_ref().is_some_and(|menu| menu.choice().is_some());
     let bindings = keymap.of(app.context()).chain(keymap.of(Context::Anywhere).filter(|_| app.menu.is_none()));
     let hinted =
@@ -109,7 +125,7 @@ fn hints(app: &App, room: usize) -> Styled {
             Some((binding.action, key.and(" ", Style::new()).and(binding.hint, theme.faint())))
         })
         .collect();
-    while hints.iter().map(|(_, hint)| hint.width() + 2).sum::<usize>() > room
+    while hints.iter().map(|(_, hint)| hint.width() + 2).sum::<usize>() > width
         && let Some(last) = hints.iter().rposition(|(action, _)| !matches!(action, Action::Back | Action::Help))
     {
         hints.remove(last);

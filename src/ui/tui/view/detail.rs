@@ -15,28 +15,30 @@ use crate::ui::tui::layout::Panes;
 use crate::ui::tui::reader::Reader;
 use crate::ui::tui::styled::Styled;
 
-const FACT_LINES: usize = 4;
-/// A larger tree is drawn around the session.
+const DETAIL_LINES: usize = 4;
+/// Of a larger lineage tree, only this many members around the session are drawn.
 const MAX_MEMBERS: usize = 5;
 
-/// How many lines the header would like.
+/// The height of the header if there is enough space.
 pub fn header_lines(family: &[Member]) -> u16 {
-    (FACT_LINES + family.len().min(MAX_MEMBERS)) as u16
+    (DETAIL_LINES + family.len().min(MAX_MEMBERS)) as u16
 }
 
 pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
-    let (theme, reader) = (app.setup.theme, app.preview.reader.as_ref());
+    let theme = app.setup.theme;
+    let reader = app.preview.reader.as_ref();
     let shown = reader.map(|reader| &reader.transcript().main.entry);
-    let Some(entry) = shown.or(app.list.current().map(|(entry, _)| entry).filter(|_| !app.list.results.is_ahead()))
+    let Some(entry) = shown.or(app.list.current().map(|(entry, _)| entry).filter(|_| !app.list.results.is_snapshot()))
     else {
         return;
     };
-    let (rows, width) = (usize::from(panes.header.height), usize::from(panes.header.width));
+    let rows = usize::from(panes.header.height);
+    let width = usize::from(panes.header.width);
     let mut lines = header(app, entry, reader.map_or(&[], |reader| &reader.transcript().changed), width);
     match app.preview.family() {
         [] => {}
         family if rows > usize::from(header_lines(family)) => lines.extend(tree(app, entry, family)),
-        family => lines.insert(rows.saturating_sub(2).clamp(1, FACT_LINES), chain(app, entry, family)),
+        family => lines.insert(rows.saturating_sub(2).clamp(1, DETAIL_LINES), chain(app, entry, family)),
     }
     if rows > 1 {
         lines.resize(rows - 1, Styled::default());
@@ -52,7 +54,8 @@ pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
 }
 
 fn header(app: &App, entry: &Entry, changed: &[FileAccess], width: usize) -> Vec<Styled> {
-    let (theme, about) = (app.setup.theme, entry.about());
+    let theme = app.setup.theme;
+    let about = entry.about();
     let faint = |text: Option<String>| Styled::new(&text.unwrap_or_default(), theme.faint());
     let line = |parts: Vec<Styled>| Styled::joined(parts, &Styled::new(" · ", theme.rule()));
     let agent = Styled::new(entry.agent.profile().product, theme.agent(entry.agent));
@@ -61,9 +64,9 @@ fn header(app: &App, entry: &Entry, changed: &[FileAccess], width: usize) -> Vec
         &about.project.as_ref().map(|it| app.setup.environment.abbreviate(it)).unwrap_or_default(),
         Style::new(),
     );
-    let room = width.saturating_sub(agent.width() + branch.width() + 9);
-    let models = faint(Some(about.models.join(", "))).cut(room.saturating_sub(project.width()).max(width / 3));
-    let project = project.cut_start(room.saturating_sub(models.width()).max(12));
+    let available = width.saturating_sub(agent.width() + branch.width() + 9);
+    let models = faint(Some(about.models.join(", "))).cut(available.saturating_sub(project.width()).max(width / 3));
+    let project = project.cut_start(available.saturating_sub(models.width()).max(12));
     let size = [
         entry.started.map(human::date),
         entry.stats().duration().map(human::duration),
@@ -101,13 +104,14 @@ fn agent_name(app: &App, member: &Member, current: &Entry) -> Styled {
 }
 
 fn tree(app: &App, entry: &Entry, family: &[Member]) -> Vec<Styled> {
-    let (theme, at) = (app.setup.theme, family.iter().position(|member| member.id == entry.id).unwrap_or_default());
+    let theme = app.setup.theme;
+    let at = family.iter().position(|member| member.id == entry.id).unwrap_or_default();
     let shown = family
         .iter()
         .skip(at.saturating_sub(MAX_MEMBERS / 2).min(family.len().saturating_sub(MAX_MEMBERS)))
         .take(MAX_MEMBERS);
-    let (context, actions) =
-        (if app.reading { Context::Reader } else { Context::List }, [Action::PreviousSegment, Action::NextSegment]);
+    let context = if app.reading { Context::Reader } else { Context::List };
+    let actions = [Action::PreviousSegment, Action::NextSegment];
     let keys = actions
         .map(|action| app.setup.keymap.key_for(context, action))
         .join(" ")
@@ -129,28 +133,22 @@ fn tree(app: &App, entry: &Entry, family: &[Member]) -> Vec<Styled> {
     shown.map(line).collect()
 }
 
-/// The tree in one line, for a small pane.
+/// Draws the lineage tree in one line, for a small pane.
 fn chain(app: &App, entry: &Entry, family: &[Member]) -> Styled {
-    let link = |line: Styled, (at, member): (usize, &Member)| {
-        let follows =
-            at > 0 && member.segment.parent.as_ref().is_some_and(|parent| parent.id == family[at - 1].segment.id);
-        line.and(
-            if follows {
-                " ─▶ "
-            } else if at > 0 {
-                " · "
-            } else {
-                ""
-            },
-            app.setup.theme.faint(),
-        )
-        .then(&agent_name(app, member, entry))
-    };
-    family.iter().enumerate().take(40).fold(Styled::default(), link)
+    let mut line = Styled::default();
+    for (at, member) in family.iter().enumerate().take(40) {
+        if at > 0 {
+            let follows = member.segment.parent.as_ref().is_some_and(|parent| parent.id == family[at - 1].segment.id);
+            line.push(if follows { " ─▶ " } else { " · " }, app.setup.theme.faint());
+        }
+        line = line.then(&agent_name(app, member, entry));
+    }
+    line
 }
 
 fn draw_page(buffer: &mut Buffer, app: &App, reader: &Reader, area: Rect) {
-    let (theme, hit) = (app.setup.theme, reader.current_hit_row());
+    let theme = app.setup.theme;
+    let hit = reader.current_hit_row();
     for (number, (row, shown)) in area.rows().zip(&reader.shown).enumerate() {
         if hit == Some(number) {
             buffer[(row.x, row.y)].set_symbol("▎").set_style(theme.warning());
@@ -162,6 +160,8 @@ fn draw_page(buffer: &mut Buffer, app: &App, reader: &Reader, area: Rect) {
     if let Some(progress) = reader.progress() {
         let length = (area.height / 8).max(1);
         let top = area.y + (f64::from(area.height - length) * progress).round() as u16;
-        (top..top + length).for_each(|y| _ = buffer[(area.right() - 1, y)].set_symbol("▐").set_style(theme.rule()));
+        for y in top..top + length {
+            buffer[(area.right() - 1, y)].set_symbol("▐").set_style(theme.rule());
+        }
     }
 }

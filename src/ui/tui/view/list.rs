@@ -15,13 +15,15 @@ use crate::ui::tui::keys::{Action, Context};
 use crate::ui::tui::styled::Styled;
 
 /// How much of a snippet is shown before its first match, where the pane is too narrow for all.
-const LEAD: usize = 12;
+const SNIPPET_LEAD: usize = 12;
 
 pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
-    let (theme, list, width) = (app.setup.theme, &app.list, usize::from(area.width));
+    let theme = app.setup.theme;
+    let list = &app.list;
+    let width = usize::from(area.width);
     let results = &list.results;
     if results.found.is_empty() {
-        return put_wrapped(buffer, area, nothing(app));
+        return put_wrapped(buffer, area, empty_list_notes(app));
     }
     let shown = &results.found[list.offset..results.found.len().min(list.offset + list.capacity(area.height))];
     let project_width = shown
@@ -38,7 +40,8 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         .map(|it| Styled::new(&format!("  {it}"), theme.warning()))
         .collect();
     for (at, found) in (list.offset..).zip(shown) {
-        let (entry, selected) = (&results.catalog[found.entry], at == list.selected);
+        let entry = &results.catalog[found.entry];
+        let selected = at == list.selected;
         let marker =
             Styled::new(if selected { "▌ " } else { "  " }, if app.reading { theme.faint() } else { theme.accent() });
         let agent = Styled::new(entry.cli(), theme.agent(entry.agent)).padded(results.agent_width + 1);
@@ -76,15 +79,16 @@ fn badge(app: &App, entry: &Entry) -> Styled {
         Some(Relation::Fork | Relation::Handoff) => "↳ ",
         _ => "",
     };
-    let place = match (entry.origin, entry.machine()) {
+    let origin = match (entry.origin, entry.machine()) {
         (Origin::Archive, _) => "▣ ".to_owned(),
         (_, machine) => machine.map(|name| format!("@{} ", columns::fit(name, 12))).unwrap_or_default(),
     };
-    Styled::new(&place, app.setup.theme.warning()).and(badge, app.setup.theme.faint())
+    Styled::new(&origin, app.setup.theme.warning()).and(badge, app.setup.theme.faint())
 }
 
-fn snippet(app: &App, entry: &Entry, hit: Option<&Hit>, room: usize) -> Styled {
-    let (theme, faint) = (app.setup.theme, app.setup.theme.faint());
+fn snippet(app: &App, entry: &Entry, hit: Option<&Hit>, width: usize) -> Styled {
+    let theme = app.setup.theme;
+    let faint = app.setup.theme.faint();
     let Some(hit) = hit.filter(|hit| hit.place != Field::Title) else {
         let project = entry.about().project.as_ref().map(|project| app.setup.environment.abbreviate(project));
         return marked(
@@ -98,34 +102,38 @@ fn snippet(app: &App, entry: &Entry, hit: Option<&Hit>, room: usize) -> Styled {
         faint.italic(),
     );
     let mut text = Styled::new(&hit.snippet, faint);
-    hit.highlights.iter().for_each(|range| text.mark(range.clone(), theme.listed_hit()));
+    for range in &hit.highlights {
+        text.mark(range.clone(), theme.listed_hit());
+    }
     let first = hit.highlights.first().cloned().unwrap_or_default();
-    if label.width() + columns::width(&hit.snippet[..first.end]) + LEAD > room && first.start > LEAD {
-        let from = hit.snippet.floor_char_boundary(first.start - LEAD);
+    if label.width() + columns::width(&hit.snippet[..first.end]) + SNIPPET_LEAD > width && first.start > SNIPPET_LEAD {
+        let from = hit.snippet.floor_char_boundary(first.start - SNIPPET_LEAD);
         let from = from + hit.snippet[from..first.start].find(' ').map_or(0, |space| space + 1);
         text = Styled::new("…", faint).then(&text.slice(from..text.text().len()));
     }
-    label.then(&text).cut(room)
+    label.then(&text).cut(width)
 }
 
-fn nothing(app: &App) -> Vec<Styled> {
-    let (theme, results, scope) = (app.setup.theme, &app.list.results, app.request.scope);
-    let verdict = match app.indexing {
+fn empty_list_notes(app: &App) -> Vec<Styled> {
+    let theme = app.setup.theme;
+    let results = &app.list.results;
+    let toggles = app.request.toggles;
+    let message = match app.indexing {
         _ if app.is_searching() && !results.searching && results.catalog.is_empty() => "",
         _ if results.searching => "Searching…",
         Indexing::Idle => "No session matches.",
         _ if results.catalog.is_empty() => "Looking for sessions…",
         _ => "No match yet; still indexing.",
     };
-    let ways = [
-        (scope.this_project, Action::Project, "looks in all projects"),
-        (scope.agent.is_some(), Action::Agent, "goes to the next agent"),
+    let suggestions = [
+        (toggles.this_project, Action::Project, "looks in all projects"),
+        (toggles.agent.is_some(), Action::Agent, "goes to the next agent"),
         (results.hidden_headless > 0, Action::Headless, "shows headless runs"),
     ];
-    let ways = ways.into_iter().filter(|(applies, ..)| *applies).map(|(_, action, what)| {
+    let suggestions = suggestions.into_iter().filter(|(applies, ..)| *applies).map(|(_, action, what)| {
         Styled::new(&app.setup.keymap.key_for(Context::List, action), theme.accent())
             .and(&format!(" {what}"), theme.faint())
     });
     let remarks = results.remarks.iter().map(|remark| Styled::new(remark, theme.warning()));
-    [Styled::new(verdict, theme.faint())].into_iter().chain(ways).chain(remarks).collect()
+    [Styled::new(message, theme.faint())].into_iter().chain(suggestions).chain(remarks).collect()
 }

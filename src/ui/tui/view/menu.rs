@@ -11,7 +11,8 @@ use crate::ui::tui::menu::Menu;
 use crate::ui::tui::styled::Styled;
 
 pub fn draw(buffer: &mut Buffer, app: &App, menu: &Menu) {
-    let (theme, (whole, area)) = (app.setup.theme, menu.areas(app.size));
+    let theme = app.setup.theme;
+    let (whole, area) = menu.areas(app.size);
     // A column of space on each side keeps the text behind from running into the frame.
     Clear.render(whole.outer(Margin::new(1, 0)).intersection(buffer.area), buffer);
     let more = menu.items.len().saturating_sub(menu.offset + usize::from(area.height));
@@ -26,18 +27,17 @@ pub fn draw(buffer: &mut Buffer, app: &App, menu: &Menu) {
     );
 
     let has_keys = menu.items.iter().take(20).any(|item| item.key.is_some());
-    let rows =
-        menu.items.iter().enumerate().skip(menu.offset).map(|(at, item)| {
-            let selected = at == menu.selected && item.choice.is_some();
-            let key = Styled::new(&item.key.map(String::from).unwrap_or_default(), theme.accent())
-                .padded(if has_keys { 2 } else { 0 });
-            let label = Styled::new(&item.label, if selected { item.style.bold() } else { item.style });
-            let label = if item.detail.is_empty() { label } else { label.padded(menu.columns.0 + 2) };
-            let row = Styled::new(if selected { "▌ " } else { "  " }, theme.accent())
-                .then(&key)
-                .then(&label)
-                .and(&item.detail, theme.faint());
-            row.padded(area.width.into()).on(if selected { theme.selected() } else { Style::new() })
-        });
+    let rows = menu.items.iter().enumerate().skip(menu.offset).map(|(at, item)| {
+        let selected = at == menu.selected && item.choice.is_some();
+        let marker = Styled::new(if selected { "▌ " } else { "  " }, theme.accent());
+        let key = item.key.map(String::from).unwrap_or_default();
+        let key = Styled::new(&key, theme.accent()).padded(if has_keys { 2 } else { 0 });
+        let mut label = Styled::new(&item.label, if selected { item.style.bold() } else { item.style });
+        if !item.detail.is_empty() {
+            label = label.padded(menu.label_width + 2);
+        }
+        let row = marker.then(&key).then(&label).and(&item.detail, theme.faint());
+        row.padded(area.width.into()).on(if selected { theme.selected() } else { Style::new() })
+    });
     put(buffer, area, rows);
 }

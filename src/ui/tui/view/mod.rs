@@ -1,4 +1,7 @@
 //! Drawing the browser. This only reads the [`App`].
+//!
+//! [`draw`] takes the [`Panes`] for the screen's size and has one module draw each: `bars` the query and status lines,
+//! `list` the sessions, `detail` the selected session, and `menu` an open menu over them all.
 
 mod bars;
 mod detail;
@@ -13,6 +16,7 @@ use ratatui::style::Style;
 pub use detail::header_lines;
 
 use super::app::App;
+use super::keys::{Action, Context};
 use super::layout::Panes;
 use super::styled::Styled;
 
@@ -21,7 +25,8 @@ pub fn draw(frame: &mut Frame, app: &App) {
     if frame.area().as_size() != app.size {
         return;
     }
-    let (panes, buffer) = (app.panes(), frame.buffer_mut());
+    let panes = app.panes();
+    let buffer = frame.buffer_mut();
     bars::draw(buffer, app, &panes);
     if app.is_empty() {
         draw_empty(buffer, app, panes.list.union(panes.page));
@@ -36,6 +41,7 @@ pub fn draw(frame: &mut Frame, app: &App) {
     }
 }
 
+/// Draws only the list, for the first rows at startup.
 pub fn list_alone(app: &App) -> Buffer {
     let area = app.panes().list;
     let mut buffer = Buffer::empty(area);
@@ -62,21 +68,23 @@ fn put_wrapped(buffer: &mut Buffer, area: Rect, lines: impl IntoIterator<Item = 
 }
 
 fn draw_divider(buffer: &mut Buffer, app: &App, panes: &Panes) {
-    let (style, upright) = (app.setup.theme.rule(), panes.divider.width == 1);
+    let style = app.setup.theme.rule();
+    let is_vertical = panes.divider.width == 1;
     for cell in panes.divider.positions() {
-        buffer[cell].set_symbol(if upright { "│" } else { "─" }).set_style(style);
+        buffer[cell].set_symbol(if is_vertical { "│" } else { "─" }).set_style(style);
     }
-    if upright && !panes.rule.is_empty() {
+    if is_vertical && !panes.rule.is_empty() {
         buffer[(panes.divider.x, panes.rule.y)].set_symbol("┬");
     }
-    if upright && !panes.lower_rule.is_empty() {
+    if is_vertical && !panes.lower_rule.is_empty() {
         buffer[(panes.divider.x, panes.lower_rule.y)].set_symbol("┴");
     }
 }
 
 fn draw_empty(buffer: &mut Buffer, app: &App, area: Rect) {
-    let (theme, plain) = (app.setup.theme, Style::new());
-    let key = app.setup.keymap.key_for(super::keys::Context::List, super::keys::Action::Resume);
+    let theme = app.setup.theme;
+    let plain = Style::new();
+    let key = app.setup.keymap.key_for(Context::List, Action::Resume);
     let invitation = Styled::new("Press ", plain).and(&key, theme.accent().bold()).and(" or run ", plain);
     let invitation = invitation.and("everywhere --demo", theme.accent()).and(" to try it on a made-up history.", plain);
     // One line for each agent, so that all fit on a small screen.

@@ -1,7 +1,10 @@
-//! The threads behind the screen. Each sleeps until it is asked, and serves only the latest request.
+//! The browser's background threads, one for each kind of [`Work`] and one that refreshes the index.
+//!
+//! Each thread runs a `serve` function, which sleeps until a request comes and answers with events. Most get their
+//! requests through a [`Mailbox`], so they serve only the latest, and can stop early when a newer one is waiting.
 
-mod chores;
 pub mod load;
+mod memory_jobs;
 mod refresh;
 pub mod resume;
 pub mod search;
@@ -16,7 +19,7 @@ use crate::features::present::syntax;
 use crate::search::Filter;
 use crossbeam_channel::{Receiver, Sender, bounded};
 
-use super::event::{Chore, Event, Load, Request, ResumeJob, Work};
+use super::event::{Event, LoadRequest, MemoryJob, ResumeJob, SearchRequest, Work};
 use super::reader::Code;
 use super::theme::Theme;
 
@@ -44,7 +47,8 @@ struct Spawner<'a> {
 }
 
 impl Spawner<'_> {
-    /// Runs `work` on a new thread, with a function that sends events to the browser. A panic becomes [`Event::Failed`].
+    /// Runs `work` on a new thread, with a function that sends events to the browser. A panic becomes
+    /// [`Event::Failed`].
     fn spawn(&self, work: impl FnOnce(&History, &mut dyn FnMut(Event)) + Send + 'static) {
         let history = Arc::clone(self.history);
         let events = self.events.clone();
@@ -63,13 +67,13 @@ impl Spawner<'_> {
 }
 
 pub struct Workers {
-    search: Mailbox<Request>,
-    stats: Mailbox<(Request, Theme)>,
-    load: Mailbox<Load>,
+    search: Mailbox<SearchRequest>,
+    stats: Mailbox<(SearchRequest, Theme)>,
+    load: Mailbox<LoadRequest>,
     highlight: Mailbox<Vec<Code>>,
     resume: Mailbox<ResumeJob>,
     refresh: Sender<()>,
-    chores: Sender<Chore>,
+    memory_jobs: Sender<MemoryJob>,
 }
 
 impl Workers {
@@ -102,18 +106,18 @@ impl Workers {
         let (resume, requests) = Mailbox::new();
         spawner.spawn(move |history, tell| resume::serve(history, &requests, tell));
 
-        let (chores, queue) = bounded(256);
-        spawner.spawn(move |history, tell| chores::serve(history, &queue, tell));
+        let (memory_jobs, queue) = bounded(256);
+        spawner.spawn(move |history, tell| memory_jobs::serve(history, &queue, tell));
 
-        Self { search, stats, load, highlight, resume, refresh, chores }
+        Self { search, stats, load, highlight, resume, refresh, memory_jobs }
     }
 
     pub fn send(&self, work: Work) {
         match work {
             Work::Search(request) => self.search(request),
             Work::Resume(job) => self.resume.put(job),
-            Work::Chore(chore) => {
-                let _ = self.chores.try_send(chore);
+            Work::MemoryJob(job) => {
+                let _ = self.memory_jobs.try_send(job);
             }
             Work::Stats(request, theme) => self.stats.put((request, theme)),
             Work::Load(load) => self.load.put(load),
@@ -121,7 +125,7 @@ impl Workers {
         }
     }
 
-    pub fn search(&self, request: Request) {
+    pub fn search(&self, request: SearchRequest) {
         self.search.put(request);
     }
 

@@ -13,25 +13,27 @@ use notify::{EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watche
 
 use crate::ui::tui::event::{Event, Indexing, Status};
 
-/// An agent writes in bursts.
-const SETTLE: Duration = Duration::from_millis(100);
+/// How long to wait after a change before refreshing, since an agent writes in bursts.
+const DEBOUNCE: Duration = Duration::from_millis(100);
 /// How often progress is drawn, and how often another process's work is looked at.
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 const TIMEOUT: Duration = Duration::from_millis(300);
-/// Where the system will not watch a store for us.
+/// How often to refresh if some folder cannot be watched.
 const POLL_EVERY: Duration = Duration::from_secs(5);
 
 pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &mut dyn FnMut(Event)) {
     let Ok(()) = wakes.recv() else { return };
-    let (mut revision, mut watch) = (history.index.revision().ok(), None);
+    let mut revision = history.index.revision().ok();
+    let mut watch = None;
     loop {
-        let (began, mut told) = (Instant::now(), Instant::now());
+        let began = Instant::now();
+        let mut last_report = Instant::now();
         let mut report = |progress| {
             if let Progress::Reading { committed: true, .. } = progress {
                 tell(Event::Indexed);
             }
-            if told.elapsed() > PROGRESS_EVERY {
-                told = Instant::now();
+            if last_report.elapsed() > PROGRESS_EVERY {
+                last_report = Instant::now();
                 tell(Event::Indexing(match progress {
                     Progress::Waiting => Indexing::Waiting,
                     Progress::Reading { done, total, .. } => Indexing::Reading { done, total },
@@ -42,23 +44,32 @@ pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &m
         let outcome = history.recovering(|| history.refresh(TIMEOUT, &mut report));
         let wrote = outcome.as_ref().is_ok_and(|freshness| freshness.counts().is_some_and(|counts| counts != (0, 0)));
         let latest = history.index.revision().ok();
-        if std::mem::replace(&mut revision, latest) != latest || wrote {
+        if latest != revision || wrote {
             tell(Event::Indexed);
         }
+        revision = latest;
         match outcome {
             Ok(Freshness::Unfinished) => continue,
             Ok(_) => {}
             Err(error) => tell(Event::Status(Status::Problem(format!("{error:#}")))),
         }
         tell(Event::Indexing(Indexing::Idle));
-        super::chores::tell_standing(history, tell);
-        watch.is_none().then(|| super::chores::tell_expiring(history, tell));
-        let (spent, watch) = (began.elapsed(), watch.get_or_insert_with(|| Watch::new(wake.clone())));
-        // What changed before a watch began would be missed.
+        super::memory_jobs::tell_health(history, tell);
+        if watch.is_none() {
+            super::memory_jobs::tell_expiring(history, tell);
+        }
+        let spent = began.elapsed();
+        let watch = watch.get_or_insert_with(|| Watch::new(wake.clone()));
+        // If a folder has just got a watch, refresh again at once, since it may have changed before the watch began.
         if !watch.extend(history) {
-            let _ = if watch.is_whole { wakes.recv().ok() } else { wakes.recv_timeout(POLL_EVERY).ok() };
-            // A huge session that keeps growing gets half of a core at most.
-            std::thread::sleep(spent.saturating_sub(began.elapsed() - spent).max(SETTLE));
+            if watch.covers_all {
+                let _ = wakes.recv();
+            } else {
+                let _ = wakes.recv_timeout(POLL_EVERY);
+            }
+            // Resting for as long as the refresh took keeps a huge, growing session to half of a core.
+            let rested = began.elapsed() - spent;
+            std::thread::sleep(spent.saturating_sub(rested).max(DEBOUNCE));
             let _ = wakes.try_recv();
         }
     }
@@ -66,36 +77,37 @@ pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &m
 
 struct Watch {
     watcher: Option<RecommendedWatcher>,
+    /// Each watched path, and whether it is watched recursively.
     watched: HashSet<(PathBuf, bool)>,
-    /// The folders that matter. Those that do not exist yet are waited for from above.
+    /// The stores' folders. For one that does not exist yet, its nearest existing ancestor is watched.
     wanted: Arc<Mutex<Vec<PathBuf>>>,
-    is_whole: bool,
+    covers_all: bool,
 }
 
 impl Watch {
     fn new(wake: Sender<()>) -> Self {
         let wanted = Arc::<Mutex<Vec<PathBuf>>>::default();
         let folders = Arc::clone(&wanted);
-        let notice = move |event: notify::Result<notify::Event>| {
+        let on_event = move |event: notify::Result<notify::Event>| {
             let folders = folders.lock().unwrap_or_else(PoisonError::into_inner);
             let is_near =
                 |path: &PathBuf| folders.iter().any(|folder| path.starts_with(folder) || folder.starts_with(path));
             // Reading a database touches its shared-memory file.
             let is_ours = |path: &Path| path.to_string_lossy().ends_with("-shm");
-            let is_idle = |event: &notify::Event| {
+            let is_irrelevant = |event: &notify::Event| {
                 matches!(event.kind, EventKind::Access(_) | EventKind::Modify(ModifyKind::Metadata(_)))
                     || !(event.need_rescan() || event.paths.iter().any(|path| is_near(path) && !is_ours(path)))
             };
-            if !event.as_ref().is_ok_and(is_idle) {
+            if !event.as_ref().is_ok_and(is_irrelevant) {
                 let _ = wake.try_send(());
             }
         };
         let watcher =
-            RecommendedWatcher::new(notice, notify::Config::default().with_event_kinds(EventKindMask::CORE)).ok();
-        Self { is_whole: watcher.is_some(), watcher, watched: HashSet::default(), wanted }
+            RecommendedWatcher::new(on_event, notify::Config::default().with_event_kinds(EventKindMask::CORE)).ok();
+        Self { covers_all: watcher.is_some(), watcher, watched: HashSet::default(), wanted }
     }
 
-    /// Watches the folders that have come to be. Returns whether there were any.
+    /// Starts watching the folders that have appeared. Returns whether there were any.
     fn extend(&mut self, history: &History) -> bool {
         let Some(watcher) = &mut self.watcher else { return false };
         let folders: Vec<_> = history.stores().iter().flat_map(|store| store.watched()).collect();
@@ -103,12 +115,12 @@ impl Watch {
             folders.iter().map(|(path, _)| path.clone()).collect();
         self.watched.retain(|(path, _)| path.exists());
         let before = self.watched.len();
-        for (folder, deep) in &folders {
+        for (folder, recursive) in &folders {
             let Some(path) = folder.ancestors().find(|path| path.is_dir()) else { continue };
-            let deep = *deep && path == folder;
-            if self.watched.insert((path.to_owned(), deep)) {
-                self.is_whole &= watcher
-                    .watch(path, if deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive })
+            let recursive = *recursive && path == folder;
+            if self.watched.insert((path.to_owned(), recursive)) {
+                self.covers_all &= watcher
+                    .watch(path, if recursive { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive })
                     .is_ok();
             }
         }

@@ -10,12 +10,17 @@ use anyhow::Result;
 use crossbeam_channel::Receiver;
 
 use super::search::{has_text, query_of};
-use crate::ui::tui::event::{Event, Request, Status};
+use crate::ui::tui::event::{Event, SearchRequest, Status};
 use crate::ui::tui::menu::Menu;
 use crate::ui::tui::stats;
 use crate::ui::tui::theme::Theme;
 
-pub fn serve(history: &History, filter: &Filter, requests: &Receiver<(Request, Theme)>, tell: &mut dyn FnMut(Event)) {
+pub fn serve(
+    history: &History,
+    filter: &Filter,
+    requests: &Receiver<(SearchRequest, Theme)>,
+    tell: &mut dyn FnMut(Event),
+) {
     for (request, theme) in requests {
         tell(match screen(history, filter, &request, theme) {
             Ok(menu) => Event::Stats { query: request.query, menu },
@@ -24,9 +29,10 @@ pub fn serve(history: &History, filter: &Filter, requests: &Receiver<(Request, T
     }
 }
 
-fn screen(history: &History, filter: &Filter, request: &Request, theme: Theme) -> Result<Menu> {
-    let (catalog, environment) = (history.catalog()?, &history.environment);
-    let project = request.scope.this_project.then(|| Project::containing(&environment.cwd, environment));
+fn screen(history: &History, filter: &Filter, request: &SearchRequest, theme: Theme) -> Result<Menu> {
+    let catalog = history.catalog()?;
+    let environment = &history.environment;
+    let project = request.toggles.this_project.then(|| Project::containing(&environment.cwd, environment));
     let query = query_of(history, filter, request, project.as_ref());
     let selection = if has_text(&query) {
         let found = Search::new(history, Arc::clone(&catalog), query.clone())?.next_page(usize::MAX)?;

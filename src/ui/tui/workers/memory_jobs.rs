@@ -11,19 +11,19 @@ use crate::storage::memory;
 use anyhow::Result;
 use crossbeam_channel::Receiver;
 
-use crate::ui::tui::event::{Chore, Event, Status};
+use crate::ui::tui::event::{Event, MemoryJob, Status};
 use crate::ui::tui::menus;
 
-pub fn serve(history: &History, chores: &Receiver<Chore>, tell: &mut dyn FnMut(Event)) {
-    for chore in chores {
-        let status =
-            carry_out(history, chore, tell).unwrap_or_else(|error| Some(Status::Problem(format!("{error:#}"))));
-        tell_standing(history, tell);
-        tell(Event::ChoreDone(status));
+pub fn serve(history: &History, memory_jobs: &Receiver<MemoryJob>, tell: &mut dyn FnMut(Event)) {
+    for job in memory_jobs {
+        let status = carry_out(history, job, tell).unwrap_or_else(|error| Some(Status::Problem(format!("{error:#}"))));
+        tell_health(history, tell);
+        tell(Event::MemoryJobDone(status));
     }
 }
 
-pub fn tell_standing(history: &History, tell: &mut dyn FnMut(Event)) {
+/// Tells the browser what fails in the background, and how many commits are not pushed.
+pub fn tell_health(history: &History, tell: &mut dyn FnMut(Event)) {
     let state =
         if Installed::exists(&history.environment) { State::load(&history.environment) } else { State::default() };
     let faults = [
@@ -39,33 +39,31 @@ pub fn tell_expiring(history: &History, tell: &mut dyn FnMut(Event)) {
     tell(Event::Expiring(history.catalog().map_or(0, |catalog| expiry::expiring(history, &catalog).len())));
 }
 
-fn carry_out(history: &History, chore: Chore, tell: &mut dyn FnMut(Event)) -> Result<Option<Status>> {
-    Ok(Some(match chore {
-        Chore::OfferToForget { catalog, entry, theme } => {
+fn carry_out(history: &History, job: MemoryJob, tell: &mut dyn FnMut(Event)) -> Result<Option<Status>> {
+    Ok(Some(match job {
+        MemoryJob::OfferToForget { catalog, entry, theme } => {
             let target = ForgetTarget::of(history, &catalog, &catalog[entry]);
             let remains = target.remains(history, false);
             tell(Event::Menu(menus::forget(target, &remains, theme)));
             return Ok(None);
         }
-        Chore::Forget { target, with_handoffs } => {
+        MemoryJob::Forget { target, with_handoffs } => {
             let outcome = target.forget(history, with_handoffs);
             tell(Event::Indexed);
             outcome?;
             Status::Done(format!("Forgot it; `everywhere forget --undo {}` allows capturing it again", target.id))
         }
-        Chore::Save { catalog, entry } => match capture::Saver::new(history)?.save(&catalog, &catalog[entry])? {
+        MemoryJob::Save { catalog, entry } => match capture::Saver::new(history)?.save(&catalog, &catalog[entry])? {
             save::SaveOutcome { failure: Some(cause), .. } => {
                 Status::Problem(format!("Saved without a new summary: {cause}"))
             }
-            saving => Status::Done(format!(
-                "{}: {}",
-                if saving.unchanged { "Already saved" } else { "Saved" },
-                saving.headline
-            )),
+            outcome if outcome.unchanged => Status::Done(format!("Already saved: {}", outcome.headline)),
+            outcome => Status::Done(format!("Saved: {}", outcome.headline)),
         },
-        Chore::Sync => {
+        MemoryJob::Sync => {
             let synced = sync::unattended(history)?;
-            State::forget_sync_error(&history.environment).map(|()| Status::Done(synced.to_string()))?
+            State::forget_sync_error(&history.environment)?;
+            Status::Done(synced.to_string())
         }
     }))
 }
