@@ -146,6 +146,18 @@ fn only_a_global_flag_may_come_before_a_command() {
 }
 
 #[test]
+fn sync_only_counts_missing_files_for_a_model_if_anything_is_excluded() {
+    let home = Home::with_git();
+    crate::memory::session("first").write(&home);
+    let record = home.save("first");
+    home.text(&["sync", "--remote", &home.bare()]);
+    home.write(".config/everywhere/config.toml", "exclude = [\"/work/private\"]");
+    std::fs::remove_dir_all(&record).unwrap();
+    let told = home.run(&["sync", "--redact"]).err;
+    assert!(told.contains("is missing 5 files") && !told.contains("summary.md"), "{told}");
+}
+
+#[test]
 fn doctor_names_a_bad_key() {
     let home = Home::new();
     home.write(".config/everywhere/config.toml", "[keys]\nteleport = [\"f2\"]");

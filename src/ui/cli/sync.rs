@@ -2,6 +2,7 @@
 
 use crate::features::capture::State;
 use crate::features::history::History;
+use crate::features::present::human;
 use crate::model::session::text;
 use crate::storage::memory::{self, MissingFiles, OnMissing, Repo, SyncOptions, Synced, Unfinished, Unverified};
 use anyhow::Result;
@@ -112,7 +113,7 @@ fn sync_with_questions(history: &History, mut options: SyncOptions) -> Result<Sy
             Err(error) => error,
         };
         if let Some(MissingFiles(paths)) = error.downcast_ref() {
-            options.on_missing = if confirm_deletion(paths)? { OnMissing::Delete } else { OnMissing::Restore };
+            options.on_missing = if confirm_deletion(history, paths)? { OnMissing::Delete } else { OnMissing::Restore };
         } else if let Some(Unverified { address, cause }) = error.downcast_ref().filter(|_| options.is_attended) {
             output::tell(&format!("Cannot tell whether {address} is private: {cause}"));
             if !output::confirm("Are you sure that strangers cannot read it?")? {
@@ -125,7 +126,17 @@ fn sync_with_questions(history: &History, mut options: SyncOptions) -> Result<Sy
     }
 }
 
-fn confirm_deletion(paths: &[String]) -> Result<bool> {
+fn confirm_deletion(history: &History, paths: &[String]) -> Result<bool> {
+    if history.is_for_model && !history.exclusions.is_empty() {
+        // A path may name an excluded project, which a model must not be told.
+        output::tell(&format!("The memory repo is missing {} on this machine.", human::count(paths.len(), "file")));
+    } else {
+        list_missing(paths);
+    }
+    output::confirm("Delete them on every machine? Otherwise they are restored.")
+}
+
+fn list_missing(paths: &[String]) {
     output::tell("These files of the memory repo are missing on this machine:");
     for path in paths.iter().take(MAX_FILES_SHOWN) {
         output::tell(&format!("  {}", text::strip_controls(path)));
@@ -133,5 +144,4 @@ fn confirm_deletion(paths: &[String]) -> Result<bool> {
     if paths.len() > MAX_FILES_SHOWN {
         output::tell(&format!("  and {} more", paths.len() - MAX_FILES_SHOWN));
     }
-    output::confirm("Delete them on every machine? Otherwise they are restored.")
 }
