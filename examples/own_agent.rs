@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use everywhere::Sessions;
 use everywhere::agents::{Agent, Profile, Scan, Source};
-use everywhere::model::session::Recorder;
-use everywhere::platform::environment::Environment;
+use everywhere::environment::Environment;
+use everywhere::session::Recorder;
 
 const PROFILE: Profile = Profile::new("parrot", "Parrot");
 
@@ -49,11 +49,12 @@ impl Agent for Parrot {
 fn report() -> Result<String> {
     let home = tempfile::tempdir()?;
     let chat = "you: What do parrots eat?\nparrot: Mostly crackers.\ncat: Meow.\n";
-    everywhere::platform::files::replace(&home.path().join(".parrot/chats/lunch.txt"), chat.as_bytes())?;
+    fs::create_dir_all(home.path().join(".parrot/chats"))?;
+    fs::write(home.path().join(".parrot/chats/lunch.txt"), chat)?;
 
     let sessions = Sessions::with_agents(Environment::at(home.path()), &[&Parrot])?;
     let mut lines: Vec<String> =
-        sessions.list().map(|entry| format!("list: {} {}", entry.cli(), entry.title())).collect();
+        sessions.list().map(|entry| format!("list: {} {}", entry.cli(), entry.title)).collect();
     for (_, hits) in sessions.search("crackers", 10)? {
         lines.extend(hits.iter().map(|hit| format!("search: {}", hit.snippet)));
     }
@@ -72,5 +73,19 @@ fn the_new_agent_is_listed_searched_read_and_examined() -> Result<()> {
     let expected =
         "list: parrot What do parrots eat?\nsearch: Mostly crackers.\nread: 2 turns\ndoctor: unknown {\"cat\": 1}";
     assert_eq!(report()?, expected);
+    Ok(())
+}
+
+#[test]
+fn a_search_says_how_it_changed_the_query_and_a_wrong_id_has_its_own_error() -> Result<()> {
+    let home = tempfile::tempdir()?;
+    fs::create_dir_all(home.path().join(".parrot/chats"))?;
+    fs::write(home.path().join(".parrot/chats/lunch.txt"), "you: Any crackers?\n")?;
+    let sessions = Sessions::with_agents(Environment::at(home.path()), &[&Parrot])?;
+
+    let results = sessions.search("crackres ", 10)?;
+    assert_eq!(results.matches.len(), 1);
+    assert!(results.notes[0].contains("\"crackers\""), "{:?}", results.notes);
+    assert!(matches!(sessions.read("dinner"), Err(everywhere::Error::UnknownSession(_))));
     Ok(())
 }
