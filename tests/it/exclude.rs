@@ -58,6 +58,8 @@ fn a_session_is_excluded_however_it_came_to_the_folder() {
     session("shell", &shop).bash("head ~/clients/acme/notes.md", "text").write(&home);
     session("typed", &shop).prompt("<bash-input>cd .. && cat clients/acme/notes.md</bash-input>").write(&home);
     session("attached", &shop).prompt("Explain @../clients/acme/notes.md.").write(&home);
+    session("wildcard", &shop).bash("cat ~/*/acme/notes.md", "text").write(&home);
+    session("above", &shop).bash("cd ..; grep -r fee .", "./clients/acme/notes.md:the fee").write(&home);
     session("delegated", &shop).write(&home);
     session("delegated", &acme).write_subagent(&home, "agent-a");
     let codex = |number| Codex::new(number, json!({"cwd": shop})).prompt("Look.").reply("Done.");
@@ -73,7 +75,7 @@ fn a_session_is_excluded_however_it_came_to_the_folder() {
     assert!(saved.contains("publicberries"));
 
     exclude(&home, &[]);
-    assert_eq!(given_out(&home).len(), 12, "taking the entry out allows them again");
+    assert_eq!(given_out(&home).len(), 14, "taking the entry out allows them again");
 }
 
 #[test]
@@ -164,8 +166,23 @@ fn an_entry_may_use_the_home_variable_and_globs() {
     for (id, folder) in [("a", "clients/acme"), ("b", "work/private-notes/2027"), ("c", "x/y/hr"), ("public", "work")] {
         session(id, &home.folder(folder)).write(&home);
     }
+    session("d", &home.folder("x")).bash("cat y/hr/pay.csv", "text").write(&home);
+    session("words", &home.folder("work")).bash("sed -i s/hr/people/ a.txt; git push origin fix/hr", "").write(&home);
     exclude(&home, &["$HOME/clients", "~/work/private-*", "**/hr"]);
+    assert_eq!(given_out(&home), ["public", "words"]);
+}
+
+#[test]
+fn an_entry_in_the_home_folder_covers_records_from_another_home() {
+    let home = Home::with_git();
+    for (id, project) in [("laptop", "/Users/me/clients/acme"), ("public", "/Users/me/shop")] {
+        let transcript = session(id, project).write(&home);
+        home.save(id);
+        fs::remove_file(transcript).unwrap();
+    }
+    exclude(&home, &["~/clients"]);
     assert_eq!(given_out(&home), ["public"]);
+    assert!(!home.text(&["context"]).contains("acme"));
 }
 
 #[test]

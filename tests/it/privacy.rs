@@ -225,3 +225,18 @@ fn a_word_is_found_where_it_is_no_secret_but_a_hidden_session_suggests_no_spelli
     assert!(answer.contains("output: postgres is running"), "{answer}");
     assert_private(&client.call("search_sessions", json!({"query": "deploy mergar"})), "a near miss");
 }
+
+#[test]
+fn a_key_that_the_agent_writes_into_a_file_of_secrets_is_redacted() {
+    let home = Home::new();
+    let keys = [&KEY[4..], "3f9a1c77e2b04d58a6c1f0937be24d8c51a07e96", "9be04c1a7d3f58e2b6a0c4d71f93e825"];
+    let commit = "0c5e7a91d24b83f6e1a09c47b5d2f8e3a6170b94";
+    let settings = format!("MAILGUN={}\nDATADOG={}\nGIT_SHA={commit}\n", keys[0], keys[1]);
+    Claude::new("env")
+        .prompt("Set it up.")
+        .call("Write", json!({"file_path": "/p/.env", "content": settings}), "ok")
+        .call("Edit", json!({"file_path": "/p/config/master.key", "old_string": "", "new_string": keys[2]}), "ok")
+        .write(&home);
+    let shown = home.text(&["session", "show", "env", "--full", "--redact"]);
+    assert!(keys.iter().all(|key| !shown.contains(key)) && shown.contains(commit), "{shown}");
+}

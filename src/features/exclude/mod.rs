@@ -104,12 +104,16 @@ impl Exclusions {
         })
     }
 
-    /// Whether a directory is in an excluded folder.
+    /// Whether the directory of a record, which may be from another machine, is in an excluded folder.
     pub fn has_directory(&self, catalog: &Catalog, directory: &str) -> Result<bool> {
         if self.is_empty() {
             return Ok(false);
         }
-        self.with_state(catalog, |state| Ok(state.rule.matches(&normalize(Path::new(directory)))))
+        let path = normalize(Path::new(directory));
+        self.with_state(catalog, |state| {
+            let in_own_home = state.rule.in_own_home(&path);
+            Ok(state.rule.matches(&path) || in_own_home.is_some_and(|path| state.rule.matches(&path)))
+        })
     }
 
     /// Whether the project that a session began in is excluded as a whole.

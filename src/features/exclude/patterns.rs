@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::platform::checkout::normalize;
 
-const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
+pub const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
 
 pub struct Pattern {
     /// The entry as the user wrote it.
@@ -53,12 +53,29 @@ impl Pattern {
         Self { entry, base, globs: globs.build().unwrap_or_default() }
     }
 
+    /// Whether the entry names one folder, and is no glob.
+    pub fn is_literal(&self) -> bool {
+        self.matches(&self.base)
+    }
+
     /// Whether an absolute path is an excluded folder, or is in one.
     pub fn matches(&self, path: &Path) -> bool {
         let path = path.to_string_lossy();
         // macOS gives accented names in another Unicode form than people and agents write them.
         if path.is_ascii() { self.globs.is_match(&*path) } else { self.globs.is_match(path.nfc().collect::<String>()) }
     }
+}
+
+/// Whether a path with a shell's wildcards, such as `~/*/acme/notes.md`, can lead into one of these folders.
+pub fn may_expand_into(path: &Path, folders: &[PathBuf]) -> bool {
+    let first_wildcard = path.iter().position(|step| step.to_string_lossy().contains(GLOB_CHARACTERS));
+    let Some(first_wildcard) = first_wildcard else { return false };
+    let fixed: PathBuf = path.iter().take(first_wildcard).collect();
+    folders.iter().filter(|folder| folder.starts_with(&fixed)).any(|folder| {
+        let start: PathBuf = path.iter().take(folder.iter().count()).collect();
+        let glob = GlobBuilder::new(&start.to_string_lossy()).literal_separator(true).build();
+        glob.is_ok_and(|glob| glob.compile_matcher().is_match(folder))
+    })
 }
 
 #[cfg(test)]

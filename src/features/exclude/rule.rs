@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::Exclusion;
 use super::folders::{Folders, PathMap, State};
 use super::log::Fact;
-use super::patterns::Pattern;
+use super::patterns::{GLOB_CHARACTERS, Pattern, may_expand_into};
 use crate::index::{Entry, Facets};
 use crate::model::project::remote_identity;
 use crate::model::session::{Origin, SessionId};
@@ -93,21 +93,23 @@ impl Rule {
         let mut names = self.folders.remembered();
         names.extend(paths.iter().flat_map(|path| self.folders.names(path)));
         let is_used = |pattern: &&Pattern| {
-            (pattern.matches(&pattern.base) && pattern.base.exists()) || names.iter().any(|name| pattern.matches(name))
+            (pattern.is_literal() && pattern.base.exists()) || names.iter().any(|name| pattern.matches(name))
         };
         self.patterns.iter().filter(|pattern| !is_used(pattern)).map(|pattern| pattern.entry.clone()).collect()
     }
 
     /// The directories that a session worked in.
     pub fn directories(&self, entry: &Entry, facets: &Facets) -> Vec<PathBuf> {
-        let directories = entry.workspace.project.iter().chain(&facets.footprint.directories);
-        directories.filter_map(|directory| self.resolve(entry, directory)).collect()
+        self.resolve_all(entry, entry.workspace.project.iter().chain(&facets.footprint.directories))
     }
 
     /// The files that a session read or changed, and the other paths that its calls named.
     pub fn paths(&self, entry: &Entry, facets: &Facets) -> Vec<PathBuf> {
-        let paths = facets.files.iter().map(|file| &file.path).chain(&facets.footprint.paths);
-        paths.filter_map(|path| self.resolve(entry, path)).collect()
+        self.resolve_all(entry, facets.files.iter().map(|file| &file.path).chain(&facets.footprint.paths))
+    }
+
+    fn resolve_all<'a>(&self, entry: &Entry, paths: impl IntoIterator<Item = &'a String>) -> Vec<PathBuf> {
+        paths.into_iter().filter_map(|path| self.resolve(entry, path)).collect()
     }
 
     fn resolve(&self, entry: &Entry, path: &str) -> Option<PathBuf> {
@@ -140,12 +142,48 @@ impl Rule {
     /// The excluded path that a session has been at, if there is one.
     pub fn cause(&mut self, entry: &Entry, facets: &Facets) -> Option<PathBuf> {
         let directories = self.directories(entry, facets);
-        let paths = self.paths(entry, facets);
-        let named = directories.iter().chain(&paths).find(|path| self.matches(path)).cloned();
-        named
+        let files = self.resolve_all(entry, facets.files.iter().map(|file| &file.path));
+        let certain = directories.iter().chain(&files).find(|path| self.matches(path)).cloned();
+        certain
+            .or_else(|| {
+                let words = self.resolve_all(entry, &facets.footprint.paths);
+                words.into_iter().find(|path| self.matches_word(path))
+            })
+            .or_else(|| self.cause_by_other_home(entry))
             .or_else(|| self.cause_by_digest(entry))
             .or_else(|| self.cause_by_remote(entry, &directories))
             .or_else(|| self.cause_by_branch(entry))
+    }
+
+    /// Like [`matches`](Self::matches), for a word of a command, which may only look like a path. `**/payroll` must not
+    /// catch the branch in `git push origin fix/payroll`, so a glob counts only for a folder that exists or once did.
+    fn matches_word(&mut self, path: &Path) -> bool {
+        if !self.matches(path) {
+            return path.to_string_lossy().contains(GLOB_CHARACTERS) && may_expand_into(path, &self.excluded_folders);
+        }
+        let names = self.folders.names(path);
+        let mut literals = self.patterns.iter().filter(|pattern| pattern.is_literal());
+        if literals.any(|pattern| names.iter().any(|name| pattern.matches(name))) {
+            return true;
+        }
+        names.iter().flat_map(|name| name.ancestors()).any(|folder| {
+            let exists = matches!(self.folders.state(folder), State::Folder { .. }) || folder.is_file();
+            (exists && self.matches(folder)) || self.excluded_folders.iter().any(|known| known == folder)
+        })
+    }
+
+    /// An entry such as `~/clients` also means that folder in the home of the machine that saved a record.
+    fn cause_by_other_home(&mut self, entry: &Entry) -> Option<PathBuf> {
+        let project = entry.workspace.project.as_deref().filter(|_| entry.origin == Origin::Record)?;
+        let path = self.in_own_home(Path::new(project))?;
+        self.matches(&path).then_some(path)
+    }
+
+    /// The path in this user's home that corresponds to a path in another home folder.
+    pub fn in_own_home(&self, path: &Path) -> Option<PathBuf> {
+        let parents_of_homes = [Path::new("/home"), Path::new("/Users")].into_iter().chain(self.home.parent());
+        let mut below = parents_of_homes.filter_map(|parent| path.strip_prefix(parent).ok());
+        Some(self.home.iter().chain(below.next()?.iter().skip(1)).collect())
     }
 
     /// The path for which a session was excluded earlier, if that is still excluded.
@@ -157,7 +195,7 @@ impl Rule {
     /// Some stores keep only a digest of a session's directory.
     fn cause_by_digest(&self, entry: &Entry) -> Option<PathBuf> {
         let digest = entry.workspace.project_digest.as_ref().filter(|_| entry.workspace.project.is_none())?;
-        let named = self.patterns.iter().filter(|pattern| pattern.matches(&pattern.base)).map(|pattern| &pattern.base);
+        let named = self.patterns.iter().filter(|pattern| pattern.is_literal()).map(|pattern| &pattern.base);
         let has_digest = |folder: &&PathBuf| entry.agent.project_digests(&folder.to_string_lossy()).contains(digest);
         self.excluded_folders.iter().chain(named).find(has_digest).cloned()
     }

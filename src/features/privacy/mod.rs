@@ -158,6 +158,11 @@ impl<'a> View<'a> {
         search::find(self.history, &self.catalog, redaction, query, limit)
     }
 
+    /// Whether a text that was made from a session has a value that the session shows to be secret.
+    pub(crate) fn has_known_secret(&self, entry: &Entry, text: &str) -> bool {
+        self.secrets(entry).redactor.has_known_value(text)
+    }
+
     /// The segments of the records of hand-offs, without those of hidden sessions.
     pub fn lineage(&self) -> Vec<Segment> {
         let mut segments = self.history.lineage();

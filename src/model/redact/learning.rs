@@ -6,11 +6,11 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::known::{self, is_distinctive};
 use super::randomness::looks_random;
-use super::sources::Source;
+use super::sources::{Source, is_secret_file};
 use super::tokens::Candidate;
 use super::values::{is_complex_password, is_hex, is_plain_password};
 use super::{MARK, fields, names, outputs, scan, typed};
-use crate::model::session::{Call, Session, ToolKind, Turn, TurnKind, text};
+use crate::model::session::{Call, Edit, Session, ToolKind, Turn, TurnKind, text};
 
 /// A plain word that prompts and replies use more often than this is part of the subject, such as the project's name.
 const MAX_USES_OF_PLAIN_PASSWORD: usize = 5;
@@ -120,6 +120,16 @@ impl Learner {
         text::for_each_leaf(&call.input, &mut |leaf| self.read(leaf, input_author));
         for secret in fields::find(&call.input) {
             self.add(secret.value, true);
+        }
+        for change in call.changes().iter().filter(|change| is_secret_file(change.path)) {
+            let texts = match &change.edit {
+                Edit::Replace { old, new } => vec![*old, *new],
+                Edit::Hunks { lines, .. } => lines.iter().map(|line| line.trim_start_matches(['+', '-'])).collect(),
+                Edit::Delete => Vec::new(),
+            };
+            for text in texts {
+                self.read(text, Author::Tool { source: Source::HoldsSecrets, has_failed: false });
+            }
         }
         if let Some(output) = &call.output {
             // The output of a question is the user's answer.

@@ -93,6 +93,15 @@ impl Redactor {
         Self { removed: 0, known: KnownValues::new(values).map(Arc::new), unmatched: None }
     }
 
+    /// Whether a text has one of the values that were learned. Patterns are not applied.
+    pub fn has_known_value(&self, text: &str) -> bool {
+        let mut secrets = Vec::new();
+        if let Some(known) = &self.known {
+            known.find(text, &mut secrets);
+        }
+        secrets.iter().any(|secret| !text[secret.start..].starts_with(MARK))
+    }
+
     /// Where the secrets of a text are, in order. No two ranges touch.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
         let mut secrets = Vec::new();

@@ -3,7 +3,7 @@
 use super::names::{self, names_in};
 use super::quotes;
 use super::randomness::looks_random;
-use super::scan::without_line_number;
+use super::scan::{self, without_line_number};
 use super::sources::Source;
 use super::tokens::Candidate;
 use super::values::{is_commit_or_uuid, is_hex, is_location, is_password_among_code, is_placeholder};
@@ -21,7 +21,7 @@ pub fn find<'a>(output: &'a str, source: Source, has_failed: bool, secrets: &mut
             Source::Ordinary => candidate.value == whole && !is_hex(candidate.value),
             Source::MentionsSecret if is_hex(candidate.value) => candidate.value == whole && !candidate.may_be_id(),
             Source::MentionsSecret => candidate.is_alone(),
-            Source::HoldsSecrets | Source::PrintsSecret => !candidate.may_be_id(),
+            Source::HoldsSecrets | Source::PrintsSecret => !candidate.may_be_id() || is_hex_setting(&candidate),
         };
         if is_secret {
             secrets.push(candidate.value);
@@ -56,6 +56,18 @@ pub fn find<'a>(output: &'a str, source: Source, has_failed: bool, secrets: &mut
             secrets.push(value);
         }
     }
+}
+
+/// Among secrets, `MAILGUN=` and 40 hexadecimal digits is a key, unless the name says that it is a commit or an id.
+fn is_hex_setting(candidate: &Candidate) -> bool {
+    const HASH_WORDS: [&str; 7] = ["SHA", "COMMIT", "HASH", "REV", "REVISION", "VERSION", "RELEASE"];
+    let line = scan::last_line(candidate.before).trim_end_matches(['"', '\'']);
+    let name = line.strip_suffix('=').map_or("", |start| scan::trailing(start, names::is_name_character));
+    is_hex(candidate.value)
+        && !name.is_empty()
+        && names::is_uppercase(name)
+        && !names::is_plain(name)
+        && !name.split('_').any(|word| HASH_WORDS.contains(&word))
 }
 
 /// Unlike a message, or a setting whose own name tells what it is.

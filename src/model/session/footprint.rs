@@ -1,6 +1,6 @@
 //! The folders that a session worked in and the paths that it named. The `exclude` setting is checked against them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,8 +13,11 @@ const MAX_PATH_BYTES: usize = 4096;
 const PATH_FIELDS: [&str; 5] = ["path", "file", "dir", "cwd", "folder"];
 /// The input fields in which agents say where a command runs.
 const DIRECTORY_FIELDS: [&str; 5] = ["workdir", "cwd", "Cwd", "directory", "dir_path"];
-/// The word after one of these is a folder.
-const CHANGES_DIRECTORY: [&str; 3] = ["cd", "pushd", "-C"];
+/// These programs take files and folders, so even a word with no slash is a path.
+const FILE_PROGRAMS: [&str; 16] =
+    ["ls", "tree", "du", "find", "cat", "head", "tail", "less", "wc", "diff", "cp", "mv", "rsync", "scp", "tar", "zip"];
+/// These take a pattern and then files, and start each line of their output with the file that it is from.
+const SEARCH_PROGRAMS: [&str; 6] = ["grep", "egrep", "rg", "ag", "ack", "fd"];
 
 /// Rewound turns and failed calls count too, since leaving out too much is the safer mistake.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,6 +29,9 @@ pub struct Footprint {
     /// The working directory, while that is not the one that the session began in.
     #[serde(skip)]
     moved_to: Option<String>,
+    /// The directory that each search ran in, by the id of its call, until its output arrives.
+    #[serde(skip)]
+    searches: BTreeMap<String, Option<String>>,
 }
 
 impl Footprint {
@@ -45,7 +51,13 @@ impl Footprint {
         let script = call.input.as_str().filter(|_| call.kind == ToolKind::Script);
         let command = call.command();
         if let Some(command) = command.as_deref().or(script) {
-            self.add_command(command, call.field(&DIRECTORY_FIELDS));
+            let mut line = CommandLine::new(call.field(&DIRECTORY_FIELDS));
+            line.read(command, self);
+            if line.has_search {
+                self.searches.insert(call.id.clone(), line.directory);
+            }
+        } else if call.kind == ToolKind::Search {
+            self.searches.insert(call.id.clone(), None);
         }
         for (name, value) in call.input.as_object().into_iter().flatten() {
             let is_glob = call.kind == ToolKind::Search && name == "pattern";
@@ -63,7 +75,7 @@ impl Footprint {
     /// Adds the paths in the user's own shell commands, and the files that a prompt attaches as `@path`.
     pub fn add_typed(&mut self, turn: &Turn) {
         if turn.kind == TurnKind::Shell {
-            self.add_command(turn.text.lines().next().unwrap_or_default(), None);
+            CommandLine::new(None).read(turn.text.lines().next().unwrap_or_default(), self);
         } else if turn.kind.is_prompt() && turn.text.contains('@') {
             for path in turn.text.split_whitespace().filter_map(|word| word.strip_prefix('@')) {
                 self.add_path(None, path.trim_end_matches(['.', ',', ';', ':', '?', ')']));
@@ -71,26 +83,19 @@ impl Footprint {
         }
     }
 
-    /// A command is not parsed, since it may hold a script in any language. Each word with a slash counts as a path.
-    fn add_command(&mut self, command: &str, directory: Option<&str>) {
-        let mut directory = directory.map(str::to_owned);
+    /// Adds the folders in which a search found something, since it may have started above an excluded folder.
+    pub fn add_output(&mut self, call_id: &str, output: &str) {
+        let Some(directory) = self.searches.remove(call_id) else { return };
         let mut previous = "";
-        let is_separator = |character: char| character.is_whitespace() || ";|&<>()[]=,`\"'".contains(character);
-        for word in command.split(is_separator).filter(|word| !word.is_empty()) {
-            let is_folder = CHANGES_DIRECTORY.contains(&previous);
-            if is_folder || word == ".." || word.contains('/') {
-                self.add_path(directory.as_deref(), word);
-            }
-            if previous == "cd" {
-                directory = Some(join(directory.as_deref(), word)).filter(|path| path.len() <= MAX_PATH_BYTES);
-            }
-            previous = word;
-        }
-        // The loop above splits a quoted path that has spaces.
-        if command.contains('/') && command.contains(['"', '\'', '\\']) {
-            let has_spaces = |word: &String| word.contains(' ') && word.contains('/');
-            for word in shlex::Shlex::new(command).filter(has_spaces) {
-                self.add_path(directory.as_deref(), &word);
+        for line in output.lines() {
+            let file = line.split_once(':').map_or(line, |(file, _)| file);
+            if let Some((folder, name)) = file.rsplit_once('/')
+                && folder != previous
+                && !file.starts_with(char::is_whitespace)
+                && !name.contains(' ')
+            {
+                self.add_path(directory.as_deref(), folder);
+                previous = folder;
             }
         }
     }
@@ -101,6 +106,72 @@ impl Footprint {
             return;
         }
         self.paths.insert(join(self.moved_to.as_deref(), &join(directory, path)));
+    }
+}
+
+/// Picks the paths out of a command. It does not parse the command, which may hold a script in any language.
+struct CommandLine {
+    /// Where the command is so far, if that is not the agent's working directory.
+    directory: Option<String>,
+    has_search: bool,
+}
+
+impl CommandLine {
+    fn new(directory: Option<&str>) -> Self {
+        Self { directory: directory.map(str::to_owned), has_search: false }
+    }
+
+    fn read(&mut self, command: &str, footprint: &mut Footprint) {
+        for simple_command in command.split(['\n', ';', '|', '&']) {
+            // The lexer stops at an open quote, as in a script or in a string that was split above.
+            let unquoted = if simple_command.contains(['"', '\'', '\\']) { shlex::split(simple_command) } else { None };
+            let words: Vec<&str> = match &unquoted {
+                Some(words) => words.iter().map(String::as_str).collect(),
+                None => simple_command.split_whitespace().collect(),
+            };
+            self.read_words(&words, footprint);
+        }
+    }
+
+    fn read_words(&mut self, words: &[&str], footprint: &mut Footprint) {
+        let program = words.first().map_or("", |word| word.trim_start_matches('('));
+        let is_search = SEARCH_PROGRAMS.contains(&program) || words.starts_with(&["git", "grep"]);
+        self.has_search |= is_search;
+        let mut operands = words.iter().skip(1).filter(|word| !word.starts_with('-'));
+        if matches!(program, "cd" | "pushd") {
+            let folder = operands.next().map_or("~", |word| word.trim_end_matches(')'));
+            footprint.add_path(self.directory.as_deref(), folder);
+            self.directory = Some(join(self.directory.as_deref(), folder)).filter(|path| path.len() <= MAX_PATH_BYTES);
+            return;
+        }
+        if is_search || FILE_PROGRAMS.contains(&program) {
+            // The first operand of a search is its pattern.
+            for operand in operands.skip(usize::from(is_search)) {
+                footprint.add_path(self.directory.as_deref(), operand);
+            }
+        }
+        let mut previous = "";
+        for &word in words {
+            if previous == "-C" || word == ".." {
+                footprint.add_path(self.directory.as_deref(), word);
+            } else if word.contains('/') {
+                self.read_word(word, footprint);
+            }
+            previous = word;
+        }
+    }
+
+    /// A word may be a path, or hold paths, as `--file=/a`, `/a:/b` and `open("/a")` do.
+    fn read_word(&self, word: &str, footprint: &mut Footprint) {
+        footprint.add_path(self.directory.as_deref(), word);
+        let is_separator = |character: char| character.is_whitespace() || "<>()[]=,:@`\"'".contains(character);
+        for piece in word.split(is_separator) {
+            // What follows the colon of a URL starts with two slashes, and that of a `file:` URL with three.
+            let is_url = piece.starts_with("//") && !piece.starts_with("///");
+            if piece.contains('/') && piece.len() < word.len() && !is_url {
+                footprint.add_path(self.directory.as_deref(), piece);
+            }
+        }
     }
 }
 
@@ -141,6 +212,13 @@ mod tests {
             ("cat '/srv/My Clients/a.md'", "/srv/My Clients/a.md"),
             ("python -c 'print(open(\"/srv/a.md\").read())'", "/srv/a.md"),
             ("tar --file=/srv/a.tar -x", "/srv/a.tar"),
+            ("grep -r fee clients", "clients"),
+            ("cat \"$HOME\"/clients/a.md", "~/clients/a.md"),
+            ("docker run -v ~/clients:/data image", "~/clients"),
+            ("curl -d @../clients/a.md example.com", "../clients/a.md"),
+            ("cd && cat clients/a.md", "~/clients/a.md"),
+            ("pushd ..; cat clients/a.md", "../clients/a.md"),
+            ("sqlite3 file:/srv/a.db", "/srv/a.db"),
         ] {
             let paths = paths_of(ToolKind::Shell, json!({"command": command}));
             assert!(paths.iter().any(|path| path == expected), "{command}: {paths:?}");

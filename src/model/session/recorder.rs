@@ -341,6 +341,7 @@ impl<'a> Recorder<'a> {
     /// Gives a call its output. Returns whether the call is known.
     pub fn result(&mut self, id: &str, output: &str, failed: bool) -> bool {
         let location = self.location(id);
+        self.parts[self.current].session.footprint.add_output(id, output);
         let body = self.sink.output(location, output);
         let Some(call) = self.call_mut(id) else { return false };
         call.output = Some(body);

@@ -207,9 +207,9 @@ impl Repo {
         checkout::set_mode(&file, item)
     }
 
-    /// A crash, or a sync tool's placeholder, leaves a file of no length. For a record that is as good as none.
+    /// A crash, or a sync tool's placeholder, leaves a file of no length. For a record or a note that is as good as none.
     fn is_emptied(&self, path: &str) -> bool {
-        record::is_file(path)
+        (record::is_file(path) || path.ends_with(".md"))
             && self.root.join(path).symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == 0)
     }
 

@@ -17,7 +17,7 @@ use super::commit::{self, LISTS_REFRESHED, NewCommit, SAVE_PREFIX, SAVE_WITHOUT_
 use super::lists::{self, INDEX, List, PROJECT, PROJECTS};
 use super::record::{self, FILES, META};
 use super::trees::{TreeItem, session_of};
-use super::{Meta, Repo, checkout, merge, naming, notes, read_text, remarks, withheld};
+use super::{Meta, Repo, checkout, conversation, merge, naming, notes, read_text, remarks, withheld};
 use crate::model::session::SessionId;
 use crate::platform::environment::Environment;
 use crate::storage::lineage;
@@ -29,7 +29,7 @@ pub type ExclusionRule<'a> = &'a dyn Fn(SessionId, Option<&Meta>) -> Result<bool
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Status {
     Allowed,
-    Tombstones,
+    Forgotten,
     Excluded,
 }
 
@@ -65,6 +65,39 @@ pub fn scrub(
     let count = withheld::keep(repo, environment, scrubber.excluded_folders.iter().map(String::as_str))?;
     checkout::check_out(repo, target)?;
     Ok(count)
+}
+
+/// One version of a file that a save wrote, in a commit that no remote has.
+pub struct UnpushedFile {
+    pub session: SessionId,
+    pub is_conversation: bool,
+    pub text: String,
+}
+
+impl Repo {
+    /// Visits the summaries, excerpts and conversations that a push would send. The user's own commits are left out.
+    pub fn for_each_unpushed_file(&self, mut visit: impl FnMut(UnpushedFile) -> Result<()>) -> Result<()> {
+        let published = self.git.references_glob("refs/remotes/*")?.flatten().filter_map(|tip| tip.target());
+        for id in self.commits_between(published, [self.head_id()?])? {
+            let commit = self.git.find_commit(id)?;
+            if !commit.message_raw_bytes().starts_with(SAVE_PREFIX.as_bytes()) {
+                continue;
+            }
+            let tree = self.tree_of(Some(&commit))?;
+            for path in self.changed(&self.tree_of(commit.parents().next().as_ref())?, &tree)? {
+                if let Some(folder) = naming::record_of(&path)
+                    && record::is_file(&path)
+                    && !path.ends_with(META)
+                    && TreeItem::file_at(&tree, &path).is_some()
+                {
+                    let session = session_of(&self.meta_in(&tree, folder)?, folder);
+                    let is_conversation = conversation::is_file(&path);
+                    visit(UnpushedFile { session, is_conversation, text: self.text(&tree, &path)? })?;
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 struct Scrubber<'a> {
@@ -267,7 +300,7 @@ impl<'a> Scrubber<'a> {
 
     fn status_of(&self, session: SessionId, meta: Option<&Meta>) -> Result<Status> {
         if self.forgotten.has(session) {
-            return Ok(Status::Tombstones);
+            return Ok(Status::Forgotten);
         }
         match self.is_excluded {
             Some(is_excluded) if is_excluded(session, meta)? => Ok(Status::Excluded),

@@ -90,3 +90,17 @@ fn a_note_that_was_moved_is_not_missing() {
     converge(&homes);
     assert_eq!(git(&homes[1].repo(), &["ls-files", "global"]), "global/insights.md\n");
 }
+
+#[test]
+fn a_sweep_does_not_publish_an_emptied_note() {
+    let (homes, _) = two_with_records();
+    homes[0].text(&["setup", "--yes"]);
+    append(&homes[0].repo(), INSIGHTS, "- The okapi.\n");
+    converge(&homes);
+    fs::write(homes[0].repo().join(INSIGHTS), "").unwrap();
+    homes[0].text(&["sweep"]);
+    homes[1].text(&["sync"]);
+    for home in &homes {
+        assert!(read(&home.repo(), INSIGHTS).contains("okapi"));
+    }
+}

@@ -233,3 +233,33 @@ fn a_kill_while_commits_are_rewritten_leaks_and_loses_nothing() {
         }
     }
 }
+
+#[test]
+fn a_value_that_turns_out_to_be_secret_before_the_push_is_never_pushed() {
+    let [home] = machines::<1>();
+    home.write(CONFIG, SHARING);
+    let begun = Claude::new("deploy").prompt("Name the shop.").reply("I chose qv8Lrz2TmxK4 for it.");
+    begun.write(&home);
+    let record = home.save("deploy");
+    assert!(read(&record, "excerpts.md").contains("qv8Lrz2TmxK4"), "nothing shows yet that it is a secret");
+    begun.bash("mysql -uroot -pqv8Lrz2TmxK4 shop", "ok").write(&home);
+
+    home.text(&["sync"]);
+    assert_never_received(&home.remote(), &["qv8Lrz2TmxK4"]);
+    assert!(whole_history(&home.remote()).contains("I chose [REDACTED] for it."));
+    assert_sound(&home.repo());
+    assert_eq!(home.json(&["sync"])["pushed"], 0);
+}
+
+#[test]
+fn a_conversation_is_not_pushed_once_sharing_is_turned_off() {
+    let [home] = machines::<1>();
+    home.write(CONFIG, SHARING);
+    session("other").bash("ls", "the walrus").write(&home);
+    home.save("other");
+    home.write(CONFIG, "share_conversations = false");
+
+    home.text(&["sync"]);
+    assert_never_received(&home.remote(), &["walrus"]);
+    assert!(git(&home.remote(), &["ls-tree", "-r", "--name-only", "main"]).contains("summary.md"));
+}
