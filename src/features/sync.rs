@@ -103,7 +103,7 @@ fn sync_without(history: &History, options: SyncOptions, outdated: &HashSet<Sess
 fn is_excluded(history: &History, catalog: &Catalog, session: SessionId, meta: Option<&Meta>) -> Result<bool> {
     let Some(entry) = catalog.entry(session) else {
         // Nothing is left of this session but a record in an earlier commit.
-        return match meta.and_then(|meta| meta.text("project_path")) {
+        return match meta.and_then(Meta::project_path) {
             Some(directory) => history.exclusions.has_directory(catalog, &directory),
             None => Ok(false),
         };

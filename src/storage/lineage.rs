@@ -1,6 +1,6 @@
 //! Our record of hand-offs: one small file for each, never changed.
 //!
-//! A session says itself where it was handed over from. The records keep the chain whole once an agent has deleted
+//! A session names its own parent. The records keep the chain whole once an agent has deleted
 //! a session in the middle of it. Those of saved sessions are copied to the memory repo, for the other machines.
 
 use std::path::{Path, PathBuf};
@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::format_version;
 use crate::model::session::{Parent, Relation, SessionId};
 use crate::platform::environment::Environment;
 use crate::platform::files::{self, NewFiles};
 
-/// In our data folder, and in the memory repo.
+/// The name of the records' folder, both in our data folder and in the memory repo.
 pub const FOLDER: &str = "lineage";
 const FORMAT_VERSION: u32 = 1;
 
@@ -24,7 +25,7 @@ pub struct Segment {
     pub cli: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<Link>,
-    /// RFC 3339.
+    /// A time in RFC 3339 format.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<String>,
     /// Its own turns, without those that it inherited.
@@ -44,10 +45,10 @@ impl From<Parent> for Link {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Record {
-    pub format_version: u32,
+struct LineageRecord {
+    format_version: u32,
     /// The source's ancestors, the source, and last the new session, as they were at the time.
-    pub segments: Vec<Segment>,
+    segments: Vec<Segment>,
 }
 
 fn folder(environment: &Environment) -> PathBuf {
@@ -56,7 +57,7 @@ fn folder(environment: &Environment) -> PathBuf {
 
 /// Adds the record of the hand-off that made the session `target`.
 pub fn add(files: &mut NewFiles, environment: &Environment, target: SessionId, segments: Vec<Segment>) -> Result<()> {
-    let record = serde_json::to_string_pretty(&Record { format_version: FORMAT_VERSION, segments })? + "\n";
+    let record = serde_json::to_string_pretty(&LineageRecord { format_version: FORMAT_VERSION, segments })? + "\n";
     files.create(&folder(environment).join(format!("{target}.json")), record.as_bytes())
 }
 
@@ -67,31 +68,45 @@ pub fn is_record(path: &str) -> bool {
 
 /// The sessions that the text of a record names.
 pub fn sessions_in(text: &str) -> Vec<SessionId> {
-    let segments = serde_json::from_str::<Record>(text).map(|record| record.segments).unwrap_or_default();
+    let segments = serde_json::from_str::<LineageRecord>(text).map(|record| record.segments).unwrap_or_default();
     let ids = segments.into_iter().flat_map(|segment| [Some(segment.id), segment.parent.map(|parent| parent.id)]);
     ids.filter_map(|id| SessionId::parse(&id?)).collect()
 }
 
-/// The records in a folder, each with its file's name and text. One that cannot be read costs only itself.
-fn records(folder: &Path) -> impl Iterator<Item = (String, String, Record)> {
-    let entries = folder.read_dir().into_iter().filter(|_| !folder.is_symlink()).flatten().flatten();
-    entries.filter_map(|entry| {
-        let name = entry.file_name().into_string().ok().filter(|name| name.ends_with(".json"))?;
+struct RecordFile {
+    name: String,
+    text: String,
+    segments: Vec<Segment>,
+}
+
+/// Reads the records in a folder. One that is damaged or from a later release is skipped.
+fn read_records(folder: &Path) -> Vec<RecordFile> {
+    let mut records = Vec::new();
+    if folder.is_symlink() {
+        return records;
+    }
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let Some(name) = entry.file_name().into_string().ok().filter(|name| name.ends_with(".json")) else { continue };
         let text = files::read_text(&entry.path());
-        let record = serde_json::from_str::<Record>(&text).ok().filter(|it| it.format_version <= FORMAT_VERSION)?;
-        Some((name, text, record))
-    })
+        if format_version::newer_than(FORMAT_VERSION, text.as_bytes()).is_none()
+            && let Ok(LineageRecord { segments, .. }) = serde_json::from_str(&text)
+        {
+            records.push(RecordFile { name, text, segments });
+        }
+    }
+    records
 }
 
 /// The segments of all records, on this machine and in the memory repo.
 pub fn recorded(environment: &Environment, memory: &Path) -> Vec<Segment> {
     let folders = [folder(environment), memory.join(FOLDER)];
-    folders.iter().flat_map(|folder| records(folder)).flat_map(|(_, _, record)| record.segments).collect()
+    folders.iter().flat_map(|folder| read_records(folder)).flat_map(|record| record.segments).collect()
 }
 
 /// This machine's records that have this session in them, each as its path in the memory repo and its text.
 pub fn naming(environment: &Environment, id: SessionId) -> Vec<(String, String)> {
-    let (folder, id) = (folder(environment), id.to_string());
-    let named = records(&folder).filter(|(_, _, record)| record.segments.iter().any(|segment| segment.id == id));
-    named.map(|(name, text, _)| (format!("{FOLDER}/{name}"), text)).collect()
+    let id = id.to_string();
+    let mut records = read_records(&folder(environment));
+    records.retain(|record| record.segments.iter().any(|segment| segment.id == id));
+    records.into_iter().map(|record| (format!("{FOLDER}/{}", record.name), record.text)).collect()
 }

@@ -1,7 +1,7 @@
-//! The sessions that no machine is to index, archive or save.
+//! The sessions that the user has forgotten, which no machine may index, archive or save.
 //!
-//! It is a log, kept both on this machine and in the memory repo. The latest line about a session counts, so two logs
-//! merge by putting their lines together.
+//! Tombstones are lines in a log, which is kept both on this machine and in the memory repo. Only the latest line about
+//! a session counts, so two logs are merged by putting their lines together.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use anyhow::{Result, bail};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::format_version;
 use crate::model::session::{SessionId, SessionMeta, Time, digest};
 use crate::platform::environment::Environment;
 use crate::platform::files;
@@ -23,9 +24,9 @@ pub struct Tombstone {
     format_version: u32,
     pub id: String,
     pub native_id: String,
-    /// Its sub-agents, and the id that it had before.
+    /// The ids that are forgotten with the session: its sub-agents, and its former id.
     with: Vec<String>,
-    /// False takes an earlier verdict back.
+    /// A line in which this is false revokes an earlier tombstone.
     pub forgotten: bool,
     at: Time,
 }
@@ -42,8 +43,8 @@ pub struct Tombstones {
     /// For each id that is forgotten, the session that it goes with.
     covered: HashMap<SessionId, SessionId>,
     stamp: u64,
-    /// Why a log may say more than was understood.
-    doubt: Option<String>,
+    /// Why a log could not be read in full, if so. It may then hold tombstones that are missing here.
+    read_error: Option<String>,
 }
 
 fn local(environment: &Environment) -> PathBuf {
@@ -51,50 +52,58 @@ fn local(environment: &Environment) -> PathBuf {
 }
 
 impl Tombstones {
-    /// A line that cannot be read costs only itself.
+    /// Reads this machine's log and the memory repo's. A damaged line is skipped.
     pub fn load(environment: &Environment, memory: &Path) -> Self {
         Self::read([local(environment), memory.join(FILE)])
     }
 
-    /// Only what the memory repo's own log says.
+    /// Reads only the memory repo's log.
     pub fn published(memory: &Path) -> Self {
         Self::read([memory.join(FILE)])
     }
 
     fn read(logs: impl IntoIterator<Item = PathBuf>) -> Self {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format_version: u32,
-        }
-        let (mut all, mut verdicts) = (Self::default(), Vec::<Tombstone>::new());
+        let mut all = Self::default();
+        let mut lines = Vec::<Tombstone>::new();
         for path in logs {
-            let log = files::try_read_text(&path, limits::NOTE).unwrap_or_else(|error| {
-                all.doubt = path.exists().then(|| format!("{error:#}")).or(all.doubt.take());
-                String::new()
-            });
-            for line in log.lines() {
-                match serde_json::from_str::<Versioned>(line) {
-                    Ok(it) if it.format_version > FORMAT_VERSION => {
-                        all.doubt =
-                            Some(format!("{} was written by a later release; upgrade everywhere", path.display()))
+            let log = match files::try_read_text(&path, limits::NOTE) {
+                Ok(log) => log,
+                Err(error) => {
+                    if path.exists() {
+                        all.read_error = Some(format!("{error:#}"));
                     }
-                    _ => verdicts.extend(serde_json::from_str(line).ok()),
+                    continue;
+                }
+            };
+            for line in log.lines() {
+                if format_version::newer_than(FORMAT_VERSION, line.as_bytes()).is_some() {
+                    all.read_error =
+                        Some(format!("{} was written by a later release; upgrade everywhere", path.display()));
+                } else if let Ok(tombstone) = serde_json::from_str(line) {
+                    lines.push(tombstone);
                 }
             }
         }
-        verdicts.sort_by_key(|verdict| (verdict.at, verdict.forgotten));
-        all.latest.extend(verdicts.into_iter().filter_map(|verdict| Some((SessionId::parse(&verdict.id)?, verdict))));
-        for (id, verdict) in all.latest.iter().filter(|(_, verdict)| verdict.forgotten) {
-            all.covered.extend(verdict.with().into_iter().chain([*id]).map(|it| (it, *id)));
-            all.stamp = digest((all.stamp, id, &verdict.with));
+        lines.sort_by_key(|tombstone| (tombstone.at, tombstone.forgotten));
+        for tombstone in lines {
+            if let Some(id) = SessionId::parse(&tombstone.id) {
+                all.latest.insert(id, tombstone);
+            }
+        }
+        for (id, tombstone) in all.latest.iter().filter(|(_, tombstone)| tombstone.forgotten) {
+            for covered in tombstone.with().into_iter().chain([*id]) {
+                all.covered.insert(covered, *id);
+            }
+            all.stamp = digest((all.stamp, id, &tombstone.with));
         }
         all
     }
 
-    /// For whoever would copy or save a session: a line that we do not understand might forbid that.
+    /// Fails if a log could not be read in full. Call this before copying or saving a session, which a line that we
+    /// missed might forbid.
     pub fn understood(self) -> Result<Self> {
-        match &self.doubt {
-            Some(doubt) => bail!("{doubt}"),
+        match &self.read_error {
+            Some(error) => bail!("{error}"),
             None => Ok(self),
         }
     }
@@ -103,7 +112,7 @@ impl Tombstones {
         self.covered.is_empty()
     }
 
-    /// It differs whenever the set does.
+    /// A digest that changes whenever the set of forgotten sessions does.
     pub fn stamp(&self) -> u64 {
         self.stamp
     }
@@ -124,44 +133,54 @@ impl Tombstones {
         let starts =
             |it: &Tombstone| it.native_id.starts_with(text) || (text.starts_with("sess_") && it.id.starts_with(text));
         let named = self.latest.iter().filter(|(_, it)| it.forgotten && !text.is_empty() && starts(it));
-        let mut named: Vec<_> = named.map(|(id, verdict)| (*id, verdict)).collect();
-        if named.iter().any(|(_, verdict)| verdict.native_id == text) {
-            named.retain(|(_, verdict)| verdict.native_id == text);
+        let mut named: Vec<_> = named.map(|(id, tombstone)| (*id, tombstone)).collect();
+        if named.iter().any(|(_, tombstone)| tombstone.native_id == text) {
+            named.retain(|(_, tombstone)| tombstone.native_id == text);
         }
         named
     }
 
-    /// Adds a verdict to this machine's log. It comes after every known one, whatever the clocks say.
+    /// Adds a tombstone to this machine's log. It comes after every known one, whatever the clocks say.
     pub fn add(&self, environment: &Environment, native_id: &str, with: &[SessionId], forgotten: bool) -> Result<()> {
         let id = SessionId::of(native_id);
         let at = self.latest.get(&id).map_or(Time::now(), |last| last.at.plus_millis(1).max(Time::now()));
-        let (native_id, with) = (native_id.to_owned(), with.iter().map(ToString::to_string).collect());
-        let verdict = Tombstone { format_version: FORMAT_VERSION, id: id.to_string(), native_id, with, forgotten, at };
-        append(&local(environment), [&verdict])
+        let tombstone = Tombstone {
+            format_version: FORMAT_VERSION,
+            id: id.to_string(),
+            native_id: native_id.to_owned(),
+            with: with.iter().map(ToString::to_string).collect(),
+            forgotten,
+            at,
+        };
+        append(&local(environment), [&tombstone])
     }
 
-    /// The verdicts that the memory repo's log lacks.
+    /// The tombstones that the memory repo's log lacks.
     fn unpublished(&self, memory: &Path) -> Vec<&Tombstone> {
         let known = Self::published(memory);
-        self.latest.iter().filter(|(id, it)| known.latest.get(id) != Some(it)).map(|(_, verdict)| verdict).collect()
+        self.latest.iter().filter(|(id, it)| known.latest.get(id) != Some(it)).map(|(_, tombstone)| tombstone).collect()
     }
 
     pub fn is_unpublished(&self, memory: &Path) -> bool {
         !self.unpublished(memory).is_empty()
     }
 
-    /// Adds them to it. Returns whether there were any.
+    /// Adds the tombstones that the memory repo's log lacks. Returns whether there were any.
     pub fn publish(&self, memory: &Path) -> Result<bool> {
         let new = self.unpublished(memory);
-        if new.is_empty() { Ok(false) } else { append(&memory.join(FILE), new).map(|()| true) }
+        if new.is_empty() {
+            return Ok(false);
+        }
+        append(&memory.join(FILE), new)?;
+        Ok(true)
     }
 }
 
-fn append<'a>(path: &Path, verdicts: impl IntoIterator<Item = &'a Tombstone>) -> Result<()> {
+fn append<'a>(path: &Path, tombstones: impl IntoIterator<Item = &'a Tombstone>) -> Result<()> {
     let _lock = files::lock_folder(path.parent().unwrap_or(path))?;
     let mut log: String = files::try_read_text(path, limits::NOTE)?.lines().flat_map(|line| [line, "\n"]).collect();
-    for verdict in verdicts {
-        log += &(serde_json::to_string(verdict)? + "\n");
+    for tombstone in tombstones {
+        log += &(serde_json::to_string(tombstone)? + "\n");
     }
     files::replace(path, log.as_bytes())
 }

@@ -15,8 +15,8 @@ const USUAL_FOLDERS: [&str; 9] = ["", "code", "src", "dev", "projects", "Project
 
 /// The checkout that the session was in, and the way from there to its directory.
 fn place_there(record: &Record) -> Option<(String, String)> {
-    let directory = record.meta.text("project_path")?;
-    let within = record.meta.text("project_root").and_then(|root| {
+    let directory = record.meta.project_path()?;
+    let within = record.meta.project_root().and_then(|root| {
         let below = directory.strip_prefix(&root)?.strip_prefix('/').filter(|below| files::is_inside(below))?;
         Some((root, below.to_owned()))
     });
@@ -69,7 +69,9 @@ pub fn notices(entry: &Entry, directory: &Path) -> Vec<String> {
 pub fn settle(history: &History, entry: &Entry, session: &mut Session, directory: &Path) {
     let record = history.record(entry).unwrap_or_default();
     if entry.is_summary_only() {
-        let [summary, decisions, artifacts, _] = record.texts.each_ref().map(|text| text.trim());
+        let summary = record.texts.summary.trim();
+        let decisions = record.texts.decisions.trim();
+        let artifacts = record.texts.artifacts.trim();
         let told = format!(
             "{}\n\n# Summary\n{summary}\n\n# Decisions\n{decisions}\n\n# Artifacts\n{artifacts}",
             handoff::RECAP

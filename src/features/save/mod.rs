@@ -1,21 +1,28 @@
 //! Summarizing a session into its record in the memory repo.
+//!
+//! [`save`] reads the session, redacts it, and splits it into *exchanges*, each a prompt and what came of it. A
+//! summarizer turns those into a `Digest`. [`SummarizerChoice`] says which one is used: an agent's model, the user's own
+//! command, or the `offline` one, which also stands in when a model fails.
+//!
+//! A `Draft` compares the session with its existing record, decides whether a model has to be asked at all, and builds
+//! the new record. `artifacts` writes the two files that come straight from the transcript, `location` picks the
+//! record's folder, and `sharing` prepares the conversation if that is to be saved too.
 
 mod artifacts;
 mod exchanges;
-mod model;
+mod location;
 mod offline;
-mod place;
 mod sharing;
+mod summarizer;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use foldhash::HashSet;
 
-pub use model::SummarizerChoice;
+pub use summarizer::SummarizerChoice;
 
 use self::exchanges::Exchange;
-use self::place::RecordLocation;
+use self::location::RecordLocation;
 use crate::features::history::History;
 use crate::features::privacy::RedactedSession;
 use crate::index::{Catalog, Entry};
@@ -23,14 +30,17 @@ use crate::model::redact::{self, line};
 use crate::model::session::{Origin, Session, Summary, Time, Turn, TurnKind, path_digest, text, words};
 use crate::platform::files;
 use crate::storage::memory::conversation::Conversation;
-use crate::storage::memory::{self, Meta, Record, Repo};
+use crate::storage::memory::{self, Meta, Record, Repo, SessionDescription, SummarizedBy, TextFile, Texts};
+
+const MIN_TAGS: usize = 3;
+const MAX_TAGS: usize = 8;
 
 /// What a summarizer makes of a session. It has been redacted.
 struct Digest {
     summary: String,
     decisions: Vec<String>,
     tags: Vec<String>,
-    /// Counted from 1, the best first.
+    /// The numbers of the exchanges that are most worth rereading, the best first. They count from 1.
     exchanges: Vec<usize>,
 }
 
@@ -39,7 +49,7 @@ pub struct SaveOutcome {
     pub headline: String,
     /// Nothing had to be written.
     pub unchanged: bool,
-    /// The name of the summarizer that was meant to be used.
+    /// The summarizer that was meant to be used.
     pub summarizer: SummarizerChoice,
     /// Why it gave no summary. The record is marked to be tried again.
     pub failure: Option<String>,
@@ -47,19 +57,17 @@ pub struct SaveOutcome {
 
 /// Whether the catalog shows that a session has had no turn since it was saved, with its conversation if that is wanted.
 pub fn seems_saved(entry: &Entry, shares: bool) -> bool {
-    entry
-        .record
-        .as_ref()
-        .is_some_and(|it| it.ended >= entry.ended && !it.saved().retry && (it.saved().is_shared || !shares))
+    let Some(record) = &entry.record else { return false };
+    record.ended >= entry.ended && !record.saved().retry && (record.saved().is_shared || !shares)
 }
 
-fn spoken(session: &Session) -> impl Iterator<Item = &Turn> {
+fn turns_without_notices(session: &Session) -> impl Iterator<Item = &Turn> {
     session.turns.iter().filter(|turn| turn.kind != TurnKind::Notice)
 }
 
 /// A digest of what a record is made from. It is stored, so it has to be the same in every release.
 fn fingerprint(session: &Session) -> String {
-    let sizes: String = spoken(session)
+    let sizes: String = turns_without_notices(session)
         .map(|turn| format!("{}.{},", turn.text.len(), turn.calls.iter().filter(|call| call.output.is_some()).count()))
         .collect();
     path_digest(&sizes)[..12].to_owned()
@@ -67,44 +75,49 @@ fn fingerprint(session: &Session) -> String {
 
 pub struct SaveOptions<'a> {
     pub summarizer: SummarizerChoice,
-    /// Otherwise it is a snapshot of a session that goes on.
+    /// Whether the session has ended. Otherwise the record is a snapshot.
     pub is_final: bool,
     /// No model is asked about a session in which nothing was said since then.
     pub since: Option<Time>,
     /// Whether the conversation goes with the record.
     pub shares: bool,
-    /// Is asked before a model is. Its refusal counts as the model's failure.
+    /// This is called before a model is asked. An error from it counts as the model's failure.
     pub permit: &'a mut dyn FnMut() -> Result<()>,
 }
 
-pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: SaveOptions) -> Result<SaveOutcome> {
-    let SaveOptions { summarizer, is_final, since, shares, permit } = occasion;
+/// Writes or updates a session's record, and commits it.
+pub fn save(history: &History, catalog: &Catalog, entry: &Entry, options: SaveOptions) -> Result<SaveOutcome> {
+    let SaveOptions { summarizer, is_final, since, shares, permit } = options;
     if let Some(exclusion) = history.exclusion(catalog, entry) {
         return Err(exclusion.into());
     }
     ensure!(entry.origin != Origin::Record, "this session is here only as a record, so there is nothing to save");
-    let (session, root) = (history.read(catalog, entry)?, history.memory_root());
-    let last_said = spoken(&session).filter_map(|turn| turn.time).max();
+    let session = history.read(catalog, entry)?;
+    let root = history.memory_root();
+    let last_said = turns_without_notices(&session).filter_map(|turn| turn.time).max();
     let summarizer = if last_said < since {
         SummarizerChoice::Offline(Some("it is older than the setup".to_owned()))
     } else {
         summarizer
     };
-    let place = RecordLocation::of(history, catalog, entry)?;
-    let content = fingerprint(&session);
+    let location = RecordLocation::of(history, catalog, entry)?;
+    let fingerprint = fingerprint(&session);
     let redacted = RedactedSession::new(history, catalog, entry, session);
     let entry = redacted.entry();
     let session = redacted.session();
     let exchanges = exchanges::exchanges(session);
-    let draft = Draft { history, entry, session, exchanges, place, content, summarizer, is_final };
+    let draft = Draft { history, entry, session, exchanges, location, fingerprint, summarizer, is_final };
 
     let needs_model = draft.needs_model(&root);
     if needs_model && let Some(operation) = memory::unfinished_operation(&root)? {
         return Err(operation.into());
     }
     // The repo is not locked while a model is at work.
-    let answer = needs_model.then(|| permit().and_then(|()| draft.ask()));
-    let failure = answer.as_ref().and_then(|it| it.as_ref().err()).map(|error| line(&format!("{error:#}"), 400));
+    let answer = if needs_model { Some(permit().and_then(|()| draft.ask())) } else { None };
+    let failure = match &answer {
+        Some(Err(error)) => Some(line(&format!("{error:#}"), 400)),
+        _ => None,
+    };
     let shared = if shares { sharing::conversation(&redacted)? } else { Conversation::default() };
 
     let repo = Repo::open(&root)?;
@@ -114,14 +127,14 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: SaveO
     ensure!(!files::has_link(&root, &folder), "{folder} is reached through a symbolic link, which could lead anywhere");
     Record::ensure_readable(&root.join(&folder))?;
     ensure!(
-        old.as_ref().and_then(|old| old.meta.number("format_version")) <= Some(Meta::FORMAT_VERSION),
+        !old.as_ref().is_some_and(|old| old.meta.is_too_new()),
         "{folder} was written by a later release; upgrade everywhere to save it again"
     );
     repo.commit_edits_around(&folder)?;
     let shared = old.as_ref().is_none_or(|old| !draft.is_behind(old)).then_some(&shared);
     let (record, unchanged) = match old {
-        Some(old) if draft.is_current(&old) && old.texts.iter().all(|text| !text.is_empty()) => {
-            complete(old, &root.join(&folder), is_final, shared.filter(|_| shares))?
+        Some(old) if draft.is_current(&old) && old.texts.is_complete() => {
+            update_without_summarizing(old, &root.join(&folder), is_final, shared.filter(|_| shares))?
         }
         old => {
             let record = draft.record(&folder, old.as_ref(), answer);
@@ -129,7 +142,8 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: SaveO
         }
     };
     let headline = line(&record.summary().headline(), 160);
-    let [project, short] = ["project_name", "session_id_short"].map(|key| record.meta.text(key).unwrap_or_default());
+    let project = record.meta.project_name().unwrap_or_default();
+    let short = record.meta.short_id().unwrap_or_default();
     repo.commit_record(&folder, &format!("session: {project} {short} - {}", text::one_line(&headline, 120)))?;
     repo.add_lineage(&history.environment, entry.id)?;
     Ok(SaveOutcome { folder: root.join(folder), headline, unchanged, summarizer: draft.summarizer, failure })
@@ -137,12 +151,17 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, occasion: SaveO
 
 /// A record whose summary is up to date may still have to become final, or get its conversation. Also returns whether
 /// its content is unchanged.
-fn complete(old: Record, folder: &Path, is_final: bool, shared: Option<&Conversation>) -> Result<(Record, bool)> {
+fn update_without_summarizing(
+    old: Record,
+    folder: &Path,
+    is_final: bool,
+    shared: Option<&Conversation>,
+) -> Result<(Record, bool)> {
     let mut record = old.clone();
     record.share(folder, shared)?;
     let unchanged = record == old;
-    if is_final && !old.meta.is_true("is_final") {
-        record.meta.set("is_final", true);
+    if is_final && !old.meta.is_final() {
+        record.meta.mark_final();
     }
     if record != old {
         record.write_meta(folder)?;
@@ -156,9 +175,8 @@ struct Draft<'a> {
     entry: &'a Entry,
     session: &'a Session,
     exchanges: Vec<Exchange<'a>>,
-    place: RecordLocation,
-    /// The session's [`fingerprint`].
-    content: String,
+    location: RecordLocation,
+    fingerprint: String,
     summarizer: SummarizerChoice,
     is_final: bool,
 }
@@ -166,119 +184,159 @@ struct Draft<'a> {
 impl Draft<'_> {
     /// The record's folder, and the record if there is one.
     fn existing(&self, root: &Path) -> (String, Option<Record>) {
-        let folder = self.place.record_folder(root, self.entry);
+        let folder = self.location.record_folder(root, self.entry);
         let record = root.join(&folder).is_dir().then(|| Record::read(&root.join(&folder)));
         (folder, record)
     }
 
-    /// Another machine may have seen more of the session than this one has.
-    fn is_behind(&self, Record { meta, .. }: &Record) -> bool {
-        meta.text("content").is_some() && meta.activity() > self.entry.ended
+    /// Whether another machine has saved a later state of the session than this machine has.
+    fn is_behind(&self, old: &Record) -> bool {
+        old.meta.fingerprint().is_some() && old.meta.last_activity() > self.entry.ended
     }
 
+    /// Whether a record was made from the session as it is now.
+    fn has_same_fingerprint(&self, meta: &Meta) -> bool {
+        meta.fingerprint().as_ref() == Some(&self.fingerprint)
+    }
+
+    /// Whether summarizing again would not improve the record.
     fn is_current(&self, old: &Record) -> bool {
         let could_be_better = !self.summarizer.is_offline()
-            && (old.meta.is_true("retry") || old.meta.text("summarizer").as_deref() == Some("offline"));
-        self.is_behind(old) || (old.meta.text("content").as_ref() == Some(&self.content) && !could_be_better)
+            && (old.meta.needs_retry() || old.meta.summarizer() == Some(SummarizedBy::Offline));
+        self.is_behind(old) || (self.has_same_fingerprint(&old.meta) && !could_be_better)
     }
 
     fn needs_model(&self, root: &Path) -> bool {
-        let is_enough = |old: Record| self.is_current(&old) && old.texts[..2].iter().all(|text| !text.is_empty());
-        !self.summarizer.is_offline() && !self.existing(root).1.is_some_and(is_enough)
+        if self.summarizer.is_offline() {
+            return false;
+        }
+        let (_, Some(old)) = self.existing(root) else { return true };
+        !self.is_current(&old) || old.texts.summary.is_empty() || old.texts.decisions.is_empty()
     }
 
     fn ask(&self) -> Result<Digest> {
-        let input = exchanges::for_model(self.entry, &self.exchanges, model::room(self.history));
+        let input = exchanges::for_model(self.entry, &self.exchanges, summarizer::transcript_budget(self.history));
         self.summarizer.ask(self.history, self.entry, &input)
     }
 
-    /// An offline summary takes the place of a model's only if the user has chosen offline ones.
+    /// Whether the old record's summary is to be kept when only an offline one can be made now.
+    ///
+    /// An offline summary replaces a model's only if that is out of date and the user has chosen offline summaries.
     fn outranks_offline(&self, old: &Record) -> bool {
-        let is_enough = self.is_current(old) || old.meta.activity() > self.entry.ended;
-        !old.texts[..2].concat().is_empty()
-            && old.meta.text("summarizer").as_deref() != Some("offline")
-            && (is_enough || !matches!(self.summarizer, SummarizerChoice::Offline(None)))
+        let has_summary = !old.texts.summary.is_empty() || !old.texts.decisions.is_empty();
+        let is_from_model = old.meta.summarizer() != Some(SummarizedBy::Offline);
+        let is_up_to_date = self.is_current(old) || old.meta.last_activity() > self.entry.ended;
+        let user_chose_offline = matches!(self.summarizer, SummarizerChoice::Offline(None));
+        has_summary && is_from_model && (is_up_to_date || !user_chose_offline)
     }
 
-    /// `answer` is the model's, if one was to be asked.
+    /// Builds the new record. `answer` is the model's, if one was asked.
     fn record(&self, folder: &str, old: Option<&Record>, answer: Option<Result<Digest>>) -> Record {
-        let Self { entry, session, exchanges, content, .. } = self;
-        let (has_failed, answer) = (matches!(answer, Some(Err(_))), answer.and_then(Result::ok));
+        let Self { entry, session, exchanges, .. } = self;
+        let has_failed = matches!(answer, Some(Err(_)));
+        let answer = answer.and_then(Result::ok);
         let offline = offline::summarize(entry, session, exchanges);
         let digest = answer.as_ref().unwrap_or(&offline);
+
         let mut meta = old.map(|old| old.meta.clone()).unwrap_or_default();
-        // Trying a summary again does not reopen a session.
-        let is_final = self.is_final || (meta.is_true("is_final") && meta.text("content").as_ref() == Some(content));
-        describe(&mut meta, self.history, entry, &self.place, folder, is_final);
-        let excerpts = artifacts::excerpts(exchanges, &digest.exchanges);
-        let mut texts = texts(digest, artifacts::artifacts(entry, session, exchanges), excerpts);
+        // Retrying a summary does not turn a final record back into a snapshot.
+        let is_final = self.is_final || (meta.is_final() && self.has_same_fingerprint(&meta));
+        meta.describe(&self.description(folder, is_final));
+        let mut texts = Texts {
+            summary: text::escape_markdown(&digest.summary) + "\n",
+            decisions: decisions_text(&digest.decisions),
+            artifacts: artifacts::artifacts(entry, session, exchanges),
+            excerpts: artifacts::excerpts(exchanges, &digest.exchanges),
+        };
         let mut tags = tags(digest, &offline, entry);
+
         let kept = old.filter(|old| answer.is_none() && self.outranks_offline(old));
-        match kept {
-            Some(old) => {
-                (0..2).filter(|at| !old.texts[*at].is_empty()).for_each(|at| texts[at].clone_from(&old.texts[at]));
-                tags = Some(old.tags()).filter(|tags| tags.len() >= 3).unwrap_or(tags);
+        if let Some(old) = kept {
+            for file in [TextFile::Summary, TextFile::Decisions] {
+                if !old.texts[file].is_empty() {
+                    texts[file].clone_from(&old.texts[file]);
+                }
             }
-            None => meta.set("summarizer", if answer.is_some() { self.summarizer.name() } else { "offline" }),
+            if old.tags().len() >= MIN_TAGS {
+                tags = old.tags();
+            }
+        } else if answer.is_some() {
+            meta.set_summarizer(&self.summarizer.recorded_as());
+        } else {
+            meta.set_summarizer(&SummarizedBy::Offline);
         }
-        meta.set("tags", tags);
-        meta.set("content", content);
-        meta.set("retry", (has_failed || kept.is_some_and(|old| !self.is_current(old))).then_some(true));
+        meta.set_tags(&tags);
+        meta.set_fingerprint(&self.fingerprint);
+        meta.set_needs_retry(has_failed || kept.is_some_and(|old| !self.is_current(old)));
         Record { meta, texts }
+    }
+
+    /// `folder` is the record's: `projects/<project>/sessions/<date>-<short id>`.
+    fn description<'b>(&'b self, folder: &'b str, is_final: bool) -> SessionDescription<'b> {
+        let entry = self.entry;
+        let about = entry.about();
+        let redacted = |text: &str| exchanges::start_of(&redact::clean(text), 1024);
+        let project_root = self.location.checkout.as_deref().filter(|root| Some(*root) != about.project.as_deref());
+        SessionDescription {
+            session_id: &about.native_id,
+            short_id: folder.rsplit(['/', '-']).next(),
+            project_path: about.project.as_deref().map(redacted).unwrap_or_default(),
+            project_name: folder.split('/').nth(1),
+            project_root: project_root.map(redacted),
+            remote: self.location.remote.as_deref().map(redacted),
+            branch: about.branch.as_deref().map(redacted),
+            agent: entry.agent.recorded_as(),
+            machine: self.history.machine(),
+            title: about.name.as_deref().map(|name| line(name, 120)),
+            started_at: entry.started,
+            ended_at: entry.ended,
+            is_final,
+            parent: about.parent,
+            models: about.models.iter().map(|model| line(model, 100)).collect(),
+            usage: entry.total_tokens,
+            turn_count: entry.own_turns(),
+        }
     }
 }
 
-fn texts(digest: &Digest, artifacts: String, excerpts: String) -> [String; 4] {
-    let decisions: String =
-        digest.decisions.iter().map(|decision| format!("- {}\n", text::escape_markdown(decision))).collect();
-    let decisions = if decisions.is_empty() { format!("{}\n", Summary::NO_DECISIONS) } else { decisions };
-    [text::escape_markdown(&digest.summary) + "\n", decisions, artifacts, excerpts]
+fn decisions_text(decisions: &[String]) -> String {
+    if decisions.is_empty() {
+        return format!("{}\n", Summary::NO_DECISIONS);
+    }
+    decisions.iter().map(|decision| format!("- {}\n", text::escape_markdown(decision))).collect()
 }
 
-/// Three to eight, in kebab case.
+/// Returns the summarizer's tags in kebab case. If it gave too few, offline and generic ones are added.
 fn tags(chosen: &Digest, offline: &Digest, entry: &Entry) -> Vec<String> {
-    let mut seen = HashSet::default();
-    let mut kebab = |tag: &str| {
-        let mut folded = String::new();
-        words::for_each_word(tag, |word| {
-            tag[word].split('_').for_each(|part| {
-                words::fold(part, &mut folded);
-                folded.push('-');
-            });
-        });
-        let parts: Vec<&str> = folded.split('-').filter(|part| !part.is_empty() && part.is_ascii()).collect();
-        Some(parts.join("-"))
-            .filter(|tag| (1..=40).contains(&tag.len()) && !tag.contains("redacted") && seen.insert(tag.clone()))
-    };
-    let mut tags: Vec<String> = chosen.tags.iter().filter_map(|tag| kebab(tag)).take(8).collect();
-    let spare = offline.tags.iter().map(String::as_str).chain([entry.cli(), "conversation", "session"]);
-    tags.extend(spare.filter_map(kebab).take(3_usize.saturating_sub(tags.len())));
+    let mut tags = Vec::new();
+    add_tags(&mut tags, chosen.tags.iter().map(String::as_str), MAX_TAGS);
+    let fallbacks = offline.tags.iter().map(String::as_str).chain([entry.cli(), "conversation", "session"]);
+    add_tags(&mut tags, fallbacks, MIN_TAGS);
     tags
 }
 
-/// The plugin's keys come first, in its order.
-fn describe(meta: &mut Meta, history: &History, entry: &Entry, place: &RecordLocation, folder: &str, is_final: bool) {
-    let (about, steps) = (entry.about(), folder.split('/').collect::<Vec<_>>());
-    let safe = |text: Option<&str>| text.map(|text| exchanges::start_of(&redact::clean(text), 1024));
-    meta.set("session_id", &about.native_id);
-    meta.set("session_id_short", steps.last().and_then(|name| name.rsplit('-').next()));
-    meta.set("project_path", safe(about.project.as_deref()).unwrap_or_default());
-    meta.set("project_name", steps.get(1));
-    meta.set("agent", entry.agent.recorded_as());
-    meta.set("started_at", entry.started.map(Time::precise));
-    meta.set("is_final", is_final);
-    meta.set("snapshot_count", meta.number("snapshot_count").unwrap_or_default() + u64::from(!is_final));
-    meta.set("tags", meta.list("tags"));
-    meta.set("ended_at", entry.ended.map(Time::precise));
-    meta.set("format_version", Meta::FORMAT_VERSION);
-    meta.set("title", about.name.as_deref().map(|name| line(name, 120)));
-    meta.set("machine", history.machine());
-    meta.offer("project_root", safe(place.checkout.as_deref().filter(|root| Some(*root) != about.project.as_deref())));
-    meta.offer("remote", safe(place.remote.as_deref()));
-    meta.offer("branch", safe(about.branch.as_deref()));
-    meta.offer("parent", about.parent.map(|parent| parent.id.to_string()));
-    meta.offer("parent_relation", about.parent.map(|parent| parent.relation));
-    meta.set("models", about.models.iter().map(|model| line(model, 100)).collect::<Vec<_>>());
-    meta.offer("usage", entry.total_tokens);
-    meta.set("turn_count", entry.own_turns());
+/// Adds the usable candidates that `tags` lacks, until it has `wanted` tags.
+fn add_tags<'a>(tags: &mut Vec<String>, candidates: impl Iterator<Item = &'a str>, wanted: usize) {
+    for candidate in candidates {
+        if tags.len() >= wanted {
+            break;
+        }
+        let tag = kebab_case(candidate);
+        if (1..=40).contains(&tag.len()) && !tag.contains("redacted") && !tags.contains(&tag) {
+            tags.push(tag);
+        }
+    }
+}
+
+/// Words that are not ASCII after folding are left out.
+fn kebab_case(text: &str) -> String {
+    let mut folded = String::new();
+    words::for_each_word(text, |word| {
+        for part in text[word].split('_') {
+            words::fold(part, &mut folded);
+            folded.push('-');
+        }
+    });
+    let parts: Vec<&str> = folded.split('-').filter(|part| !part.is_empty() && part.is_ascii()).collect();
+    parts.join("-")
 }

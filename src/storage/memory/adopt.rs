@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use git2::{Oid, Tree};
 
-use super::both::keep_both;
 use super::lists::{self, List};
-use super::record::{self, FILES};
+use super::markdown_merge::keep_both;
+use super::record::{self, SUMMARY};
 use super::trees::TreeItem;
 use super::{Repo, checkout, decode, merge, naming, notes, withheld};
 use crate::platform::environment::Environment;
@@ -89,7 +89,7 @@ fn without_stale_headlines<'a>(
         };
         let new = lists::without_headlines(&old, |link| {
             let folder = format!("{project}/sessions/{}", link.name);
-            their_records.contains(folder.as_str()) && TreeItem::at(&tree, format!("{folder}/{}", FILES[0])).is_none()
+            their_records.contains(folder.as_str()) && TreeItem::at(&tree, format!("{folder}/{SUMMARY}")).is_none()
         });
         if new != old {
             files.push((path.clone(), Some(new.into_bytes())));

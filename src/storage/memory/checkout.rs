@@ -10,14 +10,15 @@ use anyhow::Result;
 use git2::{FileMode, Oid, Tree};
 
 use super::Repo;
-use super::both::keep_both;
+use super::markdown_merge::keep_both;
 use super::trees::TreeItem;
 use crate::platform::files;
 use crate::platform::limits;
 
-/// Holds the commit that is being checked out, and after a space, the one that was current.
+/// A file in `.git` with the commit that is being checked out and, after a space, the commit that was current.
 const JOURNAL: &str = "everywhere-checkout";
 
+/// Whether a git file mode is that of a regular file.
 pub fn is_file(mode: i32) -> bool {
     mode & 0o170000 == 0o100000
 }
@@ -60,24 +61,30 @@ pub fn resume(repo: &Repo) -> Result<()> {
     Ok(fs::remove_file(journal)?)
 }
 
+/// Moves one working file from its version in `old` to its version in `new`, without losing an uncommitted edit.
 fn update(repo: &Repo, path: &str, old: &Tree, new: &Tree) -> Result<()> {
     let content = |tree| TreeItem::file_at(tree, path).map(|item| repo.checked_out(path, item.id)).transpose();
     let file = repo.root.join(path);
-    let found = limits::read(&file, limits::DOCUMENT).ok();
-    let old_content = if found.is_some() { content(old)? } else { None };
-    match (content(new)?, found) {
-        (new, found) if new == found => {}
-        (None, found) if found == old_content => {
-            fs::remove_file(&file)?;
-            remove_empty_folders(&repo.root, path);
+    let on_disk = limits::read(&file, limits::DOCUMENT).ok();
+    let old_content = if on_disk.is_some() { content(old)? } else { None };
+    let new_content = content(new)?;
+    if new_content != on_disk {
+        let edited = on_disk.filter(|on_disk| Some(on_disk) != old_content.as_ref());
+        match (new_content, edited) {
+            (Some(new), None) => files::replace(&file, &new)?,
+            (Some(new), Some(edited)) => files::replace(&file, &keep_both(old_content.as_deref(), &edited, &new))?,
+            (None, None) => {
+                fs::remove_file(&file)?;
+                remove_empty_folders(&repo.root, path);
+            }
+            // The user has edited a file that the new commit deletes, so it stays.
+            (None, Some(_)) => {}
         }
-        (None, _) => {}
-        (Some(new), Some(found)) if Some(&found) != old_content.as_ref() => {
-            files::replace(&file, &keep_both(old_content.as_deref(), &found, &new))?
-        }
-        (Some(new), _) => files::replace(&file, &new)?,
     }
-    TreeItem::file_at(new, path).map_or(Ok(()), |item| set_mode(&file, item))
+    if let Some(item) = TreeItem::file_at(new, path) {
+        set_mode(&file, item)?;
+    }
+    Ok(())
 }
 
 /// Makes a file executable if it was committed so. Git passes over a hook that is not.
@@ -90,6 +97,9 @@ pub fn set_mode(file: &Path, item: TreeItem) -> Result<()> {
 
 /// Removes the folders above a removed file, for as long as they are empty.
 pub fn remove_empty_folders(root: &Path, path: &str) {
-    let mut folders = Path::new(path).ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-    let _ = folders.try_for_each(|folder| fs::remove_dir(root.join(folder)));
+    for folder in Path::new(path).ancestors().skip(1) {
+        if folder.as_os_str().is_empty() || fs::remove_dir(root.join(folder)).is_err() {
+            break;
+        }
+    }
 }

@@ -12,9 +12,8 @@ use serde_json::Value;
 use super::{Meta, read_text};
 use crate::model::session::{Call, Recorder, Time, ToolKind, Turn, TurnKind};
 use crate::platform::files;
+use crate::storage::format_version;
 
-/// The key of `meta.yaml` that has the digest of the files.
-pub const KEY: &str = "conversation";
 const FORMAT_VERSION: u32 = 1;
 /// A file ends with the first line that takes it past this size.
 const FILE_BYTES: usize = 256 << 10;
@@ -24,7 +23,7 @@ const MAX_BYTES: usize = 128 << 20;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Line {
-    /// It starts every file.
+    /// The first line of every file.
     Header { format_version: u32 },
     Turn {
         kind: TurnKind,
@@ -33,9 +32,9 @@ pub enum Line {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         inherited: bool,
     },
-    /// Of the latest turn.
+    /// A tool call of the latest turn.
     Call(Action),
-    /// Of the latest call.
+    /// A step within the latest call.
     Step(Action),
 }
 
@@ -63,10 +62,11 @@ pub(super) fn is_file(path: &str) -> bool {
 }
 
 impl Conversation {
-    /// One that is too long loses its middle.
+    /// Splits the lines into files. A conversation that is too long loses its middle.
     pub fn new(lines: impl IntoIterator<Item = Line>) -> Result<Self> {
         let write = |line: &Line| serde_json::to_string(line).map(|line| line + "\n");
-        let (header, mut texts) = (write(&Line::Header { format_version: FORMAT_VERSION })?, Vec::<String>::new());
+        let header = write(&Line::Header { format_version: FORMAT_VERSION })?;
+        let mut texts = Vec::<String>::new();
         for line in lines {
             match texts.last_mut().filter(|text| text.len() < FILE_BYTES) {
                 Some(text) => *text += &write(&line)?,
@@ -81,7 +81,7 @@ impl Conversation {
         Ok(Self(texts))
     }
 
-    /// `None` if it is empty.
+    /// Returns a digest of the files, or `None` if there are none.
     pub fn digest(&self) -> Option<String> {
         (!self.0.is_empty()).then(|| crate::model::session::path_digest(&self.0.concat())[..12].to_owned())
     }
@@ -90,40 +90,52 @@ impl Conversation {
     pub(super) fn write(&self, folder: &Path) -> Result<()> {
         let old = read_text(&folder.join(file_name(0)));
         ensure_known(&old).with_context(|| format!("cannot replace the conversation in {}", folder.display()))?;
-        for (path, text) in self.0.iter().enumerate().map(|(at, text)| (folder.join(file_name(at)), text)) {
+        for (position, text) in self.0.iter().enumerate() {
+            let path = folder.join(file_name(position));
             if read_text(&path) != *text {
                 files::replace(&path, text.as_bytes())?;
             }
         }
         let stale = (self.0.len()..).map(|at| folder.join(file_name(at)));
         let stale: Vec<_> = stale.take_while(|path| path.symlink_metadata().is_ok()).collect();
-        Ok(stale.iter().rev().try_for_each(fs::remove_file)?)
+        for path in stale.iter().rev() {
+            fs::remove_file(path)?;
+        }
+        Ok(())
     }
 }
 
+/// Fails if the header of a file shows that a later release wrote it.
 fn ensure_known(text: &str) -> Result<()> {
-    if let Some(Ok(Line::Header { format_version })) = text.trim_start().lines().next().map(serde_json::from_str) {
-        ensure!(format_version <= FORMAT_VERSION, "it was written by a later release; upgrade everywhere");
-    }
+    let header = text.trim_start().lines().next().unwrap_or_default();
+    let newer = format_version::newer_than(FORMAT_VERSION, header.as_bytes());
+    ensure!(newer.is_none(), "it was written by a later release; upgrade everywhere");
     Ok(())
 }
 
-/// Records the conversation in a record's folder. Returns whether there is one that can be read.
+/// Reads the conversation in a record's folder into `recorder`. Returns whether there is one that can be read.
 pub(super) fn read(folder: &Path, meta: &Meta, recorder: &mut Recorder) -> bool {
-    let is_shared = meta.text(KEY).is_some()
-        && read_files(folder, recorder).inspect_err(|error| recorder.damaged(|| format!("{error:#}"))).is_ok()
-        && !recorder.turns().is_empty();
+    let mut is_shared = false;
+    if meta.conversation_digest().is_some() {
+        match read_files(folder, recorder) {
+            Ok(()) => is_shared = !recorder.turns().is_empty(),
+            Err(error) => recorder.damaged(|| format!("{error:#}")),
+        }
+    }
     if !is_shared {
         recorder.rewind(0);
     }
     if let Some(saved) = &mut recorder.about().saved {
-        (saved.is_shared, saved.turns) = (is_shared, meta.number("turn_count").map(|count| count as u32));
+        saved.is_shared = is_shared;
+        saved.turns = meta.turn_count().map(|count| count as u32);
     }
     is_shared
 }
 
 fn read_files(folder: &Path, recorder: &mut Recorder) -> Result<()> {
-    let (mut script, mut calls, mut bytes) = (String::new(), 0, 0);
+    let mut latest_call_id = String::new();
+    let mut calls = 0;
+    let mut bytes = 0;
     let texts = (0..MAX_FILES).map(|at| (file_name(at), read_text(&folder.join(file_name(at)))));
     for (name, text) in texts.take_while(|(_, text)| !text.is_empty()) {
         ensure_known(&text).with_context(|| format!("cannot read {name}"))?;
@@ -148,13 +160,15 @@ fn read_files(folder: &Path, recorder: &mut Recorder) -> Result<()> {
             let id = calls.to_string();
             let call = Call::new(&id, action.name, action.kind, action.input);
             if is_step {
-                recorder.step(&script, call);
+                recorder.step(&latest_call_id, call);
             } else {
                 let turn = recorder.reply(None);
                 recorder.call(turn, call);
-                script.clone_from(&id);
+                latest_call_id.clone_from(&id);
             }
-            action.output.into_iter().for_each(|output| _ = recorder.result(&id, &output, action.failed));
+            if let Some(output) = action.output {
+                recorder.result(&id, &output, action.failed);
+            }
         }
     }
     Ok(())

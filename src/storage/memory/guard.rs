@@ -20,7 +20,7 @@ const MAX_REFTABLE_LOCK_AGE: Duration = Duration::from_secs(600);
 /// A lock that knows whether its last holder died.
 pub struct Guard {
     file: File,
-    pub follows_a_kill: bool,
+    pub last_holder_died: bool,
 }
 
 impl Guard {
@@ -35,8 +35,9 @@ impl Guard {
         Self::take(git, SYNCING, &["refs/remotes"])
     }
 
-    /// Git's own lock files under `theirs` are removed if a process of ours was killed while it might have held them.
-    fn take(git: &Path, name: &str, theirs: &[&str]) -> Result<Self> {
+    /// Takes the lock `name`. If its last holder was killed, git's own locks on `git_paths` are removed, since that
+    /// process may have held them.
+    fn take(git: &Path, name: &str, git_paths: &[&str]) -> Result<Self> {
         let path = git.join(name);
         let mut file = File::options()
             .create(true)
@@ -44,14 +45,15 @@ impl Guard {
             .open(&path)
             .with_context(|| format!("cannot open {}", path.display()))?;
         file.lock()?;
-        let follows_a_kill = file.metadata()?.len() > 0;
-        if follows_a_kill {
-            for place in theirs {
-                remove_locks(git, place);
+        // A holder empties the file when it lets go, so any content was left by one that died.
+        let last_holder_died = file.metadata()?.len() > 0;
+        if last_holder_died {
+            for git_path in git_paths {
+                remove_locks(git, git_path);
             }
         }
         file.write_all(b"held")?;
-        Ok(Self { file, follows_a_kill })
+        Ok(Self { file, last_holder_died })
     }
 
     /// A reftable repo has one lock for all references, so a killed fetch stops commits too.
@@ -61,16 +63,16 @@ impl Guard {
         let is_old = modified.elapsed().is_ok_and(|age| age > MAX_REFTABLE_LOCK_AGE);
         let has_unfinished_sync = git.join(SYNCING).metadata().is_ok_and(|file| file.len() > 0);
         // The `git` of a sync may still be running, so it gets time to let go.
-        if is_old || ((self.follows_a_kill || has_unfinished_sync) && outlasts(&lock, Duration::from_secs(2))) {
+        if is_old || ((self.last_holder_died || has_unfinished_sync) && outlasts(&lock, Duration::from_secs(2))) {
             remove_locks(git, "reftable");
         }
     }
 }
 
-/// Removes git's lock on the file `place`, or its locks in the folder of that name.
-fn remove_locks(git: &Path, place: &str) {
-    let _ = fs::remove_file(git.join(format!("{place}.lock")));
-    Scan::default().walk(git, place, &mut |_, _, found| {
+/// Removes git's lock on the file `path`, or its locks in the folder of that name.
+fn remove_locks(git: &Path, path: &str) {
+    let _ = fs::remove_file(git.join(format!("{path}.lock")));
+    Scan::default().walk(git, path, &mut |_, _, found| {
         if found.name.ends_with(".lock") {
             let _ = fs::remove_file(found.path());
         }

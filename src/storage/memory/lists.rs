@@ -1,5 +1,7 @@
-//! `PROJECT.md` and `INDEX.md`. Their entries are made from the records, so every machine makes the same ones, and
-//! they are never merged. Every other line in those files is the user's.
+//! The lists of links in `PROJECT.md` and `INDEX.md`.
+//!
+//! Their entries are generated from the records, so every machine generates the same ones, and they are never merged.
+//! Every other line in those files is the user's.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,10 +11,10 @@ use foldhash::HashSet;
 use percent_encoding::percent_decode_str;
 
 use super::commit::LISTS_REFRESHED;
-use super::record::{FILES, META};
+use super::record::{META, SUMMARY};
 use super::{Meta, Repo, read_text, remarks};
 use crate::agents::Scan;
-use crate::model::session::{Summary, text};
+use crate::model::session::{Summary, Time, text};
 use crate::platform::files;
 use crate::platform::limits;
 
@@ -25,12 +27,14 @@ pub const MAX_CANDIDATES: usize = 2 * MAX_LISTED;
 /// One of the two kinds of list.
 pub struct List {
     heading: &'static str,
-    /// What the link of an entry starts and ends with.
-    target: (&'static str, &'static str),
+    /// What comes before the folder's name in an entry's link.
+    link_start: &'static str,
+    /// What comes after it.
+    link_end: &'static str,
 }
 
-const SESSIONS: List = List { heading: "## Recent Sessions", target: ("](sessions/", "/summary.md)") };
-pub const PROJECTS: List = List { heading: "## Projects", target: ("](projects/", "/PROJECT.md)") };
+const SESSIONS: List = List { heading: "## Recent Sessions", link_start: "](sessions/", link_end: "/summary.md)" };
+pub const PROJECTS: List = List { heading: "## Projects", link_start: "](projects/", link_end: "/PROJECT.md)" };
 
 impl List {
     /// The list that the file at this path holds.
@@ -43,57 +47,75 @@ impl List {
     }
 
     fn is_heading(&self, line: &str) -> bool {
-        line.trim_start_matches('\u{feff}').trim_end().eq_ignore_ascii_case(self.heading)
+        files::strip_bom(line).trim_end().eq_ignore_ascii_case(self.heading)
     }
 
     /// For a line that starts like an entry, the folder that it links to, and what follows the link.
     pub fn link_in<'a>(&self, line: &'a str) -> Option<(&'a str, &'a str)> {
-        let (_, target) = line.strip_prefix("- [")?.split_once(self.target.0)?;
-        target.split_once(self.target.1).map(|(folder, after)| (folder, after.trim_end()))
+        let (_, target) = line.strip_prefix("- [")?.split_once(self.link_start)?;
+        target.split_once(self.link_end).map(|(folder, after)| (folder, after.trim_end()))
     }
 
-    /// A line to which the user has added a remark is theirs.
+    /// Whether a line is a generated entry. A link to a record with a remark after it counts as the user's line.
     pub fn is_entry(&self, line: &str) -> bool {
         let is_path = |after: &str| self.heading == PROJECTS.heading && after.starts_with(" —");
         self.link_in(line).is_some_and(|(_, after)| after.is_empty() || is_path(after))
     }
 
-    /// The file with these entries in place of its own.
+    /// Returns the file with these entries in place of its present ones.
     pub fn fill(&self, file: &str, entries: &[String]) -> String {
         let newline = if file.contains("\r\n") { "\r\n" } else { "\n" };
         let mut lines: Vec<&str> = file.lines().collect();
-        let heading = lines.iter().position(|line| self.is_heading(line));
-        let start = heading.unwrap_or_else(|| {
-            lines.extend(["", self.heading]);
-            lines.len() - 1
-        }) + 1;
+        let start = match lines.iter().position(|line| self.is_heading(line)) {
+            Some(heading) => heading + 1,
+            None => {
+                lines.extend(["", self.heading]);
+                lines.len()
+            }
+        };
         let end = (start..lines.len()).find(|at| lines[*at].starts_with("## ")).unwrap_or(lines.len());
-        let (section, is_comment) = (&lines[start..end], |line: &&&str| line.starts_with("<!--"));
-        let lead = section.iter().take_while(|line| is_comment(line) || line.trim().is_empty()).count();
-        let after_comments =
-            section[..lead].iter().rposition(|line| is_comment(&line)).map_or(lead.min(1), |last| last + 1);
-        let remarked_above =
-            |at: usize| section[..at].iter().rev().take_while(|line| self.link_in(line).is_some()).count();
-        let at =
-            section.iter().position(|line| self.is_entry(line)).map_or(after_comments, |at| at - remarked_above(at));
-        let rest: Vec<&str> = section[at..].iter().copied().filter(|line| !self.is_entry(line)).collect();
-        let list = self.interleave(entries.iter().map(String::as_str).collect(), rest);
-        [&lines[..start + at], &list, &lines[end..]].concat().into_iter().flat_map(|line| [line, newline]).collect()
+        let list_start = start + self.list_position(&lines[start..end]);
+        let user_lines: Vec<&str> =
+            lines[list_start..end].iter().copied().filter(|line| !self.is_entry(line)).collect();
+        let list = self.interleave(entries.iter().map(String::as_str).collect(), user_lines);
+        [&lines[..list_start], &list, &lines[end..]].concat().into_iter().flat_map(|line| [line, newline]).collect()
     }
 
-    /// A line of the user's stands for the entry that it was. Their lines keep their order, so that they merge well.
-    fn interleave<'a>(&self, entries: Vec<&'a str>, users: Vec<&'a str>) -> Vec<&'a str> {
+    /// Finds where the list starts, or should start, among the lines below its heading.
+    fn list_position(&self, section: &[&str]) -> usize {
+        if let Some(first_entry) = section.iter().position(|line| self.is_entry(line)) {
+            // Links with a remark, right above the first entry, belong to the list too.
+            let remarked = section[..first_entry].iter().rev().take_while(|line| self.link_in(line).is_some()).count();
+            return first_entry - remarked;
+        }
+        // An empty list goes after the leading comments, or else after one blank line.
+        let is_comment = |line: &str| line.starts_with("<!--");
+        let leading = section.iter().take_while(|line| is_comment(line) || line.trim().is_empty()).count();
+        match section[..leading].iter().rposition(|line| is_comment(line)) {
+            Some(last_comment) => last_comment + 1,
+            None => leading.min(1),
+        }
+    }
+
+    /// Combines the entries with the user's lines. A link with a remark takes the place of the entry for its folder.
+    ///
+    /// The user's lines keep their order, so that they merge well.
+    fn interleave<'a>(&self, entries: Vec<&'a str>, user_lines: Vec<&'a str>) -> Vec<&'a str> {
         let folder = |line: &'a str| self.link_in(line).map(|(folder, _)| folder);
-        let remarked: HashSet<&str> = users.iter().copied().filter_map(folder).collect();
-        let (mut list, mut users) = (Vec::new(), users.into_iter().peekable());
+        let remarked: HashSet<&str> = user_lines.iter().copied().filter_map(folder).collect();
+        let mut user_lines = user_lines.into_iter().peekable();
+        let mut list = Vec::new();
         for entry in entries {
             if folder(entry).is_some_and(|folder| remarked.contains(folder)) {
-                list.extend(std::iter::from_fn(|| users.next_if(|line| folder(line) == folder(entry))));
+                while let Some(line) = user_lines.next_if(|line| folder(line) == folder(entry)) {
+                    list.push(line);
+                }
             } else {
                 list.push(entry);
             }
         }
-        list.into_iter().chain(users).collect()
+        list.extend(user_lines);
+        list
     }
 
     /// The file without its entries and its heading.
@@ -128,20 +150,26 @@ pub fn project_entry(name: &str, file: &str) -> Option<String> {
     (!file.is_empty()).then(|| entry.trim_end().to_owned())
 }
 
-/// Writes a list's file if it has changed, and returns whether it had. One that is not UTF-8 is the user's to mend, and
-/// is left alone.
-fn update(path: &Path, skeleton: impl FnOnce() -> String, fill: impl FnOnce(&str) -> String) -> Result<bool> {
-    let old = if path.symlink_metadata().is_ok() {
-        limits::read_to_string(path, limits::NOTE).ok().filter(|_| !path.is_symlink())
-    } else {
-        Some(String::new())
-    };
-    let Some(old) = old else { return Ok(false) };
-    let new = fill(&if old.trim().is_empty() { skeleton() } else { old.clone() });
-    if new == old { Ok(false) } else { files::replace(path, new.as_bytes()).map(|()| true) }
+/// Writes a list's file if it has changed, and returns whether it had. `template` gives the text of a new file.
+///
+/// A file that is a symbolic link, cannot be read or is not UTF-8 is left alone, for the user to fix.
+fn update(path: &Path, template: impl FnOnce() -> String, fill: impl FnOnce(&str) -> String) -> Result<bool> {
+    let mut old = String::new();
+    if path.symlink_metadata().is_ok() {
+        match limits::read_to_string(path, limits::NOTE) {
+            Ok(text) if !path.is_symlink() => old = text,
+            _ => return Ok(false),
+        }
+    }
+    let new = if old.trim().is_empty() { fill(&template()) } else { fill(&old) };
+    if new == old {
+        return Ok(false);
+    }
+    files::replace(path, new.as_bytes())?;
+    Ok(true)
 }
 
-/// The paths of the lists that were made anew.
+/// The paths of the lists that were regenerated.
 #[derive(Default)]
 pub struct Refreshed {
     pub all: Vec<String>,
@@ -158,7 +186,7 @@ impl Refreshed {
 }
 
 impl Repo {
-    /// Remakes every list, and commits those that were not up to date.
+    /// Regenerates every list, and commits those that were not up to date.
     pub(super) fn refresh_all_lists(&self) -> Result<()> {
         let names = subfolders(&self.root.join("projects"));
         let projects: Vec<String> = names.iter().map(|name| format!("projects/{name}")).collect();
@@ -171,7 +199,7 @@ impl Repo {
         self.commit(&refreshed.changed, &[], LISTS_REFRESHED).map(drop)
     }
 
-    /// Remakes the lists of these projects, and the index.
+    /// Regenerates the lists of these projects, and the index.
     pub(super) fn refresh_lists<'a>(&self, projects: impl IntoIterator<Item = &'a str>) -> Result<Refreshed> {
         let root = &self.root;
         let mut refreshed = Refreshed::default();
@@ -181,14 +209,14 @@ impl Repo {
             }
         }
         let entries = self.project_entries()?;
-        let skeleton = || {
+        let template = || {
             format!(
                 "# Everywhere — Global Memory Index\n\n> The list is kept by everywhere. The rest is yours.\n\n{}\n\n",
                 PROJECTS.heading
             )
         };
-        let fill = |file: &str| PROJECTS.fill(file, &remarks::kept_from(file, entries));
-        refreshed.add(INDEX.to_owned(), update(&root.join(INDEX), skeleton, fill)?);
+        let fill = |file: &str| PROJECTS.fill(file, &remarks::carry_over(file, entries));
+        refreshed.add(INDEX.to_owned(), update(&root.join(INDEX), template, fill)?);
         Ok(refreshed)
     }
 
@@ -211,43 +239,65 @@ impl Repo {
     }
 }
 
+/// A record that may get an entry in its project's list.
+struct ListedRecord {
+    /// The name of its folder.
+    name: String,
+    meta: Meta,
+    started: Option<Time>,
+    /// The date in the folder's name, or else the day on which the session started, or else the whole name.
+    date: String,
+}
+
+impl ListedRecord {
+    fn read(sessions: &Path, name: String) -> Self {
+        let meta = Meta::read(&sessions.join(&name));
+        let started = meta.started_at();
+        let date_in_name = name.get(..10).filter(|start| start.starts_with(|first: char| first.is_ascii_digit()));
+        let date = match (date_in_name, started) {
+            (Some(date), _) => date.to_owned(),
+            (None, Some(started)) => started.utc().format("%Y-%m-%d").to_string(),
+            (None, None) => name.clone(),
+        };
+        Self { name, meta, started, date }
+    }
+
+    fn entry(&self, sessions: &Path) -> String {
+        let summary = Summary { text: read_text(&sessions.join(&self.name).join(SUMMARY)), ..Summary::default() };
+        link(&format!("{} — {}", self.date, summary.headline()), &format!("sessions/{}/{SUMMARY}", self.name))
+    }
+}
+
+/// Regenerates the list in a project's `PROJECT.md`. Returns whether the file changed.
 fn refresh_project(root: &Path, project: &str) -> Result<bool> {
     let sessions = root.join(project).join("sessions");
-    let is_record = |name: &String| [META, FILES[0]].iter().any(|file| sessions.join(name).join(file).exists());
+    let is_record = |name: &String| [META, SUMMARY].iter().any(|file| sessions.join(name).join(file).exists());
     let latest = subfolders(&sessions).into_iter().rev().filter(is_record).take(MAX_CANDIDATES);
-    let mut records: Vec<_> = latest.map(|name| (Meta::read(&sessions.join(&name)), name)).collect();
+    let mut records: Vec<ListedRecord> = latest.map(|name| ListedRecord::read(&sessions, name)).collect();
     let list = root.join(project).join(PROJECT);
     if records.is_empty() && !list.exists() {
         return Ok(false);
     }
-    let date = |(meta, name): &(Meta, String)| {
-        let named = name.get(..10).filter(|start| start.starts_with(|it: char| it.is_ascii_digit()));
-        let started = || meta.time("started_at").map(|time| time.utc().format("%Y-%m-%d").to_string());
-        named.map(str::to_owned).or_else(started).unwrap_or_else(|| name.clone())
-    };
-    records.sort_by_cached_key(|record| std::cmp::Reverse((date(record), record.0.time("started_at"))));
-    let entry = |record @ (_, name): &(Meta, String)| {
-        let summary = Summary { text: read_text(&sessions.join(name).join(FILES[0])), ..Summary::default() };
-        link(&format!("{} — {}", date(record), summary.headline()), &format!("sessions/{name}/{}", FILES[0]))
-    };
-    let skeleton = || {
-        let name = text::escape_markdown(project.trim_start_matches("projects/"));
-        let path = records
-            .iter()
-            .find_map(|(meta, _)| meta.text("project_root").or(meta.text("project_path")))
-            .unwrap_or_default();
-        let (path, heading) = (text::escape_markdown(&text::one_line(&path, 1024)), SESSIONS.heading);
-        format!(
-            "# {name}\n\n**Path:** {path}\n\n{heading}\n<!-- The latest sessions, newest first. Kept by everywhere. -->\n\n## Project Overview\n\n<!-- Yours to write. -->\n"
-        )
-    };
-    let entries: Vec<String> = records.iter().take(MAX_LISTED).map(entry).collect();
-    update(&list, skeleton, |file| SESSIONS.fill(&without_dead_links(file, &sessions), &entries))
+    records.sort_by(|a, b| (&b.date, b.started).cmp(&(&a.date, a.started)));
+    let entries: Vec<String> = records.iter().take(MAX_LISTED).map(|record| record.entry(&sessions)).collect();
+    let template = || new_project_file(project, &records);
+    update(&list, template, |file| SESSIONS.fill(&without_dead_links(file, &sessions), &entries))
 }
 
-/// A remark outlives its record. The headline does not, since the session may have been forgotten.
+fn new_project_file(project: &str, records: &[ListedRecord]) -> String {
+    let name = text::escape_markdown(project.trim_start_matches("projects/"));
+    let path = records.iter().find_map(|record| record.meta.project_root().or(record.meta.project_path()));
+    let path = text::escape_markdown(&text::one_line(&path.unwrap_or_default(), 1024));
+    let heading = SESSIONS.heading;
+    format!(
+        "# {name}\n\n**Path:** {path}\n\n{heading}\n<!-- The latest sessions, newest first. Kept by everywhere. -->\n\n\
+         ## Project Overview\n\n<!-- Yours to write. -->\n"
+    )
+}
+
+/// Where a record is gone, keeps the user's remark but drops the headline, since the session may have been forgotten.
 fn without_dead_links(file: &str, sessions: &Path) -> String {
-    without_headlines(file, |link| !link.remark.is_empty() && !sessions.join(&link.name).join(FILES[0]).exists())
+    without_headlines(file, |link| !link.remark.is_empty() && !sessions.join(&link.name).join(SUMMARY).exists())
 }
 
 /// A link to a record in a `PROJECT.md`, with the label that we gave it.

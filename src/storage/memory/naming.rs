@@ -1,4 +1,4 @@
-//! The names of folders. They are only ever chosen: a record is known by what its `meta.yaml` says.
+//! The names of folders. A name never identifies a record, since the user may rename it. Its `meta.yaml` does that.
 
 use std::path::Path;
 
@@ -24,12 +24,20 @@ fn short_id(native_id: &str) -> String {
     if short.is_empty() { "unknown".to_owned() } else { short }
 }
 
-/// `<project>/sessions/<date>-<short>`. Ids that are ordered by time can start alike, and then the second is longer.
+/// Returns `<project>/sessions/<date>-<id>`. Ids that are ordered by time can start alike, so a session gets its long
+/// id if another has taken the short one.
 pub fn record_folder(root: &Path, project: &str, native_id: &str, started: Time) -> String {
     let folder = |id: String| format!("{project}/sessions/{}-{id}", started.utc().format("%Y-%m-%d"));
-    let (short, long) = (folder(short_id(native_id)), folder(long_id(native_id)));
-    let is_ours = |folder: &str| Meta::read(&root.join(folder)).text("session_id").as_deref() == Some(native_id);
-    if is_ours(&short) || !(root.join(&short).exists() || is_ours(&long)) { short } else { long }
+    let short = folder(short_id(native_id));
+    let long = folder(long_id(native_id));
+    let has_this_session = |folder: &str| Meta::read(&root.join(folder)).session_id().as_deref() == Some(native_id);
+    if has_this_session(&short) {
+        short
+    } else if root.join(&short).exists() || has_this_session(&long) {
+        long
+    } else {
+        short
+    }
 }
 
 /// The record's folder, if this is the path of a file in one.

@@ -7,9 +7,11 @@ use super::read_text;
 use super::repo::INSIGHTS;
 
 pub struct Project {
-    /// Below the repo's root.
+    /// The project's folder, relative to the repo's root.
     pub folder: String,
+    /// The path of the project's checkout, as its `PROJECT.md` gives it.
     pub path: String,
+    /// The text of its `PROJECT.md`.
     file: String,
 }
 
@@ -38,15 +40,21 @@ pub fn notes<'a>(root: &Path, projects: impl IntoIterator<Item = &'a Project>) -
 /// What the user wrote in the file at this path, if anything.
 pub(super) fn written_in(path: &str, whole: &str) -> Option<String> {
     let own = List::at(path).map_or_else(|| whole.to_owned(), |list| list.users_part(whole));
-    let is_skeleton = |line: &str| {
+    let is_from_template = |line: &str| {
         let is_comment = line.starts_with("<!--") && line.ends_with("-->");
         is_comment
             || line.starts_with("**Path:**")
             || line.starts_with("> Patterns and learnings that span")
             || (!line.is_empty() && INSIGHTS.1.lines().any(|ours| ours == line))
     };
-    let lines = own.lines().map(str::trim_end).enumerate();
-    let lines = lines.filter(|(at, line)| !(is_skeleton(line) || *at == 0 && line.starts_with("# ")));
-    let text = lines.map(|(_, line)| line).collect::<Vec<_>>().join("\n").trim().to_owned();
+    let mut lines = Vec::new();
+    for (number, line) in own.lines().map(str::trim_end).enumerate() {
+        let is_title = number == 0 && line.starts_with("# ");
+        if !is_title && !is_from_template(line) {
+            lines.push(line);
+        }
+    }
+    let text = lines.join("\n").trim().to_owned();
+    // Headings alone do not count as a note.
     text.lines().any(|line| !line.is_empty() && !line.starts_with('#')).then_some(text)
 }

@@ -292,7 +292,7 @@ impl<'a> Scrubber<'a> {
         let meta = self.repo.meta_in(tree, folder)?;
         let session = session_of(&meta, folder);
         let status = self.status_of(session, Some(&meta))?;
-        if let Some(blob) = blob.filter(|_| meta.text("session_id").is_some()) {
+        if let Some(blob) = blob.filter(|_| meta.session_id().is_some()) {
             self.records.insert(blob, (session, status));
         }
         Ok((session, status))

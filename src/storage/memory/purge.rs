@@ -40,13 +40,19 @@ pub fn forget(environment: &Environment, root: &Path) -> Result<usize> {
 }
 
 /// The folders of the records of forgotten sessions, below a folder that is laid out like the repo.
-pub fn forgotten_records(root: &Path, forgotten: &Tombstones) -> Vec<String> {
+pub fn forgotten_records(root: &Path, tombstones: &Tombstones) -> Vec<String> {
     let mut folders = Vec::new();
-    for project in lists::subfolders(&root.join("projects")).iter().filter(|_| !forgotten.is_empty()) {
+    if tombstones.is_empty() {
+        return folders;
+    }
+    for project in lists::subfolders(&root.join("projects")) {
         let sessions = format!("projects/{project}/sessions");
-        for name in lists::subfolders(&root.join(&sessions)).iter().filter(|_| !files::has_link(root, &sessions)) {
+        if files::has_link(root, &sessions) {
+            continue;
+        }
+        for name in lists::subfolders(&root.join(&sessions)) {
             let folder = format!("{sessions}/{name}");
-            if forgotten.has(session_of(&Meta::read(&root.join(&folder)), &folder)) {
+            if tombstones.has(session_of(&Meta::read(&root.join(&folder)), &folder)) {
                 folders.push(folder);
             }
         }
@@ -55,11 +61,11 @@ pub fn forgotten_records(root: &Path, forgotten: &Tombstones) -> Vec<String> {
 }
 
 /// Checks out the projects that have a forgotten record which a sparse checkout leaves out.
-fn reveal_forgotten_records(repo: &Repo, forgotten: &Tombstones) -> Result<()> {
+fn reveal_forgotten_records(repo: &Repo, tombstones: &Tombstones) -> Result<()> {
     let tree = repo.head_tree()?;
     for project in repo.folders_in(&tree, "projects") {
         for folder in repo.folders_in(&tree, &format!("{project}/sessions")) {
-            if repo.is_absent(&folder) && forgotten.has(session_of(&repo.meta_in(&tree, &folder)?, &folder)) {
+            if repo.is_absent(&folder) && tombstones.has(session_of(&repo.meta_in(&tree, &folder)?, &folder)) {
                 repo.check_out_whole_project(&project)?;
             }
         }
@@ -67,17 +73,17 @@ fn reveal_forgotten_records(repo: &Repo, forgotten: &Tombstones) -> Result<()> {
     Ok(())
 }
 
-/// Removes the records from the working files, adds this machine's verdicts to the repo's log, and commits both.
+/// Removes the records from the working files, adds this machine's tombstones to the repo's log, and commits both.
 /// Returns how many records it removed.
 pub fn purge(repo: &Repo, environment: &Environment) -> Result<usize> {
     let root = &repo.root;
-    let forgotten = Tombstones::load(environment, root);
-    if repo.is_sparse && !forgotten.is_empty() {
-        reveal_forgotten_records(repo, &forgotten)?;
+    let tombstones = Tombstones::load(environment, root);
+    if repo.is_sparse && !tombstones.is_empty() {
+        reveal_forgotten_records(repo, &tombstones)?;
     }
-    withheld::remove_forgotten(environment, &forgotten)?;
-    let folders = forgotten_records(root, &forgotten);
-    if !forgotten.publish(root)? && folders.is_empty() {
+    withheld::remove_forgotten(environment, &tombstones)?;
+    let folders = forgotten_records(root, &tombstones);
+    if !tombstones.publish(root)? && folders.is_empty() {
         return Ok(0);
     }
     let mut removed = Vec::new();

@@ -2,27 +2,90 @@
 //!
 //! `meta.yaml` lists a digest of each file as we wrote it. A file that differs was edited by hand, and is the user's.
 
+use std::ops::{Index, IndexMut};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::conversation::{self, Conversation};
+use super::meta::Key;
 use super::{Meta, naming, read_text};
 use crate::model::session::{Summary, path_digest};
 use crate::platform::files;
 use crate::platform::limits;
 
 pub const META: &str = "meta.yaml";
-pub const FILES: [&str; 4] = ["summary.md", "decisions.md", "artifacts.md", "excerpts.md"];
-const WRITTEN: &str = "written";
-pub const TAGS: &str = "tags";
-pub const TITLE: &str = "title";
+pub const SUMMARY: &str = "summary.md";
+/// The names of the Markdown files, in the order of [`TextFile::ALL`].
+pub const FILES: [&str; 4] = [SUMMARY, "decisions.md", "artifacts.md", "excerpts.md"];
 
+/// One of a record's Markdown files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TextFile {
+    Summary,
+    Decisions,
+    Artifacts,
+    Excerpts,
+}
+
+impl TextFile {
+    pub const ALL: [Self; 4] = [Self::Summary, Self::Decisions, Self::Artifacts, Self::Excerpts];
+
+    pub fn name(self) -> &'static str {
+        FILES[self as usize]
+    }
+
+    /// The files for which `test` holds.
+    pub fn filter(test: impl Fn(Self) -> bool) -> Vec<Self> {
+        Self::ALL.into_iter().filter(|file| test(*file)).collect()
+    }
+}
+
+/// The contents of a record's Markdown files. The text of a missing file is empty.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Texts {
+    pub summary: String,
+    pub decisions: String,
+    pub artifacts: String,
+    pub excerpts: String,
+}
+
+impl Texts {
+    /// Whether no file is missing or empty.
+    pub fn is_complete(&self) -> bool {
+        TextFile::ALL.into_iter().all(|file| !self[file].is_empty())
+    }
+}
+
+impl Index<TextFile> for Texts {
+    type Output = String;
+
+    fn index(&self, file: TextFile) -> &String {
+        match file {
+            TextFile::Summary => &self.summary,
+            TextFile::Decisions => &self.decisions,
+            TextFile::Artifacts => &self.artifacts,
+            TextFile::Excerpts => &self.excerpts,
+        }
+    }
+}
+
+impl IndexMut<TextFile> for Texts {
+    fn index_mut(&mut self, file: TextFile) -> &mut String {
+        match file {
+            TextFile::Summary => &mut self.summary,
+            TextFile::Decisions => &mut self.decisions,
+            TextFile::Artifacts => &mut self.artifacts,
+            TextFile::Excerpts => &mut self.excerpts,
+        }
+    }
+}
+
+/// What the memory repo holds about one session.
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Record {
     pub meta: Meta,
-    /// In the order of [`FILES`]. Empty for a file that is missing.
-    pub texts: [String; 4],
+    pub texts: Texts,
 }
 
 /// Whether a path is that of a file which a save writes. Any other file in a record's folder is the user's.
@@ -44,110 +107,144 @@ fn digest(name: &str, text: &str) -> String {
 }
 
 impl Record {
+    /// Reads the record in a folder. A file that cannot be read counts as empty.
     pub fn read(folder: &Path) -> Self {
-        Self { meta: Meta::read(folder), texts: FILES.map(|name| read_text(&folder.join(name))) }
+        let mut record = Self { meta: Meta::read(folder), texts: Texts::default() };
+        for file in TextFile::ALL {
+            record.texts[file] = read_text(&folder.join(file.name()));
+        }
+        record
     }
 
-    /// Says why, if [`read`](Self::read) takes a file that is there for an empty one.
+    /// Fails, with the reason, if one of the files exists but cannot be read.
     pub fn ensure_readable(folder: &Path) -> Result<()> {
-        let mut files = [(META, limits::SETTINGS)].into_iter().chain(FILES.map(|name| (name, limits::NOTE)));
-        files.try_for_each(|(name, limit)| files::try_read_text(&folder.join(name), limit).map(drop))
+        files::try_read_text(&folder.join(META), limits::SETTINGS)?;
+        for name in FILES {
+            files::try_read_text(&folder.join(name), limits::NOTE)?;
+        }
+        Ok(())
     }
 
     pub fn summary(&self) -> Summary {
-        Summary { text: self.texts[0].trim().to_owned(), decisions: self.texts[1].trim().to_owned() }
+        Summary { text: self.texts.summary.trim().to_owned(), decisions: self.texts.decisions.trim().to_owned() }
     }
 
     pub fn tags(&self) -> Vec<String> {
-        self.meta.list(TAGS)
+        self.meta.tags()
     }
 
-    /// Whether it says which texts are ours. The plugin's records do not.
+    pub fn title(&self) -> String {
+        self.meta.title().unwrap_or_default()
+    }
+
+    /// Whether `meta.yaml` has the digests of what we wrote. The plugin's records have none.
     pub fn has_digests(&self) -> bool {
-        !self.meta.list(WRITTEN).is_empty()
+        !self.meta.written_digests().is_empty()
     }
 
-    /// Whatever differs between the two is then the user's doing.
+    /// Whether both records come from one save. If so, whatever differs between them was edited by the user.
     pub fn is_same_save(&self, other: &Self) -> bool {
-        self.has_digests() && self.meta.list(WRITTEN) == other.meta.list(WRITTEN)
+        self.has_digests() && self.meta.written_digests() == other.meta.written_digests()
     }
 
-    fn is_ours(&self, name: &str, text: &str) -> bool {
-        text.trim().is_empty() || !self.has_digests() || self.meta.list(WRITTEN).contains(&digest(name, text))
+    fn is_edited(&self, name: &str, text: &str) -> bool {
+        !text.trim().is_empty() && self.has_digests() && !self.meta.written_digests().contains(&digest(name, text))
     }
 
-    /// For each of [`FILES`], whether the user has edited it.
-    pub fn edited(&self) -> [bool; 4] {
-        std::array::from_fn(|at| !self.is_ours(FILES[at], &self.texts[at]))
+    /// The files that the user has edited, going by the digests.
+    pub fn edited_files(&self) -> Vec<TextFile> {
+        TextFile::filter(|file| self.is_edited(file.name(), &self.texts[file]))
     }
 
     pub fn has_edited_tags(&self) -> bool {
-        !self.is_ours(TAGS, &self.tags().join(","))
+        self.is_edited(Key::Tags.name(), &self.tags().join(","))
     }
 
     /// A title that has no digest may be the user's, and so counts as theirs.
     pub fn has_edited_title(&self) -> bool {
-        !self.is_ours(TITLE, &self.title())
+        self.is_edited(Key::Title.name(), &self.title())
     }
 
-    pub fn title(&self) -> String {
-        self.meta.text(TITLE).unwrap_or_default()
+    fn file_digest(&self, file: TextFile) -> String {
+        digest(file.name(), &self.texts[file])
     }
 
-    /// Writes `self` over `old`, but for the files that are to be `kept` and the tags and title that the user chose. A new folder
-    /// appears whole. In an old one, `meta.yaml` knows both texts of a file while it changes, so that a save that
-    /// is killed never makes ours pass for the user's.
-    pub fn write(
+    fn tags_digest(&self) -> String {
+        digest(Key::Tags.name(), &self.tags().join(","))
+    }
+
+    fn title_digest(&self) -> String {
+        digest(Key::Title.name(), &self.title())
+    }
+
+    fn digests(&self) -> Vec<String> {
+        let mut digests = Vec::from(TextFile::ALL.map(|file| self.file_digest(file)));
+        digests.extend([self.tags_digest(), self.title_digest()]);
+        digests
+    }
+
+    /// Writes a new record. It is built below `drafts` and then renamed, so that its folder appears whole.
+    pub(super) fn create(mut self, folder: &Path, drafts: &Path, shared: Option<&Conversation>) -> Result<Self> {
+        let digests = self.digests();
+        self.meta.set_written_digests(&digests);
+        let draft = tempfile::TempDir::with_prefix_in(files::DRAFT, drafts).context("cannot start a record")?;
+        self.share(draft.path(), shared)?;
+        self.write_changes(draft.path(), &Self::default())?;
+        files::create_folder(folder.parent().unwrap_or(folder))?;
+        std::fs::rename(draft.path(), folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(self)
+    }
+
+    /// Writes this record over `old`, but keeps the `edited` files and the tags and title that the user chose.
+    ///
+    /// While the files change, `meta.yaml` lists the digests of both their old and their new texts. A save that is
+    /// killed therefore never makes our text pass for the user's.
+    pub(super) fn overwrite(
         mut self,
         folder: &Path,
-        drafts: &Path,
-        old: Option<(&Record, [bool; 4])>,
+        old: &Record,
+        edited: &[TextFile],
         shared: Option<&Conversation>,
     ) -> Result<Self> {
-        let mut written: Vec<String> = FILES.iter().zip(&self.texts).map(|(name, text)| digest(name, text)).collect();
-        written.extend([digest(TAGS, &self.tags().join(",")), digest(TITLE, &self.title())]);
-        self.meta.set(WRITTEN, &written);
-        let Some((old, kept)) = old else {
-            let draft = tempfile::TempDir::with_prefix_in(files::DRAFT, drafts).context("cannot start a record")?;
-            self.share(draft.path(), shared)?;
-            self.write_changes(draft.path(), &Self::default())?;
-            files::create_folder(folder.parent().unwrap_or(folder))?;
-            std::fs::rename(draft.path(), folder).with_context(|| format!("cannot create {}", folder.display()))?;
-            return Ok(self);
-        };
+        let mut digests = self.digests();
+        self.meta.set_written_digests(&digests);
         if old.has_edited_tags() {
-            self.meta.copy(TAGS, &old.meta);
+            self.meta.copy(Key::Tags, &old.meta);
         } else {
-            written.push(digest(TAGS, &old.tags().join(",")));
+            digests.push(old.tags_digest());
         }
         if old.has_edited_title() || self.title().is_empty() {
-            self.meta.copy(TITLE, &old.meta);
+            self.meta.copy(Key::Title, &old.meta);
         } else {
-            written.push(digest(TITLE, &old.title()));
+            digests.push(old.title_digest());
         }
-        for at in 0..FILES.len() {
-            match kept[at] {
-                true => self.texts[at].clone_from(&old.texts[at]),
-                false => written.push(digest(FILES[at], &old.texts[at])),
+        for file in TextFile::ALL {
+            if edited.contains(&file) {
+                self.texts[file].clone_from(&old.texts[file]);
+            } else {
+                digests.push(old.file_digest(file));
             }
         }
         self.share(folder, shared)?;
-        let mut between = old.meta.clone();
-        between.set(WRITTEN, written);
-        files::replace(&folder.join(META), between.to_string().as_bytes())?;
-        self.write_changes(folder, old).map(|()| self)
+        let mut interim = old.meta.clone();
+        interim.set_written_digests(&digests);
+        files::replace(&folder.join(META), interim.to_string().as_bytes())?;
+        self.write_changes(folder, old)?;
+        Ok(self)
     }
 
     /// Replaces the conversation, if there is a new one. `meta.yaml` has to be written after this.
     pub fn share(&mut self, folder: &Path, shared: Option<&Conversation>) -> Result<()> {
         let Some(shared) = shared else { return Ok(()) };
-        self.meta.set(conversation::KEY, shared.digest());
+        self.meta.set_conversation_digest(shared.digest());
         shared.write(folder)
     }
 
     fn write_changes(&self, folder: &Path, old: &Self) -> Result<()> {
-        for at in (0..FILES.len()).filter(|at| self.texts[*at] != old.texts[*at]) {
-            files::replace(&folder.join(FILES[at]), self.texts[at].as_bytes())?;
+        for file in TextFile::ALL {
+            if self.texts[file] != old.texts[file] {
+                files::replace(&folder.join(file.name()), self.texts[file].as_bytes())?;
+            }
         }
         self.write_meta(folder)
     }

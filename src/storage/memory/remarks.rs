@@ -1,4 +1,7 @@
-//! What the user has written after a project's path in `INDEX.md`, whose entries are otherwise made anew.
+//! The user's remarks in `INDEX.md`.
+//!
+//! An entry has the form `- [name](projects/name/PROJECT.md) — /path`, and is regenerated. Whatever the user writes
+//! after the path is a *remark*, and has to be carried over to the new entry.
 
 use std::collections::BTreeMap;
 
@@ -7,70 +10,107 @@ use foldhash::{HashMap, HashSet};
 
 use super::lists::{PROJECT, PROJECTS, folder_name, project_entry};
 
-/// By the folder that an entry links to: the entry, and the remark on it.
-pub type Remarks = BTreeMap<String, (String, String)>;
+/// The remarks of an index, by the folder that their entries link to.
+pub type Remarks = BTreeMap<String, Remark>;
 
-/// Each entry of an index, with the folder that it links to and what follows the link.
-fn entries_in(index: &str) -> impl Iterator<Item = (&str, &str, &str)> {
-    let entries = index.lines().filter(|line| PROJECTS.is_entry(line));
-    entries.filter_map(|line| PROJECTS.link_in(line).map(|(folder, tail)| (line.trim_end(), folder, tail)))
+pub struct Remark {
+    /// The generated part of the line.
+    entry: String,
+    text: String,
 }
 
-/// What is left of a line's `tail` without `ours`, which is the dash and the path.
-fn after<'a>(tail: &'a str, ours: &str) -> Option<&'a str> {
-    tail.strip_prefix(ours).filter(|remark| remark.is_empty() || remark.starts_with(' '))
+/// A line of the index that links to a project.
+struct IndexLine<'a> {
+    whole: &'a str,
+    folder: &'a str,
+    /// What follows the link: the dash, the path and any remark.
+    tail: &'a str,
 }
 
-/// The same, also if the path has been changed since the line was made.
-fn remark_in<'a>(tail: &'a str, ours: Option<&str>) -> &'a str {
-    let old_path =
-        || tail.strip_prefix(" — ")?.strip_prefix(['/', '~']).map(|rest| rest.trim_start_matches(|it| it != ' '));
-    ours.and_then(|ours| after(tail, ours)).or_else(old_path).unwrap_or(tail.trim_start_matches(" —"))
+fn entries_in(index: &str) -> impl Iterator<Item = IndexLine<'_>> {
+    index.lines().filter(|line| PROJECTS.is_entry(line)).filter_map(|line| {
+        let (folder, tail) = PROJECTS.link_in(line)?;
+        Some(IndexLine { whole: line.trim_end(), folder, tail })
+    })
 }
 
-/// New entries with the remarks that the index has on them. A project that was renamed is known by its path.
-pub fn kept_from(index: &str, entries: Vec<String>) -> Vec<String> {
-    let tails: HashMap<&str, &str> = entries_in(index).map(|(_, folder, tail)| (folder, tail)).collect();
+/// The remark in a line's `tail`, if the tail starts with `generated`, which is the dash and the path.
+fn remark_after<'a>(tail: &'a str, generated: &str) -> Option<&'a str> {
+    tail.strip_prefix(generated).filter(|remark| remark.is_empty() || remark.starts_with(' '))
+}
+
+/// The remark in a line's `tail`, even if the project's path has changed since the line was generated.
+fn remark_in<'a>(tail: &'a str, generated: Option<&str>) -> &'a str {
+    if let Some(remark) = generated.and_then(|generated| remark_after(tail, generated)) {
+        return remark;
+    }
+    match tail.strip_prefix(" — ").and_then(|rest| rest.strip_prefix(['/', '~'])) {
+        // The old path is taken to end at the first space.
+        Some(path_and_remark) => path_and_remark.trim_start_matches(|character| character != ' '),
+        None => tail.trim_start_matches(" —"),
+    }
+}
+
+/// Appends the remarks in `index` to these new entries. A project that was renamed is recognized by its path.
+pub fn carry_over(index: &str, entries: Vec<String>) -> Vec<String> {
+    let tails: HashMap<&str, &str> = entries_in(index).map(|line| (line.folder, line.tail)).collect();
     let folders: HashSet<&str> = entries.iter().filter_map(|entry| Some(PROJECTS.link_in(entry)?.0)).collect();
-    let orphans: Vec<&str> = entries_in(index).filter(|it| !folders.contains(it.1)).map(|it| it.2).collect();
+    let orphans: Vec<&str> =
+        entries_in(index).filter(|line| !folders.contains(line.folder)).map(|line| line.tail).collect();
     let remark = |entry: &str| {
-        let (folder, ours) = PROJECTS.link_in(entry)?;
-        let renamed = || orphans.iter().find_map(|tail| after(tail, ours)).filter(|_| ours != " —");
-        tails.get(folder).map(|tail| remark_in(tail, Some(ours))).or_else(renamed)
+        let (folder, generated) = PROJECTS.link_in(entry)?;
+        let has_path = generated != " —";
+        match tails.get(folder) {
+            Some(tail) => Some(remark_in(tail, Some(generated))),
+            None if has_path => orphans.iter().find_map(|tail| remark_after(tail, generated)),
+            None => None,
+        }
     };
     entries.iter().map(|entry| format!("{entry}{}", remark(entry).unwrap_or_default())).collect()
 }
 
-/// `read` gives the text of a file of the repo.
+/// Finds the remarks in an index. `read` gives the text of a file of the repo.
 pub fn of(index: &str, read: impl Fn(&str) -> Result<String>) -> Result<Remarks> {
     let mut remarks = Remarks::new();
-    for (line, folder, tail) in entries_in(index) {
-        let Some(name) = folder_name(folder) else { continue };
+    for line in entries_in(index) {
+        let Some(name) = folder_name(line.folder) else { continue };
         let file = read(&format!("projects/{name}/{PROJECT}"))?;
-        let ours = project_entry(&name, &file);
-        let remark = remark_in(tail, ours.as_deref().and_then(|ours| Some(PROJECTS.link_in(ours)?.1)));
-        if let Some(entry) = line.strip_suffix(remark).filter(|_| !remark.is_empty()) {
-            remarks.insert(folder.to_owned(), (entry.to_owned(), remark.to_owned()));
+        let generated = project_entry(&name, &file);
+        let remark = remark_in(line.tail, generated.as_deref().and_then(|entry| Some(PROJECTS.link_in(entry)?.1)));
+        if !remark.is_empty()
+            && let Some(entry) = line.whole.strip_suffix(remark)
+        {
+            remarks.insert(line.folder.to_owned(), Remark { entry: entry.to_owned(), text: remark.to_owned() });
         }
     }
     Ok(remarks)
 }
 
-/// The index with only the entries that have a remark after a merge, if any has. The next refresh adds the others.
-pub fn merged_into(index: &str, [base, ours, mut merged]: [Remarks; 3]) -> Option<String> {
-    let is_old = |folder: &String, remark: &String| base.get(folder).is_some_and(|(_, old)| old == remark);
-    merged.retain(|folder, (_, remark)| ours.contains_key(folder) || !is_old(folder, remark));
-    for (folder, (entry, remark)) in ours.into_iter().filter(|(folder, (_, remark))| !is_old(folder, remark)) {
-        let theirs = merged.get(&folder).map(|(_, theirs)| theirs).filter(|theirs| !is_old(&folder, theirs));
-        let old = base.get(&folder).map_or("", |(_, old)| old);
-        let both = theirs.map(|theirs| joined(theirs, &remark, old)).unwrap_or(remark);
-        merged.insert(folder, (entry, both));
+/// Merges both sides' remarks into `index`. Returns `None` if no remark is left.
+///
+/// The result lists only the entries that have a remark. The next refresh adds the others.
+pub fn merged_into(index: &str, base: &Remarks, ours: Remarks, theirs: Remarks) -> Option<String> {
+    let is_unchanged = |folder: &str, remark: &Remark| base.get(folder).is_some_and(|old| old.text == remark.text);
+    let mut merged = theirs;
+    // A remark that we deleted and they did not change goes.
+    merged.retain(|folder, remark| ours.contains_key(folder) || !is_unchanged(folder, remark));
+    for (folder, mut remark) in ours {
+        if is_unchanged(&folder, &remark) {
+            continue;
+        }
+        if let Some(theirs) = merged.get(&folder)
+            && !is_unchanged(&folder, theirs)
+        {
+            let old = base.get(&folder).map_or("", |old| &old.text);
+            remark.text = joined(&theirs.text, &remark.text, old);
+        }
+        merged.insert(folder, remark);
     }
-    let entries: Vec<String> = merged.into_values().map(|(entry, remark)| entry + &remark).collect();
+    let entries: Vec<String> = merged.into_values().map(|remark| remark.entry + &remark.text).collect();
     (!entries.is_empty()).then(|| PROJECTS.fill(index, &entries))
 }
 
-/// The `old` remark is there once if both have added to it.
+/// Joins two remarks. If both extend the `old` remark, the result has that only once.
 fn joined(first: &str, second: &str, old: &str) -> String {
     let added = second.strip_prefix(old).filter(|_| first.starts_with(old)).unwrap_or(second);
     if first.contains(added) { first.to_owned() } else { [first, added].concat() }

@@ -7,9 +7,9 @@ use git2::{BranchType, Oid, Repository};
 
 pub const ORIGIN: &str = "origin";
 
-/// The repo for a look, without making or locking it.
+/// Opens the repo for reading, without creating or locking it.
 pub fn existing(root: &Path) -> Option<Repository> {
-    root.join(".git").exists().then(|| Repository::open(root).ok())?
+    if root.join(".git").exists() { Repository::open(root).ok() } else { None }
 }
 
 /// The remote that is synced with: `origin`, or else the first.
@@ -40,9 +40,13 @@ pub fn remote_url(root: &Path) -> Option<String> {
     url(&existing(root)?, ORIGIN)
 }
 
-/// The remote's branch of our name, or else its main one, and where that is. A side branch never goes to that.
+/// Returns the name of the remote branch to sync with, and its tip if it exists.
+///
+/// That is the branch with the same name as ours, or else the remote's main branch. It is an error to sync a local
+/// side branch with the remote's main branch.
 pub fn their_branch(git: &Repository, remote: &str) -> Result<(String, Option<Oid>)> {
-    let (ours, prefix) = (git.head()?.shorthand()?.to_owned(), format!("refs/remotes/{remote}/"));
+    let ours = git.head()?.shorthand()?.to_owned();
+    let prefix = format!("refs/remotes/{remote}/");
     let references = git.references_glob(&format!("{prefix}*"))?.flatten();
     let branches: Vec<(String, Oid)> =
         references.filter_map(|it| Some((it.name().ok()?.strip_prefix(&prefix)?.to_owned(), it.target()?))).collect();

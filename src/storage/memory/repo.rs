@@ -15,13 +15,14 @@ use super::staging::IndexBackend;
 use crate::agents::Scan;
 use crate::platform::files;
 
+// A new repo starts with these files. Each is given as its path and its text.
 pub(super) const INSIGHTS: (&str, &str) = (
     "global/cross-session-insights.md",
     "# Cross-Session Insights\n\n> What holds across projects. This file is yours to write.\n",
 );
 pub(super) const IGNORE: (&str, &str) = (".gitignore", ".snapshots/\n.DS_Store\n");
 
-/// The repo. One from [`open`](Self::open) is locked for as long as it lives.
+/// The memory repo. A `Repo` from [`open`](Self::open) holds the write lock until it is dropped.
 pub struct Repo {
     pub root: PathBuf,
     pub(super) git: Repository,
@@ -50,7 +51,7 @@ impl Repo {
         repo.ensure_unlocked()?;
         checkout::resume(&repo)?;
         // A kill between a commit and its staging leaves git's index behind.
-        if repo.guard.as_ref().is_some_and(|guard| guard.follows_a_kill) {
+        if repo.guard.as_ref().is_some_and(|guard| guard.last_holder_died) {
             repo.reset_index()?;
         }
         if repo.head().is_none() {
@@ -61,18 +62,21 @@ impl Repo {
 
     /// Locks the repo in whatever state it is.
     pub(super) fn lock(root: &Path) -> Result<Self> {
-        let usual = root.join(".git");
-        let folder = if usual.is_file() {
+        let dot_git = root.join(".git");
+        let folder = if dot_git.is_file() {
             Repository::open(root)?.path().to_owned()
         } else {
-            files::create_folder(&usual).map(|()| usual)?
+            files::create_folder(&dot_git)?;
+            dot_git
         };
         let guard = Guard::for_writing(&folder)?;
-        if guard.follows_a_kill {
+        if guard.last_holder_died {
             files::remove_drafts(&folder);
             files::remove_drafts(root);
             Scan::default().walk(root, ".", &mut |_, _, found| {
-                _ = found.name.starts_with(files::DRAFT).then(|| fs::remove_file(found.path()))
+                if found.name.starts_with(files::DRAFT) {
+                    let _ = fs::remove_file(found.path());
+                }
             });
         }
         let git = Repository::open(root)
@@ -107,8 +111,11 @@ impl Repo {
 
     fn make_first_commit(&self) -> Result<()> {
         files::create_folder(&self.root.join(".snapshots"))?;
-        for (path, text) in [IGNORE, INSIGHTS].into_iter().filter(|(path, _)| !self.root.join(path).exists()) {
-            files::replace(&self.root.join(path), text.as_bytes())?;
+        for (path, text) in [IGNORE, INSIGHTS] {
+            let path = self.root.join(path);
+            if !path.exists() {
+                files::replace(&path, text.as_bytes())?;
+            }
         }
         if !self.root.join(INDEX).exists() {
             self.refresh_lists([])?;

@@ -25,19 +25,20 @@ pub fn repair(root: &Path) -> Result<()> {
 }
 
 fn merge_all_sides(repo: &Repo) -> Result<()> {
-    let noted = |name: &str| {
-        let places = ["rebase-merge", "rebase-apply", ""].map(|folder| repo.git.path().join(folder).join(name));
-        places.iter().find_map(|path| Some(fs::read_to_string(path).ok()?.lines().next()?.to_owned()))
+    // Git keeps the state of an unfinished operation in small files, in one of three folders.
+    let git_state = |name: &str| {
+        let paths = ["rebase-merge", "rebase-apply", ""].map(|folder| repo.git.path().join(folder).join(name));
+        paths.iter().find_map(|path| Some(fs::read_to_string(path).ok()?.lines().next()?.to_owned()))
     };
-    let branch = match noted("head-name").filter(|name| name.starts_with("refs/")) {
+    let branch = match git_state("head-name").filter(|name| name.starts_with("refs/")) {
         Some(rebased) => rebased,
         None => last_branch(repo)?,
     };
     checkout::resume(repo)?;
     remove_markers(repo)?;
     repo.commit_edits(repo.edits()?)?;
-    for tip in [Some(branch.clone()), noted("orig-head"), noted("MERGE_HEAD"), noted("autostash")].into_iter().flatten()
-    {
+    let tips = [Some(branch.clone()), git_state("orig-head"), git_state("MERGE_HEAD"), git_state("autostash")];
+    for tip in tips.into_iter().flatten() {
         if let Ok(commit) = repo.git.revparse_single(&tip).and_then(|object| object.peel_to_commit()) {
             merge::merge(repo, &commit)?;
         }
@@ -68,29 +69,36 @@ fn last_branch(repo: &Repo) -> Result<String> {
     Ok(format!("refs/heads/{}", existing.map_or("main", String::as_str)))
 }
 
-/// The plugin committed whatever lay on disk, so markers can be in any file. Both sides stay.
+/// The plugin committed whatever was on disk, so conflict markers can be in any file.
 fn remove_markers(repo: &Repo) -> Result<()> {
     let mut paths = repo.changed(&repo.tree_of(None)?, &repo.head_tree()?)?;
     paths.extend(repo.edits()?.written);
     for path in paths.iter().filter(|path| checkout::is_safe(path)).map(|path| repo.root.join(path)) {
-        let Some(text) = limits::read_to_string(&path, limits::NOTE)
-            .ok()
-            .filter(|text| text.contains("<<<<<<< ") && !path.is_symlink())
-        else {
-            continue;
-        };
-        let (mut depth, mut in_ancestor) = (0_usize, false);
-        let kept = text.split_inclusive('\n').filter(|line| {
-            match line.get(..7).filter(|_| line[7..].starts_with([' ', '\r', '\n'])) {
-                Some("<<<<<<<") => depth += 1,
-                Some("|||||||") if depth > 0 => in_ancestor = true,
-                Some("=======") if depth > 0 => in_ancestor = false,
-                Some(">>>>>>>") if depth > 0 => depth -= 1,
-                _ => return !in_ancestor,
-            }
-            false
-        });
-        files::replace(&path, kept.collect::<String>().as_bytes())?;
+        if let Ok(text) = limits::read_to_string(&path, limits::NOTE)
+            && text.contains("<<<<<<< ")
+            && !path.is_symlink()
+        {
+            files::replace(&path, without_markers(&text).as_bytes())?;
+        }
     }
     Ok(())
+}
+
+/// Keeps both sides of each conflict, and drops the markers and the ancestor's version.
+fn without_markers(text: &str) -> String {
+    let mut kept = String::new();
+    let mut depth = 0_usize;
+    let mut in_ancestor = false;
+    for line in text.split_inclusive('\n') {
+        let marker = line.get(..7).filter(|_| line[7..].starts_with([' ', '\r', '\n']));
+        match marker {
+            Some("<<<<<<<") => depth += 1,
+            Some("|||||||") if depth > 0 => in_ancestor = true,
+            Some("=======") if depth > 0 => in_ancestor = false,
+            Some(">>>>>>>") if depth > 0 => depth -= 1,
+            _ if in_ancestor => {}
+            _ => kept += line,
+        }
+    }
+    kept
 }

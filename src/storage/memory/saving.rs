@@ -10,7 +10,7 @@ use git2::Commit;
 use super::commit::{BY_HAND, SAVE_WITHOUT_HEADLINE};
 use super::conversation::{self, Conversation};
 use super::lists::{INDEX, PROJECT};
-use super::record::{FILES, META};
+use super::record::{FILES, META, SUMMARY, TextFile};
 use super::trees::TreeItem;
 use super::{Record, Repo, checkout, naming};
 use crate::agents::Scan;
@@ -57,10 +57,14 @@ impl Repo {
         old: Option<&Record>,
         shared: Option<&Conversation>,
     ) -> Result<Record> {
-        let edited = |old: &Record| {
-            if old.has_digests() { old.edited() } else { FILES.map(|name| self.was_edited(folder, name)) }
+        let path = self.root.join(folder);
+        let Some(old) = old else { return record.create(&path, self.git.path(), shared) };
+        let edited = if old.has_digests() {
+            old.edited_files()
+        } else {
+            TextFile::filter(|file| self.was_edited(folder, file.name()))
         };
-        record.write(&self.root.join(folder), self.git.path(), old.map(|old| (old, edited(old))), shared)
+        record.overwrite(&path, old, &edited, shared)
     }
 
     /// For a record of the plugin's, history has to tell. The plugin changed a file only in a commit that names it.
@@ -99,7 +103,7 @@ impl Repo {
             .into_iter()
             .partition(|path| conversation::is_file(path) && self.is_absent(path));
         paths.extend(present);
-        let is_filtered = self.filter_of(&format!("{folder}/{}", FILES[0]))?.is_some();
+        let is_filtered = self.filter_of(&format!("{folder}/{SUMMARY}"))?.is_some();
         let outcome = self.commit(&paths, &removed, if is_filtered { SAVE_WITHOUT_HEADLINE } else { message });
         if let Some(snapshot) = self.before_save.take()
             && outcome.is_err()
@@ -143,8 +147,8 @@ impl Repo {
         if records.is_empty() {
             return Ok(());
         }
-        let forgotten = Tombstones::load(environment, &self.root);
-        records.retain(|(_, text)| !lineage::sessions_in(text).into_iter().any(|id| forgotten.has(id)));
+        let tombstones = Tombstones::load(environment, &self.root);
+        records.retain(|(_, text)| !lineage::sessions_in(text).into_iter().any(|id| tombstones.has(id)));
         let mut paths = Vec::new();
         for (path, text) in records {
             files::replace(&self.root.join(&path), text.as_bytes())?;

@@ -1,4 +1,4 @@
-//! Fetch, merge, push. The repo is not locked while the network is waited for.
+//! Syncing with the remote: fetch, merge, push. The repo is not locked while we wait for the network.
 
 use std::fmt;
 use std::path::Path;
@@ -57,7 +57,7 @@ impl fmt::Display for MissingFiles {
     }
 }
 
-/// `is_excluded` is `None` if the user excludes nothing.
+/// Syncs the repo at `root`. `is_excluded` is `None` if the user excludes nothing.
 pub fn sync(
     environment: &Environment,
     root: &Path,
@@ -69,7 +69,7 @@ pub fn sync(
     }
     check_visibility(environment, root, options.join, options.assume_private)?;
     let is_joining = options.join.is_some() && remote::remote_url(root).is_none();
-    let exchange = || Exchange {
+    let new_run = || SyncRun {
         environment,
         root,
         options,
@@ -79,14 +79,14 @@ pub fn sync(
         restored: 0,
         withheld: 0,
     };
-    let mut outcome = exchange().run();
+    let mut outcome = new_run().run();
     if outcome.as_ref().is_err_and(object_format::is_mismatch) {
         ensure!(
             options.join.is_some(),
             "one of the memory repo and its remote uses SHA-1, and the other SHA-256; `everywhere sync --remote URL` \
              converts the repo"
         );
-        outcome = Repo::open(root).and_then(object_format::convert).and_then(|()| exchange().run());
+        outcome = Repo::open(root).and_then(object_format::convert).and_then(|()| new_run().run());
     }
     if outcome.is_err()
         && is_joining
@@ -97,8 +97,8 @@ pub fn sync(
     outcome
 }
 
-/// One sync.
-struct Exchange<'a> {
+/// The state of one run of [`sync`].
+struct SyncRun<'a> {
     environment: &'a Environment,
     root: &'a Path,
     options: SyncOptions<'a>,
@@ -110,7 +110,7 @@ struct Exchange<'a> {
     withheld: usize,
 }
 
-impl Exchange<'_> {
+impl SyncRun<'_> {
     fn run(mut self) -> Result<Synced> {
         let repo = Repo::open(self.root)?;
         if let Some(url) = self.options.join {
@@ -121,7 +121,9 @@ impl Exchange<'_> {
                         "the memory repo has another remote already; change it with `git remote set-url`"
                     )
                 }
-                None => drop(repo.git.remote(ORIGIN, url)?),
+                None => {
+                    repo.git.remote(ORIGIN, url)?;
+                }
             }
         }
         self.commit_edits(&repo, self.options.on_missing)?;
@@ -176,7 +178,7 @@ impl Exchange<'_> {
             let repo = Repo::open(self.root)?;
             let upstream = Upstream::of(&repo, name)?;
             if let Some((their_tip, error)) = refused.take() {
-                // If the remote has not moved, it was no race.
+                // If the remote has not moved, the push did not fail because of another machine's push.
                 if (their_tip == upstream.tip && attempt > 2) || attempt > ATTEMPTS {
                     return Err(with_advice(error));
                 }
@@ -200,11 +202,11 @@ impl Exchange<'_> {
         }
     }
 
-    /// Takes in what was fetched, and leaves the branch ready to be pushed.
+    /// Merges what was fetched, and leaves the branch ready to be pushed.
     fn integrate(&mut self, repo: &Repo, upstream: &Upstream) -> Result<()> {
         let was_in_sync = upstream.tip == Some(repo.head_id()?);
         if !was_in_sync {
-            self.take_in(repo, upstream)?;
+            self.merge_upstream(repo, upstream)?;
         }
         if let Some(tip) = upstream.tip {
             upstream.mark_synced(tip)?;
@@ -222,8 +224,8 @@ impl Exchange<'_> {
         repo.refresh_all_lists()
     }
 
-    fn take_in(&mut self, repo: &Repo, upstream: &Upstream) -> Result<()> {
-        // Who joins another remote means to bring the whole history along.
+    fn merge_upstream(&mut self, repo: &Repo, upstream: &Upstream) -> Result<()> {
+        // A user who switches to another remote wants to bring the whole history along.
         let rewrite = if self.is_joining && upstream.has_moved() { None } else { upstream.rewrite()? };
         if let Some(rewrite) = rewrite.filter(|_| !self.options.adopt_remote) {
             bail!("{rewrite}, so nothing was synced; {}", rewrite.fix());
@@ -254,11 +256,18 @@ impl Exchange<'_> {
 
     fn git(&self, arguments: &[&str]) -> Result<()> {
         let git = &mut command::git(self.root, arguments);
-        if self.options.is_attended { command::run_interactively(git) } else { command::run(git, b"") }.map(drop)
+        if self.options.is_attended {
+            command::run_interactively(git)?;
+        } else {
+            command::run(git, b"")?;
+        }
+        Ok(())
     }
 }
 
-/// A wrong URL must not put summaries into a repo of code. A new repo often has a README and a license.
+/// Whether a tree is that of a memory repo or of a new repo, which often has a README and a license.
+///
+/// This keeps a wrong URL from putting summaries into a repo of code.
 fn is_memory(tree: &Tree) -> bool {
     let is_usual = |name: &str| ["README", "LICENSE", ".git", "global"].iter().any(|start| name.starts_with(start));
     tree.get_name(INDEX).is_some() || tree.iter().all(|entry| entry.name().is_ok_and(is_usual))

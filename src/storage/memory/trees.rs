@@ -185,5 +185,5 @@ fn differing_entries(trees: [Option<Tree>; 2]) -> BTreeMap<Vec<u8>, [Option<Tree
 /// The session of the record in a folder. A record that has lost its id is known by the folder's name.
 pub fn session_of(meta: &Meta, folder: &str) -> SessionId {
     let name = folder.rsplit('/').next().unwrap_or(folder);
-    SessionId::of(meta.text("session_id").as_deref().unwrap_or(name))
+    SessionId::of(meta.session_id().as_deref().unwrap_or(name))
 }

@@ -7,50 +7,74 @@ use std::time::{Duration, Instant};
 use foldhash::HashSet;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
+use crate::platform::files;
+
 type Line<'a> = &'a [u8];
-/// A line, or a whole code block.
+/// The unit of a merge: a single line, or a whole code block.
 type Piece<'a> = &'a [Line<'a>];
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
-/// After this, more lines count as changed than are, and some may be kept twice.
+/// A diff that takes longer than this reports more lines as changed than are, so some may be kept twice.
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What one side did to the pieces of the ancestor.
 struct Edits<'s, 'a> {
+    /// For each piece of the ancestor, whether this side still has it.
     kept: Vec<bool>,
-    /// What it put before each, and after the last.
+    /// What this side inserted before each piece of the ancestor. One more element has what it put after the last.
     added: Vec<&'s [Piece<'a>]>,
 }
 
 impl<'s, 'a> Edits<'s, 'a> {
     fn between(old: &[Piece], new: &'s [Piece<'a>]) -> Self {
         let mut edits = Self { kept: vec![false; old.len()], added: vec![&[]; old.len() + 1] };
-        let (mut gap, mut taken) = (0, 0);
+        // These are the positions just after the last run of equal pieces.
+        let mut old_end = 0;
+        let mut new_end = 0;
         let changes = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + TIMEOUT));
         for same in changes.iter().filter(|change| change.tag() == DiffTag::Equal) {
-            edits.added[gap] = &new[taken..same.new_range().start];
+            edits.added[old_end] = &new[new_end..same.new_range().start];
             edits.kept[same.old_range()].fill(true);
-            (gap, taken) = (same.old_range().end, same.new_range().end);
+            old_end = same.old_range().end;
+            new_end = same.new_range().end;
         }
-        edits.added[gap] = &new[taken..];
+        edits.added[old_end] = &new[new_end..];
         edits
     }
 }
 
-/// A byte order mark and the kind of line end are merged as two more facts about the file.
+/// Merges two versions of a file. `base` is their common ancestor, if they have one.
+///
+/// The byte order mark and the kind of line end are merged apart from the text: the side that changed one decides.
 pub fn keep_both(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Vec<u8> {
-    let has = |test: fn(&[u8]) -> bool| test(if Some(test(ours)) == base.map(test) { theirs } else { ours });
-    let start = if has(|text| text.starts_with(BOM)) { BOM } else { b"" };
-    let end = if has(|text| memchr::memmem::find(text, b"\r\n").is_some()) { "\r\n" } else { "\n" };
-    let (base, ours, theirs) = (base.map(lines), lines(ours), lines(theirs));
-    let (ours, theirs) = (pieces(&ours), pieces(&theirs));
-    let base = base.as_deref().map_or_else(|| frame(&ours, &theirs), pieces);
-    let merged = merge([&base, &ours, &theirs], join).into_iter().flat_map(|line| [line, end.as_bytes()]);
-    [start].into_iter().chain(merged).flatten().copied().collect()
+    let merge_property = |has_property: fn(&[u8]) -> bool| {
+        let is_ours_unchanged = base.map(has_property) == Some(has_property(ours));
+        has_property(if is_ours_unchanged { theirs } else { ours })
+    };
+    let has_bom = merge_property(|text| text.starts_with(BOM));
+    let has_crlf = merge_property(|text| memchr::memmem::find(text, b"\r\n").is_some());
+    let line_end = if has_crlf { "\r\n" } else { "\n" };
+
+    let base_lines = base.map(lines);
+    let our_lines = lines(ours);
+    let their_lines = lines(theirs);
+    let ours = pieces(&our_lines);
+    let theirs = pieces(&their_lines);
+    let base = match &base_lines {
+        Some(lines) => pieces(lines),
+        None => assumed_ancestor(&ours, &theirs),
+    };
+
+    let mut merged = if has_bom { BOM.to_vec() } else { Vec::new() };
+    for line in merge(&base, &ours, &theirs, join_markdown) {
+        merged.extend_from_slice(line);
+        merged.extend_from_slice(line_end.as_bytes());
+    }
+    merged
 }
 
 fn lines(text: &[u8]) -> Vec<Line<'_>> {
-    let lines = text.strip_prefix(BOM).unwrap_or(text).split_inclusive(|byte| *byte == b'\n');
+    let lines = files::strip_bom_bytes(text).split_inclusive(|byte| *byte == b'\n');
     lines.map(|line| line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line)).collect()
 }
 
@@ -65,40 +89,71 @@ fn fence(line: Line<'_>) -> Option<&[u8]> {
 fn pieces<'a>(mut lines: &'a [Line<'a>]) -> Vec<Piece<'a>> {
     let mut pieces = Vec::new();
     while let [first, rest @ ..] = lines {
-        let closes = |marks, line: Line| fence(line).is_some_and(|it| it == line.trim_ascii() && it.starts_with(marks));
-        let block = |marks| rest.iter().position(|line| closes(marks, line)).map_or(rest.len(), |last| last + 1);
-        let (piece, after) = lines.split_at(1 + fence(first).map_or(0, block));
+        let length = match fence(first) {
+            Some(opening) => match rest.iter().position(|line| closes_block(line, opening)) {
+                Some(code_lines) => code_lines + 2,
+                None => lines.len(),
+            },
+            None => 1,
+        };
+        let (piece, after) = lines.split_at(length);
         pieces.push(piece);
         lines = after;
     }
     pieces
 }
 
-/// What stands in for the ancestor of two files that have none: their common start, main headings and comments.
-fn frame<'a>(ours: &[Piece<'a>], theirs: &[Piece<'a>]) -> Vec<Piece<'a>> {
-    let is_frame = |piece: &Piece| piece[0].starts_with(b"## ") || piece[0].starts_with(b"<!--");
-    let start = ours.iter().zip(theirs).take_while(|(ours, theirs)| ours == theirs).count();
-    // The blank line after it belongs to what each goes on with.
-    let start = ours[..start].iter().rposition(|piece| !is_blank(piece)).map_or(0, |last| last + 1);
-    let shared = ours.iter().zip(Edits::between(ours, theirs).kept).enumerate();
-    shared.filter(|(at, (piece, kept))| *at < start || (*kept && is_frame(piece))).map(|(_, it)| *it.0).collect()
+/// A closing fence stands alone on its line, and is at least as long as the opening one.
+fn closes_block(line: Line<'_>, opening: &[u8]) -> bool {
+    fence(line).is_some_and(|marks| marks == line.trim_ascii() && marks.starts_with(opening))
 }
 
-/// `join` takes what the two sides added at one place, theirs first.
-fn merge<'a>([base, ours, theirs]: [&[Piece<'a>]; 3], join: fn([&[Piece<'a>]; 2]) -> Vec<Piece<'a>>) -> Vec<Line<'a>> {
-    let (sides, mut merged) = ([theirs, ours].map(|side| Edits::between(base, side)), Vec::new());
-    for at in 0..=base.len() {
-        let (mut added, old) = (sides.each_ref().map(|side| side.added[at]), base.get(at));
-        let keepers = sides.iter().filter(|side| side.kept.get(at) == Some(&true)).count();
-        if let (Some(old), [Some(theirs), Some(ours)], 0) = (old, added.map(<[_]>::first), keepers)
-            && [old, ours, theirs].iter().all(|piece| piece.len() > 1)
-        {
-            // Both changed this code block.
-            let [old, ours, theirs] = [old, ours, theirs].map(|block| block.chunks(1).collect::<Vec<_>>());
-            merged.extend(merge([&old, &ours, &theirs], one_after_the_other));
-            added = added.map(|pieces| &pieces[1..]);
+/// Makes up an ancestor for two files that have none: their common start, and their common main headings and comments.
+fn assumed_ancestor<'a>(ours: &[Piece<'a>], theirs: &[Piece<'a>]) -> Vec<Piece<'a>> {
+    let common = ours.iter().zip(theirs).take_while(|(ours, theirs)| ours == theirs).count();
+    // A blank line after the common start belongs to the text that each side continues with.
+    let common = ours[..common].iter().rposition(|piece| !is_blank(piece)).map_or(0, |last| last + 1);
+    let in_both = Edits::between(ours, theirs).kept;
+    let mut ancestor = Vec::new();
+    for (position, piece) in ours.iter().enumerate() {
+        let is_heading_or_comment = piece[0].starts_with(b"## ") || piece[0].starts_with(b"<!--");
+        if position < common || (in_both[position] && is_heading_or_comment) {
+            ancestor.push(*piece);
         }
-        merged.extend(join(added).into_iter().chain(old.copied().filter(|_| keepers == 2)).flatten());
+    }
+    ancestor
+}
+
+/// Combines what the two sides added at the same position. The first element is theirs.
+type Join<'a> = fn([&[Piece<'a>]; 2]) -> Vec<Piece<'a>>;
+
+/// Keeps each piece of `base` that both sides kept, and everything that either side added.
+fn merge<'a>(base: &[Piece<'a>], ours: &[Piece<'a>], theirs: &[Piece<'a>], join: Join<'a>) -> Vec<Line<'a>> {
+    let their_edits = Edits::between(base, theirs);
+    let our_edits = Edits::between(base, ours);
+    let mut merged = Vec::new();
+    for position in 0..=base.len() {
+        let mut we_added = our_edits.added[position];
+        let mut they_added = their_edits.added[position];
+        let we_kept = our_edits.kept.get(position) == Some(&true);
+        let they_kept = their_edits.kept.get(position) == Some(&true);
+        if !we_kept
+            && !they_kept
+            && let Some(old) = base.get(position)
+            && let [our_block, our_rest @ ..] = we_added
+            && let [their_block, their_rest @ ..] = they_added
+            && [old, our_block, their_block].iter().all(|piece| piece.len() > 1)
+        {
+            // Both sides changed this code block, so it is merged line by line.
+            let by_line = |block: Piece<'a>| block.chunks(1).collect::<Vec<_>>();
+            merged.extend(merge(&by_line(old), &by_line(our_block), &by_line(their_block), concatenate));
+            we_added = our_rest;
+            they_added = their_rest;
+        }
+        merged.extend(join([they_added, we_added]).into_iter().flatten());
+        if we_kept && they_kept {
+            merged.extend_from_slice(base[position]);
+        }
     }
     merged
 }
@@ -107,16 +162,19 @@ fn is_blank(piece: &Piece) -> bool {
     piece[0].trim_ascii().is_empty()
 }
 
-fn one_after_the_other<'a>([first, second]: [&[Piece<'a>]; 2]) -> Vec<Piece<'a>> {
-    match (first.starts_with(second), second.starts_with(first)) {
-        (true, _) => first.to_vec(),
-        (_, true) => second.to_vec(),
-        _ => [first, second].concat(),
+/// Puts one addition after the other, unless one of them already starts with the other.
+fn concatenate<'a>([first, second]: [&[Piece<'a>]; 2]) -> Vec<Piece<'a>> {
+    if first.starts_with(second) {
+        first.to_vec()
+    } else if second.starts_with(first) {
+        second.to_vec()
+    } else {
+        [first, second].concat()
     }
 }
 
-/// Two plain lists become one. Otherwise both stay whole, and one that goes on with the text above comes first.
-fn join<'a>(mut sides: [&[Piece<'a>]; 2]) -> Vec<Piece<'a>> {
+/// Two plain lists become one. Otherwise both additions stay whole, and one that continues the text above comes first.
+fn join_markdown<'a>(mut sides: [&[Piece<'a>]; 2]) -> Vec<Piece<'a>> {
     let is_item = |piece: &Piece| piece[0].starts_with(b"- ") || piece[0].starts_with(b"* ");
     if sides.iter().all(|side| !side.is_empty() && side.iter().all(is_item)) {
         let known: HashSet<&Piece> = sides[0].iter().collect();
@@ -127,7 +185,7 @@ fn join<'a>(mut sides: [&[Piece<'a>]; 2]) -> Vec<Piece<'a>> {
         let opens_with_heading = side.iter().find(|piece| !is_blank(piece)).is_some_and(is_heading);
         (side.iter().any(is_heading), opens_with_heading, side.first().is_some_and(is_blank))
     });
-    one_after_the_other(sides)
+    concatenate(sides)
 }
 
 #[cfg(test)]
