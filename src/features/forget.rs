@@ -26,7 +26,9 @@ pub struct ForgetTarget {
     pub original: Option<PathBuf>,
     /// The sessions that hold a copy of it because it was handed off to them, directly or not.
     pub handoffs: Vec<ForgetTarget>,
+    /// The ids that are forgotten with it: its sub-agents, and its former id.
     with: Vec<SessionId>,
+    /// The folder of its record in the memory repo.
     record: Option<PathBuf>,
 }
 
@@ -37,37 +39,40 @@ pub struct Removed {
 }
 
 impl ForgetTarget {
-    /// For a sub-agent, it is the session that it worked for.
+    /// Describes a session with its hand-off copies. For a sub-agent, the target is the session that it worked for.
     pub fn of(history: &History, catalog: &Catalog, entry: &Entry) -> Self {
         let entry = &catalog[entry.root];
         Self { handoffs: handoffs_of(history, catalog, entry.id), ..Self::alone(history, catalog, entry) }
     }
 
     fn alone(history: &History, catalog: &Catalog, entry: &Entry) -> Self {
-        let below = catalog.iter().filter(|it| it.root == entry.root && it.id != entry.id).map(|it| it.id);
+        let subagents = catalog.iter().filter(|it| it.root == entry.root && it.id != entry.id).map(|it| it.id);
         let is_fork = |it: &&Entry| it.parent.is_some_and(|of| (of.id, of.relation) == (entry.id, Relation::Fork));
         let forks = catalog.iter().filter(is_fork).count();
-        let warnings = [
-            (entry.origin == Origin::Archive).then(|| {
-                format!("{} has deleted this session, so the archive holds the only copy.", entry.agent.profile().product)
-            }),
-            (forks > 0).then(|| {
-                let forks = human::count(forks, "fork");
-                format!("It has {forks}. A fork keeps what it copied, and loses what it only points to once the agent deletes that.")
-            }),
-        ];
+        let mut warnings = Vec::new();
+        if entry.origin == Origin::Archive {
+            let product = entry.agent.profile().product;
+            warnings.push(format!("{product} has deleted this session, so the archive holds the only copy."));
+        }
+        if forks > 0 {
+            let forks = human::count(forks, "fork");
+            warnings.push(format!(
+                "It has {forks}. A fork keeps what it copied, and loses what it only points to once the agent deletes that."
+            ));
+        }
         let source = history.source(entry).ok().filter(|_| entry.origin == Origin::Live);
         let original = source.map(|(root, source)| {
-            Some(root.join(source.files.first().unwrap_or(&source.key))).filter(|path| path.exists()).unwrap_or(root)
+            let file = root.join(source.files.first().unwrap_or(&source.key));
+            if file.exists() { file } else { root }
         });
         Self {
             id: entry.id,
             native_id: entry.about().native_id.clone(),
             title: entry.title().to_owned(),
-            warnings: warnings.into_iter().flatten().collect(),
+            warnings,
             original,
             handoffs: Vec::new(),
-            with: below.chain(entry.about().former_id).collect(),
+            with: subagents.chain(entry.about().former_id).collect(),
             record: entry.saved().map(|saved| history.memory_root().join(&saved.folder)),
         }
     }
@@ -86,20 +91,20 @@ impl ForgetTarget {
         }
     }
 
-    /// One that is forgotten already, perhaps by another machine or by a run that was cut short.
+    /// Finds a session that is forgotten already, perhaps by another machine or by a run that was cut short.
     pub fn forgotten(history: &History, text: &str) -> Result<Self> {
         match history.tombstones().named(text)[..] {
             [] => bail!(LookupError::Unknown(text.to_owned())),
-            [(id, verdict)] => Ok(Self {
+            [(id, tombstone)] => Ok(Self {
                 id,
-                native_id: verdict.native_id.clone(),
+                native_id: tombstone.native_id.clone(),
                 title: id.to_string(),
                 warnings: vec![
                     "It is forgotten already. If the archive still has a copy, that may be the only one.".into(),
                 ],
                 original: None,
                 handoffs: handoffs_of(history, &history.catalog().unwrap_or_default(), id),
-                with: verdict.with(),
+                with: tombstone.with(),
                 record: None,
             }),
             ref many => {
@@ -131,11 +136,11 @@ impl ForgetTarget {
         [self].into_iter().chain(self.handoffs.iter().filter(move |_| with_handoffs))
     }
 
-    /// The verdicts come first, so that nothing copies a session again while the rest is removed.
+    /// Forgets the session. The tombstones are written first, so that nothing copies a session again while the rest is removed.
     pub fn forget(&self, history: &History, with_handoffs: bool) -> Result<Removed> {
         let mut ids = Vec::new();
         for session in self.sessions(with_handoffs) {
-            session.add_verdict(history, true)?;
+            session.add_tombstone(history, true)?;
             ids.extend(session.with.iter().copied().chain([session.id]));
         }
         // A memory repo that is busy must not keep the session in the archive and the index.
@@ -150,11 +155,11 @@ impl ForgetTarget {
 
     /// Lets it be indexed and captured again. What was removed comes back only from the agent's own file.
     pub fn allow(&self, history: &History) -> Result<()> {
-        self.add_verdict(history, false)?;
+        self.add_tombstone(history, false)?;
         memory::forget(&history.environment, &history.memory_root()).map(drop)
     }
 
-    fn add_verdict(&self, history: &History, forgotten: bool) -> Result<()> {
+    fn add_tombstone(&self, history: &History, forgotten: bool) -> Result<()> {
         history.tombstones().understood()?.add(&history.environment, &self.native_id, &self.with, forgotten)
     }
 
@@ -199,7 +204,7 @@ fn handoffs_of(history: &History, catalog: &Catalog, source: SessionId) -> Vec<F
         }
     }
 
-    let forgotten = history.tombstones();
+    let tombstones = history.tombstones();
     let mut seen = HashSet::from_iter([source]);
     let mut pending = vec![source];
     let mut handoffs = Vec::new();
@@ -210,10 +215,13 @@ fn handoffs_of(history: &History, catalog: &Catalog, source: SessionId) -> Vec<F
                 continue;
             }
             pending.push(id);
-            match catalog.entry(id) {
-                _ if forgotten.has(id) => {}
-                Some(entry) => handoffs.push(ForgetTarget::alone(history, catalog, entry)),
-                None => handoffs.extend(recorded.get(&id).map(|segment| ForgetTarget::recorded(id, segment))),
+            if tombstones.has(id) {
+                continue;
+            }
+            if let Some(entry) = catalog.entry(id) {
+                handoffs.push(ForgetTarget::alone(history, catalog, entry));
+            } else if let Some(segment) = recorded.get(&id) {
+                handoffs.push(ForgetTarget::recorded(id, segment));
             }
         }
     }

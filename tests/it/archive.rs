@@ -149,7 +149,8 @@ fn side_files_that_are_deleted_before_their_session_are_still_read() {
 
 #[test]
 fn a_log_that_is_begun_anew_goes_on_from_its_copy_but_an_edited_one_does_not() {
-    let (home, project) = (shop().0, "/work/shop");
+    let home = shop().0;
+    let project = "/work/shop";
     let part = |day: u32, text: &str| Claude::new("a").within(project).on(day).prompt(text).with(json!({"uuid": text}));
     part(1, "Secret").write(&home);
     home.text(&["setup", "--yes"]);
@@ -257,7 +258,8 @@ fn a_full_disk_loses_nothing_and_starts_no_summarizer() {
     let session = session_in("first", &home.folder("shop"));
     session.write(&home);
     home.text(&["setup", "--yes"]);
-    let (before, now) = (files_in(&home, ARCHIVE), json!({"timestamp": chrono::Utc::now().to_rfc3339()}));
+    let before = files_in(&home, ARCHIVE);
+    let now = json!({"timestamp": chrono::Utc::now().to_rfc3339()});
     let path = bulky(session, 5).prompt("More").with(now).write(&home);
     assert!(on_a_full_disk(&home, &["sweep"]).contains("the archive cannot be written"));
     assert!(files_in(&home, ARCHIVE) == before && !home.path.join("started").exists());
@@ -284,7 +286,9 @@ fn kills_lose_nothing_and_leave_no_partial_file() {
         std::thread::sleep(Duration::from_millis(wait * wait));
         child.kill().and_then(|()| child.wait()).unwrap();
     };
-    (1..20).for_each(|wait| kill(&["sweep"], wait));
+    for wait in 1..20 {
+        kill(&["sweep"], wait);
+    }
     home.text(&["sweep"]);
     for wait in 1..20 {
         let _ = fs::remove_file(&path);
@@ -302,7 +306,9 @@ fn kills_lose_nothing_and_leave_no_partial_file() {
 fn a_damaged_or_newer_copy_is_named_and_hides_no_other() {
     let home = Home::new();
     let ids = ["sound", "newer", "astray", "damaged"];
-    ids.iter().for_each(|id| _ = Claude::new(id).prompt(*id).write(&home));
+    for id in &ids {
+        Claude::new(id).prompt(*id).write(&home);
+    }
     home.text(&["setup", "--yes"]);
     for (path, bytes) in files_in(&home, ARCHIVE) {
         let text = String::from_utf8_lossy(&zstd::decode_all(&*bytes).unwrap_or(bytes)).into_owned();
@@ -360,7 +366,9 @@ fn an_earlier_setup_gets_the_archive_and_other_stores_stay_in_view() {
 fn a_sweep_packs_the_memory_repo_and_clears_old_briefs() {
     let home = Home::with_git();
     home.text(&["setup", "--yes"]);
-    (0..3000).for_each(|at| _ = home.write(&format!("agent-memory/global/{at}.md"), at.to_string()));
+    for at in 0..3000 {
+        home.write(&format!("agent-memory/global/{at}.md"), at.to_string());
+    }
     home.text(&["sync"]);
     let briefs = ["old", "new"].map(|name| home.write(&format!(".local/share/everywhere/briefs/{name}/brief.md"), ""));
     age(&briefs[0], 31);

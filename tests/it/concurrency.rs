@@ -16,10 +16,10 @@ use crate::repo::{assert_sound, git};
 use crate::rng;
 use crate::terminal::Terminal;
 
-/// Does `act` while `goes_on`, and prints how long it took.
-fn repeat(name: &str, goes_on: impl Fn(usize) -> bool, mut act: impl FnMut(usize)) {
+/// Does `act` while `is_running`, and prints how long it took.
+fn repeat(name: &str, is_running: impl Fn(usize) -> bool, mut act: impl FnMut(usize)) {
     let mut waits = Vec::new();
-    while waits.is_empty() || goes_on(waits.len()) {
+    while waits.is_empty() || is_running(waits.len()) {
         let started = Instant::now();
         act(waits.len());
         waits.push(started.elapsed());
@@ -34,10 +34,10 @@ fn repeat(name: &str, goes_on: impl Fn(usize) -> bool, mut act: impl FnMut(usize
     );
 }
 
-fn browse(home: &Home, goes_on: impl Fn(usize) -> bool) {
+fn browse(home: &Home, is_running: impl Fn(usize) -> bool) {
     let mut terminal = Terminal::start(home, &[]);
     terminal.shows("Tidy up");
-    repeat("typing to a hit", goes_on, |at| {
+    repeat("typing to a hit", is_running, |at| {
         let [(query, title), (_, other)] = [at, at + 1].map(|at| [("mutex", "Why are"), ("tidy", "Tidy up")][at % 2]);
         terminal.send(&format!("\x15{query}")).until(|it| it.screen().contains(title) && !it.screen().contains(other));
     });
@@ -46,18 +46,24 @@ fn browse(home: &Home, goes_on: impl Fn(usize) -> bool) {
 
 #[test]
 fn browser_sweep_hooks_and_searches_run_together() {
-    let (home, rounds, is_over) = (&populated_home(), rng::rounds(8), AtomicBool::new(false));
+    let home = &populated_home();
+    let rounds = rng::rounds(8);
+    let is_over = AtomicBool::new(false);
     for at in 0..rounds * 10 {
         Claude::new(&format!("old{at}")).prompt("Build it").bash("make", &"a line of output\n".repeat(500)).write(home);
     }
     home.text(&["sweep"]);
-    let goes_on = |_| !is_over.load(Ordering::Relaxed);
+    let is_running = |_| !is_over.load(Ordering::Relaxed);
     thread::scope(|scope| {
-        scope.spawn(|| browse(home, goes_on));
-        scope.spawn(|| repeat("sweep", goes_on, |_| assert_eq!(home.run(&["sweep"]).err, "")));
-        scope.spawn(|| repeat("search", goes_on, |_| assert_eq!(home.found("mutex"), ["first"])));
+        scope.spawn(|| browse(home, is_running));
+        scope.spawn(|| repeat("sweep", is_running, |_| assert_eq!(home.run(&["sweep"]).err, "")));
+        scope.spawn(|| repeat("search", is_running, |_| assert_eq!(home.found("mutex"), ["first"])));
         let mut client = Client::ready(home);
-        scope.spawn(move || repeat("MCP", goes_on, |_| _ = client.call("show_session", json!({"id": "first"}))));
+        scope.spawn(move || {
+            repeat("MCP", is_running, |_| {
+                client.call("show_session", json!({"id": "first"}));
+            })
+        });
         let agent = scope.spawn(|| {
             let end_session = |at| {
                 session(&format!("s{at}x"), 3, 0).write(home);
@@ -85,7 +91,11 @@ fn mcp_finds_an_id_while_another_process_rebuilds_the_index() {
     let home = &populated_home();
     let mut client = Client::ready(home);
     thread::scope(|scope| {
-        let rebuilds = scope.spawn(|| (0..rng::rounds(10)).for_each(|_| _ = home.text(&["index", "--rebuild"])));
+        let rebuilds = scope.spawn(|| {
+            for _ in 0..rng::rounds(10) {
+                home.text(&["index", "--rebuild"]);
+            }
+        });
         while !rebuilds.is_finished() {
             assert!(client.call("show_session", json!({"id": "first"})).contains("shoppers"));
             thread::sleep(Duration::from_millis(5));

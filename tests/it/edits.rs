@@ -10,7 +10,7 @@ use crate::sync::{INSIGHTS, converge, machines};
 
 const PROJECT: &str = "../../PROJECT.md";
 
-/// The first has saved a session. Also returns its record's folder on each.
+/// Two machines, of which the first has saved a session. Also returns the record's folder on each.
 fn two_with_a_record() -> ([Home; 2], [PathBuf; 2]) {
     let homes = machines::<2>();
     session("first").write(&homes[0]);
@@ -36,7 +36,9 @@ fn forgetting_leaves_the_users_own_files_and_remarks() {
     fs::copy(records[0].join("summary.md"), records[0].join("summary.md~")).unwrap();
     assert!(homes[0].text(&["forget", "--yes", "first"]).contains("Your own files stay in"));
     assert!(!records[0].join("summary.md~").exists());
-    homes.iter().chain(&homes).for_each(|home| _ = home.text(&["sync"]));
+    for home in homes.iter().chain(&homes) {
+        home.text(&["sync"]);
+    }
     assert_eq!([read(&records[0], "todo.md"), read(&records[1], "board.png")], ["Later", "Picture"]);
     for record in &records {
         let list = read(record, PROJECT);
@@ -49,7 +51,9 @@ fn forgetting_leaves_the_users_own_files_and_remarks() {
 #[test]
 fn a_remark_keeps_its_entrys_place_and_a_changed_label_is_in_the_history() {
     let home = Home::with_git();
-    ["first", "second", "third"].iter().for_each(|id| _ = session(id).write(&home));
+    for id in ["first", "second", "third"] {
+        session(id).write(&home);
+    }
     let record = ["first", "second"].map(|id| home.save(id))[0].clone();
     replace(&record, PROJECT, "second/summary.md)", "second/summary.md) do not revert");
     replace(&home.repo(), "INDEX.md", "- [shop-", "- [The Shop ");
@@ -116,10 +120,9 @@ fn a_renamed_project_keeps_its_remark_and_what_another_machine_added() {
     let (homes, records) = two_with_a_record();
     replace(&homes[0].repo(), "INDEX.md", "/work/shop", "/work/shop first");
     converge(&homes);
-    homes
-        .iter()
-        .zip(["a", "b"])
-        .for_each(|(home, it)| replace(&home.repo(), "INDEX.md", "first", &format!("first {it}")));
+    for (home, remark) in homes.iter().zip(["a", "b"]) {
+        replace(&home.repo(), "INDEX.md", "first", &format!("first {remark}"));
+    }
     converge(&homes);
     fs::rename(records[1].ancestors().nth(2).unwrap(), homes[1].repo().join("projects/store")).unwrap();
     append(&records[0], PROJECT, "Sells okapis.\n");

@@ -7,7 +7,9 @@ use crate::home::{Home, calls, column, prompts, tokens};
 
 fn home_with_agents() -> Home {
     let mut home = Home::new();
-    ["claude", "codex", "gemini"].into_iter().for_each(|name| home.install_echo(name));
+    for name in ["claude", "codex", "gemini"] {
+        home.install_echo(name);
+    }
     home.cwd = home.folder("shop").into();
     home
 }
@@ -128,7 +130,8 @@ fn secrets_stay_behind_even_where_a_cut_would_split_them() {
 fn old_output_is_shortened_before_anything_else() {
     let home = home_with_agents();
     home.write(".config/everywhere/config.toml", "handoff_tokens = 20000");
-    let (output, reply) = ("line of output\n".repeat(400), "A reply. ".repeat(60));
+    let output = "line of output\n".repeat(400);
+    let reply = "A reply. ".repeat(60);
     (0..30)
         .fold(source(&home), |session, number| {
             session.prompt(format!("Prompt {number}")).bash("ls", &output).reply(&reply)

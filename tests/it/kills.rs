@@ -36,7 +36,7 @@ enum Work {
 }
 
 struct Trial {
-    /// The second only takes part in syncing.
+    /// The second machine only takes part in syncing.
     homes: [Home; 2],
     rng: Rng,
     sessions: usize,
@@ -46,7 +46,8 @@ impl Trial {
     /// A new session with words of its own in prose and in tool text.
     fn add_session(&mut self, home: usize) -> String {
         self.sessions += 1;
-        let (id, home) = (format!("s{:05}x", self.sessions), &self.homes[home]);
+        let id = format!("s{:05}x", self.sessions);
+        let home = &self.homes[home];
         let start = Claude::new(&id).within(&home.folder("shop")).prompt(format!("About prose{id}"));
         let output = |at| (0..200).map(|word| format!("tool{id} shared w{at}x{word}\n")).collect::<String>();
         (0..10).fold(start, |it, at| it.bash("make", &output(at))).reply("Done").write(home);
@@ -96,7 +97,11 @@ impl Trial {
             start => {
                 match start {
                     1 => fs::remove_dir_all(home.path.join(".cache")).unwrap(),
-                    _ => files_in(home, ".claude/projects").iter().for_each(|(path, it)| fs::write(path, it).unwrap()),
+                    _ => {
+                        for (path, content) in files_in(home, ".claude/projects") {
+                            fs::write(path, content).unwrap();
+                        }
+                    }
                 }
                 interrupt(home, &rebuild[..1], &mut self.rng);
             }
@@ -108,14 +113,16 @@ impl Trial {
             let run = |command: Vec<&str>| home.run_after(script, &[&command[..], &["--format", "json"]].concat()).out;
             commands.map(run).collect::<Vec<_>>()
         };
-        let (recovered, clean) = (answers(""), answers("export XDG_CACHE_HOME=$HOME/clean"));
+        let recovered = answers("");
+        let clean = answers("export XDG_CACHE_HOME=$HOME/clean");
         fs::remove_dir_all(home.path.join("clean")).unwrap();
         assert!(clean.iter().take(5).all(|answer| answer.contains(id)));
         assert_eq!(recovered, clean);
     }
 
     fn hand_off(&mut self, id: &str, interrupt: &mut dyn FnMut(&Home, &[&str], &mut Rng)) {
-        let (home, target) = (&self.homes[0], TARGETS[self.rng.below(TARGETS.len())]);
+        let home = &self.homes[0];
+        let target = TARGETS[self.rng.below(TARGETS.len())];
         let arguments = ["resume", id, "--cli", target, "--no-launch"];
         home.text(&["index"]);
         interrupt(home, &arguments, &mut self.rng);
@@ -135,14 +142,19 @@ impl Trial {
 #[test]
 fn after_a_kill_the_next_run_recovers_and_nothing_is_lost() {
     let homes = [populated_home(), Home::with_git()];
-    TARGETS.into_iter().for_each(|name| homes[0].install_echo(name));
+    for name in TARGETS {
+        homes[0].install_echo(name);
+    }
     homes[1].text(&["sync", "--remote", &homes[0].folder("remote.git")]);
     let mut trial = Trial { homes, rng: Rng::new(), sessions: 0 };
-    (0..5).for_each(|_| _ = trial.add_session(0));
+    for _ in 0..5 {
+        trial.add_session(0);
+    }
     let works = [Work::Indexing, Work::SaveOutcome, Work::Syncing, Work::Archiving, Work::HandOff];
     for work in works {
         // Kills are aimed by how long a whole run takes, so that they land inside one on any machine.
-        let (mut span, mut landed) = (Duration::ZERO, 0);
+        let mut span = Duration::ZERO;
+        let mut landed = 0;
         trial.round(work, &mut |home, arguments, _| {
             let started = Instant::now();
             home.text(arguments);

@@ -46,7 +46,8 @@ fn a_save_makes_the_repo_and_commits_one_record() {
 fn a_session_keeps_its_record_and_what_the_user_wrote_in_it() {
     let home = Home::new();
     session("first").write(&home);
-    let (record, head) = (home.save("first"), git(&home.repo(), &["rev-parse", "HEAD"]));
+    let record = home.save("first");
+    let head = git(&home.repo(), &["rev-parse", "HEAD"]);
     assert_eq!(home.json(&["save", "first"])["unchanged"], true);
     assert_eq!(git(&home.repo(), &["rev-parse", "HEAD"]), head);
 
@@ -67,7 +68,9 @@ fn a_session_keeps_its_record_and_what_the_user_wrote_in_it() {
 fn ids_that_start_alike_get_a_record_each() {
     let home = Home::new();
     let ids = ["019caa00-0000-7000-8000-000000000001", "019caa00-0000-7000-8000-000000000002"];
-    ids.iter().for_each(|id| _ = session(id).write(&home));
+    for id in &ids {
+        session(id).write(&home);
+    }
     let records = ids.map(|id| home.save(id));
     assert_ne!(records[0], records[1]);
     assert_eq!(ids.map(|id| home.save(id)), records);
@@ -88,7 +91,8 @@ fn checkouts_of_one_remote_file_together() {
 
 #[test]
 fn no_secret_reaches_the_repo_or_recall() {
-    let (home, secret) = (Home::new(), format!("ghp_{}", "aB3d".repeat(9)));
+    let home = Home::new();
+    let secret = format!("ghp_{}", "aB3d".repeat(9));
     let said = format!("Deploy the walrus with {secret}");
     Claude::new("first").prompt(&*said).bash(&format!("login {secret}"), &said).reply(&said).titled(&said).write(&home);
     home.save("first");

@@ -19,7 +19,8 @@ pub fn answer() -> serde_json::Value {
 
 #[test]
 fn claude_gets_both_ends_of_a_long_session_once() {
-    let (home, secret) = (Home::new(), format!("ghp_{}", "aB3d".repeat(9)));
+    let home = Home::new();
+    let secret = format!("ghp_{}", "aB3d".repeat(9));
     install_claude(&home, &json!({"structured_output": answer()}));
     let long = (0..300).fold(session("first"), |it, at| it.prompt(format!("Step {at}")).reply(&"Wörter ".repeat(300)));
     long.prompt(format!("Last of all, use {secret}")).reply("Done.").write(&home);
@@ -38,7 +39,8 @@ fn claude_gets_both_ends_of_a_long_session_once() {
 #[test]
 fn a_failure_is_told_and_retried_and_loses_no_summary() {
     let home = Home::new();
-    let (good, bad) = (json!({"structured_output": answer()}), json!({"is_error": true, "result": "Limit reached"}));
+    let good = json!({"structured_output": answer()});
+    let bad = json!({"is_error": true, "result": "Limit reached"});
     session("first").write(&home);
     install_claude(&home, &bad);
     assert!(home.run(&["save", "first"]).err.contains("Limit reached"));

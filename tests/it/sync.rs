@@ -28,7 +28,9 @@ pub fn machines<const N: usize>() -> [Home; N] {
 
 /// Syncs each twice, and checks that all are then the same.
 pub fn converge(homes: &[Home]) {
-    homes.iter().chain(homes).for_each(|home| _ = home.text(&["sync"]));
+    for home in homes.iter().chain(homes) {
+        home.text(&["sync"]);
+    }
     for home in homes {
         assert_sound(&home.repo());
         assert_eq!(git(&home.repo(), &["rev-parse", "HEAD"]), git(&homes[0].repo(), &["rev-parse", "HEAD"]));
@@ -95,7 +97,9 @@ fn a_repo_left_in_mid_rebase_loses_no_commit() {
     commits.push(commit("- Detached.\n"));
     homes[1].text(&["sync", "--repair"]);
     converge(&homes);
-    commits.iter().for_each(|commit| _ = git(&repo, &["merge-base", "--is-ancestor", commit.trim(), "HEAD"]));
+    for commit in commits.iter() {
+        git(&repo, &["merge-base", "--is-ancestor", commit.trim(), "HEAD"]);
+    }
     let notes = read(&homes[0].repo(), INSIGHTS);
     assert!(["Pushed", "Conflicting", "Waiting", "Detached"].iter().all(|note| notes.contains(note)), "{notes}");
 }
@@ -116,11 +120,14 @@ fn a_lost_race_is_retried() {
 #[test]
 fn three_machines_converge_whatever_is_killed() {
     let mut rng = Rng::new();
-    let (homes, mut sessions, mut notes) = (machines::<3>(), Vec::new(), Vec::new());
+    let homes = machines::<3>();
+    let mut sessions = Vec::new();
+    let mut notes = Vec::new();
     // How long the last whole save and sync took, so that kills land inside one on any machine.
     let mut took = [Duration::from_millis(50); 2];
     for step in 0..70 {
-        let (home, id) = (&homes[rng.below(3)], format!("session{step}"));
+        let home = &homes[rng.below(3)];
+        let id = format!("session{step}");
         let arguments = match rng.below(5) {
             0 => {
                 notes.push(format!("- Note {step}.\n"));
@@ -134,7 +141,8 @@ fn three_machines_converge_whatever_is_killed() {
             }
             _ => vec!["sync"],
         };
-        let (started, took) = (Instant::now(), &mut took[arguments.len() - 1]);
+        let started = Instant::now();
+        let took = &mut took[arguments.len() - 1];
         if rng.below(3) == 0 {
             kill_within(home, &arguments, *took, &mut rng);
         } else {
@@ -142,10 +150,13 @@ fn three_machines_converge_whatever_is_killed() {
             *took = started.elapsed();
         }
     }
-    sessions.iter().for_each(|(home, id)| _ = home.save(id));
+    for (home, id) in &sessions {
+        home.save(id);
+    }
     converge(&homes);
     git(&homes[0].path.join("remote.git"), &["fsck", "--strict", "--no-dangling"]);
-    let (written, files) = (read(&homes[0].repo(), INSIGHTS), git(&homes[0].repo(), &["ls-files"]));
+    let written = read(&homes[0].repo(), INSIGHTS);
+    let files = git(&homes[0].repo(), &["ls-files"]);
     assert_eq!(notes.iter().filter(|note| written.matches(*note).count() != 1).collect::<Vec<_>>(), [""; 0]);
     assert_eq!(files.matches("/summary.md").count(), sessions.len());
     assert!(homes.iter().all(|home| home.listed(&[]).len() == sessions.len()));
@@ -154,7 +165,8 @@ fn three_machines_converge_whatever_is_killed() {
 #[test]
 fn a_wrong_remote_gets_nothing_and_does_not_stick() {
     let home = Home::with_git();
-    let (remote, code) = (home.bare(), home.write("code/main.rs", "").with_file_name(""));
+    let remote = home.bare();
+    let code = home.write("code/main.rs", "").with_file_name("");
     for arguments in ["init -q", "add .", "commit -qm first"] {
         git(&code, &arguments.split(' ').collect::<Vec<_>>());
     }

@@ -44,7 +44,9 @@ fn two_machines(shares: bool) -> ([Home; 2], [String; 2]) {
     conversation(&shops[0]).write(&homes[0]);
     homes[0].save("first");
     converge(&homes);
-    ["codex", "claude"].iter().for_each(|name| homes[1].install_echo(name));
+    for name in ["codex", "claude"] {
+        homes[1].install_echo(name);
+    }
     (homes, shops)
 }
 
@@ -54,7 +56,8 @@ fn go_on(homes: &[Home; 2], shops: &[String; 2]) -> (Value, String) {
     let plan: Value = serde_json::from_str(&outcome.out).expect(&outcome.err);
     assert_eq!(plan["cwd"], format!("{}/api", shops[1]));
     assert!(outcome.err.contains("on laptop") && outcome.err.contains("branch main, and this checkout is on develop"));
-    let (id, lineage) = (plan["id"].as_str().unwrap(), |home: &Home| home.json(&["session", "lineage", "first"]));
+    let id = plan["id"].as_str().unwrap();
+    let lineage = |home: &Home| home.json(&["session", "lineage", "first"]);
     let handed = homes[1].show(id);
     assert!(
         handed.to_string().contains(&format!("{}/api/auth.rs", shops[1])) && !handed.to_string().contains(&shops[0])

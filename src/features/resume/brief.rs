@@ -14,7 +14,7 @@ use crate::model::session::handoff::Handoff;
 use crate::platform::environment::Environment;
 use crate::platform::files;
 
-/// By then the agent has long read it.
+/// A brief is deleted after this long, when the agent has long since read it.
 const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// Each brief has a folder to itself, so that an agent can be let in to that one alone.
@@ -24,10 +24,11 @@ pub fn path(environment: &Environment) -> PathBuf {
 
 fn remove_briefs(environment: &Environment, is_unwanted: impl Fn(&Path) -> bool) {
     let folders = fs::read_dir(environment.data_folder().join("briefs")).into_iter().flatten().flatten();
-    folders
-        .map(|it| it.path())
-        .filter(|it| is_unwanted(&it.join("brief.md")))
-        .for_each(|it| _ = fs::remove_dir_all(it));
+    for folder in folders.map(|entry| entry.path()) {
+        if is_unwanted(&folder.join("brief.md")) {
+            let _ = fs::remove_dir_all(folder);
+        }
+    }
 }
 
 pub fn remove_old_briefs(environment: &Environment) {
@@ -43,15 +44,16 @@ pub fn remove_briefs_of(environment: &Environment, sessions: &[SessionId]) {
     });
 }
 
-pub fn text(entry: &Entry, handoff: &Handoff, carried: &HandoffReport) -> String {
-    let (id, product) = (entry.id, entry.agent.profile().product);
+pub fn text(entry: &Entry, handoff: &Handoff, report: &HandoffReport) -> String {
+    let id = entry.id;
+    let product = entry.agent.profile().product;
     let mut text = format!("# {}\n\nThis conversation took place in {product}. ", handoff.title);
     text += "The tools that it names may not be yours: use your own. ";
-    if !carried.losses.is_empty() {
-        text += &format!("To fit: {}. ", carried.losses);
+    if !report.losses.is_empty() {
+        text += &format!("To fit: {}. ", report.losses);
     }
     text += &format!("`everywhere session show {id} --redact` prints all of it.\n");
-    // The last two messages are the closing note and its answer, for which the first prompt stands.
+    // The last two messages are the closing note and its answer, which the agent's first prompt replaces.
     for message in &handoff.messages[..handoff.messages.len().saturating_sub(2)] {
         text += if message.from_user { "\n## User\n" } else { "\n## Assistant\n" };
         text += &quoted(&message.text);
@@ -65,7 +67,7 @@ pub fn text(entry: &Entry, handoff: &Handoff, carried: &HandoffReport) -> String
     text
 }
 
-/// No line of a transcript can so pass for one of the brief's own headings.
+/// Quotes every line, so that no line of a transcript can pass for one of the brief's own headings.
 fn quoted(text: &str) -> String {
     text.lines().map(|line| format!("> {line}\n")).collect()
 }

@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
 use super::prepare::{HandoffReport, prepare};
-use super::{LaunchPlan, arrival, brief, installed};
+use super::{LaunchPlan, brief, installed, remote_session};
 use crate::agents::{Agent, HandoffMode, ImportRequest, ImportedSession};
 use crate::features::history::History;
 use crate::features::privacy::RedactedSession;
@@ -34,8 +34,10 @@ pub fn hand_off(
     agent: &'static dyn Agent,
     directory: &Path,
 ) -> Result<(LaunchPlan, HandoffReport)> {
-    let (environment, profile, now) = (&history.environment, agent.profile(), Time::now());
-    let Some((mode, room)) = agent.handoff().zip(history_budget(history, agent)) else {
+    let environment = &history.environment;
+    let profile = agent.profile();
+    let now = Time::now();
+    let Some((mode, budget)) = agent.handoff().zip(history_budget(history, agent)) else {
         bail!("{} cannot be handed a conversation", profile.product);
     };
     let executable = installed(environment, agent)?;
@@ -43,24 +45,25 @@ pub fn hand_off(
     let directory = directory.canonicalize().with_context(|| format!("cannot use {}", directory.display()))?;
     let mut session = history.read(catalog, entry)?;
     if entry.origin == Origin::Record {
-        arrival::settle(history, entry, &mut session, &directory);
+        remote_session::localize(history, entry, &mut session, &directory);
     }
-    let (handoff, mut carried) = prepare(&RedactedSession::new(history, catalog, entry, session), room, now);
+    let (handoff, mut report) = prepare(&RedactedSession::new(history, catalog, entry, session), budget, now);
     // This also remembers an exclusion, which the new session has to inherit even after its source is deleted.
-    carried.is_excluded = history.is_excluded(catalog, entry);
+    report.is_excluded = history.is_excluded(catalog, entry);
     brief::remove_old_briefs(environment);
     let mut written = NewFiles::default();
     let writer = match mode {
         HandoffMode::Session(writer) => writer,
         HandoffMode::Brief(starter) => {
-            let (path, product) = (brief::path(environment), entry.agent.profile().product);
+            let path = brief::path(environment);
+            let product = entry.agent.profile().product;
             let launch = starter.open_with(environment, &handoff::briefing(entry.id, product, &path), &path)?;
             let launch = launch.in_any_shell(agent, environment);
-            written.create(&path, brief::text(entry, &handoff, &carried).as_bytes())?;
+            written.create(&path, brief::text(entry, &handoff, &report).as_bytes())?;
             written.keep();
             return Ok((
                 LaunchPlan { native_id: None, brief: Some(path), agent, directory, executable, launch },
-                carried,
+                report,
             ));
         }
     };
@@ -77,23 +80,27 @@ pub fn hand_off(
         started_at: Some(now.to_string()),
         turn_count: 0,
     });
-    files.iter().try_for_each(|(path, content)| written.create(path, content))?;
-    // Last, so that a kill leaves no record of a session that never was.
+    for (path, content) in &files {
+        written.create(path, content)?;
+    }
+    // The lineage record comes last, so that a kill leaves no record of a session that never was.
     lineage::add(&mut written, environment, id, segments)?;
     let launch = launch.in_any_shell(agent, environment);
     let mut plan = LaunchPlan { native_id: Some(native_id), brief: None, agent, directory, executable, launch };
     plan.prepare()?;
     written.keep();
-    let _ = append.map(append_line);
+    if let Some((path, line)) = append {
+        let _ = append_line(&path, &line);
+    }
     // Other machines know this session. If they cannot be told now, the new session's first save tells them.
     if entry.record.is_some() {
         let _ = Repo::open(&history.memory_root()).and_then(|repo| repo.add_lineage(environment, id));
     }
-    Ok((plan, carried))
+    Ok((plan, report))
 }
 
-/// In one write, so that it cannot mix with the agent's own.
-fn append_line((path, line): (PathBuf, String)) -> std::io::Result<()> {
+/// Appends a line to one of the agent's files. It uses a single write, so that it cannot mix with the agent's writes.
+fn append_line(path: &Path, line: &str) -> std::io::Result<()> {
     let mut file = File::options().create(true).read(true).append(true).mode(0o600).open(path)?;
     let mut last = *b"\n";
     if let Some(end) = file.metadata()?.len().checked_sub(1) {

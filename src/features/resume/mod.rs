@@ -1,11 +1,21 @@
 //! Going back into a session, in its own agent or in another.
+//!
+//! Both ways end in a [`LaunchPlan`], which has the program, its arguments and its directory. [`directory()`] picks that
+//! directory. [`reopen()`] makes the plan for a session's own agent, after restoring from the archive whatever the agent
+//! has deleted.
+//!
+//! [`hand_off`] makes the plan for another agent. [`Fit`] decides how much of the redacted conversation fits in that
+//! agent's context window, and `prepare` turns it into plain messages. The agent's adapter writes those as a new session
+//! of its own. An agent that cannot import a session gets a Markdown file instead, called a *brief*.
+//!
+//! `remote_session` handles a session that this machine has only as a record in the memory repo.
 
-mod arrival;
 mod brief;
 mod fit;
 mod handoff;
-mod place;
+mod location;
 mod prepare;
+mod remote_session;
 mod reopen;
 
 use std::ffi::OsString;
@@ -16,12 +26,12 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub use arrival::notices;
 pub use brief::{remove_briefs_of, remove_old_briefs};
 pub use fit::Fit;
 pub use handoff::{hand_off, history_budget};
-pub use place::{NoDirectory, directory, other_directories, running_notice};
+pub use location::{NoDirectory, directory, other_directories, running_notice};
 pub use prepare::HandoffReport;
+pub use remote_session::notices;
 pub use reopen::{Deleted, reopen};
 
 use crate::agents::{Agent, Launch, Preparation};
@@ -42,7 +52,7 @@ pub struct LaunchPlan {
     launch: Launch,
 }
 
-/// Where an agent's program is.
+/// Returns the path of an agent's program, or an error that says how to install it.
 pub fn installed(environment: &Environment, agent: &dyn Agent) -> Result<PathBuf> {
     let profile = agent.profile();
     ensure!(
@@ -129,18 +139,21 @@ impl LaunchPlan {
         let Some(Preparation { arguments, file, undo }) = self.launch.preparation.take() else { return Ok(()) };
         let name = format!("`{} {}`", self.agent.profile().program, arguments.join(" "));
         let mut command = self.process(&arguments);
-        let mut held = None;
+        // The temporary file has to exist until the command has run.
+        let mut temporary = None;
         if let Some(content) = file {
-            let file = held.insert(tempfile::Builder::new().suffix(".json").tempfile()?);
+            let file = temporary.insert(tempfile::Builder::new().suffix(".json").tempfile()?);
             file.write_all(&content).with_context(|| format!("cannot write the file for {name}"))?;
             command.arg(file.path());
         }
-        let done = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {name}"))?;
-        if !done.status.success() {
-            let _ = (!undo.is_empty()).then(|| self.process(&undo).stdin(Stdio::null()).output());
-            let said =
-                String::from_utf8_lossy(if done.stderr.is_empty() { &done.stdout } else { &done.stderr }).into_owned();
-            bail!("{name} failed ({}): {}", done.status, text::one_line(&said, 400));
+        let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {name}"))?;
+        if !output.status.success() {
+            if !undo.is_empty() {
+                let _ = self.process(&undo).stdin(Stdio::null()).output();
+            }
+            let message =
+                String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+            bail!("{name} failed ({}): {}", output.status, text::one_line(&message, 400));
         }
         Ok(())
     }

@@ -3,12 +3,12 @@
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::fit::{DROPPED, Fit, Kind};
+use super::fit::{DROPPED, Fit, Piece, PieceKind};
 use crate::features::privacy::RedactedSession;
 use crate::model::session::handoff::{self, Exchange, Handoff, Message};
-use crate::model::session::{Call, Origin, Time, TurnKind, text};
+use crate::model::session::{Call, Origin, Time, Turn, TurnKind, text};
 
-/// Leaves room for a prefix within the 64 characters that the strictest API allows.
+/// The longest tool name. It leaves room for a prefix within the 64 characters that the strictest API allows.
 const MAX_NAME: usize = 44;
 
 /// What the user should know about a hand-off.
@@ -23,64 +23,94 @@ pub struct HandoffReport {
     pub losses: String,
 }
 
-pub fn prepare(source: &RedactedSession, room: usize, now: Time) -> (Handoff, HandoffReport) {
+/// Turns a session into messages of at most about `budget` tokens, and adds a closing note about the hand-off.
+pub fn prepare(source: &RedactedSession, budget: usize, now: Time) -> (Handoff, HandoffReport) {
     let entry = source.entry();
     let session = source.session();
-    let fit = Fit::new(session, room);
+    let fit = Fit::new(session, budget);
     let mut messages = Vec::<Message>::new();
-    let mut carried =
-        HandoffReport { losses: fit.losses(), secrets: source.secret_count(), ..HandoffReport::default() };
-    let message =
-        |from_user, time: Option<Time>, text| Message { from_user, time: time.unwrap_or(now), text, calls: Vec::new() };
+    let mut report = HandoffReport { losses: fit.losses(), secrets: source.secret_count(), ..HandoffReport::default() };
     for pieces in fit.pieces.chunk_by(|a, b| a.turn == b.turn) {
         let turn = &session.turns[pieces[0].turn];
-        let (said, calls) = pieces.split_at(usize::from(pieces[0].kind != Kind::Input));
-        let text = said.first().filter(|piece| piece.limit != DROPPED).map(|piece| {
-            let images = if turn.text.contains("[Image") { 0 } else { turn.images };
-            let text = text::shortened(&turn.text, piece.limit);
-            let text = if text.trim().is_empty() { "[image] ".repeat(images).trim_end().to_owned() } else { text };
-            if text.is_empty() { text } else { [handoff::aside(turn.kind).unwrap_or_default(), &text].concat() }
-        });
-        let mut next = message(
-            turn.kind != TurnKind::Reply,
-            turn.time.or(messages.last().map(|last| last.time)),
-            text.unwrap_or_default(),
-        );
-        for (call, pair) in turn.calls.iter().zip(calls.chunks(2)).filter(|(_, pair)| pair[0].limit != DROPPED) {
-            next.calls.push(exchange(call, pair[0].limit, pair[1].limit));
+        let time = turn.time.or(messages.last().map(|last| last.time)).unwrap_or(now);
+        let message = message_of(turn, pieces, time);
+        if turn.kind.is_prompt() && !message.text.is_empty() {
+            report.prompts += 1;
         }
-        carried.prompts += usize::from(turn.kind.is_prompt() && !next.text.is_empty());
-        carried.calls += next.calls.len();
-        match messages.last_mut() {
-            _ if next.text.is_empty() && next.calls.is_empty() => {}
-            // Some APIs refuse two replies in a row.
-            Some(last) if !last.from_user && !next.from_user && last.calls.is_empty() => {
-                last.text.extend(["\n\n", &next.text].into_iter().filter(|_| !next.text.is_empty()));
-                last.calls = next.calls;
-            }
-            _ => messages.push(next),
-        }
+        report.calls += message.calls.len();
+        append(&mut messages, message);
     }
     if let Some(first) = messages.first().filter(|first| !first.from_user) {
         let opening =
             [handoff::aside(TurnKind::Report).unwrap_or_default(), "The conversation begins in the middle of a task."];
-        messages.insert(0, message(true, Some(first.time), opening.concat()));
+        messages.insert(0, Message { from_user: true, time: first.time, text: opening.concat(), calls: Vec::new() });
     }
-    let mut note = handoff::note(entry.id, entry.agent.profile().product, !carried.losses.is_empty());
+    let mut note = handoff::note(entry.id, entry.agent.profile().product, !report.losses.is_empty());
     if entry.origin == Origin::Record {
         note = handoff::from_record(&note, entry.is_summary_only());
     }
-    messages.extend([message(true, None, note), message(false, None, handoff::ANSWER.to_owned())]);
+    messages.push(Message { from_user: true, time: now, text: note, calls: Vec::new() });
+    messages.push(Message { from_user: false, time: now, text: handoff::ANSWER.to_owned(), calls: Vec::new() });
+    make_times_increase(&mut messages, now);
+    let untitled = || {
+        messages.iter().find(|message| !message.text.starts_with("[everywhere")).map(|message| message.text.as_str())
+    };
+    let title = text::one_line(session.about.name.as_deref().or_else(untitled).unwrap_or(entry.title()), 100);
+    (Handoff { title, from: entry.cli(), messages }, report)
+}
+
+/// Makes the message for a turn. `pieces` has one for its text, if any, then two for each call.
+fn message_of(turn: &Turn, pieces: &[Piece], time: Time) -> Message {
+    let mut message = Message { from_user: turn.kind != TurnKind::Reply, time, text: String::new(), calls: Vec::new() };
+    let mut call_pieces = pieces;
+    if pieces[0].kind != PieceKind::Input {
+        message.text = text_of(turn, pieces[0].limit);
+        call_pieces = &pieces[1..];
+    }
+    for (call, [input, output]) in turn.calls.iter().zip(call_pieces.as_chunks().0) {
+        if input.limit != DROPPED {
+            message.calls.push(exchange(call, input.limit, output.limit));
+        }
+    }
+    message
+}
+
+fn text_of(turn: &Turn, limit: usize) -> String {
+    if limit == DROPPED {
+        return String::new();
+    }
+    let mut text = text::shortened(&turn.text, limit);
+    if text.trim().is_empty() {
+        let images = if turn.text.contains("[Image") { 0 } else { turn.images };
+        text = "[image] ".repeat(images).trim_end().to_owned();
+    }
+    if text.is_empty() { text } else { [handoff::aside(turn.kind).unwrap_or_default(), &text].concat() }
+}
+
+/// Adds a message unless it is empty. Two replies in a row are joined, because some APIs refuse those.
+fn append(messages: &mut Vec<Message>, message: Message) {
+    if message.text.is_empty() && message.calls.is_empty() {
+        return;
+    }
+    match messages.last_mut() {
+        Some(last) if !last.from_user && !message.from_user && last.calls.is_empty() => {
+            if !message.text.is_empty() {
+                last.text += "\n\n";
+                last.text += &message.text;
+            }
+            last.calls = message.calls;
+        }
+        _ => messages.push(message),
+    }
+}
+
+/// Moves times back until they strictly increase and end by `now`, with a millisecond to spare for each call.
+fn make_times_increase(messages: &mut [Message], now: Time) {
     let mut next = now.plus_millis(1);
     for message in messages.iter_mut().rev() {
         message.time = message.time.min(next.plus_millis(-1 - message.calls.len() as i64));
         next = message.time;
     }
-    let untitled = || {
-        messages.iter().find(|message| !message.text.starts_with("[everywhere")).map(|message| message.text.as_str())
-    };
-    let title = text::one_line(session.about.name.as_deref().or_else(untitled).unwrap_or(entry.title()), 100);
-    (Handoff { title, from: entry.cli(), messages }, carried)
 }
 
 fn exchange(call: &Call, input_limit: usize, output_limit: usize) -> Exchange {
@@ -95,8 +125,8 @@ fn exchange(call: &Call, input_limit: usize, output_limit: usize) -> Exchange {
         output => output.unwrap_or_else(|| "(no result was recorded)".to_owned()),
     };
     let allowed = |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
-    let name: String =
-        call.name.chars().map(allowed).take(if call.name.starts_with("mcp__") { 64 } else { MAX_NAME }).collect();
+    let max_length = if call.name.starts_with("mcp__") { 64 } else { MAX_NAME };
+    let name: String = call.name.chars().map(allowed).take(max_length).collect();
     let name = if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("tool{name}") };
     Exchange {
         id: format!("call_{}", Uuid::new_v4().simple()),

@@ -17,7 +17,7 @@ use crate::storage::archive::Restored;
 #[error("the agent has deleted this session")]
 pub struct Deleted;
 
-fn check(history: &History, entry: &Entry) -> Result<()> {
+fn ensure_reopenable(history: &History, entry: &Entry) -> Result<()> {
     let about = entry.about();
     installed(&history.environment, entry.agent)?;
     ensure!(about.origin != Origin::Record, NotResumable("the agent on this machine does not have this session"));
@@ -32,27 +32,36 @@ fn check(history: &History, entry: &Entry) -> Result<()> {
 impl LaunchPlan {
     /// Checks that a session can be reopened in its own agent, and changes nothing.
     pub fn native(history: &History, entry: &Entry, directory: &Path) -> Result<Self> {
-        check(history, entry)?;
+        ensure_reopenable(history, entry)?;
         ensure!(entry.origin != Origin::Archive, Deleted);
         let (root, source) = history.source(entry)?;
         Self::for_source(history, entry, directory, &root, &source)
     }
 
     fn for_source(history: &History, entry: &Entry, directory: &Path, root: &Path, source: &Source) -> Result<Self> {
-        let (environment, native_id, agent) = (&history.environment, &entry.about().native_id, entry.agent);
+        let environment = &history.environment;
+        let native_id = &entry.about().native_id;
+        let agent = entry.agent;
         let own = entry.about().project.as_deref();
         let moved = own.is_none_or(|own| Path::new(own).canonicalize().ok() != directory.canonicalize().ok());
         let resumer = agent.resumer().ok_or(NotResumable("the agent has no command that reopens a session"))?;
         let launch = resumer.resume(&ResumeRequest { environment, root, source, native_id, directory, moved })?;
-        let (executable, launch) = (installed(environment, agent)?, launch.in_any_shell(agent, environment));
-        let (native_id, directory) = (Some(native_id.clone()), directory.to_owned());
-        Ok(Self { native_id, brief: None, agent, directory, executable, launch })
+        Ok(Self {
+            native_id: Some(native_id.clone()),
+            brief: None,
+            agent,
+            directory: directory.to_owned(),
+            executable: installed(environment, agent)?,
+            launch: launch.in_any_shell(agent, environment),
+        })
     }
 }
 
-/// Does all that the agent needs, or on any failure, nothing. Also returns whether anything came from the archive.
+/// Restores and prepares all that the agent needs to reopen a session. On any failure, it leaves nothing behind.
+///
+/// Also returns whether anything came from the archive.
 pub fn reopen(history: &History, catalog: &Catalog, entry: &Entry, directory: &Path) -> Result<(LaunchPlan, bool)> {
-    check(history, entry)?;
+    ensure_reopenable(history, entry)?;
     let (store, Restored { files, source, imports }) = restore(history, catalog, entry)?;
     let mut plan = LaunchPlan::for_source(history, entry, directory, &store.root, &source)?;
     plan.prepare()?;
@@ -77,28 +86,28 @@ fn restore(history: &History, catalog: &Catalog, entry: &Entry) -> Result<(Agent
         }
     }
     if entry.store_kind == StoreKind::Archive {
-        // The keys of a shelf's sources are the names of their manifests.
-        let shelf = history.archive().store_at(root);
-        let store = home_of(history, shelf.store()?, shelf.is_from_database(&source.key));
-        let restored = shelf.restore(&keys, &store)?;
+        // The keys of an archive store's sources are the names of their manifests.
+        let archive_store = history.archive().store_at(root);
+        let store = restore_target(history, archive_store.store()?, archive_store.is_from_database(&source.key));
+        let restored = archive_store.restore(&keys, &store)?;
         return Ok((store, restored));
     }
 
     let store = AgentStore { agent: entry.agent, root, configured: false };
-    let shelf = history.archive().store_for(entry.cli(), &store.root);
+    let archive_store = history.archive().store_for(entry.cli(), &store.root);
     if !is_gone(&store, &source) {
-        let files = shelf.restore_needs(&source, &store)?;
+        let files = archive_store.restore_needs(&source, &store)?;
         return Ok((store, Restored { files, source, imports: Vec::new() }));
     }
     // The index has not noticed the deletion yet, or keeps the session because part of its store cannot be listed.
     ensure!(
-        shelf.latest_name(&source.key).is_some(),
+        archive_store.latest_name(&source.key).is_some(),
         "this session is no longer in {}, and the archive has no copy of it, so it cannot be resumed; \
          `everywhere doctor` shows whether other sessions are being archived",
         history.environment.abbreviate(&store.root)
     );
-    let names: Vec<String> = keys.iter().filter_map(|key| shelf.latest_name(key)).collect();
-    let restored = shelf.restore(&names, &store)?;
+    let names: Vec<String> = keys.iter().filter_map(|key| archive_store.latest_name(key)).collect();
+    let restored = archive_store.restore(&names, &store)?;
     Ok((store, restored))
 }
 
@@ -115,8 +124,9 @@ fn is_gone(store: &AgentStore, source: &Source) -> bool {
     !may_be_hidden && scan.sources.iter().all(|live| live.key != source.key)
 }
 
-/// Where it came from, unless that is gone and is no place in which the agent looks, as after a move to a new machine.
-fn home_of(history: &History, store: AgentStore, is_database: bool) -> AgentStore {
+/// Picks the store to restore into. That is the original store, unless it is gone and the agent no longer looks there,
+/// as after a move to a new machine.
+fn restore_target(history: &History, store: AgentStore, is_database: bool) -> AgentStore {
     // An agent creates its database if only the folder is there.
     let folder = if is_database { store.root.parent().unwrap_or(&store.root) } else { &store.root };
     if folder.exists() || history.folders.iter().any(|known| known.root == folder) {

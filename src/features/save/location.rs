@@ -12,7 +12,7 @@ use crate::model::session::Time;
 use crate::storage::memory;
 
 pub struct RecordLocation {
-    /// As `host/owner/name`.
+    /// The project's remote, in the form `host/owner/name`.
     pub remote: Option<String>,
     /// The main checkout, if the session was in a repository.
     pub checkout: Option<String>,
@@ -21,7 +21,7 @@ pub struct RecordLocation {
 }
 
 impl RecordLocation {
-    /// A project is known by its remote, or else by its path. A folder that it has already, it keeps.
+    /// A project is known by its remote, or else by its path. If it already has a folder, that one is used.
     pub fn of(history: &History, catalog: &Catalog, entry: &Entry) -> Result<Self> {
         let directory = entry.about().project.as_deref().filter(|path| path.starts_with('/'));
         // A worktree that is gone may have been inside its checkout.
@@ -31,11 +31,8 @@ impl RecordLocation {
         let project = found.as_ref().ok().cloned().flatten();
         let checkout =
             project.as_ref().and_then(Project::main_checkout).map(|path| path.to_string_lossy().into_owned());
-        let remote = project.as_ref().and_then(Project::remote).map(str::to_owned).or(entry
-            .about()
-            .remote
-            .as_deref()
-            .map(remote_identity));
+        let recorded_remote = entry.about().remote.as_deref().map(remote_identity);
+        let remote = project.as_ref().and_then(Project::remote).map(str::to_owned).or(recorded_remote);
         let paths: Vec<&str> = [checkout.as_deref(), directory].into_iter().flatten().collect();
         let records = || catalog.iter().filter_map(|other| Some(&*other.record.as_ref()?.workspace));
         let by_remote = records().filter(|record| remote.is_some() && record.remote == remote);
@@ -43,10 +40,11 @@ impl RecordLocation {
         let by_path = records().filter(|it| {
             it.project.as_deref().is_some_and(|path| paths.contains(&path)) && (it.remote.is_none() || remote.is_none())
         });
-        let known = [by_remote.map(|it| &*it.project_folder).min(), by_path.map(|it| &*it.project_folder).min()];
+        let by_remote = by_remote.map(|record| &*record.project_folder).min();
+        let by_path = by_path.map(|record| &*record.project_folder).min();
+        let known = by_remote.or(by_path);
         let nameless = format!("{}/unknown", entry.about().project_digest.as_deref().unwrap_or_default());
         let identity = remote.as_deref().or(paths.first().copied()).unwrap_or(&nameless);
-        let known = known.into_iter().flatten().next();
         if known.is_none() && remote.is_none() {
             // Filing the record by its path now would make a second project of a checkout that has a remote.
             found.with_context(|| format!("cannot read {} to tell its project", directory.unwrap_or_default()))?;

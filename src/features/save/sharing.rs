@@ -6,16 +6,20 @@ use crate::features::privacy::RedactedSession;
 use crate::model::session::{Call, Time, text};
 use crate::storage::memory::conversation::{Action, Conversation, Line};
 
-/// In bytes.
+// These limits are in bytes.
 const MAX_TEXT: usize = 100_000;
 const MAX_INPUT: usize = 16_000;
 const MAX_OUTPUT: usize = 4000;
 
 pub fn conversation(redacted: &RedactedSession) -> Result<Conversation> {
     let session = redacted.session();
-    Conversation::new(session.turns.iter().enumerate().flat_map(|(at, turn)| {
-        let (time, text) = (turn.time.map(Time::precise), text::shortened(&turn.text, MAX_TEXT));
-        let mut lines = vec![Line::Turn { kind: turn.kind, time, text, inherited: at < session.about.inherited.turns }];
+    Conversation::new(session.turns.iter().enumerate().flat_map(|(position, turn)| {
+        let mut lines = vec![Line::Turn {
+            kind: turn.kind,
+            time: turn.time.map(Time::precise),
+            text: text::shortened(&turn.text, MAX_TEXT),
+            inherited: position < session.about.inherited.turns,
+        }];
         for call in &turn.calls {
             lines.push(Line::Call(action(call)));
             lines.extend(call.steps.iter().map(|step| Line::Step(action(step))));

@@ -14,7 +14,7 @@ use crate::platform::limits;
 pub const SIZE: usize = 4 << 20;
 const LEVEL: i32 = 3;
 
-/// A failure to write, which the next source would meet too.
+/// A failure to write to the archive. It ends the backup, because the next source would fail in the same way.
 #[derive(Debug, thiserror::Error)]
 #[error("the archive cannot be written")]
 pub struct Unwritable;
@@ -53,7 +53,7 @@ impl Chunks {
         self.0.join(format!("{name}.zst"))
     }
 
-    /// Returns the chunk's name.
+    /// Stores a chunk unless it is there already, and returns its name.
     pub fn put(&self, content: &[u8]) -> Result<String> {
         let name = name(content);
         if !self.path(&name).exists() {
@@ -85,7 +85,7 @@ impl Chunks {
         read().with_context(|| UnreadableChunk(self.path(wanted)))
     }
 
-    /// Removes all others, and what a kill left half written.
+    /// Removes every file that is not a used chunk, including what a killed process left half written.
     pub fn retain(&self, is_used: impl Fn(&str) -> bool) {
         for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
             if !is_used(entry.file_name().to_string_lossy().trim_end_matches(".zst")) {

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::archive_store::{manifest_name, stem};
 use super::manifest::{Content, Manifest};
 use super::restore::Unpacked;
-use super::shelf::{manifest_name, stem};
 use super::skim::{Skim, is_transient};
 use super::{Archive, ArchiveStore};
 use crate::agents::{Agent, Source};
@@ -19,30 +19,30 @@ impl Archive {
     /// Reads a source of any store. If it has lost its whole conversation, as when a crash fills the file with zeros,
     /// the last copy that has one is read instead, and its sessions get the origin [`Origin::Archive`].
     pub fn read(&self, agent: &dyn Agent, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        let shelf = self.store_for(agent.profile().name, root);
-        let outcome = shelf.read_live(agent, root, source, recorder);
+        let archive_store = self.store_for(agent.profile().name, root);
+        let outcome = archive_store.read_live(agent, root, source, recorder);
         if !recorder.found_nothing() || outcome.as_ref().is_err_and(is_transient) {
             return outcome;
         }
-        let Some(name) = shelf.last_with_conversation(&source.key) else { return outcome };
+        let Some(name) = archive_store.last_with_conversation(&source.key) else { return outcome };
         recorder.restart();
-        shelf.read_copy(&name, recorder)?;
+        archive_store.read_copy(&name, recorder)?;
         recorder.set_origin(Origin::Archive);
         Ok(())
     }
 
     /// Reads the copy that stands in for a source which is known to have lost its conversation.
     pub fn read_emptied(&self, agent: &dyn Agent, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
-        let shelf = self.store_for(agent.profile().name, root);
-        match shelf.last_with_conversation(&source.key) {
-            Some(name) => shelf.read_copy(&name, recorder),
+        let archive_store = self.store_for(agent.profile().name, root);
+        match archive_store.last_with_conversation(&source.key) {
+            Some(name) => archive_store.read_copy(&name, recorder),
             None => agent.read(root, source, recorder),
         }
     }
 }
 
 impl ArchiveStore {
-    /// A copy that cannot be unpacked costs only what it would have added.
+    /// Reads a source with the parts that only its copy has. If the copy cannot be unpacked, the source is read alone.
     fn read_live(&self, agent: &dyn Agent, root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         let Some(copy) = self.latest(&source.key).filter(|copy| self.has_more(copy, root)) else {
             return agent.read(root, source, recorder);
@@ -79,7 +79,7 @@ impl ArchiveStore {
             || needed.any(|content| !content.side && has_lost_content(folder, &content))
     }
 
-    /// The source's files as they are now, among the archive's copies of the rest.
+    /// Builds a folder with the source's present files, and with the archive's copies of those that it has lost.
     fn complete(&self, agent: &dyn Agent, root: &Path, source: &Source, copy: &Manifest) -> Result<Unpacked> {
         let unpacked = self.unpacking_folder()?;
         let stem = stem(&source.key);
@@ -88,19 +88,21 @@ impl ArchiveStore {
         let databases = session_files.databases.iter().map(|extract| &extract.path);
         let paths = session_files.own.iter().chain(&session_files.side).chain(databases);
         for path in paths.filter(|path| folder.join(path).is_file()) {
-            let place = unpacked.folder.path().join(path);
-            files::create_folder(place.parent().unwrap_or(&place))?;
-            let written = match copy.content(path).filter(|content| !content.before.is_empty()) {
-                _ if place.exists() => Ok(()),
-                Some(content) => {
-                    let mut file = self.unpack_start(&stem, content, &place)?;
-                    limits::open(&folder.join(path))
-                        .and_then(|(mut rest, _)| std::io::copy(&mut rest, &mut file))
-                        .map(drop)
-                }
-                None => std::os::unix::fs::symlink(folder.join(path), &place),
-            };
-            written.with_context(|| format!("cannot write {}", place.display()))?;
+            let original = folder.join(path);
+            let target = unpacked.folder.path().join(path);
+            files::create_folder(target.parent().unwrap_or(&target))?;
+            if target.exists() {
+                continue;
+            }
+            let cannot_write = || format!("cannot write {}", target.display());
+            if let Some(content) = copy.content(path).filter(|content| !content.before.is_empty()) {
+                // The agent has begun this log anew, so its present content goes after the archived start.
+                let mut file = self.unpack_start(&stem, content, &target)?;
+                let (mut rest, _) = limits::open(&original).with_context(cannot_write)?;
+                std::io::copy(&mut rest, &mut file).with_context(cannot_write)?;
+            } else {
+                std::os::unix::fs::symlink(&original, &target).with_context(cannot_write)?;
+            }
         }
         self.unpack_into(unpacked, &[manifest_name(&stem, 0)], |_| true)
     }

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use foldhash::HashSet;
 
+use super::archive_store::stem;
 use super::chunks::{self, Unwritable};
 use super::manifest::{Content, Manifest, TooNew};
-use super::shelf::stem;
 use super::skim::{Skim, is_transient};
 use super::{ArchiveStore, FORMAT_VERSION};
 use crate::agents::{self, AgentStore, SessionFiles, Source};
@@ -21,15 +21,17 @@ use crate::storage::tombstones::Tombstones;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Copied {
     Nothing,
+    /// The copy is the same as the source.
     AsItIs,
-    /// The copy has more than the store.
+    /// The copy has parts that the agent's store has lost.
     WithLostParts,
 }
 
+/// Copies one source into the archive.
 pub struct Copier<'a> {
     pub store: &'a AgentStore,
-    pub shelf: &'a ArchiveStore,
-    pub forgotten: &'a Tombstones,
+    pub archive_store: &'a ArchiveStore,
+    pub tombstones: &'a Tombstones,
     pub source: &'a Source,
     /// The existing copy may be damaged, so none of it is reused without being read back.
     pub is_repair: bool,
@@ -42,7 +44,7 @@ impl Copier<'_> {
             return Ok(Copied::Nothing);
         };
         let stem = stem(&self.source.key);
-        let old = match Manifest::load(&self.shelf.manifest(&stem, 0)) {
+        let old = match Manifest::load(&self.archive_store.manifest(&stem, 0)) {
             Err(error) if error.is::<TooNew>() => return Err(error),
             old => old.unwrap_or_default(),
         };
@@ -56,7 +58,7 @@ impl Copier<'_> {
 
         let mut scratch = None;
         if !session_files.databases.is_empty() {
-            let scratch = scratch.insert(self.shelf.unpacking_folder().context(Unwritable)?);
+            let scratch = scratch.insert(self.archive_store.unpacking_folder().context(Unwritable)?);
             files.extend(self.write_extracts(&session_files, folder, scratch.folder.path())?);
         }
         if files.iter().all(|file| file.side) {
@@ -70,14 +72,14 @@ impl Copier<'_> {
             let is_deleted = files.iter().any(|file| !file.side && !folder.join(file.path).exists());
             return if is_deleted { Ok(Copied::Nothing) } else { Err(error) };
         }
-        let is_forgotten = identified(&skim).any(|about| self.forgotten.covering(about).is_some());
+        let is_forgotten = identified(&skim).any(|about| self.tombstones.covering(about).is_some());
         if is_forgotten || (database.is_some() && skim.turns() == 0) {
             return Ok(Copied::Nothing);
         }
 
         if skim.is_empty && old.as_ref().is_some_and(Manifest::may_have_conversation) {
             let (contents, _) = self.copy_files(&stem, &files, None, false)?;
-            self.shelf.set_aside(&stem, &self.manifest(&session_files, database, &skim, contents))?;
+            self.archive_store.set_aside(&stem, &self.manifest(&session_files, database, &skim, contents))?;
             return Ok(Copied::WithLostParts);
         }
         // A log that was edited, perhaps to take a secret out, overlaps its old copy in time, and is not joined to it.
@@ -86,9 +88,10 @@ impl Copier<'_> {
         let (contents, is_rewritten) = self.copy_files(&stem, &files, old.as_ref(), is_sequel)?;
         let mut new = self.manifest(&session_files, database, &skim, contents);
         new.ended = new.ended.or(old_end);
+        // The old copy stays as an earlier version if it may have something that the new one lacks.
         let fuller = old.filter(|old| is_rewritten || old.own_bytes() > new.own_bytes());
-        self.shelf.publish(&stem, &new, fuller)?;
-        Ok(if self.shelf.has_more(&new, root) { Copied::WithLostParts } else { Copied::AsItIs })
+        self.archive_store.publish(&stem, &new, fuller)?;
+        Ok(if self.archive_store.has_more(&new, root) { Copied::WithLostParts } else { Copied::AsItIs })
     }
 
     fn is_up_to_date(&self, old: &Manifest, session_files: &SessionFiles, files: &[SourceFile]) -> bool {
@@ -171,13 +174,13 @@ impl Copier<'_> {
         let mut contents = Vec::new();
         let mut is_rewritten = false;
         for file in files {
-            let (mut content, goes_on) = self.copy_file(stem, file, old)?;
+            let (mut content, extends_old) = self.copy_file(stem, file, old)?;
             content.before = match old.and_then(|old| old.content(file.path)).filter(|_| !file.side && !file.extract) {
-                Some(old) if goes_on => old.before.clone(),
+                Some(old) if extends_old => old.before.clone(),
                 Some(old) if is_sequel => old.all_chunks().cloned().collect(),
                 _ => Vec::new(),
             };
-            is_rewritten |= !goes_on && !file.side && file.path.ends_with(".jsonl");
+            is_rewritten |= !extends_old && !file.side && file.path.ends_with(".jsonl");
             contents.push(content);
         }
         // An agent may delete old side files, or a chat's database, and still keep the transcript.
@@ -187,7 +190,7 @@ impl Copier<'_> {
         Ok((contents, is_rewritten))
     }
 
-    /// Also tells whether the file still starts with all that the old copy has.
+    /// Copies one file's chunks. Also returns whether the file still starts with all that the old copy has.
     fn copy_file(&self, stem: &str, file: &SourceFile, old: Option<&Manifest>) -> Result<(Content, bool)> {
         if !self.is_repair
             && let Some(current) = old.and_then(|old| file.current_copy_in(old))
@@ -196,7 +199,7 @@ impl Copier<'_> {
         }
         let old = old.and_then(|old| old.content(file.path));
         let old_size = old.map_or(0, |old| old.size);
-        let store = self.shelf.chunks(stem);
+        let stored = self.archive_store.chunks(stem);
         let mut content = Content {
             path: file.path.to_owned(),
             side: file.side,
@@ -207,18 +210,18 @@ impl Copier<'_> {
             chunks: Vec::new(),
             before: Vec::new(),
         };
-        let mut goes_on = true;
+        let mut extends_old = true;
         chunks::split(&file.location, |chunk| {
             if let Some(known) = old.and_then(|old| old.chunks.get(content.chunks.len())) {
                 let old_length = chunk.len().min(old_size.saturating_sub(content.size) as usize);
-                goes_on &= chunks::name(&chunk[..old_length]) == *known;
+                extends_old &= chunks::name(&chunk[..old_length]) == *known;
             }
-            content.chunks.push(if self.is_repair { store.repair(chunk)? } else { store.put(chunk)? });
+            content.chunks.push(if self.is_repair { stored.repair(chunk)? } else { stored.put(chunk)? });
             content.size += chunk.len() as u64;
             Ok(())
         })?;
-        let goes_on = goes_on && content.size >= old_size;
-        Ok((content, goes_on))
+        let extends_old = extends_old && content.size >= old_size;
+        Ok((content, extends_old))
     }
 }
 
@@ -235,11 +238,11 @@ struct SourceFile<'a> {
     location: PathBuf,
     side: bool,
     extract: bool,
-    /// That of the file in the store.
+    /// The metadata of the file in the store, even for an extract.
     metadata: Metadata,
 }
 
-/// The files that are there, each once. `None` if one of the source's own is not.
+/// Lists a source's files that exist, each once. Returns `None` if a file is missing that is not a side file.
 fn present_files<'a>(folder: &Path, session_files: &'a SessionFiles) -> Option<Vec<SourceFile<'a>>> {
     let mut files = Vec::new();
     let mut seen = HashSet::default();

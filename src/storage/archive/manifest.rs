@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,7 @@ use crate::agents::Source;
 use crate::model::session::Time;
 use crate::platform::files;
 use crate::platform::limits;
+use crate::storage::format_version;
 
 #[derive(Debug, thiserror::Error)]
 #[error("it has format version {0}, and this release knows only {FORMAT_VERSION}; upgrade everywhere")]
@@ -23,11 +24,11 @@ pub struct Manifest {
     pub format_version: u32,
     /// The agent's ids of the sessions in it.
     pub sessions: Vec<String>,
-    /// Our id of the session that it worked for.
+    /// For a sub-agent, our id of the session that it worked for.
     pub subagent_of: Option<String>,
-    /// Some stores name it only in a file that all sessions share.
+    /// The project is kept here because some stores name it only in a file that all sessions share.
     pub project: Option<String>,
-    /// These four are the [`Source`].
+    /// This field and the next three are those of the [`Source`].
     pub key: String,
     pub files: Vec<String>,
     pub name: Option<String>,
@@ -53,8 +54,9 @@ pub struct Manifest {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Content {
-    /// Below the store's root.
+    /// The file's path, relative to the store's root.
     pub path: String,
+    /// Whether it is a side file, which belongs to the session but does not hold the conversation.
     pub side: bool,
     /// It is not the file at `path`, but this source's rows of that database.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -75,22 +77,21 @@ impl Content {
     }
 }
 
-/// One of the archive's JSON files. `None` if it is not there.
+/// Reads one of the archive's JSON files. Returns `None` if it does not exist.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format_version: u32,
-    }
-    let parse = |bytes: Vec<u8>| {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let Versioned { format_version } = serde_json::from_slice(bytes)?;
-        ensure!(format_version <= FORMAT_VERSION, TooNew(format_version));
-        Ok(Some(serde_json::from_slice(bytes)?))
+    let cannot_read = || format!("cannot read {}", path.display());
+    let bytes = match limits::read(path, limits::DOCUMENT) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        outcome => outcome.with_context(cannot_read)?,
     };
-    match limits::read(path, limits::DOCUMENT) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        bytes => bytes.map_err(Into::into).and_then(parse).with_context(|| format!("cannot read {}", path.display())),
+    parse(files::strip_bom_bytes(&bytes)).map(Some).with_context(cannot_read)
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    if let Some(version) = format_version::newer_than(FORMAT_VERSION, json) {
+        bail!(TooNew(version));
     }
+    Ok(serde_json::from_slice(json)?)
 }
 
 pub fn write(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -1,16 +1,26 @@
 //! Copies of sessions, which outlast the agents' clean-ups. They never leave this machine.
 //!
-//! The archive has a [`ArchiveStore`] for each store. On it, each source has a manifest that lists its files as chunks. A
-//! session in a database is first copied into a small database of its own, an *extract*, and is then one more file.
+//! The [`Archive`] has one [`ArchiveStore`], a folder, for each store of an agent. There, each source has a `Manifest`,
+//! which lists the source's files as compressed chunks. A session in a database is first copied into a small database
+//! of its own, an *extract*, and is then one more file. The names of all of a source's files start with its *stem*,
+//! which is a digest of its key.
+//!
+//! [`Archive::back_up`] finds the sources that have changed, and `copy` copies each. `versions` decides which earlier
+//! copies stay. To read a copy, `restore` unpacks it into a temporary folder and gives that to the agent's own reader, so
+//! the archive knows no agent's format. To resume a deleted session, the same files are linked back into the agent's
+//! store.
+//!
+//! The index sees the archive twice. An [`ArchiveStore`] lists the sources that the agent has deleted. A [`LiveStore`]
+//! wraps the agent's own store, and adds the parts that a source which is still there has lost.
 
+mod archive_store;
+mod backup;
 mod chunks;
 mod complete;
 mod copy;
-mod keep;
 mod manifest;
 mod remove;
 mod restore;
-mod shelf;
 mod skim;
 mod store;
 mod verify;
@@ -18,9 +28,9 @@ mod versions;
 
 use std::path::PathBuf;
 
-pub use keep::BackupReport;
+pub use archive_store::ArchiveStore;
+pub use backup::BackupReport;
 pub use restore::Restored;
-pub use shelf::ArchiveStore;
 pub use store::LiveStore;
 pub use verify::Damage;
 
@@ -37,7 +47,7 @@ pub struct Archive {
 }
 
 impl Archive {
-    /// It need not exist.
+    /// The archive in the user's data folder. It need not exist yet.
     pub fn of(environment: &Environment, agents: Registry) -> Self {
         Self { root: environment.data_folder().join("archive"), agents }
     }

@@ -10,21 +10,21 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 use tempfile::TempDir;
 
+use super::archive_store::{manifest_name, stem, stem_of};
 use super::chunks::UnreadableChunk;
 use super::manifest::{Content, Manifest};
-use super::shelf::{manifest_name, stem, stem_of};
 use super::{ArchiveStore, chunks};
 use crate::agents::{AgentStore, Archiving, NotResumable, Preparation, Scan, Source};
 use crate::model::session::Recorder;
 use crate::platform::files::{self, NewFiles};
 
-/// Whoever has a folder in it holds a shared lock on it.
+/// The folder for unpacked copies. Each process that has a folder inside it holds a shared lock on it.
 const UNPACKED: &str = "unpacked";
 
-/// Files in the layout of the agent's store. They vanish with this.
+/// Files in the layout of the agent's store. They are deleted when this is dropped.
 pub(super) struct Unpacked {
     pub folder: TempDir,
-    /// Each comes before what it needs.
+    /// The manifests of the copies. Each comes before those of the sources that it continues.
     pub manifests: Vec<Manifest>,
     /// Why side files are missing. Those are no longer listed in `manifests`.
     damage: Vec<anyhow::Error>,
@@ -33,7 +33,9 @@ pub(super) struct Unpacked {
 
 impl Unpacked {
     pub fn report_damage(&self, recorder: &mut Recorder) {
-        self.damage.iter().for_each(|error| recorder.damaged(|| format!("{error:#}")));
+        for error in &self.damage {
+            recorder.damaged(|| format!("{error:#}"));
+        }
     }
 }
 
@@ -48,8 +50,12 @@ pub struct Restored {
 /// Removes what killed processes had unpacked, unless the folder is in use.
 pub(super) fn clear_leftovers(archive: &Path) {
     let all = archive.join(UNPACKED);
-    if let Some(_alone) = File::open(&all).ok().filter(|folder| folder.try_lock().is_ok()) {
-        Scan::default().list(&all).iter().for_each(|found| _ = fs::remove_dir_all(found.path()));
+    if let Ok(folder) = File::open(&all)
+        && folder.try_lock().is_ok()
+    {
+        for found in Scan::default().list(&all) {
+            let _ = fs::remove_dir_all(found.path());
+        }
     }
 }
 
@@ -70,7 +76,7 @@ impl ArchiveStore {
         Ok(Unpacked { folder, manifests: Vec::new(), damage: Vec::new(), _in_use: in_use })
     }
 
-    /// Files that are there already stay.
+    /// Like [`unpack`](Self::unpack), but into an existing folder. Files that are already there are not replaced.
     pub(super) fn unpack_into(
         &self,
         mut unpacked: Unpacked,
@@ -85,13 +91,14 @@ impl ArchiveStore {
             let path = self.root.join(&name);
             let mut manifest = Manifest::load(&path)?.with_context(|| format!("{} is gone", path.display()))?;
             for content in std::mem::take(&mut manifest.contents) {
-                let place = folder.path().join(&content.path);
-                let written = if place.exists() { Ok(()) } else { self.unpack_file(stem_of(&name), &content, &place) };
+                let target = folder.path().join(&content.path);
+                let written =
+                    if target.exists() { Ok(()) } else { self.unpack_file(stem_of(&name), &content, &target) };
                 match written {
                     Ok(()) => manifest.contents.push(content),
                     // A damaged side file must not cost the conversation.
                     Err(error) if content.side && error.is::<UnreadableChunk>() => {
-                        fs::remove_file(&place)?;
+                        fs::remove_file(&target)?;
                         damage.push(error);
                     }
                     Err(error) => return Err(error),
@@ -107,13 +114,13 @@ impl ArchiveStore {
         Ok(unpacked)
     }
 
-    /// The names of the manifests of those of these sources that are wanted and have one.
+    /// For each of these keys that is wanted and has a copy, the name of the latest copy's manifest.
     fn latest_copies(&self, keys: &[String], wanted: impl Fn(&str) -> bool) -> Vec<String> {
         let names = keys.iter().filter(|key| wanted(key)).map(|key| manifest_name(&stem(key), 0));
         names.filter(|name| self.root.join(name).exists()).collect()
     }
 
-    /// Creates a file with what came before its content, if anything did.
+    /// Creates a file, and writes the chunks of [`Content::before`] to it. The caller appends the rest.
     pub(super) fn unpack_start(&self, stem: &str, content: &Content, path: &Path) -> Result<File> {
         let cannot_write = || format!("cannot write {}", path.display());
         files::create_folder(path.parent().unwrap_or(path))?;
@@ -131,12 +138,12 @@ impl ArchiveStore {
     }
 
     fn unpack_file(&self, stem: &str, content: &Content, path: &Path) -> Result<()> {
-        let (mut file, cannot_write) =
-            (self.unpack_start(stem, content, path)?, || format!("cannot write {}", path.display()));
+        let cannot_write = || format!("cannot write {}", path.display());
+        let mut file = self.unpack_start(stem, content, path)?;
         for name in &content.chunks {
             file.write_all(&self.chunks(stem).get(name)?).with_context(cannot_write)?;
         }
-        // Some stores keep no other time.
+        // In some stores, the file's time is the only time that a session has.
         file.set_modified(content.modified.utc().into()).with_context(cannot_write)
     }
 
@@ -176,13 +183,12 @@ impl ArchiveStore {
                 ensure!(position > 0, NotResumable("the agent's database has another session with this id"));
                 continue;
             }
-            restored
-                .imports
-                .push(archiving(&store)?.reimport(&copy.store_root_in(unpacked.folder.path()), &restored.source)?);
+            let extract = copy.store_root_in(unpacked.folder.path());
+            restored.imports.push(archiving(store)?.reimport(&extract, &restored.source)?);
             for content in copy.contents.iter().filter(|content| content.side) {
-                let place = copy.folder_of(&store.root).join(&content.path);
-                if place.symlink_metadata().is_err() {
-                    restored.files.link(&unpacked.folder.path().join(&content.path), &place)?;
+                let target = copy.folder_of(&store.root).join(&content.path);
+                if target.symlink_metadata().is_err() {
+                    restored.files.link(&unpacked.folder.path().join(&content.path), &target)?;
                 }
             }
         }
@@ -196,7 +202,9 @@ impl ArchiveStore {
         };
         let live = live_keys(store);
         let is_missing = |key: &str| !live.contains(key);
-        Ok(put_back(&self.unpack(&self.latest_copies(&needs, is_missing), is_missing)?, store)?.0)
+        let unpacked = self.unpack(&self.latest_copies(&needs, is_missing), is_missing)?;
+        let (files, _) = put_back(&unpacked, store)?;
+        Ok(files)
     }
 }
 
@@ -206,26 +214,31 @@ fn live_keys(store: &AgentStore) -> HashSet<String> {
     scan.sources.into_iter().map(|source| source.key).collect()
 }
 
-/// All files are whole and on the disk before the first appears, and the first manifest's own appear last. Also
-/// returns that one's new key, if it is the path of a file.
+/// Links unpacked files into the agent's store. Also returns the session's new key, if its key is the path of a file.
+///
+/// All files are flushed to disk before the first appears in the store, and the session's own files appear last.
 fn put_back(unpacked: &Unpacked, store: &AgentStore) -> Result<(NewFiles, Option<String>)> {
-    let (folder, mut moves, mut seen) = (unpacked.folder.path(), Vec::new(), HashSet::default());
+    let folder = unpacked.folder.path();
+    let mut moves = Vec::new();
+    let mut seen = HashSet::default();
     for content in unpacked.manifests.iter().flat_map(|copy| &copy.contents).filter(|it| seen.insert(&it.path)) {
-        let place = archiving(store)?.prepare_restore(folder, &store.root, &content.path)?;
+        let target = archiving(store)?.prepare_restore(folder, &store.root, &content.path)?;
         let file = File::open(folder.join(&content.path))?;
         file.set_modified(SystemTime::now()).and_then(|()| file.sync_all())?;
-        moves.push((content, place));
+        moves.push((content, target));
     }
-    let (mut files, session) = (NewFiles::default(), unpacked.manifests.first());
-    for (content, place) in moves.iter().rev() {
-        if place.symlink_metadata().is_err() {
-            files.link(&folder.join(&content.path), place)?;
+    let mut files = NewFiles::default();
+    let session = unpacked.manifests.first();
+    for (content, target) in moves.iter().rev() {
+        if target.symlink_metadata().is_err() {
+            files.link(&folder.join(&content.path), target)?;
         } else if !content.side && session.is_some_and(|session| session.content(&content.path).is_some()) {
             anyhow::bail!(NotResumable("another file is in this session's place in the agent's store"));
         }
     }
     let keyed = moves.iter().find(|(content, _)| session.is_some_and(|session| session.key == content.path));
-    Ok((files, keyed.and_then(|(_, place)| Some(place.strip_prefix(&store.root).ok()?.to_str()?.to_owned()))))
+    let new_key = keyed.and_then(|(_, target)| target.strip_prefix(&store.root).ok()?.to_str());
+    Ok((files, new_key.map(str::to_owned)))
 }
 
 fn archiving(store: &AgentStore) -> Result<&'static dyn Archiving> {

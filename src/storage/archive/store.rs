@@ -1,13 +1,13 @@
 //! The two stores that the archive gives the index: an agent's own store, with what the archive can add to its
-//! sources, and a shelf, whose sources are the copies of what the agent has deleted.
+//! sources, and an archive store, whose sources are the copies of what the agent has deleted.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use foldhash::HashSet;
 
+use super::archive_store::{manifest_name, stem, stem_of};
 use super::manifest::Manifest;
-use super::shelf::{manifest_name, stem, stem_of};
 use super::{Archive, ArchiveStore};
 use crate::agents::AgentStore;
 use crate::model::session::Recorder;
@@ -97,7 +97,7 @@ impl Store for ArchiveStore {
                 return Ok(());
             }
             if !earlier.may_have_conversation() {
-                // It could not be read when it was set aside, so a failure is no news.
+                // It could not be read when it was set aside, so a failure now is not reported.
                 return self.read_copy(&source.key, recorder).or(Ok(()));
             }
         }

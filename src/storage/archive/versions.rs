@@ -9,12 +9,14 @@ use anyhow::Result;
 use foldhash::HashSet;
 
 use super::ArchiveStore;
+use super::archive_store::{MAX_EARLIER, manifest_name, stem};
 use super::manifest::{self, Content, Manifest};
-use super::shelf::{MAX_EARLIER, manifest_name, stem};
 use super::skim::Skim;
 
 impl ArchiveStore {
-    /// Makes `new` the latest copy. Where there are too many earlier ones, the smallest gives way to `fuller`.
+    /// Makes `new` the latest copy, and keeps `fuller` as an earlier one.
+    ///
+    /// `fuller` takes a free number if there is one. Otherwise it replaces the smallest copy, if that is smaller.
     pub(super) fn publish(&self, stem: &str, new: &Manifest, fuller: Option<Manifest>) -> Result<()> {
         if let Some(fuller) = fuller {
             let sizes = self.slots(stem).map(|(number, copy)| (copy.as_ref().map(Manifest::own_bytes), number));

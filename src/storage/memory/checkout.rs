@@ -49,7 +49,8 @@ pub fn resume(repo: &Repo) -> Result<()> {
             None => repo.git.graph_descendant_of(target.id(), head.id())?,
         };
         if is_current {
-            let (old, new) = (head.tree()?, target.tree()?);
+            let old = head.tree()?;
+            let new = target.tree()?;
             let mut paths = Vec::from_iter(repo.changed(&old, &new)?);
             paths.retain(|path| is_safe(path) && !files::has_link(&repo.root, path));
             for path in &paths {

@@ -238,7 +238,8 @@ mod tests {
 
     #[test]
     fn an_editors_line_ends_and_mark_change_no_line() {
-        let (saved, added) = ("\u{feff}a\r\nb\r\n", "a\nb\nc\n");
+        let saved = "\u{feff}a\r\nb\r\n";
+        let added = "a\nb\nc\n";
         for (ours, theirs) in [(saved, added), (added, saved)] {
             assert_eq!(merged(Some("a\nb\n"), ours, theirs), "\u{feff}a\r\nb\r\nc\r\n");
         }

@@ -95,7 +95,9 @@ fn archived_file(home: &Home, ending: &str, text: &str) -> PathBuf {
 fn doctor_copies_again_what_is_damaged_or_missing() {
     let home = Home::new();
     let ids = ["flipped", "missing", "garbled", "unlisted"];
-    ids.iter().for_each(|id| _ = Claude::new(id).prompt(*id).write(&home));
+    for id in &ids {
+        Claude::new(id).prompt(*id).write(&home);
+    }
     home.text(&["setup", "--yes"]);
     home.text(&["sweep"]);
     fs::write(archived_file(&home, "zst", "flipped"), zstd::encode_all(&b"other"[..], 1).unwrap()).unwrap();
@@ -105,7 +107,9 @@ fn doctor_copies_again_what_is_damaged_or_missing() {
     assert!(home.text(&["doctor"]).contains("found damaged or missing chunks, and copied 3 sessions again"));
     assert!(!home.text(&["doctor"]).contains("damaged"));
     delete(&home, ".claude/projects");
-    ids.iter().for_each(|id| assert_eq!(prompts(&home.show(id)), [*id]));
+    for id in &ids {
+        assert_eq!(prompts(&home.show(id)), [*id]);
+    }
 }
 
 #[test]

@@ -103,7 +103,9 @@ fn an_error_in_the_config_file_stops_everything_but_archiving() {
         assert!(home.run(&["doctor"]).err.contains("config.toml, line"), "{error}");
 
         home.write(CONFIG, "stores = { claude = [\"~/other\"] }");
-        [usual, other].iter().for_each(|path| fs::remove_file(path).unwrap());
+        for path in &[usual, other] {
+            fs::remove_file(path).unwrap();
+        }
         assert_eq!(["usual", "other"].map(|id| home.show(id)["archived"].clone()), [json!(true), json!(true)]);
     }
 }

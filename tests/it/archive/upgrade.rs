@@ -1,5 +1,5 @@
-//! The folder `written-by-0.2.1` is a shelf as that release left it, without the two files that depend on the home folder.
-//! It has a session with a side file, and one whose file was filled with zeros between two sweeps.
+//! The folder `written-by-0.2.1` is an archive store as that release left it, without the two files that depend on the
+//! home folder. It has a session with a side file, and one whose file was filled with zeros between two sweeps.
 
 use std::fs;
 use std::path::Path;
@@ -26,10 +26,14 @@ fn an_archive_of_the_previous_release_opens_whole() {
     let home = Home::new();
     home.install_echo("claude");
     let root = home.folder(".claude");
-    let shelf = format!("{ARCHIVE}/claude-{}", &path_digest(&root)[..12]);
-    copy_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/archive/written-by-0.2.1"), &home, &shelf);
+    let archive_store = format!("{ARCHIVE}/claude-{}", &path_digest(&root)[..12]);
+    copy_folder(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/archive/written-by-0.2.1"),
+        &home,
+        &archive_store,
+    );
     let label = json!({"format_version": 1, "root": root, "configured": false});
-    home.write(&format!("{shelf}/store.json"), label.to_string());
+    home.write(&format!("{archive_store}/store.json"), label.to_string());
     home.write(".claude/projects/p/zeroed.jsonl", [0; 200]);
 
     for command in [&["setup", "--yes"][..], &["sweep"], &["doctor"], &["index", "--rebuild"]] {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 
-use super::arrival;
+use super::remote_session;
 use crate::features::history::History;
 use crate::index::{Catalog, Entry};
 use crate::model::project::Project;
@@ -31,7 +31,7 @@ pub fn directory(history: &History, catalog: &Catalog, entry: &Entry, asked: Opt
         return real.with_context(|| format!("{} is not a directory", asked.display()));
     }
     if entry.origin == Origin::Record {
-        if let Some(checkout) = arrival::directory(history, catalog, entry) {
+        if let Some(checkout) = remote_session::directory(history, catalog, entry) {
             return Ok(checkout);
         }
         ensure!(entry.machine() == Some(&history.machine()), NoDirectory::Elsewhere);
@@ -44,10 +44,22 @@ pub fn directory(history: &History, catalog: &Catalog, entry: &Entry, asked: Opt
 
 /// Directories to offer in place of one that is gone, each with what it is.
 pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Vec<(&'static str, PathBuf)> {
-    let gone = Path::new(entry.about().project.as_deref().unwrap_or_default());
     if entry.origin == Origin::Record {
         return directories_like(environment, catalog, entry);
     }
+    let mut choices = Vec::new();
+    if let Some(main) = main_checkout_of(environment, catalog, entry) {
+        choices.push(("the main checkout", main));
+    }
+    if choices.iter().all(|(_, path)| *path != environment.cwd) {
+        choices.push(("the current directory", environment.cwd.clone()));
+    }
+    choices
+}
+
+/// Finds the main checkout of a session whose own directory, perhaps a worktree, is gone.
+fn main_checkout_of(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Option<PathBuf> {
+    let gone = Path::new(entry.about().project.as_deref().unwrap_or_default());
     let mut seen = HashSet::default();
     let known = catalog
         .iter()
@@ -68,12 +80,7 @@ pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &E
         .iter()
         .find(|(project, _)| entry.is_in(project))
         .or_else(|| checkouts.iter().find(|(_, main)| is_beside(main)));
-    let main = main.map(|(_, main)| main.clone());
-    let current = Some(environment.cwd.clone()).filter(|current| Some(current) != main.as_ref());
-    [("the main checkout", main), ("the current directory", current)]
-        .into_iter()
-        .filter_map(|(what, path)| Some((what, path?)))
-        .collect()
+    main.map(|(_, main)| main.clone())
 }
 
 /// For another machine's session: the current directory, and this machine's projects of the same name.
@@ -90,15 +97,16 @@ fn directories_like(environment: &Environment, catalog: &Catalog, entry: &Entry)
 
 /// A sentence for the user, if the session is running now or seems to be.
 pub fn running_notice(history: &History, entry: &Entry) -> Option<String> {
-    const LATELY: i64 = 120_000;
+    const RECENT_MILLIS: i64 = 120_000;
     if entry.origin != Origin::Live {
         return None;
     }
-    let (product, (root, _)) = (entry.agent.profile().product, history.source(entry).ok()?);
+    let product = entry.agent.profile().product;
+    let (root, _) = history.source(entry).ok()?;
     let idle = Time::now().millis() - entry.ended?.millis();
     match entry.agent.live_status().and_then(|status| status.is_running(&root, &entry.about().native_id)) {
         Some(true) => Some(format!("This session is running now in {product}.")),
-        None if (0..LATELY).contains(&idle) && entry.turns > entry.about().inherited.turns => {
+        None if (0..RECENT_MILLIS).contains(&idle) && entry.turns > entry.about().inherited.turns => {
             Some(format!("This session may still be running in {product}: its last turn was {} s ago.", idle / 1000))
         }
         _ => None,

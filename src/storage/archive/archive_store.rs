@@ -13,18 +13,19 @@ use crate::model::session::path_digest;
 
 const LABEL: &str = "store.json";
 pub(super) const CHUNKS: &str = "chunks";
-/// A cache of the fingerprints that need no second look, so that a store with no change costs only its listing.
+/// The file that caches the fingerprints of what has been archived, so that a store with no change costs only its listing.
 pub(super) const SEEN: &str = "seen";
 /// How many earlier copies of a source are kept beside the latest.
 pub(super) const MAX_EARLIER: usize = 8;
 
-/// The folder `<agent>-<digest of the store's root>`.
+/// The copies from one store of an agent, in the folder `<agent>-<digest of the store's root>`.
 #[derive(Clone)]
 pub struct ArchiveStore {
     pub root: PathBuf,
     agents: Registry,
 }
 
+/// The content of `store.json`, which says which store the copies are from.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Label {
     format_version: u32,
@@ -52,12 +53,12 @@ pub(super) fn stem_of(manifest: &str) -> &str {
 }
 
 impl Archive {
-    /// The shelf of an agent's store. It need not exist.
+    /// The archive store for an agent's store. It need not exist yet.
     pub fn store_for(&self, agent: &str, root: &Path) -> ArchiveStore {
         self.store_at(self.root.join(folder_name(agent, root)))
     }
 
-    /// The shelf whose own folder this is.
+    /// The archive store whose own folder this is.
     pub fn store_at(&self, root: PathBuf) -> ArchiveStore {
         ArchiveStore { root, agents: self.agents }
     }
@@ -92,7 +93,7 @@ impl ArchiveStore {
         Ok(AgentStore { agent: self.adapter()?, root: label.root, configured: label.configured })
     }
 
-    /// Makes the shelf, unless a later release has.
+    /// Creates or updates `store.json`. It fails if a later release wrote that file.
     pub(super) fn label(&self, store: &AgentStore) -> Result<()> {
         let label = Label { format_version: FORMAT_VERSION, root: store.root.clone(), configured: store.configured };
         match manifest::read::<Label>(&self.root.join(LABEL)) {

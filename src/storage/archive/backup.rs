@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow};
 use foldhash::HashSet;
 use rayon::prelude::*;
 
+use super::archive_store::{SEEN, stem};
 use super::chunks::Unwritable;
 use super::copy::{Copied, Copier};
-use super::shelf::{SEEN, stem};
 use super::verify::Damage;
 use super::{Archive, ArchiveStore, restore};
 use crate::agents::{AgentStore, Scan, Source};
@@ -19,7 +19,7 @@ use crate::platform::files;
 use crate::platform::limits;
 use crate::storage::tombstones::Tombstones;
 
-/// More than there are cores, since each waits for the disk much of the time.
+/// This may be more threads than there are cores, since each waits for the disk much of the time.
 const THREADS: usize = 6;
 /// Raise this when the archive starts to keep more of a source, so that unchanged sources are looked at again.
 const SEEN_VERSION: u32 = 2;
@@ -28,9 +28,9 @@ const SEEN_VERSION: u32 = 2;
 pub struct BackupReport {
     /// How many sources got a new copy.
     pub copied: usize,
-    /// The keys of those that the archive now has more of than their store, with that store's root.
+    /// The sources whose copies now have parts that the agent's store has lost, each as its store's root and its key.
     pub completed: Vec<(PathBuf, String)>,
-    /// Why others did not.
+    /// Why other sources could not be copied.
     pub failures: Vec<anyhow::Error>,
     /// After a verification: how many copies were damaged and have been made again.
     pub repaired: usize,
@@ -56,7 +56,7 @@ impl Archive {
         self.update(stores, environment, memory, None)
     }
 
-    /// Like [`keep`](Self::keep), but first reads back every copy, and makes the damaged ones again if it can.
+    /// Like [`back_up`](Self::back_up), but first reads back every copy, and makes the damaged ones again if it can.
     pub fn verify_and_back_up(
         &self,
         stores: &[AgentStore],
@@ -65,10 +65,10 @@ impl Archive {
     ) -> Result<BackupReport> {
         let _lock = files::lock_folder(&self.root)?;
         let damaged = self.find_damage();
-        let mut kept = self.update(stores, environment, memory, Some(&damaged))?;
-        kept.damaged = damaged.iter().filter_map(Damage::check_again).collect();
-        kept.repaired = damaged.len() - kept.damaged.len();
-        Ok(kept)
+        let mut report = self.update(stores, environment, memory, Some(&damaged))?;
+        report.damaged = damaged.iter().filter_map(Damage::check_again).collect();
+        report.repaired = damaged.len() - report.damaged.len();
+        Ok(report)
     }
 
     /// The caller holds the archive's lock.
@@ -80,37 +80,38 @@ impl Archive {
         damaged: Option<&[Damage]>,
     ) -> Result<BackupReport> {
         // Read under the lock, so that what is forgotten in the meantime is removed after this.
-        let forgotten = Tombstones::load(environment, memory).understood()?;
+        let tombstones = Tombstones::load(environment, memory).understood()?;
         restore::clear_leftovers(&self.root);
-        let mut kept = BackupReport::default();
+        let mut report = BackupReport::default();
         for store in stores.iter().filter(|store| store.root.try_exists().unwrap_or(true)) {
-            let shelf = self.store_for(store.agent.profile().name, &store.root);
-            let damaged_stems = damaged.map(|all| all.iter().filter_map(|damage| damage.stem_on(&shelf)).collect());
-            let update = StoreUpdate { store, shelf, forgotten: &forgotten, damaged_stems };
-            match update.run(&mut kept) {
-                Err(error) if !error.is::<Unwritable>() => kept.failures.push(error),
+            let archive_store = self.store_for(store.agent.profile().name, &store.root);
+            let damaged_stems =
+                damaged.map(|all| all.iter().filter_map(|damage| damage.stem_in(&archive_store)).collect());
+            let update = StoreUpdate { store, archive_store, tombstones: &tombstones, damaged_stems };
+            match update.run(&mut report) {
+                Err(error) if !error.is::<Unwritable>() => report.failures.push(error),
                 outcome => outcome?,
             }
         }
-        Ok(kept)
+        Ok(report)
     }
 }
 
-/// An entry of a shelf's `seen` file. It stands for a source, or a whole store, in a state that has been archived.
+/// An entry of an archive store's `seen` file. It stands for a source, or a whole store, in a state that has been archived.
 type SeenMark = [u8; 8];
 
 struct StoreUpdate<'a> {
     store: &'a AgentStore,
-    shelf: ArchiveStore,
-    forgotten: &'a Tombstones,
+    archive_store: ArchiveStore,
+    tombstones: &'a Tombstones,
     /// The sources whose copies are damaged. `None` if the archive was not verified in this run.
     damaged_stems: Option<HashSet<&'a str>>,
 }
 
 impl StoreUpdate<'_> {
-    fn run(&self, kept: &mut BackupReport) -> Result<()> {
+    fn run(&self, report: &mut BackupReport) -> Result<()> {
         let AgentStore { agent, root, .. } = self.store;
-        let seen_path = self.shelf.root.join(SEEN);
+        let seen_path = self.archive_store.root.join(SEEN);
         let seen_file = limits::read(&seen_path, limits::DOCUMENT).unwrap_or_default();
         let seen: HashSet<&SeenMark> = seen_file.as_chunks().0.iter().collect();
         // Listing the sessions of a large database is slow, and its own fingerprint tells whether any has changed.
@@ -122,21 +123,21 @@ impl StoreUpdate<'_> {
 
         let mut scan = Scan::default();
         agent.discover(root, &mut scan);
-        let earlier_failures = kept.failures.len();
+        let earlier_failures = report.failures.len();
         let unlisted = scan.failures.iter().map(|(path, cause)| anyhow!("cannot list {}: {cause}", path.display()));
-        kept.failures.extend(unlisted);
+        report.failures.extend(unlisted);
         let is_archived = |source: &&Source| seen.contains(&self.source_mark(source)) && !self.needs_repair(source);
         let (mut archived, changed): (Vec<&Source>, Vec<&Source>) = scan.sources.iter().partition(is_archived);
         if scan.sources.is_empty() || (changed.is_empty() && store_mark.is_none() && !is_verifying) {
             return Ok(());
         }
-        self.shelf.label(self.store)?;
+        self.archive_store.label(self.store)?;
         if !changed.is_empty() {
-            archived.extend(self.copy_all(changed, kept)?);
+            archived.extend(self.copy_all(changed, report)?);
         }
 
         let mut marks: Vec<SeenMark> = archived.into_iter().map(|source| self.source_mark(source)).collect();
-        if kept.failures.len() == earlier_failures {
+        if report.failures.len() == earlier_failures {
             marks.extend(store_mark);
         }
         if marks.as_flattened() == seen_file {
@@ -146,13 +147,13 @@ impl StoreUpdate<'_> {
     }
 
     /// Returns the sources that did not fail.
-    fn copy_all<'s>(&self, sources: Vec<&'s Source>, kept: &mut BackupReport) -> Result<Vec<&'s Source>> {
-        files::remove_drafts(&self.shelf.root);
+    fn copy_all<'s>(&self, sources: Vec<&'s Source>, report: &mut BackupReport) -> Result<Vec<&'s Source>> {
+        files::remove_drafts(&self.archive_store.root);
         let copy = |source: &'s Source| {
             let copier = Copier {
                 store: self.store,
-                shelf: &self.shelf,
-                forgotten: self.forgotten,
+                archive_store: &self.archive_store,
+                tombstones: self.tombstones,
                 source,
                 is_repair: self.needs_repair(source),
             };
@@ -168,14 +169,14 @@ impl StoreUpdate<'_> {
             match outcome {
                 Ok(copied) => {
                     if copied != Copied::Nothing {
-                        kept.copied += 1;
+                        report.copied += 1;
                     }
                     if copied == Copied::WithLostParts {
-                        kept.completed.push((self.store.root.clone(), source.key.clone()));
+                        report.completed.push((self.store.root.clone(), source.key.clone()));
                     }
                     archived.push(source);
                 }
-                Err(error) => kept.failures.push(error),
+                Err(error) => report.failures.push(error),
             }
         }
         Ok(archived)
@@ -185,7 +186,7 @@ impl StoreUpdate<'_> {
     fn needs_repair(&self, source: &Source) -> bool {
         let Some(damaged_stems) = &self.damaged_stems else { return false };
         let stem = stem(&source.key);
-        damaged_stems.contains(stem.as_str()) || !self.shelf.manifest(&stem, 0).exists()
+        damaged_stems.contains(stem.as_str()) || !self.archive_store.manifest(&stem, 0).exists()
     }
 
     fn source_mark(&self, source: &Source) -> SeenMark {
@@ -193,6 +194,6 @@ impl StoreUpdate<'_> {
     }
 
     fn mark(&self, state: impl Hash) -> SeenMark {
-        digest((SEEN_VERSION, state, self.forgotten.stamp())).to_le_bytes()
+        digest((SEEN_VERSION, state, self.tombstones.stamp())).to_le_bytes()
     }
 }

@@ -1,5 +1,5 @@
 //! A session that is here only as a record, probably from another machine: finding its project's checkout, and making
-//! its conversation fit that. All that the record says is input, and names no folder that we would use unchecked.
+//! its conversation fit that. A record is untrusted input, so no path in it is used without a check.
 
 use std::path::{Path, PathBuf};
 
@@ -10,28 +10,42 @@ use crate::model::session::{Origin, Session, Turn, TurnKind, handoff, text};
 use crate::platform::files;
 use crate::storage::memory::Record;
 
-/// Below the home folder, where people keep their checkouts.
+/// The folders in which people usually keep their checkouts, relative to the home folder.
 const USUAL_FOLDERS: [&str; 9] = ["", "code", "src", "dev", "projects", "Projects", "work", "repos", "git"];
 
-/// The checkout that the session was in, and the way from there to its directory.
-fn place_there(record: &Record) -> Option<(String, String)> {
-    let directory = record.meta.project_path()?;
-    let within = record.meta.project_root().and_then(|root| {
-        let below = directory.strip_prefix(&root)?.strip_prefix('/').filter(|below| files::is_inside(below))?;
-        Some((root, below.to_owned()))
-    });
-    Some(within.unwrap_or((directory, String::new())))
+/// Where the session ran, on the machine that saved it.
+#[derive(Default)]
+struct OriginalLocation {
+    checkout: String,
+    /// The session's directory, relative to the checkout. It is empty if the two are the same.
+    subdirectory: String,
 }
 
-/// The session's directory in a checkout that has its remote: the current one, or else one that is known or usual.
+impl OriginalLocation {
+    fn of(record: &Record) -> Option<Self> {
+        let directory = record.meta.project_path()?;
+        if let Some(checkout) = record.meta.project_root()
+            && let Some(subdirectory) = directory.strip_prefix(&checkout).and_then(|rest| rest.strip_prefix('/'))
+            && files::is_inside(subdirectory)
+        {
+            return Some(Self { checkout, subdirectory: subdirectory.to_owned() });
+        }
+        Some(Self { checkout: directory, subdirectory: String::new() })
+    }
+}
+
+/// Finds the session's directory in a local checkout that has the session's remote.
+///
+/// It tries the current directory, then the directories of local sessions, then the usual folders for checkouts.
 pub fn directory(history: &History, catalog: &Catalog, entry: &Entry) -> Option<PathBuf> {
-    let (environment, remote) = (&history.environment, remote_identity(entry.about().remote.as_deref()?));
+    let environment = &history.environment;
+    let remote = remote_identity(entry.about().remote.as_deref()?);
     let mut seen = foldhash::HashSet::default();
     let local = catalog.iter().filter(|it| it.origin != Origin::Record);
     let known =
         local.filter_map(|it| it.about().project.as_deref()).filter(|path| seen.insert(*path)).map(PathBuf::from);
-    let (root, below) = place_there(&history.record(entry).unwrap_or_default()).unwrap_or_default();
-    let names = [&remote, &root].map(|path| path.rsplit('/').next().filter(|name| files::is_inside(name)));
+    let original = OriginalLocation::of(&history.record(entry).unwrap_or_default()).unwrap_or_default();
+    let names = [&remote, &original.checkout].map(|path| path.rsplit('/').next().filter(|name| files::is_inside(name)));
     let parents = USUAL_FOLDERS.iter().map(|folder| environment.home.join(folder)).chain([environment.cwd.clone()]);
     let usual = parents.flat_map(|parent| names.into_iter().flatten().map(move |name| parent.join(name)));
     let candidates = [environment.cwd.clone()].into_iter().chain(known).chain(usual).filter(|path| path.is_dir());
@@ -39,7 +53,8 @@ pub fn directory(history: &History, catalog: &Catalog, entry: &Entry) -> Option<
         let project = Some(Project::containing(&path, environment)).filter(|it| it.remote() == Some(&remote))?;
         checkout_of(&project, &path.canonicalize().ok()?)
     })?;
-    let inside = checkout.join(below).canonicalize().ok().filter(|it| it.starts_with(&checkout) && it.is_dir());
+    let inside =
+        checkout.join(&original.subdirectory).canonicalize().ok().filter(|it| it.starts_with(&checkout) && it.is_dir());
     Some(inside.unwrap_or(checkout))
 }
 
@@ -51,42 +66,61 @@ fn checkout_of(project: &Project, directory: &Path) -> Option<PathBuf> {
 
 /// What the user should know before going on in `directory`, in sentences.
 pub fn notices(entry: &Entry, directory: &Path) -> Vec<String> {
+    let mut notices = Vec::new();
     if entry.origin != Origin::Record {
-        return Vec::new();
+        return notices;
     }
-    let summary = entry.is_summary_only().then_some(
-        "Only its summary is on this machine, so the hand-off is made from its summary, decisions, artifacts and excerpts."
-    );
-    let here = || Some(git2::Repository::discover(directory).ok()?.head().ok()?.shorthand().ok()?.to_owned());
-    let there = entry.about().branch.as_deref().filter(|branch| *branch != "HEAD");
-    let branch = there.zip(here()).filter(|(there, here)| there != here).map(|(there, here)| {
-        format!("The session was on the branch {}, and this checkout is on {here}.", text::one_line(there, 80))
-    });
-    summary.map(str::to_owned).into_iter().chain(branch).collect()
+    if entry.is_summary_only() {
+        notices.push(
+            "Only its summary is on this machine, so the hand-off is made from its summary, decisions, artifacts and \
+             excerpts."
+                .to_owned(),
+        );
+    }
+    if let Some(there) = entry.about().branch.as_deref().filter(|branch| *branch != "HEAD")
+        && let Some(here) = current_branch(directory)
+        && there != here
+    {
+        let there = text::one_line(there, 80);
+        notices.push(format!("The session was on the branch {there}, and this checkout is on {here}."));
+    }
+    notices
 }
 
-/// Puts what the record tells in front of its excerpts, if that is all there is, and maps its paths to `directory`.
-pub fn settle(history: &History, entry: &Entry, session: &mut Session, directory: &Path) {
+fn current_branch(directory: &Path) -> Option<String> {
+    Some(git2::Repository::discover(directory).ok()?.head().ok()?.shorthand().ok()?.to_owned())
+}
+
+/// Prepares a session that was read from a record for a hand-off in `directory`.
+///
+/// If the record has no conversation, its summary is put in front of its excerpts. The paths of the other machine's
+/// checkout are replaced by those of this machine's.
+pub fn localize(history: &History, entry: &Entry, session: &mut Session, directory: &Path) {
     let record = history.record(entry).unwrap_or_default();
     if entry.is_summary_only() {
         let summary = record.texts.summary.trim();
         let decisions = record.texts.decisions.trim();
         let artifacts = record.texts.artifacts.trim();
-        let told = format!(
+        let recap = format!(
             "{}\n\n# Summary\n{summary}\n\n# Decisions\n{decisions}\n\n# Artifacts\n{artifacts}",
             handoff::RECAP
         );
-        session.turns.insert(0, Turn::new(TurnKind::Prompt, entry.started, told));
+        session.turns.insert(0, Turn::new(TurnKind::Prompt, entry.started, recap));
     }
-    let Some((root, below)) = place_there(&record) else { return };
-    let checkout = checkout_of(&Project::containing(directory, &history.environment), directory);
-    let above =
-        directory.ancestors().nth(Path::new(&below).components().count()).filter(|_| directory.ends_with(&below));
-    let (there, here) = match above.or(checkout.as_deref()) {
-        Some(here) => (root, here),
-        None => (format!("{root}/{below}"), directory),
+    let Some(OriginalLocation { checkout: original_checkout, subdirectory }) = OriginalLocation::of(&record) else {
+        return;
     };
-    let (there, here) = (there.trim_end_matches('/'), here.to_string_lossy());
+    let local_checkout = if directory.ends_with(&subdirectory) {
+        directory.ancestors().nth(Path::new(&subdirectory).components().count()).map(Path::to_owned)
+    } else {
+        checkout_of(&Project::containing(directory, &history.environment), directory)
+    };
+    let (there, here) = match &local_checkout {
+        Some(checkout) => (original_checkout, checkout.as_path()),
+        None => (format!("{original_checkout}/{subdirectory}"), directory),
+    };
+    let there = there.trim_end_matches('/');
+    let here = here.to_string_lossy();
     if there.len() < 2 || *there == *here {
         return;
     }
@@ -104,9 +138,11 @@ pub fn settle(history: &History, entry: &Entry, session: &mut Session, directory
 /// Replaces the folder `there` wherever a path starts with it.
 fn map_paths(text: &str, there: &str, here: &str) -> String {
     let in_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
-    let (mut mapped, mut done) = (String::with_capacity(text.len()), 0);
+    let mut mapped = String::with_capacity(text.len());
+    let mut done = 0;
     for (at, _) in text.match_indices(there) {
-        let (before, after) = (&text[..at], &text[at + there.len()..]);
+        let before = &text[..at];
+        let after = &text[at + there.len()..];
         // Text that was JSON has its line breaks as escapes.
         let starts = !before.ends_with(|it| in_name(it) || it == '.') || before.ends_with("\\n");
         if starts && !after.strip_prefix('.').unwrap_or(after).starts_with(in_name) {
