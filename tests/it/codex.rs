@@ -138,13 +138,14 @@ fn a_session_that_is_archived_compressed_and_renamed_stays_one() {
 #[test]
 fn the_earliest_format_has_its_prompts_among_injected_text() {
     let home = Home::new();
-    let said = |role, text| json!({"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]});
+    let message =
+        |role, text| json!({"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]});
     let lines = [
         json!({"id": thread(1), "timestamp": time(1, 0)}),
         json!({"record_type": "state"}),
-        said("user", "<environment_context><cwd>/work/old</cwd></environment_context>"),
-        said("user", "What is this"),
-        said("assistant", "A shop"),
+        message("user", "<environment_context><cwd>/work/old</cwd></environment_context>"),
+        message("user", "What is this"),
+        message("assistant", "A shop"),
     ];
     Codex { lines: lines.into(), ..Codex::new(1, json!({})) }.write(&home);
     let shown = home.show(&thread(1));

@@ -13,7 +13,7 @@ fn record(uuid: &str, parent: &str, fields: Value) -> Value {
     merged(json!({"uuid": uuid, "parentUuid": parent, "timestamp": time(1, 0), "cwd": "/work/shop"}), fields)
 }
 
-fn said(kind: &str, part: Value) -> Value {
+fn message(kind: &str, part: Value) -> Value {
     json!({"type": kind, "message": {"parts": [part]}})
 }
 
@@ -38,14 +38,14 @@ fn rewound_turns_are_paid_for_but_not_shown_and_a_broken_link_loses_nothing() {
     let home = Home::new();
     let command = json!({"phase": "invocation", "rawCommand": "/review cart", "sentToModel": true});
     let records = [
-        record("1", "", said("user", json!({"text": "Fix @a\n--- Content from referenced files ---\nx"}))),
+        record("1", "", message("user", json!({"text": "Fix @a\n--- Content from referenced files ---\nx"}))),
         record("2", "never written", response()),
-        record("3", "2", said("assistant", json!({"text": "Ok"}))),
-        record("4", "3", said("user", json!({"text": "Regretted"}))),
+        record("3", "2", message("assistant", json!({"text": "Ok"}))),
+        record("4", "3", message("user", json!({"text": "Regretted"}))),
         record("5", "4", response()),
         record("6", "3", system("rewind", json!({}))),
         record("7", "6", system("slash_command", command)),
-        record("8", "7", said("user", json!({"text": "The expansion"}))),
+        record("8", "7", message("user", json!({"text": "The expansion"}))),
         record("9", "", system("session_sources_snapshot", json!({}))),
     ];
     write(&home, ID, &records);
@@ -58,14 +58,17 @@ fn rewound_turns_are_paid_for_but_not_shown_and_a_broken_link_loses_nothing() {
 #[test]
 fn forks_and_subagents_find_their_parents() {
     let home = Home::new();
-    let call = said("assistant", json!({"functionCall": {"id": "c", "name": "agent", "args": {}}}));
-    let first =
-        [record("1", "", said("user", json!({"text": "One"}))), record("2", "1", response()), record("3", "2", call)];
+    let call = message("assistant", json!({"functionCall": {"id": "c", "name": "agent", "args": {}}}));
+    let first = [
+        record("1", "", message("user", json!({"text": "One"}))),
+        record("2", "1", response()),
+        record("3", "2", call),
+    ];
     write(&home, ID, &first);
     let copied = first.map(|record| merged(record, json!({"forkedFrom": {"sessionId": ID}})));
-    write(&home, FORK, &[&copied[..], &[record("4", "3", said("user", json!({"text": "Two"})))]].concat());
+    write(&home, FORK, &[&copied[..], &[record("4", "3", message("user", json!({"text": "Two"})))]].concat());
     let subagent = format!(".qwen/projects/-work-shop/subagents/{ID}/agent-x");
-    home.write_lines(&format!("{subagent}.jsonl"), &[record("s", "", said("user", json!({"text": "Task"})))]);
+    home.write_lines(&format!("{subagent}.jsonl"), &[record("s", "", message("user", json!({"text": "Task"})))]);
     home.write(&format!("{subagent}.meta.json"), json!({"toolUseId": "c"}).to_string());
     let session = home.show(ID);
     let fork = home.show(FORK);

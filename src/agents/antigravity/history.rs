@@ -78,5 +78,5 @@ pub fn workspace_of(root: &Path, prompt: &Turn) -> Option<String> {
     let sent = prompt.time?.millis();
     let distance = |entry: &HistoryEntry| entry.timestamp.0.map_or(u64::MAX, |time| time.millis().abs_diff(sent));
     let nearest = openings.get(&prompt.text)?.iter().min_by_key(|entry| distance(entry))?;
-    nearest.workspace.clone().filter(|_| distance(nearest) <= CLOSE_MILLIS)
+    if distance(nearest) <= CLOSE_MILLIS { nearest.workspace.clone() } else { None }
 }

@@ -100,8 +100,8 @@ fn chosen_model(prompt: &str) -> Option<&str> {
 }
 
 fn without_times(mut result: &str) -> &str {
-    while let Some((_, rest)) =
-        result.split_once('\n').filter(|_| result.starts_with("Created At:") || result.starts_with("Completed At:"))
+    while (result.starts_with("Created At:") || result.starts_with("Completed At:"))
+        && let Some((_, rest)) = result.split_once('\n')
     {
         result = rest;
     }

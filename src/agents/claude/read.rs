@@ -210,7 +210,10 @@ impl Reader {
         if marked.is_some() || (self.subagent && written_by.is_some()) {
             recorder.inherit();
         }
-        if let Some(ancestor) = marked.filter(|_| part == 0 && !self.subagent) {
+        if let Some(ancestor) = marked
+            && part == 0
+            && !self.subagent
+        {
             recorder.about().set_parent(ancestor, Relation::Fork);
         }
         if let Some(ancestor) = marked.or(written_by) {
@@ -328,7 +331,9 @@ impl Reader {
             }
         }
         let model = if synthetic { None } else { recorder.model(&message.model) };
-        if let Some(usage) = message.usage.filter(|_| !synthetic) {
+        if let Some(usage) = message.usage
+            && !synthetic
+        {
             recorder.request(Request { key, time, model, ..usage.request() });
         }
     }

@@ -174,18 +174,24 @@ impl<'a> Reader<'a> {
     fn dispatch(&mut self, recorder: &mut Recorder, line: &[u8], outer: &str, inner: &str) -> Result<(), json::Error> {
         match (outer, inner) {
             ("response_item", _) => {
-                if let Some(item) = self.parse_payload(line)?.filter(|_| self.is_live) {
+                if let Some(item) = self.parse_payload(line)?
+                    && self.is_live
+                {
                     self.item(recorder, item, false);
                 }
             }
             ("event_msg", "item_completed") => {
-                if let Some(Completed { item }) = self.parse_payload(line)?.filter(|_| self.is_live) {
+                if let Some(Completed { item }) = self.parse_payload(line)?
+                    && self.is_live
+                {
                     let again = || json::parse::<Envelope<Completed<_>>>(line).ok()?.payload.map(|whole| whole.item);
                     self.detail(recorder, item, again);
                 }
             }
             ("event_msg", "exec_command_end" | "patch_apply_end" | "collab_agent_spawn_end") => {
-                if let Some(detail) = self.parse_payload(line)?.filter(|_| self.is_live) {
+                if let Some(detail) = self.parse_payload(line)?
+                    && self.is_live
+                {
                     self.detail(recorder, detail, || json::parse::<Envelope<_>>(line).ok()?.payload);
                 }
             }

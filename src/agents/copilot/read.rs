@@ -244,7 +244,9 @@ impl Reader {
             output,
             data.success == Some(false) || code.is_some_and(|code| code != 0.0),
         );
-        if let Some(call) = recorder.call_mut(&data.tool_call_id).filter(|_| !data.file_edits.parts.is_empty()) {
+        if let Some(call) = recorder.call_mut(&data.tool_call_id)
+            && !data.file_edits.parts.is_empty()
+        {
             let paths = data.file_edits.parts.iter().filter_map(|edit| edit.path.owned());
             call.files = paths.map(|path| FileAccess { path, changed: true }).collect();
         }

@@ -279,11 +279,15 @@ impl<'a> Reader<'a> {
         let message = &self.message;
         self.undone |= self.info.revert.as_ref().is_some_and(|revert| revert.message == message.id);
         // A fork's copies get new ids, and keep their times.
-        if let Some(turn) = self.turn.filter(|_| message.role == "user") {
+        if let Some(turn) = self.turn
+            && message.role == "user"
+        {
             let key = digest((time, &recorder.turns()[turn].text));
             recorder.mark(key);
         }
-        if let Some(failure) = message.error.as_ref().filter(|_| !self.undone) {
+        if let Some(failure) = &message.error
+            && !self.undone
+        {
             let cause = failure.data["message"].as_str().unwrap_or(&failure.name);
             recorder
                 .notice(time, if failure.name == "MessageAbortedError" { "Interrupted by the user" } else { cause });

@@ -72,7 +72,10 @@ impl Link {
     fn of(header: Header) -> Option<Self> {
         const ASIDE: [&str; 3] = ["session_artifact_", "session_sources_snapshot", "managed_session_"];
         let is_aside = ASIDE.iter().any(|start| header.subtype.starts_with(start));
-        let id = header.uuid.present().filter(|_| !is_aside).map(digest)?;
+        if is_aside {
+            return None;
+        }
+        let id = digest(header.uuid.present()?);
         Some(Self { id, parent: header.parent_uuid.present().map(digest), is_rewind: &*header.subtype == "rewind" })
     }
 }

@@ -130,7 +130,9 @@ pub fn discover(root: &Path, scan: &mut Scan) {
     for found in scan.list(root).into_iter().filter(|found| is_session(&found.name)) {
         if found.is_folder() {
             discover_folder(root, found.name, scan);
-        } else if let Some(stamp) = scan.stamp(&found.path()).filter(|_| found.name.ends_with(".json")) {
+        } else if let Some(stamp) = scan.stamp(&found.path())
+            && found.name.ends_with(".json")
+        {
             scan.add(found.name, stamp);
         }
     }
@@ -194,7 +196,9 @@ pub fn find(root: &Path, id: &str) -> Option<String> {
 
 fn record_message(recorder: &mut Recorder, message: chat::Message) {
     let id = message.id.present().map(digest);
-    if let Some(command) = shell_report(&chat::text_of(&message.content)).filter(|_| &*message.role == "user") {
+    if let Some(command) = shell_report(&chat::text_of(&message.content))
+        && &*message.role == "user"
+    {
         recorder.push(Turn::new(TurnKind::Shell, None, command));
     } else if message.record(&PROFILE, recorder, None).is_some() {
         // Going on with a session may copy it under a new id, and only the ids of its messages tell.
