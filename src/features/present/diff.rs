@@ -12,8 +12,7 @@ const TIMEOUT: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
-    /// The line is unchanged.
-    BackupReport,
+    Unchanged,
     Removed,
     Added,
     /// Lines are left out here. The text, if any, says where the next ones are.
@@ -23,16 +22,16 @@ pub enum Side {
 impl Side {
     /// Reads the sign off a line of a diff.
     pub fn split(line: &str) -> (Self, &str) {
-        let sides = [Self::Gap, Self::Added, Self::Removed, Self::BackupReport];
+        let sides = [Self::Gap, Self::Added, Self::Removed, Self::Unchanged];
         sides
             .into_iter()
             .find_map(|side| Some((side, line.strip_prefix(side.sign())?)))
-            .unwrap_or((Self::BackupReport, line))
+            .unwrap_or((Self::Unchanged, line))
     }
 
     pub fn sign(self) -> &'static str {
         match self {
-            Self::BackupReport => " ",
+            Self::Unchanged => " ",
             Self::Removed => "-",
             Self::Added => "+",
             Self::Gap => "@@",
@@ -59,7 +58,7 @@ pub fn lines<'a>(edit: &Edit<'a>) -> Vec<(Side, &'a str)> {
                 }
                 for change in group.iter().flat_map(|operation| operation.iter_changes(&old, &new)) {
                     let side = match change.tag() {
-                        ChangeTag::Equal => Side::BackupReport,
+                        ChangeTag::Equal => Side::Unchanged,
                         ChangeTag::Delete => Side::Removed,
                         ChangeTag::Insert => Side::Added,
                     };

@@ -255,11 +255,11 @@ fn changes(canvas: &mut Canvas, indent: &Styled, path: &str, text: &str) {
         let (sign, style, fill) = match side {
             Side::Added => (" + ", theme.good(), theme.added()),
             Side::Removed => (" - ", theme.bad(), theme.removed()),
-            Side::BackupReport => ("   ", Style::new(), theme.code()),
+            Side::Unchanged => ("   ", Style::new(), theme.code()),
             Side::Gap => (" ⋯ ", theme.faint(), theme.code()),
         };
         // With no background to tell the sides apart, the text has to.
-        let text = if *side == Side::Gap || (fill == Style::new() && *side != Side::BackupReport) {
+        let text = if *side == Side::Gap || (fill == Style::new() && *side != Side::Unchanged) {
             Styled::new(line, style)
         } else {
             colored
