@@ -211,8 +211,11 @@ fn the_first_sweep_after_a_git_operation_saves_at_once() {
 
     git(&home.repo(), &["checkout", "main"]);
     assert_eq!(home.run(&["doctor"]).code, 0);
+    // `doctor` also runs the agent, to ask for its version.
+    let calls_before = calls(&home);
     home.text(&["sweep"]);
-    assert!(meta(&home, "second").contains("is_final") && calls(&home) == 2);
+    assert!(meta(&home, "second").contains("is_final"));
+    assert_eq!(calls(&home), calls_before + 1);
 }
 
 #[test]
