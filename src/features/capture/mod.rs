@@ -22,19 +22,3 @@ pub use log::{log_file, start_log};
 pub use manual::Saver;
 pub use state::State;
 pub use worker::{Caller, run_worker};
-
-use crate::platform::environment::Environment;
-
-pub fn enqueue(environment: &Environment, payload: &str) -> anyhow::Result<bool> {
-    enqueue_hook(environment, crate::agents::ALL, payload)
-}
-
-pub fn work(environment: &Environment, caller: Caller) -> anyhow::Result<()> {
-    start_log(environment);
-    run_worker(environment, crate::agents::ALL, caller)
-}
-
-pub fn log(environment: &Environment, is_error: bool, message: &str) {
-    start_log(environment);
-    if is_error { tracing::error!("{message}") } else { tracing::debug!("{message}") }
-}
