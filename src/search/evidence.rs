@@ -109,7 +109,7 @@ impl Lookup<'_> {
             // Counting the uses of a filler, or of every word that starts with two letters, is slow and says little.
             let counted = !form.is_prefix() && !relax::is_stopword(&form);
             let postings =
-                self.outside_secrets(&form, Table::Prose, self.index.postings(&form.in_order(), counted)?)?;
+                self.outside_secrets(&form, Table::Prose, self.index.prose_postings(&form.in_order(), counted)?)?;
             self.add(&mut matches, Table::Prose, postings, true, share);
             for words in form.spellings() {
                 let postings = self.index.tool_postings(words, form.is_prefix())?;
@@ -125,7 +125,8 @@ impl Lookup<'_> {
         let Some(term) = term.inflected() else { return Ok((term.clone(), matches.clone())) };
         let widened = self.masked(&term, || {
             let mut widened = matches.clone();
-            let postings = self.outside_secrets(&term, Table::Prose, self.index.postings(&term.in_order(), false)?)?;
+            let postings =
+                self.outside_secrets(&term, Table::Prose, self.index.prose_postings(&term.in_order(), false)?)?;
             self.add(&mut widened, Table::Prose, postings, true, SHARE_OF_VARIANT);
             Ok(widened)
         })?;
@@ -140,7 +141,7 @@ impl Lookup<'_> {
         for posting in postings {
             let Some(position) = self.catalog.position_of_row(posting.row) else { continue };
             let entry = &self.catalog[position];
-            if !suspects.contains(&entry.root) || mask.is_outside_secrets(term, entry, table, posting.place)? {
+            if !suspects.contains(&entry.root) || mask.is_outside_secrets(term, entry, table, posting.field)? {
                 kept.push(posting);
             }
         }
@@ -149,16 +150,16 @@ impl Lookup<'_> {
 
     /// The top-level sessions whose title or turns match a query in FTS5's syntax, some of them more than once.
     pub fn saying(self, question: &str) -> Result<impl Iterator<Item = usize>> {
-        let postings = self.index.postings(question, false)?.into_iter();
-        let postings = postings.filter(|posting| self.query.looks_in(posting.place));
+        let postings = self.index.prose_postings(question, false)?.into_iter();
+        let postings = postings.filter(|posting| self.query.looks_in(posting.field));
         Ok(postings.filter_map(|posting| Some(self.catalog[self.catalog.position_of_row(posting.row)?].root)))
     }
 
     fn add(self, matches: &mut Matches, table: Table, postings: Vec<Posting>, certain: bool, share: f32) {
         let best = postings.iter().map(|posting| posting.relevance).fold(f64::MIN_POSITIVE, f64::max);
-        for posting in postings.into_iter().filter(|posting| self.query.looks_in(posting.place)) {
+        for posting in postings.into_iter().filter(|posting| self.query.looks_in(posting.field)) {
             let Some(at) = self.catalog.position_of_row(posting.row) else { continue };
-            let (entry, place) = (&self.catalog[at], posting.place);
+            let (entry, place) = (&self.catalog[at], posting.field);
             // A record's excerpts only repeat a transcript that is here.
             if posting.row != entry.row && place != Field::Summary {
                 continue;

@@ -6,7 +6,7 @@ use memchr::memmem;
 use regex::bytes::Regex;
 
 use super::inflect::inflections;
-use crate::index::start_mark;
+use crate::index::prefix_token;
 use crate::model::session::words;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -138,7 +138,7 @@ impl Term {
 
     /// The query for a table with positions.
     pub fn in_order(&self) -> String {
-        if let Some(mark) = self.word().filter(|_| self.prefix && self.parts.len() == 1).and_then(start_mark) {
+        if let Some(mark) = self.word().filter(|_| self.prefix && self.parts.len() == 1).and_then(prefix_token) {
             return format!("\"{mark}\"");
         }
         let spellings = self.spellings().map(|words| format!("\"{}\"{}", words.join(" "), self.star()));

@@ -1,26 +1,53 @@
-//! The index file: creating it, opening it, and throwing it away.
+//! The index file: its schema, and how it is created, opened and deleted.
+//!
+//! | Table | Holds |
+//! |---|---|
+//! | `stores` | Each store, with a `stamp` of its contents when it was last indexed in full |
+//! | `sources` | Each source of a store, with its `fingerprint` and the keys of the other sources that it `needs` |
+//! | `sessions` | What the catalog loads: [`packed::PackedStats`] in `facts`, and a [`stored::ForkAdjustment`] in `settled` |
+//! | `details` | What is read on demand: [`stored::Facets`], a [`stored::Timeline`] in `ledger`, and [`stored::Passage`]s |
+//! | `secrets` | The cache of [`secrets::FoundSecrets`] |
+//! | `prose`, `prose_words` | The FTS5 index of [`prose`], and its vocabulary |
+//! | `segments`, `blocks` | The [tool-term index](super::tool_terms) |
+//! | `counter` | The next unused row id for a session |
+//!
+//! Structs are stored in postcard's encoding, which has neither field names nor defaults. There are no migrations: a
+//! new layout gets a new file name, and is built from the stores.
 
-use std::convert::Infallible;
+pub mod details;
+pub mod errors;
+#[cfg(test)]
+mod layout_test;
+pub mod leftovers;
+pub mod lock;
+pub mod packed;
+pub mod prose;
+pub mod row_id;
+pub mod secrets;
+pub mod stored;
+pub mod stores;
+
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
+use rusqlite::{Connection, OpenFlags, Row};
 use serde::Deserialize;
 
+use self::errors::DamagedValue;
 use crate::platform::files;
 
 /// Raise the number whenever the schema, a stored struct, or what a reader or the redactor makes of a file changes.
 /// With the version in the name, two releases that run side by side each keep their own index.
 const FILE_NAME: &str = "index-v7.db";
 
-/// The prose table's rowid is its session's, times this, plus the [`Field`](super::Field).
-pub const PLACES: i64 = 8;
+/// The file names of every release's index start with this.
+pub const FILE_PREFIX: &str = "index-v";
 
 /// How long a connection waits for another process to finish writing.
-pub const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 const SCHEMA: &str = "
     PRAGMA synchronous = OFF;
@@ -53,34 +80,41 @@ pub fn path_in(folder: &Path) -> PathBuf {
     folder.join(FILE_NAME)
 }
 
+/// Opens the index, and creates it first if it is missing or empty.
 pub fn open(path: &Path) -> Result<Connection> {
-    if !path.metadata().is_ok_and(|file| file.len() > 0) {
+    if !has_contents(path) {
         create(path)?;
     }
-    let database =
-        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let database = Connection::open_with_flags(path, flags)?;
     database.busy_timeout(BUSY_TIMEOUT)?;
     // A killed process loses nothing without syncing. A power cut may damage the file, which is then rebuilt. Readers
-    // matter too, since the last to close moves the log into the file.
+    // need this setting too, since the last connection to close moves the write-ahead log into the file.
     database.execute_batch("PRAGMA synchronous = OFF")?;
     Ok(database)
 }
 
-/// A page is seldom read twice, and reusing a few buffers is quicker than touching new memory for each.
+/// Opens the index with a small page cache. A page is seldom read twice, and reusing a few buffers is faster than
+/// touching new memory for each page.
 pub fn open_to_read(path: &Path) -> Result<Connection> {
     let database = open(path)?;
     database.execute_batch("PRAGMA cache_size = 24")?;
     Ok(database)
 }
 
-/// Builds the file under another name, so that no process ever sees half a schema.
+fn has_contents(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.len() > 0)
+}
+
+/// Builds the file under another name and renames it, so that no process ever sees half a schema.
 fn create(path: &Path) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     files::create_folder(folder)?;
     let lock = fs::File::open(folder)?;
     lock.lock()?;
-    if !path.metadata().is_ok_and(|file| file.len() > 0) {
-        discard(path)?;
+    // Another process may have created the file while this one waited for the lock.
+    if !has_contents(path) {
+        delete(path)?;
         let draft = tempfile::NamedTempFile::with_prefix_in(files::DRAFT, folder)?;
         Connection::open(draft.path())?.execute_batch(SCHEMA)?;
         draft.persist(path)?;
@@ -88,7 +122,8 @@ fn create(path: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn discard(path: &Path) -> Result<()> {
+/// Deletes the index file and SQLite's files beside it.
+pub fn delete(path: &Path) -> Result<()> {
     for path in [path.with_extension("db-wal"), path.with_extension("db-shm"), path.to_owned()] {
         match fs::remove_file(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -98,43 +133,24 @@ pub fn discard(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A failure of the index itself, as opposed to one of an agent's database.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot use the index {}{}", .0.display(), if is_full(.0) { ", on a disk that is full" } else { "" })]
-pub struct IndexFault(pub PathBuf);
-
-/// SQLite often calls that an I/O error.
-fn is_full(path: &Path) -> bool {
-    rustix::fs::statvfs(path.parent().unwrap_or(path)).is_ok_and(|disk| disk.f_bavail < 16)
-}
-
-/// A stored value does not have the shape of its struct.
-pub type DecodeError = postcard::DeserializerError<postcard::UnexpectedEnd, Infallible>;
-
-#[derive(Debug, thiserror::Error)]
-#[error("a stored value is missing, or does not match its checksum")]
-pub struct DamagedValue;
-
-/// Whether starting over with an empty index would cure this error.
-pub fn is_corruption(error: &anyhow::Error) -> bool {
-    let damaged = |cause: &rusqlite::Error| match cause.sqlite_error_code() {
-        // `Unknown` is SQLite's code for a missing table or column.
-        Some(code) => matches!(code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown),
-        None => true,
-    };
-    let mut causes = error.chain();
-    error.is::<IndexFault>()
-        && causes.any(|cause| {
-            cause.is::<DecodeError>() || cause.is::<DamagedValue>() || cause.downcast_ref().is_some_and(damaged)
-        })
-}
-
-/// A column that holds a struct. `None` if it is null.
+/// Decodes a column that holds a struct. Returns `None` if the column is null.
 pub fn decode<'a, T: Deserialize<'a>>(row: &'a Row, column: usize) -> Result<Option<T>> {
     let bytes = row.get_ref(column)?.as_blob_or_null().map_err(rusqlite::Error::from)?;
     Ok(bytes.map(postcard::from_bytes).transpose()?)
 }
 
+/// Decodes a column that holds a struct, and is null only in a damaged index.
 pub fn decode_required<'a, T: Deserialize<'a>>(row: &'a Row, column: usize) -> Result<T> {
     Ok(decode(row, column)?.ok_or(DamagedValue)?)
+}
+
+/// Borrows the bytes of a column.
+pub fn blob<'a>(row: &'a Row, column: usize) -> rusqlite::Result<&'a [u8]> {
+    Ok(row.get_ref(column)?.as_blob()?)
+}
+
+/// Counts the indexed sessions, with sub-agents, records and duplicates.
+pub fn count_sessions(database: &Connection) -> Result<usize> {
+    let count: u32 = database.query_row("SELECT count(*) FROM sessions", [], |row| row.get(0))?;
+    Ok(count as usize)
 }

@@ -1,23 +1,24 @@
-//! One session as the catalog has it.
+//! One session in the catalog.
 
 use std::sync::{Arc, OnceLock};
 
-use super::RowId;
-use super::document::SessionStats;
-use super::packed::{Head, Packed, Workspace};
 use crate::agents::Agent;
+use crate::index::db::packed::{Header, PackedStats};
+use crate::index::{RowId, SessionStats, Workspace};
 use crate::model::pricing::Cost;
 use crate::model::project::Project;
 use crate::model::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, SessionMeta, Time, Tokens};
 use crate::model::store::StoreKind;
 
-/// Its own fields and methods are cheap enough to ask of every session. [`stats`](Self::stats) and
-/// [`about`](Self::about) decode the rest on first use.
+/// One session in the catalog.
+///
+/// Its fields are cheap enough to read for every session. [`stats`](Self::stats) and [`about`](Self::about) decode the
+/// rest on first use.
 #[derive(Clone)]
 pub struct Entry {
     pub id: SessionId,
     pub agent: &'static dyn Agent,
-    /// The kind of store that it is read from.
+    /// The kind of store that the session is read from.
     pub store_kind: StoreKind,
     pub origin: Origin,
     pub parent: Option<Parent>,
@@ -26,44 +27,46 @@ pub struct Entry {
     pub inherited: Inherited,
     pub turns: usize,
     pub headless: bool,
-    /// The user or the agent chose its title.
+    /// Whether the user or the agent chose the title.
     pub is_named: bool,
     pub workspace: Arc<Workspace>,
-    /// Its record in the memory repo.
+    /// The session's record in the memory repo.
     pub record: Option<RecordEntry>,
-    /// Its own and its sub-agents'.
+    /// The tokens of the session and all of its sub-agents.
     pub total_tokens: Option<Tokens>,
+    /// The cost of the session and all of its sub-agents.
     pub total_cost: Cost,
-    /// All descendants, also those that left no transcript.
+    /// The number of sub-agents at any depth, including those that left no transcript.
     pub subagent_count: usize,
-    /// The position in the catalog of the session that it is a sub-agent of, at whatever depth, or else its own.
+    /// The catalog position of the top-level session that this one belongs to. For a top-level session, it is its own.
     pub root: usize,
-    /// The positions of its direct sub-agents.
+    /// The catalog positions of the direct sub-agents.
     pub subagents: Vec<usize>,
-    /// Its row in the index, which changes whenever it is read again.
+    /// The session's row in the index, which changes whenever the session is read again.
     pub row: RowId,
     pub store: RowId,
-    pub(super) source: RowId,
-    /// Which of its source's sessions it is.
+    pub(in crate::index) source: RowId,
+    /// The session's position among those of its source, since one source can hold several.
     pub part: usize,
     pub(super) former_id: Option<SessionId>,
     pub(super) precedence: i64,
-    /// Some call of its own started a sub-agent.
+    /// Whether one of the session's own calls started a sub-agent.
     pub(super) has_spawned: bool,
-    pub(super) packed: Packed,
-    /// Its title and name read as empty.
+    pub(super) packed: PackedStats,
+    /// Whether the title and the name read as empty. See [`untitled`](Self::untitled).
     is_untitled: bool,
     stats: OnceLock<Box<SessionStats>>,
 }
 
+/// A session's record in the memory repo.
 #[derive(Clone)]
 pub struct RecordEntry {
     pub row: RowId,
-    /// As they were when it was saved.
+    /// The time of the session's last turn when the record was saved.
     pub ended: Option<Time>,
     pub workspace: Arc<Workspace>,
-    pub(super) packed: Packed,
-    /// Its headline reads as empty.
+    pub(super) packed: PackedStats,
+    /// Whether the headline reads as empty.
     is_untitled: bool,
     saved: OnceLock<Box<Saved>>,
 }
@@ -80,17 +83,17 @@ impl RecordEntry {
     }
 
     fn unpack(&self) -> Box<Saved> {
-        self.packed.stats().about.saved.unwrap_or_default()
+        self.packed.unpack().about.saved.unwrap_or_default()
     }
 }
 
 impl Entry {
-    /// What the store says about the session. The first call decodes it.
+    /// Returns the session's metadata. The first call decodes it.
     pub fn about(&self) -> &SessionMeta {
         &self.stats().about
     }
 
-    /// Its counts and totals. The first call decodes them.
+    /// Returns the session's counts and totals. The first call decodes them.
     pub fn stats(&self) -> &SessionStats {
         self.stats.get_or_init(|| {
             let mut stats = self.unpack();
@@ -102,37 +105,37 @@ impl Entry {
         })
     }
 
-    /// As if it were the only session, in no store.
+    /// Builds the entry from the packed stats alone. The catalog then fills in its store, its cost and its sub-agents.
     pub(super) fn new(
         agent: &'static dyn Agent,
         row: RowId,
-        packed: &Packed,
-        head: &Head,
+        packed: &PackedStats,
+        header: &Header,
         workspace: Arc<Workspace>,
     ) -> Self {
-        let record = head.recorded_agent.map(|_| RecordEntry {
+        let record = header.recorded_agent.map(|_| RecordEntry {
             row,
-            ended: head.ended,
+            ended: header.ended,
             workspace: Arc::clone(&workspace),
             packed: packed.clone(),
             is_untitled: false,
             saved: OnceLock::new(),
         });
         Self {
-            id: head.id,
+            id: header.id,
             agent,
             store_kind: StoreKind::Agent,
-            origin: head.origin,
-            parent: head.parent,
-            started: head.started,
-            ended: head.ended,
-            inherited: head.inherited,
-            turns: head.turns,
-            headless: head.headless,
-            is_named: head.is_named,
+            origin: header.origin,
+            parent: header.parent,
+            started: header.started,
+            ended: header.ended,
+            inherited: header.inherited,
+            turns: header.turns,
+            headless: header.headless,
+            is_named: header.is_named,
             workspace,
             record,
-            total_tokens: head.tokens,
+            total_tokens: header.tokens,
             total_cost: Cost::default(),
             subagent_count: 0,
             root: 0,
@@ -141,9 +144,9 @@ impl Entry {
             store: RowId::default(),
             source: RowId::default(),
             part: 0,
-            former_id: head.former_id,
-            precedence: head.precedence,
-            has_spawned: !head.spawned.is_empty() || head.unnamed_spawns > 0,
+            former_id: header.former_id,
+            precedence: header.precedence,
+            has_spawned: !header.spawned.is_empty() || header.unnamed_spawns > 0,
             packed: packed.clone(),
             is_untitled: false,
             stats: OnceLock::new(),
@@ -151,14 +154,18 @@ impl Entry {
     }
 
     fn unpack(&self) -> Box<SessionStats> {
-        let mut stats = self.packed.stats();
+        let mut stats = self.packed.unpack();
         let about = &mut stats.about;
-        (about.origin, about.parent, about.saved) = (self.origin, self.parent, None);
-        (about.project, about.remote) = (self.workspace.project.clone(), self.remote().map(str::to_owned));
+        // The catalog may have changed these since the session was stored.
+        about.origin = self.origin;
+        about.parent = self.parent;
+        about.project = self.workspace.project.clone();
+        about.remote = self.remote().map(str::to_owned);
+        about.saved = None;
         Box::new(stats)
     }
 
-    /// A copy whose title, name and headline are empty, until [`map_text`](Self::map_text) brings them back.
+    /// Returns a copy whose title, name and headline are empty, until [`map_text`](Self::map_text) brings them back.
     pub(super) fn untitled(&self) -> Self {
         let mut entry = self.clone();
         entry.is_untitled = true;
@@ -170,7 +177,7 @@ impl Entry {
         entry
     }
 
-    /// A copy in which every free text has gone through `map`.
+    /// Returns a copy in which every free text has gone through `map`.
     pub(crate) fn map_text(&self, mut map: impl FnMut(&str) -> String) -> Self {
         let mut entry = self.clone();
         let workspace = Arc::make_mut(&mut entry.workspace);
@@ -179,20 +186,23 @@ impl Entry {
         }
         let mut stats = entry.unpack();
         stats.about.branch.clone_from(&entry.workspace.branch);
-        for text in [&mut stats.title].into_iter().chain(&mut stats.about.name) {
-            *text = map(text);
+        stats.title = map(&stats.title);
+        if let Some(name) = &mut stats.about.name {
+            *name = map(name);
         }
         entry.stats = stats.into();
         if let Some(record) = &mut entry.record {
             let mut saved = record.unpack();
-            for text in [&mut saved.headline].into_iter().chain(&mut saved.tags) {
-                *text = map(text);
+            saved.headline = map(&saved.headline);
+            for tag in &mut saved.tags {
+                *tag = map(tag);
             }
             record.saved = saved.into();
         }
         entry
     }
 
+    /// Returns the agent's name, as the `cli:` filter takes it.
     pub fn cli(&self) -> &'static str {
         self.agent.profile().name
     }
@@ -201,19 +211,19 @@ impl Entry {
         match self.stats.get() {
             Some(stats) => &stats.title,
             None if self.is_untitled => "",
-            None => self.packed.names().0,
+            None => self.packed.title_and_native_id().0,
         }
     }
 
     pub fn native_id(&self) -> &str {
-        self.packed.names().1
+        self.packed.title_and_native_id().1
     }
 
     pub fn is_subagent(&self) -> bool {
         self.parent.is_some_and(|parent| parent.relation == Relation::Subagent)
     }
 
-    /// What its transcript names, or else its record.
+    /// Returns the git remote that the transcript names, or else the one that the record names.
     pub fn remote(&self) -> Option<&str> {
         self.workspace.remote.as_deref().or_else(|| self.record.as_ref()?.workspace.remote.as_deref())
     }
@@ -226,33 +236,34 @@ impl Entry {
         self.record.as_ref().map(RecordEntry::saved)
     }
 
-    /// Its own row, and its record's.
+    /// Returns the session's own row, and that of its record.
     pub fn rows(&self) -> impl Iterator<Item = RowId> + use<> {
         [self.row].into_iter().chain(self.record.as_ref().map(|record| record.row))
     }
 
-    /// Neither a transcript nor a shared conversation is here.
+    /// Whether this machine has only a summary, with neither a transcript nor a shared conversation.
     pub fn is_summary_only(&self) -> bool {
         self.origin == Origin::Record && !self.saved().is_some_and(|saved| saved.is_shared)
     }
 
-    /// The machine that saved it, if it is here only as a record.
+    /// Returns the machine that saved the session, if it is here only as a record.
     pub fn machine(&self) -> Option<&str> {
         self.about().machine.as_deref()
     }
 
-    /// How many turns it did not inherit. A record knows that of the whole session.
+    /// Counts the turns that were not inherited. A record holds only excerpts, but has the count for the whole session.
     pub fn own_turns(&self) -> usize {
-        let recorded = (self.origin == Origin::Record).then(|| self.saved()?.turns).flatten();
-        recorded.map_or_else(|| self.turns.saturating_sub(self.inherited.turns), |turns| turns as usize)
+        if self.origin == Origin::Record
+            && let Some(turns) = self.saved().and_then(|saved| saved.turns)
+        {
+            return turns as usize;
+        }
+        self.turns.saturating_sub(self.inherited.turns)
     }
 
-    /// The last step of the project's path.
+    /// Returns the last component of the project's path, which may be a Windows path.
     pub fn project_name(&self) -> &str {
         let project = self.workspace.project.as_deref().unwrap_or_default();
-        let (bytes, is_slash) = (project.as_bytes(), |byte: &u8| matches!(byte, b'/' | b'\\'));
-        let end = bytes.iter().rposition(|byte| !is_slash(byte)).map_or(0, |last| last + 1);
-        let start = bytes[..end].iter().rposition(is_slash).map_or(0, |slash| slash + 1);
-        if end == 0 { project } else { &project[start..end] }
+        project.rsplit(['/', '\\']).find(|component| !component.is_empty()).unwrap_or(project)
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Identifies a session, a source or a store in the index. Other modules only pass it back or use it as a map key.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct RowId(pub(super) i64);
+pub struct RowId(pub(in crate::index) i64);
 
 impl ToSql for RowId {
     fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {

@@ -1,0 +1,188 @@
+//! Compares the stored layout with the snapshot for this index version, so that a forgotten version bump fails.
+//!
+//! Postcard stores no field names. Within each sample the fields have different values, so that a reordering shows too.
+
+use std::fs;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::packed::PackedStats;
+use super::stored::ForkAdjustment;
+use super::{FILE_NAME, SCHEMA, prose};
+use crate::index::catalog::startup::{SnapshotFile, SnapshotRow};
+use crate::index::tool_terms::segment::{SegmentBuilder, text_key};
+use crate::index::{
+    CallEntry, Facets, Field, FoundSecrets, Passage, ReadDiagnostics, RowId, SessionStats, SkillEntry, Timeline,
+};
+use crate::model::session::{
+    Charge, FileAccess, Footprint, Inherited, Mark, Origin, Parent, Problems, Relation, Request, Saved, SessionId,
+    SessionMeta, Time, Tokens, ToolKind,
+};
+use crate::model::store::{Source, StoreKind};
+
+const TOKENS: Tokens = Tokens { input: 1, output: 2, cache_read: 3, cache_write: 4 };
+const INHERITED: Inherited = Inherited { turns: 5, requests: 6 };
+const CHARGE: Charge =
+    Charge { model: Some(7), fast: true, above: 8, tokens: TOKENS, long_cache_write: 9, recorded: Some(0.5) };
+
+fn text(value: &str) -> Option<String> {
+    Some(value.to_owned())
+}
+
+fn stats() -> SessionStats {
+    let saved = Saved {
+        folder: "projects/shop/sessions/cart".into(),
+        agent: "agent".into(),
+        tags: vec!["tag".into()],
+        headline: "headline".into(),
+        retry: true,
+        is_shared: false,
+        turns: Some(10),
+    };
+    let about = SessionMeta {
+        native_id: "native".into(),
+        former_id: Some(SessionId::of("former")),
+        project: text("project"),
+        project_digest: text("digest"),
+        name: text("name"),
+        branch: text("branch"),
+        remote: text("remote"),
+        machine: text("machine"),
+        origin: Origin::Record,
+        saved: Some(Box::new(saved)),
+        provider: text("provider"),
+        cli_version: text("version"),
+        models: vec!["model".into()],
+        headless: false,
+        parent: Some(Parent { id: SessionId::of("parent"), relation: Relation::Fork }),
+        started_by_call: text("call"),
+        inherited: INHERITED,
+        created: Time::from_millis(1000),
+        precedence: -11,
+    };
+    SessionStats {
+        id: SessionId::of("native"),
+        about,
+        title: "title".into(),
+        started: Time::from_millis(2000),
+        ended: Time::from_millis(3000),
+        turns: 12,
+        prompts: 13,
+        calls: 14,
+        tokens: Some(TOKENS),
+        charges: vec![CHARGE],
+        spawned: vec![SessionId::of("child")],
+        unnamed_spawns: 15,
+    }
+}
+
+fn timeline() -> Timeline {
+    let request = Request {
+        key: Some(5),
+        time: Time::from_millis(2000),
+        model: Some(6),
+        turns: 7,
+        tokens: TOKENS,
+        long_cache_write: 8,
+        fast: true,
+        cost: Some(0.25),
+    };
+    Timeline {
+        turn_times: vec![Time::from_millis(1000), None],
+        prompts: vec![9],
+        requests: vec![request],
+        calls: vec![CallEntry { key: 10, turn: 11, call: 12, tool: Some(13), failed: true }],
+    }
+}
+
+fn facets() -> Facets {
+    let mut footprint = Footprint::default();
+    footprint.directories.insert("directory".into());
+    footprint.paths.insert("path".into());
+    Facets {
+        tools: vec![("tool".into(), ToolKind::Edit)],
+        files: vec![FileAccess { path: "file".into(), changed: true }],
+        skills: vec![SkillEntry { name: "skill".into(), turn: 2, by_model: true, failed: false }],
+        footprint,
+    }
+}
+
+fn tool_kinds() -> Vec<ToolKind> {
+    use ToolKind::*;
+    vec![
+        Shell, Script, Read, Search, WebSearch, WebFetch, Write, Edit, Todo, Spawn, Coordinate, Plan, Skill, Ask,
+        Message, Browser, Mcp, Other,
+    ]
+}
+
+fn encoded(value: impl Serialize) -> String {
+    hex::encode(postcard::to_vec(&value).unwrap())
+}
+
+fn segment() -> String {
+    let keys = [text_key(RowId(3), false), text_key(RowId(3), true), text_key(RowId(500), true)];
+    let mut builder = SegmentBuilder::new(keys.into_iter());
+    builder.add("word", keys.into_iter());
+    let segment = builder.finish();
+    encoded((segment.base, &segment.rows, &segment.blocks[0].last_word, &segment.blocks[0].bytes))
+}
+
+fn layout() -> String {
+    let source = Source {
+        key: "key".into(),
+        files: vec!["file".into()],
+        name: text("name"),
+        lines: vec!["line".into()],
+        stamp: Default::default(),
+    };
+    let problems =
+        Problems { unknown_records: [("kind".to_owned(), 2)].into(), damaged_records: 3, first_damage: text("damage") };
+    let adjustment = ForkAdjustment {
+        parent: SessionId::of("parent"),
+        inherited: INHERITED,
+        tokens: Some(TOKENS),
+        charges: vec![CHARGE],
+        started: Time::from_millis(1000),
+    };
+    let startup_row =
+        SnapshotRow { agent: "agent", row: RowId(4), origin: Origin::Archive, project: Some("project"), packed: &[5] };
+    let samples = [
+        ("PackedStats", hex::encode(PackedStats::pack(stats()).unwrap().bytes())),
+        ("SessionStats", encoded(stats())),
+        ("ForkAdjustment", encoded(adjustment)),
+        ("Mark", encoded(Mark { key: 2, turn: 3, carried: true })),
+        ("Timeline", encoded(timeline())),
+        ("Facets", encoded(facets())),
+        ("Passage", encoded(Passage { turn: 1, place: Field::Reply, text: "text" })),
+        ("Source", encoded(source)),
+        ("ReadDiagnostics", encoded(ReadDiagnostics { error: text("error"), problems })),
+        ("FoundSecrets", encoded(FoundSecrets { values: vec!["value".into()], removed_text: "removed".into() })),
+        ("SnapshotFile", encoded(SnapshotFile { sessions: 2, headless: 3, rows: vec![startup_row] })),
+        ("Segment", segment()),
+        ("Field", encoded(Field::ALL)),
+        ("Origin", encoded([Origin::Live, Origin::Archive, Origin::Record])),
+        ("Relation", encoded([Relation::Handoff, Relation::Fork, Relation::Subagent])),
+        ("ToolKind", encoded(tool_kinds())),
+        ("StoreKind", encoded([StoreKind::Agent as u8, StoreKind::Archive as u8, StoreKind::Memory as u8])),
+        ("Prose rowid", prose::rowid(RowId(3), Field::Reply).to_string()),
+        ("Prose text", prose::prepare(["Fix parseConfig", "Crème"])),
+    ];
+    let lines: Vec<String> = samples.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+    format!("{}{SCHEMA}", lines.concat())
+}
+
+#[test]
+fn the_stored_layout_changes_only_with_the_index_version() {
+    let snapshot = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/index/db").join(FILE_NAME).with_extension("layout");
+    let Ok(expected) = fs::read_to_string(&snapshot) else {
+        fs::write(&snapshot, layout()).unwrap();
+        panic!("This index version had no snapshot. Commit {}, and delete the old one.", snapshot.display());
+    };
+    assert_eq!(
+        layout(),
+        expected,
+        "What the index stores has changed. Raise the index version in FILE_NAME in src/index/db/mod.rs, then run this \
+         test again to record the new layout."
+    );
+}

@@ -1,0 +1,167 @@
+//! Turning a session into the values that the index stores.
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+
+use crate::index::db::packed::PackedStats;
+use crate::index::db::prose;
+use crate::index::{CallEntry, Facets, Field, Passage, RowId, SessionStats, SkillEntry, Timeline};
+use crate::model::session::{Session, ToolKind, Turn, TurnKind, digest, handoff};
+
+/// A session that is encoded and ready to be written. The reader threads build it, so that the single writer has
+/// little left to do.
+pub struct Document {
+    /// The row is assigned just before the document is written, since FTS5 is fastest when rows come in order.
+    pub row: RowId,
+    /// The session's position among those of its source.
+    pub part: usize,
+    pub stats: PackedStats,
+    pub marks: Option<Vec<u8>>,
+    pub facets: Vec<u8>,
+    pub timeline: Vec<u8>,
+    pub passages: Vec<u8>,
+    /// The [prepared](prose::prepare) text of each field, in the order of [`Field::ALL`].
+    pub prose: [String; Field::ALL.len()],
+}
+
+impl Document {
+    /// Returns `None` for a session that has no id, or has no prompt, reply or summary.
+    pub fn new(part: usize, session: &Session) -> Result<Option<Self>> {
+        let is_message = |turn: &Turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply;
+        let has_content = session.summary.is_some() || session.turns.iter().any(is_message);
+        if session.about.native_id.is_empty() || !has_content {
+            return Ok(None);
+        }
+        let timeline = timeline(session);
+        let stats = stats(session, &timeline);
+        let tags = session.about.saved.as_ref().map(|saved| format!("#{}", saved.tags.join(" #")));
+        let passages = passages(session, tags.as_deref());
+        let prose = Field::ALL.map(|field| match field {
+            Field::Title if session.about.is_subagent() => String::new(),
+            Field::Title => prose::prepare([stats.title.as_str()]),
+            _ => prose::prepare(passages.iter().filter(|passage| passage.place == field).map(|passage| passage.text)),
+        });
+        Ok(Some(Self {
+            row: RowId::default(),
+            part,
+            stats: PackedStats::pack(stats)?,
+            marks: if session.marks.is_empty() { None } else { Some(postcard::to_vec(&session.marks)?) },
+            facets: postcard::to_vec(&facets(session))?,
+            timeline: postcard::to_vec(&timeline)?,
+            passages: postcard::to_vec(&passages)?,
+            prose,
+        }))
+    }
+
+    /// Returns roughly how much memory the document holds.
+    pub fn bytes(&self) -> usize {
+        let prose: usize = self.prose.iter().map(String::len).sum();
+        prose + self.stats.bytes().len() + self.facets.len() + self.timeline.len() + self.passages.len()
+    }
+}
+
+impl SessionStats {
+    pub fn of(session: &Session) -> Self {
+        stats(session, &timeline(session))
+    }
+}
+
+fn passages<'a>(session: &'a Session, tags: Option<&'a str>) -> Vec<Passage<'a>> {
+    let mut passages = Vec::new();
+    for (number, turn) in session.turns.iter().enumerate() {
+        // Indexing our own note would make every handed-off session a hit for the note's words.
+        let is_handoff_note = turn.kind == TurnKind::Notice && turn.text.starts_with(handoff::NOTE);
+        if !turn.text.is_empty() && !is_handoff_note {
+            passages.push(Passage { turn: number, place: Field::of(turn.kind), text: &turn.text });
+        }
+    }
+    let summary = session.summary.iter().flat_map(|summary| summary.decisions().chain([summary.text.as_str()]));
+    passages.extend(summary.chain(tags).map(|text| Passage { turn: 0, place: Field::Summary, text }));
+    passages
+}
+
+fn stats(session: &Session, timeline: &Timeline) -> SessionStats {
+    let Session { about, turns, .. } = session;
+    let mut spawned = Vec::new();
+    let mut unnamed_spawns = 0;
+    for call in turns.iter().skip(about.inherited.turns).flat_map(|turn| &turn.calls) {
+        if call.subagent.is_some() || (call.kind == ToolKind::Spawn && !call.failed) {
+            spawned.extend(call.actions().iter().filter_map(|action| action.subagent));
+            match call.subagent {
+                Some(subagent) => spawned.push(subagent),
+                None => unnamed_spawns += 1,
+            }
+        }
+    }
+    spawned.sort_unstable();
+    spawned.dedup();
+    let started = timeline.started(about.inherited.turns).or(about.created).or(timeline.started(0));
+    let last_turn = timeline.turn_times.iter().flatten().max().copied();
+    SessionStats {
+        id: about.id(),
+        about: about.clone(),
+        title: session.title(),
+        started,
+        ended: last_turn.max(started),
+        turns: turns.len(),
+        prompts: timeline.prompts.len(),
+        calls: session.calls().count(),
+        tokens: timeline.tokens(about.inherited.requests),
+        charges: timeline.charges(about.inherited.requests),
+        spawned,
+        unnamed_spawns,
+    }
+}
+
+fn timeline(session: &Session) -> Timeline {
+    let tools = distinct_tools(session).into_iter().enumerate();
+    let tool_numbers: HashMap<_, _> = tools.map(|(number, (name, kind))| ((name, kind as u8), number)).collect();
+    let mut timeline = Timeline { requests: session.requests.clone(), ..Timeline::default() };
+    for (turn_number, turn) in session.turns.iter().enumerate() {
+        timeline.turn_times.push(turn.time);
+        if turn.kind.is_prompt() {
+            timeline.prompts.push(turn_number);
+        }
+        for (call_number, call) in turn.calls.iter().enumerate() {
+            for step in std::iter::once(call).chain(&call.steps) {
+                let tool = tool_numbers.get(&(&*step.name, step.kind as u8)).copied();
+                timeline.calls.push(CallEntry {
+                    key: digest(step.id.as_str()),
+                    turn: turn_number,
+                    call: call_number,
+                    tool: if step.steps.is_empty() { tool } else { None },
+                    failed: step.failed,
+                });
+            }
+        }
+    }
+    timeline
+}
+
+/// Lists each tool that the session used once, in order of first use.
+fn distinct_tools(session: &Session) -> Vec<(&str, ToolKind)> {
+    let mut seen = HashSet::default();
+    let mut tools = Vec::new();
+    for call in session.calls().flat_map(|call| std::iter::once(call).chain(&call.steps)) {
+        if seen.insert((&call.name, call.kind as u8)) {
+            tools.push((&*call.name, call.kind));
+        }
+    }
+    tools
+}
+
+fn facets(session: &Session) -> Facets {
+    let tools = distinct_tools(session).into_iter().map(|(name, kind)| (name.to_owned(), kind)).collect();
+    let mut skills = Vec::new();
+    for (number, turn) in session.turns.iter().enumerate() {
+        for name in turn.named_skills() {
+            skills.push(SkillEntry { name: name.to_owned(), turn: number, by_model: false, failed: false });
+        }
+        for call in turn.actions() {
+            if let Some(name) = call.skill() {
+                skills.push(SkillEntry { name: name.to_owned(), turn: number, by_model: true, failed: call.failed });
+            }
+        }
+    }
+    Facets { tools, files: session.files(), skills, footprint: session.footprint.clone() }
+}
