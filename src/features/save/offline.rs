@@ -190,7 +190,7 @@ fn decisions(session: &Session) -> Vec<String> {
 
 /// The words that the title and the prompts use most, the most important first.
 fn subjects(session: &Session, exchanges: &[Exchange]) -> Vec<String> {
-    struct Usage {
+    struct WordWeight {
         weight: usize,
         /// How many other words had been seen before this one. It breaks ties.
         order: usize,
@@ -200,7 +200,7 @@ fn subjects(session: &Session, exchanges: &[Exchange]) -> Vec<String> {
         let weight = if position == 0 { 2 } else { 1 };
         weighted_texts.push((weight, text::one_line(&exchange.prompt, 400)));
     }
-    let mut usages = HashMap::<String, Usage>::default();
+    let mut weights = HashMap::<String, WordWeight>::default();
     for (weight, text) in weighted_texts {
         let text = text.replace(crate::model::redact::MARK, "");
         let mut seen = HashSet::default();
@@ -208,13 +208,13 @@ fn subjects(session: &Session, exchanges: &[Exchange]) -> Vec<String> {
             let mut folded = String::new();
             words::fold(&text[word], &mut folded);
             if is_subject(&folded) && seen.insert(folded.clone()) {
-                let order = usages.len();
-                usages.entry(folded).or_insert(Usage { weight: 0, order }).weight += weight;
+                let order = weights.len();
+                weights.entry(folded).or_insert(WordWeight { weight: 0, order }).weight += weight;
             }
         });
     }
-    let mut subjects: Vec<_> = usages.into_iter().collect();
-    subjects.sort_by_key(|(word, usage)| (Reverse((usage.weight, word.len() > 4)), usage.order));
+    let mut subjects: Vec<_> = weights.into_iter().collect();
+    subjects.sort_by_key(|(word, found)| (Reverse((found.weight, word.len() > 4)), found.order));
     subjects.into_iter().map(|(word, _)| word).collect()
 }
 

@@ -20,9 +20,10 @@ const FILE_BYTES: usize = 256 << 10;
 const MAX_FILES: usize = 256;
 const MAX_BYTES: usize = 128 << 20;
 
+/// One line of a conversation's file.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
-pub enum Line {
+pub enum ConversationLine {
     /// The first line of every file.
     Header { format_version: u32 },
     Turn {
@@ -33,13 +34,14 @@ pub enum Line {
         inherited: bool,
     },
     /// A tool call of the latest turn.
-    Call(Action),
+    Call(SharedCall),
     /// A step within the latest call.
-    Step(Action),
+    Step(SharedCall),
 }
 
+/// A tool call with its result, as the files store it.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Action {
+pub struct SharedCall {
     pub name: String,
     pub kind: ToolKind,
     pub input: Value,
@@ -63,9 +65,9 @@ pub(super) fn is_file(path: &str) -> bool {
 
 impl Conversation {
     /// Splits the lines into files. A conversation that is too long loses its middle.
-    pub fn new(lines: impl IntoIterator<Item = Line>) -> Result<Self> {
-        let write = |line: &Line| serde_json::to_string(line).map(|line| line + "\n");
-        let header = write(&Line::Header { format_version: FORMAT_VERSION })?;
+    pub fn new(lines: impl IntoIterator<Item = ConversationLine>) -> Result<Self> {
+        let write = |line: &ConversationLine| serde_json::to_string(line).map(|line| line + "\n");
+        let header = write(&ConversationLine::Header { format_version: FORMAT_VERSION })?;
         let mut texts = Vec::<String>::new();
         for line in lines {
             match texts.last_mut().filter(|text| text.len() < FILE_BYTES) {
@@ -75,7 +77,7 @@ impl Conversation {
         }
         if texts.len() > MAX_FILES {
             let text = "The middle of this conversation was too long to be shared.".to_owned();
-            let gap = write(&Line::Turn { kind: TurnKind::Report, time: None, text, inherited: false })?;
+            let gap = write(&ConversationLine::Turn { kind: TurnKind::Report, time: None, text, inherited: false })?;
             texts.splice(MAX_FILES / 4..=texts.len() - MAX_FILES * 3 / 4, [header + &gap]);
         }
         Ok(Self(texts))
@@ -142,15 +144,15 @@ fn read_files(folder: &Path, recorder: &mut Recorder) -> Result<()> {
         bytes += text.len();
         ensure!(bytes <= MAX_BYTES, "the conversation is over {} MiB", MAX_BYTES >> 20);
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
-            let (is_step, action) = match serde_json::from_str(line) {
-                Ok(Line::Header { .. }) => continue,
-                Ok(Line::Turn { kind, time, text, inherited }) => {
+            let (is_step, shared) = match serde_json::from_str(line) {
+                Ok(ConversationLine::Header { .. }) => continue,
+                Ok(ConversationLine::Turn { kind, time, text, inherited }) => {
                     recorder.push(Turn::new(kind, time.as_deref().and_then(Time::parse), text));
                     recorder.about().inherited.turns += usize::from(inherited);
                     continue;
                 }
-                Ok(Line::Call(action)) => (false, action),
-                Ok(Line::Step(action)) => (true, action),
+                Ok(ConversationLine::Call(shared)) => (false, shared),
+                Ok(ConversationLine::Step(shared)) => (true, shared),
                 Err(error) => {
                     recorder.damaged(|| format!("{name}: {error}"));
                     continue;
@@ -158,7 +160,7 @@ fn read_files(folder: &Path, recorder: &mut Recorder) -> Result<()> {
             };
             calls += 1;
             let id = calls.to_string();
-            let call = Call::new(&id, action.name, action.kind, action.input);
+            let call = Call::new(&id, shared.name, shared.kind, shared.input);
             if is_step {
                 recorder.step(&latest_call_id, call);
             } else {
@@ -166,8 +168,8 @@ fn read_files(folder: &Path, recorder: &mut Recorder) -> Result<()> {
                 recorder.call(turn, call);
                 latest_call_id.clone_from(&id);
             }
-            if let Some(output) = action.output {
-                recorder.result(&id, &output, action.failed);
+            if let Some(output) = shared.output {
+                recorder.result(&id, &output, shared.failed);
             }
         }
     }

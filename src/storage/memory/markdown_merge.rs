@@ -9,37 +9,37 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use crate::platform::files;
 
-type Line<'a> = &'a [u8];
+type RawLine<'a> = &'a [u8];
 /// The unit of a merge: a single line, or a whole code block.
-type Piece<'a> = &'a [Line<'a>];
+type Piece<'a> = &'a [RawLine<'a>];
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 /// A diff that takes longer than this reports more lines as changed than are, so some may be kept twice.
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What one side did to the pieces of the ancestor.
-struct Edits<'s, 'a> {
+struct PieceDiff<'s, 'a> {
     /// For each piece of the ancestor, whether this side still has it.
     kept: Vec<bool>,
     /// What this side inserted before each piece of the ancestor. One more element has what it put after the last.
     added: Vec<&'s [Piece<'a>]>,
 }
 
-impl<'s, 'a> Edits<'s, 'a> {
+impl<'s, 'a> PieceDiff<'s, 'a> {
     fn between(old: &[Piece], new: &'s [Piece<'a>]) -> Self {
-        let mut edits = Self { kept: vec![false; old.len()], added: vec![&[]; old.len() + 1] };
+        let mut diff = Self { kept: vec![false; old.len()], added: vec![&[]; old.len() + 1] };
         // These are the positions just after the last run of equal pieces.
         let mut old_end = 0;
         let mut new_end = 0;
         let changes = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + TIMEOUT));
         for same in changes.iter().filter(|change| change.tag() == DiffTag::Equal) {
-            edits.added[old_end] = &new[new_end..same.new_range().start];
-            edits.kept[same.old_range()].fill(true);
+            diff.added[old_end] = &new[new_end..same.new_range().start];
+            diff.kept[same.old_range()].fill(true);
             old_end = same.old_range().end;
             new_end = same.new_range().end;
         }
-        edits.added[old_end] = &new[new_end..];
-        edits
+        diff.added[old_end] = &new[new_end..];
+        diff
     }
 }
 
@@ -73,20 +73,20 @@ pub fn keep_both(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Vec<u8> {
     merged
 }
 
-fn lines(text: &[u8]) -> Vec<Line<'_>> {
+fn lines(text: &[u8]) -> Vec<RawLine<'_>> {
     let lines = files::strip_bom_bytes(text).split_inclusive(|byte| *byte == b'\n');
     lines.map(|line| line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line)).collect()
 }
 
 /// The marks with which a line opens or closes a code block.
-fn fence(line: Line<'_>) -> Option<&[u8]> {
+fn fence(line: RawLine<'_>) -> Option<&[u8]> {
     let line = line.trim_ascii();
     let mark = line.first().filter(|mark| b"`~".contains(mark))?;
     let (marks, rest) = line.split_at(line.iter().take_while(|byte| *byte == mark).count());
     (marks.len() >= 3 && !rest.contains(&b'`')).then_some(marks)
 }
 
-fn pieces<'a>(mut lines: &'a [Line<'a>]) -> Vec<Piece<'a>> {
+fn pieces<'a>(mut lines: &'a [RawLine<'a>]) -> Vec<Piece<'a>> {
     let mut pieces = Vec::new();
     while let [first, rest @ ..] = lines {
         let length = match fence(first) {
@@ -104,7 +104,7 @@ fn pieces<'a>(mut lines: &'a [Line<'a>]) -> Vec<Piece<'a>> {
 }
 
 /// A closing fence stands alone on its line, and is at least as long as the opening one.
-fn closes_block(line: Line<'_>, opening: &[u8]) -> bool {
+fn closes_block(line: RawLine<'_>, opening: &[u8]) -> bool {
     fence(line).is_some_and(|marks| marks == line.trim_ascii() && marks.starts_with(opening))
 }
 
@@ -113,7 +113,7 @@ fn assumed_ancestor<'a>(ours: &[Piece<'a>], theirs: &[Piece<'a>]) -> Vec<Piece<'
     let common = ours.iter().zip(theirs).take_while(|(ours, theirs)| ours == theirs).count();
     // A blank line after the common start belongs to the text that each side continues with.
     let common = ours[..common].iter().rposition(|piece| !is_blank(piece)).map_or(0, |last| last + 1);
-    let in_both = Edits::between(ours, theirs).kept;
+    let in_both = PieceDiff::between(ours, theirs).kept;
     let mut ancestor = Vec::new();
     for (position, piece) in ours.iter().enumerate() {
         let is_heading_or_comment = piece[0].starts_with(b"## ") || piece[0].starts_with(b"<!--");
@@ -128,15 +128,15 @@ fn assumed_ancestor<'a>(ours: &[Piece<'a>], theirs: &[Piece<'a>]) -> Vec<Piece<'
 type Join<'a> = fn([&[Piece<'a>]; 2]) -> Vec<Piece<'a>>;
 
 /// Keeps each piece of `base` that both sides kept, and everything that either side added.
-fn merge<'a>(base: &[Piece<'a>], ours: &[Piece<'a>], theirs: &[Piece<'a>], join: Join<'a>) -> Vec<Line<'a>> {
-    let their_edits = Edits::between(base, theirs);
-    let our_edits = Edits::between(base, ours);
+fn merge<'a>(base: &[Piece<'a>], ours: &[Piece<'a>], theirs: &[Piece<'a>], join: Join<'a>) -> Vec<RawLine<'a>> {
+    let their_diff = PieceDiff::between(base, theirs);
+    let our_diff = PieceDiff::between(base, ours);
     let mut merged = Vec::new();
     for position in 0..=base.len() {
-        let mut we_added = our_edits.added[position];
-        let mut they_added = their_edits.added[position];
-        let we_kept = our_edits.kept.get(position) == Some(&true);
-        let they_kept = their_edits.kept.get(position) == Some(&true);
+        let mut we_added = our_diff.added[position];
+        let mut they_added = their_diff.added[position];
+        let we_kept = our_diff.kept.get(position) == Some(&true);
+        let they_kept = their_diff.kept.get(position) == Some(&true);
         if !we_kept
             && !they_kept
             && let Some(old) = base.get(position)

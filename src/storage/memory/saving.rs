@@ -40,7 +40,7 @@ impl Repo {
         Ok(())
     }
 
-    /// Commits the user's edits in a record's `meta.yaml` and lists, of which some parts are about to be made anew.
+    /// Commits the user's edits in a record's `meta.yaml` and lists, of which some parts are about to be regenerated.
     pub(super) fn commit_edits_of_generated_files(&self, folder: &str) -> Result<()> {
         let tree = self.head_tree()?;
         let mut paths = vec![INDEX.to_owned(), list_of(folder), format!("{folder}/{META}")];
