@@ -144,9 +144,10 @@ fn resolve_folders(environment: &Environment, config: &Config, agents: Registry)
     }
     folders.extend(config.fetch.iter().map(|name| {
         let agent = require(name)?;
-        // This checks the built-in agents, because the demo replaces them with stand-ins that cannot fetch, and the
-        // same config file has to be valid there.
-        if agents::named(agents::ALL, name.get_ref()).and_then(Agent::fetcher).is_none() {
+        // The demo replaces the built-in agents with stand-ins that cannot fetch, and the same config file has to be
+        // valid there.
+        let built_in = agents::named(agents::ALL, name.get_ref());
+        if agent.fetcher().is_none() && built_in.and_then(Agent::fetcher).is_none() {
             return Err(config.fault(name.span(), &format!("{} has no server to fetch from", agent.profile().product)));
         }
         Ok(AgentStore { agent, root: fetch::folder(environment, agent), configured: true })
