@@ -26,6 +26,6 @@ pub trait Redaction: Sync {
 
     fn redact_input(&self, entry: &Entry, input: Value) -> Value;
 
-    /// All text that is taken out of a session and its sub-agents, or `None` if a transcript cannot be read.
+    /// Returns all text that is taken out of a session and its sub-agents, or `None` if a transcript cannot be read.
     fn removed_text(&self, entry: &Entry) -> Option<Arc<str>>;
 }

@@ -1,61 +1,64 @@
-//! Looking in the best candidates for the query just as it was typed, where the index cannot tell: it has neither
-//! the order of the words in tool text nor the `++` of `c++`.
+//! Looking in the best candidates for the query exactly as it was typed. The index cannot answer that, since it has
+//! neither the order of the words in tool text nor the `++` of `c++`.
 
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::Corpus;
-use super::Redaction;
-use super::Term;
-use super::hits::{Hit, SnippetSearch};
-use super::sought::ResolvedTerms;
-use super::term::Prefilter;
-use crate::index::{Catalog, Field, Table};
+use super::plan::Plan;
+use super::snippets::{Hit, SnippetSearch};
+use super::term_set::TermSet;
+use super::{Prefilter, Term};
+use crate::index::{Field, Table};
 
-/// The top-level sessions whose tool output has a whole query as a phrase, such as a pasted error, and where.
-pub fn pasted(
-    corpus: &dyn Corpus,
-    catalog: &Catalog,
-    phrase: &Term,
-    sought: &ResolvedTerms,
-    candidates: &[usize],
-    redaction: Option<&dyn Redaction>,
-) -> Result<Vec<(usize, Hit)>> {
-    /// Reading the agents' files is slow, so it is done only where a little of it settles the matter.
+/// Returns the candidates whose tool output has the whole query as a phrase, such as a pasted error, each with the hit.
+pub fn in_tool_output(plan: &Plan, phrase: &Term, candidates: &[usize]) -> Result<Vec<(usize, Hit)>> {
+    // Reading transcripts is slow, so this is done only if few of them, and short ones, can have the phrase.
     const MAX_SESSIONS: usize = 8;
     const MAX_CALLS: usize = 1000;
-    let in_output =
-        |root: &usize| sought.matches.iter().all(|it| it.sighting(*root).is_in(Table::Tools, Field::Output));
-    let roots: Vec<usize> = candidates.iter().copied().filter(in_output).take(MAX_SESSIONS + 1).collect();
-    let calls: usize = roots.iter().map(|root| catalog[*root].stats().calls).sum();
+    let has_all_words = |root: &usize| {
+        plan.included.matches.iter().all(|matches| matches.fields(*root).contains(Table::Tools, Field::Output))
+    };
+    let roots: Vec<usize> = candidates.iter().copied().filter(has_all_words).take(MAX_SESSIONS + 1).collect();
+    let calls: usize = roots.iter().map(|root| plan.catalog[*root].stats().calls).sum();
     if !(1..=MAX_SESSIONS).contains(&roots.len()) || calls > MAX_CALLS {
         return Ok(Vec::new());
     }
-    let (terms, places, prefilter) = (std::slice::from_ref(phrase), &[Field::Output], Some(&Prefilter::new([phrase])));
-    let look = |root: usize| -> Result<_> {
-        let hits = SnippetSearch { corpus, entry: &catalog[root], terms, wanted: 1, places, redaction, prefilter }
-            .in_tools()?;
-        Ok(hits.into_iter().find(|hit| !hit.inherited).map(|hit| (root, Hit { terms: sought.had(root), ..hit })))
+    let prefilter = Prefilter::new([phrase]);
+    let find_in = |root: usize| -> Result<Option<(usize, Hit)>> {
+        let search = SnippetSearch {
+            corpus: plan.corpus,
+            entry: &plan.catalog[root],
+            terms: std::slice::from_ref(phrase),
+            wanted: TermSet::single(0),
+            fields: &[Field::Output],
+            redaction: plan.redaction(),
+            prefilter: Some(&prefilter),
+        };
+        let own_hit = search.in_tools()?.into_iter().find(|hit| !hit.inherited);
+        // A hit for the phrase is one for each of the query's terms.
+        Ok(own_hit.map(|hit| (root, Hit { terms: plan.included.matched_terms(root), ..hit })))
     };
-    roots.into_par_iter().filter_map(|root| look(root).transpose()).collect()
+    roots.into_par_iter().filter_map(|root| find_in(root).transpose()).collect()
 }
 
-/// The candidates whose turns have the names that end in signs, such as `c++` and `f#`, with those signs.
-pub fn signed(
-    corpus: &dyn Corpus,
-    catalog: &Catalog,
-    sought: &ResolvedTerms,
-    candidates: &[usize],
-) -> Result<Vec<usize>> {
+/// If the query has names that end in symbols, such as `c++` and `f#`, returns the candidates whose prose has all of
+/// them with their symbols.
+pub fn with_symbols(plan: &Plan, candidates: &[usize]) -> Result<Vec<usize>> {
     const MAX_SESSIONS: usize = 100;
-    let names = sought.terms.iter().filter(|term| term.text.ends_with("++") || term.text.ends_with('#'));
+    let names = plan.included.terms.iter().filter(|term| term.text.ends_with("++") || term.text.ends_with('#'));
     let names: Vec<[String; 2]> = names.map(|term| [term.text.to_lowercase(), term.text.to_uppercase()]).collect();
     let mut found = Vec::new();
-    for &root in candidates.iter().take(if names.is_empty() { 0 } else { MAX_SESSIONS }) {
-        let has_all = corpus.index().passages(catalog[root].row, |passages| {
-            names.iter().all(|cases| passages.iter().any(|it| cases.iter().any(|name| it.text.contains(name))))
+    if names.is_empty() {
+        return Ok(found);
+    }
+    for &root in candidates.iter().take(MAX_SESSIONS) {
+        let has_all = plan.corpus.index().passages(plan.catalog[root].row, |passages| {
+            let occurs = |name: &String| passages.iter().any(|passage| passage.text.contains(name));
+            names.iter().all(|cases| cases.iter().any(occurs))
         })?;
-        found.extend(has_all.then_some(root));
+        if has_all {
+            found.push(root);
+        }
     }
     Ok(found)
 }

@@ -44,19 +44,22 @@ fn record(home: &Home) -> String {
 #[test]
 fn a_ruined_index_is_rebuilt_by_any_command() {
     let home = populated_home();
-    let (index, sound) = (index_file(&home), answers(&home));
+    let index = index_file(&home);
+    let sound = answers(&home);
     let damages: [fn(&mut Vec<u8>); 4] =
         [|bytes| bytes.fill(b'x'), |bytes| bytes[8192..].fill(7), |bytes| bytes.truncate(20_000), Vec::clear];
-    let damage = |at: usize| {
+    let damage = |number: usize| {
         let mut bytes = fs::read(&index).unwrap();
-        damages[at % damages.len()](&mut bytes);
+        damages[number % damages.len()](&mut bytes);
         fs::write(&index, &bytes).unwrap();
-        ["db-wal", "db-shm", "front"].iter().for_each(|it| fs::write(index.with_extension(it), &bytes).unwrap());
+        for extension in ["db-wal", "db-shm", "front"] {
+            fs::write(index.with_extension(extension), &bytes).unwrap();
+        }
     };
-    for (at, command) in all_commands().enumerate() {
-        damage(at);
+    for (number, command) in all_commands().enumerate() {
+        damage(number);
         let answer = home.text(&command);
-        assert!(sound.get(at).is_none_or(|sound| *sound == answer), "{command:?}: {answer}");
+        assert!(sound.get(number).is_none_or(|sound| *sound == answer), "{command:?}: {answer}");
     }
     damage(1);
     Terminal::start(&home, &[]).shows("Why are shoppers");
@@ -64,14 +67,18 @@ fn a_ruined_index_is_rebuilt_by_any_command() {
 
 #[test]
 fn stray_bytes_in_the_index_break_no_command() {
-    let (home, mut rng) = (populated_home(), Rng::new());
-    let (sound, index) = (answers(&home), index_file(&home));
+    let home = populated_home();
+    let mut rng = Rng::new();
+    let sound = answers(&home);
+    let index = index_file(&home);
     let whole = fs::read(&index).unwrap();
     // The first page is the schema, where SQLite notices any change.
-    let used: Vec<usize> = (8192..whole.len()).filter(|at| whole[*at] != 0).collect();
+    let used: Vec<usize> = (8192..whole.len()).filter(|offset| whole[*offset] != 0).collect();
     for command in all_commands().take(QUESTIONS.len()).cycle().take(rng::rounds(48)) {
         let mut bytes = whole.clone();
-        (0..1 << rng.below(5)).for_each(|_| bytes[used[rng.below(used.len())]] = rng.below(256) as u8);
+        for _ in 0..1 << rng.below(5) {
+            bytes[used[rng.below(used.len())]] = rng.below(256) as u8;
+        }
         fs::write(&index, bytes).unwrap();
         failure(&command, home.run(&command));
     }
@@ -105,7 +112,9 @@ fn run_unprivileged(home: &Home, arguments: &[&str]) -> Outcome {
     unsafe {
         command.pre_exec(|| {
             const DAC_OVERRIDE_AND_READ_SEARCH: [libc::c_ulong; 2] = [1, 2];
-            DAC_OVERRIDE_AND_READ_SEARCH.into_iter().for_each(|it| _ = libc::prctl(libc::PR_CAPBSET_DROP, it));
+            for capability in DAC_OVERRIDE_AND_READ_SEARCH {
+                libc::prctl(libc::PR_CAPBSET_DROP, capability);
+            }
             Ok(())
         });
     }
@@ -119,10 +128,11 @@ fn an_unreadable_folder_is_named_and_hides_no_other() {
         let set_mode = |mode| fs::set_permissions(home.path.join(folder), Permissions::from_mode(mode)).unwrap();
         set_mode(0);
         let failures = failures(|command| run_unprivileged(&home, command));
-        let (listed, doctor) = (run_unprivileged(&home, &["session", "list"]), run_unprivileged(&home, &["doctor"]));
+        let listed = run_unprivileged(&home, &["session", "list"]);
+        let doctor = run_unprivileged(&home, &["doctor"]);
         set_mode(0o700);
         assert!(
-            failures.iter().all(|it| ["denied", "--undo", "doctor"].iter().any(|word| it.contains(word))),
+            failures.iter().all(|failure| ["denied", "--undo", "doctor"].iter().any(|word| failure.contains(word))),
             "{folder}: {failures:#?}"
         );
         assert!(listed.out.contains("Tidy up") && listed.out.contains("Why are") || folder == ".cache", "{folder}");
@@ -153,7 +163,9 @@ fn named_pipes_and_loops_of_links_in_stores_are_passed_over() {
         "agent-memory/global/note.md",
         "shop/.git",
     ];
-    pipes.into_iter().for_each(|name| home.pipe(name));
+    for name in pipes {
+        home.pipe(name);
+    }
     home.pipe(index_file(&home).with_extension("front").to_str().unwrap());
     for folder in [".claude/projects/p", ".claude/projects/p/first/subagents", ".codex/sessions/2026/03", RECORDS] {
         for (target, name) in [("..", "up"), (".", "here"), ("self.jsonl", "self.jsonl")] {
@@ -172,9 +184,13 @@ fn a_named_pipe_in_place_of_a_file_of_ours_is_named() {
     for name in [&summary, &meta, "agent-memory/INDEX.md", ".local/share/everywhere/setup.json", CONFIG] {
         let content = read(&home.path, name);
         home.pipe(name);
-        let (failures, said) = (failures(|command| home.run(command)), diagnosis(&home));
+        let failures = failures(|command| home.run(command));
+        let said = diagnosis(&home);
         let refusal = format!("{name}: it is not a regular file");
-        assert!(failures.iter().all(|it| it.contains(&refusal) || it.contains("--undo")), "{failures:#?}");
+        assert!(
+            failures.iter().all(|failure| failure.contains(&refusal) || failure.contains("--undo")),
+            "{failures:#?}"
+        );
         assert!(said.contains(&refusal) || name.ends_with("INDEX.md"), "{name}: {said}");
         fs::remove_file(home.path.join(name)).unwrap();
         home.write(name, content);
@@ -188,7 +204,9 @@ fn files_and_turns_from_the_future_hide_no_change() {
     let future = SystemTime::now() + Duration::from_secs(1 << 30);
     let postdate = |path: &Path| File::open(path).unwrap().set_modified(future).unwrap();
     ahead.write(&home);
-    home.contents().iter().for_each(|(path, _)| postdate(path));
+    for (path, _) in home.contents() {
+        postdate(&path);
+    }
     assert!(home.run(&["doctor"]).err.contains("sweeps: none has run since"));
     home.text(&["sweep"]);
     assert_eq!(failures(|command| home.run(command)), [""; 0]);
@@ -199,7 +217,8 @@ fn files_and_turns_from_the_future_hide_no_change() {
 #[test]
 fn capture_goes_on_after_the_clock_is_set_back() {
     let home = crate::capture::set_up("capture.idle_minutes = 0");
-    let (next_year, setup) = (Time::now().plus_millis(365 * 86_400_000), ".local/share/everywhere/setup.json");
+    let next_year = Time::now().plus_millis(365 * 86_400_000);
+    let setup = ".local/share/everywhere/setup.json";
     home.write(
         setup,
         crate::fixtures::merged(parsed(&read(&home.path, setup)), json!({"since": next_year})).to_string(),

@@ -19,25 +19,17 @@ pub fn index_file(home: &Home) -> std::path::PathBuf {
 #[test]
 fn only_what_changed_is_read_again_and_only_the_cache_is_written() {
     let home = Home::new();
-    let (kept, grown) = (Claude::new("a").prompt("One").write(&home), Claude::new("b").prompt("Old"));
-    grown.write(&home);
-    let (before, counts) = (
-        home.contents(),
-        |read, removed, sessions| json!({"sessions": sessions, "read": read, "removed": removed, "unreadable": 0}),
-    );
+    let first_file = Claude::new("a").prompt("One").write(&home);
+    Claude::new("b").prompt("Old").write(&home);
+    let before = home.contents();
+    let counts =
+        |read, removed, sessions| json!({"sessions": sessions, "read": read, "removed": removed, "unreadable": 0});
     assert_eq!([home.json(&["index"]), home.json(&["index"])], [counts(2, 0, 2), counts(0, 0, 2)]);
     assert_eq!(home.contents(), before);
-    assert_eq!(
-        [index_file(&home), home.path.join(".cache/everywhere")].map(|path| path
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777),
-        [0o600, 0o700]
-    );
+    let mode = |path: std::path::PathBuf| path.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!([index_file(&home), home.path.join(".cache/everywhere")].map(mode), [0o600, 0o700]);
     Claude::new("b").prompt("New").write(&home);
-    fs::remove_file(kept).unwrap();
+    fs::remove_file(first_file).unwrap();
     assert_eq!(home.json(&["index"]), counts(1, 1, 1));
     assert_eq!((home.found("new").len(), home.found("old").len()), (1, 0));
     assert_eq!(home.json(&["index", "--rebuild"]), counts(1, 0, 1));
@@ -47,7 +39,7 @@ fn only_what_changed_is_read_again_and_only_the_cache_is_written() {
 fn after_a_large_clean_up_searches_have_no_deleted_words_to_step_over() {
     let home = Home::new();
     Claude::new("kept").prompt("The walrus").write(&home);
-    let files: Vec<_> = (0..120).map(|at| Claude::new(&format!("old{at}")).prompt("The quagga").write(&home)).collect();
+    let files: Vec<_> = (0..120).map(|id| Claude::new(&format!("old{id}")).prompt("The quagga").write(&home)).collect();
     let pages = || -> u32 {
         home.text(&["index"]);
         let index = rusqlite::Connection::open(index_file(&home)).unwrap();
@@ -55,7 +47,9 @@ fn after_a_large_clean_up_searches_have_no_deleted_words_to_step_over() {
         index.query_row(sql, [], |row| row.get(0)).unwrap()
     };
     assert!(pages() > 0);
-    files.iter().for_each(|file| fs::remove_file(file).unwrap());
+    for file in files {
+        fs::remove_file(file).unwrap();
+    }
     assert_eq!((pages(), home.found("walrus").len()), (0, 1));
 }
 
@@ -84,14 +78,16 @@ fn indexes_of_other_releases_and_drafts_go_after_a_week_untouched() {
 #[test]
 fn processes_that_start_together_share_one_index() {
     let home = Home::new();
-    (0..40).for_each(|number| _ = Claude::new(&format!("s{number}")).prompt("Hello").bash("ls", "world").write(&home));
+    for id in 0..40 {
+        Claude::new(&format!("s{id}")).prompt("Hello").bash("ls", "world").write(&home);
+    }
     let commands =
         [&["index"][..], &["session", "search", "world"], &["index", "--rebuild"], &["session", "show", "s39"]];
     let children: Vec<_> = commands
         .iter()
         .cycle()
         .take(8)
-        .map(|it| home.command(it).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap())
+        .map(|arguments| home.command(arguments).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap())
         .collect();
     for done in children.into_iter().map(|child| child.wait_with_output().unwrap()) {
         assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
@@ -131,7 +127,8 @@ fn a_store_that_a_variable_named_outlives_a_run_without_it() {
 #[test]
 fn the_config_file_adds_stores_and_homes_and_a_copy_counts_once() {
     let home = Home::new();
-    let (session, rollout) = (Claude::new("a").prompt("One"), Codex::new(1, json!({})).prompt("Two"));
+    let session = Claude::new("a").prompt("One");
+    let rollout = Codex::new(1, json!({})).prompt("Two");
     session.write(&home);
     home.write_lines("second/projects/p/a.jsonl", &session.prompt("Longer").rows);
     home.write_lines(&format!("laptop/.codex/sessions/{}", rollout.name()), &rollout.lines);
@@ -171,7 +168,9 @@ fn tool_words_stay_right_and_compact_through_many_small_changes() {
 #[test]
 fn a_stopped_run_leaves_no_session_without_its_tool_words() {
     let home = Home::new();
-    (0..60).for_each(|id| _ = Claude::new(&format!("s{id}")).prompt("Go").bash("ls", "wombat").write(&home));
+    for id in 0..60 {
+        Claude::new(&format!("s{id}")).prompt("Go").bash("ls", "wombat").write(&home);
+    }
     let history = History::open(Environment::at(&home.path)).unwrap();
     let outcome =
         history.refresh(Duration::MAX, &mut |progress| !matches!(progress, Progress::Reading { done: 13.., .. }));

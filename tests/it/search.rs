@@ -45,7 +45,8 @@ fn words_are_found_however_they_are_written() {
     let text = "Crème brûlée, parseConfig, max_retry_count, 日本語のテスト, 한국어, GitHub";
     for in_tool_text in [false, true] {
         let home = Home::new();
-        if in_tool_text { session("a").bash("ls", text) } else { session("a").reply(text) }.write(&home);
+        let with_text = if in_tool_text { session("a").bash("ls", text) } else { session("a").reply(text) };
+        with_text.write(&home);
         session("b").reply("reconfigured 日本 語学").bash("ls", "count max retry brulee of creme").write(&home);
         for query in [
             "\"CREME brulee\"",
@@ -91,7 +92,7 @@ fn any_text_is_a_query() {
 }
 
 #[test]
-fn a_query_bends_and_says_so_but_does_not_break() {
+fn a_query_is_relaxed_with_a_remark_but_never_to_stopwords_alone() {
     let home = Home::new();
     session("redis").reply("We dropped the Redis cache").titled("Faster prices").write(&home);
     session("other").prompt("Why is it not working").reply("The migration did fail").write(&home);
@@ -194,7 +195,7 @@ fn a_session_with_every_word_in_its_tool_text_does_not_hide_the_one_that_is_abou
     session("dump").on(2).bash("cat words", "cache caches did drop dropping redis the we why").write(&home);
     for query in ["why did we drop the redis cache", "dropping caches"] {
         assert_eq!(home.found(query), ["about", "dump"], "{query}");
-        assert!(note(&home, query).contains("the best match lacks a word as typed"));
+        assert!(note(&home, query).contains("a session without every word ranks above those with all of them"));
     }
     // A few keywords all have to be there, and a sentence is left alone if its best match has every word.
     assert_eq!(
@@ -222,7 +223,11 @@ fn neighboring_words_count_for_more_and_a_long_session_for_less() {
     let apart = &*["unknown", "command", "typed"].join(&" and so on ".repeat(3));
     session("pair").prompt("An unknown command").prompt("So on ".repeat(8)).prompt("Typed").write(&home);
     session("short").on(2).prompt(apart).write(&home);
-    (0..40).fold(session("long").on(3).prompt(apart), |it, _| it.prompt("More").reply("Done")).write(&home);
+    let mut long = session("long").on(3).prompt(apart);
+    for _ in 0..40 {
+        long = long.prompt("More").reply("Done");
+    }
+    long.write(&home);
     assert_eq!(home.found("unknown command typed"), ["pair", "short", "long"]);
 }
 
@@ -252,7 +257,7 @@ fn two_letters_start_a_word_or_a_part_of_a_name() {
 }
 
 #[test]
-fn a_slip_inside_a_term_of_several_words_is_mended() {
+fn a_typo_inside_a_term_of_several_words_is_corrected() {
     let home = Home::new();
     session("a").bash("git receive-pack < deploy.yaml", "").write(&home);
     session("b").bash("pack other.yml; receive", "").write(&home);
@@ -270,7 +275,7 @@ fn a_partial_match_survives_a_phrase_that_is_not_there() {
 }
 
 #[test]
-fn a_typo_is_mended_although_a_title_has_its_letters() {
+fn a_typo_is_corrected_although_a_title_has_its_letters() {
     let home = Home::new();
     session("meant").prompt("Add the videos").write(&home);
     session("letters").on(2).titled("Vim does less").write(&home);
@@ -278,7 +283,7 @@ fn a_typo_is_mended_although_a_title_has_its_letters() {
 }
 
 #[test]
-fn a_name_with_signs_ranks_above_its_bare_letter() {
+fn a_name_with_symbols_ranks_above_its_bare_letter() {
     let home = Home::new();
     session("plus").reply("Written in C++").write(&home);
     session("sharp").on(2).reply("Written in c#").write(&home);

@@ -4,8 +4,8 @@ use rust_stemmers::{Algorithm, Stemmer};
 
 const ENDINGS: [&str; 12] = ["", "e", "s", "es", "ed", "ing", "y", "ies", "ied", "ly", "ion", "ions"];
 
-/// Joins each start of a folded word with each ending, and keeps what has the word's stem. Some of that is not
-/// English, and is simply never found.
+/// Joins each prefix of a folded word with each ending, and keeps the forms that have the word's stem. Some of those
+/// are not English, and are simply never found.
 pub fn inflections(word: &str) -> Vec<String> {
     if !(3..=24).contains(&word.len()) || !word.bytes().all(|byte| byte.is_ascii_lowercase()) {
         return Vec::new();
@@ -14,8 +14,10 @@ pub fn inflections(word: &str) -> Vec<String> {
     let stem = stemmer.stem(word);
     let mut forms = Vec::new();
     for length in stem.len().saturating_sub(1).max(2)..=word.len() {
-        let (start, last) = (&word[..length], &word[length - 1..length]);
+        let start = &word[..length];
+        let last = &word[length - 1..length];
         forms.extend(ENDINGS.map(|ending| [start, ending].concat()));
+        // The last letter may be doubled, as in `dropped`.
         forms.extend(["ed", "ing"].map(|ending| [start, last, ending].concat()));
     }
     forms.sort_unstable();
@@ -33,7 +35,10 @@ mod tests {
         for family in ["drop drops dropped dropping", "retry retries retried", "migrate migrating migrations"] {
             for word in family.split(' ') {
                 let forms = inflections(word);
-                assert!(family.split(' ').all(|it| it == word || forms.iter().any(|form| form == it)), "{word}");
+                assert!(
+                    family.split(' ').all(|other| other == word || forms.iter().any(|form| form == other)),
+                    "{word}"
+                );
             }
         }
         assert!(!inflections("cars").contains(&"care".to_owned()));

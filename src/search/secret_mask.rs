@@ -1,4 +1,4 @@
-//! Keeping a search for a model from matching inside secrets.
+//! Keeping a search from matching inside secrets, when its results go to a model.
 //!
 //! The index has every word, those of secrets too. If a guess at the start of a key changed the results, their order or
 //! a note about the query, a model could recover the key letter by letter. So such a search drops each posting whose
@@ -13,10 +13,10 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::Term;
-use super::hits::{self, SnippetSearch};
-use super::term::{Folded, Prefilter};
-use super::{Corpus, Redaction};
+use super::query::matching::FoldedText;
+use super::snippets::{self, SnippetSearch};
+use super::term_set::TermSet;
+use super::{Corpus, Prefilter, Redaction, Term};
 use crate::index::{Catalog, Entry, Field, RowId, Table};
 
 pub struct SecretMask<'a> {
@@ -25,7 +25,7 @@ pub struct SecretMask<'a> {
     pub redaction: &'a dyn Redaction,
     /// The top-level sessions that have a term inside a secret, each with that term's key.
     suspects: Mutex<HashSet<(usize, String)>>,
-    /// Whether a term is in the redacted text at a place of a session, by the session's row and the term's query.
+    /// Whether a term is in the redacted text of a session's field. The string is the term's FTS5 query.
     verified: Mutex<HashMap<(RowId, Table, Field, String), bool>>,
 }
 
@@ -38,7 +38,7 @@ impl<'a> SecretMask<'a> {
     /// which case the terms have to be looked up again.
     pub fn examine(&self, roots: &[usize], terms: &[Term]) -> bool {
         let suspects_in = |&root: &usize| {
-            let removed = self.redaction.removed_text(&self.catalog[root]).as_deref().map(Folded::new);
+            let removed = self.redaction.removed_text(&self.catalog[root]).as_deref().map(FoldedText::new);
             let suspects = terms.iter().filter(|term| removed.as_ref().is_none_or(|removed| overlaps(term, removed)));
             suspects.map(|term| (root, term.exact().key())).collect::<Vec<_>>()
         };
@@ -49,38 +49,36 @@ impl<'a> SecretMask<'a> {
         suspects.len() > known
     }
 
-    /// The top-level sessions in which the postings of this term have to be [verified](Self::is_outside_secrets).
+    /// Returns the top-level sessions in which the postings of this term have to be [verified](Self::is_outside_secrets).
     pub fn suspects(&self, term: &Term) -> HashSet<usize> {
         let key = term.exact().key();
         let suspects = self.suspects.lock().unwrap_or_else(PoisonError::into_inner);
         suspects.iter().filter(|(_, suspect)| *suspect == key).map(|(root, _)| *root).collect()
     }
 
-    /// Whether the redacted text at this place has the term.
-    pub fn is_outside_secrets(&self, term: &Term, entry: &Entry, table: Table, place: Field) -> Result<bool> {
+    /// Whether the redacted text of this field has the term.
+    pub fn is_outside_secrets(&self, term: &Term, entry: &Entry, table: Table, field: Field) -> Result<bool> {
         let verified = || self.verified.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (entry.row, table, place, term.in_order());
+        let key = (entry.row, table, field, term.fts_query());
         if let Some(&is_outside) = verified().get(&key) {
             return Ok(is_outside);
         }
         let terms = std::slice::from_ref(term);
         let prefilter = Prefilter::new(terms);
-        let corpus = self.corpus;
-        let hunt = SnippetSearch {
-            corpus,
+        let search = SnippetSearch {
+            corpus: self.corpus,
             redaction: Some(self.redaction),
             entry,
             terms,
-            wanted: 1,
-            places: &[place],
+            wanted: TermSet::single(0),
+            fields: &[field],
             prefilter: Some(&prefilter),
         };
         let is_outside = match table {
-            Table::Prose if place == Field::Title => {
-                hits::in_title(&self.redaction.redact_title(entry), terms).is_some()
+            Table::Prose if field == Field::Title => {
+                snippets::in_title(&self.redaction.redact_title(entry), terms).is_some()
             }
-            Table::Prose => !hunt.in_prose()?.is_empty(),
-            Table::Tools => !hunt.in_tools()?.is_empty(),
+            _ => !search.in_table(table)?.is_empty(),
         };
         verified().insert(key, is_outside);
         Ok(is_outside)
@@ -88,9 +86,9 @@ impl<'a> SecretMask<'a> {
 }
 
 /// A phrase may start outside a secret and end inside it, so each of its words counts.
-fn overlaps(term: &Term, removed: &Folded) -> bool {
+fn overlaps(term: &Term, removed: &FoldedText) -> bool {
     let mut forms = vec![term.clone()];
     forms.extend(term.inflected());
-    forms.extend(term.pieces());
+    forms.extend(term.split_words_and_parts());
     forms.iter().any(|form| form.find(removed).next().is_some())
 }

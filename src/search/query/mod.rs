@@ -1,0 +1,264 @@
+//! The query language. Any text is a valid query: what is not understood as syntax is searched for as words.
+//!
+//! `lexer` splits the text into items. An item is a word, a quoted phrase or a `key:value` filter, and a leading `-`
+//! negates it. Words and phrases become [`Term`]s, and filters become the [`Condition`]s of a [`Filter`].
+//!
+//! To add a filter:
+//!
+//! 1. Add a variant to [`Condition`], in `filter.rs`.
+//! 2. Say in `Candidate::meets`, in the same file, when a session meets it.
+//! 3. Give it a key in `Query::add_filter`, in this file.
+//!
+//! It then works in the browser, on the command line and over MCP.
+
+pub mod filter;
+mod inflect;
+mod lexer;
+pub mod location;
+pub mod matching;
+pub mod stopwords;
+pub mod term;
+pub mod when;
+
+use chrono::{DateTime, TimeZone};
+
+use self::lexer::Item;
+use super::term_set::TermSet;
+use super::{Condition, Filter, Location, Term, When};
+use crate::agents;
+use crate::index::Field;
+use crate::model::project::Project;
+use crate::platform::environment::Environment;
+use crate::platform::limits;
+
+/// A query with this many terms may be pasted text, and is also tried as one phrase.
+const MIN_PHRASE_TERMS: usize = 3;
+
+/// A parsed query.
+#[derive(Debug, Default, Clone)]
+pub struct Query {
+    /// The terms that a session must have.
+    pub terms: Vec<Term>,
+    /// All terms as one phrase, if there are enough of them to be pasted text.
+    pub phrase: Option<Term>,
+    /// The terms that a session must not have.
+    pub excluded: Vec<Term>,
+    /// The fields that the terms must be in. If this is empty, any field will do.
+    pub fields: Vec<Field>,
+    pub filter: Filter,
+    /// Whether the query asks only for something that is never indexed, such as `++`. It then finds nothing.
+    pub wordless: bool,
+    /// Notes for the user on the parts of the query that were ignored.
+    pub remarks: Vec<String>,
+    /// The keys of the filters that have no value yet, and so filter nothing.
+    pub unfinished: Vec<String>,
+}
+
+impl Query {
+    /// Further terms would add nothing but time.
+    pub(super) const MAX_TERMS: usize = TermSet::CAPACITY;
+
+    /// Parses a query. `environment` resolves relative paths, and `now` relative times.
+    pub fn parse<Zone: TimeZone>(text: &str, environment: &Environment, now: impl Fn() -> DateTime<Zone>) -> Self {
+        let mut query = Self::default();
+        let (text, excess) = text.split_at(text.floor_char_boundary(limits::QUERY.bytes()));
+        if !excess.is_empty() {
+            query.remarks.push(format!("only the first {} of the query count", limits::QUERY));
+        }
+        for item in lexer::items(text) {
+            if let Some(key) = item.key
+                && query.add_filter(&key.to_lowercase(), &item, environment, &now)
+            {
+                if item.value.is_empty() {
+                    query.unfinished.push(key.to_owned());
+                }
+            } else {
+                query.add_text(&item);
+            }
+        }
+        query.finish_terms();
+        query
+    }
+
+    /// Whether the query searches this field.
+    pub fn looks_in(&self, field: Field) -> bool {
+        self.fields.is_empty() || self.fields.contains(&field)
+    }
+
+    fn add_text(&mut self, item: &Item) {
+        let text = if item.key.is_some() { item.text } else { item.value };
+        match Term::new(text) {
+            Some(term) if item.is_negated => self.excluded.push(term),
+            Some(mut term) => {
+                term.quoted = item.is_quoted;
+                self.terms.push(term);
+            }
+            None => self.wordless |= !item.is_negated && !matches!(text.trim(), "" | "-"),
+        }
+    }
+
+    /// Does what depends on all terms: the phrase, the prefix at the end, duplicates and the limit.
+    fn finish_terms(&mut self) {
+        if self.terms.len() >= MIN_PHRASE_TERMS {
+            let texts: Vec<&str> = self.terms.iter().map(|term| term.text.as_str()).collect();
+            self.phrase = Term::new(&texts.join(" "));
+        }
+        // The user may still be typing the last term.
+        if let Some(last) = self.terms.last_mut()
+            && !last.quoted
+        {
+            last.make_prefix();
+            if let Some(phrase) = &mut self.phrase
+                && !phrase.has_short_last_word()
+            {
+                phrase.make_prefix();
+            }
+        }
+        let mut seen = foldhash::HashSet::default();
+        self.terms.retain(|term| seen.insert(term.key()));
+        if self.terms.len().max(self.excluded.len()) > Self::MAX_TERMS {
+            self.remarks.push(format!("only the first {} words are searched for", Self::MAX_TERMS));
+            self.terms.truncate(Self::MAX_TERMS);
+            self.excluded.truncate(Self::MAX_TERMS);
+        }
+        self.wordless &= self.terms.is_empty();
+    }
+
+    /// Adds a `key:value` item as a filter. Returns `false` if it is only text, as a URL is. A filter without a value is
+    /// still being typed, and filters nothing.
+    fn add_filter<Zone: TimeZone>(
+        &mut self,
+        key: &str,
+        item: &Item,
+        environment: &Environment,
+        now: &impl Fn() -> DateTime<Zone>,
+    ) -> bool {
+        let value = item.value;
+        let lowercase = value.to_lowercase();
+        let any_of = |condition: fn(String) -> Condition| {
+            alternatives(&lowercase).map(|name| condition(name.to_owned())).collect()
+        };
+        let conditions: Vec<Condition> = match key {
+            "cli" => {
+                self.remark_on_unknown_agents(&lowercase);
+                any_of(Condition::Cli)
+            }
+            "branch" => any_of(Condition::Branch),
+            "model" => any_of(Condition::Model),
+            "tool" => any_of(Condition::Tool),
+            "tag" => any_of(Condition::Tag),
+            "project" | "file" | "since" | "until" | "in" if value.is_empty() => return true,
+            "project" => vec![Condition::Project(Project::parse(value, environment))],
+            "file" if value.starts_with("//") => return false,
+            "file" if value.starts_with(['~', '/']) || value.starts_with("./") => {
+                let path = environment.resolve(value).to_string_lossy().to_lowercase();
+                vec![Condition::File(path), Condition::Location(Location::parse(value, environment))]
+            }
+            "file" => vec![Condition::File(lowercase)],
+            "since" | "until" => {
+                self.add_time_limit(key, item, &now());
+                return true;
+            }
+            "in" => return self.add_fields(&lowercase, item.is_negated),
+            _ => return false,
+        };
+        if item.is_negated {
+            self.filter.exclude(conditions);
+        } else {
+            self.filter.require(conditions);
+        }
+        true
+    }
+
+    fn remark_on_unknown_agents(&mut self, prefixes: &str) {
+        for prefix in alternatives(prefixes) {
+            if !agents::ALL.iter().any(|agent| agent.profile().name.starts_with(prefix))
+                && let Err(message) = agents::require(agents::ALL, prefix)
+            {
+                self.remarks.push(message);
+            }
+        }
+    }
+
+    /// Handles `since:` and `until:`. Negated, each becomes the other.
+    fn add_time_limit<Zone: TimeZone>(&mut self, key: &str, item: &Item, now: &DateTime<Zone>) {
+        let when = match When::parse(item.value, now) {
+            Ok(when) => when,
+            Err(cause) => {
+                self.remarks.push(format!("{key}: is left out: {cause}"));
+                return;
+            }
+        };
+        match (key, item.is_negated) {
+            ("since", false) => self.filter.since = Some(when.start),
+            ("since", true) => self.filter.until = Some(when.start.plus_millis(-1)),
+            (_, false) => self.filter.until = Some(when.end),
+            (_, true) => self.filter.since = Some(when.end.plus_millis(1)),
+        }
+    }
+
+    /// Handles `in:`. Returns `false` if one of the names is not a field, as in `in:time`.
+    fn add_fields(&mut self, names: &str, is_negated: bool) -> bool {
+        let Some(named) = alternatives(names).map(field_named).collect::<Option<Vec<_>>>() else { return false };
+        self.fields.extend(Field::ALL.into_iter().filter(|field| named.contains(field) != is_negated));
+        true
+    }
+}
+
+/// Splits a value such as `claude,codex` or `prompt|reply`.
+fn alternatives(value: &str) -> impl Iterator<Item = &str> {
+    value.split([',', '|']).filter(|alternative| !alternative.is_empty())
+}
+
+/// Finds a field by its name, its plural or a prefix.
+fn field_named(name: &str) -> Option<Field> {
+    let singular = name.replace("ies", "y");
+    let singular = singular.trim_end_matches('s');
+    Field::ALL.into_iter().find(|field| field.name().starts_with(singular))
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::Utc;
+
+    use super::*;
+
+    fn parse(text: &str) -> Query {
+        Query::parse(text, &Environment::at("/home/dev"), Utc::now)
+    }
+
+    fn keys(terms: &[Term]) -> Vec<String> {
+        terms.iter().map(Term::key).collect()
+    }
+
+    #[test]
+    fn words_phrases_and_exclusions() {
+        let query = parse("Fix \"the cart\" -redis -\"old way\" --force tot");
+        assert_eq!(keys(&query.terms), ["fix", "the cart", "force", "tot*"]);
+        assert_eq!(keys(&query.excluded), ["redis", "old way"]);
+    }
+
+    #[test]
+    fn what_only_looks_like_syntax_is_text() {
+        let query = parse("foo(bar) a:b https://x.io/y in:time c++ \"open ended");
+        assert_eq!(keys(&query.terms), ["foo bar", "a b", "https x io y", "in time", "c", "open ended*"]);
+        assert_eq!(query.filter, Filter::default());
+    }
+
+    #[test]
+    fn filters_leave_the_words() {
+        let query = parse("cart CLI:Codex -branch:main file:\"my file.rs\" in:prompts,reply since:");
+        assert_eq!(keys(&query.terms), ["cart*"]);
+        let mut expected = Filter::default();
+        expected.require(vec![Condition::Cli("codex".into())]);
+        expected.require(vec![Condition::File("my file.rs".into())]);
+        expected.exclude(vec![Condition::Branch("main".into())]);
+        assert_eq!(query.filter, expected);
+        assert_eq!(query.fields, [Field::Prompt, Field::Reply]);
+    }
+
+    #[test]
+    fn a_bad_time_is_remarked_on() {
+        assert!(parse("since:soon").remarks[0].contains("\"soon\" is not a time"));
+    }
+}
