@@ -12,7 +12,7 @@ use crate::platform::environment::Environment;
 use crate::platform::files;
 
 /// The least time between two fetches. Every command refreshes, and few should wait for a server.
-pub const PAUSE: Duration = Duration::from_secs(300);
+pub const MIN_INTERVAL: Duration = Duration::from_secs(300);
 /// This file holds the error of the latest fetch, if it had one. Its modification time is that of the fetch.
 const OUTCOME: &str = "last-fetch";
 
@@ -38,7 +38,7 @@ pub fn run(environment: &Environment, store: &AgentStore, pause: Duration, timeo
 }
 
 /// Describes how the latest fetch went.
-pub fn state(store: &AgentStore) -> String {
+pub fn status(store: &AgentStore) -> String {
     let outcome = store.root.join(OUTCOME);
     match (records::modified(&outcome), records::settings(&outcome)) {
         (Some(time), Ok(error)) if error.is_empty() => format!("sessions were last fetched from its server at {time}"),
@@ -48,7 +48,7 @@ pub fn state(store: &AgentStore) -> String {
 }
 
 /// Explains how to turn fetching on, for an agent that has it.
-pub fn offer(agent: &dyn Agent) -> Option<String> {
+pub fn how_to_enable(agent: &dyn Agent) -> Option<String> {
     let name = agent.profile().name;
     let program = agent.profile().program;
     let setting = format!("`fetch = [\"{name}\"]` in the config file");

@@ -27,7 +27,7 @@ pub struct ForgetTarget {
     /// The sessions that hold a copy of it because it was handed off to them, directly or not.
     pub handoffs: Vec<ForgetTarget>,
     /// The ids that are forgotten with it: its sub-agents, and its former id.
-    with: Vec<SessionId>,
+    related_ids: Vec<SessionId>,
     /// The folder of its record in the memory repo.
     record: Option<PathBuf>,
 }
@@ -72,7 +72,7 @@ impl ForgetTarget {
             warnings,
             original,
             handoffs: Vec::new(),
-            with: subagents.chain(entry.about().former_id).collect(),
+            related_ids: subagents.chain(entry.about().former_id).collect(),
             record: entry.saved().map(|saved| history.memory_root().join(&saved.folder)),
         }
     }
@@ -86,7 +86,7 @@ impl ForgetTarget {
             warnings: Vec::new(),
             original: None,
             handoffs: Vec::new(),
-            with: Vec::new(),
+            related_ids: Vec::new(),
             record: None,
         }
     }
@@ -104,7 +104,7 @@ impl ForgetTarget {
                 ],
                 original: None,
                 handoffs: handoffs_of(history, &history.catalog().unwrap_or_default(), id),
-                with: tombstone.with(),
+                related_ids: tombstone.related_ids(),
                 record: None,
             }),
             ref many => {
@@ -141,7 +141,7 @@ impl ForgetTarget {
         let mut ids = Vec::new();
         for session in self.sessions(with_handoffs) {
             session.add_tombstone(history, true)?;
-            ids.extend(session.with.iter().copied().chain([session.id]));
+            ids.extend(session.related_ids.iter().copied().chain([session.id]));
         }
         // A memory repo that is busy must not keep the session in the archive and the index.
         let records = memory::forget(&history.environment, &history.memory_root());
@@ -160,7 +160,7 @@ impl ForgetTarget {
     }
 
     fn add_tombstone(&self, history: &History, forgotten: bool) -> Result<()> {
-        history.tombstones().understood()?.add(&history.environment, &self.native_id, &self.with, forgotten)
+        history.tombstones().ensure_complete()?.add(&history.environment, &self.native_id, &self.related_ids, forgotten)
     }
 
     /// What forgetting leaves, in sentences.

@@ -30,7 +30,6 @@ pub use self::catalog::Catalog;
 pub use self::catalog::entry::{Entry, RecordEntry};
 pub use self::catalog::lookup::LookupError;
 pub use self::catalog::startup::StartupSnapshot;
-pub use self::db::details::Detail;
 pub use self::db::errors::is_corruption;
 pub use self::db::packed::Workspace;
 pub use self::db::prose::prefix_token;

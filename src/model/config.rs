@@ -200,12 +200,12 @@ impl Config {
             let table = Spanned::new(table.span(), with_lowercase_keys(table.into_inner()));
             Self::deserialize(Deserializer::from(table))
         });
-        let settings = settings.map_err(|error| file.fault(error.span().unwrap_or_default(), error.message()))?;
+        let settings = settings.map_err(|error| file.error_at(error.span().unwrap_or_default(), error.message()))?;
         Ok(Self { path: file.path, text: file.text, ..settings })
     }
 
     /// Returns an error that names the file, and the line and the key that `span` is in.
-    pub fn fault(&self, span: Range<usize>, cause: &str) -> anyhow::Error {
+    pub fn error_at(&self, span: Range<usize>, cause: &str) -> anyhow::Error {
         let before = &self.text[..self.text.floor_char_boundary(span.start)];
         let number = before.matches('\n').count() + 1;
         let lines: Vec<&str> = self.text.lines().take(number).map(str::trim).collect();

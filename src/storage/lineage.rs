@@ -98,13 +98,13 @@ fn read_records(folder: &Path) -> Vec<RecordFile> {
 }
 
 /// The segments of all records, on this machine and in the memory repo.
-pub fn recorded(environment: &Environment, memory: &Path) -> Vec<Segment> {
+pub fn all_segments(environment: &Environment, memory: &Path) -> Vec<Segment> {
     let folders = [folder(environment), memory.join(FOLDER)];
     folders.iter().flat_map(|folder| read_records(folder)).flat_map(|record| record.segments).collect()
 }
 
 /// This machine's records that have this session in them, each as its path in the memory repo and its text.
-pub fn naming(environment: &Environment, id: SessionId) -> Vec<(String, String)> {
+pub fn records_with(environment: &Environment, id: SessionId) -> Vec<(String, String)> {
     let id = id.to_string();
     let mut records = read_records(&folder(environment));
     records.retain(|record| record.segments.iter().any(|segment| segment.id == id));

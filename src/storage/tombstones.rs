@@ -32,7 +32,7 @@ pub struct Tombstone {
 }
 
 impl Tombstone {
-    pub fn with(&self) -> Vec<SessionId> {
+    pub fn related_ids(&self) -> Vec<SessionId> {
         self.with.iter().filter_map(|id| SessionId::parse(id)).collect()
     }
 }
@@ -91,7 +91,7 @@ impl Tombstones {
             }
         }
         for (id, tombstone) in all.latest.iter().filter(|(_, tombstone)| tombstone.forgotten) {
-            for covered in tombstone.with().into_iter().chain([*id]) {
+            for covered in tombstone.related_ids().into_iter().chain([*id]) {
                 all.covered.insert(covered, *id);
             }
             all.stamp = digest((all.stamp, id, &tombstone.with));
@@ -101,7 +101,7 @@ impl Tombstones {
 
     /// Fails if a log could not be read in full. Call this before copying or saving a session, which a line that we
     /// missed might forbid.
-    pub fn understood(self) -> Result<Self> {
+    pub fn ensure_complete(self) -> Result<Self> {
         match &self.read_error {
             Some(error) => bail!("{error}"),
             None => Ok(self),

@@ -28,7 +28,7 @@ pub struct SummaryRequest<'a> {
     /// The path of the agent's executable.
     pub program: &'a Path,
     /// The root of the store whose account is to be used, and the session. It is `None` for another agent's session.
-    pub own: Option<(&'a Path, &'a SessionMeta)>,
+    pub own_session: Option<(&'a Path, &'a SessionMeta)>,
     /// The model that the user chose. Without one, the adapter picks a cheap model.
     pub model: Option<&'a str>,
     /// An empty folder in which to run the program.

@@ -109,7 +109,7 @@ impl Summarizer for Claude {
             .envs(SAFETY_VARIABLES.map(|name| (name, "1")))
             .env_remove("CLAUDECODE")
             .env_remove("CLAUDE_CODE_ENTRYPOINT");
-        let config_dir = match request.own {
+        let config_dir = match request.own_session {
             Some((root, _)) => account::variable_for(request.environment, root),
             None => account::own_variable(request.environment),
         };

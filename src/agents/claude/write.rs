@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::{PROFILE, folder};
 use crate::agents::support::{json, paths};
 use crate::agents::{ImportRequest, ImportedSession, Launch};
-use crate::model::session::handoff::Exchange;
+use crate::model::session::handoff::HandoffCall;
 use crate::model::session::{Call, Change, Edit, Time, ToolKind};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
@@ -63,7 +63,7 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
 
 /// Returns the name and input under which to write a call. Claude Code draws only the calls of tools that it knows, and
 /// those of MCP servers.
-fn as_own_tool(exchange: &Exchange, from: &str, directory: &Path) -> (String, Value) {
+fn as_own_tool(exchange: &HandoffCall, from: &str, directory: &Path) -> (String, Value) {
     let call = Call::new("", &exchange.name, exchange.kind, exchange.input.clone().into());
     let absolute = |path: &str| directory.join(path).to_string_lossy().into_owned();
     let (name, input) = match (call.command(), call.kind, call.path(), &call.changes()[..]) {

@@ -65,7 +65,7 @@ impl Summarizer for Codex {
 
     fn ask(&self, request: &SummaryRequest) -> Result<Value> {
         let usual = folder(request.environment);
-        let root = request.own.map_or(&*usual, |(root, _)| root);
+        let root = request.own_session.map_or(&*usual, |(root, _)| root);
         let codex = |arguments: &[&str]| {
             let mut command = request.command();
             // An inherited value may be relative, and the command runs in another directory.
@@ -80,7 +80,10 @@ impl Summarizer for Codex {
         let chosen =
             request.environment.variable("EVERYWHERE_CODEX_MODEL").and_then(|model| model.to_str()).or(request.model);
         // Another provider need not have OpenAI's models, but it has the one that the session used.
-        let used = request.own.and_then(|(_, session)| session.models.last()).filter(|_| settings.provider() != OPENAI);
+        let used = request
+            .own_session
+            .and_then(|(_, session)| session.models.last())
+            .filter(|_| settings.provider() != OPENAI);
         let model = chosen
             .map(str::to_owned)
             .or(used.cloned())

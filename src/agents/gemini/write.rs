@@ -9,7 +9,7 @@ use super::messages::{Projects, SPEAKER};
 use super::{FOLDER, PROJECT_MARKER, PROJECTS, home, project_of};
 use crate::agents::support::records;
 use crate::agents::{ImportRequest, ImportedSession, Launch, Scan};
-use crate::model::session::handoff::{Exchange, Message};
+use crate::model::session::handoff::{HandoffCall, HandoffMessage};
 use crate::model::session::{Call, Time, path_digest, text};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
@@ -28,7 +28,7 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     ImportedSession { files, launch: Launch::new(&["--resume", &id]), native_id: id, append: None }
 }
 
-fn message(message: &Message) -> Value {
+fn message(message: &HandoffMessage) -> Value {
     let id = Uuid::new_v4().to_string();
     let time = message.time.precise();
     let text = &message.text;
@@ -48,7 +48,7 @@ fn message(message: &Message) -> Value {
     record
 }
 
-fn tool_call(call: &Exchange, time: &str) -> Value {
+fn tool_call(call: &HandoffCall, time: &str) -> Value {
     let (status, field) = if call.failed { ("error", "error") } else { ("success", "output") };
     let subject = text::one_line(&Call::new("", "", call.kind, call.input.clone().into()).subject(), 120);
     json!({

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::{SESSION_LIST, SESSIONS, STATE, WIRE, folder};
 use crate::agents::support::json;
 use crate::agents::{ImportRequest, ImportedSession, Launch};
-use crate::model::session::handoff::Message;
+use crate::model::session::handoff::HandoffMessage;
 use crate::model::session::{Time, path_digest};
 
 pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest) -> ImportedSession {
@@ -49,7 +49,7 @@ fn parts(text: &str) -> Value {
 }
 
 /// Returns the records of a message and of the results of its calls.
-fn context_records(message: &Message) -> impl Iterator<Item = Value> {
+fn context_records(message: &HandoffMessage) -> impl Iterator<Item = Value> {
     let calls = message.calls.iter().map(|call| {
         let arguments = Value::from(call.input.clone()).to_string();
         json!({"type": "function", "id": call.id, "name": call.name, "arguments": arguments})

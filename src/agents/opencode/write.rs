@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{database, database_in_use};
 use crate::agents::{ImportRequest, ImportedSession, Launch, Preparation};
-use crate::model::session::handoff::Exchange;
+use crate::model::session::handoff::HandoffCall;
 use crate::model::session::{Call, Time, text};
 
 /// Makes ids by OpenCode's rule: the time and a counter, inverted for a session, then 14 random characters.
@@ -81,7 +81,7 @@ pub fn import_command(id: &str, session: &Value) -> Preparation {
     }
 }
 
-fn tool_part(call: &Exchange, time: i64) -> Value {
+fn tool_part(call: &HandoffCall, time: i64) -> Value {
     let time = json!({"start": time, "end": time});
     let title = text::one_line(&Call::new("", "", call.kind, call.input.clone().into()).subject(), 120);
     let state = if call.failed {

@@ -160,7 +160,7 @@ pub fn for_each_line(
         }
         if unchecked_bytes > SIZE_CHECK_INTERVAL {
             unchecked_bytes = 0;
-            if recorder.weight() > limits::CONVERSATION.bytes() {
+            if recorder.estimated_bytes() > limits::CONVERSATION.bytes() {
                 return Err(limits::CONVERSATION.exceeded("its conversation is")).with_context(|| cannot_read(path));
             }
         }

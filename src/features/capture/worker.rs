@@ -112,7 +112,7 @@ impl Worker<'_> {
         };
         history.folders.extend(hook_stores);
         self.archive(&history);
-        history.tombstones().understood()?;
+        history.tombstones().ensure_complete()?;
         let catalog = history.complete_catalog()?;
         self.remember_worktrees(&history, &catalog);
         let oldest = Time::now().plus_millis(-i64::from(history.config.capture.days) * DAY);
@@ -194,7 +194,7 @@ impl Worker<'_> {
     fn remember_worktrees(&self, history: &History, catalog: &Catalog) {
         // If `exclude` has entries, refreshing the index has just done this.
         if history.exclusions.is_empty()
-            && let Err(error) = history.exclusions.survey(catalog)
+            && let Err(error) = history.exclusions.observe_folders(catalog)
         {
             tracing::error!("{error:#}");
         }

@@ -34,7 +34,7 @@ pub struct Options<'a> {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Report {
+pub struct SyncReport {
     pub ingested: usize,
     /// How many sessions have not changed since they were sent.
     pub skipped: usize,
@@ -57,14 +57,14 @@ pub fn sync(
     filter: &Filter,
     options: Options,
     progress: &mut dyn FnMut(usize, usize),
-) -> Result<Report> {
+) -> Result<SyncReport> {
     let mut state = State::load(&history.environment, catalog, options)?;
     let mut due = search::list(history, catalog, filter, true)?.0;
     due.retain(|entry| !history.is_excluded(catalog, entry));
     let all = due.len();
     due.retain(|entry| !state.has(entry));
     due.sort_by_key(|entry| entry.started);
-    let mut report = Report { skipped: all - due.len(), ..Report::default() };
+    let mut report = SyncReport { skipped: all - due.len(), ..SyncReport::default() };
     let program =
         if options.dry_run || due.is_empty() { None } else { Some(Program::find(&history.environment, options)?) };
     let lineage = LineageGraph::new(catalog, history.lineage());

@@ -175,7 +175,7 @@ fn examine_agent(
     let mut notes: Vec<String> = roots.iter().flat_map(|root| agent.notes(root)).collect();
     let in_use = program.is_some() || stores.iter().any(|store| store.exists);
     let fetched = history.fetched_stores().find(|store| store.agent.profile().name == profile.name);
-    notes.extend(fetched.map(fetch::state).or_else(|| fetch::offer(agent).filter(|_| in_use)));
+    notes.extend(fetched.map(fetch::status).or_else(|| fetch::how_to_enable(agent).filter(|_| in_use)));
     AgentReport {
         notes,
         cli: profile.name,

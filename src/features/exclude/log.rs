@@ -30,7 +30,7 @@ pub enum Fact {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct LogLine {
     format_version: u32,
     #[serde(flatten)]
     fact: Fact,
@@ -39,7 +39,7 @@ struct Line {
 /// A line that cannot be read costs only itself.
 pub fn read(path: &Path) -> anyhow::Result<Vec<Fact>> {
     let text = files::try_read_text(path, limits::DOCUMENT)?;
-    Ok(text.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok()).map(|line| line.fact).collect())
+    Ok(text.lines().filter_map(|line| serde_json::from_str::<LogLine>(line).ok()).map(|line| line.fact).collect())
 }
 
 /// Appends in one write, so that the lines of two processes cannot mix.
@@ -48,7 +48,7 @@ pub fn append(path: &Path, stats: Vec<Fact>) -> anyhow::Result<()> {
     let mut text = String::from("\n");
     for fact in stats {
         // A path that is not UTF-8 cannot be written, and no transcript can name it either.
-        if let Ok(line) = serde_json::to_string(&Line { format_version: FORMAT_VERSION, fact }) {
+        if let Ok(line) = serde_json::to_string(&LogLine { format_version: FORMAT_VERSION, fact }) {
             text.extend([&line, "\n"]);
         }
     }

@@ -52,7 +52,7 @@ pub struct Exclusions {
     entries: Vec<PathBuf>,
     environment: Environment,
     memory_root: PathBuf,
-    /// What has been worked out since the last [`survey`](Self::survey).
+    /// What has been worked out since the last [`observe_folders`](Self::observe_folders).
     state: Mutex<Option<State>>,
 }
 
@@ -75,7 +75,7 @@ impl Exclusions {
     }
 
     /// Looks at the disk afresh, and remembers the worktrees and folders that are there now.
-    pub fn survey(&self, catalog: &Catalog) -> Result<()> {
+    pub fn observe_folders(&self, catalog: &Catalog) -> Result<()> {
         *self.state.lock().unwrap_or_else(PoisonError::into_inner) = None;
         self.with_state(catalog, |_| Ok(()))
     }
@@ -171,7 +171,7 @@ impl Exclusions {
     }
 
     fn recorded_parents(&self) -> HashMap<SessionId, SessionId> {
-        let segments = lineage::recorded(&self.environment, &self.memory_root);
+        let segments = lineage::all_segments(&self.environment, &self.memory_root);
         let link = |it: &lineage::Segment| SessionId::parse(&it.id).zip(SessionId::parse(&it.parent.as_ref()?.id));
         segments.iter().filter_map(link).collect()
     }

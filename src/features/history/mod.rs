@@ -97,23 +97,23 @@ impl History {
 
     /// Brings the index up to date, waiting at most `timeout` for another process that is doing the same.
     pub fn refresh(&self, timeout: Duration, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
-        self.fetch(fetch::PAUSE);
+        self.fetch(fetch::MIN_INTERVAL);
         let options = Refresh { timeout, rebuild: false, forgotten: &self.tombstones(), report };
         let freshness = self.index.refresh(&self.stores(), options)?;
-        self.survey_exclusions()?;
+        self.observe_excluded_folders()?;
         Ok(freshness)
     }
 
     /// Records the worktrees of excluded checkouts. Every refresh does this, because a worktree can be recognized only
     /// while it exists.
-    fn survey_exclusions(&self) -> Result<()> {
-        if self.exclusions.is_empty() { Ok(()) } else { self.exclusions.survey(&*self.catalog()?) }
+    fn observe_excluded_folders(&self) -> Result<()> {
+        if self.exclusions.is_empty() { Ok(()) } else { self.exclusions.observe_folders(&*self.catalog()?) }
     }
 
     pub fn rebuild(&self, report: &mut dyn FnMut(Progress) -> bool) -> Result<Freshness> {
         self.fetch(Duration::ZERO);
         let freshness = self.reindex_all(report)?;
-        self.survey_exclusions()?;
+        self.observe_excluded_folders()?;
         Ok(freshness)
     }
 
@@ -132,7 +132,7 @@ impl History {
 
     /// Returns the segments of all recorded hand-offs, from this machine and from others.
     pub fn lineage(&self) -> Vec<Segment> {
-        lineage::recorded(&self.environment, &self.memory_root())
+        lineage::all_segments(&self.environment, &self.memory_root())
     }
 
     fn fetch(&self, pause: Duration) {

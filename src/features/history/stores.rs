@@ -117,10 +117,10 @@ pub(super) fn folders(environment: &Environment, config: &Config, agents: Regist
 fn resolve_folders(environment: &Environment, config: &Config, agents: Registry) -> Vec<Result<AgentStore>> {
     let resolve = |path: &Spanned<PathBuf>| match path.get_ref() {
         written if written.is_absolute() || written.starts_with("~") => Ok(environment.resolve(written)),
-        _ => Err(config.fault(path.span(), "a folder must start with `/` or `~`")),
+        _ => Err(config.error_at(path.span(), "a folder must start with `/` or `~`")),
     };
     let require = |name: &Spanned<String>| {
-        agents::require(agents, name.get_ref()).map_err(|cause| config.fault(name.span(), &cause))
+        agents::require(agents, name.get_ref()).map_err(|cause| config.error_at(name.span(), &cause))
     };
     let mut folders = Vec::new();
     let mut homes = Vec::new();
@@ -148,7 +148,9 @@ fn resolve_folders(environment: &Environment, config: &Config, agents: Registry)
         // valid there.
         let built_in = agents::named(agents::ALL, name.get_ref());
         if agent.fetcher().is_none() && built_in.and_then(Agent::fetcher).is_none() {
-            return Err(config.fault(name.span(), &format!("{} has no server to fetch from", agent.profile().product)));
+            return Err(
+                config.error_at(name.span(), &format!("{} has no server to fetch from", agent.profile().product))
+            );
         }
         Ok(AgentStore { agent, root: fetch::folder(environment, agent), configured: true })
     }));

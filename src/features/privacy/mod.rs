@@ -227,7 +227,7 @@ impl<'a> PrivacyView<'a> {
     }
 
     /// Whether the notes of this project of the memory repo may be given out.
-    pub(crate) fn shows_project(&self, project: &crate::storage::memory::Project) -> Result<bool> {
+    pub(crate) fn shows_project(&self, project: &crate::storage::memory::ProjectFolder) -> Result<bool> {
         let is_hidden = self.hidden_projects.contains(&project.folder)
             || self.history.exclusions.has_directory(&self.catalog, &project.path)?;
         Ok(!is_hidden)

@@ -117,7 +117,10 @@ fn session_lines(view: &PrivacyView, entry: &Entry) -> Vec<String> {
 }
 
 /// Returns a line for each project, starting with the one that has the latest record.
-fn project_lines<'a>(catalog: &Catalog, projects: &'a [memory::Project]) -> impl Iterator<Item = String> + use<'a> {
+fn project_lines<'a>(
+    catalog: &Catalog,
+    projects: &'a [memory::ProjectFolder],
+) -> impl Iterator<Item = String> + use<'a> {
     // For each folder, this holds the catalog position of its latest record, and its number of records.
     let mut counts = HashMap::<&str, (usize, usize)>::default();
     for (at, folder) in catalog.iter().filter_map(folder_of).enumerate() {

@@ -63,7 +63,7 @@ fn folder_of(entry: &Entry) -> Option<&str> {
 }
 
 /// Returns the projects in the memory repo whose notes the view may show.
-fn projects(view: &PrivacyView) -> Result<Vec<memory::Project>> {
+fn projects(view: &PrivacyView) -> Result<Vec<memory::ProjectFolder>> {
     let mut shown = Vec::new();
     for project in memory::projects(&view.history.memory_root()) {
         if view.shows_project(&project)? {

@@ -16,7 +16,7 @@ use crate::model::session::{Charge, Time, Tokens};
 pub const UNKNOWN: &str = "unknown";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum By {
+pub enum GroupBy {
     Day,
     Week,
     Month,
@@ -28,13 +28,13 @@ pub enum By {
 #[derive(Debug, Serialize)]
 pub struct Stats {
     /// The rows, in order of time for a period, and otherwise with the most expensive first.
-    pub rows: Vec<Row>,
+    pub rows: Vec<StatsRow>,
     /// A session that is in several rows counts once here.
     pub total: Sums,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub struct StatsRow {
     pub key: String,
     #[serde(flatten)]
     pub sums: Sums,
@@ -67,7 +67,7 @@ enum Key<'a> {
     Name(&'a str),
 }
 
-impl By {
+impl GroupBy {
     fn key<'a>(self, root: &'a Entry, time: Option<Time>, model: Option<&'a String>) -> Key<'a> {
         let day = || time.map(|time| time.local().date_naive());
         let monday = |day: NaiveDate| day.checked_sub_days(Days::new(day.weekday().num_days_from_monday().into()));
@@ -95,7 +95,7 @@ impl By {
 
 /// Adds up the usage of a selection. Each request counts at the time that it was made. A sub-agent's usage counts for
 /// its root session, and its task does not count as a prompt.
-pub fn aggregate(history: &History, selection: &Selection, by: By) -> Result<Stats> {
+pub fn aggregate(history: &History, selection: &Selection, by: GroupBy) -> Result<Stats> {
     let mut rows = BTreeMap::<Key, Sums>::new();
     let mut total = Sums::default();
     let mut cost_of = history.config.prices.calculator();
@@ -146,9 +146,9 @@ pub fn aggregate(history: &History, selection: &Selection, by: By) -> Result<Sta
         }
         Ok(())
     })?;
-    let mut rows: Vec<Row> = rows.into_iter().map(|(key, sums)| Row { key: by.label(key), sums }).collect();
-    if matches!(by, By::Project | By::Cli | By::Model) {
-        let usd = |row: &Row| row.sums.cost.usd.unwrap_or_default();
+    let mut rows: Vec<StatsRow> = rows.into_iter().map(|(key, sums)| StatsRow { key: by.label(key), sums }).collect();
+    if matches!(by, GroupBy::Project | GroupBy::Cli | GroupBy::Model) {
+        let usd = |row: &StatsRow| row.sums.cost.usd.unwrap_or_default();
         rows.sort_by(|a, b| usd(b).total_cmp(&usd(a)).then(b.sums.tokens.total().cmp(&a.sums.tokens.total())));
     }
     Ok(Stats { rows, total })

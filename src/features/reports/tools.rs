@@ -20,7 +20,7 @@ const MAX_OUTPUT_BYTES: usize = 2000;
 
 /// Which tool calls to report.
 #[derive(Debug, Default, Clone, Copy)]
-pub struct Wanted<'a> {
+pub struct CallFilter<'a> {
     /// Any part of the agent's name for the tool, or of the universal one.
     pub name: Option<&'a str>,
     pub category: Option<&'a str>,
@@ -49,7 +49,7 @@ pub struct ToolUse<'a> {
     pub subject: String,
 }
 
-impl Wanted<'_> {
+impl CallFilter<'_> {
     fn admits(&self, name: &str, kind: ToolKind) -> bool {
         self.name.is_none_or(|part| label(name, kind).to_lowercase().contains(&part.to_lowercase()))
             && self.category.is_none_or(|wanted| kind.taxonomy().1.is_some_and(|it| it.eq_ignore_ascii_case(wanted)))
@@ -64,7 +64,7 @@ fn label(name: &str, kind: ToolKind) -> String {
 fn for_each_call<'a>(
     history: &History,
     selection: &Selection<'a>,
-    wanted: Wanted,
+    wanted: CallFilter,
     mut visit: impl FnMut(EventSource<'a>, CallEntry, &(String, ToolKind)),
 ) -> Result<()> {
     history.index.each_detail(&selection.entries, |entry, (Facets { tools, .. }, timeline): (_, Timeline)| {
@@ -83,7 +83,7 @@ fn for_each_call<'a>(
 /// Returns how often each tool was called, the most frequent first. A tool goes by its universal name if it has one.
 pub fn counts(history: &History, selection: &Selection) -> Result<Vec<(String, usize)>> {
     let mut counts = BTreeMap::<String, usize>::new();
-    for_each_call(history, selection, Wanted::default(), |_, _, (name, kind)| {
+    for_each_call(history, selection, CallFilter::default(), |_, _, (name, kind)| {
         let name = kind.taxonomy().0.unwrap_or(name);
         match counts.get_mut(name) {
             Some(count) => *count += 1,
@@ -98,7 +98,12 @@ pub fn counts(history: &History, selection: &Selection) -> Result<Vec<(String, u
 }
 
 /// Returns the latest `limit` wanted calls, with their input and output.
-pub fn find<'a>(view: &View, selection: &Selection<'a>, wanted: Wanted, limit: usize) -> Result<Latest<ToolUse<'a>>> {
+pub fn find<'a>(
+    view: &View,
+    selection: &Selection<'a>,
+    wanted: CallFilter,
+    limit: usize,
+) -> Result<Latest<ToolUse<'a>>> {
     let mut calls = Vec::new();
     for_each_call(view.history, selection, wanted, |source, call, _| calls.push((source, call)))?;
     let Latest { items: calls, total } = Latest::of(calls, limit, |(source, _)| source.time);

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::prepare::{HandoffReport, prepare};
-use super::{LaunchPlan, brief, installed, remote_session};
+use super::{LaunchPlan, brief, find_program, remote_session};
 use crate::agents::{Agent, HandoffMode, ImportRequest, ImportedSession};
 use crate::features::history::History;
 use crate::features::privacy::RedactedSession;
@@ -40,7 +40,7 @@ pub fn hand_off(
     let Some((mode, budget)) = agent.handoff().zip(history_budget(history, agent)) else {
         bail!("{} cannot be handed a conversation", profile.product);
     };
-    let executable = installed(environment, agent)?;
+    let executable = find_program(environment, agent)?;
     // Agents file a session under its directory with the links resolved.
     let directory = directory.canonicalize().with_context(|| format!("cannot use {}", directory.display()))?;
     let mut session = history.read(catalog, entry)?;

@@ -53,7 +53,7 @@ pub struct LaunchPlan {
 }
 
 /// Returns the path of an agent's program, or an error that says how to install it.
-pub fn installed(environment: &Environment, agent: &dyn Agent) -> Result<PathBuf> {
+pub fn find_program(environment: &Environment, agent: &dyn Agent) -> Result<PathBuf> {
     let profile = agent.profile();
     ensure!(
         agent.resumer().is_some() || agent.handoff().is_some(),

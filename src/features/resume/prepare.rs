@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::fit::{DROPPED, Fit, Piece, PieceKind};
 use crate::features::privacy::RedactedSession;
-use crate::model::session::handoff::{self, Exchange, Handoff, Message};
+use crate::model::session::handoff::{self, Handoff, HandoffCall, HandoffMessage};
 use crate::model::session::{Call, Origin, Time, Turn, TurnKind, text};
 
 /// The longest tool name. It leaves room for a prefix within the 64 characters that the strictest API allows.
@@ -28,7 +28,7 @@ pub fn prepare(source: &RedactedSession, budget: usize, now: Time) -> (Handoff, 
     let entry = source.entry();
     let session = source.session();
     let fit = Fit::new(session, budget);
-    let mut messages = Vec::<Message>::new();
+    let mut messages = Vec::<HandoffMessage>::new();
     let mut report = HandoffReport { losses: fit.losses(), secrets: source.secret_count(), ..HandoffReport::default() };
     for pieces in fit.pieces.chunk_by(|a, b| a.turn == b.turn) {
         let turn = &session.turns[pieces[0].turn];
@@ -43,14 +43,15 @@ pub fn prepare(source: &RedactedSession, budget: usize, now: Time) -> (Handoff, 
     if let Some(first) = messages.first().filter(|first| !first.from_user) {
         let opening =
             [handoff::aside(TurnKind::Report).unwrap_or_default(), "The conversation begins in the middle of a task."];
-        messages.insert(0, Message { from_user: true, time: first.time, text: opening.concat(), calls: Vec::new() });
+        messages
+            .insert(0, HandoffMessage { from_user: true, time: first.time, text: opening.concat(), calls: Vec::new() });
     }
     let mut note = handoff::note(entry.id, entry.agent.profile().product, !report.losses.is_empty());
     if entry.origin == Origin::Record {
         note = handoff::from_record(&note, entry.is_summary_only());
     }
-    messages.push(Message { from_user: true, time: now, text: note, calls: Vec::new() });
-    messages.push(Message { from_user: false, time: now, text: handoff::ANSWER.to_owned(), calls: Vec::new() });
+    messages.push(HandoffMessage { from_user: true, time: now, text: note, calls: Vec::new() });
+    messages.push(HandoffMessage { from_user: false, time: now, text: handoff::ANSWER.to_owned(), calls: Vec::new() });
     make_times_increase(&mut messages, now);
     let untitled = || {
         messages.iter().find(|message| !message.text.starts_with("[everywhere")).map(|message| message.text.as_str())
@@ -60,8 +61,9 @@ pub fn prepare(source: &RedactedSession, budget: usize, now: Time) -> (Handoff, 
 }
 
 /// Makes the message for a turn. `pieces` has one for its text, if any, then two for each call.
-fn message_of(turn: &Turn, pieces: &[Piece], time: Time) -> Message {
-    let mut message = Message { from_user: turn.kind != TurnKind::Reply, time, text: String::new(), calls: Vec::new() };
+fn message_of(turn: &Turn, pieces: &[Piece], time: Time) -> HandoffMessage {
+    let mut message =
+        HandoffMessage { from_user: turn.kind != TurnKind::Reply, time, text: String::new(), calls: Vec::new() };
     let mut call_pieces = pieces;
     if pieces[0].kind != PieceKind::Input {
         message.text = text_of(turn, pieces[0].limit);
@@ -88,7 +90,7 @@ fn text_of(turn: &Turn, limit: usize) -> String {
 }
 
 /// Adds a message unless it is empty. Two replies in a row are joined, because some APIs refuse those.
-fn append(messages: &mut Vec<Message>, message: Message) {
+fn append(messages: &mut Vec<HandoffMessage>, message: HandoffMessage) {
     if message.text.is_empty() && message.calls.is_empty() {
         return;
     }
@@ -105,7 +107,7 @@ fn append(messages: &mut Vec<Message>, message: Message) {
 }
 
 /// Moves times back until they strictly increase and end by `now`, with a millisecond to spare for each call.
-fn make_times_increase(messages: &mut [Message], now: Time) {
+fn make_times_increase(messages: &mut [HandoffMessage], now: Time) {
     let mut next = now.plus_millis(1);
     for message in messages.iter_mut().rev() {
         message.time = message.time.min(next.plus_millis(-1 - message.calls.len() as i64));
@@ -113,7 +115,7 @@ fn make_times_increase(messages: &mut [Message], now: Time) {
     }
 }
 
-fn exchange(call: &Call, input_limit: usize, output_limit: usize) -> Exchange {
+fn exchange(call: &Call, input_limit: usize, output_limit: usize) -> HandoffCall {
     let input = text::shortened_input(&call.input, input_limit);
     let input = match input {
         Value::Object(fields) => fields,
@@ -128,7 +130,7 @@ fn exchange(call: &Call, input_limit: usize, output_limit: usize) -> Exchange {
     let max_length = if call.name.starts_with("mcp__") { 64 } else { MAX_NAME };
     let name: String = call.name.chars().map(allowed).take(max_length).collect();
     let name = if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("tool{name}") };
-    Exchange {
+    HandoffCall {
         id: format!("call_{}", Uuid::new_v4().simple()),
         name,
         kind: call.kind,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{LaunchPlan, installed};
+use super::{LaunchPlan, find_program};
 use crate::agents::{AgentStore, NotResumable, ResumeRequest, Scan, Source};
 use crate::features::history::History;
 use crate::index::{Catalog, Entry};
@@ -19,7 +19,7 @@ pub struct Deleted;
 
 fn ensure_reopenable(history: &History, entry: &Entry) -> Result<()> {
     let about = entry.about();
-    installed(&history.environment, entry.agent)?;
+    find_program(&history.environment, entry.agent)?;
     ensure!(about.origin != Origin::Record, NotResumable("the agent on this machine does not have this session"));
     ensure!(!about.is_subagent(), "a sub-agent cannot be reopened, and the session that it worked for is not here");
     // The id comes from a file, and must not turn into an option of the agent's.
@@ -51,7 +51,7 @@ impl LaunchPlan {
             brief: None,
             agent,
             directory: directory.to_owned(),
-            executable: installed(environment, agent)?,
+            executable: find_program(environment, agent)?,
             launch: launch.in_any_shell(agent, environment),
         })
     }

@@ -122,7 +122,10 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, options: SaveOp
 
     let repo = Repo::open(&root)?;
     repo.restore_missing_around(&draft.existing(&root).0)?;
-    ensure!(history.tombstones().understood()?.covering(entry.about()).is_none(), "this session has been forgotten");
+    ensure!(
+        history.tombstones().ensure_complete()?.covering(entry.about()).is_none(),
+        "this session has been forgotten"
+    );
     let (folder, old) = draft.existing(&root);
     ensure!(!files::has_link(&root, &folder), "{folder} is reached through a symbolic link, which could lead anywhere");
     Record::ensure_readable(&root.join(&folder))?;

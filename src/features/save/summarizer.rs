@@ -80,7 +80,7 @@ impl SummarizerChoice {
         if let Some(reason) = summarizer.provider_mismatch(environment, &history.store_root(entry)?, entry.about()) {
             return Ok(Self::Offline(Some(reason)));
         }
-        if resume::installed(environment, entry.agent).is_err() {
+        if resume::find_program(environment, entry.agent).is_err() {
             return Ok(Self::Offline(Some(format!("{} is not installed", entry.agent.profile().product))));
         }
         Ok(Self::Agent(entry.agent))
@@ -140,12 +140,12 @@ fn ask_agent(agent: &dyn Agent, history: &History, entry: &Entry, input: &str, t
     let empty_directory = tempfile::tempdir()?;
     let scratch = tempfile::tempdir()?;
     let name = agent.profile().name;
-    let program = resume::installed(environment, agent)?;
+    let program = resume::find_program(environment, agent)?;
     let root = history.store_root(entry)?;
     let request = SummaryRequest {
         environment,
         program: &program,
-        own: (name == entry.cli()).then_some((&*root, entry.about())),
+        own_session: (name == entry.cli()).then_some((&*root, entry.about())),
         model: history.config.models.get(name).map(String::as_str),
         directory: empty_directory.path(),
         scratch: scratch.path(),

@@ -126,13 +126,13 @@ impl Installed {
     }
 
     /// Returns whether uninstalling these agents leaves none. An empty list stands for all agents.
-    pub fn ends_with(&self, only: &[String]) -> bool {
+    pub fn is_emptied_by(&self, only: &[String]) -> bool {
         only.is_empty() || self.agents.iter().all(|agent| only.contains(agent))
     }
 
     /// Returns the files to remove when these agents are uninstalled.
     pub fn paths(&self, only: &[String]) -> Vec<PathBuf> {
-        let chosen = self.files.iter().filter(|(_, file)| self.ends_with(only) || only.contains(&file.owner));
+        let chosen = self.files.iter().filter(|(_, file)| self.is_emptied_by(only) || only.contains(&file.owner));
         chosen.map(|(path, _)| path.clone()).collect()
     }
 
@@ -171,7 +171,7 @@ impl Installed {
         for folder in self.folders.iter().rev() {
             let _ = fs::remove_dir(folder);
         }
-        if self.ends_with(only) {
+        if self.is_emptied_by(only) {
             fs::remove_file(Self::path(environment))?;
         } else {
             self.files.retain(|_, file| !only.contains(&file.owner));

@@ -15,7 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 pub use installed::Installed;
-pub use old_plugin::{OldPluginLeftover, old_plugin_leftovers};
+pub use old_plugin::old_plugin_leftovers;
 pub use timer::Scheduler;
 
 use self::installed::PlannedFile;
@@ -127,7 +127,7 @@ pub fn is_present(environment: &Environment, agent: &dyn Agent) -> bool {
 /// Removes what `setup` added for these agents, or with none named, all of it. Returns the files that the user has
 /// edited, which stay.
 pub fn uninstall(environment: &Environment, mut installed: Installed, only: &[String]) -> Result<Vec<PathBuf>> {
-    if installed.ends_with(only)
+    if installed.is_emptied_by(only)
         && let Some(scheduler) = Scheduler::find(environment)
     {
         scheduler.stop(environment);

@@ -60,7 +60,9 @@ impl Document {
     }
 }
 
+#[cfg(any(test, feature = "internals"))]
 impl SessionStats {
+    /// Works out the figures of a session that is not in any index, for tests.
     pub fn of(session: &Session) -> Self {
         stats(session, &timeline(session))
     }

@@ -36,22 +36,22 @@ pub struct Handoff {
     pub title: String,
     /// The name of the agent that the conversation comes from.
     pub from: &'static str,
-    pub messages: Vec<Message>,
+    pub messages: Vec<HandoffMessage>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Message {
+pub struct HandoffMessage {
     pub from_user: bool,
     /// The next message's time is late enough to leave a millisecond for each call.
     pub time: Time,
     /// The text, which is empty only in a reply that has calls.
     pub text: String,
-    pub calls: Vec<Exchange>,
+    pub calls: Vec<HandoffCall>,
 }
 
 /// A call with its result.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Exchange {
+pub struct HandoffCall {
     /// A unique id. Like `name`, it is short and uses only `A-Za-z0-9_-`.
     pub id: String,
     pub name: String,

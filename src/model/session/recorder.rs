@@ -160,7 +160,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Estimates how many bytes the sessions take so far, without tool text. It visits every turn.
-    pub(crate) fn weight(&self) -> usize {
+    pub(crate) fn estimated_bytes(&self) -> usize {
         let mut bytes = 0;
         for SessionBuilder { session, .. } in &self.parts {
             bytes += size_of::<SessionBuilder>() + size_of_val(&session.requests[..]);

@@ -80,7 +80,7 @@ impl Archive {
         damaged: Option<&[Damage]>,
     ) -> Result<BackupReport> {
         // Read under the lock, so that what is forgotten in the meantime is removed after this.
-        let tombstones = Tombstones::load(environment, memory).understood()?;
+        let tombstones = Tombstones::load(environment, memory).ensure_complete()?;
         restore::clear_leftovers(&self.root);
         let mut report = BackupReport::default();
         for store in stores.iter().filter(|store| store.root.try_exists().unwrap_or(true)) {

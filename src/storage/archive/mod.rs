@@ -32,7 +32,6 @@ pub use archive_store::ArchiveStore;
 pub use backup::BackupReport;
 pub use restore::Restored;
 pub use store::LiveStore;
-pub use verify::Damage;
 
 use crate::agents::{Registry, Scan};
 use crate::platform::environment::Environment;

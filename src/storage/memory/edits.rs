@@ -164,7 +164,7 @@ impl Repo {
         // A session is offered a longer name if the folder of its own record has lost its `meta.yaml`.
         let namesakes = records.iter().filter(|record| folder.starts_with(record.as_str()));
         for record in records.iter().rev().take(MAX_CANDIDATES).chain(namesakes).filter(|record| *record != folder) {
-            needed.extend([META, FILES[0]].map(|name| format!("{record}/{name}")));
+            needed.extend([META, record::SUMMARY].map(|name| format!("{record}/{name}")));
         }
         // Deleting one of a record's texts is the way to have it written again. iCloud leaves a placeholder.
         let is_to_be_written_again = |path: &str| {
@@ -235,7 +235,7 @@ fn belongs(path: &str) -> bool {
     let is_text = path.ends_with(".md") || path.ends_with(&format!("/{META}")) || conversation::is_file(path);
     let is_placed =
         path == INDEX || path == "README.md" || path.starts_with("global/") || path.starts_with("projects/");
-    [IGNORE.0, ATTRIBUTES, tombstones::FILE].contains(&path)
+    [IGNORE.path, ATTRIBUTES, tombstones::FILE].contains(&path)
         || lineage::is_record(path)
         || (is_text && is_placed && !path.split('/').any(|step| step.starts_with('.')))
 }

@@ -54,10 +54,10 @@ mod yaml;
 
 use std::path::PathBuf;
 
-pub use health::{Problem, problems};
+pub use health::problems;
 pub use meta::{Meta, SessionDescription, SummarizedBy};
 pub use naming::{project_folder, record_folder};
-pub use notes::{Note, Project, notes, projects};
+pub use notes::{Note, ProjectFolder, notes, projects};
 pub use operation::{Unfinished, unfinished_operation};
 pub use pack::pack;
 pub use purge::forget;

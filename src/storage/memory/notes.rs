@@ -6,7 +6,7 @@ use super::lists::{self, List, PROJECT};
 use super::read_text;
 use super::repo::INSIGHTS;
 
-pub struct Project {
+pub struct ProjectFolder {
     /// The project's folder, relative to the repo's root.
     pub folder: String,
     /// The path of the project's checkout, as its `PROJECT.md` gives it.
@@ -21,20 +21,20 @@ pub struct Note {
     pub text: String,
 }
 
-pub fn projects(root: &Path) -> Vec<Project> {
+pub fn projects(root: &Path) -> Vec<ProjectFolder> {
     let project = |name: String| {
         let folder = format!("projects/{name}");
         let file = read_text(&root.join(&folder).join(PROJECT));
-        Project { path: lists::path_in(&file).to_owned(), folder, file }
+        ProjectFolder { path: lists::path_in(&file).to_owned(), folder, file }
     };
     lists::subfolders(&root.join("projects")).into_iter().map(project).collect()
 }
 
 /// The user's own sections of these projects' `PROJECT.md`, then the global insights. Empty ones are left out.
-pub fn notes<'a>(root: &Path, projects: impl IntoIterator<Item = &'a Project>) -> Vec<Note> {
+pub fn notes<'a>(root: &Path, projects: impl IntoIterator<Item = &'a ProjectFolder>) -> Vec<Note> {
     let note = |file: String, whole: &str| Some(Note { text: written_in(&file, whole)?, file });
     let own = projects.into_iter().map(|project| note(format!("{}/{PROJECT}", project.folder), &project.file));
-    own.chain([note(INSIGHTS.0.to_owned(), &read_text(&root.join(INSIGHTS.0)))]).flatten().collect()
+    own.chain([note(INSIGHTS.path.to_owned(), &read_text(&root.join(INSIGHTS.path)))]).flatten().collect()
 }
 
 /// What the user wrote in the file at this path, if anything.
@@ -45,7 +45,7 @@ pub(super) fn written_in(path: &str, whole: &str) -> Option<String> {
         is_comment
             || line.starts_with("**Path:**")
             || line.starts_with("> Patterns and learnings that span")
-            || (!line.is_empty() && INSIGHTS.1.lines().any(|ours| ours == line))
+            || (!line.is_empty() && INSIGHTS.text.lines().any(|ours| ours == line))
     };
     let mut lines = Vec::new();
     for (number, line) in own.lines().map(str::trim_end).enumerate() {

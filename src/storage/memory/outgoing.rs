@@ -15,7 +15,7 @@ use git2::{Commit, Oid, Tree};
 
 use super::commit::{self, LISTS_REFRESHED, NewCommit, SAVE_PREFIX, SAVE_WITHOUT_HEADLINE};
 use super::lists::{self, INDEX, List, PROJECT, PROJECTS};
-use super::record::{self, FILES, META};
+use super::record::{self, META};
 use super::trees::{TreeItem, session_of};
 use super::{Meta, Repo, checkout, conversation, merge, naming, notes, read_text, remarks, withheld};
 use crate::model::session::SessionId;
@@ -41,7 +41,7 @@ pub fn scrub(
     published: Vec<Oid>,
     is_excluded: Option<ExclusionRule>,
 ) -> Result<usize> {
-    let forgotten = Tombstones::load(environment, &repo.root).understood()?;
+    let forgotten = Tombstones::load(environment, &repo.root).ensure_complete()?;
     let has_filters = repo.may_have_filters();
     if forgotten.is_empty() && is_excluded.is_none() && !has_filters && !repo.signs_commits() {
         return Ok(0);
@@ -173,7 +173,7 @@ impl<'a> Scrubber<'a> {
             return Ok(false);
         }
         for folder in merge::records_of(&self.repo.changed(before, after)?) {
-            if self.repo.filter_of(&format!("{folder}/{}", FILES[0]))?.is_some() {
+            if self.repo.filter_of(&format!("{folder}/{}", record::SUMMARY))?.is_some() {
                 return Ok(true);
             }
         }
@@ -342,7 +342,7 @@ impl<'a> Scrubber<'a> {
             }
             // A record that went back to the remote's version may have had another headline.
             let folder = format!("{project}/sessions/{}", link.name);
-            let summary = format!("{folder}/{}", FILES[0]);
+            let summary = format!("{folder}/{}", record::SUMMARY);
             let is_reverted = self.short_ids.contains(link.name.rsplit('-').next().unwrap_or_default())
                 && TreeItem::at(&trees.old, &summary) != TreeItem::at(&trees.new, &summary);
             is_reverted || self.is_withdrawn(&summary, trees)

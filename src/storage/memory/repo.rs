@@ -15,12 +15,17 @@ use super::staging::IndexBackend;
 use crate::agents::Scan;
 use crate::platform::files;
 
-// A new repo starts with these files. Each is given as its path and its text.
-pub(super) const INSIGHTS: (&str, &str) = (
-    "global/cross-session-insights.md",
-    "# Cross-Session Insights\n\n> What holds across projects. This file is yours to write.\n",
-);
-pub(super) const IGNORE: (&str, &str) = (".gitignore", ".snapshots/\n.DS_Store\n");
+pub(super) const INSIGHTS: InitialFile = InitialFile {
+    path: "global/cross-session-insights.md",
+    text: "# Cross-Session Insights\n\n> What holds across projects. This file is yours to write.\n",
+};
+pub(super) const IGNORE: InitialFile = InitialFile { path: ".gitignore", text: ".snapshots/\n.DS_Store\n" };
+
+/// A file that every new repo starts with.
+pub(super) struct InitialFile {
+    pub path: &'static str,
+    pub text: &'static str,
+}
 
 /// The memory repo. A `Repo` from [`open`](Self::open) holds the write lock until it is dropped.
 pub struct Repo {
@@ -111,7 +116,7 @@ impl Repo {
 
     fn make_first_commit(&self) -> Result<()> {
         files::create_folder(&self.root.join(".snapshots"))?;
-        for (path, text) in [IGNORE, INSIGHTS] {
+        for InitialFile { path, text } in [IGNORE, INSIGHTS] {
             let path = self.root.join(path);
             if !path.exists() {
                 files::replace(&path, text.as_bytes())?;

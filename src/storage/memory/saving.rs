@@ -142,7 +142,7 @@ impl Repo {
 
     /// Commits this machine's records of the hand-offs that a session is part of.
     pub fn add_lineage(&self, environment: &Environment, session: SessionId) -> Result<()> {
-        let mut records = lineage::naming(environment, session);
+        let mut records = lineage::records_with(environment, session);
         records.retain(|(path, _)| self.is_absent(path) && !files::has_link(&self.root, path));
         if records.is_empty() {
             return Ok(());

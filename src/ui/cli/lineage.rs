@@ -35,7 +35,7 @@ pub fn run(history: &History, id: &str, format: Format) -> Result<()> {
         let started = segment.started_at.as_deref().and_then(Time::parse).map(human::date).unwrap_or_default();
         let absence = match &member.title {
             Some(_) => "",
-            None if lineage::naming(&history.environment, member.id).is_empty() => "(on another machine)",
+            None if lineage::records_with(&history.environment, member.id).is_empty() => "(on another machine)",
             None => "(deleted)",
         };
         let origin = [member.relation().map_or("", present::relation), absence].join(" ");

@@ -53,6 +53,7 @@ const NO_SUCH_SESSION: u8 = 3;
 #[error("{0}")]
 struct NoSession(String);
 
+/// Runs the program with the arguments of this process.
 pub fn main() -> ExitCode {
     let words: Vec<_> = std::env::args_os().collect();
     if capture::is_hook(&words) {

@@ -123,7 +123,7 @@ fn choose(
     let entry =
         if target.is_none_or(|agent| agent.profile().name == named.cli()) { &catalog[named.root] } else { named };
     let agent = target.unwrap_or(entry.agent);
-    resume::installed(&history.environment, agent)?;
+    resume::find_program(&history.environment, agent)?;
     let directory =
         resume::directory(history, &catalog, entry, arguments.dir.as_deref()).or_else(|error| {
             match error.downcast_ref() {

@@ -205,7 +205,7 @@ fn github_repo(environment: &Environment) -> Result<String> {
 pub fn uninstall(environment: &Environment, choices: &Choices) -> Result<()> {
     let Some(installed) = Installed::load(environment)? else { return print_lines(&["Nothing is set up.".to_owned()]) };
     let only = choices.agents();
-    let whose = if installed.ends_with(&only) { "all".to_owned() } else { only.join(" and ") };
+    let whose = if installed.is_emptied_by(&only) { "all".to_owned() } else { only.join(" and ") };
     let mut lines =
         vec![format!("This stops capturing {whose} sessions, and keeps the archive and the memory repo. It removes:")];
     lines.extend(installed.paths(&only).iter().map(|path| format!("- {}", environment.abbreviate(path))));

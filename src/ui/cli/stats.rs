@@ -3,7 +3,7 @@
 use crate::features::history::History;
 use crate::features::present::human;
 use crate::features::reports::Selection;
-use crate::features::reports::stats::{self, By, Sums};
+use crate::features::reports::stats::{self, GroupBy, Sums};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
@@ -16,7 +16,7 @@ use crate::ui::scope::Scope;
 pub struct StatsArguments {
     /// What each row is
     #[arg(long, value_enum, default_value = "day", ignore_case = true)]
-    by: By,
+    by: GroupBy,
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]

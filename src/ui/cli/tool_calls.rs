@@ -6,7 +6,7 @@ use crate::features::history::History;
 use crate::features::present::human;
 use crate::features::privacy::View;
 use crate::features::reports::skills::{self, SkillUse};
-use crate::features::reports::tools::{self, ToolUse, Wanted};
+use crate::features::reports::tools::{self, CallFilter, ToolUse};
 use crate::features::reports::{EventSource, Selection};
 use crate::index::Catalog;
 use crate::model::session::{ToolKind, text};
@@ -65,7 +65,7 @@ impl SkillsArguments {
 }
 
 pub fn tools(history: &History, ToolsArguments { category, failed, common: arguments }: &ToolsArguments) -> Result<()> {
-    let wanted = Wanted { name: arguments.name.as_deref(), category: category.as_deref(), failed: *failed };
+    let wanted = CallFilter { name: arguments.name.as_deref(), category: category.as_deref(), failed: *failed };
     arguments.with_selection(history, |view, selection| {
         let latest = tools::find(view, selection, wanted, sessions::limit(history, &arguments.page))?;
         output::print(arguments.page.output.format, &latest.items, |out| {

@@ -2,7 +2,7 @@
 
 use crate::features::present::{self, human};
 use crate::features::privacy::PrivacyView;
-use crate::features::reports::tools::Wanted;
+use crate::features::reports::tools::CallFilter;
 use crate::features::reports::{EventSource, Selection, files, skills, tools};
 use crate::model::session::text::one_line;
 use crate::search::{LineageGraph, Location, Member};
@@ -76,7 +76,7 @@ impl Tool for SessionTools {
     fn run(&self, view: &PrivacyView) -> Result<String> {
         let window = self.paging.window(DEFAULT_LIMIT);
         let selection = select(view, self.id.as_deref(), &self.filters)?;
-        let wanted = Wanted { name: self.name.as_deref(), category: self.category.as_deref(), failed: self.failed };
+        let wanted = CallFilter { name: self.name.as_deref(), category: self.category.as_deref(), failed: self.failed };
         let calls = tools::find(view, &selection, wanted, window.results_needed())?.items;
         let items = calls.iter().rev().skip(window.offset).map(|call| {
             let label = one_line(&call.label, 80);

@@ -257,7 +257,7 @@ impl Keymap {
         let mut map: Vec<_> = TABLE.iter().map(|binding| (binding, default_keys(binding))).collect();
         for (name, keys) in &config.keys {
             let Some(at) = TABLE.iter().position(|binding| binding.name == name.get_ref().replace('-', "_")) else {
-                return Err(config.fault(name.span(), "there is no such action; the help screen (F1) names them"));
+                return Err(config.error_at(name.span(), "there is no such action; the help screen (F1) names them"));
             };
             let context = TABLE[at].context;
             let keys = keys.iter().map(|text| configured_key(config, context, text)).collect::<Result<Vec<_>>>()?;
@@ -294,10 +294,10 @@ impl Keymap {
 fn configured_key(config: &Config, context: Context, text: &toml::Spanned<String>) -> Result<Key> {
     let Some(key) = Key::parse(text.get_ref()) else {
         let message = format!("{:?} is not a key such as \"j\", \"ctrl-n\" or \"f2\"", text.get_ref());
-        return Err(config.fault(text.span(), &message));
+        return Err(config.error_at(text.span(), &message));
     };
     if key.character().is_some() && matches!(context, Context::List | Context::Anywhere) {
-        return Err(config.fault(text.span(), &format!("`{key}` is needed for typing queries; add ctrl- or alt-")));
+        return Err(config.error_at(text.span(), &format!("`{key}` is needed for typing queries; add ctrl- or alt-")));
     }
     Ok(key)
 }

@@ -2,7 +2,7 @@
 
 use crate::features::history::History;
 use crate::features::present::{columns, human};
-use crate::features::reports::stats::{self, By, Row, Sums};
+use crate::features::reports::stats::{self, GroupBy, StatsRow, Sums};
 use crate::features::reports::{Selection, tools};
 use crate::model::session::text;
 use anyhow::Result;
@@ -23,8 +23,8 @@ const RANKING_ROWS: usize = 5;
 pub fn screen(history: &History, selection: &Selection, theme: Theme) -> Result<Menu> {
     let aggregate = |by| stats::aggregate(history, selection, by);
     let ((days, projects), (models, counts)) = rayon::join(
-        || rayon::join(|| aggregate(By::Day), || aggregate(By::Project)),
-        || rayon::join(|| aggregate(By::Model), || tools::counts(history, selection)),
+        || rayon::join(|| aggregate(GroupBy::Day), || aggregate(GroupBy::Project)),
+        || rayon::join(|| aggregate(GroupBy::Model), || tools::counts(history, selection)),
     );
     let days = days?;
     let counts = counts?;
@@ -47,7 +47,7 @@ pub fn screen(history: &History, selection: &Selection, theme: Theme) -> Result<
     ));
     for (title, rows) in [("Projects", projects?.rows), ("Models", models?.rows)] {
         let has_cost = total.cost.usd.is_some();
-        let ranked = rows.iter().map(|Row { key, sums }| {
+        let ranked = rows.iter().map(|StatsRow { key, sums }| {
             let size = if has_cost { sums.cost.usd.unwrap_or_default() } else { sums.tokens.total() as f64 };
             let figure = human::cost(sums.cost).unwrap_or_else(|| human::amount(sums.tokens.total()) + " tokens");
             (key.rsplit('/').find(|step| !step.is_empty()).unwrap_or(key), size, figure)
@@ -68,7 +68,7 @@ fn line(label: String, style: Style) -> Item {
 }
 
 /// Draws a bar chart over time. Each bar covers as many days as it takes for all bars to fit.
-fn chart(title: &str, days: &[Row], size: fn(&Sums) -> f64, figure: fn(f64) -> String, theme: Theme) -> Vec<Item> {
+fn chart(title: &str, days: &[StatsRow], size: fn(&Sums) -> f64, figure: fn(f64) -> String, theme: Theme) -> Vec<Item> {
     let dated: Vec<(NaiveDate, f64)> =
         days.iter().filter_map(|row| Some((row.key.parse().ok()?, size(&row.sums)))).collect();
     let Some((&(first, _), &(last, _))) = dated.first().zip(dated.last()) else { return Vec::new() };

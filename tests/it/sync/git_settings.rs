@@ -26,7 +26,9 @@ fn unlock(home: &Home) {
 #[test]
 fn records_notes_and_merges_go_through_the_filter() {
     let homes = machines::<2>();
-    homes.iter().for_each(unlock);
+    for home in &homes {
+        unlock(home);
+    }
     // This one is committed before there is a filter, and is pushed afterward.
     walrus("early").write(&homes[0]);
     homes[0].save("early");

@@ -66,8 +66,9 @@ fn credentials_leave_urls_and_headers() {
 
 #[test]
 fn private_keys_go_whole_or_in_part() {
-    let (begin, end, line) =
-        (concat!("-----BEGIN RSA ", "PRIVATE KEY-----"), "-----END RSA PRIVATE KEY-----", "MIIEpAIBAAKCAQEA".repeat(4));
+    let begin = concat!("-----BEGIN RSA ", "PRIVATE KEY-----");
+    let end = "-----END RSA PRIVATE KEY-----";
+    let line = "MIIEpAIBAAKCAQEA".repeat(4);
     check(&format!("key:\n‹{begin}\nProc-Type: 4,ENCRYPTED\n\n{line}\nQw==\n{end}›\ndone"));
     check(&format!("\"‹{begin}\\n{line}\\n{end}›\\n\""));
     check(&format!("1\t‹{begin}\n2\t{line}\n3\t{line}›\n… cut here"));

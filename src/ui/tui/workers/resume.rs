@@ -85,7 +85,7 @@ fn agent_menu(history: &History, job: &ResumeJob, entry: &Entry, directory: &Pat
     let mut items = vec![own];
     for &agent in history.agents {
         if agent.profile().name != entry.cli()
-            && (job.demo || resume::installed(environment, agent).is_ok())
+            && (job.demo || resume::find_program(environment, agent).is_ok())
             && let Some(budget) = resume::history_budget(history, agent)
         {
             let mode = if matches!(agent.handoff(), Some(HandoffMode::Brief(_))) { "as a brief: " } else { "" };
