@@ -145,7 +145,7 @@ impl Sessions {
 
     /// Finds up to `limit` sessions. The query is written as in the browser.
     pub fn search(&self, query: &str, limit: usize) -> Result<SearchResults, Error> {
-        let query = Query::parse(query, &self.history.environment, Local::now);
+        let query = Query::parse(query, self.history.agents, &self.history.environment, Local::now);
         let results = search::find(&self.history, &self.catalog, None, &query, limit).map_err(Error::storage)?;
         let matches = results.found.into_iter().map(|found| (SessionInfo::of(&self.catalog[found.entry]), found.hits));
         Ok(SearchResults { matches: matches.collect(), notes: results.remarks })

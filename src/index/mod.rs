@@ -13,7 +13,7 @@
 //! words are kept, and a search reads the transcript itself to check a phrase. Both answer with [`Posting`]s.
 //!
 //! A session has two numbers. Its [`RowId`] names its rows in the database, and changes whenever it is read again. Its
-//! *position* is its offset in one catalog, and means nothing in another.
+//! [`Position`] is its offset in one catalog, and means nothing in another.
 
 mod catalog;
 mod db;
@@ -29,6 +29,7 @@ use rusqlite::Connection;
 pub use self::catalog::Catalog;
 pub use self::catalog::entry::{Entry, RecordEntry};
 pub use self::catalog::lookup::LookupError;
+pub use self::catalog::position::Position;
 pub use self::catalog::startup::StartupSnapshot;
 pub use self::db::errors::is_corruption;
 pub use self::db::packed::Workspace;

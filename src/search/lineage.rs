@@ -81,8 +81,8 @@ impl<'a> LineageGraph<'a> {
         segments
     }
 
-    /// Returns the whole tree that a session is in. Each member comes before its children, and those are in the order in
-    /// which they started.
+    /// Returns the whole tree that a session is in. Each member comes before its children, and those are in the order
+    /// in which they started.
     pub fn tree(&self, id: SessionId, with_subagents: bool) -> Vec<Member> {
         let mut children = self.children_by_parent(id, with_subagents);
         let root = self.ancestors(id).last().unwrap_or(id);

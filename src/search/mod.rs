@@ -8,9 +8,9 @@
 //! 4. `verify` checks what the index cannot tell, such as a phrase in tool text, by reading the candidate's transcript.
 //! 5. `snippets` finds the lines to show, which are the [`Hit`]s of a [`SearchResult`].
 //!
-//! `plan` runs stages 2 and 3 for the whole history at once. Stages 4 and 5 are slower, so [`Search`] runs them only for
-//! as many candidates as a page needs. If no candidate is left and there has been no result, `relax` loosens the query
-//! by one step, for example by correcting a spelling, and the search goes back to stage 2.
+//! `plan` runs stages 2 and 3 for the whole history at once. Stages 4 and 5 are slower, so [`Search`] runs them only
+//! for as many candidates as a page needs. If no candidate is left and there has been no result, `relax` loosens the
+//! query by one step, for example by correcting a spelling, and the search goes back to stage 2.
 //!
 //! Results are top-level sessions: a match in a sub-agent counts for the session that started it. The code calls the
 //! catalog position of such a session its `root`.
@@ -50,13 +50,13 @@ pub use self::snippets::Hit;
 
 use self::plan::Plan;
 use self::secret_mask::SecretMask;
-use crate::index::{Catalog, Entry};
+use crate::index::{Catalog, Entry, Position};
 
 /// A session that matches.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SearchResult {
     /// The session's position in the catalog.
-    pub entry: usize,
+    pub entry: Position,
     /// The hits, with the best first. There are none if only the project or the branch matches.
     pub hits: Vec<Hit>,
 }
@@ -106,7 +106,7 @@ pub fn find(
         let mut search = Search { plan, found: 0 };
         let found = search.next_page(limit)?;
         // If a result has a term inside a secret, the search is repeated without that match.
-        let roots: Vec<usize> = found.iter().map(|result| result.entry).collect();
+        let roots: Vec<Position> = found.iter().map(|result| result.entry).collect();
         let terms = [search.terms(), &query.terms].concat();
         let must_repeat = mask.as_ref().is_some_and(|mask| mask.examine(&roots, &terms));
         if !must_repeat {
@@ -172,7 +172,7 @@ impl<'a> Search<'a> {
         }
         // Every core gets a candidate, even if fewer results are wanted. The surplus results are put back.
         let batch = count.max(rayon::current_num_threads()).min(MAX_BATCH).min(self.plan.candidates.len());
-        let roots: Vec<usize> = self.plan.candidates.drain(..batch).collect();
+        let roots: Vec<Position> = self.plan.candidates.drain(..batch).collect();
         let verified = roots.par_iter().map(|root| verify::candidate(&self.plan, *root)).collect::<Result<Vec<_>>>()?;
         let mut results: Vec<SearchResult> = verified.into_iter().flatten().collect();
         for surplus in results.drain(count.min(results.len())..).rev() {

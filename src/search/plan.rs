@@ -11,7 +11,7 @@ use super::retrieve::{ResolvedTerms, Retriever};
 use super::score::Scorer;
 use super::secret_mask::SecretMask;
 use super::{Corpus, Hit, Query, Redaction, Term, verbatim};
-use crate::index::Catalog;
+use crate::index::{Catalog, Position};
 
 pub struct Plan<'a> {
     pub corpus: &'a dyn Corpus,
@@ -24,9 +24,9 @@ pub struct Plan<'a> {
     /// The terms that rule a session out.
     pub excluded: ResolvedTerms,
     /// The top-level sessions that are still to be verified, with the best first.
-    pub candidates: VecDeque<usize>,
+    pub candidates: VecDeque<Position>,
     /// The candidates that have the whole query in their tool output, each with that hit.
-    pub pasted: Vec<(usize, Hit)>,
+    pub pasted: Vec<(Position, Hit)>,
     pub relaxation: Relaxation,
     /// A note on each term that was respelled.
     pub respellings: Vec<String>,
@@ -95,12 +95,12 @@ impl<'a> Plan<'a> {
     }
 
     /// Returns the sessions that have enough of the terms and pass the filter, with the best first.
-    pub fn rank(&self, terms: &ResolvedTerms) -> Result<Vec<usize>> {
+    pub fn rank(&self, terms: &ResolvedTerms) -> Result<Vec<Position>> {
         let mut roots = Vec::new();
         if self.query.wordless {
             return Ok(roots);
         }
-        for (root, entry) in self.catalog.iter().enumerate() {
+        for (root, entry) in self.catalog.with_positions() {
             // A sub-agent whose parent is gone is found by its text, but is never listed.
             let is_unlisted = terms.terms.is_empty() && entry.is_subagent();
             if terms.meets_quorum(terms.matched_terms(root))
@@ -120,7 +120,7 @@ impl<'a> Plan<'a> {
     }
 
     /// With a mask, an excluded term is left to verification, since the session may have it only in a secret.
-    fn is_certainly_excluded(&self, root: usize) -> bool {
+    fn is_certainly_excluded(&self, root: Position) -> bool {
         self.mask.is_none() && !self.excluded.terms_where(root, |found| found.is_certain).is_empty()
     }
 
@@ -141,7 +141,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Returns the sessions that have the query exactly as it was typed, and sets `pasted`.
-    fn find_verbatim(&mut self, candidates: &[usize]) -> Result<Vec<usize>> {
+    fn find_verbatim(&mut self, candidates: &[Position]) -> Result<Vec<Position>> {
         self.pasted.clear();
         let mut found = verbatim::with_symbols(self, candidates)?;
         if let Some(phrase) = &self.query.phrase

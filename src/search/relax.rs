@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::plan::Plan;
 use super::retrieve::{Matches, Quorum, ResolvedTerms};
 use super::{Term, is_stopword, respell};
+use crate::index::Position;
 
 /// How far a query has been relaxed. The steps are tried in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,7 +75,7 @@ impl Plan<'_> {
     ///
     /// A long session has all the words of almost any sentence somewhere. That must not hide the session that is about
     /// the sentence, but lacks one of its words.
-    pub fn relax_if_outranked(&mut self, best: usize) -> Result<Option<Vec<usize>>> {
+    pub fn relax_if_outranked(&mut self, best: Position) -> Result<Option<Vec<Position>>> {
         const MIN_SENTENCE_TERMS: usize = 4;
         let strict = &self.included;
         if self.relaxation == Relaxation::LiteralExclusions || strict.terms.len() < 2 {

@@ -11,7 +11,7 @@ use super::score::{self, LabelScorer, VARIANT_FACTOR};
 use super::secret_mask::SecretMask;
 use super::term_set::TermSet;
 use super::{Prefilter, Query, Term, is_stopword};
-use crate::index::{Catalog, Field, Index, Posting, Table, Workspace};
+use crate::index::{Catalog, Field, Index, Position, Posting, Table, Workspace};
 
 /// How one term matches a top-level session together with its sub-agents.
 #[derive(Debug, Default, Clone, Copy)]
@@ -58,12 +58,12 @@ pub struct Matches {
 
 impl Matches {
     /// Returns how the term matches this top-level session, if it does.
-    pub fn of(&self, root: usize) -> Option<&TermMatch> {
+    pub fn of(&self, root: Position) -> Option<&TermMatch> {
         Some(&self.by_root[root]).filter(|found| found.score > 0.0)
     }
 
     /// Returns where the session or sub-agent at this position has the term.
-    pub fn fields(&self, position: usize) -> MatchedFields {
+    pub fn fields(&self, position: Position) -> MatchedFields {
         self.fields[position]
     }
 
@@ -72,7 +72,7 @@ impl Matches {
     }
 
     /// Records a match for a top-level session, which keeps its best score.
-    fn record(&mut self, root: usize, score: f32) -> &mut TermMatch {
+    fn record(&mut self, root: Position, score: f32) -> &mut TermMatch {
         let found = &mut self.by_root[root];
         if found.score == 0.0 {
             self.count += 1;
@@ -121,8 +121,8 @@ impl Retriever<'_> {
         Ok(matches)
     }
 
-    /// Widens a term and its matches to the inflections of its word. Only prose is searched for those, since users paste
-    /// tool text and do not paraphrase it.
+    /// Widens a term and its matches to the inflections of its word. Only prose is searched for those, since users
+    /// paste tool text and do not paraphrase it.
     pub fn with_inflections(self, term: &Term, matches: &Matches) -> Result<(Term, Matches)> {
         let Some(term) = term.inflected() else { return Ok((term.clone(), matches.clone())) };
         let widened = self.repeat_until_masked(&term, || {
@@ -134,7 +134,7 @@ impl Retriever<'_> {
     }
 
     /// Returns the top-level sessions whose prose matches a query in FTS5's syntax. A session may come more than once.
-    pub fn roots_with_prose(self, fts_query: &str) -> Result<impl Iterator<Item = usize>> {
+    pub fn roots_with_prose(self, fts_query: &str) -> Result<impl Iterator<Item = Position>> {
         let postings = self.index.prose_postings(fts_query, false)?.into_iter();
         let postings = postings.filter(|posting| self.query.looks_in(posting.field));
         Ok(postings.filter_map(|posting| Some(self.catalog[self.catalog.position_of_row(posting.row)?].root)))
@@ -151,7 +151,7 @@ impl Retriever<'_> {
         let mut scorer = LabelScorer::new(term, is_fuzzy);
         // Many sessions share one workspace, so each is scored once.
         let mut workspace_scores = HashMap::<*const Workspace, f32>::default();
-        for (root, entry) in self.catalog.iter().enumerate().filter(|(position, entry)| entry.root == *position) {
+        for (root, entry) in self.catalog.with_positions().filter(|(position, entry)| entry.root == *position) {
             let mut score = *workspace_scores.entry(Arc::as_ptr(&entry.workspace)).or_insert_with(|| {
                 let branch = entry.workspace.branch.as_deref().unwrap_or_default();
                 scorer.score_name(entry.project_name()).max(scorer.score_name(branch))
@@ -175,7 +175,8 @@ impl Retriever<'_> {
             let matches = look_up()?;
             let Some(mask) = self.mask else { return Ok(matches) };
             // The shortest sessions are the quickest to read.
-            let mut roots: Vec<usize> = (0..self.catalog.len()).filter(|root| matches.of(*root).is_some()).collect();
+            let mut roots: Vec<Position> =
+                self.catalog.positions().filter(|root| matches.of(*root).is_some()).collect();
             roots.sort_by_key(|root| (self.catalog[*root].subagent_count, self.catalog[*root].turns));
             roots.truncate(EXAMINED_PER_TERM);
             if !mask.examine(&roots, std::slice::from_ref(term)) {
@@ -283,18 +284,18 @@ impl ResolvedTerms {
     }
 
     /// Returns the terms that this session has, as far as the index can tell.
-    pub fn matched_terms(&self, root: usize) -> TermSet {
+    pub fn matched_terms(&self, root: Position) -> TermSet {
         self.terms_where(root, |_| true)
     }
 
     /// Returns the terms whose match in this session passes the test.
-    pub fn terms_where(&self, root: usize, test: impl Fn(&TermMatch) -> bool) -> TermSet {
+    pub fn terms_where(&self, root: Position, test: impl Fn(&TermMatch) -> bool) -> TermSet {
         let passing = self.matches.iter().enumerate().filter(|(_, matches)| matches.of(root).is_some_and(&test));
         passing.map(|(term, _)| term).collect()
     }
 
     /// Whether this session has every term, as far as the index can tell.
-    pub fn matches_all(&self, root: usize) -> bool {
+    pub fn matches_all(&self, root: Position) -> bool {
         self.is_complete(self.matched_terms(root))
     }
 

@@ -1,8 +1,8 @@
 //! Scoring: all the numbers that decide the order of results.
 //!
 //! Each match of a term is scored by the field that it is in ([`of_posting`]) or the label that it fits
-//! ([`LabelScorer`]), and a session keeps its best score for each term. [`Scorer`] adds those up, each multiplied by the
-//! [`term_weight`], and gives a bonus for terms that are close together.
+//! ([`LabelScorer`]), and a session keeps its best score for each term. [`Scorer`] adds those up, each multiplied by
+//! the [`term_weight`], and gives a bonus for terms that are close together.
 //!
 //! Several values move in coarse steps. That leaves similar sessions with equal scores, so that recency orders them.
 
@@ -12,7 +12,7 @@ use nucleo_matcher::{Config, Matcher, Utf32Str};
 
 use super::retrieve::{Matches, ResolvedTerms, Retriever};
 use super::{Term, is_stopword};
-use crate::index::{Catalog, Entry, Field};
+use crate::index::{Catalog, Entry, Field, Position};
 
 /// The factor for a match that only starts with the term, or is another form of its word.
 pub const VARIANT_FACTOR: f32 = 0.65;
@@ -128,7 +128,7 @@ impl<'a> Scorer<'a> {
         Ok(Self { catalog: retriever.catalog, terms, pairs, close_pairs })
     }
 
-    pub fn score(&self, root: usize) -> f32 {
+    pub fn score(&self, root: Position) -> f32 {
         let ResolvedTerms { matches, weights, .. } = self.terms;
         let mut term_score = 0.0;
         for (term_matches, weight) in matches.iter().zip(weights) {

@@ -17,14 +17,14 @@ use super::query::matching::FoldedText;
 use super::snippets::{self, SnippetSearch};
 use super::term_set::TermSet;
 use super::{Corpus, Prefilter, Redaction, Term};
-use crate::index::{Catalog, Entry, Field, RowId, Table};
+use crate::index::{Catalog, Entry, Field, Position, RowId, Table};
 
 pub struct SecretMask<'a> {
     corpus: &'a dyn Corpus,
     catalog: &'a Catalog,
     pub redaction: &'a dyn Redaction,
     /// The top-level sessions that have a term inside a secret, each with that term's key.
-    suspects: Mutex<HashSet<(usize, String)>>,
+    suspects: Mutex<HashSet<(Position, String)>>,
     /// Whether a term is in the redacted text of a session's field. The string is the term's FTS5 query.
     verified: Mutex<HashMap<(RowId, Table, Field, String), bool>>,
 }
@@ -36,21 +36,22 @@ impl<'a> SecretMask<'a> {
 
     /// Looks for the terms in the secrets of these top-level sessions. Returns whether that found anything new, in
     /// which case the terms have to be looked up again.
-    pub fn examine(&self, roots: &[usize], terms: &[Term]) -> bool {
-        let suspects_in = |&root: &usize| {
+    pub fn examine(&self, roots: &[Position], terms: &[Term]) -> bool {
+        let suspects_in = |&root: &Position| {
             let removed = self.redaction.removed_text(&self.catalog[root]).as_deref().map(FoldedText::new);
             let suspects = terms.iter().filter(|term| removed.as_ref().is_none_or(|removed| overlaps(term, removed)));
             suspects.map(|term| (root, term.exact().key())).collect::<Vec<_>>()
         };
-        let found: Vec<(usize, String)> = roots.par_iter().flat_map_iter(suspects_in).collect();
+        let found: Vec<(Position, String)> = roots.par_iter().flat_map_iter(suspects_in).collect();
         let mut suspects = self.suspects.lock().unwrap_or_else(PoisonError::into_inner);
         let known = suspects.len();
         suspects.extend(found);
         suspects.len() > known
     }
 
-    /// Returns the top-level sessions in which the postings of this term have to be [verified](Self::is_outside_secrets).
-    pub fn suspects(&self, term: &Term) -> HashSet<usize> {
+    /// Returns the top-level sessions in which the postings of this term have to be
+    /// [verified](Self::is_outside_secrets).
+    pub fn suspects(&self, term: &Term) -> HashSet<Position> {
         let key = term.exact().key();
         let suspects = self.suspects.lock().unwrap_or_else(PoisonError::into_inner);
         suspects.iter().filter(|(_, suspect)| *suspect == key).map(|(root, _)| *root).collect()

@@ -7,7 +7,7 @@ use super::plan::Plan;
 use super::retrieve::ResolvedTerms;
 use super::snippets::{self, Hit, SnippetSearch};
 use super::term_set::TermSet;
-use crate::index::{Entry, Field, Table};
+use crate::index::{Entry, Field, Position, Table};
 use crate::model::session::Relation;
 
 const MAX_HITS: usize = 3;
@@ -15,7 +15,7 @@ const MAX_HITS: usize = 3;
 const MAX_SNIPPET_SOURCES: usize = 4;
 
 /// Verifies a candidate. Returns `None` if it turns out not to match.
-pub fn candidate(plan: &Plan, root: usize) -> Result<Option<SearchResult>> {
+pub fn candidate(plan: &Plan, root: Position) -> Result<Option<SearchResult>> {
     if Verifier::new(plan, &plan.excluded, root).has_any_term()? {
         return Ok(None);
     }
@@ -35,7 +35,7 @@ pub fn candidate(plan: &Plan, root: usize) -> Result<Option<SearchResult>> {
 }
 
 /// Returns the session that this one was forked or handed off from, if that matches the query at least as well.
-fn matching_parent<'a>(plan: &'a Plan, root: usize) -> Result<Option<&'a Entry>> {
+fn matching_parent<'a>(plan: &'a Plan, root: Position) -> Result<Option<&'a Entry>> {
     let catalog = &*plan.catalog;
     let parent = catalog[root].parent.filter(|parent| parent.relation != Relation::Subagent);
     let Some(parent) = parent.and_then(|parent| catalog.position(parent.id)) else { return Ok(None) };
@@ -51,7 +51,7 @@ fn matching_parent<'a>(plan: &'a Plan, root: usize) -> Result<Option<&'a Entry>>
 struct Verifier<'a> {
     plan: &'a Plan<'a>,
     terms: &'a ResolvedTerms,
-    root: usize,
+    root: Position,
     hits: Vec<Hit>,
 }
 
@@ -64,7 +64,7 @@ struct Expected {
 }
 
 impl<'a> Verifier<'a> {
-    fn new(plan: &'a Plan<'a>, terms: &'a ResolvedTerms, root: usize) -> Self {
+    fn new(plan: &'a Plan<'a>, terms: &'a ResolvedTerms, root: Position) -> Self {
         Self { plan, terms, root, hits: Vec::new() }
     }
 
@@ -150,8 +150,8 @@ impl<'a> Verifier<'a> {
         snippets::in_title(&self.title(&self.plan.catalog[self.root]), &self.terms.terms)
     }
 
-    /// Adds hits for the `wanted` terms from wherever the index has them in `table`: first in the session itself, then in
-    /// its sub-agents. It stops when `is_done`, or after `max_sources` of those.
+    /// Adds hits for the `wanted` terms from wherever the index has them in `table`: first in the session itself, then
+    /// in its sub-agents. It stops when `is_done`, or after `max_sources` of those.
     fn search(
         &mut self,
         table: Table,
@@ -164,7 +164,7 @@ impl<'a> Verifier<'a> {
         }
         let catalog = &*self.plan.catalog;
         let members = catalog.with_subagents(&catalog[self.root]);
-        let mut positions: Vec<usize> = members.iter().filter_map(|entry| catalog.position(entry.id)).collect();
+        let mut positions: Vec<Position> = members.iter().filter_map(|entry| catalog.position(entry.id)).collect();
         positions.sort_by_key(|position| (*position != self.root, *position));
         let mut searched = 0;
         for position in positions {
@@ -195,7 +195,7 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
-    fn expected_in(&self, position: usize, table: Table, wanted: TermSet) -> Expected {
+    fn expected_in(&self, position: Position, table: Table, wanted: TermSet) -> Expected {
         let mut expected = Expected::default();
         for (term, matches) in self.terms.matches.iter().enumerate().filter(|(term, _)| wanted.contains(*term)) {
             let matched = matches.fields(position);

@@ -75,7 +75,7 @@ impl Scope {
 
     /// Parses a typed query, and narrows it to this scope.
     pub fn query(&self, text: &str, history: &History) -> Result<Query> {
-        let mut query = Query::parse(text, &history.environment, Local::now);
+        let mut query = Query::parse(text, history.agents, &history.environment, Local::now);
         query.filter.narrow(self.filter(history)?);
         Ok(query)
     }

@@ -21,7 +21,7 @@ use serde_json::Value;
 use self::scrub::Scrubber;
 use self::secrets::Secrets;
 use crate::features::history::History;
-use crate::index::{Catalog, Entry};
+use crate::index::{Catalog, Entry, Position};
 use crate::model::redact::Redactor;
 use crate::model::session::{Session, SessionId};
 use crate::platform::environment::Environment;
@@ -78,7 +78,7 @@ pub struct View<'a> {
     /// The sessions that were taken out of the catalog.
     hidden: HashSet<SessionId>,
     /// The secrets that have been needed so far, by the position of the top-level session.
-    secrets: Mutex<HashMap<usize, Arc<Secrets>>>,
+    secrets: Mutex<HashMap<Position, Arc<Secrets>>>,
     secret_count: AtomicUsize,
 }
 

@@ -14,7 +14,7 @@ use anyhow::Result;
 
 use crate::features::history::History;
 use crate::features::privacy::View;
-use crate::index::{Catalog, Entry, Timeline};
+use crate::index::{Catalog, Entry, Position, Timeline};
 use crate::model::session::Time;
 use crate::search::Filter;
 
@@ -36,9 +36,9 @@ impl<'a> Selection<'a> {
         timeless.since = None;
         timeless.until = None;
         let mut roots = Vec::new();
-        for (at, entry) in catalog.iter().enumerate() {
-            if entry.root == at && timeless.admits(history, catalog, entry)? {
-                roots.push(at);
+        for (position, entry) in catalog.with_positions() {
+            if entry.root == position && timeless.admits(history, catalog, entry)? {
+                roots.push(position);
             }
         }
         Ok(Self::of_roots(catalog, roots).during(filter))
@@ -50,8 +50,8 @@ impl<'a> Selection<'a> {
     }
 
     /// Selects the sessions at these positions in the catalog, with their sub-agents.
-    pub fn of_roots(catalog: &'a Catalog, roots: impl IntoIterator<Item = usize>) -> Self {
-        let roots: foldhash::HashSet<usize> = roots.into_iter().collect();
+    pub fn of_roots(catalog: &'a Catalog, roots: impl IntoIterator<Item = Position>) -> Self {
+        let roots: foldhash::HashSet<Position> = roots.into_iter().collect();
         let mut entries: Vec<_> = catalog.iter().filter(|entry| roots.contains(&entry.root)).collect();
         entries.sort_by_cached_key(|entry| entry.root);
         Self { catalog, entries, since: None, until: None }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Selection, time_of};
 use crate::features::history::History;
-use crate::index::{Entry, Timeline};
+use crate::index::{Entry, Position, Timeline};
 use crate::model::pricing::Cost;
 use crate::model::session::{Charge, Time, Tokens};
 
@@ -50,7 +50,7 @@ pub struct Sums {
     /// The root of the session that was counted last. A session's events arrive together, so this is enough to count
     /// each session once.
     #[serde(skip)]
-    last_root: Option<usize>,
+    last_root: Option<Position>,
 }
 
 fn cost_fields<S: serde::Serializer>(cost: &Cost, serializer: S) -> Result<S::Ok, S::Error> {

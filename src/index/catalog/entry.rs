@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::agents::Agent;
 use crate::index::db::packed::{Header, PackedStats};
-use crate::index::{RowId, SessionStats, Workspace};
+use crate::index::{Position, RowId, SessionStats, Workspace};
 use crate::model::pricing::Cost;
 use crate::model::project::Project;
 use crate::model::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, SessionMeta, Time, Tokens};
@@ -39,9 +39,9 @@ pub struct Entry {
     /// The number of sub-agents at any depth, including those that left no transcript.
     pub subagent_count: usize,
     /// The catalog position of the top-level session that this one belongs to. For a top-level session, it is its own.
-    pub root: usize,
+    pub root: Position,
     /// The catalog positions of the direct sub-agents.
-    pub subagents: Vec<usize>,
+    pub subagents: Vec<Position>,
     /// The session's row in the index, which changes whenever the session is read again.
     pub row: RowId,
     pub store: RowId,
@@ -138,7 +138,7 @@ impl Entry {
             total_tokens: header.tokens,
             total_cost: Cost::default(),
             subagent_count: 0,
-            root: 0,
+            root: Position::default(),
             subagents: Vec::new(),
             row,
             store: RowId::default(),

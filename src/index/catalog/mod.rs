@@ -8,6 +8,7 @@ mod duplicates;
 pub mod entry;
 mod load;
 pub mod lookup;
+pub mod position;
 pub mod startup;
 mod subagents;
 
@@ -18,15 +19,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashMapExt, HashSet};
 
+use self::position::Position;
 use super::{Entry, RowId};
 use crate::model::session::SessionId;
 
-/// All indexed sessions, with the most recently active first. It derefs to a slice, which is indexed by position.
+/// All indexed sessions, with the most recently active first. It derefs to a slice, and is indexed by [`Position`].
 #[derive(Default)]
 pub struct Catalog {
     entries: Vec<Entry>,
-    by_id: HashMap<SessionId, usize>,
-    by_row: HashMap<RowId, usize>,
+    by_id: HashMap<SessionId, Position>,
+    by_row: HashMap<RowId, Position>,
 }
 
 impl Deref for Catalog {
@@ -45,9 +47,9 @@ impl Catalog {
         let mut by_id = HashMap::with_capacity(entries.len());
         let mut by_row = HashMap::with_capacity(entries.len() * 2);
         for (position, entry) in entries.iter().enumerate() {
-            by_id.insert(entry.id, position);
+            by_id.insert(entry.id, Position(position));
             for row in entry.rows() {
-                by_row.insert(row, position);
+                by_row.insert(row, Position(position));
             }
         }
         for (former, current) in renamed {
@@ -84,17 +86,17 @@ impl Catalog {
 
     /// Returns a catalog of the entries whose positions `keep` accepts, with empty titles. A sub-agent is kept only if
     /// its top-level session is.
-    pub(crate) fn without_titles(&self, keep: impl Fn(usize) -> bool) -> Self {
+    pub(crate) fn without_titles(&self, keep: impl Fn(Position) -> bool) -> Self {
         let mut entries = Vec::new();
         let mut new_positions = vec![None; self.len()];
-        for (position, entry) in self.iter().enumerate() {
+        for (position, entry) in self.with_positions() {
             if keep(position) && keep(entry.root) {
-                new_positions[position] = Some(entries.len());
+                new_positions[position] = Some(Position(entries.len()));
                 entries.push(entry.untitled());
             }
         }
         for (position, entry) in entries.iter_mut().enumerate() {
-            entry.root = new_positions[entry.root].unwrap_or(position);
+            entry.root = new_positions[entry.root].unwrap_or(Position(position));
             entry.subagents = entry.subagents.iter().filter_map(|subagent| new_positions[*subagent]).collect();
         }
         let by_id = self.by_id.iter().filter_map(|(id, old)| Some((*id, new_positions[*old]?))).collect();
@@ -102,12 +104,12 @@ impl Catalog {
         Self { entries, by_id, by_row }
     }
 
-    pub fn position(&self, id: SessionId) -> Option<usize> {
+    pub fn position(&self, id: SessionId) -> Option<Position> {
         self.by_id.get(&id).copied()
     }
 
     /// Returns the position of the session that has this row, or whose record has it.
-    pub fn position_of_row(&self, row: RowId) -> Option<usize> {
+    pub fn position_of_row(&self, row: RowId) -> Option<Position> {
         self.by_row.get(&row).copied()
     }
 

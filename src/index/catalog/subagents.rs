@@ -1,7 +1,7 @@
 //! Linking sub-agents to the sessions that started them, and adding their usage to those sessions' totals.
 
 use super::Catalog;
-use crate::index::Entry;
+use crate::index::{Entry, Position};
 use crate::model::session::{Parent, Relation, SessionId};
 
 impl Catalog {
@@ -29,7 +29,7 @@ impl Catalog {
     /// Sets `parent`, `subagents`, `root` and the totals of every entry.
     pub(super) fn link_subagents(&mut self) {
         let parents = self.find_parents();
-        for (position, parent) in parents.iter().enumerate() {
+        for (position, parent) in self.positions().zip(&parents) {
             self.entries[position].root = position;
             if let Some(parent) = *parent {
                 self.entries[position].parent = Some(Parent { id: self[parent].id, relation: Relation::Subagent });
@@ -39,8 +39,10 @@ impl Catalog {
 
         // This walk starts at the roots, so it never reaches sessions that claim each other as parents.
         let has_subagents = |entry: &Entry| entry.has_spawned || !entry.subagents.is_empty();
-        let mut top_down: Vec<usize> =
-            (0..self.len()).filter(|&position| parents[position].is_none() && has_subagents(&self[position])).collect();
+        let mut top_down: Vec<Position> = self
+            .positions()
+            .filter(|&position| parents[position].is_none() && has_subagents(&self[position]))
+            .collect();
         let mut next = 0;
         while let Some(&position) = top_down.get(next) {
             if let Some(parent) = parents[position] {
@@ -55,10 +57,10 @@ impl Catalog {
     }
 
     /// Returns, for each entry that is a sub-agent, the position of the session that started it.
-    fn find_parents(&self) -> Vec<Option<usize>> {
+    fn find_parents(&self) -> Vec<Option<Position>> {
         let declared_parent = |entry: &Entry| if entry.is_subagent() { self.position(entry.parent?.id) } else { None };
-        let mut parents: Vec<Option<usize>> = self.iter().map(declared_parent).collect();
-        for (position, caller) in self.iter().enumerate().filter(|(_, entry)| entry.has_spawned) {
+        let mut parents: Vec<Option<Position>> = self.iter().map(declared_parent).collect();
+        for (position, caller) in self.with_positions().filter(|(_, entry)| entry.has_spawned) {
             for child in caller.packed.header().spawned.iter().filter_map(|id| self.position(*id)) {
                 // Some sub-agents are stored like any other session, and only the call shows what they are.
                 let can_be_child = self[child].is_subagent() || (self[child].parent.is_none() && child != position);
@@ -72,7 +74,7 @@ impl Catalog {
     }
 
     /// Adds the totals of an entry's direct sub-agents to its own. Theirs must be complete already.
-    fn add_subagent_totals(&mut self, position: usize) {
+    fn add_subagent_totals(&mut self, position: Position) {
         let entry = &self[position];
         let header = entry.packed.header();
         let children = || entry.subagents.iter().map(|child| &self[*child]);

@@ -168,7 +168,8 @@ pub struct ForkAdjustment {
 
 impl ForkAdjustment {
     pub fn apply(self, stats: &mut SessionStats) {
-        // A fork of a handed-off session inherits the hand-off note, and would otherwise pass for that session's sibling.
+        // A fork of a handed-off session inherits the hand-off note, and would otherwise pass for that session's
+        // sibling.
         if stats.about.parent.is_none_or(|parent| parent.relation == Relation::Handoff) {
             stats.about.parent = Some(Parent { id: self.parent, relation: Relation::Fork });
         }

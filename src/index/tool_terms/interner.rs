@@ -82,8 +82,8 @@ impl TokenInterner {
         let mut count = first;
         words::for_each_run(text, |run| {
             let hash = hash_token(padded, run.clone());
-            // Whether a token is a repeat cannot be predicted, so no branch depends on it. Every token is written to the
-            // next free item, and the count moves past it only if it is new.
+            // Whether a token is a repeat cannot be predicted, so no branch depends on it. Every token is written to
+            // the next free item, and the count moves past it only if it is new.
             let token = PendingToken { hash, start: (offset + run.start) as u32, end: (offset + run.end) as u32 };
             match pending.get_mut(count) {
                 Some(free) => *free = token,

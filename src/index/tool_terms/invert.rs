@@ -51,8 +51,8 @@ pub fn invert(tokens: &str, texts: &[(TextKey, &[u32])]) -> Option<Segment> {
         for &token in *occurrences {
             for &word in &word_of_spelling[spellings.of_token(token)] {
                 let cursor = &mut cursors[word as usize];
-                // To spare a branch, a repeated key is written too, but the cursor does not move past it. There is space
-                // for it, since it was counted.
+                // To spare a branch, a repeated key is written too, but the cursor does not move past it. There is
+                // space for it, since it was counted.
                 postings[cursor.end as usize] = key;
                 cursor.end += u32::from(cursor.last_key != key);
                 cursor.last_key = key;

@@ -7,8 +7,8 @@
 //!    token is a run of word characters as it was written, such as `parseConfig`.
 //! 2. When the collector is flushed, `invert` folds each token once, splits it into *words* (`parseconfig`, `parse` and
 //!    `config`), and sorts those into a `segment`.
-//! 3. The `table` stores segments, searches them, and merges them now and then. A segment never changes, so it may still
-//!    name sessions that have been deleted.
+//! 3. The `table` stores segments, searches them, and merges them now and then. A segment never changes, so it may
+//!    still name sessions that have been deleted.
 //!
 //! A *text* here is all inputs, or all outputs, of one session. The index has no word positions, so it can tell that a
 //! text has the words of a phrase, but not that they are next to each other.

@@ -1,7 +1,7 @@
 //! A segment: a sorted list of words, each with the keys of the texts that have it.
 //!
-//! The list is cut into blocks, so that a search reads only the block that has its word. A word's keys are stored as the
-//! differences between them, in postcard's variable-length integers.
+//! The list is cut into blocks, so that a search reads only the block that has its word. A word's keys are stored as
+//! the differences between them, in postcard's variable-length integers.
 
 use crate::index::RowId;
 use crate::index::db::errors::DecodeError;

@@ -102,8 +102,8 @@ fn path_contains(path: &str, part: &str) -> bool {
 }
 
 impl Filter {
-    /// Requires at least one of these conditions. A session has only one agent, project and branch, so requiring another
-    /// of those adds an alternative to the first.
+    /// Requires at least one of these conditions. A session has only one agent, project and branch, so requiring
+    /// another of those adds an alternative to the first.
     pub fn require(&mut self, alternatives: Vec<Condition>) {
         let Some(first) = alternatives.first() else { return };
         if matches!(first, Condition::Cli(_) | Condition::Project(_) | Condition::Branch(_))

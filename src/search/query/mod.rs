@@ -25,7 +25,7 @@ use chrono::{DateTime, TimeZone};
 use self::lexer::Item;
 use super::term_set::TermSet;
 use super::{Condition, Filter, Location, Term, When};
-use crate::agents;
+use crate::agents::{self, Registry};
 use crate::index::Field;
 use crate::model::project::Project;
 use crate::platform::environment::Environment;
@@ -58,8 +58,14 @@ impl Query {
     /// Further terms would add nothing but time.
     pub(super) const MAX_TERMS: usize = TermSet::CAPACITY;
 
-    /// Parses a query. `environment` resolves relative paths, and `now` relative times.
-    pub fn parse<Zone: TimeZone>(text: &str, environment: &Environment, now: impl Fn() -> DateTime<Zone>) -> Self {
+    /// Parses a query. `agents` are those that `cli:` may name. `environment` resolves relative paths, and `now`
+    /// relative times.
+    pub fn parse<Zone: TimeZone>(
+        text: &str,
+        agents: Registry,
+        environment: &Environment,
+        now: impl Fn() -> DateTime<Zone>,
+    ) -> Self {
         let mut query = Self::default();
         let (text, excess) = text.split_at(text.floor_char_boundary(limits::QUERY.bytes()));
         if !excess.is_empty() {
@@ -67,7 +73,7 @@ impl Query {
         }
         for item in lexer::items(text) {
             if let Some(key) = item.key
-                && query.add_filter(&key.to_lowercase(), &item, environment, &now)
+                && query.add_filter(&key.to_lowercase(), &item, agents, environment, &now)
             {
                 if item.value.is_empty() {
                     query.unfinished.push(key.to_owned());
@@ -124,12 +130,13 @@ impl Query {
         self.wordless &= self.terms.is_empty();
     }
 
-    /// Adds a `key:value` item as a filter. Returns `false` if it is only text, as a URL is. A filter without a value is
-    /// still being typed, and filters nothing.
+    /// Adds a `key:value` item as a filter. Returns `false` if it is only text, as a URL is. A filter without a value
+    /// is still being typed, and filters nothing.
     fn add_filter<Zone: TimeZone>(
         &mut self,
         key: &str,
         item: &Item,
+        agents: Registry,
         environment: &Environment,
         now: &impl Fn() -> DateTime<Zone>,
     ) -> bool {
@@ -140,7 +147,7 @@ impl Query {
         };
         let conditions: Vec<Condition> = match key {
             "cli" => {
-                self.remark_on_unknown_agents(&lowercase);
+                self.remark_on_unknown_agents(&lowercase, agents);
                 any_of(Condition::Cli)
             }
             "branch" => any_of(Condition::Branch),
@@ -170,10 +177,10 @@ impl Query {
         true
     }
 
-    fn remark_on_unknown_agents(&mut self, prefixes: &str) {
+    fn remark_on_unknown_agents(&mut self, prefixes: &str, agents: Registry) {
         for prefix in alternatives(prefixes) {
-            if !agents::ALL.iter().any(|agent| agent.profile().name.starts_with(prefix))
-                && let Err(message) = agents::require(agents::ALL, prefix)
+            if !agents.iter().any(|agent| agent.profile().name.starts_with(prefix))
+                && let Err(message) = agents::require(agents, prefix)
             {
                 self.remarks.push(message);
             }
@@ -224,7 +231,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Query {
-        Query::parse(text, &Environment::at("/home/dev"), Utc::now)
+        Query::parse(text, agents::ALL, &Environment::at("/home/dev"), Utc::now)
     }
 
     fn keys(terms: &[Term]) -> Vec<String> {

@@ -135,8 +135,8 @@ impl Term {
         spellings.chain(inflections).collect::<Vec<_>>().join(" OR ")
     }
 
-    /// Returns a single FTS5 phrase, as `NEAR` requires. It covers the term's inflections by their stem, and so may also
-    /// match a few unrelated words.
+    /// Returns a single FTS5 phrase, as `NEAR` requires. It covers the term's inflections by their stem, and so may
+    /// also match a few unrelated words.
     pub fn broadest_fts_phrase(&self) -> String {
         if self.has_short_last_word() {
             return self.exact().fts_phrase(&self.words);

@@ -231,7 +231,7 @@ fn ask_for_directory(history: &History, catalog: &Catalog, entry: &Entry, cause:
 /// choose, a match of a relaxed query is an error.
 fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Catalog>, Option<SessionId>)> {
     let catalog = refresh::complete_catalog(history)?;
-    let query = Query::parse(text, &history.environment, Local::now);
+    let query = Query::parse(text, history.agents, &history.environment, Local::now);
     let mut doubts: Vec<String> = query.unfinished.iter().map(|key| format!("{key}: has no value")).collect();
     let view = refresh::view_of(history, Arc::clone(&catalog))?;
     let results = view.search(&query, 2)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::agents::Agent;
 use crate::features::forget::ForgetTarget;
-use crate::index::{Catalog, StartupSnapshot};
+use crate::index::{Catalog, Position, StartupSnapshot};
 use crate::model::session::SessionId;
 use crate::search::{SearchResult, Term};
 
@@ -80,13 +80,13 @@ pub enum Work {
 pub enum MemoryJob {
     Save {
         catalog: Arc<Catalog>,
-        entry: usize,
+        entry: Position,
     },
     Sync,
     /// Builds the menu that asks whether to forget a session.
     OfferToForget {
         catalog: Arc<Catalog>,
-        entry: usize,
+        entry: Position,
         theme: Theme,
     },
     Forget {
@@ -211,7 +211,7 @@ impl Results {
     /// Makes the results that stand in for the empty query's until the index is open. Their generation, 0, is older
     /// than any request's.
     pub fn from_snapshot(StartupSnapshot { catalog, sessions, headless }: StartupSnapshot) -> Self {
-        let found = (0..catalog.len()).map(|entry| SearchResult { entry, hits: Vec::new() }).collect();
+        let found = catalog.positions().map(|entry| SearchResult { entry, hits: Vec::new() }).collect();
         Self { found, sessions, hidden_headless: headless, ..Self::empty(0, Arc::new(catalog)) }
     }
 
@@ -227,7 +227,7 @@ impl Results {
 pub struct LoadRequest {
     pub ticket: u64,
     pub catalog: Arc<Catalog>,
-    pub entry: usize,
+    pub entry: Position,
     /// A sub-agent that the first answer must include, because the search hit is in it.
     pub subagent: Option<SessionId>,
 }

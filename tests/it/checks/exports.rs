@@ -22,7 +22,8 @@ pub fn check_session(session: &Session) {
     let [page, document] = super::with_demo(|history, catalog| {
         [html::write, markdown::write].map(|write| {
             let mut out = Vec::new();
-            write(&mut out, &View::raw(history, history.catalog().unwrap()), &catalog[0], session).unwrap();
+            write(&mut out, &View::raw(history, history.catalog().unwrap()), catalog.first().unwrap(), session)
+                .unwrap();
             String::from_utf8(out).unwrap()
         })
     });

@@ -59,7 +59,7 @@ pub fn query_of(history: &History, filter: &Filter, request: &SearchRequest, pro
     if let Some(name) = request.toggles.agent {
         toggled.require(vec![Condition::Cli(name.to_owned())]);
     }
-    let mut query = Query::parse(&request.query, &history.environment, Local::now);
+    let mut query = Query::parse(&request.query, history.agents, &history.environment, Local::now);
     query.filter.narrow(filter.clone());
     query.filter.narrow(toggled);
     query
