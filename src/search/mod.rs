@@ -131,10 +131,6 @@ impl<'a> Search<'a> {
         &self.plan.catalog
     }
 
-    pub fn query(&self) -> &Query {
-        &self.plan.query
-    }
-
     /// Returns the terms that are being searched for. If the query was relaxed, they differ from those that were typed.
     pub fn terms(&self) -> &[Term] {
         &self.plan.included.terms
