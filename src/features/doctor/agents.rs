@@ -98,7 +98,7 @@ pub fn damaged_records(history: &History) -> Result<Vec<Fault>> {
         for (path, error) in store.unlisted {
             faults.push(Fault { path: display(&path), error });
         }
-        for (source, diagnostics) in store.troubles {
+        for (source, diagnostics) in store.diagnostics {
             if let Some(error) = diagnostics.error.or(diagnostics.problems.first_damage) {
                 faults.push(Fault { path: source.key, error });
             }
@@ -156,7 +156,7 @@ fn examine_agent(
     for store in indexed.into_iter().chain(archive_stores) {
         unreadable
             .extend(store.unlisted.iter().map(|(path, error)| Fault { path: display(path), error: error.clone() }));
-        for (source, diagnostics) in &store.troubles {
+        for (source, diagnostics) in &store.diagnostics {
             let path = display(&store.id.root.join(source.files.first().unwrap_or(&source.key)));
             let problems = &diagnostics.problems;
             if let Some(error) = &diagnostics.error {

@@ -39,7 +39,7 @@ pub fn find<'a>(view: &'a View, filter: &Filter, location: &Location) -> Result<
     let members = Selection::of_roots(catalog, roots).entries;
     let mut changed = BTreeMap::new();
     view.history.index.each_detail(&members, |member, Facets { files, .. }| {
-        for file in files.into_iter().filter(|file| location.holds(member.about(), &file.path)) {
+        for file in files.into_iter().filter(|file| location.contains(member.about(), &file.path)) {
             let paths: &mut BTreeMap<String, bool> = changed.entry(member.root).or_default();
             *paths.entry(file.path).or_default() |= file.changed;
         }

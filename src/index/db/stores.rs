@@ -30,7 +30,7 @@ pub struct StoreReport {
     /// The folders that could not be listed, each with the error.
     pub unlisted: Vec<(PathBuf, String)>,
     /// The sources that could not be read in full.
-    pub troubles: Vec<(Source, ReadDiagnostics)>,
+    pub diagnostics: Vec<(Source, ReadDiagnostics)>,
 }
 
 pub fn indexed_stores(database: &Connection) -> Result<Vec<IndexedStore>> {
@@ -62,13 +62,13 @@ impl Index {
             let mut stores = database.prepare("SELECT kind, agent, root, id, failures FROM stores")?;
             let reports = stores.query_and_then([], |store| {
                 let row: RowId = store.get(3)?;
-                let troubles = troubled
+                let diagnostics = troubled
                     .query_and_then([row], |source| Ok((decode_required(source, 0)?, decode_required(source, 1)?)))?;
                 Ok(StoreReport {
                     row,
                     id: store_id_columns(store)?,
                     unlisted: decode(store, 4)?.unwrap_or_default(),
-                    troubles: troubles.collect::<Result<_>>()?,
+                    diagnostics: diagnostics.collect::<Result<_>>()?,
                 })
             })?;
             reports.collect()

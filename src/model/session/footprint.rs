@@ -1,7 +1,9 @@
 //! The folders that a session worked in and the paths that it named. The `exclude` setting is checked against them.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use memchr::{memchr, memchr_iter, memrchr};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -87,16 +89,16 @@ impl Footprint {
     pub fn add_output(&mut self, call_id: &str, output: &str) {
         let Some(directory) = self.searches.remove(call_id) else { return };
         let mut previous = "";
-        for line in output.lines() {
-            let file = line.split_once(':').map_or(line, |(file, _)| file);
-            if let Some((folder, name)) = file.rsplit_once('/')
+        let mut start = 0;
+        // Searches print much of a transcript, and `memchr` splits it several times faster than `str::lines`.
+        for end in memchr_iter(b'\n', output.as_bytes()).chain([output.len()]) {
+            if let Some(folder) = folder_of_match(&output[start..end])
                 && folder != previous
-                && !file.starts_with(char::is_whitespace)
-                && !name.contains(' ')
             {
                 self.add_path(directory.as_deref(), folder);
                 previous = folder;
             }
+            start = end + 1;
         }
     }
 
@@ -105,7 +107,12 @@ impl Footprint {
         if path.is_empty() || path.len() > MAX_PATH_BYTES || path.contains('\n') || path.contains("://") {
             return;
         }
-        self.paths.insert(join(self.moved_to.as_deref(), &join(directory, path)));
+        let in_directory = join(directory, path);
+        let path = join(self.moved_to.as_deref(), &in_directory);
+        // Most paths are named many times, and only the first needs a copy.
+        if !self.paths.contains(&*path) {
+            self.paths.insert(path.into_owned());
+        }
     }
 }
 
@@ -141,7 +148,8 @@ impl CommandLine {
         if matches!(program, "cd" | "pushd") {
             let folder = operands.next().map_or("~", |word| word.trim_end_matches(')'));
             footprint.add_path(self.directory.as_deref(), folder);
-            self.directory = Some(join(self.directory.as_deref(), folder)).filter(|path| path.len() <= MAX_PATH_BYTES);
+            let directory = join(self.directory.as_deref(), folder).into_owned();
+            self.directory = Some(directory).filter(|path| path.len() <= MAX_PATH_BYTES);
             return;
         }
         if is_search || FILE_PROGRAMS.contains(&program) {
@@ -175,19 +183,27 @@ impl CommandLine {
     }
 }
 
+/// Returns the folder in a line of a search's output, which is a path, or a path, a colon and the matching text.
+fn folder_of_match(line: &str) -> Option<&str> {
+    let file = &line[..memchr(b':', line.as_bytes()).unwrap_or(line.len())];
+    let slash = memrchr(b'/', file.as_bytes())?;
+    let is_path = !file.starts_with(char::is_whitespace) && !file[slash..].contains(' ');
+    is_path.then(|| &file[..slash])
+}
+
 fn names_path(field: &str) -> bool {
     let has = |part: &str| field.as_bytes().windows(part.len()).any(|it| it.eq_ignore_ascii_case(part.as_bytes()));
     PATH_FIELDS.into_iter().any(has)
 }
 
-/// `path` as seen from `directory`, with `$HOME` written as `~`.
-fn join(directory: Option<&str>, path: &str) -> String {
+/// Returns `path` as seen from `directory`, with `$HOME` written as `~`.
+fn join<'a>(directory: Option<&str>, path: &'a str) -> Cow<'a, str> {
     if let Some(rest) = path.strip_prefix("$HOME").or_else(|| path.strip_prefix("${HOME}")) {
-        return format!("~{rest}");
+        return format!("~{rest}").into();
     }
     match directory {
-        Some(directory) if !path.starts_with(['/', '~']) => format!("{directory}/{path}"),
-        _ => path.to_owned(),
+        Some(directory) if !path.starts_with(['/', '~']) => format!("{directory}/{path}").into(),
+        _ => path.into(),
     }
 }
 

@@ -60,7 +60,7 @@ impl Candidate<'_> {
             Condition::Branch(part) => entry.workspace.branch.as_deref().is_some_and(|branch| contains(branch, part)),
             Condition::Model(part) => entry.workspace.models.iter().any(|model| contains(model, part)),
             Condition::File(part) => self.files()?.any(|file| path_contains(&file.path, part)),
-            Condition::Location(location) => self.files()?.any(|file| location.holds(entry.about(), &file.path)),
+            Condition::Location(location) => self.files()?.any(|file| location.contains(entry.about(), &file.path)),
             Condition::Tool(part) => self.facets()?.iter().flat_map(|facets| &facets.tools).any(|(name, kind)| {
                 let (universal_name, category) = kind.taxonomy();
                 contains(name, part) || universal_name == Some(part) || category == Some(part)

@@ -45,7 +45,7 @@ impl Location {
     }
 
     /// Whether a file that `session` touched is this file, or is in this folder.
-    pub fn holds(&self, session: &SessionMeta, file: &str) -> bool {
+    pub fn contains(&self, session: &SessionMeta, file: &str) -> bool {
         let normalized = file.contains("..").then(|| normalize(Path::new(file)));
         let file = normalized.as_deref().unwrap_or(Path::new(file));
         self.paths.iter().any(|path| file.starts_with(path))

@@ -25,7 +25,7 @@ pub fn run(history: &History, rebuild: bool, format: Format) -> Result<()> {
         })?;
         let (read, removed) = freshness.counts().context("indexing was stopped")?;
         let stores = history.index.store_reports()?;
-        let failed = stores.iter().flat_map(|store| &store.troubles).filter(|(_, file)| file.error.is_some());
+        let failed = stores.iter().flat_map(|store| &store.diagnostics).filter(|(_, file)| file.error.is_some());
         let unreadable = failed.count() + stores.iter().map(|store| store.unlisted.len()).sum::<usize>();
         let view = refresh::view_of(history, refresh::leaked_catalog(history)?)?;
         Ok(IndexOutput { sessions: view.catalog().top_level().count(), read, removed, unreadable })
