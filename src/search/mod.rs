@@ -41,6 +41,7 @@ pub use self::corpus::{Corpus, Redaction};
 pub use self::lineage::{LineageGraph, Member};
 pub use self::query::Query;
 pub use self::query::filter::{Condition, Filter};
+pub use self::query::keys::{FILTER_KEYS, FilterKey};
 pub use self::query::location::Location;
 pub use self::query::matching::{Prefilter, count_missing, highlights};
 pub use self::query::stopwords::{is_stopword, is_stopword_text};

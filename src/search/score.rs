@@ -1,4 +1,4 @@
-//! Scoring: all the numbers that decide the order of results.
+//! Scoring: the weights that rank the candidates. `plan` then moves exact matches to the front, and headless runs to the back.
 //!
 //! Each match of a term is scored by the field that it is in ([`of_posting`]) or the label that it fits
 //! ([`LabelScorer`]), and a session keeps its best score for each term. [`Scorer`] adds those up, each multiplied by

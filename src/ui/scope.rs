@@ -1,16 +1,16 @@
 //! The flags of a command, or the arguments of an MCP tool, that narrow it to some sessions.
 
+use anyhow::{Result, anyhow};
+use chrono::Local;
+use clap::Args;
+
+use super::cli::agent_names;
 use crate::agents;
 use crate::features::history::History;
 use crate::features::present::human;
 use crate::model::project::Project;
 use crate::platform::environment::Environment;
 use crate::search::{Condition, Filter, Query, When};
-use anyhow::{Result, anyhow};
-use chrono::Local;
-use clap::Args;
-
-use super::cli::agent_names;
 
 #[derive(Default, Args)]
 pub struct Scope {

@@ -35,7 +35,7 @@ impl Client {
         writeln!(self.server.stdin.as_ref().unwrap(), "{message}").unwrap();
     }
 
-    fn ask(&mut self, method: &str, params: Value) -> Value {
+    pub fn ask(&mut self, method: &str, params: Value) -> Value {
         self.send(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
         let mut line = String::new();
         self.answers.read_line(&mut line).unwrap();
@@ -87,11 +87,9 @@ fn discovery_may_come_first_and_all_tools_only_read() {
     assert!(client.ask("server/discover", meta.clone())["result"]["capabilities"]["tools"].is_object());
     assert_eq!(client.initialize()["serverInfo"]["name"], "everywhere");
     let tools = &client.ask("tools/list", json!({}))["result"]["tools"];
-    let reports = ["session_files", "session_tools", "session_skills", "session_lineage"];
-    assert_eq!(
-        column(tools, "name"),
-        [["recall", "list_sessions", "search_sessions", "show_session"], reports].concat()
-    );
+    let manual = include_str!("../../docs/mcp.md");
+    let documented: Vec<&str> = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
+    assert_eq!(column(tools, "name"), documented);
     assert!(tools.as_array().unwrap().iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
 
     let mut without_handshake = Client::start(&home);

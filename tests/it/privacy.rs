@@ -109,7 +109,7 @@ fn each_agent_is_recognized_and_the_flag_asks_for_the_same() {
 fn every_mcp_tool_removes_a_secret_that_only_another_turn_gives_away() {
     let home = home_with_secrets();
     let mut client = Client::ready(&home);
-    for (tool, arguments) in [
+    let cases = [
         ("recall", json!({"query": "deploy"})),
         ("list_sessions", json!({})),
         ("search_sessions", json!({"query": "accepts"})),
@@ -119,7 +119,11 @@ fn every_mcp_tool_removes_a_secret_that_only_another_turn_gives_away() {
         ("session_tools", json!({})),
         ("session_skills", json!({})),
         ("session_lineage", json!({"id": "deploy"})),
-    ] {
+    ];
+    for tool in client.ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap() {
+        assert!(cases.iter().any(|(name, _)| tool["name"] == *name), "add a case for {}", tool["name"]);
+    }
+    for (tool, arguments) in cases {
         let answer = client.call(tool, arguments);
         assert!(answer.contains("[REDACTED]"), "{tool}: {answer}");
         assert_private(&answer, tool);

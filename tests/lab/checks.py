@@ -9,6 +9,7 @@ import time
 
 from archiving import STORES, imported, restored, travels
 from capturing import hooks, sweeps
+from privacy import privacy
 from summaries import summary
 from world import (
     AGENTS,
@@ -26,8 +27,6 @@ from world import (
     run,
     set_up,
 )
-
-from privacy import privacy
 
 
 def start(name, folder):

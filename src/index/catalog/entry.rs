@@ -25,6 +25,7 @@ pub struct Entry {
     pub started: Option<Time>,
     pub ended: Option<Time>,
     pub inherited: Inherited,
+    /// The number of turns, including inherited ones, but not those of sub-agents.
     pub turns: usize,
     pub headless: bool,
     /// Whether the user or the agent chose the title.

@@ -42,7 +42,7 @@ pub enum Condition {
 }
 
 /// A session that is being tested against conditions.
-struct Candidate<'a> {
+struct Subject<'a> {
     corpus: &'a dyn Corpus,
     catalog: &'a Catalog,
     entry: &'a Entry,
@@ -50,7 +50,7 @@ struct Candidate<'a> {
     facets: Option<Vec<Facets>>,
 }
 
-impl Candidate<'_> {
+impl Subject<'_> {
     fn meets(&mut self, condition: &Condition) -> Result<bool> {
         let entry = self.entry;
         let contains = |text: &str, part: &str| text.to_lowercase().contains(part);
@@ -133,7 +133,7 @@ impl Filter {
         if !self.is_in_time_range(corpus, entry)? {
             return Ok(false);
         }
-        let mut candidate = Candidate { corpus, catalog, entry, facets: None };
+        let mut candidate = Subject { corpus, catalog, entry, facets: None };
         for group in &self.required {
             if !candidate.meets_any(group)? {
                 return Ok(false);

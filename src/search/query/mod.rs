@@ -1,18 +1,20 @@
 //! The query language. Any text is a valid query: what is not understood as syntax is searched for as words.
 //!
 //! `lexer` splits the text into items. An item is a word, a quoted phrase or a `key:value` filter, and a leading `-`
-//! negates it. Words and phrases become [`Term`]s, and filters become the [`Condition`]s of a [`Filter`].
+//! negates it. Words and phrases become [`Term`]s, and filters become the [`Condition`](filter::Condition)s of a [`Filter`].
 //!
 //! To add a filter:
 //!
-//! 1. Add a variant to [`Condition`], in `filter.rs`.
-//! 2. Say in `Candidate::meets`, in the same file, when a session meets it.
-//! 3. Give it a key in `Query::add_filter`, in this file.
+//! 1. Add a variant to `Condition`, in `filter.rs`.
+//! 2. Say in `Subject::meets`, in the same file, when a session meets it.
+//! 3. Add its key to [`FILTER_KEYS`], in `keys.rs`.
+//! 4. Add its row to the table in `docs/search.md`.
 //!
-//! It then works in the browser, on the command line and over MCP.
+//! It then works, and is in the help, in the browser, on the command line and over MCP.
 
 pub mod filter;
 mod inflect;
+pub mod keys;
 mod lexer;
 pub mod location;
 pub mod matching;
@@ -22,12 +24,12 @@ pub mod when;
 
 use chrono::{DateTime, TimeZone};
 
+use self::keys::{FILTER_KEYS, FilterItem};
 use self::lexer::Item;
 use super::term_set::TermSet;
-use super::{Condition, Filter, Location, Term, When};
-use crate::agents::{self, Registry};
+use super::{Filter, Term, When};
+use crate::agents::Registry;
 use crate::index::Field;
-use crate::model::project::Project;
 use crate::platform::environment::Environment;
 use crate::platform::limits;
 
@@ -71,14 +73,18 @@ impl Query {
         if !excess.is_empty() {
             query.remarks.push(format!("only the first {} of the query count", limits::QUERY));
         }
+        let parse_time = |value: &str| When::parse(value, &now());
         for item in lexer::items(text) {
-            if let Some(key) = item.key
-                && query.add_filter(&key.to_lowercase(), &item, agents, environment, &now)
-            {
-                if item.value.is_empty() {
-                    query.unfinished.push(key.to_owned());
-                }
-            } else {
+            let typed_key = item.key.unwrap_or_default();
+            let Some(key) = FILTER_KEYS.iter().find(|key| key.name.eq_ignore_ascii_case(typed_key)) else {
+                query.add_text(&item);
+                continue;
+            };
+            let Item { value, is_negated, .. } = item;
+            let filter = FilterItem { value, is_negated, agents, environment, parse_time: &parse_time };
+            if value.is_empty() {
+                query.unfinished.push(typed_key.to_owned());
+            } else if !(key.add)(&mut query, &filter) {
                 query.add_text(&item);
             }
         }
@@ -129,99 +135,6 @@ impl Query {
         }
         self.wordless &= self.terms.is_empty();
     }
-
-    /// Adds a `key:value` item as a filter. Returns `false` if it is only text, as a URL is. A filter without a value
-    /// is still being typed, and filters nothing.
-    fn add_filter<Zone: TimeZone>(
-        &mut self,
-        key: &str,
-        item: &Item,
-        agents: Registry,
-        environment: &Environment,
-        now: &impl Fn() -> DateTime<Zone>,
-    ) -> bool {
-        let value = item.value;
-        let lowercase = value.to_lowercase();
-        let any_of = |condition: fn(String) -> Condition| {
-            alternatives(&lowercase).map(|name| condition(name.to_owned())).collect()
-        };
-        let conditions: Vec<Condition> = match key {
-            "cli" => {
-                self.remark_on_unknown_agents(&lowercase, agents);
-                any_of(Condition::Cli)
-            }
-            "branch" => any_of(Condition::Branch),
-            "model" => any_of(Condition::Model),
-            "tool" => any_of(Condition::Tool),
-            "tag" => any_of(Condition::Tag),
-            "project" | "file" | "since" | "until" | "in" if value.is_empty() => return true,
-            "project" => vec![Condition::Project(Project::parse(value, environment))],
-            "file" if value.starts_with("//") => return false,
-            "file" if value.starts_with(['~', '/']) || value.starts_with("./") => {
-                let path = environment.resolve(value).to_string_lossy().to_lowercase();
-                vec![Condition::File(path), Condition::Location(Location::parse(value, environment))]
-            }
-            "file" => vec![Condition::File(lowercase)],
-            "since" | "until" => {
-                self.add_time_limit(key, item, &now());
-                return true;
-            }
-            "in" => return self.add_fields(&lowercase, item.is_negated),
-            _ => return false,
-        };
-        if item.is_negated {
-            self.filter.exclude(conditions);
-        } else {
-            self.filter.require(conditions);
-        }
-        true
-    }
-
-    fn remark_on_unknown_agents(&mut self, prefixes: &str, agents: Registry) {
-        for prefix in alternatives(prefixes) {
-            if !agents.iter().any(|agent| agent.profile().name.starts_with(prefix))
-                && let Err(message) = agents::require(agents, prefix)
-            {
-                self.remarks.push(message);
-            }
-        }
-    }
-
-    /// Handles `since:` and `until:`. Negated, each becomes the other.
-    fn add_time_limit<Zone: TimeZone>(&mut self, key: &str, item: &Item, now: &DateTime<Zone>) {
-        let when = match When::parse(item.value, now) {
-            Ok(when) => when,
-            Err(cause) => {
-                self.remarks.push(format!("{key}: is left out: {cause}"));
-                return;
-            }
-        };
-        match (key, item.is_negated) {
-            ("since", false) => self.filter.since = Some(when.start),
-            ("since", true) => self.filter.until = Some(when.start.plus_millis(-1)),
-            (_, false) => self.filter.until = Some(when.end),
-            (_, true) => self.filter.since = Some(when.end.plus_millis(1)),
-        }
-    }
-
-    /// Handles `in:`. Returns `false` if one of the names is not a field, as in `in:time`.
-    fn add_fields(&mut self, names: &str, is_negated: bool) -> bool {
-        let Some(named) = alternatives(names).map(field_named).collect::<Option<Vec<_>>>() else { return false };
-        self.fields.extend(Field::ALL.into_iter().filter(|field| named.contains(field) != is_negated));
-        true
-    }
-}
-
-/// Splits a value such as `claude,codex` or `prompt|reply`.
-fn alternatives(value: &str) -> impl Iterator<Item = &str> {
-    value.split([',', '|']).filter(|alternative| !alternative.is_empty())
-}
-
-/// Finds a field by its name, its plural or a prefix.
-fn field_named(name: &str) -> Option<Field> {
-    let singular = name.replace("ies", "y");
-    let singular = singular.trim_end_matches('s');
-    Field::ALL.into_iter().find(|field| field.name().starts_with(singular))
 }
 
 #[cfg(test)]
@@ -229,6 +142,8 @@ mod tests {
     use chrono::Utc;
 
     use super::*;
+    use crate::agents;
+    use crate::search::Condition;
 
     fn parse(text: &str) -> Query {
         Query::parse(text, agents::ALL, &Environment::at("/home/dev"), Utc::now)

@@ -2,21 +2,28 @@
 
 use std::ffi::OsString;
 
-use crate::agents;
 use clap::builder::PossibleValuesParser;
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
+use crate::agents;
+use crate::search::FILTER_KEYS;
 use crate::ui::scope::Scope;
 
-const QUERY_HELP: &str = "\
+fn query_help() -> String {
+    let mut help = "\
 Queries:
   refresh token        both words, in any order; the last may be the start of a word
   \"refresh token\"      a phrase
   -redis               without this word
-  cli:codex  project:shop  branch:main  model:opus  file:cart.py  tool:bash  tag:auth
-  since:7d  until:yesterday  in:prompt|reply|input|output|summary";
+Filters:"
+        .to_owned();
+    for key in FILTER_KEYS {
+        help += &format!("\n  {:<20} {}", key.usage(), key.help.to_lowercase());
+    }
+    help
+}
 
 /// Find, read and resume the sessions of all your coding agents.
 ///
@@ -78,7 +85,7 @@ pub enum Command {
     /// Fetch, merge and push the memory repo
     Sync(super::sync::SyncArguments),
     /// Print a short digest of what was done before, from summaries, transcripts and your notes
-    #[command(after_help = QUERY_HELP, mut_arg("limit", |limit| limit.help("How many sessions; 0 is all [default: 5]")))]
+    #[command(after_help = query_help(), mut_arg("limit", |limit| limit.help("How many sessions; 0 is all [default: 5]")))]
     Recall {
         /// Words, phrases and filters, or a question
         #[arg(required = true)]
@@ -181,7 +188,7 @@ pub enum SessionCommand {
         page: ListOptions,
     },
     /// Search prompts, replies, tool inputs and tool outputs
-    #[command(after_help = QUERY_HELP)]
+    #[command(after_help = query_help())]
     Search {
         /// Words, phrases and filters
         #[arg(required = true)]

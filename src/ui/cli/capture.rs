@@ -6,12 +6,13 @@ use std::io::{self, IsTerminal, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use anyhow::{Result, ensure};
+
 use crate::agents;
 use crate::features::capture::{self, Caller};
 use crate::features::setup::Installed;
 use crate::platform::environment::Environment;
 use crate::platform::files;
-use anyhow::{Result, ensure};
 
 /// A payload holds the last reply, and no reply comes near this.
 const MAX_INPUT: u64 = 64 << 20;

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use crate::features::ctxt::{self, Options};
-use crate::features::history::History;
-use crate::features::present::human;
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 
 use super::args::Output;
 use super::{output, refresh};
+use crate::features::ctxt::{self, Options};
+use crate::features::history::History;
+use crate::features::present::human;
 use crate::ui::scope::Scope;
 
 #[derive(Subcommand)]

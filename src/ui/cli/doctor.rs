@@ -2,16 +2,16 @@
 
 use std::io::{self, Write};
 
-use crate::features::doctor::{self, AgentReport, Check, Fault, WITHHELD};
-use crate::features::expiry::DAYS;
-use crate::features::history::History;
-use crate::features::present::human;
 use anyhow::{Result, ensure};
 use crossterm::style::{ContentStyle, Stylize};
 
 use super::args::Format;
 use super::output::{self, paint};
 use super::refresh;
+use crate::features::doctor::{self, AgentReport, Check, Fault, WITHHELD};
+use crate::features::expiry::DAYS;
+use crate::features::history::History;
+use crate::features::present::human;
 use crate::ui::tui::Keymap;
 
 /// How many faulty files the table names. The JSON output has them all.

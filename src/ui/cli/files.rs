@@ -1,12 +1,5 @@
 //! `session files`.
 
-use crate::features::history::History;
-use crate::features::present::envelope::Envelope;
-use crate::features::present::{self, human};
-use crate::features::reports::files::{self, Touched};
-use crate::index::Entry;
-use crate::model::session::{Time, text};
-use crate::search::Location;
 use anyhow::Result;
 use clap::Args;
 use crossterm::style::{ContentStyle, Stylize};
@@ -14,6 +7,13 @@ use crossterm::style::{ContentStyle, Stylize};
 use super::args::{Format, ListOptions};
 use super::table::{self, Cell, TableRow};
 use super::{output, refresh, sessions};
+use crate::features::history::History;
+use crate::features::present::envelope::Envelope;
+use crate::features::present::{self, human};
+use crate::features::reports::files::{self, Touched};
+use crate::index::Entry;
+use crate::model::session::{Time, text};
+use crate::search::Location;
 use crate::ui::scope::Scope;
 
 #[derive(Args)]

@@ -1,16 +1,16 @@
 //! `forget`.
 
-use crate::features::forget::{ForgetTarget, Removed};
-use crate::features::history::History;
-use crate::features::present::human;
-use crate::index::LookupError;
-use crate::model::session::text;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde::Serialize;
 
 use super::args::{Format, Output};
 use super::{NoSession, output, refresh};
+use crate::features::forget::{ForgetTarget, Removed};
+use crate::features::history::History;
+use crate::features::present::human;
+use crate::index::LookupError;
+use crate::model::session::text;
 
 #[derive(Args)]
 pub struct ForgetArguments {

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use crate::features::history::History;
-use crate::features::present::human;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::args::Format;
 use super::{output, refresh};
+use crate::features::history::History;
+use crate::features::present::human;
 
 #[derive(Serialize)]
 struct IndexOutput {

@@ -1,10 +1,5 @@
 //! `session lineage`.
 
-use crate::features::history::History;
-use crate::features::present::{self, human};
-use crate::model::session::{Time, text};
-use crate::search::{LineageGraph, Member};
-use crate::storage::lineage::{self, Segment};
 use anyhow::Result;
 use crossterm::style::{ContentStyle, Stylize};
 use foldhash::HashSet;
@@ -13,6 +8,11 @@ use serde::Serialize;
 use super::args::Format;
 use super::table::{self, Cell, TableRow};
 use super::{output, refresh};
+use crate::features::history::History;
+use crate::features::present::{self, human};
+use crate::model::session::{Time, text};
+use crate::search::{LineageGraph, Member};
+use crate::storage::lineage::{self, Segment};
 
 #[derive(Serialize)]
 struct Lineage<'a> {

@@ -35,15 +35,15 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, ExitCode};
 use std::sync::Arc;
 
+use anyhow::{Result, ensure};
+
+pub(super) use self::args::agent_names;
+use self::args::{Arguments, Command, Format, SessionCommand};
 use crate::agents::demo::Demo;
 use crate::features::history::History;
 use crate::index::LookupError;
 use crate::model::redact;
 use crate::platform::environment::Environment;
-use anyhow::{Result, ensure};
-
-pub(super) use self::args::agent_names;
-use self::args::{Arguments, Command, Format, SessionCommand};
 use crate::ui::tui::{self, Ending, Start};
 
 const NO_SUCH_SESSION: u8 = 3;

@@ -5,12 +5,12 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 
-use crate::model::session::text;
 use anyhow::Result;
 use crossterm::style::{ContentStyle, StyledContent};
 use serde::Serialize;
 
 use super::args::Format;
+use crate::model::session::text;
 
 /// Prints a message for the user on stderr.
 pub fn tell(message: &str) {

@@ -1,14 +1,14 @@
 //! `recall` and `context`.
 
+use anyhow::Result;
+
+use super::args::{Format, ListOptions};
+use super::{output, refresh};
 use crate::features::history::History;
 use crate::features::privacy::PrivacyView;
 use crate::features::recall;
 use crate::model::project::Project;
 use crate::model::redact;
-use anyhow::Result;
-
-use super::args::{Format, ListOptions};
-use super::{output, refresh};
 use crate::ui::scope::Scope;
 
 const DEFAULT_LIMIT: usize = 5;

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::features::history::History;
-use crate::features::privacy::{PrivacyView, View};
-use crate::index::{Catalog, Freshness, LookupError, Progress};
-use crate::model::session::{SessionId, text};
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output;
+use crate::features::history::History;
+use crate::features::privacy::{PrivacyView, View};
+use crate::index::{Catalog, Freshness, LookupError, Progress};
+use crate::model::session::{SessionId, text};
 
 /// How long to wait for another process that is indexing: enough for a few changed sessions, and hardly noticeable.
 const TIMEOUT: Duration = Duration::from_millis(400);

@@ -5,6 +5,13 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::{Result, anyhow, bail};
+use chrono::Local;
+use clap::Args;
+use serde::Serialize;
+
+use super::args::{Output, agent_names};
+use super::{NoSession, output, refresh};
 use crate::agents::{self, Agent, NotResumable};
 use crate::features::history::History;
 use crate::features::present::human;
@@ -14,13 +21,6 @@ use crate::index::{Catalog, Entry};
 use crate::model::project::Project;
 use crate::model::session::{Origin, SessionId, text};
 use crate::search::{Condition, Filter, Query};
-use anyhow::{Result, anyhow, bail};
-use chrono::Local;
-use clap::Args;
-use serde::Serialize;
-
-use super::args::{Output, agent_names};
-use super::{NoSession, output, refresh};
 use crate::ui::tui::{self, Chosen, Ending, Start};
 
 #[derive(Args)]

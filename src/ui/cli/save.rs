@@ -3,6 +3,13 @@
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use indicatif::ProgressBar;
+use serde::Serialize;
+
+use super::args::Output;
+use super::{output, refresh, resume};
 use crate::features::capture;
 use crate::features::history::History;
 use crate::features::present::human;
@@ -13,13 +20,6 @@ use crate::index::{Catalog, Entry};
 use crate::model::session::{Origin, text};
 use crate::search;
 use crate::storage::memory;
-use anyhow::{Result, bail, ensure};
-use clap::Args;
-use indicatif::ProgressBar;
-use serde::Serialize;
-
-use super::args::Output;
-use super::{output, refresh, resume};
 use crate::ui::scope::Scope;
 
 /// This many summarizer failures in a row point to a quota or a login problem, and going on would not help.

@@ -3,6 +3,13 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use anyhow::Result;
+use crossterm::style::{Color, ContentStyle, Stylize};
+
+use super::args::{Format, ListOptions};
+use super::output::{self, paint};
+use super::refresh;
+use super::table::{self, Cell, TableRow};
 use crate::features::history::History;
 use crate::features::present::columns::fit;
 use crate::features::present::envelope::Envelope;
@@ -11,13 +18,6 @@ use crate::features::privacy::View;
 use crate::index::{Catalog, Entry};
 use crate::model::session::{Origin, Time, text};
 use crate::search::{Hit, Search, SearchResult};
-use anyhow::Result;
-use crossterm::style::{Color, ContentStyle, Stylize};
-
-use super::args::{Format, ListOptions};
-use super::output::{self, paint};
-use super::refresh;
-use super::table::{self, Cell, TableRow};
 use crate::ui::scope::Scope;
 
 /// How many results to print. A limit of 0 means all.

@@ -2,18 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::features::history::History;
-use crate::features::present::human;
-use crate::features::setup::{self, Installed, SetupPlan};
-use crate::model::session::text;
-use crate::platform::environment::Environment;
-use crate::storage::memory;
 use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::args::{Format, agent_names};
 use super::output::{self, confirm};
 use super::{is_interactive, refresh};
+use crate::features::history::History;
+use crate::features::present::human;
+use crate::features::setup::{self, Installed, SetupPlan};
+use crate::model::session::text;
+use crate::platform::environment::Environment;
+use crate::storage::memory;
 
 const GITHUB_REPO: &str = "everywhere-memory";
 

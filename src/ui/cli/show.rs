@@ -2,14 +2,6 @@
 
 use std::io::{self, Write};
 
-use crate::features::history::History;
-use crate::features::present::envelope::Envelope;
-use crate::features::present::{self, html, human, markdown};
-use crate::features::privacy::View;
-use crate::features::reports::Selection;
-use crate::features::reports::skills::{self, SkillUse};
-use crate::index::Entry;
-use crate::model::session::{Call, Session, Turn, TurnKind, text};
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use crossterm::style::{ContentStyle, Stylize};
@@ -18,6 +10,14 @@ use serde::Serialize;
 use super::args::Format;
 use super::output::{self, paint};
 use super::{audience, refresh};
+use crate::features::history::History;
+use crate::features::present::envelope::Envelope;
+use crate::features::present::{self, html, human, markdown};
+use crate::features::privacy::View;
+use crate::features::reports::Selection;
+use crate::features::reports::skills::{self, SkillUse};
+use crate::index::Entry;
+use crate::model::session::{Call, Session, Turn, TurnKind, text};
 
 /// How much of a call's output is printed without `--full`.
 const OUTPUT_LINES: usize = 4;

@@ -1,15 +1,15 @@
 //! `stats`.
 
-use crate::features::history::History;
-use crate::features::present::human;
-use crate::features::reports::Selection;
-use crate::features::reports::stats::{self, GroupBy, Sums};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
 use super::args::{Format, Output};
 use super::table::{self, Cell, TableRow};
 use super::{output, refresh};
+use crate::features::history::History;
+use crate::features::present::human;
+use crate::features::reports::Selection;
+use crate::features::reports::stats::{self, GroupBy, Sums};
 use crate::ui::scope::Scope;
 
 #[derive(Args)]

@@ -1,15 +1,15 @@
 //! `sync`, and the part of `setup` that concerns the memory repo.
 
-use crate::features::capture::State;
-use crate::features::history::History;
-use crate::features::present::human;
-use crate::model::session::text;
-use crate::storage::memory::{self, MissingFiles, OnMissing, Repo, SyncOptions, Synced, Unfinished, Unverified};
 use anyhow::Result;
 use clap::Args;
 
 use super::args::{Format, Output};
 use super::{is_interactive, output};
+use crate::features::capture::State;
+use crate::features::history::History;
+use crate::features::present::human;
+use crate::model::session::text;
+use crate::storage::memory::{self, MissingFiles, OnMissing, Repo, SyncOptions, Synced, Unfinished, Unverified};
 
 /// How many of the missing files are named before the question.
 const MAX_FILES_SHOWN: usize = 20;

@@ -2,12 +2,12 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use crate::features::present::columns::fit;
-use crate::model::session::text;
 use crossterm::style::{ContentStyle, Stylize};
 use unicode_width::UnicodeWidthStr;
 
 use super::output::paint;
+use crate::features::present::columns::fit;
+use crate::model::session::text;
 
 pub struct Cell {
     text: String,

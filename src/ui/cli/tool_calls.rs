@@ -2,6 +2,13 @@
 
 use std::io::{self, Write};
 
+use anyhow::Result;
+use clap::Args;
+use crossterm::style::{ContentStyle, Stylize};
+
+use super::args::ListOptions;
+use super::table::{self, Cell, TableRow};
+use super::{output, refresh, sessions};
 use crate::features::history::History;
 use crate::features::present::human;
 use crate::features::privacy::View;
@@ -10,13 +17,6 @@ use crate::features::reports::tools::{self, CallFilter, ToolUse};
 use crate::features::reports::{EventSource, Selection};
 use crate::index::Catalog;
 use crate::model::session::{ToolKind, text};
-use anyhow::Result;
-use clap::Args;
-use crossterm::style::{ContentStyle, Stylize};
-
-use super::args::ListOptions;
-use super::table::{self, Cell, TableRow};
-use super::{output, refresh, sessions};
 use crate::ui::scope::Scope;
 
 // `session tools` has all of these flags too.

@@ -1,12 +1,14 @@
 //! The groups of arguments that several tools share. A tool includes one with `#[serde(flatten)]`.
 
-use crate::features::privacy::PrivacyView;
-use crate::index::{Entry, LookupError};
-use crate::search::{Filter, Query, When};
-use crate::ui::scope::{self, Scope};
 use anyhow::{Result, anyhow, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::features::privacy::PrivacyView;
+use crate::index::Field;
+use crate::index::{Entry, LookupError};
+use crate::search::{FILTER_KEYS, Filter, FilterKey, Query, When};
+use crate::ui::scope::{self, Scope};
 
 /// About as many sessions as can fit on a page.
 const MAX_LIMIT: usize = 150;
@@ -44,11 +46,16 @@ fn parse_time(argument: &str, text: Option<&str>) -> Result<Option<When>> {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct FilteredQuery {
-    #[schemars(description = "Words, \"a phrase\", -without, and filters: branch:main model:opus file:cart.py \
-        tool:bash tag:auth in:prompt|reply|input|output|summary")]
+    #[schemars(description = query_description())]
     query: String,
     #[serde(flatten)]
     filters: Filters,
+}
+
+fn query_description() -> String {
+    let filters: Vec<String> = FILTER_KEYS.iter().map(FilterKey::usage).collect();
+    let fields = Field::ALL.map(Field::name).join(", ");
+    format!("Words, \"a phrase\", -without, and filters: {}. `in:` takes {fields}", filters.join(" "))
 }
 
 impl FilteredQuery {

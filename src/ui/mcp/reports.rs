@@ -1,11 +1,5 @@
-//! `session_files`, `session_tools`, `session_skills` and `session_lineage`.
+//! The tools that report on files, tool calls, skills and lineage.
 
-use crate::features::present::{self, human};
-use crate::features::privacy::PrivacyView;
-use crate::features::reports::tools::CallFilter;
-use crate::features::reports::{EventSource, Selection, files, skills, tools};
-use crate::model::session::text::one_line;
-use crate::search::{LineageGraph, Location, Member};
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,6 +7,12 @@ use serde::Deserialize;
 use super::arguments::{Filters, Paging, lookup};
 use super::page;
 use super::tools::Tool;
+use crate::features::present::{self, human};
+use crate::features::privacy::PrivacyView;
+use crate::features::reports::tools::CallFilter;
+use crate::features::reports::{EventSource, Selection, files, skills, tools};
+use crate::model::session::text::one_line;
+use crate::search::{LineageGraph, Location, Member};
 
 const DEFAULT_LIMIT: usize = 20;
 const MAX_FILES: usize = 10;

@@ -1,9 +1,5 @@
 //! `recall`, `list_sessions` and `search_sessions`.
 
-use crate::features::privacy::PrivacyView;
-use crate::features::recall;
-use crate::index::Field;
-use crate::search::{Hit, SearchResult};
 use anyhow::Result;
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -12,6 +8,10 @@ use serde::Deserialize;
 use super::arguments::{FilteredQuery, Filters, Paging};
 use super::page::{self, MAX_BYTES, MAX_REMARKS};
 use super::tools::Tool;
+use crate::features::privacy::PrivacyView;
+use crate::features::recall;
+use crate::index::Field;
+use crate::search::{Hit, SearchResult};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Recall {

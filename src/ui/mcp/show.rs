@@ -1,9 +1,5 @@
 //! `show_session`. A page starts at a turn and an offset in it.
 
-use crate::features::present::{self, human};
-use crate::features::privacy::PrivacyView;
-use crate::index::Entry;
-use crate::model::session::{Call, Session, Turn, TurnKind, text};
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,6 +7,10 @@ use serde::Deserialize;
 use super::arguments::lookup;
 use super::page::{self, MAX_BYTES, PREFACE};
 use super::tools::Tool;
+use crate::features::present::{self, human};
+use crate::features::privacy::PrivacyView;
+use crate::index::Entry;
+use crate::model::session::{Call, Session, Turn, TurnKind, text};
 
 /// How much of a call's output is shown without `full`.
 const OUTPUT_CHARS: usize = 300;

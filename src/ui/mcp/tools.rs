@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use crate::features::history::History;
-use crate::features::privacy::PrivacyView;
-use crate::index::{Freshness, LookupError};
 use anyhow::{Result, anyhow};
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{reports, schema, sessions, show};
+use crate::features::history::History;
+use crate::features::privacy::PrivacyView;
+use crate::index::{Freshness, LookupError};
 
 /// How long to wait for another process that is indexing.
 const TIMEOUT: Duration = Duration::from_secs(2);

@@ -4,11 +4,11 @@
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 
-use crate::model::session::text;
-use crate::platform::environment::Environment;
 use crossterm::clipboard::CopyToClipboard;
 
 use super::event::{Event, Status};
+use crate::model::session::text;
+use crate::platform::environment::Environment;
 
 /// The clipboard programs, each with the variable that must be set for it to be tried.
 const TOOLS: [(&str, &[&str]); 5] = [

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use crate::model::config::Config;
 use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use crate::model::config::Config;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {

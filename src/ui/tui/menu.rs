@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::agents::Agent;
-use crate::features::forget::ForgetTarget;
-use crate::features::present::columns;
-use crate::model::session::SessionId;
 use ratatui::layout::{Constraint, Margin, Rect, Size};
 use ratatui::style::Style;
 
 use super::styled::Styled;
+use crate::agents::Agent;
+use crate::features::forget::ForgetTarget;
+use crate::features::present::columns;
+use crate::model::session::SessionId;
 
 #[derive(Clone)]
 pub enum Choice {

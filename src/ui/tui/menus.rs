@@ -1,9 +1,5 @@
 //! The menus that need no I/O: copying, forgetting, the outline and help.
 
-use crate::features::forget::ForgetTarget;
-use crate::features::present::{self, columns, human};
-use crate::index::Entry;
-use crate::model::session::{Turn, text};
 use ratatui::style::Style;
 
 use super::keys::{Context, Keymap};
@@ -11,6 +7,11 @@ use super::menu::{Choice, Item, Menu};
 use super::reader::{self, Reader, TurnPart};
 use super::styled::Styled;
 use super::theme::Theme;
+use crate::features::forget::ForgetTarget;
+use crate::features::present::{self, columns, human};
+use crate::index::Entry;
+use crate::model::session::{Turn, text};
+use crate::search::FILTER_KEYS;
 
 /// Offers things to copy. Those under the reader's cursor come first.
 pub fn copy(entry: &Entry, reader: Option<&Reader>) -> Menu {
@@ -96,13 +97,6 @@ pub fn outline(reader: &Reader, theme: Theme, width: usize) -> Menu {
 
 /// The keys for what has the keyboard come first.
 pub fn help(keymap: &Keymap, theme: Theme, current: Context) -> Menu {
-    const QUERIES: [(&str, &str); 5] = [
-        ("\"a phrase\" -word", "A phrase; without a word"),
-        ("cli: project: branch:", "By agent, project or branch"),
-        ("model: file: tool:", "By model, file or tool"),
-        ("since:7d until:2027-01", "By time"),
-        ("in:prompt|reply", "Also input, output and title"),
-    ];
     let heading = |title: &str| Item { label: title.to_owned(), style: Style::new().bold(), ..Item::default() };
     let row = |keys: String, detail: String| Item {
         label: format!("  {keys}"),
@@ -121,7 +115,8 @@ pub fn help(keymap: &Keymap, theme: Theme, current: Context) -> Menu {
         }
         if context == Context::List {
             items.extend([Item::default(), heading("In a query")]);
-            items.extend(QUERIES.map(|(syntax, help)| row(syntax.to_owned(), help.to_owned())));
+            items.push(row("\"a phrase\" -word".to_owned(), "A phrase; without a word".to_owned()));
+            items.extend(FILTER_KEYS.iter().map(|key| row(key.usage(), key.help.to_owned())));
         }
         items.push(Item::default());
     }

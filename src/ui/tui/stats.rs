@@ -1,10 +1,5 @@
 //! The stats screen: what the listed sessions add up to, with charts.
 
-use crate::features::history::History;
-use crate::features::present::{columns, human};
-use crate::features::reports::stats::{self, GroupBy, StatsRow, Sums};
-use crate::features::reports::{Selection, tools};
-use crate::model::session::text;
 use anyhow::Result;
 use chrono::NaiveDate;
 use ratatui::style::Style;
@@ -12,6 +7,11 @@ use ratatui::style::Style;
 use super::menu::{Item, Menu};
 use super::styled::Styled;
 use super::theme::Theme;
+use crate::features::history::History;
+use crate::features::present::{columns, human};
+use crate::features::reports::stats::{self, GroupBy, StatsRow, Sums};
+use crate::features::reports::{Selection, tools};
+use crate::model::session::text;
 
 /// The width of a chart, which has to fit on a screen of 60 columns.
 const CHART_WIDTH: usize = 48;

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::features::present::columns::{fit, fitting, width};
-use crate::model::session::text;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
+
+use crate::features::present::columns::{fit, fitting, width};
+use crate::model::session::text;
 
 const TAB: usize = 4;
 

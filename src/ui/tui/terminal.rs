@@ -4,9 +4,6 @@ use std::io::{self, BufWriter, Stdout};
 use std::thread;
 use std::time::Duration;
 
-use crate::features::history::History;
-use crate::features::present::columns;
-use crate::model::config;
 use anyhow::{Context, Result};
 use crossbeam_channel::Sender;
 use crossterm::event::{
@@ -25,6 +22,9 @@ use signal_hook::iterator::Signals;
 use super::background::{self, BackgroundParser};
 use super::event::Event;
 use super::theme::{ColorDepth, Theme};
+use crate::features::history::History;
+use crate::features::present::columns;
+use crate::model::config;
 
 /// Keeps the terminal in raw mode, on the alternate screen. The terminal is restored when this is dropped.
 pub struct TerminalGuard {

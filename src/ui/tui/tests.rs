@@ -3,12 +3,6 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock};
 
-use crate::agents::demo::Demo;
-use crate::features::history::History;
-use crate::features::present::columns;
-use crate::model::session::{Call, Time, ToolKind, Turn, TurnKind};
-use crate::platform::environment::Environment;
-use crate::search::Filter;
 use crossterm::event::{Event as Input, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -25,6 +19,12 @@ use super::reader::{LoadedSession, Reader, Transcript};
 use super::theme::{ColorDepth, Theme};
 use super::view;
 use super::workers::{self, Mailbox};
+use crate::agents::demo::Demo;
+use crate::features::history::History;
+use crate::features::present::columns;
+use crate::model::session::{Call, Time, ToolKind, Turn, TurnKind};
+use crate::platform::environment::Environment;
+use crate::search::Filter;
 
 const SIZES: [(u16, u16); 3] = [(60, 15), (90, 40), (140, 44)];
 

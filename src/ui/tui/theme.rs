@@ -1,8 +1,9 @@
 //! Colors, named by what they mean. Text uses the 256-color palette; only the faint backgrounds need more.
 
+use ratatui::style::{Color, Modifier, Style};
+
 use crate::agents::Agent;
 use crate::features::present::syntax::Token;
-use ratatui::style::{Color, Modifier, Style};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ColorDepth {

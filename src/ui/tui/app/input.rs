@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::model::session::{SessionId, text};
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 use ratatui::style::Style;
@@ -10,6 +9,7 @@ use tui_textarea::{CursorMove, TextArea};
 
 use super::App;
 use super::resume::Awaited;
+use crate::model::session::{SessionId, text};
 use crate::ui::tui::event::{Effect, MemoryJob, Status, Toggles, Work};
 use crate::ui::tui::keys::{Action, Context, Key};
 use crate::ui::tui::menu::Choice;

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::features::present::{self, diff};
-use crate::model::session::{Call, ToolKind, Turn, TurnKind, text};
 use foldhash::HashMap;
 
 use super::needle::Needle;
 use super::transcript::{LoadedSession, Target, Transcript, TurnPart};
+use crate::features::present::{self, diff};
+use crate::model::session::{Call, ToolKind, Turn, TurnKind, text};
 
 /// Longer text is split, at the end of a line where there is one near.
 const PIECE_BYTES: usize = 8 << 10;

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::features::present::syntax::Token;
-use crate::model::session::digest;
 use foldhash::HashMap;
 use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::needle::Needle;
+use crate::features::present::syntax::Token;
+use crate::model::session::digest;
 use crate::ui::tui::styled::Styled;
 use crate::ui::tui::theme::Theme;
 

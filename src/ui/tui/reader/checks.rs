@@ -1,12 +1,12 @@
 //! What holds for the drawing of any Markdown. The property test here and the fuzzer in `tests/fuzz` share it.
 
-use crate::features::present::syntax;
-use crate::model::session::text;
 use foldhash::HashMap;
 use ratatui::style::Style;
 
 use super::canvas::Canvas;
 use super::{Needle, markdown};
+use crate::features::present::syntax;
+use crate::model::session::text;
 use crate::ui::tui::styled::Styled;
 use crate::ui::tui::theme::{ColorDepth, Theme};
 

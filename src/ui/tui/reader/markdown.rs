@@ -2,12 +2,12 @@
 
 use std::mem;
 
-use crate::features::present::{fence_language, markdown::OPTIONS};
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, Parser, Tag, TagEnd};
 use ratatui::style::Style;
 
 use super::canvas::Canvas;
 use super::table;
+use crate::features::present::{fence_language, markdown::OPTIONS};
 use crate::ui::tui::styled::Styled;
 
 /// Lists and quotes nested deeper than this are indented no further.

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use crate::model::session::{Call, Turn, text};
-use crate::search::{self, Prefilter, Term};
 use regex::{Regex, RegexBuilder};
 
 use super::transcript::TurnPart;
+use crate::model::session::{Call, Turn, text};
+use crate::search::{self, Prefilter, Term};
 
 #[derive(Default)]
 pub enum Needle {

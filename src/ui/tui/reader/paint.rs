@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use crate::features::present::diff::{self, Side};
-use crate::features::present::{self, human};
-use crate::model::session::{Call, Relation, ToolKind, Turn, TurnKind, text};
 use ratatui::style::Style;
 
 use super::blocks::{Block, Content, PieceKind};
 use super::canvas::Canvas;
 use super::markdown;
 use super::transcript::{LoadedSession, Transcript, TurnPart};
+use crate::features::present::diff::{self, Side};
+use crate::features::present::{self, human};
+use crate::model::session::{Call, Relation, ToolKind, Turn, TurnKind, text};
 use crate::ui::tui::styled::Styled;
 
 pub fn block(canvas: &mut Canvas, transcript: &Transcript, block: &Block) {

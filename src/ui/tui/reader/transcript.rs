@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use crate::index::Entry;
 use crate::model::session::{Body, Call, FileAccess, Session, SessionId, Turn, TurnKind};
 use crate::search::Member;
-use foldhash::HashMap;
 
 pub struct LoadedSession {
     pub entry: Entry,

@@ -1,6 +1,5 @@
 //! The query line at the top, and the status line at the bottom.
 
-use crate::features::present::human;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -8,6 +7,7 @@ use ratatui::widgets::Widget;
 use tui_textarea::TextArea;
 
 use super::put;
+use crate::features::present::human;
 use crate::ui::tui::app::App;
 use crate::ui::tui::event::{Indexing, Status};
 use crate::ui::tui::keys::{Action, Context};

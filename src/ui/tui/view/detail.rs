@@ -1,14 +1,14 @@
 //! Drawing the selected session: its header, and the reader's rows.
 
-use crate::features::present::{self, human};
-use crate::index::Entry;
-use crate::model::session::FileAccess;
-use crate::search::Member;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::{put, put_wrapped};
+use crate::features::present::{self, human};
+use crate::index::Entry;
+use crate::model::session::FileAccess;
+use crate::search::Member;
 use crate::ui::tui::app::App;
 use crate::ui::tui::keys::{Action, Context};
 use crate::ui::tui::layout::Panes;

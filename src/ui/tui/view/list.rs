@@ -1,14 +1,14 @@
 //! Drawing the list of sessions.
 
-use crate::features::present::{columns, human};
-use crate::index::{Entry, Field};
-use crate::model::session::{Origin, Relation};
-use crate::search::{self, Hit};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::{put, put_wrapped};
+use crate::features::present::{columns, human};
+use crate::index::{Entry, Field};
+use crate::model::session::{Origin, Relation};
+use crate::search::{self, Hit};
 use crate::ui::tui::app::App;
 use crate::ui::tui::event::Indexing;
 use crate::ui::tui::keys::{Action, Context};

@@ -4,13 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::Receiver;
+use foldhash::HashMap;
+
 use crate::features::history::History;
 use crate::index::{Catalog, Entry, RowId};
 use crate::model::session::SessionId;
 use crate::search::LineageGraph;
-use crossbeam_channel::Receiver;
-use foldhash::HashMap;
-
 use crate::ui::tui::event::{Event, LoadRequest, Loaded};
 use crate::ui::tui::reader::{LoadedSession, Transcript};
 

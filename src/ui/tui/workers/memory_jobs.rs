@@ -1,5 +1,8 @@
 //! Saving, syncing and forgetting, one after the other, since none of them may be dropped.
 
+use anyhow::Result;
+use crossbeam_channel::Receiver;
+
 use crate::features::capture::{self, State};
 use crate::features::expiry;
 use crate::features::forget::ForgetTarget;
@@ -8,9 +11,6 @@ use crate::features::save;
 use crate::features::setup::Installed;
 use crate::features::sync;
 use crate::storage::memory;
-use anyhow::Result;
-use crossbeam_channel::Receiver;
-
 use crate::ui::tui::event::{Event, MemoryJob, Status};
 use crate::ui::tui::menus;
 

@@ -14,14 +14,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
 
-use crate::features::history::History;
-use crate::features::present::syntax;
-use crate::search::Filter;
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::event::{Event, LoadRequest, MemoryJob, ResumeJob, SearchRequest, Work};
 use super::reader::Code;
 use super::theme::Theme;
+use crate::features::history::History;
+use crate::features::present::syntax;
+use crate::search::Filter;
 
 /// A channel that holds one message: the newest.
 pub struct Mailbox<T> {

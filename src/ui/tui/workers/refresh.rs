@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::features::history::History;
-use crate::index::{Freshness, Progress};
 use crossbeam_channel::{Receiver, Sender};
 use foldhash::HashSet;
 use notify::event::ModifyKind;
 use notify::{EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
+use crate::features::history::History;
+use crate::index::{Freshness, Progress};
 use crate::ui::tui::event::{Event, Indexing, Status};
 
 /// How long to wait after a change before refreshing, since an agent writes in bursts.

@@ -3,14 +3,14 @@
 
 use std::path::{Path, PathBuf};
 
+use crossbeam_channel::Receiver;
+use ratatui::style::Style;
+
 use crate::agents::{Agent, HandoffMode, NotResumable};
 use crate::features::history::History;
 use crate::features::present::human;
 use crate::features::resume::{self, Deleted, Fit, LaunchPlan};
 use crate::index::Entry;
-use crossbeam_channel::Receiver;
-use ratatui::style::Style;
-
 use crate::ui::tui::event::{Event, ResumeAnswer, ResumeJob, ResumeTask};
 use crate::ui::tui::menu::{Choice, Item, Menu};
 use crate::ui::tui::styled::Styled;

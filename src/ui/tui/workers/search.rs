@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::features::history::History;
-use crate::index::{self, Catalog};
-use crate::model::project::Project;
-use crate::search::{self, Condition, Filter, Query, Search, SearchResult};
 use anyhow::Result;
 use chrono::Local;
 use crossbeam_channel::Receiver;
 
+use crate::features::history::History;
+use crate::index::{self, Catalog};
+use crate::model::project::Project;
+use crate::search::{self, Condition, Filter, Query, Search, SearchResult};
 use crate::ui::tui::event::{Event, Results, SearchRequest, Status};
 
 /// A search that takes longer shows what it has so far.

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::features::history::History;
-use crate::features::reports::Selection;
-use crate::model::project::Project;
-use crate::search::{Filter, Search};
 use anyhow::Result;
 use crossbeam_channel::Receiver;
 
 use super::search::{has_text, query_of};
+use crate::features::history::History;
+use crate::features::reports::Selection;
+use crate::model::project::Project;
+use crate::search::{Filter, Search};
 use crate::ui::tui::event::{Event, SearchRequest, Status};
 use crate::ui::tui::menu::Menu;
 use crate::ui::tui::stats;
