@@ -264,21 +264,76 @@ impl Scan {
             for found in self.list(&root.join(&folder)) {
                 if !found.is_folder() {
                     visit(self, &folder, &found);
-                } else if depth < Self::MAX_DEPTH && should_enter(&found, &mut visited_targets) {
+                } else if depth < Self::MAX_DEPTH
+                    && (!found.is_link() || should_follow(&found.path(), &mut visited_targets))
+                {
                     pending.push((format!("{folder}/{}", found.name), depth + 1));
                 }
             }
         }
     }
+
+    /// Returns the regular files in `root/folder` and its subfolders whose names are `wanted`, each with its path below
+    /// `root`. It finds what [`walk`](Self::walk) does, but lists the folders of each level in parallel.
+    pub fn files_below(
+        &mut self,
+        root: &Path,
+        folder: &str,
+        wanted: impl Fn(&str) -> bool + Sync,
+    ) -> Vec<(String, Metadata)> {
+        let mut files = Vec::new();
+        let mut level = vec![folder.to_owned()];
+        let mut visited_targets = Vec::new();
+        for _ in 0..=Self::MAX_DEPTH {
+            let listings: Vec<Listing> = level.par_iter().map(|folder| Listing::of(root, folder, &wanted)).collect();
+            level.clear();
+            for listing in listings {
+                files.extend(listing.files);
+                self.failures.extend(listing.scan.failures);
+                level.extend(listing.folders);
+                for link in listing.linked_folders {
+                    if should_follow(&root.join(&link), &mut visited_targets) {
+                        level.push(link);
+                    }
+                }
+            }
+        }
+        files
+    }
 }
 
-/// Returns whether to enter a folder. Each link target is entered once, and an ancestor never, so that a loop of links
-/// ends.
-fn should_enter(folder: &ScanEntry, visited_targets: &mut Vec<PathBuf>) -> bool {
-    if !folder.is_link() {
-        return true;
+/// The contents of one folder, as paths below the store's root.
+#[derive(Default)]
+struct Listing {
+    files: Vec<(String, Metadata)>,
+    folders: Vec<String>,
+    linked_folders: Vec<String>,
+    /// This collects the failures.
+    scan: Scan,
+}
+
+impl Listing {
+    fn of(root: &Path, folder: &str, wanted: impl Fn(&str) -> bool) -> Self {
+        let mut listing = Self::default();
+        for found in listing.scan.list(&root.join(folder)) {
+            let path = [folder, &found.name].join("/");
+            if found.is_real_folder() {
+                listing.folders.push(path);
+            } else if found.is_folder() {
+                listing.linked_folders.push(path);
+            } else if wanted(&found.name)
+                && let Some(file) = listing.scan.file(&found)
+            {
+                listing.files.push((path, file));
+            }
+        }
+        listing
     }
-    let path = folder.path();
+}
+
+/// Returns whether to follow a link to a folder. Each target is entered once, and an ancestor never, so that a loop of
+/// links ends.
+fn should_follow(path: &Path, visited_targets: &mut Vec<PathBuf>) -> bool {
     let Ok(target) = path.canonicalize() else { return false };
     let Some(Ok(parent)) = path.parent().map(Path::canonicalize) else { return false };
     let new = !parent.starts_with(&target) && !visited_targets.contains(&target);

@@ -89,17 +89,14 @@ impl Agent for Codex {
     fn discover(&self, root: &Path, scan: &mut Scan) {
         let mut threads = HashMap::<String, Source>::default();
         for folder in [SESSIONS, ARCHIVED] {
-            scan.walk(root, folder, &mut |scan, folder, found| {
-                if let Some(name) = FileName::parse(&found.name)
-                    && let Some(file) = scan.file(found)
-                {
-                    let source = threads.entry(name.thread.to_owned()).or_default();
-                    let path = [folder, &found.name].join("/");
-                    source.stamp.add_file(&file);
-                    source.stamp.add(&path);
-                    source.files.push(path);
-                }
-            });
+            // There is a folder for each day, so listing them is most of the work.
+            for (path, file) in scan.files_below(root, folder, |name| FileName::parse(name).is_some()) {
+                let Some(name) = path.rsplit('/').next().and_then(FileName::parse) else { continue };
+                let source = threads.entry(name.thread.to_owned()).or_default();
+                source.stamp.add_file(&file);
+                source.stamp.add(&path);
+                source.files.push(path);
+            }
         }
         let mut names = names(&root.join(NAMES));
         for (key, mut source) in threads {
