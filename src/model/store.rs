@@ -340,3 +340,29 @@ fn should_follow(path: &Path, visited_targets: &mut Vec<PathBuf>) -> bool {
     visited_targets.push(target);
     new
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn files_below_follows_each_link_once_and_stops_at_the_depth_limit() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path();
+        for file in
+            ["store/a.log", "store/1/skip.txt", "store/1/2/3/4/5/6/b.log", "store/1/2/3/4/5/6/7/c.log", "out/d.log"]
+        {
+            fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
+            fs::write(root.join(file), "").unwrap();
+        }
+        symlink(root.join("store"), root.join("store/1/loop")).unwrap();
+        symlink(root.join("out"), root.join("store/link")).unwrap();
+        symlink(root.join("out"), root.join("store/1/second-link")).unwrap();
+
+        let files = Scan::default().files_below(root, "store", |name| name.ends_with(".log"));
+        let paths: Vec<&str> = files.iter().map(|(path, _)| path.as_str()).collect();
+        assert_eq!(paths, ["store/a.log", "store/link/d.log", "store/1/2/3/4/5/6/b.log"]);
+    }
+}
