@@ -36,8 +36,8 @@ pub fn run(history: &History, options: SyncOptions) -> Result<Synced> {
     Ok(Synced { pushed: first.pushed + second.pushed, ..first })
 }
 
-/// The sessions whose unpushed records have something that a save would no longer write. That is a value which a later
-/// turn or a later release has shown to be secret, or a conversation from before sharing was turned off.
+/// Returns the sessions whose unpushed records have something that a save would no longer write. That is either a value
+/// that has since turned out to be secret, or a conversation from before sharing was turned off.
 fn outdated_records(history: &History) -> Result<HashSet<SessionId>> {
     let mut outdated = HashSet::default();
     if !history.memory_root().exists() {
@@ -62,7 +62,8 @@ fn outdated_records(history: &History) -> Result<HashSet<SessionId>> {
     Ok(outdated)
 }
 
-/// No model is asked, since a sync has no budget for that. The next save replaces the offline summary.
+/// Writes the records of these sessions again. A sync has no budget for asking a model, so they get offline summaries,
+/// which the next save replaces.
 fn save_again(history: &History, sessions: &HashSet<SessionId>) -> Result<()> {
     let shares = Installed::shares(Installed::load(&history.environment)?.as_ref(), &history.config);
     let catalog = history.complete_catalog()?;
@@ -76,6 +77,7 @@ fn save_again(history: &History, sessions: &HashSet<SessionId>) -> Result<()> {
     Ok(())
 }
 
+/// Syncs once, and takes the records of excluded and `outdated` sessions out of the unpushed commits.
 fn sync_without(history: &History, options: SyncOptions, outdated: &HashSet<SessionId>) -> Result<Synced> {
     let root = history.memory_root();
     if history.exclusions.is_empty() && outdated.is_empty() {
@@ -99,7 +101,7 @@ fn sync_without(history: &History, options: SyncOptions, outdated: &HashSet<Sess
     memory::sync(&history.environment, &root, options, Some(&rule))
 }
 
-/// It fails if that cannot be told, which holds back the push.
+/// Returns whether `exclude` covers the session. If that is unknown, it returns an error, which stops the push.
 fn is_excluded(history: &History, catalog: &Catalog, session: SessionId, meta: Option<&Meta>) -> Result<bool> {
     let Some(entry) = catalog.entry(session) else {
         // Nothing is left of this session but a record in an earlier commit.

@@ -11,13 +11,9 @@ use crate::model::redact;
 pub const WITHHELD: &str =
     "the details are withheld because of `exclude`; `everywhere doctor` shows them in a terminal";
 
-fn withholds(history: &History) -> bool {
-    history.is_for_model && !history.exclusions.is_empty()
-}
-
 /// Redacts or withholds a text that may name or quote a session, if a model is reading.
 pub(super) fn screen_text(history: &History, text: &str) -> String {
-    if withholds(history) {
+    if history.withholds_paths() {
         WITHHELD.to_owned()
     } else if history.is_for_model {
         redact::clean(text)
@@ -28,7 +24,7 @@ pub(super) fn screen_text(history: &History, text: &str) -> String {
 
 /// Redacts or removes faults, if a model is reading. Returns how many were removed.
 pub fn screen_faults(history: &History, faults: &mut Vec<Fault>) -> usize {
-    if withholds(history) {
+    if history.withholds_paths() {
         return std::mem::take(faults).len();
     }
     for fault in faults {

@@ -104,6 +104,12 @@ impl History {
         Ok(freshness)
     }
 
+    /// Whether file paths have to be kept out of the output. A path may name an excluded project, which a model must not
+    /// be told.
+    pub fn withholds_paths(&self) -> bool {
+        self.is_for_model && !self.exclusions.is_empty()
+    }
+
     /// Records the worktrees of excluded checkouts. Every refresh does this, because a worktree can be recognized only
     /// while it exists.
     fn observe_excluded_folders(&self) -> Result<()> {

@@ -130,7 +130,7 @@ impl CommandLine {
 
     fn read(&mut self, command: &str, footprint: &mut Footprint) {
         let is_separator = |character: char| matches!(character, '\n' | ';' | '|' | '&');
-        for simple_command in command.split(is_separator).filter(|text| may_name_path(text)) {
+        for simple_command in command.split(is_separator) {
             // The lexer stops at an open quote, as in a script or in a string that was split above.
             let unquoted = if simple_command.contains(['"', '\'', '\\']) { shlex::split(simple_command) } else { None };
             let words: Vec<&str> = match &unquoted {
@@ -182,18 +182,6 @@ impl CommandLine {
             }
         }
     }
-}
-
-/// Most lines of a long command are the text of a script or a message, and are not worth splitting into words.
-fn may_name_path(simple_command: &str) -> bool {
-    let program =
-        simple_command.split_ascii_whitespace().next().unwrap_or_default().trim_matches(['(', '"', '\'', '\\']);
-    memchr(b'/', simple_command.as_bytes()).is_some()
-        || matches!(program, "cd" | "pushd" | "git")
-        || FILE_PROGRAMS.contains(&program)
-        || SEARCH_PROGRAMS.contains(&program)
-        || simple_command.contains("..")
-        || simple_command.contains("-C")
 }
 
 /// Returns the folder in a line of a search's output, which is a path, or a path, a colon and the matching text.

@@ -127,8 +127,7 @@ fn sync_with_questions(history: &History, mut options: SyncOptions) -> Result<Sy
 }
 
 fn confirm_deletion(history: &History, paths: &[String]) -> Result<bool> {
-    if history.is_for_model && !history.exclusions.is_empty() {
-        // A path may name an excluded project, which a model must not be told.
+    if history.withholds_paths() {
         output::tell(&format!("The memory repo is missing {} on this machine.", human::count(paths.len(), "file")));
     } else {
         list_missing(paths);
