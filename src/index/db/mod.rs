@@ -41,7 +41,7 @@ use crate::platform::files;
 
 /// Raise the number whenever the schema, a stored struct, or what a reader or the redactor makes of a file changes.
 /// With the version in the name, two releases that run side by side each keep their own index.
-const FILE_NAME: &str = "index-v7.db";
+const FILE_NAME: &str = "index-v8.db";
 
 /// The file names of every release's index start with this.
 pub const FILE_PREFIX: &str = "index-v";
