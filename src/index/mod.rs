@@ -18,6 +18,7 @@
 mod catalog;
 mod db;
 mod ingest;
+mod passages;
 mod tool_terms;
 
 use std::path::{Path, PathBuf};
@@ -36,9 +37,10 @@ pub use self::db::packed::Workspace;
 pub use self::db::prose::prefix_token;
 pub use self::db::row_id::RowId;
 pub use self::db::secrets::FoundSecrets;
-pub use self::db::stored::{CallEntry, Facets, Field, Passage, ReadDiagnostics, SessionStats, SkillEntry, Timeline};
+pub use self::db::stored::{CallEntry, Facets, Field, ProseText, ReadDiagnostics, SessionStats, SkillEntry, Timeline};
 pub use self::db::stores::StoreReport;
 pub use self::ingest::{Freshness, Progress, Refresh};
+pub use self::passages::{Passage, Piece, cut_passages};
 
 use self::catalog::startup;
 use self::db::errors::IndexFault;

@@ -5,7 +5,7 @@ use rusqlite::{OptionalExtension, Row};
 
 use super::decode_required;
 use super::errors::IndexFault;
-use crate::index::{Entry, Facets, Index, Passage, RowId, Timeline};
+use crate::index::{Entry, Facets, Index, ProseText, RowId, Timeline};
 
 /// How many rows are read in one transaction. A transaction costs more than reading a small row, but a long one holds
 /// up the other threads.
@@ -88,12 +88,12 @@ impl Index {
     }
 
     /// Calls `read` with the stored prose of the session or record in this row.
-    pub fn passages<T>(&self, row: RowId, read: impl FnOnce(&[Passage]) -> T) -> Result<T> {
+    pub fn passages<T>(&self, row: RowId, read: impl FnOnce(&[ProseText]) -> T) -> Result<T> {
         let stored: Option<Vec<u8>> = self.with_connection(|database| {
             let mut query = database.prepare_cached("SELECT passages FROM details WHERE id = ?")?;
             Ok(query.query_row([row], |row| row.get(0)).optional()?)
         })?;
-        let passages: Vec<Passage> = match &stored {
+        let passages: Vec<ProseText> = match &stored {
             Some(bytes) => postcard::from_bytes(bytes).with_context(|| IndexFault(self.path.clone()))?,
             None => Vec::new(),
         };

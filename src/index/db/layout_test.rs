@@ -13,7 +13,7 @@ use super::{FILE_NAME, SCHEMA, prose};
 use crate::index::catalog::startup::{SnapshotFile, SnapshotRow};
 use crate::index::tool_terms::segment::{SegmentBuilder, text_key};
 use crate::index::{
-    CallEntry, Facets, Field, FoundSecrets, Passage, ReadDiagnostics, RowId, SessionStats, SkillEntry, Timeline,
+    CallEntry, Facets, Field, FoundSecrets, ProseText, ReadDiagnostics, RowId, SessionStats, SkillEntry, Timeline,
 };
 use crate::model::session::{
     Charge, FileAccess, Footprint, Inherited, Mark, Origin, Parent, Problems, Relation, Request, Saved, SessionId,
@@ -154,7 +154,7 @@ fn layout() -> String {
         ("Mark", encoded(Mark { key: 2, turn: 3, carried: true })),
         ("Timeline", encoded(timeline())),
         ("Facets", encoded(facets())),
-        ("Passage", encoded(Passage { turn: 1, place: Field::Reply, text: "text" })),
+        ("ProseText", encoded(ProseText { turn: 1, place: Field::Reply, text: "text" })),
         ("Source", encoded(source)),
         ("ReadDiagnostics", encoded(ReadDiagnostics { error: text("error"), problems })),
         ("FoundSecrets", encoded(FoundSecrets { values: vec!["value".into()], removed_text: "removed".into() })),

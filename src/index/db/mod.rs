@@ -5,7 +5,7 @@
 //! | `stores` | Each store, with a `stamp` of its contents when it was last indexed in full |
 //! | `sources` | Each source of a store, with its `fingerprint` and the keys of the other sources that it `needs` |
 //! | `sessions` | What the catalog loads: [`packed::PackedStats`] in `facts`, and a [`stored::ForkAdjustment`] in `settled` |
-//! | `details` | What is read on demand: [`stored::Facets`], a [`stored::Timeline`] in `ledger`, and [`stored::Passage`]s |
+//! | `details` | What is read on demand: [`stored::Facets`], a [`stored::Timeline`] in `ledger`, and [`stored::ProseText`]s |
 //! | `secrets` | The cache of [`secrets::FoundSecrets`] |
 //! | `prose`, `prose_words` | The FTS5 index of [`prose`], and its vocabulary |
 //! | `segments`, `blocks` | The [tool-term index](super::tool_terms) |

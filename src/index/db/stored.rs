@@ -142,7 +142,7 @@ pub struct SkillEntry {
 
 /// The text of one turn, or one piece of a summary.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Passage<'a> {
+pub struct ProseText<'a> {
     pub turn: usize,
     pub place: Field,
     pub text: &'a str,

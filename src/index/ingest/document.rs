@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::index::db::packed::PackedStats;
 use crate::index::db::prose;
-use crate::index::{CallEntry, Facets, Field, Passage, RowId, SessionStats, SkillEntry, Timeline};
+use crate::index::{CallEntry, Facets, Field, ProseText, RowId, SessionStats, SkillEntry, Timeline};
 use crate::model::session::{Session, ToolKind, Turn, TurnKind, digest, handoff};
 
 /// A session that is encoded and ready to be written. The reader threads build it, so that the single writer has
@@ -68,17 +68,17 @@ impl SessionStats {
     }
 }
 
-fn passages<'a>(session: &'a Session, tags: Option<&'a str>) -> Vec<Passage<'a>> {
+fn passages<'a>(session: &'a Session, tags: Option<&'a str>) -> Vec<ProseText<'a>> {
     let mut passages = Vec::new();
     for (number, turn) in session.turns.iter().enumerate() {
         // Indexing our own note would make every handed-off session a hit for the note's words.
         let is_handoff_note = turn.kind == TurnKind::Notice && turn.text.starts_with(handoff::NOTE);
         if !turn.text.is_empty() && !is_handoff_note {
-            passages.push(Passage { turn: number, place: Field::of(turn.kind), text: &turn.text });
+            passages.push(ProseText { turn: number, place: Field::of(turn.kind), text: &turn.text });
         }
     }
     let summary = session.summary.iter().flat_map(|summary| summary.decisions().chain([summary.text.as_str()]));
-    passages.extend(summary.chain(tags).map(|text| Passage { turn: 0, place: Field::Summary, text }));
+    passages.extend(summary.chain(tags).map(|text| ProseText { turn: 0, place: Field::Summary, text }));
     passages
 }
 
