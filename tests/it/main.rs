@@ -12,6 +12,7 @@ mod checks;
 mod claude;
 mod codex;
 mod commands;
+mod commits;
 mod concurrency;
 mod copilot;
 mod ctxt;

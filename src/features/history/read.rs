@@ -40,6 +40,7 @@ impl History {
         about.inherited = entry.inherited;
         about.origin = entry.origin;
         about.inherited.turns = about.inherited.turns.min(session.turns.len());
+        about.git.drop_inherited(about.inherited.turns);
         session.summary = self.record(entry).map(|record| record.summary());
         link_subagents(&mut session, catalog, entry);
         Ok(session)

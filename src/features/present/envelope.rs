@@ -3,6 +3,7 @@
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use super::git::{CommitItem, PullRequestItem};
 use crate::index::{Entry, Field};
 use crate::model::session::{Body, Call, FileAccess, Origin, Session, Turn, TurnKind};
 use crate::search::Hit;
@@ -33,6 +34,10 @@ pub struct Envelope<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     parent: Option<Link>,
     metadata: serde_json::Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    commits: Vec<CommitItem<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pull_requests: Vec<PullRequestItem<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     record: Option<RecordItem<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -154,6 +159,8 @@ impl<'a> Envelope<'a> {
             archived: about.origin == Origin::Archive,
             parent: about.parent.map(Link::from),
             metadata: metadata.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
+            commits: about.git.commits.iter().map(CommitItem::of).collect(),
+            pull_requests: about.git.pull_requests.iter().map(PullRequestItem::of).collect(),
             record: entry.saved().map(|saved| RecordItem {
                 path: &saved.folder,
                 headline: &saved.headline,
@@ -186,6 +193,7 @@ impl<'a> Envelope<'a> {
             record.summary = Some(&*summary.text);
             record.decisions = Some(&*summary.decisions);
         }
+        self.commits = session.about.git.commits.iter().map(CommitItem::with_message).collect();
         let turns =
             session.turns.iter().enumerate().map(|(at, turn)| TurnItem::of(turn, at < session.about.inherited.turns));
         Self { files: Some(session.files()), turns: Some(turns.collect()), ..self }

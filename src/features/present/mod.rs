@@ -7,6 +7,7 @@
 pub mod columns;
 pub mod diff;
 pub mod envelope;
+pub mod git;
 pub mod html;
 pub mod human;
 pub mod markdown;
@@ -77,6 +78,9 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
         ("Tokens", tokens),
         ("Cost", human::cost(entry.total_cost).map(|cost| format!("{cost} at API list prices"))),
         ("Changed", Some(changed.join(", "))),
+    ];
+    let git = git::details(&session.about.git).into_iter().map(|(label, line)| (label, Some(line)));
+    let record = [
         ("Kept", availability(entry)),
         ("Tags", entry.saved().map(|saved| saved.tags.join(", "))),
         ("Summary", session.summary.as_ref().map(|summary| summary.text.clone())),
@@ -85,6 +89,8 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
         session.summary.iter().flat_map(|summary| summary.decisions()).map(|it| ("Decided", Some(it.to_owned())));
     details
         .into_iter()
+        .chain(git)
+        .chain(record)
         .chain(decisions)
         .filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?)))
         .collect()

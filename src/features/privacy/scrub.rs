@@ -31,6 +31,12 @@ impl Scrubber {
         for text in summary.chain(&mut session.about.name) {
             self.in_place(text);
         }
+        // These repeat the calls, whose secrets are counted below.
+        let count = self.count;
+        for text in session.about.git.texts_mut() {
+            self.in_place(text);
+        }
+        self.count = count;
         let scrub_turn = |mut scrubber: Self, turn: &mut Turn| {
             scrubber.turn(turn);
             scrubber

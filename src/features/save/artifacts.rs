@@ -35,6 +35,8 @@ pub fn artifacts(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> St
     let mut sections = Vec::new();
     for (heading, items) in [
         ("Files", file_items(entry, session)),
+        ("Commits", commit_items(session)),
+        ("Pull requests", pull_request_items(session)),
         ("Commands", command_items(session)),
         ("References", reference_items(session, exchanges)),
     ] {
@@ -55,6 +57,15 @@ fn file_items(entry: &Entry, session: &Session) -> Vec<String> {
         format!("{path} — {}", if file.changed { "changed" } else { "read" })
     };
     files(entry, session).into_iter().take(MAX_FILES).map(item).collect()
+}
+
+fn commit_items(session: &Session) -> Vec<String> {
+    session.about.git.commits.iter().map(|commit| text::escape_markdown(&present::git::commit_line(commit))).collect()
+}
+
+fn pull_request_items(session: &Session) -> Vec<String> {
+    let lines = session.about.git.pull_requests.iter().map(present::git::pull_request_line);
+    lines.map(|line| text::escape_markdown(&line)).collect()
 }
 
 fn command_items(session: &Session) -> Vec<String> {

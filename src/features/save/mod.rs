@@ -298,6 +298,7 @@ impl Draft<'_> {
             models: about.models.iter().map(|model| line(model, 100)).collect(),
             usage: entry.total_tokens,
             turn_count: entry.own_turns(),
+            git: &about.git,
         }
     }
 }

@@ -101,6 +101,7 @@ impl Entry {
             if self.is_untitled {
                 stats.title.clear();
                 stats.about.name = None;
+                stats.about.git.clear_titles();
             }
             stats
         })
@@ -163,6 +164,7 @@ impl Entry {
         about.project = self.workspace.project.clone();
         about.remote = self.remote().map(str::to_owned);
         about.saved = None;
+        about.git.drop_inherited(self.inherited.turns);
         Box::new(stats)
     }
 
@@ -190,6 +192,9 @@ impl Entry {
         stats.title = map(&stats.title);
         if let Some(name) = &mut stats.about.name {
             *name = map(name);
+        }
+        for text in stats.about.git.texts_mut() {
+            *text = map(text);
         }
         entry.stats = stats.into();
         if let Some(record) = &mut entry.record {

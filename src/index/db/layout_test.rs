@@ -16,8 +16,8 @@ use crate::index::{
     CallEntry, Facets, Field, FoundSecrets, ProseText, ReadDiagnostics, RowId, SessionStats, SkillEntry, Timeline,
 };
 use crate::model::session::{
-    Charge, FileAccess, Footprint, Inherited, Mark, Origin, Parent, Problems, Relation, Request, Saved, SessionId,
-    SessionMeta, Time, Tokens, ToolKind,
+    Charge, Commit, FileAccess, Footprint, GitActivity, Inherited, Mark, Origin, Parent, Problems, PullRequest,
+    Relation, Request, Saved, SessionId, SessionMeta, Time, Tokens, ToolKind,
 };
 use crate::model::store::{Source, StoreKind};
 
@@ -28,6 +28,19 @@ const CHARGE: Charge =
 
 fn text(value: &str) -> Option<String> {
     Some(value.to_owned())
+}
+
+fn git() -> GitActivity {
+    let commit = Commit {
+        hash: text("hash"),
+        former_hashes: vec!["former".into()],
+        subject: "subject".into(),
+        body: "body".into(),
+        branch: text("branch"),
+        turn: 1,
+    };
+    let pull_request = PullRequest { number: 2, url: "url".into(), title: text("title"), opened: true, turn: 3 };
+    GitActivity { commits: vec![commit], pull_requests: vec![pull_request] }
 }
 
 fn stats() -> SessionStats {
@@ -60,6 +73,7 @@ fn stats() -> SessionStats {
         inherited: INHERITED,
         created: Time::from_millis(1000),
         precedence: -11,
+        git: git(),
     };
     SessionStats {
         id: SessionId::of("native"),

@@ -85,6 +85,10 @@ impl PackedStats {
         let title = take(&mut stats.title);
         let about = &mut stats.about;
         let native_id = take(&mut about.native_id);
+        // Every command loads these bytes, and only a session that is read whole shows more than a subject.
+        for commit in &mut about.git.commits {
+            commit.body.clear();
+        }
         let workspace = Workspace {
             project: about.project.take(),
             project_digest: about.project_digest.take(),

@@ -14,7 +14,7 @@ const MAX_PATH_BYTES: usize = 4096;
 /// An input field holds a path if its name has one of these in it, in any letter case.
 const PATH_FIELDS: [&str; 5] = ["path", "file", "dir", "cwd", "folder"];
 /// The input fields in which agents say where a command runs.
-const DIRECTORY_FIELDS: [&str; 5] = ["workdir", "cwd", "Cwd", "directory", "dir_path"];
+pub(super) const DIRECTORY_FIELDS: [&str; 5] = ["workdir", "cwd", "Cwd", "directory", "dir_path"];
 /// These programs take files and folders, so even a word with no slash is a path.
 const FILE_PROGRAMS: [&str; 16] =
     ["ls", "tree", "du", "find", "cat", "head", "tail", "less", "wc", "diff", "cp", "mv", "rsync", "scp", "tar", "zip"];

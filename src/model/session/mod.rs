@@ -11,9 +11,11 @@ mod body;
 mod call;
 mod change;
 mod footprint;
+mod git;
 pub mod handoff;
 mod id;
 mod recorder;
+pub mod shell;
 mod summary;
 pub mod text;
 mod time;
@@ -26,6 +28,7 @@ pub use body::{Body, KeepBodies};
 pub use call::{Call, FileAccess, ToolKind};
 pub use change::{Change, Edit};
 pub use footprint::Footprint;
+pub use git::{Commit, GitActivity, PullRequest};
 pub use id::{SessionId, digest, path_digest};
 pub use recorder::{CallLocation, Problems, Recorder, Sink};
 pub use summary::{Saved, Summary};
@@ -90,6 +93,9 @@ pub struct SessionMeta {
     pub created: Option<Time>,
     /// When several sources hold one session, the one with the highest precedence is used, and then the latest.
     pub precedence: i64,
+    /// The commits and pull requests that the session made. The [`Recorder`] finds them in the calls, so an adapter
+    /// adds only those that its store records as such.
+    pub git: GitActivity,
 }
 
 /// How much of the start of a session was copied from its parent.

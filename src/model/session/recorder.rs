@@ -6,14 +6,17 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::git::GitTracker;
 use super::handoff::{self, HandoffBoundary};
 use super::{
-    Body, Call, Inherited, Mark, Origin, Request, Session, SessionMeta, Summary, Time, ToolKind, Turn, TurnKind, digest,
+    Body, Call, Inherited, Mark, Origin, PullRequest, Request, Session, SessionMeta, Summary, Time, ToolKind, Turn,
+    TurnKind, digest,
 };
 use crate::platform::limits;
 
@@ -79,6 +82,7 @@ struct SessionBuilder {
     requests: HashMap<u64, usize>,
     /// The note of a hand-off, if the user has rewound past it.
     rewound: Option<HandoffBoundary>,
+    git: GitTracker,
 }
 
 /// Builds the sessions of one source from the turns, calls and requests that an adapter reports.
@@ -116,6 +120,8 @@ impl<'a> Recorder<'a> {
     pub fn finish(mut self) -> (Vec<Session>, Problems, Vec<String>) {
         for part in &mut self.parts {
             handoff::recognize(&mut part.session, part.rewound);
+            let Session { about, turns, .. } = &mut part.session;
+            about.git = take(&mut part.git).finish(turns, take(&mut about.git));
         }
         (self.parts.into_iter().map(|part| part.session).collect(), self.problems, self.needs)
     }
@@ -208,7 +214,7 @@ impl<'a> Recorder<'a> {
         let Session { about, footprint, .. } = &mut self.parts[self.current].session;
         if let Some(former) = about.project.replace(directory.to_owned()).filter(|former| former != directory) {
             let absolute = |path: String| if path.starts_with(['/', '~']) { path } else { format!("{former}/{path}") };
-            footprint.paths = std::mem::take(&mut footprint.paths).into_iter().map(absolute).collect();
+            footprint.paths = take(&mut footprint.paths).into_iter().map(absolute).collect();
             footprint.directories.insert(former);
         }
         self.work_in(directory);
@@ -275,6 +281,13 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Notes that the agent linked the session to the pull request at this address.
+    pub fn link_pull_request(&mut self, url: &str) {
+        let turn = self.turns().len().saturating_sub(1);
+        let linked = PullRequest::from_url(url).map(|linked| PullRequest { turn, ..linked });
+        self.about().git.pull_requests.extend(linked);
+    }
+
     /// Gives the latest turn, which should be a prompt, a key that its copies in forks share.
     pub fn mark(&mut self, key: u64) {
         let session = &mut self.parts[self.current].session;
@@ -319,8 +332,9 @@ impl<'a> Recorder<'a> {
         let location = self.location(&call.id);
         self.parts[self.current].calls.insert(location.call, position);
         self.parts[self.current].session.footprint.add_call(&call);
-        // A skill's name is in the input, and the index needs it.
-        let kept = (call.kind == ToolKind::Skill).then(|| call.input.clone());
+        self.parts[self.current].git.add_call(&call, position.turn);
+        // The index needs a skill's name and a plan's heading, which are in the input.
+        let kept = matches!(call.kind, ToolKind::Skill | ToolKind::Plan).then(|| call.input.clone());
         let returned = self.sink.input(location, call.input);
         call.input = kept.unwrap_or(returned);
         call
@@ -342,6 +356,7 @@ impl<'a> Recorder<'a> {
     pub fn result(&mut self, id: &str, output: &str, failed: bool) -> bool {
         let location = self.location(id);
         self.parts[self.current].session.footprint.add_output(id, output);
+        self.parts[self.current].git.add_output(id, output, failed);
         let body = self.sink.output(location, output);
         let Some(call) = self.call_mut(id) else { return false };
         call.output = Some(body);

@@ -6,9 +6,13 @@
 use std::fmt;
 use std::path::Path;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
 use super::record::META;
 use super::yaml::Mapping;
-use crate::model::session::{Parent, Relation, SessionId, Time, Tokens};
+use crate::model::session::{GitActivity, Parent, Relation, SessionId, Time, Tokens};
 use crate::platform::files;
 use crate::platform::limits;
 
@@ -55,6 +59,8 @@ keys! {
     Models = "models",
     Usage = "usage",
     TurnCount = "turn_count",
+    Commits = "git_commits",
+    PullRequests = "git_pull_requests",
     Summarizer = "summarizer",
     Fingerprint = "content",
     Retry = "retry",
@@ -63,6 +69,8 @@ keys! {
 }
 
 const FORMAT_VERSION: u64 = 1;
+/// Only the latest commits and pull requests are listed, which keeps the file within its size limit.
+const MAX_GIT_ITEMS: usize = 400;
 
 /// What wrote a record's summary.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -111,6 +119,7 @@ pub struct SessionDescription<'a> {
     pub models: Vec<String>,
     pub usage: Option<Tokens>,
     pub turn_count: usize,
+    pub git: &'a GitActivity,
 }
 
 /// The content of a `meta.yaml`. Any key may be missing, since the user can edit the file.
@@ -197,6 +206,14 @@ impl Meta {
         self.0.number(Key::TurnCount.name())
     }
 
+    pub fn git(&self) -> GitActivity {
+        GitActivity { commits: self.objects(Key::Commits), pull_requests: self.objects(Key::PullRequests) }
+    }
+
+    fn objects<T: DeserializeOwned>(&self, key: Key) -> Vec<T> {
+        self.0.raw(key.name()).and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default()
+    }
+
     pub fn started_at(&self) -> Option<Time> {
         self.0.time(Key::StartedAt.name())
     }
@@ -274,6 +291,8 @@ impl Meta {
         yaml.set(Key::Models.name(), &session.models);
         yaml.set_if_some(Key::Usage.name(), session.usage);
         yaml.set(Key::TurnCount.name(), session.turn_count);
+        yaml.set_if_some(Key::Commits.name(), git_items(&session.git.commits));
+        yaml.set_if_some(Key::PullRequests.name(), git_items(&session.git.pull_requests));
     }
 
     pub(super) fn set_short_id(&mut self, id: &str) {
@@ -323,6 +342,18 @@ impl Meta {
         let accepts_addition = |name: &str| name != Key::Retry.name();
         self.0.merge(&other.0, &base.0, accepts_change, accepts_addition);
     }
+}
+
+/// Returns commits or pull requests as objects without their empty fields, or `None` if there are none.
+fn git_items(items: &[impl Serialize]) -> Option<Vec<Value>> {
+    let mut objects = Vec::new();
+    for item in &items[items.len().saturating_sub(MAX_GIT_ITEMS)..] {
+        let mut object = serde_json::to_value(item).ok()?;
+        let is_empty = |value: &Value| value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty);
+        object.as_object_mut()?.retain(|_, value| !is_empty(value));
+        objects.push(object);
+    }
+    Some(objects).filter(|objects| !objects.is_empty())
 }
 
 impl fmt::Display for Meta {

@@ -69,6 +69,7 @@ impl Store for MemoryStore {
         about.models = meta.models();
         about.name = meta.title().or(Some(summary.title())).filter(|title| !title.is_empty());
         about.parent = meta.parent();
+        about.git = meta.git();
         about.saved = Some(Box::new(Saved {
             folder: source.key.clone(),
             agent: meta.agent().unwrap_or_default(),

@@ -88,7 +88,7 @@ fn header(app: &App, entry: &Entry, changed: &[FileAccess], width: usize) -> Vec
         Styled::new(entry.title(), Style::new().bold()),
         line(vec![project, branch, agent, models]),
         line(size.map(faint).into()),
-        files,
+        line(vec![Styled::new(&present::git::brief(&about.git), theme.accent()), files]),
     ]
 }
 
