@@ -57,7 +57,7 @@ pub mod environment {
 /// The model of a session, whichever agent wrote it, and the [`Recorder`](session::Recorder) that builds one.
 pub mod session {
     pub use crate::model::session::{
-        Body, Call, Change, Commit, Edit, FileAccess, GitActivity, Inherited, Origin, Parent, PullRequest, Recorder,
-        Relation, Request, Session, SessionId, SessionMeta, Summary, Time, Tokens, ToolKind, Turn, TurnKind,
+        Body, Branch, Call, Change, Commit, Edit, FileAccess, GitActivity, Inherited, Origin, Parent, PullRequest,
+        Recorder, Relation, Request, Session, SessionId, SessionMeta, Summary, Time, Tokens, ToolKind, Turn, TurnKind,
     };
 }

@@ -1,7 +1,8 @@
 //! Claude Code keeps one JSON Lines file per session, and one per sub-agent in a folder beside it.
 //!
 //! `read` turns a transcript into a session. It parses the records with the types in `rows`, and asks `user_text` which
-//! of them the user typed. `write` makes a transcript for a hand-off. `account` points `claude` at the right login,
+//! of them the user typed. `replies` groups rows into replies, and `tree` tells which turns are on other branches.
+//! `write` makes a transcript for a hand-off. `account` points `claude` at the right login,
 //! both for resuming and for `summarizer`. `archiving` lists a session's side files, and `plugin` has the files that
 //! `setup` installs.
 
@@ -9,18 +10,20 @@ mod account;
 mod archiving;
 mod plugin;
 mod read;
+mod replies;
 mod rows;
 mod summarizer;
+mod tree;
 mod user_text;
 mod write;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use foldhash::HashMap;
 
-use crate::agents::support::{program, records};
+use crate::agents::support::{paths, program, records};
 use crate::agents::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, PluginFiles,
     Profile, Resume, ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp, Summarizer,
@@ -119,6 +122,7 @@ impl Agent for Claude {
 
 impl Resume for Claude {
     fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
+        ensure!(paths::stem(&session.source.key) == session.native_id, paths::MISNAMED);
         let mut launch = Launch::new(&["--resume", session.native_id]);
         match account::variable_for(session.environment, session.root) {
             Some(value) => launch.variables.push((FOLDER_VARIABLE, value)),

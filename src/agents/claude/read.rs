@@ -1,19 +1,26 @@
-//! Reads a Claude Code transcript, in file order: following `parentUuid` would lose parallel results.
+//! Reads a Claude Code transcript, in file order: following `parentUuid` would lose parallel results. The links only
+//! decide, at the end, which turns are on other branches.
 
 use std::mem;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use memchr::memmem::Finder;
+use uuid::Uuid;
 
+use super::replies::{Replies, Reply};
 use super::rows::{self, ApiMessage, Block, Blocks, Record};
+use super::tree::{Parent, Tree};
 use super::user_text::{self, UserText};
 use super::{PROFILE, SIDE_FILES};
 use crate::agents::support::json::{self, Peek, TypeField};
-use crate::agents::support::records;
-use crate::model::session::{Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest};
+use crate::agents::support::{paths, records, user_words};
+use crate::model::session::{
+    Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest, text,
+};
 
 const ROUTE: &str = "api-request-route";
 const PERSISTED: &str = "<persisted-output>";
@@ -30,7 +37,11 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let mut reader = Reader {
         project_folder: root.join(components[..components.len().min(2)].join("/")),
         // Early sub-agents lie beside the sessions, and only their rows tell whose they are.
-        owner: if subagent && components.len() <= 3 { String::new() } else { owner.to_owned() },
+        owner: if subagent && components.len() <= 3 {
+            String::new()
+        } else {
+            paths::without_copy_suffix(owner).to_owned()
+        },
         subagent,
         ..Reader::default()
     };
@@ -50,11 +61,12 @@ struct Reader {
     ancestors: Vec<String>,
     /// The digests of the ids of the rows so far, since a row may be written twice.
     seen: HashSet<u64>,
-    /// The live prompts, oldest first, as the digest of the parent row and the turn.
-    prompts: Vec<(u64, usize)>,
-    prompt_parents: HashSet<u64>,
-    /// For each part, the message id and turn of its latest reply.
-    replies: HashMap<usize, (u64, usize)>,
+    /// The rows of the session itself. A sub-agent has no branches.
+    tree: Tree,
+    /// The replies of each part.
+    replies: HashMap<usize, Replies>,
+    /// The turn of the latest call with each id, by its digest.
+    calls: HashMap<u64, usize>,
     /// The part of each row of a sub-agent that is inline, as in 1.0 and early 2.0.
     sidechains: HashMap<u64, usize>,
     latest_sidechain: Option<usize>,
@@ -65,11 +77,18 @@ struct Reader {
     /// Each summary, with the digest of the id of the last row that it covers.
     summaries: Vec<(u64, String)>,
     pull_requests: HashSet<u64>,
+    /// The session id in the latest row, which is the file's name unless somebody renamed the file.
+    session_id: Option<String>,
+    /// Whether a program ran the session through the SDK, rather than with `claude -p`.
+    is_embedded: bool,
+    is_in_team: bool,
 }
 
 fn is_ignored(kind: &str) -> bool {
     const PREFIXES: [&str; 2] = ["api-request", "file-history-"];
-    const KINDS: [&str; 10] = [
+    const KINDS: [&str; 12] = [
+        "bridge-session",
+        "worktree-state",
         "progress",
         "last-prompt",
         "agent-name",
@@ -85,18 +104,16 @@ fn is_ignored(kind: &str) -> bool {
 }
 
 fn is_read(kind: &str) -> bool {
-    ["user", "assistant", "system", "attachment", "custom-title", "ai-title", "summary", "pr-link", ROUTE]
+    ["user", "assistant", "system", "attachment", "custom-title", "ai-title", "summary", "pr-link", "relocated", ROUTE]
         .contains(&kind)
 }
 
 impl Reader {
     fn line(&mut self, recorder: &mut Recorder, line: &[u8], copy: &mut Vec<u8>) -> Result<(), json::Error> {
         let peek = Peek::new(line);
-        if peek.kind().is_some_and(is_ignored) {
-            return Ok(());
-        }
         let is_injected = peek.nested("attachment").and_then(Peek::kind).is_some_and(|kind| kind != "queued_command");
-        if is_injected {
+        if is_injected || peek.kind().is_some_and(is_ignored) {
+            self.tree.add_unparsed(line);
             return Ok(());
         }
         // The text that the recorder wants may be in a side file instead of in the line.
@@ -110,7 +127,10 @@ impl Reader {
                 self.row(recorder, row, line);
                 return Ok(());
             }
-            Ok(row) => row.kind,
+            Ok(row) => {
+                self.tree.add_link(row.uuid.present(), row.parent_uuid.present());
+                row.kind
+            }
             // An unknown record is free to use our field names for other things.
             Err(error) => match json::parse::<TypeField>(line) {
                 Ok(row) if !is_read(&row.kind) => row.kind,
@@ -127,33 +147,64 @@ impl Reader {
         if let Some(uuid) = row.uuid.present()
             && !self.seen.insert(digest(uuid))
         {
+            self.tree.note_repeat(uuid);
             return;
         }
         let part = self.part_of(recorder, &row);
         recorder.enter(part);
         self.describe(recorder, &row);
         let time = row.timestamp.time();
+        let turns_before = recorder.turns().len();
+        let mut reply = None;
         match (&*row.kind, row.message.take()) {
             ("user", Some(message)) => self.user(recorder, &row, &message.content, part, line),
-            ("assistant", Some(message)) => self.assistant(recorder, &row, message, part),
-            ("system", _) => self.system(recorder, &row, part),
+            ("assistant", Some(message)) => reply = self.assistant(recorder, &row, message, part),
+            ("system", _) => record_system_row(recorder, &row),
             ("attachment", _) => {
                 if let Some(queued) = row.attachment.as_ref().filter(|queued| &*queued.kind == "queued_command") {
-                    let is_human = &*queued.command_mode == "prompt" && rows::is_human(queued.origin.as_ref());
+                    let is_human = &*queued.command_mode == "prompt" && rows::may_be_human(queued.origin.as_ref());
                     record_user_message(recorder, &row, &queued.prompt, is_human);
                 }
             }
             ("custom-title", _) => self.custom_title = row.custom_title.owned(),
             (ROUTE, _) => recorder.about().provider = row.provider.owned(),
+            ("relocated", _) => recorder.move_project(&row.relocated_cwd),
             ("ai-title", _) => self.ai_title = row.ai_title.owned(),
             ("summary", _) => self.summaries.extend(row.summary.owned().map(|text| (digest(&*row.leaf_uuid), text))),
             ("pr-link", _) if self.pull_requests.insert(digest(&*row.pr_url)) => {
                 // The notice has no time, since the record is written again whenever the session is opened.
                 recorder.notice(None, &format!("Pull request {}", &*row.pr_url));
+                recorder.link_pull_request(&row.pr_url);
             }
             _ => {}
         }
+        if part == 0 && !self.subagent && !row.uuid.is_empty() {
+            let turns = reply.map_or(turns_before..recorder.turns().len(), |reply| reply..reply + 1);
+            self.add_to_tree(recorder, &row, turns);
+        }
         self.note_copy(recorder, &row, part, time);
+    }
+
+    /// `turns` are those that the row started or added to.
+    fn add_to_tree(&mut self, recorder: &mut Recorder, row: &Record, mut turns: Range<usize>) {
+        let is_from_user = &*row.kind == "user" || &*row.subtype == "local_command";
+        let parent = match row.parent_uuid.present().or(row.logical_parent_uuid.present()) {
+            None if is_from_user && row.is_compact_summary != Some(true) => Parent::Root,
+            parent => Parent::named(parent),
+        };
+        let last = turns.next_back();
+        for turn in turns {
+            self.tree.add(None, parent);
+            self.tree.set_turn(turn, &recorder.turns()[turn]);
+        }
+        self.tree.add(row.uuid.present(), parent);
+        if let Some(turn) = last {
+            self.tree.set_turn(turn, &recorder.turns()[turn]);
+            // A terminal that is left open goes on writing notices, which do not make its branch the latest.
+            if is_from_user || recorder.turns()[turn].kind != TurnKind::Notice {
+                self.tree.set_tip();
+            }
+        }
     }
 
     /// Returns the recorder's part for a row: 0 for the session itself, and another for each inline sub-agent.
@@ -194,6 +245,9 @@ impl Reader {
         let session = recorder.about();
         // A headless run that somebody went on with by hand is a session like any other.
         session.headless &= row.entrypoint.is_empty() || row.entrypoint.starts_with("sdk");
+        self.is_embedded |= row.entrypoint.starts_with("sdk") && &*row.entrypoint != "sdk-cli";
+        self.is_in_team |= !row.team_name.is_empty();
+        update(&mut self.session_id, row.session_id.present());
         let branch = row.git_branch.present().filter(|branch| *branch != "HEAD");
         update(&mut session.branch, branch);
         update(&mut session.cli_version, row.version.present());
@@ -225,25 +279,11 @@ impl Reader {
         }
     }
 
-    /// A row that has the parent of an earlier prompt abandons that prompt and all after it.
-    fn rewind_to_sibling(&mut self, recorder: &mut Recorder, row: &Record, part: usize) {
-        let parent = digest(&*row.parent_uuid);
-        while part == 0
-            && !row.uuid.is_empty()
-            && self.prompt_parents.contains(&parent)
-            && let Some((abandoned, turn)) = self.prompts.pop()
-        {
-            self.prompt_parents.remove(&abandoned);
-            self.replies.remove(&0);
-            recorder.rewind(turn);
-        }
-    }
-
     fn user(&mut self, recorder: &mut Recorder, row: &Record, content: &Blocks, part: usize, line: &[u8]) {
-        self.rewind_to_sibling(recorder, row, part);
         let time = row.timestamp.time();
         let mut results = content.parts.iter().filter(|block| &*block.kind == "tool_result").peekable();
         if results.peek().is_some() {
+            self.replies.entry(part).or_default().note_result();
             for result in results {
                 self.result(recorder, result, line);
             }
@@ -256,13 +296,12 @@ impl Reader {
             let open = recorder.turns().last().is_some_and(|last| last.kind == TurnKind::Compaction);
             let turn = if open { recorder.turns().len() - 1 } else { recorder.push(compaction(time)) };
             recorder.say(turn, &user_text::text_of(content));
-        } else if row.is_meta != Some(true)
-            && let Some(turn) = record_user_message(recorder, row, content, rows::is_human(row.origin.as_ref()))
-            && part == 0
-            && !self.subagent
-        {
-            self.prompts.push((digest(&*row.parent_uuid), turn));
-            self.prompt_parents.insert(digest(&*row.parent_uuid));
+        } else if row.is_meta != Some(true) {
+            record_user_message(recorder, row, content, rows::may_be_human(row.origin.as_ref()));
+            self.replies.entry(part).or_default().note_prompt();
+        } else {
+            // This is sent to the model as a result is, so a new request may follow.
+            self.replies.entry(part).or_default().note_result();
         }
     }
 
@@ -270,7 +309,7 @@ impl Reader {
         let output = result.content.joined("\n", Block::as_output);
         let whole = if output.starts_with(PERSISTED) { self.side_file(&output) } else { None };
         let output = whole.as_deref().map_or(output, String::from_utf8_lossy);
-        recorder.result(&result.tool_use_id, &output, result.is_error == Some(true));
+        user_words::record_result(recorder, &result.tool_use_id, &output, result.is_error == Some(true));
         if let Some(call) = recorder.call_mut(&result.tool_use_id).filter(|call| call.kind == ToolKind::Spawn)
             && let Ok(row) = json::parse::<rows::SpawnRecord>(line)
         {
@@ -293,33 +332,36 @@ impl Reader {
         })
     }
 
-    fn assistant(&mut self, recorder: &mut Recorder, row: &Record, mut message: ApiMessage, part: usize) {
+    /// Returns the turn of the reply that the row belongs to, unless Claude Code wrote it in the model's place.
+    fn assistant(
+        &mut self,
+        recorder: &mut Recorder,
+        row: &Record,
+        mut message: ApiMessage,
+        part: usize,
+    ) -> Option<usize> {
         let time = row.timestamp.time();
         let synthetic = &*message.model == "<synthetic>";
         let text = || message.content.joined("\n", |block| block.text.present());
         if row.is_api_error_message == Some(true) {
             recorder.notice(time, &text());
-            return;
+            return None;
         }
         if synthetic && text() == "No response requested." {
-            return;
+            return None;
         }
         const CLOUD_ID_PREFIXES: [(&str, &str); 2] = [("msg_bdrk_", "bedrock"), ("msg_vrtx_", "vertex")];
         if let Some((_, cloud)) = CLOUD_ID_PREFIXES.iter().find(|(prefix, _)| message.id.starts_with(prefix)) {
             recorder.about().provider.get_or_insert_with(|| (*cloud).to_owned());
         }
-        let key = message.id.present().or(row.uuid.present()).map(digest);
-        let turn = match self.replies.get(&part) {
-            Some(&(latest, turn)) if Some(latest) == key => turn,
-            _ => recorder.push(Turn::new(TurnKind::Reply, time, "")),
-        };
-        self.replies.insert(part, (key.unwrap_or_default(), turn));
+        let Reply { turn, key } = self.replies.entry(part).or_default().reply_of(recorder, row, &message);
         recorder.say(turn, &message.content.text);
         for block in &mut message.content.parts {
             match &*block.kind {
                 "text" => recorder.say(turn, &block.text),
                 "thinking" => recorder.think(turn, &block.thinking),
-                "tool_use" | "server_tool_use" if recorder.call_mut(&block.id).is_none() => {
+                // A reply may repeat a call, and a gateway may use a call's id again in a later reply.
+                "tool_use" | "server_tool_use" if self.calls.insert(digest((part, &*block.id)), turn) != Some(turn) => {
                     let kind = PROFILE.tool_kind(&block.name);
                     let call = Call::new(&*block.id, &*block.name, kind, mem::take(&mut block.input));
                     if kind == ToolKind::Spawn {
@@ -334,31 +376,21 @@ impl Reader {
         if let Some(usage) = message.usage
             && !synthetic
         {
-            recorder.request(Request { key, time, model, ..usage.request() });
+            recorder.request(Request { key: Some(key), time, model, ..usage.request() });
         }
-    }
-
-    fn system(&mut self, recorder: &mut Recorder, row: &Record, part: usize) {
-        let time = row.timestamp.time();
-        match &*row.subtype {
-            "compact_boundary" => {
-                recorder.push(compaction(time));
-            }
-            "local_command" => {
-                self.rewind_to_sibling(recorder, row, part);
-                record_user_text(recorder, time, user_text::classify(&row.content), false);
-            }
-            "away_summary" | "informational" => recorder.notice(time, &row.content),
-            _ => {}
-        }
+        Some(turn)
     }
 
     fn finish(self, recorder: &mut Recorder, name: &str, path: &Path) {
         recorder.enter(0);
+        recorder.set_aside(&self.tree.other_turns());
         let last = recorder.turns().iter().rev().find_map(|turn| turn.time);
+        let has_person = self.is_embedded && user_words::is_conversation(recorder.turns());
+        let teammate_task = if self.is_in_team { teammate_task(recorder.turns()) } else { None };
         let session = recorder.about();
+        let id = paths::without_copy_suffix(name);
         if self.subagent {
-            session.native_id = format!("{}/{name}", self.owner);
+            session.native_id = format!("{}/{id}", self.owner);
             session.set_parent(&self.owner, Relation::Subagent);
             if let Ok(meta) = records::document::<rows::SubagentMeta>(&path.with_extension("meta.json")) {
                 session.name = meta.description;
@@ -366,15 +398,27 @@ impl Reader {
             }
             return;
         }
-        session.native_id = name.to_owned();
+        let is_uuid = |id: &str| Uuid::try_parse(id).is_ok();
+        session.native_id = self.session_id.filter(|own| is_uuid(own) && !is_uuid(id)).unwrap_or_else(|| id.to_owned());
+        // Earlier releases took any file name for an id, and the user may have forgotten or saved the session under it.
+        session.former_id = (session.native_id != name).then(|| SessionId::of(name));
+        session.headless = (session.headless && !has_person) || teammate_task.is_some();
         let title_file = || records::document::<rows::TitleFile>(&path.with_extension("").join("custom-title.json"));
         let summary = self.summaries.into_iter().rev().find(|(leaf, _)| self.seen.contains(leaf));
         let custom = self.custom_title.or_else(|| Some(title_file().ok()?.custom_title));
-        session.name = custom.or(self.ai_title).or(summary.map(|(_, text)| text));
+        session.name = custom.or(self.ai_title).or(summary.map(|(_, text)| text)).or(teammate_task);
         // A file that was created after its last turn is a copy, so its creation time says nothing about the session.
         let born = path.metadata().and_then(|file| file.created()).ok().map(Time::from);
         session.created = session.created.or(born.filter(|born| Some(*born) <= last));
     }
+}
+
+/// Returns the task of a teammate that has a file of its own, unless the user has typed in its session too.
+fn teammate_task(turns: &[Turn]) -> Option<String> {
+    if turns.iter().any(|turn| turn.kind.is_prompt()) {
+        return None;
+    }
+    Some(text::one_line(&turns.iter().find(|turn| turn.kind == TurnKind::Report)?.text, 200))
 }
 
 /// Stores `latest` if there is one. Nearly every row repeats the known value, which is then not copied again.
@@ -386,6 +430,22 @@ fn update(known: &mut Option<String>, latest: Option<&str>) {
 
 fn compaction(time: Option<Time>) -> Turn {
     Turn::new(TurnKind::Compaction, time, "")
+}
+
+fn record_system_row(recorder: &mut Recorder, row: &Record) {
+    let time = row.timestamp.time();
+    match &*row.subtype {
+        "compact_boundary" => {
+            recorder.push(compaction(time));
+        }
+        "local_command" => {
+            let text = user_text::classify(&row.content);
+            let is_goal = matches!(&text, UserText::Command(command) if user_words::sets_goal(command));
+            record_user_text(recorder, time, text, is_goal);
+        }
+        "away_summary" | "informational" => recorder.notice(time, &row.content),
+        _ => {}
+    }
 }
 
 /// Records a message from the user's side, and returns its turn if it is a prompt.

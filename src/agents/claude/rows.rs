@@ -15,9 +15,13 @@ pub struct Record<'a> {
     pub subtype: Str<'a>,
     pub uuid: Str<'a>,
     pub parent_uuid: Str<'a>,
+    pub logical_parent_uuid: Str<'a>,
+    pub request_id: Str<'a>,
+    pub team_name: Str<'a>,
     pub timestamp: Str<'a>,
     pub session_id: Str<'a>,
     pub cwd: Str<'a>,
+    pub relocated_cwd: Str<'a>,
     pub version: Str<'a>,
     pub git_branch: Str<'a>,
     pub entrypoint: Str<'a>,
@@ -46,8 +50,9 @@ pub struct Origin<'a> {
     kind: Str<'a>,
 }
 
-pub fn is_human(origin: Option<&Origin>) -> bool {
-    origin.and_then(|origin| origin.kind.present()).is_none_or(|kind| kind == "human")
+/// Returns whether a message may be a person's. Only newer releases say where one came from.
+pub fn may_be_human(origin: Option<&Origin>) -> bool {
+    origin.is_none_or(|origin| origin.kind.is_empty() || &*origin.kind == "human")
 }
 
 #[derive(Default, Deserialize)]

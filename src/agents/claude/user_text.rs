@@ -3,11 +3,22 @@
 use std::borrow::Cow;
 
 use super::rows::Blocks;
+use crate::agents::support::user_words;
 use crate::model::session::text::element;
 
 /// Elements that the CLI and its editor extensions put in front of a prompt, or in a block beside it.
-const INJECTED: [&str; 5] =
-    ["system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "local-command-caveat"];
+const INJECTED: [&str; 6] = [
+    "system-reminder",
+    "system_instruction",
+    "ide_opened_file",
+    "ide_selection",
+    "ide_diagnostics",
+    "local-command-caveat",
+];
+
+/// The elements that hold a message from another agent, and the lines that may introduce one.
+const AGENT_MESSAGES: [&str; 3] = ["teammate-message", "cross-session-message", "agent-message"];
+const INTRODUCTIONS: [&str; 2] = ["Another Claude session sent a message", "A peer session sent a message"];
 
 /// What the text of a `user` row turns out to be.
 #[derive(Debug, PartialEq)]
@@ -21,7 +32,7 @@ pub enum UserText<'a> {
     Shell(&'a str),
     /// What a `!` command or a built-in command printed.
     Printed(String),
-    /// What a background task reported.
+    /// What a background task reported, or another agent sent.
     Report(String),
     Notice(Cow<'a, str>),
 }
@@ -60,7 +71,12 @@ pub fn classify(text: &str) -> UserText<'_> {
     } else if start.starts_with("<command-message>") {
         UserText::Command(command())
     } else if start.starts_with("<command-name>") {
-        UserText::Builtin(command())
+        let command = command();
+        if user_words::sets_goal(&command) { UserText::Command(command) } else { UserText::Builtin(command) }
+    } else if ["Operation stopped by hook:", "Stop hook feedback:"].iter().any(|opening| start.starts_with(opening)) {
+        UserText::Notice(start.into())
+    } else if let Some(messages) = agent_messages(start) {
+        UserText::Report(messages)
     } else if start.starts_with("<bash-input>") {
         UserText::Shell(element(text, "bash-input").unwrap_or_default())
     } else if start.starts_with("<bash-std") {
@@ -73,6 +89,25 @@ pub fn classify(text: &str) -> UserText<'_> {
     } else {
         UserText::Prompt(without_paste_tags(text))
     }
+}
+
+/// Returns the messages in a text that other agents sent, each after the name of its sender. Returns `None` for any other
+/// text, such as a prompt that only mentions such a message.
+fn agent_messages(text: &str) -> Option<String> {
+    let is_introduced = INTRODUCTIONS.iter().any(|line| text.starts_with(line));
+    let body = text.split_once(":\n").filter(|_| is_introduced).map(|(_, body)| body.trim_start());
+    let mut rest = body.unwrap_or(text);
+    let mut messages = Vec::new();
+    while let Some(tag) = rest.strip_prefix('<')
+        && let Some(name) = AGENT_MESSAGES.iter().find(|name| tag.starts_with(*name))
+        && let Some((element, after)) = tag.split_once(&format!("</{name}>"))
+        && let Some((attributes, message)) = element.split_once("\">").or_else(|| element.split_once('>'))
+    {
+        let sender = attributes.split('"').nth(1).unwrap_or("another agent");
+        messages.push(format!("from {sender}: {}", message.trim()));
+        rest = after.trim_start();
+    }
+    if messages.is_empty() { body.map(str::to_owned) } else { Some(messages.join("\n\n")) }
 }
 
 fn without_paste_tags(text: &str) -> Cow<'_, str> {

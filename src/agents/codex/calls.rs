@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::PROFILE;
 use super::lines::{Detail, FileChange, Item, Parts, Spawned, WrappedOutput};
 use crate::agents::support::json::{self, Str};
+use crate::agents::support::user_words;
 use crate::model::session::{Call, FileAccess, Recorder, SessionId, ToolKind, digest, text};
 
 /// Returns the call that a response item makes, if it makes one.
@@ -36,7 +37,7 @@ pub fn record_output(recorder: &mut Recorder, id: &str, output: &Parts) {
         Some(wrapped) => (Cow::Owned(wrapped.output), wrapped.metadata.exit_code != 0),
         None => (Cow::Borrowed(&*text), reports_failure(&text)),
     };
-    recorder.result(id, &text, failed);
+    user_words::record_result(recorder, id, &text, failed);
     if let Some(call) = recorder.call_mut(id).filter(|call| call.kind == ToolKind::Spawn) {
         match json::parse::<Spawned>(text.as_bytes()) {
             Ok(spawned) => call.subagent = Some(SessionId::of(&spawned.agent_id)),

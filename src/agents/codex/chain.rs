@@ -64,8 +64,8 @@ pub fn own_rollouts(root: &Path, source: &Source) -> Result<Vec<Rollout>> {
     Ok(rollouts)
 }
 
-/// Returns the rollouts to read, in order. The session's current file is the last of the conversation. Its other files
-/// follow with a limit of 0: they were rewound, but paid for.
+/// Returns the rollouts to read, in order. The session's current file is the last of the conversation. Its files that
+/// the conversation does not go through have a limit of 0, since all of them was rewound.
 pub fn links(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<Vec<Link>> {
     let mut own = own_rollouts(root, source)?;
     let mut chain = Vec::from_iter(own.pop().map(|rollout| Link { rollout, limit: u64::MAX }));
@@ -87,7 +87,12 @@ pub fn links(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<Ve
         chain.push(Link { rollout, limit });
     }
     chain.reverse();
-    chain.extend(own.into_iter().map(|rollout| Link { rollout, limit: 0 }));
+    for rollout in own {
+        let is_later =
+            |link: &Link| link.rollout.thread == rollout.thread && link.rollout.created() > rollout.created();
+        let at = chain.iter().position(is_later).unwrap_or(chain.len());
+        chain.insert(at, Link { rollout, limit: 0 });
+    }
     Ok(chain)
 }
 

@@ -109,6 +109,7 @@ pub struct Event<'a> {
     pub kind: Str<'a>,
     pub images: Option<Vec<IgnoredAny>>,
     pub local_images: Option<Vec<IgnoredAny>>,
+    #[serde(alias = "turnId")]
     pub turn_id: Str<'a>,
     pub model: Str<'a>,
     pub cwd: Str<'a>,
@@ -117,6 +118,13 @@ pub struct Event<'a> {
     pub info: Option<TokenInfo>,
     pub usage: Option<Usage>,
     pub response_id: Str<'a>,
+    pub goal: Option<Goal<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Goal<'a> {
+    pub objective: Str<'a>,
 }
 
 #[derive(Deserialize)]

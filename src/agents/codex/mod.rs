@@ -16,7 +16,7 @@ mod write;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use foldhash::HashMap;
 use serde::Deserialize;
 
@@ -149,6 +149,7 @@ impl Resume for Codex {
         if rollouts.iter().any(|rollout| rollout.bare) {
             bail!("Codex cannot reopen a session in the format of its earliest releases; hand it off to another agent");
         }
+        ensure!(paths::without_copy_suffix(&session.source.key) == session.source.key, paths::MISNAMED);
         let mut launch = Launch::new(&["resume", session.native_id]);
         if session.moved {
             launch.arguments.extend(["--cd".to_owned(), session.directory.display().to_string()]);

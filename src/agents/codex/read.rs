@@ -15,6 +15,7 @@ use super::lines::{Completed, Detail, Envelope, Event, Item, Usage, text_of};
 use crate::agents::Source;
 use crate::agents::support::json::{self, Peek, Str, TypeField};
 use crate::agents::support::records::{self, Lines};
+use crate::agents::support::user_words;
 use crate::model::session::text::element;
 use crate::model::session::{Recorder, Relation, Request, SessionMeta, Time, ToolKind, Turn, TurnKind, digest};
 
@@ -30,6 +31,15 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
     for link in &links {
         let mut reader = Reader::new(root, link, link.rollout.thread != source.key, &mut conversation);
         records::for_each_line(&link.rollout.path, recorder, |recorder, line| reader.line(recorder, line))?;
+        if let Some(turns) = reader.turns_before_rewound {
+            recorder.rewind(turns);
+            conversation.reply = None;
+        }
+    }
+    let is_sdk =
+        |link: &Link| link.rollout.header.originator.as_deref().is_some_and(|name| name.starts_with("codex_sdk"));
+    if links.last().is_some_and(is_sdk) && user_words::is_conversation(recorder.turns()) {
+        recorder.about().headless = false;
     }
     recorder.about().name = source.name.clone().or(conversation.name);
     Ok(())
@@ -68,6 +78,8 @@ struct Conversation {
     script: String,
     model: Option<usize>,
     review: Review,
+    /// The objective of the current goal, which every update of its progress repeats.
+    goal: String,
     name: Option<String>,
 }
 
@@ -100,6 +112,8 @@ struct Reader<'a> {
     copy: Option<CopiedHistory<'a>>,
     /// Whether the latest line is part of the conversation, not of what was rewound.
     is_live: bool,
+    /// How many turns there were at the first of the rollout's lines that was rewound.
+    turns_before_rewound: Option<usize>,
     time: Option<Time>,
     /// The running total in the latest `token_count` event, by which a repeated event is recognized.
     total: Option<Usage>,
@@ -128,6 +142,9 @@ impl<'a> Reader<'a> {
         let parent = rollout.header.forked_from_id.as_deref().filter(|_| rollout.header.history_base.is_none());
         let copy = parent.map(|parent| CopiedHistory { root, parent, has_turn_ids: false, prompts: None });
         let is_live = *limit > 0;
+        if !is_live {
+            conversation.reply = None;
+        }
         let time = rollout.created();
         Self {
             rollout,
@@ -135,6 +152,7 @@ impl<'a> Reader<'a> {
             is_foreign,
             copy,
             is_live,
+            turns_before_rewound: None,
             time,
             total: None,
             recorded_since_count: false,
@@ -147,6 +165,7 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         let peek = Peek::new(line);
+        let turns = recorder.turns().len();
         match (peek.kind(), peek.nested("payload").and_then(Peek::kind)) {
             (Some(outer @ "event_msg"), Some(inner)) => self.dispatch(recorder, line, outer, inner)?,
             (Some(outer), _) if outer != "event_msg" => self.dispatch(recorder, line, outer, "")?,
@@ -156,42 +175,44 @@ impl<'a> Reader<'a> {
                 self.dispatch(recorder, line, &kinds.kind, inner.map_or("", |inner| &inner.kind))?;
             }
         }
+        if !self.is_live {
+            self.turns_before_rewound.get_or_insert(turns);
+        }
         if (self.is_foreign && self.is_live) || self.copy.is_some() {
             recorder.inherit();
         }
         Ok(())
     }
 
-    /// Parses a line, notes its time and whether it was rewound, and returns its payload.
+    /// Parses a line, notes its time and whether it was rewound, and returns its payload if that belongs to this session.
     fn parse_payload<'l, T: Deserialize<'l>>(&mut self, line: &'l [u8]) -> Result<Option<T>, json::Error> {
         let envelope = json::parse::<Envelope<T>>(line)?;
         self.time = envelope.timestamp.time().or(self.time);
-        self.is_live = envelope.ordinal.map_or(self.is_live, |ordinal| ordinal < self.limit);
-        Ok(envelope.payload)
+        let is_live = envelope.ordinal.map_or(self.is_live, |ordinal| ordinal < self.limit);
+        if self.is_live && !is_live {
+            self.conversation.reply = None;
+        }
+        self.is_live = is_live;
+        // What another session went on with is found there.
+        Ok(envelope.payload.filter(|_| is_live || !self.is_foreign))
     }
 
     /// Reads a line according to its type, `outer`, and the type of its payload, `inner`.
     fn dispatch(&mut self, recorder: &mut Recorder, line: &[u8], outer: &str, inner: &str) -> Result<(), json::Error> {
         match (outer, inner) {
             ("response_item", _) => {
-                if let Some(item) = self.parse_payload(line)?
-                    && self.is_live
-                {
+                if let Some(item) = self.parse_payload(line)? {
                     self.item(recorder, item, false);
                 }
             }
             ("event_msg", "item_completed") => {
-                if let Some(Completed { item }) = self.parse_payload(line)?
-                    && self.is_live
-                {
+                if let Some(Completed { item }) = self.parse_payload(line)? {
                     let again = || json::parse::<Envelope<Completed<_>>>(line).ok()?.payload.map(|whole| whole.item);
                     self.detail(recorder, item, again);
                 }
             }
             ("event_msg", "exec_command_end" | "patch_apply_end" | "collab_agent_spawn_end") => {
-                if let Some(detail) = self.parse_payload(line)?
-                    && self.is_live
-                {
+                if let Some(detail) = self.parse_payload(line)? {
                     self.detail(recorder, detail, || json::parse::<Envelope<_>>(line).ok()?.payload);
                 }
             }
@@ -235,11 +256,10 @@ impl<'a> Reader<'a> {
                     self.record_usage(recorder, info.last_token_usage, event);
                 }
             }
-            "turn_context" if self.is_live || !self.is_foreign => {
+            "turn_context" => {
                 self.conversation.model = recorder.model(&event.model).or(self.conversation.model);
                 recorder.work_in(&event.cwd);
             }
-            _ if !self.is_live => {}
             "task_started" | "turn_started" => self.start_turn(&event.turn_id),
             "user_message" if matches!(&*event.kind, "" | "plain") => {
                 self.end_copy_at_new_prompt(recorder, &event.message);
@@ -247,6 +267,8 @@ impl<'a> Reader<'a> {
                 self.prompt(recorder, &event.message, images, Vec::new());
             }
             "user_message" => {}
+            "thread_goal_updated" => self.update_goal(recorder, event),
+            "thread_goal_cleared" => self.conversation.goal.clear(),
             "entered_review_mode" => self.begin_review(recorder),
             "exited_review_mode" => self.end_review(),
             "compacted" => self.push(recorder, Turn::new(TurnKind::Compaction, self.time, &*event.message)),
@@ -277,7 +299,8 @@ impl<'a> Reader<'a> {
             && self.copy.is_none()
         {
             let named = recorder.about().models.iter().position(|model| *model == *event.model);
-            let key = event.response_id.present().map(digest);
+            // Some gateways give every response the same id.
+            let key = event.response_id.present().map(|id| digest((id, self.time)));
             let model = named.or(self.conversation.model);
             recorder.request(Request { key, time: self.time, model, tokens: usage.tokens(), ..Request::default() });
         }
@@ -329,8 +352,31 @@ impl<'a> Reader<'a> {
             Review::Prompted(canned) if canned == digest(text) => Review::Prompted(canned),
             _ => Review::Over,
         };
+        let is_goal =
+            |turn: &Turn| turn.text.strip_prefix("/goal ").is_some_and(|goal| goal == text || turn.text == text);
+        if recorder.turns().last().is_some_and(is_goal) {
+            return;
+        }
         if matches!(self.conversation.review, Review::Over) && (images > 0 || !text.trim().is_empty()) {
             self.push(recorder, Turn { images, skills, ..Turn::new(TurnKind::Prompt, self.time, text) });
+        }
+    }
+
+    /// `/goal` writes no prompt, only the goal that it set.
+    fn update_goal(&mut self, recorder: &mut Recorder, event: &Event) {
+        let objective = event.goal.as_ref().map_or("", |goal| goal.objective.trim());
+        if objective.is_empty() || objective == self.conversation.goal {
+            return;
+        }
+        objective.clone_into(&mut self.conversation.goal);
+        let command = format!("/goal {objective}");
+        let last = recorder.turns().last();
+        let is_repeat = last.is_some_and(|turn| turn.text == command);
+        // The model can set a goal too, with a call of its own or from a script.
+        let running = last.and_then(|turn| turn.calls.last()).filter(|call| call.output.is_none());
+        let is_by_model = running.is_some_and(|call| call.name == "create_goal" || !event.turn_id.is_empty());
+        if !is_repeat && !is_by_model {
+            self.push(recorder, Turn::new(TurnKind::SlashCommand, self.time, command));
         }
     }
 

@@ -9,7 +9,7 @@ use super::events::{Context, Data, Event, Legacy, ToolOutput, Workspace};
 use super::usage::RunUsage;
 use super::{EVENTS, OLDEST_SESSIONS, PROFILE, WORKSPACE};
 use crate::agents::support::json::{self, Content};
-use crate::agents::support::{paths, records};
+use crate::agents::support::{paths, records, user_words};
 use crate::model::session::{Call, FileAccess, Recorder, Relation, SessionId, Time, ToolKind, Turn, TurnKind, digest};
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
@@ -239,7 +239,8 @@ impl Reader {
         }
         // A command that exits with an error still counts as a success.
         let code = data.shell_execution.as_ref().and_then(|shell| shell.exit_code).or_else(|| exit_code(output));
-        recorder.result(
+        user_words::record_result(
+            recorder,
             &data.tool_call_id,
             output,
             data.success == Some(false) || code.is_some_and(|code| code != 0.0),

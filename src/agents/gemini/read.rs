@@ -13,7 +13,7 @@ use super::messages::{FunctionResponse, Projects, Record, SPEAKER, ToolCall, tex
 use super::{PROJECTS, project_of};
 use crate::agents::Profile;
 use crate::agents::support::json::{self, Peek};
-use crate::agents::support::records;
+use crate::agents::support::{records, user_words};
 use crate::model::session::text::{self, element};
 use crate::model::session::{
     Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest, path_digest,
@@ -341,5 +341,5 @@ pub fn record_response(recorder: &mut Recorder, id: &str, answer: &FunctionRespo
     let text = unwrapped.unwrap_or(&text);
     // A command that exits with an error still has the status `success`.
     let code = text.lines().rev().take(6).find_map(|line| line.strip_prefix("Exit Code: ")?.trim().parse::<i64>().ok());
-    recorder.result(id, text, error.is_some() || (shell && code.is_some_and(|code| code != 0)));
+    user_words::record_result(recorder, id, text, error.is_some() || (shell && code.is_some_and(|code| code != 0)));
 }

@@ -48,6 +48,8 @@ const PROFILE: Profile = Profile {
         (ToolKind::Todo, &["TodoList", "SetTodoList"]),
         (ToolKind::Spawn, &["Agent", "AgentSwarm", "Task"]),
         (ToolKind::Coordinate, &["TaskList", "TaskOutput", "TaskStop"]),
+        (ToolKind::Plan, &["EnterPlanMode", "ExitPlanMode"]),
+        (ToolKind::Ask, &["AskUserQuestion"]),
     ],
 };
 

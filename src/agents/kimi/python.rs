@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{PROFILE, STATE, Usage, WIRE};
 use crate::agents::support::file_cache::FileCache;
 use crate::agents::support::json::{self, Str};
-use crate::agents::support::{chat, paths, records};
+use crate::agents::support::{chat, paths, records, user_words};
 use crate::agents::{Scan, Source, Stamp};
 use crate::model::session::{Recorder, Relation, Request, Time, Turn, TurnKind};
 
@@ -200,7 +200,7 @@ impl Reader {
                 let ReturnValue { is_error, output, message } = payload.return_value;
                 let output = json::result_text(&output);
                 let output = if output.is_empty() { &*message } else { &output };
-                recorder.result(&payload.tool_call_id, output, is_error == Some(true));
+                user_words::record_result(recorder, &payload.tool_call_id, output, is_error == Some(true));
             }
             "StatusUpdate" => {
                 if let Some(usage) = payload.token_usage {

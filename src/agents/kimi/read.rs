@@ -12,7 +12,7 @@ use super::{PROFILE, SESSION_LIST, STATE, Usage};
 use crate::agents::Source;
 use crate::agents::support::file_cache::FileCache;
 use crate::agents::support::json::{self, Content, Count, LenientTime, Str};
-use crate::agents::support::{chat, records};
+use crate::agents::support::{chat, records, user_words};
 use crate::model::session::text::element;
 use crate::model::session::{Recorder, Relation, Request, Time, Turn, TurnKind, digest};
 
@@ -292,7 +292,12 @@ impl Reader {
             }
             "tool.result" => {
                 let Outcome { output, is_error } = event.result;
-                recorder.result(&event.tool_call_id, &json::result_text(&output), is_error == Some(true));
+                user_words::record_result(
+                    recorder,
+                    &event.tool_call_id,
+                    &json::result_text(&output),
+                    is_error == Some(true),
+                );
             }
             "step.begin" => self.reply = None,
             "step.end" => {

@@ -134,6 +134,7 @@ impl Resume for Qwen {
         let key = &session.source.key;
         ensure!(key.starts_with(PROJECTS), NotResumable("Qwen Code no longer opens sessions of this age"));
         ensure!(!key.contains("/chats/archive/"), NotResumable("Qwen Code has archived this session"));
+        ensure!(paths::stem(key) == session.native_id, paths::MISNAMED);
         ensure!(!session.moved, NotResumable("Qwen Code finds a session only from the directory that it began in"));
         let launch = Launch::new(&["--resume", session.native_id]);
         Ok(launch.in_folder(STORE_VARIABLE, session.root, &folder(session.environment)))

@@ -12,7 +12,7 @@ use super::chain::{Chain, RESPONSE_EVENT};
 use crate::agents::gemini;
 use crate::agents::gemini::messages::{Parts, ToolCall, text_of};
 use crate::agents::support::json::{self, Content, Count, Str};
-use crate::agents::support::{paths, records};
+use crate::agents::support::{paths, records, user_words};
 use crate::model::session::text::element;
 use crate::model::session::{Call, Recorder, Relation, Request, Time, Tokens, ToolKind, Turn, TurnKind, digest};
 
@@ -93,7 +93,7 @@ struct Meta {
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);
-    let name = paths::stem(key);
+    let name = paths::without_copy_suffix(paths::stem(key));
     let owner = match key.split('/').collect::<Vec<_>>()[..] {
         [_, _, "subagents", owner_id, _] => Some(owner_id),
         _ => None,
@@ -110,6 +110,7 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
         }
         Ok(())
     })?;
+    recorder.set_aside(&reader.other_turns);
     recorder.about().native_id = name.to_owned();
     if let Some(owner_id) = owner {
         let meta: Meta = records::side_document(&path.with_extension("meta.json"), recorder);
@@ -132,6 +133,8 @@ struct Reader {
     latest: Option<u64>,
     /// A custom command as it was typed. The next prompt is its expansion.
     command: Option<String>,
+    /// The numbers of the turns that are on other branches.
+    other_turns: Vec<usize>,
 }
 
 impl Reader {
@@ -144,8 +147,11 @@ impl Reader {
         session.cli_version =
             record.version.owned().filter(|version| version != "0.0.0").or(session.cli_version.take());
         session.name = payload.custom_title.owned().or(session.name.take());
-        if !self.chain.abandoned.contains(&digest(&*record.uuid)) {
-            self.record_conversation(recorder, &mut record, &payload);
+        let is_abandoned = self.chain.abandoned.contains(&digest(&*record.uuid));
+        let turns_before = recorder.turns().len();
+        self.record_conversation(recorder, &mut record, &payload, is_abandoned);
+        if is_abandoned {
+            self.other_turns.extend(turns_before..recorder.turns().len());
         }
         // Rewound requests were paid for too.
         let response = payload.ui_event.as_ref().filter(|event| &*event.event == RESPONSE_EVENT);
@@ -161,7 +167,13 @@ impl Reader {
         }
     }
 
-    fn record_conversation(&mut self, recorder: &mut Recorder, record: &mut Record, payload: &Payload) {
+    fn record_conversation(
+        &mut self,
+        recorder: &mut Recorder,
+        record: &mut Record,
+        payload: &Payload,
+        is_abandoned: bool,
+    ) {
         let time = record.timestamp.time();
         let parts = record.message.take().unwrap_or_default().parts;
         let id = record.uuid.present().map(digest);
@@ -177,7 +189,14 @@ impl Reader {
             ("user", _) => recorder.notice(time, &text_of(&parts)),
             ("assistant", _) => {
                 // A sub-agent's reply may be split over two records with different ids.
-                let turn = if is_fragment { recorder.reply(time) } else { recorder.reply_before_calls(time) };
+                let follows_abandoned = self.other_turns.last().is_some_and(|last| last + 1 == recorder.turns().len());
+                let turn = if follows_abandoned != is_abandoned {
+                    recorder.push(Turn::new(TurnKind::Reply, time, ""))
+                } else if is_fragment {
+                    recorder.reply(time)
+                } else {
+                    recorder.reply_before_calls(time)
+                };
                 recorder.model(&record.model);
                 recorder.say(turn, &text_of(&parts));
                 for part in parts.parts {
@@ -204,6 +223,10 @@ impl Reader {
             }
             ("system", "slash_command") if &*payload.phase == "invocation" => {
                 self.command = payload.raw_command.owned().filter(|_| payload.sent_to_model == Some(true));
+                // The goal reaches the model in a message that Qwen Code writes.
+                if self.command.is_none() && user_words::sets_goal(&payload.raw_command) {
+                    recorder.push(Turn::new(TurnKind::SlashCommand, time, &*payload.raw_command));
+                }
             }
             ("system", "chat_compression") => {
                 let summary =

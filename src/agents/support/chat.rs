@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::json::{self, Content, Str};
+use super::user_words;
 use crate::agents::Profile;
 use crate::model::session::{Call, Recorder, Time, Turn, TurnKind};
 
@@ -105,7 +106,12 @@ impl<Origin> Message<'_, Origin> {
             "tool" => {
                 let output = text_of(&self.content);
                 let has_error_prefix = ["<tool_error>", "<system>ERROR"].iter().any(|start| output.starts_with(start));
-                recorder.result(&self.tool_call_id, &output, has_error_prefix || self.is_error == Some(true));
+                user_words::record_result(
+                    recorder,
+                    &self.tool_call_id,
+                    &output,
+                    has_error_prefix || self.is_error == Some(true),
+                );
             }
             _ => {}
         }

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use md5::{Digest, Md5};
 use percent_encoding::percent_decode_str;
+use uuid::Uuid;
 
-use crate::agents::Scan;
+use crate::agents::{NotResumable, Scan};
 use crate::platform::environment::Environment;
 
 /// Returns each of these environment variables that is set, with its value as an absolute path.
@@ -41,6 +42,18 @@ pub fn stem(key: &str) -> &str {
     let name = key.rsplit('/').next().unwrap_or(key);
     name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }
+
+/// Returns the id in a file's name, without what a file syncer adds to the name of a conflicting copy:
+/// `ID.sync-conflict-…`, `ID (conflicted copy …)`, `ID 2` or `ID-LAPTOP`.
+pub fn without_copy_suffix(stem: &str) -> &str {
+    const UUID_LENGTH: usize = 36;
+    let uuid = stem.get(..UUID_LENGTH).filter(|start| Uuid::try_parse(start).is_ok());
+    uuid.or_else(|| stem.split_once(".sync-conflict-").or(stem.split_once(' ')).map(|(id, _)| id)).unwrap_or(stem)
+}
+
+/// Why a session cannot be reopened from a file that has been copied or renamed.
+pub const MISNAMED: NotResumable =
+    NotResumable("the session is in a file that its agent does not open, such as a file syncer's conflict copy");
 
 /// Whether a file is safe to copy whole. A database may hold other sessions or a login, and a lock would outlive its
 /// holder.

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
-use super::json;
+use super::json::{self, split};
 use crate::model::session::{Recorder, Time};
 use crate::platform::files;
 use crate::platform::limits::{self, Limit};
@@ -29,18 +29,23 @@ fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", path.display())
 }
 
-/// The lines of a file, borrowed from one buffer.
+/// The lines of a JSON Lines file, borrowed from one buffer. Records that share a line are returned one by one.
 pub struct Lines {
     input: Box<dyn Read>,
     buffer: Vec<u8>,
     unread: Range<usize>,
-    /// The number of lines returned so far.
+    /// What is left of the current line, and whether a newline follows it.
+    rest_of_line: Range<usize>,
+    has_newline: bool,
+    /// The number of the current line.
     count: u64,
+    /// The number of records and blank lines that were returned so far.
+    returned: u64,
 }
 
 pub struct Line<'a> {
     pub bytes: &'a [u8],
-    /// Whether a newline follows. Without one, the agent may still be writing the line.
+    /// Whether a newline or another record follows. Otherwise, the agent may still be writing the line.
     pub has_newline: bool,
     /// Whether the line was skipped for its length. If so, `bytes` is empty.
     pub too_long: bool,
@@ -49,11 +54,37 @@ pub struct Line<'a> {
 impl Lines {
     pub fn open(path: &Path) -> Result<Self> {
         let input = open(path).with_context(|| cannot_read(path))?;
-        Ok(Self { input, buffer: vec![0; 64 << 10], unread: 0..0, count: 0 })
+        Ok(Self {
+            input,
+            buffer: vec![0; 64 << 10],
+            unread: 0..0,
+            rest_of_line: 0..0,
+            has_newline: false,
+            count: 0,
+            returned: 0,
+        })
     }
 
     /// Returns the next line without surrounding whitespace, or `None` at the end of the file.
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
+        let mut too_long = false;
+        if self.rest_of_line.is_empty() {
+            let Some(is_too_long) = self.advance()? else { return Ok(None) };
+            too_long = is_too_long;
+        }
+        self.returned += 1;
+        if self.returned > limits::LINES {
+            return Err(io::Error::other(format!("it has over the limit of {} lines", limits::LINES)));
+        }
+        let rest = &self.buffer[self.rest_of_line.clone()];
+        let record = &rest[..split::second_record(rest).unwrap_or(rest.len())];
+        self.rest_of_line.start += record.len();
+        let has_newline = self.has_newline || !self.rest_of_line.is_empty();
+        Ok(Some(Line { bytes: without_padding(record), has_newline, too_long }))
+    }
+
+    /// Moves to the next line. Returns whether that is too long to keep, or `None` at the end of the file.
+    fn advance(&mut self) -> io::Result<Option<bool>> {
         let mut searched = 0;
         let mut too_long = false;
         let (length, has_newline) = loop {
@@ -75,14 +106,11 @@ impl Lines {
             return Ok(None);
         }
         self.count += 1;
-        if self.count > limits::LINES {
-            return Err(io::Error::other(format!("it has over the limit of {} lines", limits::LINES)));
-        }
-        let line: &[u8] = if too_long { &[] } else { &self.buffer[self.unread.start..][..length] };
+        let start = self.unread.start;
+        self.rest_of_line = if too_long { 0..0 } else { start..start + length };
+        self.has_newline = has_newline;
         self.unread.start += length + usize::from(has_newline);
-        // A crash can leave zero bytes in place of what was written, and the agent then appends its next line to them.
-        let line = &line[line.iter().take_while(|byte| **byte == 0).count()..];
-        Ok(Some(Line { bytes: files::strip_bom_bytes(line).trim_ascii(), has_newline, too_long }))
+        Ok(Some(too_long))
     }
 
     /// Reads more input after the unread bytes, growing the buffer if they fill it. Returns 0 at the end of the file.
@@ -98,6 +126,14 @@ impl Lines {
         self.unread.end += read;
         Ok(read)
     }
+}
+
+/// Trims whitespace, a byte order mark, and the zero bytes that a crash can leave in place of what was written.
+fn without_padding(record: &[u8]) -> &[u8] {
+    let is_text = |byte: &u8| *byte != 0 && !byte.is_ascii_whitespace();
+    let start = record.iter().position(is_text).unwrap_or(record.len());
+    let end = record.iter().rposition(is_text).map_or(start, |last| last + 1);
+    files::strip_bom_bytes(&record[start..end]).trim_ascii_start()
 }
 
 /// Tries `parse` on a record, and if that fails, on a repaired copy. `parse` must have no effect when it fails.
@@ -141,6 +177,7 @@ pub fn for_each_line(
     let mut lines = Lines::open(path)?;
     let mut unchecked_bytes = 0;
     let mut budget = ValueBudget::default();
+    let mut usual_opening = Vec::new();
     while !recorder.is_done()
         && let Some(line) = lines.next().with_context(|| cannot_read(path))?
     {
@@ -152,11 +189,19 @@ pub fn for_each_line(
             recorder.damaged(|| format!("line {}: it takes the file over the limit of {max} JSON values", lines.count));
         } else if !line.bytes.is_empty()
             && let Err(error) = leniently(line.bytes, |record| read(recorder, record))
-            // No agent is still writing a line that has others in it, ended by bare carriage returns.
-            && (line.has_newline || line.bytes.contains(&b'\r'))
         {
-            let cause = || error.to_string().replace(" at line 1 column", " at column");
-            recorder.damaged(|| format!("line {}: {}", lines.count, cause()));
+            // An unfinished line may well end in an object that looks like a record.
+            if line.has_newline {
+                if let Some(whole) = split::whole_record(line.bytes, &usual_opening) {
+                    // The line is reported as damaged in any case.
+                    let _ = leniently(whole, |record| read(recorder, record));
+                }
+                let cause = || error.to_string().replace(" at line 1 column", " at column");
+                recorder.damaged(|| format!("line {}: {}", lines.count, cause()));
+            }
+        } else if line.bytes.starts_with(b"{") {
+            usual_opening.clear();
+            usual_opening.extend(split::opening(line.bytes));
         }
         if unchecked_bytes > SIZE_CHECK_INTERVAL {
             unchecked_bytes = 0;
@@ -170,6 +215,7 @@ pub fn for_each_line(
 
 /// Reads a JSON Lines file, and passes each line to `visit` as a `T`. Call this from [`Agent::read`].
 ///
+/// Records that share a line are read one by one.
 /// Blank lines and a byte order mark are skipped, and a file whose name ends in `.zst` is decompressed. Invalid UTF-8,
 /// lone surrogates, `NaN` and `Infinity` are repaired. A line that still does not parse as a `T` is reported to
 /// `recorder` as damaged, and reading continues. That report is left out for an unfinished last line, which the agent
@@ -246,6 +292,10 @@ pub fn side_document<T: DeserializeOwned + Default>(path: &Path, recorder: &mut 
 
 /// Parses the lines of a small file and skips the bad ones. An unreadable file gives no lines.
 pub fn side_lines<T: DeserializeOwned>(path: &Path) -> Vec<T> {
-    let bytes = whole(path).unwrap_or_default();
-    bytes.split(|byte| *byte == b'\n').filter_map(|line| leniently(line, |line| json::parse(line)).ok()).collect()
+    let mut records = Vec::new();
+    let Ok(mut lines) = Lines::open(path) else { return records };
+    while let Ok(Some(line)) = lines.next() {
+        records.extend(leniently(line.bytes, |record| json::parse(record)).ok());
+    }
+    records
 }

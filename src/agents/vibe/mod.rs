@@ -49,6 +49,7 @@ const PROFILE: Profile = Profile {
         (ToolKind::Todo, &["todo"]),
         (ToolKind::Spawn, &["agents.spawn", "agents_spawn", "task"]),
         (ToolKind::Coordinate, &["self.wait", "self_wait"]),
+        (ToolKind::Ask, &["ui.ask_user_question", "ask_user_question"]),
     ],
 };
 

@@ -10,7 +10,7 @@ use super::generation::Generation;
 use super::legacy::{self, Meta};
 use super::{META, PROFILE, UNIFIED};
 use crate::agents::support::json::{self, LenientTime, Str};
-use crate::agents::support::{chat, records};
+use crate::agents::support::{chat, records, user_words};
 use crate::model::session::{Call, Recorder, Relation, Request, SessionId, ToolKind, Turn, TurnKind};
 
 #[derive(Default, Deserialize)]
@@ -120,7 +120,7 @@ fn read_original(root: &Path, id: &str, recorder: &mut Recorder) -> bool {
     let Some(key) = legacy::find(root, id) else { return false };
     recorder.need(&key);
     if legacy::read(root, &key, recorder).is_err() {
-        recorder.rewind(0);
+        recorder.discard_turns();
         return false;
     }
     true
@@ -176,6 +176,11 @@ fn effect(recorder: &mut Recorder, entry: Entry) {
         let text = texts.iter().map(|text| &**text).find(|text| !text.is_empty()).unwrap_or(&state.output_text);
         // A command that exits with an error is still `completed`.
         let code = output.structured_content.get("returncode").and_then(Value::as_i64);
-        recorder.result(&entry.id, text, &*state.status != "completed" || code.is_some_and(|code| code != 0));
+        user_words::record_result(
+            recorder,
+            &entry.id,
+            text,
+            &*state.status != "completed" || code.is_some_and(|code| code != 0),
+        );
     }
 }

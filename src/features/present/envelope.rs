@@ -46,6 +46,17 @@ pub struct Envelope<'a> {
     files: Option<Vec<FileAccess>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     turns: Option<Vec<TurnItem<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    other_branches: Vec<BranchItem<'a>>,
+}
+
+#[derive(Serialize)]
+struct BranchItem<'a> {
+    /// How many of the conversation's turns come before the branch.
+    after: usize,
+    /// The number of its first turn, as a hit gives it.
+    first_turn: usize,
+    turns: Vec<TurnItem<'a>>,
 }
 
 #[derive(Serialize)]
@@ -173,6 +184,7 @@ impl<'a> Envelope<'a> {
             hits: None,
             files: None,
             turns: None,
+            other_branches: Vec::new(),
         }
     }
 
@@ -196,6 +208,16 @@ impl<'a> Envelope<'a> {
         self.commits = session.about.git.commits.iter().map(CommitItem::with_message).collect();
         let turns =
             session.turns.iter().enumerate().map(|(at, turn)| TurnItem::of(turn, at < session.about.inherited.turns));
+        for branch in &session.branches {
+            self.other_branches.push(BranchItem {
+                after: branch.after,
+                first_turn: session.turn_numbers(branch).start,
+                turns: session.branch_turns[branch.turns.clone()]
+                    .iter()
+                    .map(|turn| TurnItem::of(turn, false))
+                    .collect(),
+            });
+        }
         Self { files: Some(session.files()), turns: Some(turns.collect()), ..self }
     }
 }

@@ -123,6 +123,11 @@ pub fn relation(relation: Relation) -> &'static str {
     }
 }
 
+/// Returns the label of a branch that has this many turns.
+pub fn other_branch(turns: usize) -> String {
+    format!("{} on another branch", human::count(turns, "turn"))
+}
+
 /// Returns whether an export puts a heading before this turn. Consecutive replies share one.
 fn needs_heading(turns: &[Turn], number: usize) -> bool {
     !matches!(&turns[..=number], [.., previous, turn] if previous.kind == TurnKind::Reply && turn.kind == TurnKind::Reply)

@@ -41,7 +41,8 @@ impl Scrubber {
             scrubber.turn(turn);
             scrubber
         };
-        let shares: Vec<Self> = session.turns.par_iter_mut().fold(|| Self::new(&self.redactor), scrub_turn).collect();
+        let turns = session.turns.par_iter_mut().chain(&mut session.branch_turns);
+        let shares: Vec<Self> = turns.fold(|| Self::new(&self.redactor), scrub_turn).collect();
         for share in shares {
             self.count += share.count;
             self.removed_text += &share.removed_text;

@@ -69,7 +69,7 @@ fn for_each_call<'a>(
 ) -> Result<()> {
     history.index.each_detail(&selection.entries, |entry, (Facets { tools, .. }, timeline): (_, Timeline)| {
         let tools: Vec<_> = tools.iter().map(|tool| wanted.admits(&tool.0, tool.1).then_some(tool)).collect();
-        for call in timeline.calls.iter().filter(|call| call.failed || !wanted.failed) {
+        for call in timeline.calls.iter().filter(|call| call.turn < entry.turns && (call.failed || !wanted.failed)) {
             if let Some(tool) = call.tool.and_then(|at| *tools.get(at)?)
                 && let Some(time) = selection.own_turn(entry, &timeline, call.turn)
             {

@@ -1,4 +1,5 @@
-//! A session as a list of exchanges, each a prompt and the turns that follow it. Every summarizer starts from this.
+//! A session as a list of exchanges, each something that the user said and the turns that follow it.
+//! Every summarizer starts from this.
 
 use crate::features::present;
 use crate::index::Entry;
@@ -17,7 +18,7 @@ pub struct Exchange<'a> {
 
 impl<'a> Exchange<'a> {
     fn new(turns: &'a [Turn]) -> Self {
-        let prompt = turns.iter().find(|turn| turn.kind.is_prompt());
+        let prompt = turns.iter().find(|turn| turn.kind.is_from_user());
         let reply = turns.iter().rfind(|turn| turn.kind == TurnKind::Reply && !turn.text.trim().is_empty());
         let text = |turn: Option<&Turn>| turn.map(|turn| start_of(&turn.text, MAX_MESSAGE)).unwrap_or_default();
         Self { prompt: text(prompt), reply: text(reply), turns }
@@ -69,8 +70,8 @@ pub fn own_turns(session: &Session) -> &[Turn] {
 
 /// Splits a session into exchanges. Of a very long session, only the first and the last ones are kept.
 pub fn exchanges(session: &Session) -> Vec<Exchange<'_>> {
-    let mut groups: Vec<&[Turn]> = own_turns(session).chunk_by(|_, next| !next.kind.is_prompt()).collect();
-    groups.retain(|turns| turns.iter().any(|turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply));
+    let mut groups: Vec<&[Turn]> = own_turns(session).chunk_by(|_, next| !next.kind.is_from_user()).collect();
+    groups.retain(|turns| turns.iter().any(|turn| turn.kind.is_from_user() || turn.kind == TurnKind::Reply));
     if groups.len() > MAX_EXCHANGES {
         let gap_start = MAX_EXCHANGES / 4;
         let excess = groups.len() - MAX_EXCHANGES;

@@ -166,7 +166,8 @@ fn decisions(session: &Session) -> Vec<String> {
         turn: usize,
         is_beside_calls: bool,
     }
-    let is_relevant = |turn: &Turn| (turn.kind == TurnKind::Reply || turn.kind.is_prompt()) && gives_reason(&turn.text);
+    let is_relevant =
+        |turn: &Turn| (turn.kind == TurnKind::Reply || turn.kind.is_from_user()) && gives_reason(&turn.text);
     let is_decision = |sentence: &str| {
         (40..400).contains(&sentence.len()) && !sentence.ends_with(['?', ':']) && gives_reason(sentence)
     };

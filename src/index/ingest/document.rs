@@ -70,7 +70,7 @@ impl SessionStats {
 
 fn passages<'a>(session: &'a Session, tags: Option<&'a str>) -> Vec<ProseText<'a>> {
     let mut passages = Vec::new();
-    for (number, turn) in session.turns.iter().enumerate() {
+    for (number, turn) in session.all_turns().enumerate() {
         // Indexing our own note would make every handed-off session a hit for the note's words.
         let is_handoff_note = turn.kind == TurnKind::Notice && turn.text.starts_with(handoff::NOTE);
         if !turn.text.is_empty() && !is_handoff_note {
@@ -124,6 +124,8 @@ fn timeline(session: &Session) -> Timeline {
         if turn.kind.is_prompt() {
             timeline.prompts.push(turn_number);
         }
+    }
+    for (turn_number, turn) in session.all_turns().enumerate() {
         for (call_number, call) in turn.calls.iter().enumerate() {
             for step in std::iter::once(call).chain(&call.steps) {
                 let tool = tool_numbers.get(&(&*step.name, step.kind as u8)).copied();

@@ -52,11 +52,12 @@ impl UnmatchedTexts {
 
 pub fn learn(session: &Session) -> Learned {
     let read_turn = |mut learner: Learner, (position, turn)| {
-        let previous = session.turns[..position].last().filter(|previous| previous.kind == TurnKind::Reply);
+        let previous = usize::checked_sub(position, 1).and_then(|before| session.turn(before));
+        let previous = previous.filter(|previous| previous.kind == TurnKind::Reply);
         learner.read_turn(turn, previous.map_or("", |reply| &reply.text));
         learner
     };
-    let turns = session.turns.par_iter().enumerate().with_min_len(MIN_TURNS_PER_THREAD);
+    let turns = session.turns.par_iter().chain(&session.branch_turns).enumerate().with_min_len(MIN_TURNS_PER_THREAD);
     let mut learner = turns.fold(Learner::default, read_turn).reduce(Learner::default, Learner::merge);
     let summary = session.summary.iter().flat_map(|summary| [&summary.text, &summary.decisions]);
     for text in summary.chain(&session.about.name) {

@@ -151,25 +151,16 @@ pub(super) fn recognize(session: &mut Session, rewound: Option<HandoffBoundary>)
     recognize_briefing(session);
     let present = HandoffBoundary::find(session, 0);
     let Some(HandoffBoundary { turns: at, source, time }) = present.or(rewound) else { return };
+    // A remark travels as an aside, so one that was read from a handed-over result is a repeat.
+    let mut dropped: Vec<usize> = (0..at).filter(|number| session.turns[*number].kind == TurnKind::Remark).collect();
+    let repeats = dropped.len();
     if present.is_some() {
-        // The fixed answer is dropped, so the turn numbers after it move down by one.
-        let answer = at + 1;
-        session.turns.remove(answer);
-        for mark in &mut session.marks {
-            if mark.turn >= answer {
-                mark.turn -= 1;
-            }
-        }
-        for request in &mut session.requests {
-            if request.turns > answer {
-                request.turns -= 1;
-            }
-        }
-        if session.about.inherited.turns > answer {
-            session.about.inherited.turns -= 1;
-        }
         session.turns[at].kind = TurnKind::Notice;
+        // The fixed answer says nothing.
+        dropped.push(at + 1);
     }
+    session.remove_turns(&dropped);
+    let at = at - repeats;
     for turn in session.turns[..at].iter_mut().filter(|turn| turn.kind.is_prompt()) {
         if let Some((kind, text)) = ASIDES.iter().find_map(|(kind, line)| Some((*kind, turn.text.strip_prefix(line)?)))
         {

@@ -8,6 +8,7 @@
 //! results and applies rewinds. The recorder passes tool text through a [`Sink`], which decides how much of it to keep.
 
 mod body;
+mod branches;
 mod call;
 mod change;
 mod footprint;
@@ -25,6 +26,7 @@ pub mod words;
 use serde::{Deserialize, Serialize};
 
 pub use body::{Body, KeepBodies};
+pub use branches::Branch;
 pub use call::{Call, FileAccess, ToolKind};
 pub use change::{Change, Edit};
 pub use footprint::Footprint;
@@ -35,13 +37,17 @@ pub use summary::{Saved, Summary};
 pub use time::Time;
 pub use usage::{Charge, Request, Tokens};
 
-/// A conversation as the user last saw it: rewound turns are gone, compacted ones are kept.
+/// A conversation as the user last saw it: rewound turns are set aside, compacted ones are kept.
 #[derive(Debug, Default, Clone)]
 pub struct Session {
     /// The session's id, project, models and other metadata.
     pub about: SessionMeta,
     /// The conversation, in order. A turn's position in this list is its number.
     pub turns: Vec<Turn>,
+    /// The turns that the latest one does not descend from, such as those that were rewound.
+    pub branch_turns: Vec<Turn>,
+    /// Where those turns leave the conversation, in order.
+    pub branches: Vec<Branch>,
     /// Every model request. Those of rewound turns are included, because they were paid for.
     pub requests: Vec<Request>,
     /// The identities of its prompts. A copy of this session shares them, which is how forks are detected.
@@ -178,7 +184,7 @@ pub enum TurnKind {
     Prompt,
     /// A custom command or a skill, typed as `/name arguments`.
     SlashCommand,
-    /// Something that the user typed but that is not a prompt, such as a reason for refusing a call.
+    /// Something that the user typed but that is not a prompt, such as a reason for refusing a call, or an answer.
     Remark,
     /// A `!` command: the first line is the command, the rest is its output.
     Shell,
@@ -196,6 +202,11 @@ impl TurnKind {
     /// Returns whether this is a prompt or a slash command.
     pub fn is_prompt(self) -> bool {
         matches!(self, Self::Prompt | Self::SlashCommand)
+    }
+
+    /// Returns whether this holds the user's own words, in a prompt or elsewhere.
+    pub fn is_from_user(self) -> bool {
+        self.is_prompt() || self == Self::Remark
     }
 }
 

@@ -72,12 +72,19 @@ struct CallPosition {
     step: Option<usize>,
 }
 
+struct EarlyResult {
+    output: Body,
+    failed: bool,
+}
+
 /// One session while it is being read.
 #[derive(Default)]
 struct SessionBuilder {
     session: Session,
     /// Where each call is, by the digest of its id.
     calls: HashMap<u64, CallPosition>,
+    /// The results that were written before their calls, by the digest of the call's id.
+    early_results: HashMap<u64, EarlyResult>,
     /// Each request's index in the session, by its key.
     requests: HashMap<u64, usize>,
     /// The note of a hand-off, if the user has rewound past it.
@@ -119,6 +126,7 @@ impl<'a> Recorder<'a> {
     /// sources that were [needed](Self::need).
     pub fn finish(mut self) -> (Vec<Session>, Problems, Vec<String>) {
         for part in &mut self.parts {
+            part.session.anchor_branches();
             handoff::recognize(&mut part.session, part.rewound);
             let Session { about, turns, .. } = &mut part.session;
             about.git = take(&mut part.git).finish(turns, take(&mut about.git));
@@ -170,7 +178,7 @@ impl<'a> Recorder<'a> {
         let mut bytes = 0;
         for SessionBuilder { session, .. } in &self.parts {
             bytes += size_of::<SessionBuilder>() + size_of_val(&session.requests[..]);
-            for turn in &session.turns {
+            for turn in session.all_turns() {
                 bytes += size_of::<Turn>() + turn.text.len() + turn.reasoning.len();
                 for call in &turn.calls {
                     bytes += size_of::<Call>() * (1 + call.steps.len()) + call.id.len() + call.name.len();
@@ -337,6 +345,10 @@ impl<'a> Recorder<'a> {
         let kept = matches!(call.kind, ToolKind::Skill | ToolKind::Plan).then(|| call.input.clone());
         let returned = self.sink.input(location, call.input);
         call.input = kept.unwrap_or(returned);
+        if let Some(result) = self.parts[self.current].early_results.remove(&location.call) {
+            call.output = Some(result.output);
+            call.failed |= result.failed;
+        }
         call
     }
 
@@ -352,13 +364,16 @@ impl<'a> Recorder<'a> {
         (call.id == id).then_some(call)
     }
 
-    /// Gives a call its output. Returns whether the call is known.
+    /// Gives a call its output. Returns whether the call is known. If it is not, it gets the output once it is added.
     pub fn result(&mut self, id: &str, output: &str, failed: bool) -> bool {
         let location = self.location(id);
         self.parts[self.current].session.footprint.add_output(id, output);
         self.parts[self.current].git.add_output(id, output, failed);
         let body = self.sink.output(location, output);
-        let Some(call) = self.call_mut(id) else { return false };
+        let Some(call) = self.call_mut(id) else {
+            self.parts[self.current].early_results.insert(location.call, EarlyResult { output: body, failed });
+            return false;
+        };
         call.output = Some(body);
         call.failed |= failed;
         true
@@ -400,16 +415,36 @@ impl<'a> Recorder<'a> {
     pub fn inherit(&mut self) {
         let session = &mut self.parts[self.current].session;
         session.about.inherited = Inherited { turns: session.turns.len(), requests: session.requests.len() };
+        // The branches so far are the parent's too, and are found there.
+        session.branches.clear();
+        session.branch_turns.clear();
     }
 
-    /// Drops all but the first `turns` turns.
+    /// Takes the conversation back to its first `turns` turns. The others are kept as a [`Branch`](super::Branch).
     pub fn rewind(&mut self, turns: usize) {
         let SessionBuilder { session, rewound, .. } = &mut self.parts[self.current];
         *rewound = HandoffBoundary::rewound(*rewound, session, turns);
         *self.has_omitted.get_mut() |= turns < session.turns.len();
-        session.turns.truncate(turns);
+        session.branch_off(turns);
         session.about.inherited.turns = session.about.inherited.turns.min(turns);
-        self.sink.rewind(self.current, turns);
+    }
+
+    /// Moves the turns with these numbers, which must be sorted, to other branches. It is for a store that keeps a tree
+    /// of turns, where only the end shows which of them are the conversation. Call it last, as it renumbers the turns.
+    pub fn set_aside(&mut self, numbers: &[usize]) {
+        let Some(&first) = numbers.first() else { return };
+        let SessionBuilder { session, rewound, .. } = &mut self.parts[self.current];
+        *rewound = HandoffBoundary::rewound(*rewound, session, first);
+        *self.has_omitted.get_mut() = true;
+        session.set_aside(numbers);
+    }
+
+    /// Drops the current session's turns, after a read that failed halfway.
+    pub(crate) fn discard_turns(&mut self) {
+        let session = &mut self.parts[self.current].session;
+        session.turns.clear();
+        session.about.inherited.turns = 0;
+        self.sink.rewind(self.current, 0);
     }
 
     /// Declares that the result depends on another source of the same store, whether or not that source exists.

@@ -125,7 +125,7 @@ pub(super) fn read(folder: &Path, meta: &Meta, recorder: &mut Recorder) -> bool 
         }
     }
     if !is_shared {
-        recorder.rewind(0);
+        recorder.discard_turns();
     }
     if let Some(saved) = &mut recorder.about().saved {
         saved.is_shared = is_shared;

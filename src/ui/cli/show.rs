@@ -1,6 +1,7 @@
 //! `session show`.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
@@ -17,7 +18,7 @@ use crate::features::privacy::View;
 use crate::features::reports::Selection;
 use crate::features::reports::skills::{self, SkillUse};
 use crate::index::Entry;
-use crate::model::session::{Call, Session, Turn, TurnKind, text};
+use crate::model::session::{Branch, Call, Session, Turn, TurnKind, text};
 
 /// How much of a call's output is printed without `--full`.
 const OUTPUT_LINES: usize = 4;
@@ -26,7 +27,7 @@ const OUTPUT_LINES: usize = 4;
 pub struct ShowArguments {
     /// A session's id, its agent's id for it, or the start of either
     id: String,
-    /// Include reasoning, and tool calls in full
+    /// Include reasoning, other branches, and tool calls in full
     #[arg(long)]
     full: bool,
     /// Add the skills and custom slash commands that it used
@@ -148,8 +149,31 @@ impl Printer<'_> {
     }
 
     fn turns(&mut self, entry: &Entry, session: &Session) -> io::Result<()> {
+        let mut start = 0;
+        for branch in &session.branches {
+            self.run_of_turns(entry, session, start..branch.after)?;
+            start = branch.after;
+            self.branch(entry, session, branch)?;
+        }
+        self.run_of_turns(entry, session, start..session.turns.len())
+    }
+
+    /// Prints one line for another branch, and with `--full`, its turns.
+    fn branch(&mut self, entry: &Entry, session: &Session, branch: &Branch) -> io::Result<()> {
+        let hint = if self.full { "" } else { " (--full shows them)" };
+        self.lines("", dim(), &format!("\n── {}{hint}", present::other_branch(branch.turns.len())), usize::MAX)?;
+        if self.full {
+            let outer = self.margin.clone();
+            self.margin += "    │ ";
+            self.run_of_turns(entry, session, session.turn_numbers(branch))?;
+            self.margin = outer;
+        }
+        Ok(())
+    }
+
+    fn run_of_turns(&mut self, entry: &Entry, session: &Session, numbers: Range<usize>) -> io::Result<()> {
         let mut previous = None;
-        for (number, turn) in session.turns.iter().enumerate() {
+        for (number, turn) in numbers.filter_map(|number| Some((number, session.turn(number)?))) {
             // A run of replies that only call tools shares one heading.
             let continues_reply =
                 previous == Some(TurnKind::Reply) && turn.kind == TurnKind::Reply && turn.text.is_empty();

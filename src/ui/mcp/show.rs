@@ -37,7 +37,10 @@ impl Tool for ShowSession {
     fn run(&self, view: &PrivacyView) -> Result<String> {
         let (entry, session) = view.read(lookup(view, &self.id)?)?;
         let first = self.turn;
-        let last = session.turns.len().saturating_sub(1);
+        // A turn on another branch is read on to the end of that branch.
+        let branch = session.branch_of(first).map(|position| &session.branches[position]);
+        let end = branch.map_or(session.turns.len(), |branch| session.turn_numbers(branch).end);
+        let last = end.saturating_sub(1);
         ensure!(first <= last, "`turn` is {first}, but the session's last turn is {last}");
         let writer = Writer { view, entry: &entry, session: &session, full: self.full };
         let mut body = String::new();
@@ -64,6 +67,9 @@ impl Tool for ShowSession {
             Some((turn, offset)) => format!(
                 "For the next page, call again with {{\"turn\": {turn}, \"offset\": {offset}}} and the other arguments unchanged."
             ),
+            None if branch.is_some() => {
+                "This is the end of a branch that the conversation did not go on from.".to_owned()
+            }
             None => "This is the end of the session.".to_owned(),
         };
         Ok(format!("{PREFACE}\n{label}\n{continued}{body}\n[end of the quoted record]\n{end}\n"))
@@ -93,7 +99,7 @@ impl Writer<'_> {
                 out += &format!("{label}: {}\n", text::strip_controls(&value));
             }
         }
-        if let Some(turn) = self.session.turns.get(number) {
+        if let Some(turn) = self.session.turn(number) {
             self.turn(&mut out, number, turn);
         }
         out
@@ -107,7 +113,8 @@ impl Writer<'_> {
             other => other,
         };
         let time = turn.time.filter(|_| turn.kind.is_prompt()).map(|time| format!(", {}", human::date(time)));
-        *out += &format!("\n[turn {number}] {speaker}{}\n", time.unwrap_or_default());
+        let branch = if number < self.session.turns.len() { "" } else { ", on another branch" };
+        *out += &format!("\n[turn {number}] {speaker}{}{branch}\n", time.unwrap_or_default());
         if self.full && !turn.reasoning.is_empty() {
             quote(out, "  (reasoning) ", &turn.reasoning);
         }

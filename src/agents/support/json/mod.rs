@@ -2,12 +2,13 @@
 //!
 //! [`parse`] deserializes a record into a struct that borrows from it. The field types [`Str`], [`Content`], [`Count`]
 //! and [`LenientTime`] accept a value of an unexpected shape, so that one odd field does not lose the record. [`Peek`]
-//! reads a record's type without parsing it, `repair` fixes invalid JSON, and `size` bounds the memory that parsing
-//! needs.
+//! reads a record's type without parsing it, `repair` fixes invalid JSON, [`split`] separates records that share a
+//! line, and `size` bounds the memory that parsing needs.
 
 mod peek;
 mod repair;
 mod size;
+pub mod split;
 
 use std::borrow::Cow;
 use std::fmt;

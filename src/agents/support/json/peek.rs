@@ -18,9 +18,14 @@ impl<'a> Peek<'a> {
 
     /// Returns the value of the `type` field.
     pub fn kind(self) -> Option<&'a str> {
-        const FIELD: &[u8] = b"\"type\":\"";
+        self.text("type")
+    }
+
+    /// Returns the value of a field that holds a string with no escapes.
+    pub fn text(self, field: &str) -> Option<&'a str> {
         let colon = memchr::memchr_iter(b':', self.head).find(|&colon| {
-            colon.checked_sub(FIELD.len() - 2).is_some_and(|start| self.head[start..].starts_with(FIELD))
+            let before_name = self.head[..colon].strip_suffix(b"\"").and_then(|key| key.strip_suffix(field.as_bytes()));
+            before_name.is_some_and(|before| before.ends_with(b"\"")) && self.head.get(colon + 1) == Some(&b'"')
         })?;
         let value = &self.head[colon + 2..];
         str::from_utf8(&value[..memchr::memchr(b'"', value)?]).ok()

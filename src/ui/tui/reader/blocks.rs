@@ -40,6 +40,8 @@ pub struct Block {
 pub enum Content {
     /// The line that stands for the inherited turns.
     Inherited,
+    /// The line that stands for another branch, which has this many turns.
+    Branch(usize),
     /// The summary and the decisions of the session's record.
     Record,
     /// The one line of a call, of reasoning or of a compaction.
@@ -82,7 +84,7 @@ impl Splitter<'_> {
         let main = &*self.transcript.main;
         let top = Target::default();
         match slot.checked_sub(1) {
-            Some(turn) => self.turn(main, &top, turn),
+            Some(turn) => self.turn_with_branches(main, &top, turn),
             None => {
                 let session = &main.session;
                 if session.summary.is_some() {
@@ -97,13 +99,32 @@ impl Splitter<'_> {
         self.blocks
     }
 
+    /// Adds the branches that leave the conversation before a turn, and then the turn, unless it is one past the last.
+    fn turn_with_branches(&mut self, document: &LoadedSession, above: &Target, number: usize) {
+        let session = &document.session;
+        for position in session.branches_after(number) {
+            let branch = &session.branches[position];
+            let target = above.child(number, TurnPart::Branch(position));
+            let open = self.folds.is_open(&target);
+            let content = Content::Branch(branch.turns.len());
+            self.blocks.push(Block { target: target.clone(), gap: number > 0, open: Some(open), content });
+            if open {
+                for number in session.turn_numbers(branch) {
+                    self.turn(document, &target, number);
+                }
+            }
+        }
+        if number < session.turns.len() {
+            self.turn(document, above, number);
+        }
+    }
+
     fn turn(&mut self, document: &LoadedSession, above: &Target, number: usize) {
-        let turns = &document.session.turns;
-        let turn = &turns[number];
-        let previous = number.checked_sub(1).map(|before| &turns[before]);
+        let Some(turn) = document.session.turn(number) else { return };
+        let previous = number.checked_sub(1).and_then(|before| document.session.turn(before));
         // A run of calls and thoughts stays together, and so does a run of notices.
         let mut gap = match (previous, turn.kind) {
-            (None, _) => false,
+            (None, _) => !self.blocks.is_empty() && above.0.is_empty(),
             (Some(previous), TurnKind::Reply | TurnKind::Notice | TurnKind::Report) => previous.kind != turn.kind,
             _ => true,
         };
@@ -131,8 +152,9 @@ impl Splitter<'_> {
                 block.open = foldable.then_some(open);
             }
             if open && let Some(subagent) = part.call(turn).and_then(|call| self.transcript.subagent(document, call)) {
-                for number in subagent.own_turns() {
-                    self.turn(subagent, &target, number);
+                let own = subagent.own_turns();
+                for number in own.start..=own.end {
+                    self.turn_with_branches(subagent, &target, number);
                 }
                 gap = true;
             }

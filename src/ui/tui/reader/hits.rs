@@ -39,6 +39,7 @@ impl Reader {
             _ => Some(Target::default()),
         };
         let Some(above) = above else { return };
+        let above = transcript.holder_of(above, turn);
         let mut target = above.child(turn, hit.call.map_or(TurnPart::Text, |call| TurnPart::Call(call, None)));
         if let Some((_, holder, TurnPart::Call(call, _))) = transcript.resolve(&target) {
             let mut parts =
@@ -146,7 +147,7 @@ impl Reader {
         self.hits.targets.get_or_insert_with(|| {
             let mut targets = Vec::new();
             transcript.walk(&mut |document, above, turn, part| {
-                if needle.is_in_part(&document.session.turns[turn], part) {
+                if document.session.turn(turn).is_some_and(|turn| needle.is_in_part(turn, part)) {
                     targets.push(above.child(turn, part));
                 }
             });

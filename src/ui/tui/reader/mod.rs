@@ -188,7 +188,7 @@ impl Reader {
 
     /// Puts a turn of the main session at the top.
     pub fn go_to_turn(&mut self, turn: usize) {
-        self.cursor = Target(vec![(turn, TurnPart::Text)]);
+        self.cursor = self.page.transcript.holder_of(Target::default(), turn).child(turn, TurnPart::Text);
         self.open_above(&self.cursor.clone());
         self.top = self.page.start_of(&self.cursor).unwrap_or_default();
         self.lay_out();

@@ -67,6 +67,7 @@ impl Needle {
         let in_call =
             |call: &Call| self.is_in_input(call) || call.output.as_ref().is_some_and(|body| self.is_in(&body.text()));
         match part {
+            TurnPart::Branch(_) => false,
             _ if matches!(self, Self::Nothing) => false,
             TurnPart::Reasoning => self.is_in(&turn.reasoning),
             TurnPart::Text => self.is_in(&turn.text),

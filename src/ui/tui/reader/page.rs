@@ -77,7 +77,7 @@ impl Page {
         }
         let splitter =
             || Splitter { transcript: &self.transcript, folds: &self.folds, needle: &self.needle, blocks: Vec::new() };
-        let exists = slot <= self.transcript.main.session.turns.len();
+        let exists = slot <= self.transcript.main.session.turns.len() + 1;
         Rc::clone(
             self.slots.entry(slot).or_insert_with(|| if exists { splitter().slot(slot).into() } else { [].into() }),
         )
@@ -105,11 +105,11 @@ impl Page {
         painted
     }
 
-    /// The slots that are on the page, other than slot 0.
+    /// The slots that are on the page, other than slot 0. The last is for the branches that follow the last turn.
     fn turn_slots(&self) -> std::ops::Range<usize> {
         let session = &self.transcript.main.session;
         let hidden = if self.folds.is_open(&Target::default()) { 0 } else { session.about.inherited.turns };
-        hidden + 1..session.turns.len() + 1
+        hidden + 1..session.turns.len() + 2
     }
 
     /// The first row of the first block that is at `at` or after it.

@@ -20,6 +20,9 @@ pub fn block(canvas: &mut Canvas, transcript: &Transcript, block: &Block) {
         canvas.gap();
     }
     let arrow = Styled::new(if block.open == Some(true) { "▾ " } else { "▸ " }, theme.faint());
+    if let Content::Branch(turns) = block.content {
+        return divider(canvas, arrow.and(&present::other_branch(turns), theme.faint()));
+    }
     let Some((document, turn, part)) = transcript.resolve(&block.target) else {
         return if matches!(block.content, Content::Record) {
             record(canvas, &transcript.main)
@@ -28,7 +31,7 @@ pub fn block(canvas: &mut Canvas, transcript: &Transcript, block: &Block) {
         };
     };
     match &block.content {
-        Content::Inherited | Content::Record => {}
+        Content::Inherited | Content::Branch(_) | Content::Record => {}
         Content::Summary => match part.call(turn) {
             Some(call) => call_line(canvas, transcript, document, call, arrow, block.open == Some(true)),
             None => summary_line(canvas, block, turn, part, arrow),

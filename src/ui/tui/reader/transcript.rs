@@ -37,13 +37,15 @@ pub struct Transcript {
 /// What is in a turn, in the order in which it is shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TurnPart {
+    /// Another branch, by its position in the session. It is shown before the turn, which may be one past the last.
+    Branch(usize),
     Reasoning,
     Text,
     /// A call, or one of its steps.
     Call(usize, Option<usize>),
 }
 
-/// Something that the cursor can be on: a turn and a part of it, and so on down through sub-agents.
+/// Something that the cursor can be on: a turn and a part of it, and so on down through sub-agents and branches.
 /// The empty one is the line that stands for the inherited turns. They sort in the order of the page.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Target(pub Vec<(usize, TurnPart)>);
@@ -53,7 +55,7 @@ impl Target {
         Self(self.0.iter().copied().chain([(turn, part)]).collect())
     }
 
-    /// For a target inside a sub-agent, returns the call that started the sub-agent.
+    /// For a target inside a sub-agent, returns the call that started it. Inside a branch, it returns the branch.
     pub fn parent(&self) -> Option<Self> {
         (self.0.len() > 1).then(|| Self(self.0[..self.0.len() - 1].to_vec()))
     }
@@ -96,7 +98,7 @@ impl Transcript {
     /// Whether all of it can be searched between two keystrokes.
     pub fn is_short(&self) -> bool {
         let turns =
-            [&self.main].into_iter().chain(self.subagents.values()).flat_map(|document| &document.session.turns);
+            [&self.main].into_iter().chain(self.subagents.values()).flat_map(|document| document.session.all_turns());
         let outputs =
             |turn: &Turn| turn.actions().filter_map(|call| call.output.as_ref()).map(Body::len).sum::<usize>();
         turns.map(|turn| 200 + turn.text.len() + outputs(turn)).sum::<usize>() < 8 << 20
@@ -107,19 +109,39 @@ impl Transcript {
     }
 
     pub fn resolve(&self, target: &Target) -> Option<(&LoadedSession, &Turn, TurnPart)> {
-        let (&(turn, part), above) = target.0.split_last()?;
-        let mut document = &*self.main;
-        for (turn, part) in above {
-            document = self.subagent(document, part.call(document.session.turns.get(*turn)?)?)?;
+        let &(turn, part) = target.0.last()?;
+        let document = self.document_of(target)?;
+        if matches!(part, TurnPart::Branch(_)) {
+            return None;
         }
-        Some((document, document.session.turns.get(turn)?, part))
+        Some((document, document.session.turn(turn)?, part))
+    }
+
+    /// Returns the session or the sub-agent that a target is in.
+    fn document_of(&self, target: &Target) -> Option<&LoadedSession> {
+        let (_, above) = target.0.split_last()?;
+        let mut document = &*self.main;
+        for (turn, part) in above.iter().filter(|(_, part)| !matches!(part, TurnPart::Branch(_))) {
+            document = self.subagent(document, part.call(document.session.turn(*turn)?)?)?;
+        }
+        Some(document)
+    }
+
+    /// Returns the target that holds a turn of the session under `above`: the turn's branch, or else `above` itself.
+    pub fn holder_of(&self, above: Target, turn: usize) -> Target {
+        let branch = || {
+            let session = &self.document_of(&above.child(turn, TurnPart::Text))?.session;
+            let position = session.branch_of(turn)?;
+            Some(above.child(session.branches[position].after, TurnPart::Branch(position)))
+        };
+        branch().unwrap_or(above)
     }
 
     /// Finds the call under which a sub-agent's turns are shown.
     pub fn call_that_started(&self, subagent: SessionId) -> Option<Target> {
         let mut found = None;
-        self.walk(&mut |document, above, _, _| {
-            if found.is_none() && document.entry.id == subagent {
+        self.walk(&mut |document, above, turn, _| {
+            if found.is_none() && document.entry.id == subagent && turn < document.session.turns.len() {
                 found = Some(above.clone());
             }
         });
@@ -137,13 +159,33 @@ impl Transcript {
         above: &Target,
         visit: &mut impl FnMut(&LoadedSession, &Target, usize, TurnPart),
     ) {
-        for number in if above.0.is_empty() { 0..document.session.turns.len() } else { document.own_turns() } {
-            let turn = &document.session.turns[number];
-            for part in TurnPart::all(turn) {
-                visit(document, above, number, part);
-                if let Some(subagent) = part.call(turn).and_then(|call| self.subagent(document, call)) {
-                    self.walk_from(subagent, &above.child(number, part), visit);
+        let session = &document.session;
+        let numbers = if above.0.is_empty() { 0..session.turns.len() } else { document.own_turns() };
+        for number in numbers.start..=numbers.end {
+            for position in session.branches_after(number) {
+                let branch = above.child(number, TurnPart::Branch(position));
+                for number in session.turn_numbers(&session.branches[position]) {
+                    self.walk_turn(document, &branch, number, visit);
                 }
+            }
+            if number < numbers.end {
+                self.walk_turn(document, above, number, visit);
+            }
+        }
+    }
+
+    fn walk_turn(
+        &self,
+        document: &LoadedSession,
+        above: &Target,
+        number: usize,
+        visit: &mut impl FnMut(&LoadedSession, &Target, usize, TurnPart),
+    ) {
+        let Some(turn) = document.session.turn(number) else { return };
+        for part in TurnPart::all(turn) {
+            visit(document, above, number, part);
+            if let Some(subagent) = part.call(turn).and_then(|call| self.subagent(document, call)) {
+                self.walk_from(subagent, &above.child(number, part), visit);
             }
         }
     }
