@@ -8,7 +8,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Body, SessionId, Turn, change};
+use super::footprint::DIRECTORY_FIELDS;
+use super::{Body, SessionId, Snapshot, Turn, absolute_path, change};
 
 /// One tool call, with its result.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +32,10 @@ pub struct Call {
     pub steps: Vec<Call>,
     /// The files that the call read or changed. Paths are as the agent wrote them, so they may be relative.
     pub files: Vec<FileAccess>,
+    /// The agent's working directory at a shell call, if that is not the one that the session began in.
+    pub directory: Option<String>,
+    /// What the agent recorded about files at this call. It is empty unless the [`Sink`](super::Sink) asks for it.
+    pub snapshots: Vec<Snapshot>,
 }
 
 /// A file that a tool call read or changed.
@@ -154,6 +159,8 @@ impl Call {
             subagent: None,
             steps: Vec::new(),
             files: Vec::new(),
+            directory: None,
+            snapshots: Vec::new(),
         };
         call.files = call.named_files();
         call
@@ -180,6 +187,22 @@ impl Call {
         match command.filter(|_| self.kind == ToolKind::Shell)? {
             Value::Array(words) => Some(command_line(&words.iter().filter_map(Value::as_str).collect::<Vec<_>>())),
             line => line.as_str().map(Cow::Borrowed),
+        }
+    }
+
+    /// Returns where a shell call starts, unless that is the directory that the session began in.
+    pub(super) fn working_directory(&self) -> Option<String> {
+        match self.field(&DIRECTORY_FIELDS) {
+            Some(named) => Some(absolute_path(self.directory.as_deref(), named)),
+            None => self.directory.clone(),
+        }
+    }
+
+    /// Says where the agent was when it made this shell call, which decides the files that the command names.
+    pub(super) fn run_in(&mut self, directory: &str) {
+        self.directory = Some(directory.to_owned());
+        if self.may_write_here_document() {
+            self.files = self.named_files();
         }
     }
 
@@ -213,6 +236,11 @@ impl Call {
         match (self.kind, self.path()) {
             (ToolKind::Read, Some(path)) => vec![file(path, false)],
             (ToolKind::Write | ToolKind::Edit, Some(path)) => vec![file(path, true)],
+            (ToolKind::Shell, _) if self.may_write_here_document() => {
+                let operations = self.file_operations();
+                let writes = operations.iter().filter(|it| it.operation.before_and_after().is_some());
+                writes.map(|write| file(&write.path, true)).collect()
+            }
             (ToolKind::Edit | ToolKind::Shell, _) => {
                 self.patch().into_iter().flat_map(change::patched_paths).map(|path| file(path, true)).collect()
             }

@@ -41,6 +41,8 @@ pub enum Edit<'a> {
         lines: Vec<&'a str>,
         /// The file's new path, if the patch also moved it.
         moved_to: Option<&'a str>,
+        /// Whether the patch created the file.
+        is_new: bool,
     },
     /// The file was deleted.
     Delete,
@@ -57,13 +59,19 @@ impl Call {
         text.find(BEGIN_PATCH).filter(|_| applies).map(|start| &text[start..])
     }
 
-    /// Returns the changes that the input asks for. The list is empty for a call that edits no file.
+    /// Returns the input's field that holds its replacements, if they are not in the input itself.
+    pub(super) fn edits(&self) -> Option<&Value> {
+        EDITS.iter().find_map(|name| self.input.get(name))
+    }
+
+    /// Returns the changes that an editing tool or a patch asks for, as they are shown. To replay a call, use
+    /// [`file_operations`](Self::file_operations).
     pub fn changes(&self) -> Vec<Change<'_>> {
         let path = self.path().unwrap_or_default();
         let edits: Vec<Edit> = match (self.kind, self.patch()) {
             (ToolKind::Edit | ToolKind::Shell, Some(patch)) => return parse_patch(patch),
             (ToolKind::Write, _) => Vec::from_iter(self.field(CONTENT).map(|new| Edit::Replace { old: "", new })),
-            (ToolKind::Edit, _) => match EDITS.iter().find_map(|name| self.input.get(name)) {
+            (ToolKind::Edit, _) => match self.edits() {
                 Some(Value::Array(edits)) => edits.iter().filter_map(replacement).collect(),
                 Some(Value::String(blocks)) => search_and_replace(blocks).collect(),
                 edit => Vec::from_iter(replacement(edit.unwrap_or(&self.input))),
@@ -95,10 +103,11 @@ fn parse_patch(patch: &str) -> Vec<Change<'_>> {
     let mut changes = Vec::new();
     for line in patch.lines().take_while(|line| *line != "*** End Patch") {
         if let Some(path) = line.strip_prefix(ADD).or_else(|| line.strip_prefix(UPDATE)) {
-            changes.push(Change { path, edit: Edit::Hunks { lines: Vec::new(), moved_to: None } });
+            let is_new = line.starts_with(ADD);
+            changes.push(Change { path, edit: Edit::Hunks { lines: Vec::new(), moved_to: None, is_new } });
         } else if let Some(path) = line.strip_prefix(DELETE) {
             changes.push(Change { path, edit: Edit::Delete });
-        } else if let Some(Change { edit: Edit::Hunks { lines, moved_to }, .. }) = changes.last_mut() {
+        } else if let Some(Change { edit: Edit::Hunks { lines, moved_to, .. }, .. }) = changes.last_mut() {
             match line.strip_prefix(MOVE) {
                 Some(path) => *moved_to = Some(path),
                 None if line.starts_with("*** ") => {}
@@ -125,7 +134,7 @@ mod tests {
         ] {
             let call = Call::new("1", "tool", kind, input);
             assert_eq!(call.files.iter().map(|file| &file.path).collect::<Vec<_>>(), ["a.rs", "b.rs", "c.rs"]);
-            let hunks = Edit::Hunks { lines: vec!["@@", "-x", "+y"], moved_to: Some("b.rs") };
+            let hunks = Edit::Hunks { lines: vec!["@@", "-x", "+y"], moved_to: Some("b.rs"), is_new: false };
             let expected = [Change { path: "a.rs", edit: hunks }, Change { path: "c.rs", edit: Edit::Delete }];
             assert_eq!(call.changes(), expected);
         }

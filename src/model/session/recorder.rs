@@ -48,6 +48,11 @@ pub trait Sink {
         true
     }
 
+    /// Returns whether readers should fill in [`Call::snapshots`].
+    fn wants_snapshots(&self) -> bool {
+        false
+    }
+
     /// Returns whether the sink has all that it needs, so that reading may stop.
     fn is_done(&self) -> bool {
         false
@@ -85,6 +90,8 @@ struct SessionBuilder {
     calls: HashMap<u64, CallPosition>,
     /// The results that were written before their calls, by the digest of the call's id.
     early_results: HashMap<u64, EarlyResult>,
+    /// The agent's working directory, while that is not the session's project.
+    directory: Option<String>,
     /// Each request's index in the session, by its key.
     requests: HashMap<u64, usize>,
     /// The note of a hand-off, if the user has rewound past it.
@@ -142,6 +149,11 @@ impl<'a> Recorder<'a> {
             self.has_omitted.set(true);
         }
         is_wanted
+    }
+
+    /// Returns whether the adapter should fill in [`Call::snapshots`].
+    pub fn wants_snapshots(&self) -> bool {
+        self.sink.wants_snapshots()
     }
 
     /// Returns whether the source, as far as it could be read, has no prompt and no reply of its own.
@@ -211,6 +223,10 @@ impl<'a> Recorder<'a> {
             session.about.project = Some(directory.to_owned());
         }
         session.footprint.enter(session.about.project.as_deref().unwrap_or_default(), directory);
+        if !directory.is_empty() {
+            let has_moved = session.about.project.as_deref() != Some(directory);
+            self.parts[self.current].directory = has_moved.then(|| directory.to_owned());
+        }
     }
 
     /// Like [`work_in`](Self::work_in), for an agent that resumes a session in its latest directory. That one becomes
@@ -339,6 +355,11 @@ impl<'a> Recorder<'a> {
     fn register_call(&mut self, mut call: Call, position: CallPosition) -> Call {
         let location = self.location(&call.id);
         self.parts[self.current].calls.insert(location.call, position);
+        if call.kind == ToolKind::Shell
+            && let Some(directory) = &self.parts[self.current].directory
+        {
+            call.run_in(directory);
+        }
         self.parts[self.current].session.footprint.add_call(&call);
         self.parts[self.current].git.add_call(&call, position.turn);
         // The index needs a skill's name and a plan's heading, which are in the input.

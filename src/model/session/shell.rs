@@ -15,15 +15,21 @@ pub struct SimpleCommand {
     pub words: Vec<String>,
     /// The here-document or here-string that the command reads.
     pub stdin: Option<String>,
+    /// Whether the shell would substitute something in [`stdin`](Self::stdin).
+    pub expands_stdin: bool,
     /// The file that standard output is redirected to.
     pub output_file: Option<String>,
+    /// Whether the output is added to the end of that file.
+    pub appends: bool,
+    /// How many subshells and substitutions the command is in.
+    pub nesting: usize,
     /// Whether standard output goes to another command, through a pipe or a substitution.
     pub is_piped: bool,
 }
 
 /// Returns the simple commands of a script, in the order in which they would start.
 pub fn parse(script: &str) -> Vec<SimpleCommand> {
-    let mut parser = Parser { rest: script, commands: Vec::new(), depth: 0 };
+    let mut parser = Parser { rest: script, commands: Vec::new(), depth: 0, subshells: 0 };
     parser.list();
     parser.commands
 }
@@ -33,6 +39,9 @@ struct HereDocument {
     /// The position of its command in [`Parser::commands`], once that command has ended.
     command: Option<usize>,
     delimiter: String,
+    /// A quoted delimiter keeps the text as it is.
+    is_quoted: bool,
+    strips_tabs: bool,
 }
 
 struct Parser<'a> {
@@ -40,6 +49,8 @@ struct Parser<'a> {
     commands: Vec<SimpleCommand>,
     /// How many command substitutions are open.
     depth: usize,
+    /// How many subshells are open.
+    subshells: usize,
 }
 
 impl Parser<'_> {
@@ -47,7 +58,7 @@ impl Parser<'_> {
     fn list(&mut self) {
         let mut command = SimpleCommand::default();
         let mut documents = Vec::new();
-        let mut open_subshells = 0_usize;
+        let outer_subshells = self.subshells;
         while let Some(next) = self.rest.chars().next() {
             if self.eat(" ") || self.eat("\t") || self.eat("\r") || self.eat("\\\n") || self.eat("\\\r\n") {
                 continue;
@@ -64,9 +75,9 @@ impl Parser<'_> {
                 self.end(&mut command, &mut documents);
                 match next {
                     '\n' => self.here_documents(take(&mut documents)),
-                    '(' => open_subshells += 1,
-                    ')' if open_subshells == 0 && self.depth > 0 => return,
-                    ')' => open_subshells = open_subshells.saturating_sub(1),
+                    '(' => self.subshells += 1,
+                    ')' if self.subshells == outer_subshells && self.depth > 0 => return,
+                    ')' => self.subshells = self.subshells.saturating_sub(1),
                     _ => {}
                 }
             } else {
@@ -94,6 +105,7 @@ impl Parser<'_> {
             return;
         }
         command.is_piped |= self.depth > 0;
+        command.nesting = self.depth + self.subshells;
         for document in documents.iter_mut().rev().take_while(|document| document.command.is_none()) {
             document.command = Some(self.commands.len());
         }
@@ -102,13 +114,18 @@ impl Parser<'_> {
 
     /// Reads a redirection, if one comes next.
     fn redirection(&mut self, command: &mut SimpleCommand, documents: &mut Vec<HereDocument>) -> bool {
+        let start = self.rest;
         if self.eat("<<<") {
-            command.stdin = Some(self.operand());
+            command.stdin = Some(self.operand() + "\n");
+            command.expands_stdin = start[..start.len() - self.rest.len()].contains(['$', '`']);
         } else if self.eat("<<-") || self.eat("<<") {
-            documents.push(HereDocument { command: None, delimiter: self.operand() });
+            let delimiter = self.operand();
+            let is_quoted = start[..start.len() - self.rest.len()].contains(['\'', '"', '\\']);
+            documents.push(HereDocument { command: None, delimiter, is_quoted, strips_tabs: start.starts_with("<<-") });
         } else if ["2>&", "1>&", ">&", "2>>", "2>", "<"].iter().any(|operator| self.eat(operator)) {
             self.operand();
-        } else if ["&>", "1>", ">>", ">|", ">"].iter().any(|operator| self.eat(operator)) {
+        } else if ["&>>", "&>", "1>>", "1>", ">>", ">|", ">"].iter().any(|operator| self.eat(operator)) {
+            command.appends = start[..start.len() - self.rest.len()].ends_with(">>");
             command.output_file = Some(self.operand());
         } else {
             return false;
@@ -135,12 +152,15 @@ impl Parser<'_> {
                     break;
                 }
                 self.rest = rest;
-                if line.trim() == document.delimiter {
+                let line = if document.strips_tabs { line.trim_start_matches('\t') } else { line };
+                if line.trim_end() == document.delimiter {
                     break;
                 }
                 text.extend([line, "\n"]);
             }
             if let Some(position) = document.command {
+                let has_expansion = text.contains(['$', '`']) || text.contains("\\\\") || text.contains("\\\n");
+                self.commands[position].expands_stdin = has_expansion && !document.is_quoted;
                 self.commands[position].stdin = Some(text);
             }
         }
