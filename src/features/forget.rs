@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use crate::features::history::History;
 use crate::features::present::human;
 use crate::features::privacy::View;
-use crate::features::resume;
+use crate::features::{resume, semantic};
 use crate::index::{Catalog, Entry, LookupError};
 use crate::model::session::{Origin, Relation, SessionId};
 use crate::storage::lineage::Segment;
@@ -148,6 +148,7 @@ impl ForgetTarget {
         let copies = history.archive().remove(&ids)?;
         resume::remove_briefs_of(&history.environment, &ids);
         history.recovering(|| history.scrub_index())?;
+        semantic::remove_forgotten(history)?;
         let records =
             records.context("the session is forgotten, but its record stays until `everywhere sync` works")?;
         Ok(Removed { copies, records })

@@ -10,6 +10,7 @@
 //! [`resume`] continues a session in an agent. [`save`] writes a session's record to the memory repo, [`sync`]
 //! exchanges records with the remote, [`forget`] removes a session, and [`ctxt`] sends sessions to the ctxt program.
 //! [`setup`] installs the hooks and the timer that drive [`capture`], and [`doctor`] checks that all of it works.
+//! [`semantic`] has the model and the vectors for search by meaning.
 
 pub mod capture;
 pub mod ctxt;
@@ -24,6 +25,7 @@ pub mod recall;
 pub mod reports;
 pub mod resume;
 pub mod save;
+pub mod semantic;
 pub mod sessions;
 pub mod setup;
 pub mod sync;

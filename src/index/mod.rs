@@ -7,6 +7,7 @@
 //!   (usually one for each transcript file) with those in the index, and reads the changed ones again.
 //! - `catalog/` loads one [`Entry`] for each session into memory, as the [`Catalog`]. Lists and filters work on that.
 //! - `tool_terms/` is an inverted index of the words in tool inputs and outputs.
+//! - `vectors` keeps the vectors for search by meaning, in a second file.
 //!
 //! Text is indexed in two ways, which [`Table`] names. *Prose* is titles, summaries and the text of turns. It goes into
 //! an FTS5 table with word positions, and a copy is kept for snippets. *Tool text* is far larger, so only its distinct
@@ -20,6 +21,7 @@ mod db;
 mod ingest;
 mod passages;
 mod tool_terms;
+mod vectors;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -41,6 +43,7 @@ pub use self::db::stored::{CallEntry, Facets, Field, ProseText, ReadDiagnostics,
 pub use self::db::stores::StoreReport;
 pub use self::ingest::{Freshness, Progress, Refresh};
 pub use self::passages::{Passage, Piece, cut_passages};
+pub use self::vectors::{EmbeddedPassage, Similarity, TextDigest, VectorStore};
 
 use self::catalog::startup;
 use self::db::errors::IndexFault;

@@ -42,6 +42,8 @@ pub struct Config {
     pub share_conversations: Option<bool>,
     /// Folders whose sessions are never saved, nor given to an agent.
     pub exclude: Vec<PathBuf>,
+    /// The model for search by meaning: a Hugging Face repository, or a folder.
+    pub semantic_model: Option<String>,
     pub prices: Prices,
     pub theme: Theme,
     /// Whether the browser takes the mouse from the terminal.
@@ -136,6 +138,7 @@ impl Default for Config {
             archive: true,
             share_conversations: None,
             exclude: Vec::new(),
+            semantic_model: None,
             prices: Prices::default(),
             theme: Theme::Auto,
             mouse: true,

@@ -6,9 +6,11 @@
 //! sessions in this way.
 //!
 //! The other modules work on sessions. [`project`] decides which directories form one project, [`pricing`] turns token
-//! counts into costs, [`redact`] removes secrets from text, and [`config`] loads the user's settings.
+//! counts into costs, [`redact`] removes secrets from text, [`embedding`] turns text into vectors, and [`config`]
+//! loads the user's settings.
 
 pub mod config;
+pub mod embedding;
 pub mod pricing;
 pub mod project;
 pub mod redact;

@@ -5,9 +5,10 @@
 //!
 //! Files are read through [`limits`], which bounds their size, and written through [`files`], which makes each write
 //! atomic and private. [`process`] runs a child process with a timeout, and [`checkout`] finds git checkouts and their
-//! worktrees.
+//! worktrees. [`download`] fetches the embedding model.
 
 pub mod checkout;
+pub mod download;
 pub mod environment;
 pub mod files;
 pub mod limits;

@@ -1,8 +1,8 @@
-//! Runs another program with a timeout, and quotes arguments for a shell.
+//! Runs another program, with a timeout or in the background, and quotes arguments for a shell.
 
 use std::io::{Read, Seek, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -34,6 +34,20 @@ pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> Result<Out
         file.rewind().and_then(|()| file.take(MAX_OUTPUT).read_to_end(&mut bytes)).map(|_| bytes)
     };
     Ok(Output { status, stdout: read(stdout)?, stderr: read(stderr)? })
+}
+
+/// Starts a program that has no terminal, and so goes on after this process has ended or was interrupted.
+pub fn spawn_detached(command: &mut Command) -> std::io::Result<Child> {
+    // SAFETY: `setsid` is one system call, which may be made between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+}
+
+/// Lets other programs have the CPU first. On Linux this holds only for the calling thread and those that it starts.
+pub fn lower_priority() {
+    const NICENESS: i32 = 10;
+    // This fails only if the priority is lower already.
+    let _ = rustix::process::setpriority_process(None, NICENESS);
 }
 
 /// Returns the line that most likely says why a program failed: the last line of stderr, or of stdout if stderr is

@@ -43,6 +43,7 @@ mod reports;
 mod resume;
 mod rng;
 mod search;
+mod semantic;
 mod setup;
 mod summarizers;
 mod sync;

@@ -8,12 +8,14 @@ mod agents;
 mod archive;
 mod capture;
 mod privacy;
+mod semantic;
 
 pub use agents::{AgentReport, Fault, StoreState, damaged_records, examine};
 pub use capture::check;
 pub use privacy::{WITHHELD, screen_faults};
+pub use semantic::check_semantic;
 
-/// One line of the report on automatic capture.
+/// One line of the report on automatic capture, or on search by meaning.
 pub struct Check {
     pub name: &'static str,
     pub finding: String,

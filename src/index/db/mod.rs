@@ -82,8 +82,13 @@ pub fn path_in(folder: &Path) -> PathBuf {
 
 /// Opens the index, and creates it first if it is missing or empty.
 pub fn open(path: &Path) -> Result<Connection> {
+    open_with_schema(path, SCHEMA)
+}
+
+/// Like [`open`], for any database in the cache.
+pub fn open_with_schema(path: &Path, schema: &str) -> Result<Connection> {
     if !has_contents(path) {
-        create(path)?;
+        create(path, schema)?;
     }
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let database = Connection::open_with_flags(path, flags)?;
@@ -107,7 +112,7 @@ fn has_contents(path: &Path) -> bool {
 }
 
 /// Builds the file under another name and renames it, so that no process ever sees half a schema.
-fn create(path: &Path) -> Result<()> {
+fn create(path: &Path, schema: &str) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     files::create_folder(folder)?;
     let lock = fs::File::open(folder)?;
@@ -116,7 +121,7 @@ fn create(path: &Path) -> Result<()> {
     if !has_contents(path) {
         delete(path)?;
         let draft = tempfile::NamedTempFile::with_prefix_in(files::DRAFT, folder)?;
-        Connection::open(draft.path())?.execute_batch(SCHEMA)?;
+        Connection::open(draft.path())?.execute_batch(schema)?;
         draft.persist(path)?;
     }
     Ok(())

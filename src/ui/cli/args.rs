@@ -127,13 +127,10 @@ pub enum Command {
     #[command(subcommand)]
     Ctxt(super::ctxt::CtxtCommand),
     /// Bring the index up to date, which every other command also does
-    Index {
-        /// Read every session again
-        #[arg(long)]
-        rebuild: bool,
-        #[command(flatten)]
-        output: Output,
-    },
+    Index(super::index::IndexArguments),
+    /// Embed new sessions for search by meaning; searches and the browser start this in the background
+    #[command(hide = true)]
+    Embed,
     /// Check each agent: whether it is installed, where its sessions are, and what could not be read
     Doctor {
         /// Only this agent
@@ -155,10 +152,11 @@ impl Command {
     pub fn only_reads(&self) -> bool {
         match self {
             Self::Session(command) => !matches!(command, SessionCommand::Resume(_)),
+            Self::Index(index) => !index.semantic && !index.no_semantic,
             Self::Recall { .. }
             | Self::Context { .. }
             | Self::Stats(_)
-            | Self::Index { .. }
+            | Self::Embed
             | Self::Doctor { .. }
             | Self::Mcp
             | Self::Completions { .. }

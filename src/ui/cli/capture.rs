@@ -3,8 +3,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read};
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 
@@ -12,7 +11,7 @@ use crate::agents;
 use crate::features::capture::{self, Caller};
 use crate::features::setup::Installed;
 use crate::platform::environment::Environment;
-use crate::platform::files;
+use crate::platform::{files, process};
 
 /// A payload holds the last reply, and no reply comes near this.
 const MAX_INPUT: u64 = 64 << 20;
@@ -34,11 +33,7 @@ pub fn hook() {
         let is_summarizer = environment.variable("EVERYWHERE_SUMMARIZING").is_some();
         ensure!(!text.trim().is_empty(), "--hook reads a Claude Code hook's payload on stdin");
         if !is_summarizer && capture::enqueue_hook(environment, agents::ALL, files::strip_bom(&text))? {
-            let mut worker = Command::new(std::env::current_exe()?);
-            worker.args(["sweep", "--jobs"]).current_dir("/");
-            // SAFETY: `setsid` is one system call, which may be made between fork and exec.
-            unsafe { worker.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-            worker.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+            process::spawn_detached(Command::new(std::env::current_exe()?).args(["sweep", "--jobs"]))?;
             tracing::debug!("a job is recorded, and a worker started");
         }
         Ok(())
@@ -47,7 +42,10 @@ pub fn hook() {
 
 pub fn sweep(only_jobs: bool) {
     let caller = if only_jobs { Caller::Hook } else { Caller::Timer };
-    run_logged(|environment| capture::run_worker(environment, agents::ALL, caller));
+    run_logged(|environment| {
+        capture::run_worker(environment, agents::ALL, caller)?;
+        if only_jobs { Ok(()) } else { super::semantic::embed_in_sweep(environment) }
+    });
 }
 
 /// Runs `work` if capture is set up, and writes its error to the capture log.

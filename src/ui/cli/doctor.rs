@@ -18,11 +18,12 @@ use crate::ui::tui::Keymap;
 const MAX_FILES_SHOWN: usize = 10;
 
 pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> {
-    let (reports, unused_entries) = history.recovering(|| {
+    let (reports, unused_entries, meaning) = history.recovering(|| {
         let catalog = refresh::complete_catalog(history)?;
         let unused_entries = history.exclusions.unused_entries(&history.index, &catalog)?;
         let view = refresh::view_of(history, catalog)?;
-        Ok((doctor::examine(history, view.catalog(), only)?, unused_entries))
+        let meaning = only.is_none().then(|| doctor::check_semantic(history, view.catalog()));
+        Ok((doctor::examine(history, view.catalog(), only)?, unused_entries, meaning))
     })?;
     let checks = if only.is_none() { doctor::check(history)? } else { Vec::new() };
     let mut records = if only.is_none() { doctor::damaged_records(history)? } else { Vec::new() };
@@ -59,6 +60,10 @@ pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> 
         let config = history.environment.config_file();
         let size = history.index.path().metadata().map(|file| file.len()).unwrap_or_default();
         writeln!(out, "Index   {} ({:.1} MB)", environment.abbreviate(history.index.path()), size as f64 / 1e6)?;
+        if let Some(Check { name, finding, fix }) = &meaning {
+            let style = if fix.is_some() { ContentStyle::new().dark_red() } else { ContentStyle::new() };
+            writeln!(out, "{name} {}", paint(style, finding))?;
+        }
         writeln!(
             out,
             "Config  {}{}",
@@ -68,7 +73,7 @@ pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> 
     })?;
     let fault = |check: &Check| Some(format!("{}: {}; {}", check.name, check.finding, check.fix.as_ref()?));
     let keys = Keymap::new(&history.config).err().map(|error| error.to_string());
-    let faults: Vec<String> = checks.iter().filter_map(fault).chain(keys).collect();
+    let faults: Vec<String> = checks.iter().chain(&meaning).filter_map(fault).chain(keys).collect();
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }

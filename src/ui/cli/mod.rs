@@ -22,6 +22,7 @@ mod recall;
 mod refresh;
 mod resume;
 mod save;
+mod semantic;
 mod sessions;
 mod setup;
 mod show;
@@ -122,7 +123,8 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Forget(forget) => forget::run(history, forget),
         Command::Stats(stats) => stats::run(history, stats),
         Command::Ctxt(command) => ctxt::run(history, command),
-        Command::Index { rebuild, output } => index::run(history, *rebuild, output.format),
+        Command::Index(arguments) => index::run(history, arguments),
+        Command::Embed => semantic::embed_unattended(history),
         Command::Doctor { cli, output } => doctor::run(history, cli.as_deref(), output.format),
         Command::Mcp => crate::ui::mcp::serve(Arc::clone(history)),
         // These have run above.

@@ -126,7 +126,11 @@ pub fn setup(history: &History, choices: &Choices, remote: Option<&str>, share: 
     if environment.program("everywhere").is_none() {
         lines.push("Put `everywhere` on your PATH, since the skills call it by that name.".to_owned());
     }
-    print_lines(&lines)
+    print_lines(&lines)?;
+    if may_ask {
+        super::semantic::offer(history);
+    }
+    Ok(())
 }
 
 /// Lists what setup will do, for the user to approve.

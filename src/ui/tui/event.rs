@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::agents::Agent;
 use crate::features::forget::ForgetTarget;
+use crate::features::semantic::Coverage;
 use crate::index::{Catalog, Position, StartupSnapshot};
 use crate::model::session::SessionId;
 use crate::search::{SearchResult, Term};
@@ -30,6 +31,7 @@ pub enum Event {
         tokens: Tokens,
     },
     Indexing(Indexing),
+    Embedding(Embedding),
     /// The index has changed.
     Indexed,
     Menu(Menu),
@@ -74,6 +76,29 @@ pub enum Work {
     Resume(ResumeJob),
     /// These jobs are queued instead, since none of them may be dropped.
     MemoryJob(MemoryJob),
+    /// These are queued too.
+    Embedding(EmbeddingJob),
+}
+
+/// Work that keeps search by meaning ready.
+pub enum EmbeddingJob {
+    /// Embeds the sessions that have changed.
+    Update,
+    /// Builds the menu that turns search by meaning on or off.
+    Offer(Theme),
+    TurnOn,
+    TurnOff,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Embedding {
+    /// The model is being downloaded. The numbers are bytes.
+    Downloading {
+        done: u64,
+        total: u64,
+    },
+    Running(Coverage),
+    Idle,
 }
 
 /// Work that changes the memory repo, or leads to that.

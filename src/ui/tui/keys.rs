@@ -46,6 +46,7 @@ pub enum Action {
     Agent,
     Headless,
     Stats,
+    Meaning,
     Help,
     Back,
     Redraw,
@@ -105,6 +106,7 @@ const TABLE: &[Binding] = bindings! {
     List Agent "agent" "ctrl-t" "agent" "Only one agent, each in turn";
     List Headless "headless" "ctrl-r" "" "Show or hide headless runs";
     List Stats "stats" "f2" "" "Stats of what matches";
+    List Meaning "meaning" "f3" "" "Search by meaning, on or off";
     List ClearQuery "clear" "ctrl-u" "" "Clear the query";
     List Save "list_save" "ctrl-s" "save" "Save its summary to the memory repo";
     List Sync "list_sync" "ctrl-g" "sync" "Sync the memory repo";

@@ -34,6 +34,10 @@ pub enum Choice {
         target: ForgetTarget,
         with_handoffs: bool,
     },
+    /// Turns search by meaning on or off.
+    Meaning {
+        on: bool,
+    },
     Cancel,
 }
 

@@ -1,4 +1,4 @@
-//! The menus that need no I/O: copying, forgetting, the outline and help.
+//! The menus that need no I/O: copying, forgetting, search by meaning, the outline and help.
 
 use ratatui::style::Style;
 
@@ -78,6 +78,30 @@ pub fn forget(target: ForgetTarget, remains: &[String], theme: Theme) -> Menu {
         }
     }
     Menu::new("Forget", notes, items)
+}
+
+/// Offers to turn search by meaning on or off. `download` describes the model, if it has to be downloaded. The first
+/// choice changes nothing, so that a stray Enter opens no connection.
+pub fn meaning(is_on: bool, download: Option<&str>, theme: Theme) -> Menu {
+    let item = |key, label: &str, choice| Item {
+        key: Some(key),
+        label: label.to_owned(),
+        choice: Some(choice),
+        ..Item::default()
+    };
+    let about = "This finds a session even if your words differ from those in it. A small model runs on this machine, and no text leaves it.";
+    let mut notes = vec![Styled::new(about, Style::new())];
+    notes.extend(download.map(|model| Styled::new(&format!("It needs the model {model}."), theme.warning())));
+    let mut items = vec![item('n', if is_on { "Leave it on" } else { "Not now" }, Choice::Cancel)];
+    if download.is_some() {
+        items.push(item('y', "Download the model and turn it on", Choice::Meaning { on: true }));
+    } else if !is_on {
+        items.push(item('y', "Turn it on", Choice::Meaning { on: true }));
+    }
+    if is_on {
+        items.push(item('x', "Turn it off, and delete its model and vectors", Choice::Meaning { on: false }));
+    }
+    Menu::new("Search by meaning", notes, items)
 }
 
 pub fn outline(reader: &Reader, theme: Theme, width: usize) -> Menu {

@@ -10,7 +10,7 @@ use tui_textarea::{CursorMove, TextArea};
 use super::App;
 use super::resume::Awaited;
 use crate::model::session::{SessionId, text};
-use crate::ui::tui::event::{Effect, MemoryJob, Status, Toggles, Work};
+use crate::ui::tui::event::{Effect, Embedding, EmbeddingJob, MemoryJob, Status, Toggles, Work};
 use crate::ui::tui::keys::{Action, Context, Key};
 use crate::ui::tui::menu::Choice;
 use crate::ui::tui::reader::{Needle, Reader, SCROLL_STEP};
@@ -98,6 +98,10 @@ impl App {
             }
             (Action::Save | Action::Sync | Action::Forget, _) => self.start_memory_job(action),
             (Action::Stats, _) => self.effects.push(Effect::Work(Work::Stats(self.request.clone(), self.setup.theme))),
+            (Action::Meaning, _) if self.setup.demo => {
+                self.status = Some(Status::Problem("The demo searches by words only".to_owned()))
+            }
+            (Action::Meaning, _) => self.start_embedding_job(EmbeddingJob::Offer(self.setup.theme)),
             (Action::Read, _) => self.reading = true,
             (Action::Back, true) => self.reading = false,
             (Action::Back, false) => self.effects.push(Effect::End(Ending::Quit)),
@@ -269,6 +273,11 @@ impl App {
             Some(Choice::Forget { target, with_handoffs }) => {
                 self.queue("forgetting", MemoryJob::Forget { target, with_handoffs })
             }
+            Some(Choice::Meaning { on: true }) => {
+                self.embedding = Embedding::Downloading { done: 0, total: 0 };
+                self.start_embedding_job(EmbeddingJob::TurnOn);
+            }
+            Some(Choice::Meaning { on: false }) => self.start_embedding_job(EmbeddingJob::TurnOff),
             Some(Choice::Cancel) | None => {}
         }
     }

@@ -23,7 +23,7 @@ pub use preview::Preview;
 
 use self::resume::Awaited;
 use super::Ending;
-use super::event::{Effect, Event, Indexing, Results, SearchRequest, Status, Work};
+use super::event::{Effect, Embedding, EmbeddingJob, Event, Indexing, Results, SearchRequest, Status, Work};
 use super::keys::{Context, Keymap};
 use super::layout::Panes;
 use super::list::List;
@@ -61,6 +61,7 @@ pub struct App {
     /// The text to find in the session, while it is being typed.
     pub find: Option<TextArea<'static>>,
     pub indexing: Indexing,
+    pub embedding: Embedding,
     pub status: Option<Status>,
     /// The labels of the memory jobs that are running or queued, the running one first.
     pub memory_jobs: VecDeque<&'static str>,
@@ -101,6 +102,7 @@ impl App {
             menu: None,
             find: None,
             indexing: Indexing::Starting,
+            embedding: Embedding::Idle,
             status: None,
             memory_jobs: VecDeque::new(),
             unpushed: None,
@@ -159,7 +161,13 @@ impl App {
                     reader.add_highlighted(key, tokens);
                 }
             }
-            Event::Indexing(indexing) => self.indexing = indexing,
+            Event::Indexing(indexing) => {
+                self.indexing = indexing;
+                if indexing == Indexing::Idle {
+                    self.start_embedding_job(EmbeddingJob::Update);
+                }
+            }
+            Event::Embedding(embedding) => self.embedding = embedding,
             Event::Indexed => {
                 self.request.revision += 1;
                 let is_current = self.list.results.generation >= self.user_generation;
@@ -187,6 +195,10 @@ impl App {
         self.sync_panes();
         self.replay();
         mem::take(&mut self.effects)
+    }
+
+    fn start_embedding_job(&mut self, job: EmbeddingJob) {
+        self.effects.push(Effect::Work(Work::Embedding(job)));
     }
 
     fn search(&mut self) {

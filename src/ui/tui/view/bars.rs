@@ -9,10 +9,11 @@ use tui_textarea::TextArea;
 use super::put;
 use crate::features::present::human;
 use crate::ui::tui::app::App;
-use crate::ui::tui::event::{Indexing, Status};
+use crate::ui::tui::event::{Embedding, Indexing, Status};
 use crate::ui::tui::keys::{Action, Context};
 use crate::ui::tui::layout::Panes;
 use crate::ui::tui::styled::Styled;
+use crate::ui::tui::theme::Theme;
 
 pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
     let theme = app.setup.theme;
@@ -92,13 +93,20 @@ fn progress(app: &App) -> Styled {
     } else if let Some(label) = app.memory_jobs.front() {
         Styled::new(&format!("{label}… "), theme.accent())
     } else if let Indexing::Reading { done, total } = app.indexing {
-        let filled = done * 10 / total.max(1);
-        let bar = Styled::new(&"━".repeat(filled), theme.accent()).and(&"─".repeat(10 - filled), theme.rule());
-        Styled::new("indexing ", theme.faint()).then(&bar).and(&format!(" {done}/{total} "), theme.faint())
+        progress_bar(theme, "indexing", done, total)
     } else if app.indexing == Indexing::Waiting {
         Styled::new("another process is indexing ", theme.faint())
     } else if app.list.results.searching {
         Styled::new("searching… ", theme.faint())
+    } else if let Embedding::Downloading { done, total } = app.embedding {
+        let label = if total == 0 {
+            "preparing the model… ".to_owned()
+        } else {
+            format!("downloading the model: {} of {} ", human::size(done), human::size(total))
+        };
+        Styled::new(&label, theme.accent())
+    } else if let Embedding::Running(coverage) = app.embedding {
+        progress_bar(theme, "embedding", coverage.done, coverage.total)
     } else if let Some(what) = app.failing {
         Styled::new(&format!("{what} is failing: see `everywhere doctor` "), theme.warning())
     } else if let Some(commits @ 1..) = app.unpushed {
@@ -109,6 +117,12 @@ fn progress(app: &App) -> Styled {
     } else {
         Styled::default()
     }
+}
+
+fn progress_bar(theme: Theme, label: &str, done: usize, total: usize) -> Styled {
+    let filled = done * 10 / total.max(1);
+    let bar = Styled::new(&"━".repeat(filled), theme.accent()).and(&"─".repeat(10 - filled), theme.rule());
+    Styled::new(&format!("{label} "), theme.faint()).then(&bar).and(&format!(" {done}/{total} "), theme.faint())
 }
 
 /// As many hints as fit. Those for going back and for help are the last to go.

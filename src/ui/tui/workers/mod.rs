@@ -3,6 +3,7 @@
 //! Each thread runs a `serve` function, which sleeps until a request comes and answers with events. Most get their
 //! requests through a [`Mailbox`], so they serve only the latest, and can stop early when a newer one is waiting.
 
+mod embedding;
 pub mod load;
 mod memory_jobs;
 mod refresh;
@@ -16,7 +17,7 @@ use std::thread;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 
-use super::event::{Event, LoadRequest, MemoryJob, ResumeJob, SearchRequest, Work};
+use super::event::{EmbeddingJob, Event, LoadRequest, MemoryJob, ResumeJob, SearchRequest, Work};
 use super::reader::Code;
 use super::theme::Theme;
 use crate::features::history::History;
@@ -74,6 +75,7 @@ pub struct Workers {
     resume: Mailbox<ResumeJob>,
     refresh: Sender<()>,
     memory_jobs: Sender<MemoryJob>,
+    embedding: Sender<EmbeddingJob>,
 }
 
 impl Workers {
@@ -109,7 +111,10 @@ impl Workers {
         let (memory_jobs, queue) = bounded(256);
         spawner.spawn(move |history, tell| memory_jobs::serve(history, &queue, tell));
 
-        Self { search, stats, load, highlight, resume, refresh, memory_jobs }
+        let (embedding, queue) = bounded(256);
+        spawner.spawn(move |history, tell| embedding::serve(history, &queue, tell));
+
+        Self { embedding, search, stats, load, highlight, resume, refresh, memory_jobs }
     }
 
     pub fn send(&self, work: Work) {
@@ -118,6 +123,9 @@ impl Workers {
             Work::Resume(job) => self.resume.put(job),
             Work::MemoryJob(job) => {
                 let _ = self.memory_jobs.try_send(job);
+            }
+            Work::Embedding(job) => {
+                let _ = self.embedding.try_send(job);
             }
             Work::Stats(request, theme) => self.stats.put((request, theme)),
             Work::Load(load) => self.load.put(load),
