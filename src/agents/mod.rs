@@ -37,7 +37,7 @@ mod vibe;
 mod windsurf;
 
 pub use api::agent::{Agent, Fetcher};
-pub use api::archiving::{Retention, SessionFiles};
+pub use api::archiving::{DatabaseCopy, ReimportRequest, Retention, SessionFiles};
 pub use api::capabilities::{
     Archiving, BriefHandoff, HandoffMode, Integration, LiveStatus, PluginFiles, Resume, SessionHandoff,
 };

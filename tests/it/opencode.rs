@@ -9,6 +9,8 @@ use crate::populated_home::parsed;
 use crate::properties::assert_survives_damage;
 use crate::repo::read;
 
+mod v2;
+
 const START: i64 = 1_772_359_200_000;
 
 /// A database with only the columns that every release has, and `revert`.
@@ -91,6 +93,23 @@ fn typed_commands_undone_turns_and_subagents_are_told_apart() {
         (&json!(true), &home.show("ses_b")["id"])
     );
     assert_eq!((tokens(&shown), home.listed(&[])), ([30, 21, 9, 3], vec!["ses_a".to_owned()]));
+}
+
+#[test]
+fn answers_and_the_reason_for_a_refusal_are_the_users_words() {
+    let home = Home::new();
+    let database = Database::new(&home);
+    database.session("ses_a", None, 0);
+    let refusal =
+        "The user rejected permission to use this specific tool call with the following feedback: Keep the logs";
+    let parts = [
+        tool("question", "User has answered", json!({"answers": [["Teal", "Red"], [], ["By Friday"]]})),
+        json!({"type": "tool", "tool": "bash", "state": {"status": "error", "input": {}, "error": refusal}}),
+    ];
+    database.exchange("ses_a", 1, "Paint it", &parts);
+    let turns = column(&home.show("ses_a")["turns"], "content");
+    assert_eq!(turns, ["Paint it", "", "Teal, Red\nBy Friday", "Keep the logs"]);
+    assert_eq!(home.found("in:prompt friday logs"), ["ses_a"]);
 }
 
 #[test]

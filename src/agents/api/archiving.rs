@@ -1,9 +1,10 @@
 //! The types with which an adapter tells the archive which files make up a session, and when the agent deletes them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::agents::support::paths::is_document;
 use crate::agents::{Extract, Source, TableRows};
+use crate::platform::environment::Environment;
 
 /// The files of a source, below the store's root. If the store is one database, they are below its folder.
 #[derive(Debug, Default)]
@@ -18,6 +19,24 @@ pub struct SessionFiles {
     pub incomplete: bool,
     /// Whether the agent may delete side files before the session, or recreate a deleted log and continue in it.
     pub piecemeal: bool,
+}
+
+/// A deleted session and its sub-agents, which are to go back into an agent's database.
+pub struct ReimportRequest<'a> {
+    /// The user's folders and variables.
+    pub environment: &'a Environment,
+    /// The agent's database, which need not exist.
+    pub root: &'a Path,
+    /// The copies of the sub-agents that the database lacks, and last that of the session itself.
+    pub copies: &'a [DatabaseCopy],
+}
+
+/// The database that the archive made of one source, from [`SessionFiles::databases`].
+pub struct DatabaseCopy {
+    /// Where the database is unpacked.
+    pub path: PathBuf,
+    /// The source that it holds.
+    pub source: Source,
 }
 
 /// When an agent deletes a session by itself.

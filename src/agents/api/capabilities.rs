@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use crate::agents::{
-    ImportRequest, ImportedSession, Launch, NotResumable, Preparation, ResumeRequest, Retention, SessionFiles, Source,
+    ImportRequest, ImportedSession, Launch, NotResumable, Preparation, ReimportRequest, ResumeRequest, Retention,
+    SessionFiles, Source,
 };
 use crate::platform::environment::Environment;
 
@@ -72,6 +73,12 @@ pub trait Archiving {
     /// the database that the archive made from [`SessionFiles::databases`]. We never write to an agent's database.
     fn reimport(&self, _copy: &Path, _source: &Source) -> Result<Preparation> {
         bail!(NotResumable("the agent has no command that puts a session back into its database"))
+    }
+
+    /// Returns the runs that take a session and its sub-agents back, in order. Implement this instead of
+    /// [`reimport`](Self::reimport) if their order matters, or if they depend on the installed release.
+    fn reimport_all(&self, request: &ReimportRequest) -> Result<Vec<Preparation>> {
+        request.copies.iter().map(|copy| self.reimport(&copy.path, &copy.source)).collect()
     }
 }
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::read::{MessageInfo, Reader, SessionInfo, TOOL_OUTPUT, long_output_name};
+use super::read::{MessageInfo, Reader, long_output_file};
+use super::rows::SessionInfo;
 use crate::agents::support::records;
 use crate::agents::{Scan, SessionFiles, Source, Stamp};
 use crate::model::session::{Recorder, Time};
@@ -100,6 +101,7 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
         }
         reader.end(recorder);
     }
+    reader.finish(recorder);
     Ok(())
 }
 
@@ -109,12 +111,12 @@ pub fn session_files(root: &Path, source: &Source) -> SessionFiles {
     let mut session_files = SessionFiles::of(source);
     session_files.own.extend(files.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned())));
     let parts = session_files.own.iter().filter_map(|file| records::whole(&root.join(file)).ok());
-    session_files.side = parts.filter_map(|part| Some(format!("{TOOL_OUTPUT}/{}", long_output_name(&part)?))).collect();
+    session_files.side = parts.filter_map(|part| long_output_file(&part)).collect();
     session_files
 }
 
-/// Returns the session as `opencode import` takes it.
-pub fn export(root: &Path, source: &Source) -> Result<Vec<u8>> {
+/// Returns the session as OpenCode 1.x imports it.
+pub fn export(root: &Path, source: &Source) -> Result<Value> {
     let mut info: Value = records::document(&root.join(&source.key))?;
     if let Some(info) = info.as_object_mut() {
         // The earliest releases had none, and importing needs one.
@@ -124,5 +126,5 @@ pub fn export(root: &Path, source: &Source) -> Result<Vec<u8>> {
         let parts: Vec<Value> = parts.iter().filter_map(|part| records::document(part).ok()).collect();
         Ok(json!({"info": records::document::<Value>(&path)?, "parts": parts}))
     });
-    Ok(serde_json::to_vec(&json!({"info": info, "messages": messages.collect::<Result<Vec<_>>>()?}))?)
+    Ok(json!({"info": info, "messages": messages.collect::<Result<Vec<_>>>()?}))
 }

@@ -1,24 +1,36 @@
-//! OpenCode keeps sessions in a SQLite database, and before 1.2 in a tree of JSON files. Both hold the same messages
-//! and parts.
+//! OpenCode keeps sessions in a SQLite database, and before 1.2 in a tree of JSON files.
 //!
-//! `database` and `files` each find the sessions of one kind of store, and pass their messages to the `Reader` in
-//! `read`. We never write to the database, so `write` and `archiving` prepare a file for `opencode import` instead.
+//! OpenCode 2 uses other tables of the same database. Its first start copies the sessions of 1.x into them, and leaves
+//! the old tables as they are. `placement` tells which tables have the current copy of a session.
+//!
+//! `database` and `files` each find the sessions of one kind of store. They pass the messages of 1.x to `read`, and those
+//! of OpenCode 2 to `read_v2`; `rows` has what the two formats share. We never write to the database, so `write` and
+//! `export` prepare a file that OpenCode imports. `release` picks the command for the installed release, and has
+//! `upgrade` convert the file if that is OpenCode 2.
 
 mod archiving;
 mod database;
+mod export;
 mod files;
+mod placement;
 mod read;
+mod read_v2;
+mod release;
+mod rows;
+mod upgrade;
 mod write;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use crate::agents::support::{program, skills, sqlite};
+use self::placement::Placement;
+use self::release::Release;
+use crate::agents::support::{skills, sqlite};
 use crate::agents::{
-    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, PluginFiles, Preparation,
-    Profile, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, NotResumable, PluginFiles,
+    Preparation, Profile, ReimportRequest, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -32,10 +44,11 @@ const PROFILE: Profile = Profile {
     name: "opencode",
     product: "OpenCode",
     program: "opencode",
-    install: "`npm install -g opencode-ai`",
+    install: "`npm install -g @opencode/cli`",
     color: (183, 91),
     tools: &[
-        (ToolKind::Shell, &["bash"]),
+        (ToolKind::Shell, &["bash", "shell"]),
+        (ToolKind::Script, &["execute"]),
         (ToolKind::Read, &["read"]),
         (ToolKind::Edit, &["edit", "multiedit", "apply_patch", "patch"]),
         (ToolKind::Write, &["write"]),
@@ -43,7 +56,7 @@ const PROFILE: Profile = Profile {
         (ToolKind::WebSearch, &["websearch"]),
         (ToolKind::WebFetch, &["webfetch"]),
         (ToolKind::Todo, &["todowrite", "todoread"]),
-        (ToolKind::Spawn, &["task"]),
+        (ToolKind::Spawn, &["task", "subagent"]),
         (ToolKind::Plan, &["plan_enter", "plan_exit"]),
         (ToolKind::Skill, &["skill"]),
         (ToolKind::Ask, &["question"]),
@@ -137,24 +150,47 @@ impl Agent for OpenCode {
     }
 }
 
+/// Returns the variables that make OpenCode use the store at `root`. There are none if it does so anyway.
+fn variables_for(environment: &Environment, root: &Path, is_database: bool) -> Vec<(&'static str, OsString)> {
+    let data = if is_database { root.parent().unwrap_or(root) } else { root };
+    // Logins are kept beside the database, so another account's store needs its whole folder.
+    let data_home = data.parent().filter(|_| data.ends_with("opencode"));
+    let usual = environment.data_home();
+    let launch = Launch::default().in_folder("XDG_DATA_HOME", data_home.unwrap_or(&usual), &usual);
+    if !is_database {
+        return launch.variables;
+    }
+    let expected = if launch.variables.is_empty() { database_in_use(environment) } else { data.join(DATABASE) };
+    launch.in_folder(DATABASE_VARIABLE, root, &expected).variables
+}
+
 impl Resume for OpenCode {
     fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
-        let mut launch = Launch::new(&["--session", session.native_id]);
-        let in_database = !is_in_files(session.source);
-        let data = if in_database { session.root.parent().unwrap_or(session.root) } else { session.root };
-        // Logins are kept beside the database, so another account's store needs its whole folder.
-        let data_home = data.parent().filter(|_| data.ends_with("opencode"));
-        let usual = session.environment.data_home();
-        launch = launch.in_folder("XDG_DATA_HOME", data_home.unwrap_or(&usual), &usual);
-        if in_database {
-            let expected =
-                if launch.variables.is_empty() { database_in_use(session.environment) } else { data.join(DATABASE) };
-            return Ok(launch.in_folder(DATABASE_VARIABLE, session.root, &expected));
-        }
-        // Releases with a database neither list nor migrate the old files. Those without one need no import.
-        if data.join(DATABASE).exists() || !has_only_files(session.environment) {
-            let file = Some(files::export(session.root, session.source)?);
-            launch.preparation = Some(Preparation { arguments: vec!["import".to_owned()], file, undo: Vec::new() });
+        let ResumeRequest { environment, root, source, native_id, .. } = *session;
+        let in_files = is_in_files(source);
+        let database = if in_files { root.join(DATABASE) } else { root.to_owned() };
+        let release = Release::installed(environment, &database);
+        // A session that is about to be restored is not in the database yet, and there may be no database.
+        let placement = sqlite::open(&database).and_then(|database| Placement::of(&database, native_id)).ok().flatten();
+        let import = match (release, placement) {
+            // Releases with a database neither list nor migrate the old files.
+            (Release::V1 | Release::V2, _) if in_files => Some(files::export(root, source)?),
+            // OpenCode 2 migrates only once, and it opens an empty session if it does not know the id.
+            (Release::V2, Some(Placement::OnlyV1)) => Some(export::v1(root, native_id)?),
+            (Release::V2, Some(Placement::NewerInV1)) => {
+                bail!(NotResumable("this session went on in OpenCode 1, and OpenCode 2 has only its beginning"))
+            }
+            (Release::V1, Some(Placement::OnlyV2 | Placement::NewerInV2)) => bail!(release::NEEDS_V2),
+            _ => None,
+        };
+        let mut launch = Launch::new(&["--session", native_id]);
+        launch.variables = variables_for(environment, root, !in_files);
+        launch.preparation = import.map(|session| release.import_v1(&session));
+        if !launch.variables.is_empty() {
+            release.leave_service(&mut launch.arguments);
+            if let Some(import) = &mut launch.preparation {
+                release.leave_service(&mut import.arguments);
+            }
         }
         Ok(launch)
     }
@@ -180,8 +216,15 @@ impl Archiving for OpenCode {
         }
     }
 
-    fn reimport(&self, copy: &Path, source: &Source) -> Result<Preparation> {
-        archiving::import_command(copy, &source.key)
+    fn reimport_all(&self, request: &ReimportRequest) -> Result<Vec<Preparation>> {
+        let release = Release::installed(request.environment, request.root);
+        let mut imports = archiving::imports(release, request.copies)?;
+        if !variables_for(request.environment, request.root, true).is_empty() {
+            for import in &mut imports {
+                release.leave_service(&mut import.arguments);
+            }
+        }
+        Ok(imports)
     }
 }
 
@@ -189,10 +232,9 @@ impl Integration for OpenCode {
     fn plugin_files(&self, environment: &Environment, _: &str) -> PluginFiles {
         skills::files(&environment.config_home().join("opencode"), PROFILE.name)
     }
-}
 
-/// Whether the installed OpenCode is older than 1.2, and so has no database.
-fn has_only_files(environment: &Environment) -> bool {
-    let version = environment.program(PROFILE.program).and_then(|path| program::version(&path));
-    version.is_some_and(|version| ["0.", "1.0.", "1.1."].iter().any(|old| version.starts_with(old)))
+    /// Only OpenCode 2 sets it.
+    fn session_variable(&self) -> Option<&'static str> {
+        Some("OPENCODE_SESSION_ID")
+    }
 }

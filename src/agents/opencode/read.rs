@@ -1,4 +1,4 @@
-//! Turns OpenCode's messages and parts into turns, wherever they are stored.
+//! Turns the messages and parts of OpenCode 1.x into turns, wherever they are stored.
 
 use std::mem;
 use std::path::Path;
@@ -7,37 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::PROFILE;
+use super::rows::{INTERRUPTED, Metadata, SHELL_HEADER, SessionInfo, Times, Usage, feedback, unquote};
 use crate::agents::support::json::{self, Str};
 use crate::agents::support::records;
-use crate::model::session::{Call, Recorder, Relation, Request, SessionId, Time, Tokens, Turn, TurnKind, digest};
-
-/// A row of the `session` table, or a session's file.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct SessionInfo {
-    pub id: String,
-    #[serde(rename = "parentID")]
-    pub parent: Option<String>,
-    pub directory: Option<String>,
-    pub title: Option<String>,
-    pub version: Option<String>,
-    pub time: Times,
-    pub revert: Option<Revert>,
-    pub permission: Value,
-}
-
-#[derive(Default, Deserialize)]
-pub struct Times {
-    pub created: Option<i64>,
-}
-
-#[derive(Deserialize)]
-pub struct Revert {
-    #[serde(rename = "messageID")]
-    message: String,
-    #[serde(rename = "partID")]
-    part: Option<String>,
-}
+use crate::model::session::{Call, Recorder, SessionId, Time, Turn, TurnKind, digest};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -60,22 +33,6 @@ pub struct MessageInfo {
 #[derive(Deserialize)]
 struct Directories {
     cwd: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Usage {
-    input: u64,
-    output: u64,
-    reasoning: u64,
-    cache: Cache,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Cache {
-    read: u64,
-    write: u64,
 }
 
 #[derive(Default, Deserialize)]
@@ -110,30 +67,13 @@ struct State<'a> {
     metadata: Option<Metadata<'a>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Metadata<'a> {
-    exit: Value,
-    session_id: Str<'a>,
-    output_path: Str<'a>,
-}
-
-/// The folder, beside the sessions, in which the whole of a long tool output is kept for a week.
-pub const TOOL_OUTPUT: &str = "tool-output";
-
-impl Metadata<'_> {
-    fn long_output_name(&self) -> Option<&str> {
-        Path::new(&*self.output_path).file_name()?.to_str()
-    }
-}
-
-/// Returns the name of the file in [`TOOL_OUTPUT`] that a part refers to, if it does.
-pub fn long_output_name(part: &[u8]) -> Option<String> {
+/// Returns the file, below the data folder, that has the whole output of this part's call, if there is one.
+pub fn long_output_file(part: &[u8]) -> Option<String> {
     if !json::mentions(part, "outputPath") {
         return None;
     }
-    let name_in = |part: MessagePart| Some(part.state.metadata?.long_output_name()?.to_owned());
-    records::leniently(part, |part| json::parse(part).map(name_in)).ok()?
+    let file_in = |part: MessagePart| part.state.metadata?.long_output_file();
+    records::leniently(part, |part| json::parse(part).map(file_in)).ok()?
 }
 
 /// Takes a session's messages in order, each followed by its parts.
@@ -144,47 +84,53 @@ pub struct Reader<'a> {
     message: MessageInfo,
     /// The turn of the current message, once it has one.
     turn: Option<usize>,
-    /// Whether we have reached the undone messages, which stay on disk until the next prompt.
-    undone: bool,
+    /// The number of the first undone turn, once we have reached it.
+    undone: Option<usize>,
     /// Whether the next reply only holds a command that the user ran.
     shell_follows: bool,
+    /// What the user said about the current message's calls.
+    remarks: Vec<String>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(info: SessionInfo, data: &'a Path, recorder: &mut Recorder) -> Self {
-        let session = recorder.about();
-        session.native_id.clone_from(&info.id);
-        session.project.clone_from(&info.directory);
-        session.cli_version.clone_from(&info.version);
-        session.created = info.time.created.and_then(Time::from_millis);
-        let is_placeholder =
-            |title: &str| ["New session - ", "Child session - "].iter().any(|prefix| title.starts_with(prefix));
-        session.name = info.title.clone().filter(|title| !title.is_empty() && !is_placeholder(title));
-        // `opencode run` has nobody to ask, so it forbids questions.
-        let forbids_questions = |rule: &Value| rule["permission"] == "question" && rule["action"] == "deny";
-        session.headless = info.permission.as_array().is_some_and(|rules| rules.iter().any(forbids_questions));
-        if let Some(parent) = info.parent.as_deref().filter(|parent| !parent.is_empty()) {
-            session.set_parent(parent, Relation::Subagent);
+        info.record(recorder);
+        Self {
+            info,
+            data,
+            message: MessageInfo::default(),
+            turn: None,
+            undone: None,
+            shell_follows: false,
+            remarks: Vec::new(),
         }
-        Self { info, data, message: MessageInfo::default(), turn: None, undone: false, shell_follows: false }
     }
 
     fn time(&self) -> Option<Time> {
         self.message.time.created.and_then(Time::from_millis)
     }
 
+    /// Notes that all that follows was undone.
+    fn start_undone(&mut self, recorder: &mut Recorder) {
+        self.undone.get_or_insert(recorder.turns().len());
+        self.turn = None;
+    }
+
     pub fn begin(&mut self, recorder: &mut Recorder, message: MessageInfo) {
         recorder.work_in(message.path.as_ref().and_then(|path| path.cwd.as_deref()).unwrap_or_default());
-        let revert = self.info.revert.as_ref();
-        self.undone |= revert.is_some_and(|revert| revert.message == message.id && revert.part.is_none());
+        if self.info.revert.as_ref().is_some_and(|revert| revert.message == message.id && revert.part.is_none()) {
+            self.start_undone(recorder);
+        }
         self.shell_follows &= message.role == "assistant" && self.message.role == "user";
         self.message = message;
         self.turn = None;
     }
 
     pub fn part(&mut self, recorder: &mut Recorder, id: &str, data: &[u8]) {
-        self.undone |= self.info.revert.as_ref().is_some_and(|revert| revert.part.as_deref() == Some(id));
-        if self.undone || (!recorder.wants(data) && !json::mentions(data, "outputPath")) {
+        if self.info.revert.as_ref().is_some_and(|revert| revert.part.as_deref() == Some(id)) {
+            self.start_undone(recorder);
+        }
+        if !recorder.wants(data) && !json::mentions(data, "outputPath") {
             return;
         }
         let read = records::leniently(data, |data| {
@@ -218,7 +164,7 @@ impl<'a> Reader<'a> {
         };
         match &*part.kind {
             "text" if part.synthetic == Some(true) || part.ignored == Some(true) => {
-                self.shell_follows |= &*part.text == "The following tool was executed by the user";
+                self.shell_follows |= &*part.text == SHELL_HEADER;
             }
             "text" | "reasoning" if part.text.trim().is_empty() => {}
             "text" => {
@@ -258,14 +204,14 @@ impl<'a> Reader<'a> {
             recorder.push(Turn::new(TurnKind::Shell, self.time(), text.trim_end()));
             return;
         }
+        self.remarks.extend(metadata.answers(&call).or_else(|| feedback(&state.error)));
         let turn = self.turn(recorder, TurnKind::Reply);
         recorder.call(turn, Call { subagent: metadata.session_id.present().map(SessionId::of), ..call });
-        let name = metadata.long_output_name();
-        let whole = name.and_then(|name| records::whole(&self.data.join(TOOL_OUTPUT).join(name)).ok());
+        let whole = metadata.long_output_file().and_then(|file| records::whole(&self.data.join(file)).ok());
         let output = whole.as_deref().map_or((*state.output).into(), String::from_utf8_lossy);
         match &*state.status {
             "completed" => {
-                recorder.result(id, &output, metadata.exit.as_i64().is_some_and(|code| code != 0));
+                recorder.result(id, &output, metadata.has_failed());
             }
             "error" => {
                 recorder.result(id, &state.error, true);
@@ -277,7 +223,6 @@ impl<'a> Reader<'a> {
     pub fn end(&mut self, recorder: &mut Recorder) {
         let time = self.time();
         let message = &self.message;
-        self.undone |= self.info.revert.as_ref().is_some_and(|revert| revert.message == message.id);
         // A fork's copies get new ids, and keep their times.
         if let Some(turn) = self.turn
             && message.role == "user"
@@ -285,31 +230,27 @@ impl<'a> Reader<'a> {
             let key = digest((time, &recorder.turns()[turn].text));
             recorder.mark(key);
         }
-        if let Some(failure) = &message.error
-            && !self.undone
-        {
+        for remark in self.remarks.drain(..) {
+            recorder.push(Turn::new(TurnKind::Remark, time, remark));
+        }
+        if let Some(failure) = &message.error {
             let cause = failure.data["message"].as_str().unwrap_or(&failure.name);
-            recorder
-                .notice(time, if failure.name == "MessageAbortedError" { "Interrupted by the user" } else { cause });
+            recorder.notice(time, if failure.name == "MessageAbortedError" { INTERRUPTED } else { cause });
         }
-        // A typed command and an imported reply have a model and no tokens.
-        let was_requested =
-            |usage: &&Usage| usage.input > 0 || usage.output > 0 || usage.cache.read > 0 || message.error.is_some();
-        if let Some(Usage { input, output, reasoning, cache }) = message.tokens.as_ref().filter(was_requested) {
-            let output = output.saturating_add(*reasoning);
-            let tokens = Tokens { input: *input, output, cache_read: cache.read, cache_write: cache.write };
-            let key = Some(digest((time, tokens.total(), recorder.turns().len())));
-            let model = recorder.model(&message.model);
-            recorder.request(Request { key, time, model, tokens, cost: message.cost, ..Request::default() });
+        if let Some(usage) = message.tokens.as_ref().filter(|usage| !usage.is_zero() || message.error.is_some()) {
+            usage.record(recorder, time, &message.model, message.cost);
         }
-        // A message that is older than its session was copied from the parent.
-        if message.time.created < self.info.time.created && message.time.created.is_some() {
+        if self.info.has_copied(&message.time) {
             recorder.inherit();
         }
+        if self.info.revert.as_ref().is_some_and(|revert| revert.message == message.id) {
+            self.start_undone(recorder);
+        }
     }
-}
 
-/// `opencode run "two words"` stores the quotes too.
-fn unquote(prompt: &str) -> Option<String> {
-    Some(prompt.trim_end().strip_prefix('"')?.strip_suffix('"')?.replace("\\\"", "\""))
+    pub fn finish(self, recorder: &mut Recorder) {
+        if let Some(turn) = self.undone {
+            recorder.rewind(turn);
+        }
+    }
 }

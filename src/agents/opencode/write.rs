@@ -1,10 +1,11 @@
-//! Writes another agent's conversation as an OpenCode session, through `opencode import`.
+//! Writes another agent's conversation as an OpenCode session, for OpenCode to import.
 
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::release::Release;
 use super::{database, database_in_use};
-use crate::agents::{ImportRequest, ImportedSession, Launch, Preparation};
+use crate::agents::{ImportRequest, ImportedSession, Launch};
 use crate::model::session::handoff::HandoffCall;
 use crate::model::session::{Call, Time, text};
 
@@ -26,9 +27,9 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
     let cwd = directory.to_string_lossy();
     let mut ids = Ids((now as u64 - 1000) * 4096);
     let session = ids.next("ses");
+    let database = database_in_use(environment);
     // A model has to be named. With one that the user does not have, the interface takes their default.
-    let (provider, model) =
-        database::latest_model(&database_in_use(environment)).unwrap_or(("opencode".into(), "default".into()));
+    let (provider, model) = database::latest_model(&database).unwrap_or(("opencode".into(), "default".into()));
     let mut messages = Vec::new();
     let mut prompt = String::new();
     for message in &handoff.messages {
@@ -63,21 +64,12 @@ pub fn import(ImportRequest { environment, directory, handoff }: &ImportRequest)
         "id": session, "slug": "handed-over", "title": handoff.title, "version": "0",
         "time": {"created": now, "updated": now},
     });
-    let preparation = Some(import_command(&session, &json!({"info": info, "messages": messages})));
+    let preparation =
+        Some(Release::installed(environment, &database).import_v1(&json!({"info": info, "messages": messages})));
     ImportedSession {
         launch: Launch { preparation, ..Launch::new(&["--session", &session]) },
         native_id: session,
         ..ImportedSession::default()
-    }
-}
-
-/// Returns the run of `opencode import` that adds a session, which the database must not have yet.
-pub fn import_command(id: &str, session: &Value) -> Preparation {
-    Preparation {
-        arguments: vec!["import".to_owned()],
-        file: Some(session.to_string().into_bytes()),
-        // An import that fails halfway leaves a listed session.
-        undo: ["session", "delete", id].map(str::to_owned).into(),
     }
 }
 

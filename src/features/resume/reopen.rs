@@ -89,7 +89,7 @@ fn restore(history: &History, catalog: &Catalog, entry: &Entry) -> Result<(Agent
         // The keys of an archive store's sources are the names of their manifests.
         let archive_store = history.archive().store_at(root);
         let store = restore_target(history, archive_store.store()?, archive_store.is_from_database(&source.key));
-        let restored = archive_store.restore(&keys, &store)?;
+        let restored = archive_store.restore(&keys, &store, &history.environment)?;
         return Ok((store, restored));
     }
 
@@ -107,7 +107,7 @@ fn restore(history: &History, catalog: &Catalog, entry: &Entry) -> Result<(Agent
         history.environment.abbreviate(&store.root)
     );
     let names: Vec<String> = keys.iter().filter_map(|key| archive_store.latest_name(key)).collect();
-    let restored = archive_store.restore(&names, &store)?;
+    let restored = archive_store.restore(&names, &store, &history.environment)?;
     Ok((store, restored))
 }
 

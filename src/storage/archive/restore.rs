@@ -14,8 +14,9 @@ use super::archive_store::{manifest_name, stem, stem_of};
 use super::chunks::UnreadableChunk;
 use super::manifest::{Content, Manifest};
 use super::{ArchiveStore, chunks};
-use crate::agents::{AgentStore, Archiving, NotResumable, Preparation, Scan, Source};
+use crate::agents::{AgentStore, Archiving, DatabaseCopy, NotResumable, Preparation, ReimportRequest, Scan, Source};
 use crate::model::session::Recorder;
+use crate::platform::environment::Environment;
 use crate::platform::files::{self, NewFiles};
 
 /// The folder for unpacked copies. Each process that has a folder inside it holds a shared lock on it.
@@ -148,9 +149,9 @@ impl ArchiveStore {
     }
 
     /// Puts copies back into a store, by the names of their manifests: a session's first, then its sub-agents'.
-    pub fn restore(&self, names: &[String], store: &AgentStore) -> Result<Restored> {
+    pub fn restore(&self, names: &[String], store: &AgentStore, environment: &Environment) -> Result<Restored> {
         if names.first().is_some_and(|name| self.is_from_database(name)) {
-            return self.restore_to_database(names, store);
+            return self.restore_to_database(names, store, environment);
         }
         let live = live_keys(store);
         let unpacked = self.unpack(names, |key| !live.contains(key))?;
@@ -166,7 +167,7 @@ impl ArchiveStore {
     }
 
     /// Only the agent writes to its database, so this restores the side files and prepares the imports.
-    fn restore_to_database(&self, names: &[String], store: &AgentStore) -> Result<Restored> {
+    fn restore_to_database(&self, names: &[String], store: &AgentStore, environment: &Environment) -> Result<Restored> {
         let mut live = Scan::default();
         store.agent.discover(&store.root, &mut live);
         // A failed import is undone by deleting the session, so we have to be sure that the database lacks it.
@@ -174,7 +175,9 @@ impl ArchiveStore {
             anyhow::bail!("cannot restore the session, because {} cannot be read: {cause}", path.display());
         }
         let mut restored = Restored { files: NewFiles::default(), source: Source::default(), imports: Vec::new() };
-        // The session itself comes last, so that it never appears without its sub-agents.
+        let mut copies = Vec::new();
+        // The copies exist only as long as their folders do.
+        let mut folders = Vec::new();
         for (position, name) in names.iter().enumerate().rev() {
             let unpacked = self.unpack(std::slice::from_ref(name), |_| false)?;
             let copy = &unpacked.manifests[0];
@@ -183,15 +186,17 @@ impl ArchiveStore {
                 ensure!(position > 0, NotResumable("the agent's database has another session with this id"));
                 continue;
             }
-            let extract = copy.store_root_in(unpacked.folder.path());
-            restored.imports.push(archiving(store)?.reimport(&extract, &restored.source)?);
+            copies.push(DatabaseCopy { path: copy.store_root_in(unpacked.folder.path()), source: copy.source() });
             for content in copy.contents.iter().filter(|content| content.side) {
                 let target = copy.folder_of(&store.root).join(&content.path);
                 if target.symlink_metadata().is_err() {
                     restored.files.link(&unpacked.folder.path().join(&content.path), &target)?;
                 }
             }
+            folders.push(unpacked);
         }
+        let request = ReimportRequest { environment, root: &store.root, copies: &copies };
+        restored.imports = archiving(store)?.reimport_all(&request)?;
         Ok(restored)
     }
 
