@@ -7,7 +7,20 @@ import shutil
 import time
 
 from capturing import home
-from world import AGENTS, HOME, RESULT, Requests, everywhere, first_prompt, headless, last_reply, require, run
+from world import (
+    AGENTS,
+    HOME,
+    RESULT,
+    Requests,
+    everywhere,
+    first_prompt,
+    has_opencode_2,
+    headless,
+    last_reply,
+    require,
+    run,
+    stop_opencode,
+)
 
 SECRET = "ghp_" + "aB3d" * 9
 # The folders in which each agent keeps nothing but sessions.
@@ -87,13 +100,19 @@ def restored(name):
 
 def imported(loss):
     """OpenCode loses a session with a sub-agent, by its own `session delete` or with its whole database."""
-    task = {"description": "Look", "prompt": "Look for narwhals.", "subagent_type": "explore"}
+    tool, field = ("subagent", "agent") if has_opencode_2() else ("task", "subagent_type")
+    task = {"description": "Look", "prompt": "Look for narwhals.", field: "explore"}
     steps = script() | {task["prompt"]: [{"say": "Three narwhals."}]}
-    steps[first_prompt("opencode")].insert(1, {"say": "Delegating.", "tool": "task", "input": task})
+    steps[first_prompt("opencode")].insert(1, {"say": "Delegating.", "tool": tool, "input": task})
     with home(f"imported-{loss}", steps) as folder:
 
         def exported(native_id):
-            return json.loads(run(["opencode", "export", native_id], folder))
+            if not has_opencode_2():
+                return json.loads(run(["opencode", "export", native_id], folder))
+            session = json.loads(run(["opencode", "session", "export", native_id], folder))
+            # OpenCode 2 sets this to the time of the import.
+            del session["info"]["time"]["updated"]
+            return session
 
         run(["git", "init", "--quiet"], folder)
         run(["everywhere", "setup", "--yes"], folder)
@@ -108,6 +127,7 @@ def imported(loss):
         if loss == "session":
             run(["opencode", "session", "delete", session["native_id"]], folder)
         else:
+            stop_opencode()
             shutil.rmtree(folder.parent / ".local/share/opencode")
         sweep(folder)
         everywhere(folder, "index", "--rebuild")

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from summaries import ANSWER, STEPS
-from world import AGENTS, HOME, Requests, Terminal, everywhere, headless, project, require, run
+from world import AGENTS, HOME, Requests, Terminal, everywhere, headless, project, require, run, stop_opencode
 
 REMOTE = HOME / "remote.git"
 RECALL = "mcp__plugin_everywhere_everywhere__recall"
@@ -16,12 +16,14 @@ RECALL = "mcp__plugin_everywhere_everywhere__recall"
 @contextlib.contextmanager
 def home(name, script):
     """Another machine, whose model follows this script."""
+    stop_opencode()
     path = HOME / "script.json"
     usual, os.environ["HOME"] = path.read_text(), str(project(name))
     path.write_text(json.dumps(script))
     try:
         yield project(f"{name}/shop")
     finally:
+        stop_opencode()
         os.environ["HOME"] = str(HOME)
         path.write_text(usual)
 

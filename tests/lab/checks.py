@@ -3,12 +3,12 @@
 import argparse
 import functools
 import itertools
-import re
 import sys
 import time
 
 from archiving import STORES, imported, restored, travels
 from capturing import hooks, sweeps
+from opencode import account, integrated, refused, upgraded
 from privacy import privacy
 from summaries import summary
 from world import (
@@ -20,12 +20,14 @@ from world import (
     Terminal,
     everywhere,
     first_prompt,
+    has_opencode_2,
     headless,
     last_reply,
     project,
     require,
-    run,
     set_up,
+    stop_opencode,
+    version,
 )
 
 
@@ -124,6 +126,12 @@ def cases(options):
     if "machines" in options.checks:
         targets = [name for name in ["codex", "claude"] if name in names]
         yield from ((travels, sharing, name) for name in targets for sharing in ["summary", "shared"])
+    if "opencode" in options.checks and "opencode" in names:
+        yield from [(integrated,), (account,)]
+        if has_opencode_2():
+            yield (refused,)
+        if has_opencode_2() and options.opencode_1:
+            yield upgraded, options.opencode_1
     if options.others:
         config = HOME / ".config/everywhere/config.toml"
         config.parent.mkdir(parents=True, exist_ok=True)
@@ -135,14 +143,15 @@ def cases(options):
 
 def main():
     parser = argparse.ArgumentParser()
-    checks = ["native", "pairs", "chain", "privacy", "summaries", "capture", "archive", "machines"]
+    checks = ["native", "pairs", "chain", "privacy", "summaries", "capture", "archive", "machines", "opencode"]
     parser.add_argument("checks", nargs="*", default=checks)
     parser.add_argument("--agents", type=lambda text: text.split(","), default=list(AGENTS))
     parser.add_argument("--others", help="a home folder, outside /home, each of whose sessions is handed to each agent")
+    parser.add_argument("--opencode-1", help="the folder of OpenCode 1.x's command, for the upgrade to OpenCode 2")
     options, server, outcomes = parser.parse_args(), set_up(), []
     try:
         for name in options.agents:
-            print(name, re.search(r"\d+(\.\d+)+", run([name, "--version"], HOME))[0], flush=True)
+            print(name, version(name), flush=True)
         for check, *arguments in cases(options):
             try:
                 check(*arguments)
@@ -151,6 +160,7 @@ def main():
                 outcomes.append(f"FAILED: {cause}")
             print(check.__name__, *arguments, outcomes[-1], flush=True)
     finally:
+        stop_opencode()
         server.terminate()
     print(f"{outcomes.count('ok')} of {len(outcomes)} cases passed")
     sys.exit(outcomes.count("ok") != len(outcomes))

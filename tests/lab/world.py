@@ -1,8 +1,11 @@
 """The real CLIs, the scripted model and a terminal. This runs inside `isolate`."""
 
+import functools
 import json
 import os
+import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -11,6 +14,7 @@ from pathlib import Path
 
 HOME, LAB, PORT = Path.home(), Path(__file__).resolve().parent, "8900"
 LOG = HOME / "requests.jsonl"
+AGENT_PATH = f"{os.environ['PATH']}:{HOME}/program"
 
 
 @dataclass
@@ -59,8 +63,36 @@ def last_reply(name):
     return f"The basket holds six {name}berries."
 
 
+def version(name: str) -> str:
+    found = re.search(r"\d+(\.\d+)+", run([name, "--version"], HOME))
+    return found[0] if found else "unknown"
+
+
+@functools.cache
+def has_opencode_2() -> bool:
+    """Whether the first `opencode` on PATH is OpenCode 2, which installs a second command beside it."""
+    program = shutil.which("opencode", path=AGENT_PATH)
+    return program is not None and Path(program).with_name("opencode2").exists()
+
+
+def stop_opencode() -> None:
+    """OpenCode 2 leaves a service running, which holds its port and keeps to the home that it was started in."""
+    if has_opencode_2():
+        run(["opencode", "service", "stop"], HOME)
+
+
+def write_shim(name: str, first_folder: str = "") -> None:
+    """The agents find our program, but not the shims. `first_folder` may hold another release of the agent."""
+    path = ":".join(folder for folder in [first_folder, AGENT_PATH] if folder)
+    shim = HOME / "bin" / name
+    shim.write_text(f'#!/bin/sh\nPATH={shlex.quote(path)} exec {LAB}/agents/{name} {PORT} "$@"\n')
+    shim.chmod(0o755)
+
+
 def set_up():
     """Starts the model, and puts shims on PATH that point each CLI at it."""
+    if has_opencode_2():
+        AGENTS["opencode"].shell_tool = "shell"
     script = {
         first_prompt(name): [
             {"say": "Counting.", "think": "A command will tell.", "tool": agent.shell_tool, "input": agent.shell_input},
@@ -69,14 +101,10 @@ def set_up():
         for name, agent in AGENTS.items()
     }
     (HOME / "script.json").write_text(json.dumps(script))
-    # The agents find our program, but not the shims.
     (project("program") / "everywhere").symlink_to(HOME / "bin/everywhere")
-    os.environ["PATH"] += f":{HOME}/program"
     for name in AGENTS:
-        shim = HOME / "bin" / name
-        shim.write_text(f'#!/bin/sh\nPATH={shlex.quote(os.environ["PATH"])} exec {LAB}/agents/{name} {PORT} "$@"\n')
-        shim.chmod(0o755)
-    os.environ["PATH"] = f"{HOME}/bin:{os.environ['PATH']}"
+        write_shim(name)
+    os.environ["PATH"] = f"{HOME}/bin:{AGENT_PATH}"
     LOG.touch()
     variables = os.environ | {"MODEL_SCRIPT": str(HOME / "script.json")}
     server = subprocess.Popen(
