@@ -26,7 +26,7 @@ pub struct ForgetTarget {
     pub original: Option<PathBuf>,
     /// The sessions that hold a copy of it because it was handed off to them, directly or not.
     pub handoffs: Vec<ForgetTarget>,
-    /// The ids that are forgotten with it: its sub-agents, and its former id.
+    /// The ids that are forgotten with it: its sub-agents, its former id, and its copies that went on separately.
     related_ids: Vec<SessionId>,
     /// The folder of its record in the memory repo.
     record: Option<PathBuf>,
@@ -42,14 +42,21 @@ impl ForgetTarget {
     /// Describes a session with its hand-off copies. For a sub-agent, the target is the session that it worked for.
     pub fn of(history: &History, catalog: &Catalog, entry: &Entry) -> Self {
         let entry = &catalog[entry.root];
+        // The copies of a session that went on separately have one id in their files, so they are forgotten together.
+        let entry = catalog.entry(SessionId::of(entry.id_in_agent())).unwrap_or(entry);
         Self { handoffs: handoffs_of(history, catalog, entry.id), ..Self::alone(history, catalog, entry) }
     }
 
     fn alone(history: &History, catalog: &Catalog, entry: &Entry) -> Self {
         let subagents = catalog.iter().filter(|it| it.root == entry.root && it.id != entry.id).map(|it| it.id);
         let is_fork = |it: &&Entry| it.parent.is_some_and(|of| (of.id, of.relation) == (entry.id, Relation::Fork));
-        let forks = catalog.iter().filter(is_fork).count();
+        let is_copy = |it: &&Entry| it.id != entry.id && it.id_in_agent() == entry.native_id();
+        let copies: Vec<SessionId> = catalog.iter().filter(is_fork).filter(is_copy).map(|it| it.id).collect();
+        let forks = catalog.iter().filter(is_fork).count() - copies.len();
         let mut warnings = Vec::new();
+        if !copies.is_empty() {
+            warnings.push("It went on separately in more than one file, and all of those are forgotten.".to_owned());
+        }
         if entry.origin == Origin::Archive {
             let product = entry.agent.profile().product;
             warnings.push(format!("{product} has deleted this session, so the archive holds the only copy."));
@@ -72,7 +79,7 @@ impl ForgetTarget {
             warnings,
             original,
             handoffs: Vec::new(),
-            related_ids: subagents.chain(entry.about().former_id).collect(),
+            related_ids: subagents.chain(entry.about().former_id).chain(copies).collect(),
             record: entry.saved().map(|saved| history.memory_root().join(&saved.folder)),
         }
     }

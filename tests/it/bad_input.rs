@@ -39,10 +39,10 @@ fn a_file_saved_on_windows_reads_like_a_clean_one() {
 }
 
 #[test]
-fn lines_that_end_in_bare_carriage_returns_and_unknown_speakers_are_reported() {
+fn bare_carriage_returns_end_lines_and_unknown_speakers_are_reported() {
     let home = Home::new();
     rewrite(&Claude::new("a").prompt("One").reply("Ok").write(&home), |text| text.replace('\n', "\r").into_bytes());
-    assert!(home.doctor("claude")["damaged"][0]["error"].as_str().unwrap().contains("line 1: trailing characters"));
+    assert_eq!(home.show("a")["turn_count"], 2);
     home.write(".local/share/amp/threads/T-a.json", json!({"id": "T-a", "messages": [{"role": "oracle"}]}).to_string());
     assert_eq!(home.doctor("amp")["unknown_records"], json!({"oracle": 1}));
 }

@@ -62,13 +62,13 @@ fn the_users_own_name_for_a_session_wins() {
 }
 
 #[test]
-fn a_rewound_turn_is_gone_but_paid_for() {
+fn a_rewound_turn_is_set_aside_but_found_and_paid_for() {
     let home = Home::new();
     let session = Claude::new("a").prompt("One").reply("Ok").prompt("Regretted").bash("ls", "abandoned");
     session.prompt("Two").with(json!({"parentUuid": "a-1"})).reply("Ok").write(&home);
     let shown = home.show("a");
     assert_eq!((prompts(&shown), tokens(&shown)), (vec!["One", "Two"], [30, 15, 0, 0]));
-    assert!(home.found("abandoned").is_empty() && home.found("regretted").is_empty());
+    assert_eq!([home.found("abandoned"), home.found("regretted")], [["a"], ["a"]]);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn rewound_turns_are_paid_for_but_not_shown_and_a_broken_link_loses_nothing() {
     write(&home, &format!("{FORK}.ledger"), &records);
     let session = home.show(ID);
     assert_eq!((prompts(&session), tokens(&session)), (vec!["Fix @a", "/review cart"], [140, 14, 60, 0]));
-    assert_eq!((home.listed(&[]), home.found("regretted").len()), (vec![ID.to_owned()], 0));
+    assert_eq!((home.listed(&[]), home.found("regretted").len()), (vec![ID.to_owned()], 1));
 }
 
 #[test]

@@ -126,7 +126,7 @@ struct LedgerEvent {
 }
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
-    recorder.about().native_id = paths::stem(key).to_owned();
+    recorder.about().native_id = paths::without_copy_suffix(paths::stem(key)).to_owned();
     records::with_document(&root.join(key), |document| {
         record(recorder, json::parse_document(document)?);
         Ok(())

@@ -115,6 +115,7 @@ impl Agent for Copilot {
 impl Resume for Copilot {
     fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
         ensure!(session.source.key.ends_with(EVENTS), NotResumable("Copilot CLI no longer opens sessions of this age"));
+        ensure!(paths::without_copy_suffix(session.native_id) == session.native_id, paths::MISNAMED);
         Ok(launch(session.native_id).in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
     }
 }

@@ -137,6 +137,7 @@ impl Resume for Cursor {
             !is_editor(session.root),
             "Cursor CLI cannot reopen a chat of the Cursor editor; open it in the editor"
         );
+        ensure!(paths::without_copy_suffix(session.native_id) == session.native_id, paths::MISNAMED);
         let launch = Launch::new(&["--resume", session.native_id]).tied_to_directory(session);
         let is_own = self.folders(session.environment).iter().any(|folder| folder == session.root);
         Ok(if is_own { launch } else { launch.in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)) })

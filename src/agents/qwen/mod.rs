@@ -68,11 +68,12 @@ fn folder(environment: &Environment) -> PathBuf {
     environment.path_in(STORE_VARIABLE).or_else(set).unwrap_or_else(|| home(environment))
 }
 
-/// Whether a file is a session. Qwen Code's ledgers and other files are in the same folder.
+/// Whether a file is a session, or a file syncer's copy of one. Qwen Code's ledgers and other files are in the same folder.
 fn is_chat(name: &str) -> bool {
     let is_id =
         |id: &str| (32..=36).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-    name.strip_suffix(".jsonl").is_some_and(is_id)
+    let is_side_file = |stem: &str| stem.contains('.') && !stem.contains(".sync-conflict-");
+    name.strip_suffix(".jsonl").is_some_and(|stem| is_id(paths::without_copy_suffix(stem)) && !is_side_file(stem))
 }
 
 impl Agent for Qwen {

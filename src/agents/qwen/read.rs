@@ -14,7 +14,9 @@ use crate::agents::gemini::messages::{Parts, ToolCall, text_of};
 use crate::agents::support::json::{self, Content, Count, Str};
 use crate::agents::support::{paths, records, user_words};
 use crate::model::session::text::element;
-use crate::model::session::{Call, Recorder, Relation, Request, Time, Tokens, ToolKind, Turn, TurnKind, digest};
+use crate::model::session::{
+    Call, Recorder, Relation, Request, SessionId, Time, Tokens, ToolKind, Turn, TurnKind, digest,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -93,7 +95,8 @@ struct Meta {
 
 pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     let path = root.join(key);
-    let name = paths::without_copy_suffix(paths::stem(key));
+    let stem = paths::stem(key);
+    let name = paths::without_copy_suffix(stem);
     let owner = match key.split('/').collect::<Vec<_>>()[..] {
         [_, _, "subagents", owner_id, _] => Some(owner_id),
         _ => None,
@@ -112,6 +115,7 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
     })?;
     recorder.set_aside(&reader.other_turns);
     recorder.about().native_id = name.to_owned();
+    recorder.about().former_id = (name != stem).then(|| SessionId::of(stem));
     if let Some(owner_id) = owner {
         let meta: Meta = records::side_document(&path.with_extension("meta.json"), recorder);
         let parent = meta.parent_agent_id.map_or(owner_id.to_owned(), |agent| format!("{owner_id}/agent-{agent}"));

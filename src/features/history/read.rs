@@ -32,9 +32,12 @@ impl History {
     /// Like [`read`](Self::read), but ends early once `stop` returns true.
     pub fn read_until(&self, catalog: &Catalog, entry: &Entry, stop: &dyn Fn() -> bool) -> Result<Session> {
         let mut bodies = KeepBodies::new(self.index.path().parent().unwrap_or(Path::new("/")), stop);
-        let found = self.read_into(entry, &mut bodies)?.into_iter().find(|session| session.about.id() == entry.id);
+        let is_wanted =
+            |session: &Session| session.about.id() == entry.id || session.about.native_id == entry.id_in_agent();
+        let found = self.read_into(entry, &mut bodies)?.into_iter().find(is_wanted);
         let mut session = found.ok_or(SessionGone(entry.id))?;
         let about = &mut session.about;
+        about.native_id = entry.native_id().to_owned();
         about.parent = entry.parent;
         about.project = entry.workspace.project.clone();
         about.inherited = entry.inherited;

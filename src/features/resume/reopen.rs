@@ -40,14 +40,14 @@ impl LaunchPlan {
 
     fn for_source(history: &History, entry: &Entry, directory: &Path, root: &Path, source: &Source) -> Result<Self> {
         let environment = &history.environment;
-        let native_id = &entry.about().native_id;
+        let native_id = entry.id_in_agent();
         let agent = entry.agent;
         let own = entry.about().project.as_deref();
         let moved = own.is_none_or(|own| Path::new(own).canonicalize().ok() != directory.canonicalize().ok());
         let resumer = agent.resumer().ok_or(NotResumable("the agent has no command that reopens a session"))?;
         let launch = resumer.resume(&ResumeRequest { environment, root, source, native_id, directory, moved })?;
         Ok(Self {
-            native_id: Some(native_id.clone()),
+            native_id: Some(native_id.to_owned()),
             brief: None,
             agent,
             directory: directory.to_owned(),

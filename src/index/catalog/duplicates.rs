@@ -10,9 +10,11 @@ use crate::model::session::{Origin, SessionId};
 
 /// Of two copies of a session, the one with the higher priority is used. A record has the lowest precedence, so a
 /// transcript always wins over it.
-fn priority(entry: &Entry) -> impl Ord + use<> {
+pub fn priority(entry: &Entry) -> impl Ord + use<> {
     let is_live = entry.origin == Origin::Live;
-    (entry.precedence, entry.ended, entry.turns, is_live, Reverse(entry.store), entry.source, entry.row)
+    // Of two equal files, the one that a file syncer has renamed cannot be resumed.
+    let has_kept_name = entry.former_id.is_none();
+    (entry.precedence, entry.ended, entry.turns, is_live, has_kept_name, Reverse(entry.store), entry.source, entry.row)
 }
 
 /// Of two records of a session, the later one is used.

@@ -4,14 +4,14 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rusqlite::Connection;
 
-use super::Catalog;
+use super::{Catalog, diverged};
 use crate::agents::{self, Agent, Registry};
 use crate::index::db::packed::{PackedStats, WorkspaceCache};
 use crate::index::db::stored::ForkAdjustment;
 use crate::index::db::stores::indexed_stores;
 use crate::index::{Entry, RowId, db};
 use crate::model::pricing::Prices;
-use crate::model::session::Origin;
+use crate::model::session::{Charge, Origin};
 use crate::model::store::StoreKind;
 
 impl Catalog {
@@ -21,6 +21,10 @@ impl Catalog {
         let mut entries = Vec::with_capacity(db::count_sessions(&snapshot)?);
         let mut workspaces = WorkspaceCache::default();
         let mut cost = prices.calculator();
+        let mut set_cost = |entry: &mut Entry, charges: &[Charge]| {
+            entry.total_cost =
+                charges.iter().map(|charge| cost(charge, charge.model_among(&entry.workspace.models))).sum();
+        };
         let mut query = snapshot.prepare_cached("SELECT id, store, source, part, facts, settled FROM sessions")?;
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
@@ -42,10 +46,10 @@ impl Catalog {
             if store_kind == StoreKind::Archive {
                 entry.origin = Origin::Archive;
             }
-            entry.total_cost =
-                header.charges.iter().map(|charge| cost(charge, charge.model_among(&entry.workspace.models))).sum();
+            set_cost(&mut entry, &header.charges);
             entries.push(entry);
         }
+        diverged::separate(&snapshot, &mut entries, set_cost)?;
         Ok(Self::new(entries))
     }
 }

@@ -35,6 +35,10 @@ impl Catalog {
         if matches.iter().any(|entry| !entry.is_subagent()) {
             matches.retain(|entry| !entry.is_subagent());
         }
+        // The same goes for a copy that went on separately.
+        if matches.iter().any(|entry| entry.id_in_agent() == entry.native_id()) {
+            matches.retain(|entry| entry.id_in_agent() == entry.native_id());
+        }
         match matches[..] {
             [] => Err(LookupError::Unknown(text.to_owned())),
             [only] => Ok(only),

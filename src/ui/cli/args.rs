@@ -177,7 +177,7 @@ impl Command {
 pub enum SessionCommand {
     /// List sessions, the latest first
     List {
-        /// Include headless runs
+        /// Include headless runs, and sub-agents whose parent is not here
         #[arg(long)]
         all: bool,
         #[command(flatten)]

@@ -126,7 +126,7 @@ fn write_table<'a>(
             entry.turns.to_string().into(),
             title_with_badges(entry).into(),
         ],
-        notes: hits.iter().map(|hit| hit_line(hit, width)).collect(),
+        notes: hits.iter().map(|hit| hit_line(entry, hit, width)).collect(),
     };
     let rows: Vec<TableRow> = results.map(row).collect();
     table::write_unless_empty(out, &["ID", "AGENT", "AGE", "PROJECT", "TURNS", "TITLE"], &rows)
@@ -139,7 +139,9 @@ fn title_with_badges(entry: &Entry) -> String {
     } else if let Some(machine) = entry.machine() {
         title += &format!("[{}] ", text::one_line(machine, 20));
     }
-    if entry.headless {
+    if entry.is_subagent() {
+        title += "[sub-agent] ";
+    } else if entry.headless {
         title += "[headless] ";
     }
     if entry.record.is_some() {
@@ -148,10 +150,12 @@ fn title_with_badges(entry: &Entry) -> String {
     title + entry.title()
 }
 
-fn hit_line(hit: &Hit, width: usize) -> String {
+fn hit_line(entry: &Entry, hit: &Hit, width: usize) -> String {
     let subagent = if hit.subagent.is_some() { "sub-agent " } else { "" };
     let turn = hit.turn.map(|turn| format!(" #{turn}")).unwrap_or_default();
-    let label = format!("    {subagent}{}{turn}: ", hit.place.name());
+    let is_on_other_branch = hit.subagent.is_none() && hit.turn.is_some_and(|turn| turn >= entry.turns);
+    let branch = if is_on_other_branch { ", on another branch" } else { "" };
+    let label = format!("    {subagent}{}{turn}{branch}: ", hit.place.name());
     let snippet = fit(&hit.snippet, width.saturating_sub(label.len()).max(20));
     let mut line = paint(ContentStyle::new().dim(), &label);
     let mut at = 0;

@@ -22,7 +22,7 @@ use super::workers::{self, Mailbox};
 use crate::agents::demo::Demo;
 use crate::features::history::History;
 use crate::features::present::columns;
-use crate::model::session::{Call, Time, ToolKind, Turn, TurnKind};
+use crate::model::session::{Branch, Call, Session, Time, ToolKind, Turn, TurnKind};
 use crate::platform::environment::Environment;
 use crate::search::Filter;
 
@@ -104,11 +104,12 @@ impl Driver {
 
     /// Shows other turns in place of the selected session's.
     fn read(&mut self, turns: Vec<Turn>) -> &mut Self {
+        self.read_session(Session { turns, ..Session::default() })
+    }
+
+    fn read_session(&mut self, session: Session) -> &mut Self {
         let main = &self.app.preview.reader.as_ref().unwrap().transcript().main;
-        let document = LoadedSession {
-            entry: main.entry.clone(),
-            session: crate::model::session::Session { turns, ..Default::default() },
-        };
+        let document = LoadedSession { entry: main.entry.clone(), session };
         self.app.preview.reader =
             Some(Reader::new(Transcript::new(document, Vec::new()), self.app.setup.theme, (80, 20)));
         self.keys("tab")
@@ -233,6 +234,23 @@ fn frames_at_three_sizes() {
         insta::assert_snapshot!(name("other_turns"), start("").read(other_turns()).pages());
         insta::assert_snapshot!(name("other_turns_unfolded"), start("").read(other_turns()).keys("a").pages());
     }
+}
+
+#[test]
+fn other_branches_are_folded_until_a_hit_is_in_one() {
+    let prompts = |texts: [&str; 2]| texts.map(|text| Turn::new(TurnKind::Prompt, None, text)).to_vec();
+    let session = Session {
+        turns: prompts(["First", "Second"]),
+        branch_turns: prompts(["Try an otter", "Try a heron"]),
+        branches: vec![Branch { after: 1, turns: 0..1 }, Branch { after: 2, turns: 1..2 }],
+        ..Session::default()
+    };
+    let mut driver = Driver::new("", SIZES[0], ColorDepth::Palette);
+    let folded = driver.read_session(session).text();
+    assert!(folded.matches("▸ 1 turn on another branch").count() == 2 && !folded.contains("Try a"), "{folded}");
+    let found = driver.keys("/ h e r o n enter").text();
+    assert!(found.contains("Try a heron") && !found.contains("otter"), "{found}");
+    assert!(!driver.keys("h").text().contains("Try a"));
 }
 
 #[test]

@@ -69,7 +69,8 @@ impl Subagents<'_> {
         let before = transcript.subagents.len();
         let mut callers = vec![Arc::clone(&transcript.main)];
         while let Some(caller) = callers.pop() {
-            let named = caller.session.calls().filter_map(|call| catalog.subagent(&caller.entry, call.subagent?));
+            let calls = caller.session.all_turns().flat_map(|turn| &turn.calls);
+            let named = calls.filter_map(|call| catalog.subagent(&caller.entry, call.subagent?));
             for entry in named.filter(|entry| wanted(entry)) {
                 let Some(document) = self.read(catalog, entry) else { continue };
                 transcript.subagents.insert((caller.entry.id, entry.id), Arc::clone(&document));
