@@ -9,11 +9,13 @@
 mod account;
 mod archiving;
 mod plugin;
+mod progress;
 mod read;
 mod replies;
 mod rows;
 mod summarizer;
 mod tree;
+mod usage;
 mod user_text;
 mod write;
 

@@ -11,16 +11,15 @@ use foldhash::{HashMap, HashSet};
 use memchr::memmem::Finder;
 use uuid::Uuid;
 
+use super::progress::Progress;
 use super::replies::{Replies, Reply};
 use super::rows::{self, ApiMessage, Block, Blocks, Record};
 use super::tree::{Parent, Tree};
 use super::user_text::{self, UserText};
-use super::{PROFILE, SIDE_FILES};
+use super::{PROFILE, SIDE_FILES, usage};
 use crate::agents::support::json::{self, Peek, TypeField};
 use crate::agents::support::{paths, records, user_words};
-use crate::model::session::{
-    Call, Recorder, Relation, Request, SessionId, Time, ToolKind, Turn, TurnKind, digest, text,
-};
+use crate::model::session::{Call, Recorder, Relation, SessionId, Time, ToolKind, Turn, TurnKind, digest, text};
 
 const ROUTE: &str = "api-request-route";
 const PERSISTED: &str = "<persisted-output>";
@@ -82,6 +81,7 @@ struct Reader {
     /// Whether a program ran the session through the SDK, rather than with `claude -p`.
     is_embedded: bool,
     is_in_team: bool,
+    progress: Progress,
 }
 
 fn is_ignored(kind: &str) -> bool {
@@ -111,6 +111,9 @@ fn is_read(kind: &str) -> bool {
 impl Reader {
     fn line(&mut self, recorder: &mut Recorder, line: &[u8], copy: &mut Vec<u8>) -> Result<(), json::Error> {
         let peek = Peek::new(line);
+        if peek.kind() == Some("progress") {
+            self.progress.add(line);
+        }
         let is_injected = peek.nested("attachment").and_then(Peek::kind).is_some_and(|kind| kind != "queued_command");
         if is_injected || peek.kind().is_some_and(is_ignored) {
             self.tree.add_unparsed(line);
@@ -137,7 +140,9 @@ impl Reader {
                 _ => return Err(error),
             },
         };
-        if !is_ignored(&kind) {
+        if &*kind == "progress" {
+            self.progress.add(line);
+        } else if !is_ignored(&kind) {
             recorder.unknown(&kind);
         }
         Ok(())
@@ -372,16 +377,18 @@ impl Reader {
                 _ => {}
             }
         }
-        let model = if synthetic { None } else { recorder.model(&message.model) };
-        if let Some(usage) = message.usage
-            && !synthetic
-        {
-            recorder.request(Request { key: Some(key), time, model, ..usage.request() });
+        if !synthetic {
+            recorder.model(&message.model);
+            for request in usage::requests(&message, key, time) {
+                request.record(recorder);
+            }
         }
         Some(turn)
     }
 
     fn finish(self, recorder: &mut Recorder, name: &str, path: &Path) {
+        let born = path.metadata().and_then(|file| file.created()).ok().map(Time::from);
+        self.progress.record(recorder, &self.owner, born);
         recorder.enter(0);
         recorder.set_aside(&self.tree.other_turns());
         let last = recorder.turns().iter().rev().find_map(|turn| turn.time);
@@ -408,7 +415,6 @@ impl Reader {
         let custom = self.custom_title.or_else(|| Some(title_file().ok()?.custom_title));
         session.name = custom.or(self.ai_title).or(summary.map(|(_, text)| text)).or(teammate_task);
         // A file that was created after its last turn is a copy, so its creation time says nothing about the session.
-        let born = path.metadata().and_then(|file| file.created()).ok().map(Time::from);
         session.created = session.created.or(born.filter(|born| Some(*born) <= last));
     }
 }

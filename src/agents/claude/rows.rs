@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::support::json::{self, Content, Count, Str};
-use crate::model::session::{Request, Tokens};
+use super::usage::{Unfinished, Usage};
+use crate::agents::support::json::{self, Content, Str};
 
 /// Any record. A row's `type` may follow its payload, so one shape serves them all.
 #[derive(Default, Deserialize)]
@@ -69,6 +69,7 @@ pub struct ApiMessage<'a> {
     pub content: Blocks<'a>,
     #[serde(deserialize_with = "json::if_object")]
     pub usage: Option<Usage<'a>>,
+    pub stop_reason: Unfinished,
 }
 
 pub type Blocks<'a> = Content<'a, Block<'a>>;
@@ -109,42 +110,6 @@ pub struct Attachment<'a> {
     pub command_mode: Str<'a>,
     pub prompt: Blocks<'a>,
     pub origin: Option<Origin<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Usage<'a> {
-    input_tokens: Count,
-    output_tokens: Count,
-    cache_read_input_tokens: Count,
-    cache_creation_input_tokens: Count,
-    #[serde(deserialize_with = "json::if_object")]
-    cache_creation: Option<CacheCreation>,
-    speed: Str<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct CacheCreation {
-    ephemeral_1h_input_tokens: Count,
-}
-
-impl Usage<'_> {
-    pub fn request(&self) -> Request {
-        let tokens = Tokens {
-            input: self.input_tokens.0,
-            output: self.output_tokens.0,
-            cache_read: self.cache_read_input_tokens.0,
-            cache_write: self.cache_creation_input_tokens.0,
-        };
-        let long = self.cache_creation.as_ref().map(|cache| cache.ephemeral_1h_input_tokens.0);
-        Request {
-            tokens,
-            long_cache_write: long.unwrap_or_default(),
-            fast: &*self.speed == "fast",
-            ..Request::default()
-        }
-    }
 }
 
 /// A second look at the row that holds the result of an `Agent` call.

@@ -119,6 +119,14 @@ pub struct Event<'a> {
     pub usage: Option<Usage>,
     pub response_id: Str<'a>,
     pub goal: Option<Goal<'a>>,
+    pub service_tier: Str<'a>,
+    pub thread_settings: Option<ThreadSettings<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct ThreadSettings<'a> {
+    pub service_tier: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]

@@ -17,7 +17,9 @@ use crate::agents::support::json::{self, Peek, Str, TypeField};
 use crate::agents::support::records::{self, Lines};
 use crate::agents::support::user_words;
 use crate::model::session::text::element;
-use crate::model::session::{Recorder, Relation, Request, SessionMeta, Time, ToolKind, Turn, TurnKind, digest};
+use crate::model::session::{
+    Billing, Recorder, Relation, Request, SessionMeta, Tier, Time, ToolKind, Turn, TurnKind, digest,
+};
 
 pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
     let links = chain::links(root, source, recorder)?;
@@ -77,6 +79,7 @@ struct Conversation {
     /// The latest `exec` call.
     script: String,
     model: Option<usize>,
+    billing: Billing,
     review: Review,
     /// The objective of the current goal, which every update of its progress repeats.
     goal: String,
@@ -125,14 +128,7 @@ struct Reader<'a> {
 /// Whether an event only repeats something, or says nothing about the conversation.
 fn is_ignored(event: &str) -> bool {
     const PREFIXES: [&str; 5] = ["agent_", "collab_", "dynamic_tool_call", "web_search", "view_image"];
-    const EVENTS: [&str; 6] = [
-        "task_complete",
-        "turn_complete",
-        "context_compacted",
-        "thread_settings_applied",
-        "item_started",
-        "plan_update",
-    ];
+    const EVENTS: [&str; 5] = ["task_complete", "turn_complete", "context_compacted", "item_started", "plan_update"];
     EVENTS.contains(&event) || PREFIXES.iter().any(|prefix| event.starts_with(prefix)) || event.ends_with("_begin")
 }
 
@@ -259,6 +255,13 @@ impl<'a> Reader<'a> {
             "turn_context" => {
                 self.conversation.model = recorder.model(&event.model).or(self.conversation.model);
                 recorder.work_in(&event.cwd);
+                if let Some(tier) = event.service_tier.present() {
+                    self.conversation.billing.tier = Tier::named(tier);
+                }
+            }
+            "thread_settings_applied" => {
+                let tier = event.thread_settings.as_ref().map_or("", |settings| &settings.service_tier);
+                self.conversation.billing.tier = Tier::named(tier);
             }
             "task_started" | "turn_started" => self.start_turn(&event.turn_id),
             "user_message" if matches!(&*event.kind, "" | "plain") => {
@@ -302,7 +305,15 @@ impl<'a> Reader<'a> {
             // Some gateways give every response the same id.
             let key = event.response_id.present().map(|id| digest((id, self.time)));
             let model = named.or(self.conversation.model);
-            recorder.request(Request { key, time: self.time, model, tokens: usage.tokens(), ..Request::default() });
+            let billing = self.conversation.billing;
+            recorder.request(Request {
+                key,
+                time: self.time,
+                model,
+                tokens: usage.tokens(),
+                billing,
+                ..Request::default()
+            });
         }
     }
 

@@ -141,13 +141,14 @@ impl<'a> Envelope<'a> {
     pub fn of(entry: &'a Entry) -> Self {
         let about = entry.about();
         let tokens = entry.total_tokens;
-        let metadata: [(&str, Option<Value>); 10] = [
+        let metadata: [(&str, Option<Value>); _] = [
             ("usage.tokens.input", tokens.map(|tokens| tokens.input.into())),
             ("usage.tokens.output", tokens.map(|tokens| tokens.output.into())),
             ("usage.tokens.cache_read", tokens.map(|tokens| tokens.cache_read.into())),
             ("usage.tokens.cache_write", tokens.map(|tokens| tokens.cache_write.into())),
             ("usage.cost_usd", entry.total_cost.rounded().map(Value::from)),
             ("usage.unpriced_tokens", entry.total_cost.unpriced().map(Value::from)),
+            ("usage.cost_is_lower_bound", entry.total_cost.is_lower_bound().then_some(Value::Bool(true))),
             ("performance.duration_ms", entry.stats().duration().map(Value::from)),
             ("cli_version", about.cli_version.as_deref().map(Value::from)),
             ("git.branch", about.branch.as_deref().map(Value::from)),

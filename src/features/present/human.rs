@@ -56,7 +56,7 @@ pub fn size(bytes: u64) -> String {
 
 /// `$0.42`, or `$0.42+` if some of the usage has no price. `None` if none of it has.
 pub fn cost(cost: Cost) -> Option<String> {
-    let more = if cost.unpriced_tokens > 0 { "+" } else { "" };
+    let more = if cost.is_lower_bound() { "+" } else { "" };
     cost.usd.map(|usd| if usd > 0.0 && usd < 0.005 { format!("<$0.01{more}") } else { format!("${usd:.2}{more}") })
 }
 

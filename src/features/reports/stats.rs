@@ -54,8 +54,11 @@ pub struct Sums {
 }
 
 fn cost_fields<S: serde::Serializer>(cost: &Cost, serializer: S) -> Result<S::Ok, S::Error> {
-    let fields: [(_, Option<serde_json::Value>); 2] =
-        [("cost_usd", cost.rounded().map(Into::into)), ("unpriced_tokens", cost.unpriced().map(Into::into))];
+    let fields: [(_, Option<serde_json::Value>); 3] = [
+        ("cost_usd", cost.rounded().map(Into::into)),
+        ("unpriced_tokens", cost.unpriced().map(Into::into)),
+        ("cost_is_lower_bound", cost.is_lower_bound().then_some(true.into())),
+    ];
     serializer.collect_map(fields.into_iter().filter_map(|(name, value)| Some((name, value?))))
 }
 
@@ -124,7 +127,9 @@ pub fn aggregate(history: &History, selection: &Selection, by: GroupBy) -> Resul
         }
         for (key, requests) in requests_by_key {
             for charge in Charge::all(requests) {
-                count(key, 0, charge.tokens, cost_of(&charge, charge.model_among(models)));
+                let mut cost = cost_of(&charge, charge.model_among(models));
+                cost.is_incomplete |= entry.lacks_subagents;
+                count(key, 0, charge.tokens, cost);
             }
         }
         if entry.is_subagent() {

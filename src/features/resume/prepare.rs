@@ -53,10 +53,8 @@ pub fn prepare(source: &RedactedSession, budget: usize, now: Time) -> (Handoff, 
     messages.push(HandoffMessage { from_user: true, time: now, text: note, calls: Vec::new() });
     messages.push(HandoffMessage { from_user: false, time: now, text: handoff::ANSWER.to_owned(), calls: Vec::new() });
     make_times_increase(&mut messages, now);
-    let untitled = || {
-        messages.iter().find(|message| !message.text.starts_with("[everywhere")).map(|message| message.text.as_str())
-    };
-    let title = text::one_line(session.about.name.as_deref().or_else(untitled).unwrap_or(entry.title()), 100);
+    let title = if entry.has_edited_title() { entry.title() } else { &session.title() };
+    let title = text::one_line(title, 100);
     (Handoff { title, from: entry.cli(), messages }, report)
 }
 

@@ -291,6 +291,7 @@ impl Draft<'_> {
             agent: entry.agent.recorded_as(),
             machine: self.history.machine(),
             title: about.name.as_deref().map(|name| line(name, 120)),
+            derived_title: about.name.is_none().then(|| line(&self.session.title(), 120)),
             started_at: entry.started,
             ended_at: entry.ended,
             is_final,

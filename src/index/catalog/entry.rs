@@ -39,6 +39,8 @@ pub struct Entry {
     pub total_cost: Cost,
     /// The number of sub-agents at any depth, including those that left no transcript.
     pub subagent_count: usize,
+    /// Whether one of its calls names a sub-agent that left no transcript, so that some usage is unknown.
+    pub lacks_subagents: bool,
     /// The catalog position of the top-level session that this one belongs to. For a top-level session, it is its own.
     pub root: Position,
     /// The catalog positions of the direct sub-agents.
@@ -67,6 +69,8 @@ pub struct RecordEntry {
     pub ended: Option<Time>,
     pub workspace: Arc<Workspace>,
     pub(super) packed: PackedStats,
+    /// Whether the user has edited the title in the record, which then names the session on its own machine too.
+    has_edited_title: bool,
     /// Whether the headline reads as empty.
     is_untitled: bool,
     saved: OnceLock<Box<Saved>>,
@@ -120,6 +124,7 @@ impl Entry {
             ended: header.ended,
             workspace: Arc::clone(&workspace),
             packed: packed.clone(),
+            has_edited_title: header.has_edited_title,
             is_untitled: false,
             saved: OnceLock::new(),
         });
@@ -140,6 +145,7 @@ impl Entry {
             total_tokens: header.tokens,
             total_cost: Cost::default(),
             subagent_count: 0,
+            lacks_subagents: false,
             root: Position::default(),
             subagents: Vec::new(),
             row,
@@ -157,6 +163,9 @@ impl Entry {
 
     fn unpack(&self) -> Box<SessionStats> {
         let mut stats = self.packed.unpack();
+        if let Some(title) = self.edited_title() {
+            stats.title = title.to_owned();
+        }
         let about = &mut stats.about;
         // The catalog may have changed these since the session was stored.
         about.origin = self.origin;
@@ -217,8 +226,18 @@ impl Entry {
         match self.stats.get() {
             Some(stats) => &stats.title,
             None if self.is_untitled => "",
-            None => self.packed.title_and_native_id().0,
+            None => self.edited_title().unwrap_or_else(|| self.packed.title_and_native_id().0),
         }
+    }
+
+    /// Returns the title in the session's record, if the user has edited it.
+    fn edited_title(&self) -> Option<&str> {
+        let record = self.record.as_ref().filter(|record| record.has_edited_title)?;
+        Some(record.packed.title_and_native_id().0)
+    }
+
+    pub fn has_edited_title(&self) -> bool {
+        self.edited_title().is_some()
     }
 
     pub fn native_id(&self) -> &str {

@@ -90,7 +90,9 @@ impl Catalog {
 
         let entry = &mut self.entries[position];
         entry.subagent_count = named_missing + unnamed_missing + present;
+        entry.lacks_subagents = named_missing > 0;
         entry.total_cost = cost;
+        entry.total_cost.is_incomplete |= entry.lacks_subagents;
         entry.total_tokens = tokens;
     }
 }

@@ -16,15 +16,23 @@ use crate::index::{
     CallEntry, Facets, Field, FoundSecrets, ProseText, ReadDiagnostics, RowId, SessionStats, SkillEntry, Timeline,
 };
 use crate::model::session::{
-    Charge, Commit, FileAccess, Footprint, GitActivity, Inherited, Mark, Origin, Parent, Problems, PullRequest,
-    Relation, Request, Saved, SessionId, SessionMeta, Time, Tokens, ToolKind,
+    Billing, Charge, Commit, FileAccess, Footprint, GitActivity, Inherited, Mark, Origin, Parent, Problems,
+    PullRequest, Relation, Request, Saved, SessionId, SessionMeta, Tier, Time, Tokens, ToolKind,
 };
 use crate::model::store::{Source, StoreKind};
 
 const TOKENS: Tokens = Tokens { input: 1, output: 2, cache_read: 3, cache_write: 4 };
 const INHERITED: Inherited = Inherited { turns: 5, requests: 6 };
-const CHARGE: Charge =
-    Charge { model: Some(7), fast: true, above: 8, tokens: TOKENS, long_cache_write: 9, recorded: Some(0.5) };
+const BILLING: Billing = Billing { tier: Tier::Flex, is_us_only: true };
+const CHARGE: Charge = Charge {
+    model: Some(7),
+    billing: BILLING,
+    is_partial: false,
+    above: 8,
+    tokens: TOKENS,
+    long_cache_write: 9,
+    recorded: Some(0.5),
+};
 
 fn text(value: &str) -> Option<String> {
     Some(value.to_owned())
@@ -52,6 +60,7 @@ fn stats() -> SessionStats {
         retry: true,
         is_shared: false,
         turns: Some(10),
+        has_edited_title: true,
     };
     let about = SessionMeta {
         native_id: "native".into(),
@@ -99,7 +108,8 @@ fn timeline() -> Timeline {
         turns: 7,
         tokens: TOKENS,
         long_cache_write: 8,
-        fast: true,
+        billing: BILLING,
+        is_partial: false,
         cost: Some(0.25),
     };
     Timeline {

@@ -41,6 +41,8 @@ pub struct Header<'a> {
     pub turns: usize,
     pub headless: bool,
     pub is_named: bool,
+    /// For a record, whether the user has edited its title.
+    pub has_edited_title: bool,
     /// An encoded [`Workspace`]. Many sessions have the same one, which [`WorkspaceCache`] decodes only once.
     workspace: &'a [u8],
     /// For a record in the memory repo, the agent that it names.
@@ -112,6 +114,7 @@ impl PackedStats {
             turns: stats.turns,
             headless: about.headless,
             is_named: about.name.is_some(),
+            has_edited_title: about.saved.as_ref().is_some_and(|saved| saved.has_edited_title),
             workspace: &postcard::to_vec(&workspace)?,
             recorded_agent: recorded_agent.as_deref(),
             tokens: stats.tokens.take(),

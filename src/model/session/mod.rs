@@ -21,6 +21,7 @@ pub mod shell;
 mod summary;
 pub mod text;
 mod time;
+mod title;
 mod usage;
 pub mod words;
 
@@ -37,7 +38,7 @@ pub use operation::{Excerpt, FileOperation, Operation, Snapshot, SnapshotKind, a
 pub use recorder::{CallLocation, Problems, Recorder, Sink};
 pub use summary::{Saved, Summary};
 pub use time::Time;
-pub use usage::{Charge, Request, Tokens};
+pub use usage::{Billing, Charge, Request, Tier, Tokens};
 
 /// A conversation as the user last saw it: rewound turns are set aside, compacted ones are kept.
 #[derive(Debug, Default, Clone)]
@@ -255,17 +256,6 @@ impl SessionMeta {
 }
 
 impl Session {
-    const TITLE_CHARS: usize = 120;
-
-    /// Returns the session's name as one short line. Without a name, it uses the first prompt, or else the first reply.
-    pub fn title(&self) -> String {
-        let has_text = |turn: &&Turn| !turn.text.trim().is_empty();
-        let first = |wanted: fn(TurnKind) -> bool| self.turns.iter().filter(has_text).find(|turn| wanted(turn.kind));
-        let turn = || first(TurnKind::is_prompt).or_else(|| first(|kind| kind == TurnKind::Reply));
-        let title = self.about.name.as_deref().or_else(|| turn().map(|turn| turn.text.as_str()));
-        text::one_line(title.unwrap_or("(untitled)"), Self::TITLE_CHARS)
-    }
-
     /// Returns the tool calls of all turns, in order.
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.turns.iter().flat_map(|turn| &turn.calls)

@@ -21,6 +21,8 @@ pub struct Saved {
     pub is_shared: bool,
     /// How many turns the session had when it was saved, not counting inherited ones.
     pub turns: Option<u32>,
+    /// Whether the user has edited the record's title.
+    pub has_edited_title: bool,
 }
 
 impl Saved {
@@ -52,8 +54,8 @@ impl Summary {
         text::one_line(text::sentences(&paragraph).next().unwrap_or(self.text.trim_start_matches('#')), 160)
     }
 
-    /// Returns the headline. For an offline summary it returns only the quoted request, which is the title that the
-    /// session has on its own machine.
+    /// Returns the headline. For an offline summary it returns only the quoted request. This is the title of a
+    /// record that has none of its own.
     pub fn title(&self) -> String {
         let headline = self.headline();
         let request = headline.strip_prefix(Self::ASKED).and_then(|quoted| quoted.strip_prefix('“'));

@@ -50,6 +50,7 @@ keys! {
     EndedAt = "ended_at",
     FormatVersion = "format_version",
     Title = "title",
+    DerivedTitle = "derived_title",
     Machine = "machine",
     ProjectRoot = "project_root",
     Remote = "remote",
@@ -112,6 +113,7 @@ pub struct SessionDescription<'a> {
     pub agent: &'a str,
     pub machine: String,
     pub title: Option<String>,
+    pub derived_title: Option<String>,
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
     pub is_final: bool,
@@ -188,6 +190,11 @@ impl Meta {
 
     pub fn title(&self) -> Option<String> {
         self.0.text(Key::Title.name())
+    }
+
+    /// The title that a session with no name has on its own machine.
+    pub fn derived_title(&self) -> Option<String> {
+        self.0.text(Key::DerivedTitle.name())
     }
 
     pub fn tags(&self) -> Vec<String> {
@@ -280,6 +287,7 @@ impl Meta {
         yaml.set(Key::EndedAt.name(), session.ended_at.map(Time::precise));
         yaml.set(Key::FormatVersion.name(), FORMAT_VERSION);
         yaml.set(Key::Title.name(), session.title.as_ref());
+        yaml.set(Key::DerivedTitle.name(), session.derived_title.as_ref());
         yaml.set(Key::Machine.name(), &session.machine);
         yaml.set_if_some(Key::ProjectRoot.name(), session.project_root.as_ref());
         yaml.set_if_some(Key::Remote.name(), session.remote.as_ref());

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, statat};
 use rustix::io::Errno;
 
-use super::Record;
 use super::record::{FILES, META};
+use super::{Record, SummarizedBy};
 use crate::model::session::{Origin, Recorder, Request, Saved, Time, Turn, TurnKind};
 use crate::model::store::{Scan, ScanEntry, Source, Stamp, Store, StoreId, StoreKind};
 
@@ -67,7 +67,9 @@ impl Store for MemoryStore {
         about.branch = meta.branch();
         about.machine = meta.machine();
         about.models = meta.models();
-        about.name = meta.title().or(Some(summary.title())).filter(|title| !title.is_empty());
+        // A model's headline makes a better title than the one that was derived without it.
+        let derived_title = meta.derived_title().filter(|_| meta.summarizer() == Some(SummarizedBy::Offline));
+        about.name = meta.title().or(derived_title).or(Some(summary.title())).filter(|title| !title.is_empty());
         about.parent = meta.parent();
         about.git = meta.git();
         about.saved = Some(Box::new(Saved {
@@ -75,6 +77,7 @@ impl Store for MemoryStore {
             agent: meta.agent().unwrap_or_default(),
             tags: record.tags(),
             headline: summary.headline(),
+            has_edited_title: record.has_edited_title(),
             retry: meta.needs_retry(),
             ..Saved::default()
         }));

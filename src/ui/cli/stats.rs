@@ -38,6 +38,9 @@ pub fn run(history: &History, arguments: &StatsArguments) -> Result<()> {
     })?;
     if format == Format::Table {
         output::tell("Cost is at API list prices, whatever your plan charges.");
+        if stats.total.cost.is_incomplete {
+            output::tell("A cost that ends in + is too low: some usage was not recorded, or its tier has no price.");
+        }
         if let Some(tokens) = stats.total.cost.unpriced() {
             output::tell(&format!(
                 "{} tokens have no price; `--by model` shows whose, and `[prices]` in the config file adds one.",

@@ -30,9 +30,6 @@ use super::list::List;
 use super::menu::Menu;
 use super::theme::Theme;
 
-/// For this many milliseconds the selection stays on the top row, so that a session that ended just now is selected.
-const OPENING_MILLIS: i64 = 250;
-
 /// What does not change while the browser is open.
 pub struct Setup {
     pub keymap: Keymap,
@@ -70,8 +67,9 @@ pub struct App {
     pub expiring: usize,
     /// The generation of the latest request that the user made.
     user_generation: u64,
-    /// When the browser opened. This is cleared by the first input, or after [`OPENING_MILLIS`].
-    opened: Option<Time>,
+    /// Whether the selection stays on the first row as sessions arrive. It does until the user moves it or acts on it,
+    /// and again after the query has changed.
+    follows_top: bool,
     /// The session to select once the list has it.
     pending_selection: Option<SessionId>,
     /// Input that has to wait for the list or the session that it was meant for.
@@ -108,7 +106,7 @@ impl App {
             unpushed: None,
             failing: None,
             expiring: 0,
-            opened: Some(now),
+            follows_top: true,
             pending_selection: None,
             deferred: VecDeque::new(),
             awaited: None,
@@ -211,6 +209,7 @@ impl App {
         self.request.query = self.query.lines().concat();
         self.request.wanted = SearchRequest::PAGE_SIZE;
         self.request.keep = None;
+        self.follows_top = true;
         self.search();
         self.user_generation = self.request.generation;
     }
@@ -220,10 +219,10 @@ impl App {
         if results.generation < self.user_generation {
             return;
         }
-        self.opened = self.opened.filter(|opened| (*opened..opened.plus_millis(OPENING_MILLIS)).contains(&self.now));
         let is_same_query = self.list.results.generation >= self.user_generation;
-        self.list.replace(results, is_same_query && self.opened.is_none());
+        self.list.replace(results, is_same_query && !self.follows_top);
         if let Some(id) = self.pending_selection.take() {
+            self.follows_top = false;
             self.list.select(id);
         }
     }

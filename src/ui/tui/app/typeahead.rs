@@ -11,7 +11,6 @@ use crate::ui::tui::menu::Menu;
 
 impl App {
     pub(super) fn receive(&mut self, input: Input) {
-        self.opened = None;
         let action = self.action_of(&input);
         if action == Some(Action::Back) && self.awaited == Some(Awaited::Menu) {
             // This closes the resume menu before it has opened, and drops the keys that were meant for it.
@@ -35,6 +34,9 @@ impl App {
             && self.effects.iter().all(|effect| matches!(effect, Effect::Work(_)))
             && let Some(input) = self.deferred.pop_front()
         {
+            if self.action_of(&input).is_some() || input.is_mouse() {
+                self.follows_top = false;
+            }
             self.handle(&input);
             self.sync_panes();
         }

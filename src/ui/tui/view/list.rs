@@ -16,6 +16,8 @@ use crate::ui::tui::styled::Styled;
 
 /// How much of a snippet is shown before its first match, where the pane is too narrow for all.
 const SNIPPET_LEAD: usize = 12;
+/// A branch that would be cut to fewer columns is left out.
+const MIN_BRANCH_WIDTH: usize = 12;
 
 pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
     let theme = app.setup.theme;
@@ -55,7 +57,9 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         let right =
             project.and(&format!(" {:>4} ", human::age(entry.ended, app.now)), theme.faint()).and(saved, theme.good());
         let title = marked(app, entry.title(), if selected { Style::new().bold() } else { Style::new() });
-        let first = marker.clone().then(&agent).then(&badge(app, entry)).then(&title).beside(&right, width);
+        let left = marker.clone().then(&agent).then(&badge(app, entry)).then(&title);
+        let room = width.saturating_sub(left.width() + right.width());
+        let first = left.beside(&branch(app, entry, room).then(&right), width);
         let second = (list.rows_each() > 1).then(|| {
             marker.and("  ", Style::new()).then(&snippet(app, entry, found.hits.first(), width.saturating_sub(5)))
         });
@@ -63,6 +67,18 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         lines.extend([first].into_iter().chain(second).map(|line| line.padded(width).on(fill)));
     }
     put(buffer, area, lines);
+}
+
+/// Returns the branch, if it fits in the room that the title leaves. Short titles are the ones that look alike.
+fn branch(app: &App, entry: &Entry, room: usize) -> Styled {
+    const GAP: &str = "  ";
+    let room = room.saturating_sub(2 * GAP.len());
+    match entry.workspace.branch.as_deref() {
+        Some(branch) if room >= columns::width(branch).min(MIN_BRANCH_WIDTH) && !entry.title().contains(branch) => {
+            marked(app, branch, app.setup.theme.faint().italic()).cut_start(room).and(GAP, Style::new())
+        }
+        _ => Styled::default(),
+    }
 }
 
 fn marked(app: &App, text: &str, style: Style) -> Styled {

@@ -1,16 +1,27 @@
 //! What requests would cost at API list prices: the table in `assets/prices.toml`, and the user's additions to it.
 
+mod names;
+
 use std::collections::BTreeMap;
 use std::iter::Sum;
 use std::ops::AddAssign;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Deserializer, de};
 
-use crate::model::session::Charge;
+use crate::model::session::{Charge, Tier};
 
-static BUILT_IN: LazyLock<Prices> =
-    LazyLock::new(|| toml::from_str(include_str!("../../assets/prices.toml")).unwrap_or_default());
+/// The line of each built-in price, by the model's normalized name. Every command prices a few models, so only their
+/// lines are parsed.
+static BUILT_IN: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
+    let lines = include_str!("../../../assets/prices.toml").lines();
+    lines.filter_map(|line| Some((names::normalize(line.strip_prefix('"')?.split('"').next()?), line))).collect()
+});
+
+fn built_in_price(name: &str) -> Option<Price> {
+    toml::from_str::<Prices>(BUILT_IN.get(name)?).ok()?.0.into_values().next()
+}
 
 /// Prices by model. The user's prices override the built-in ones.
 #[derive(Debug, Default, Clone, Deserialize)]
@@ -19,7 +30,7 @@ pub struct Prices(BTreeMap<String, Price>);
 
 /// One model's rates, in US dollars per million tokens. A missing rate is the same as `input`, except that
 /// `cache_write_1h` falls back to `cache_write` first.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Price {
     input: Rate,
@@ -27,8 +38,17 @@ struct Price {
     cache_read: Option<Rate>,
     cache_write: Option<Rate>,
     cache_write_1h: Option<Rate>,
+    /// The rate of uncached input in the fast tier. It takes the place of `fast`.
     fast_input: Option<Rate>,
+    /// These four multiply every rate.
+    fast: Option<Rate>,
+    ultrafast: Option<Rate>,
+    flex: Option<Rate>,
+    us_only: Option<Rate>,
     large: Option<Surcharge>,
+    /// Several surcharges, of which the one with the largest size applies.
+    #[serde(default)]
+    steps: Vec<Surcharge>,
 }
 
 /// What the rates are multiplied by for a request with more input than `above`.
@@ -64,12 +84,20 @@ pub struct Cost {
     pub usd: Option<f64>,
     /// The tokens that `usd` leaves out.
     pub unpriced_tokens: u64,
+    /// Whether `usd` is too low for another reason: the agent's counts are incomplete, a sub-agent's transcript is
+    /// missing, or the price of a faster tier is unknown.
+    pub is_incomplete: bool,
 }
 
 impl Cost {
     /// Returns the cost without the rounding noise of floating-point sums.
     pub fn rounded(self) -> Option<f64> {
         self.usd.map(|usd| (usd * 1e8).round() / 1e8)
+    }
+
+    /// Returns whether there is a cost, and the true one is known to be higher.
+    pub fn is_lower_bound(self) -> bool {
+        self.usd.is_some() && (self.is_incomplete || self.unpriced_tokens > 0)
     }
 
     pub fn unpriced(self) -> Option<u64> {
@@ -81,6 +109,7 @@ impl AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         self.usd = other.usd.map(|usd| usd + self.usd.unwrap_or_default()).or(self.usd);
         self.unpriced_tokens = self.unpriced_tokens.saturating_add(other.unpriced_tokens);
+        self.is_incomplete |= other.is_incomplete;
     }
 }
 
@@ -96,7 +125,7 @@ impl Sum for Cost {
 
 impl From<BTreeMap<String, Price>> for Prices {
     fn from(written: BTreeMap<String, Price>) -> Self {
-        Self(written.into_iter().map(|(model, price)| (normalize_model_name(&model), price)).collect())
+        Self(written.into_iter().map(|(model, price)| (names::normalize(&model), price)).collect())
     }
 }
 
@@ -104,58 +133,65 @@ impl Prices {
     /// Returns a function that prices a charge, given its model's name. A cost that the agent recorded takes precedence
     /// over the list price. The function caches its price lookups.
     pub fn calculator(&self) -> impl FnMut(&Charge, Option<&str>) -> Cost {
-        let mut cache = foldhash::HashMap::<String, Option<&Price>>::default();
-        let mut price_of = move |model: &str| {
-            if let Some(price) = cache.get(model) {
-                return *price;
-            }
-            let name = normalize_model_name(model);
-            let price = self.0.get(&name).or_else(|| BUILT_IN.0.get(&name));
-            cache.insert(model.to_owned(), price);
-            price
-        };
+        let mut cache = HashMap::<String, Option<Price>>::default();
         move |charge, model| {
-            let usd = charge.recorded.or_else(|| Some(price_of(model?)?.of(charge)));
-            Cost { usd, unpriced_tokens: if usd.is_some() { 0 } else { charge.tokens.total() } }
+            if charge.recorded.is_some() {
+                return Cost { usd: charge.recorded, ..Cost::default() };
+            }
+            let model = model.unwrap_or_default();
+            if !cache.contains_key(model) {
+                cache.insert(model.to_owned(), self.price_of(model));
+            }
+            match &cache[model] {
+                Some(price) => price.of(charge),
+                None => Cost { unpriced_tokens: charge.tokens.total(), ..Cost::default() },
+            }
         }
+    }
+
+    fn price_of(&self, model: &str) -> Option<Price> {
+        names::spellings(model).iter().find_map(|name| self.0.get(name).cloned().or_else(|| built_in_price(name)))
     }
 }
 
 impl Price {
-    fn of(&self, charge: &Charge) -> f64 {
+    fn of(&self, charge: &Charge) -> Cost {
         let tokens = charge.tokens;
+        let tier = charge.billing.tier;
+        let fast_input = self.fast_input.filter(|_| tier == Tier::Fast);
         let cache_write = self.cache_write.unwrap_or(self.input);
         let long = charge.long_cache_write.min(tokens.cache_write);
         let input = [
-            (tokens.input, self.fast_input.filter(|_| charge.fast).unwrap_or(self.input)),
+            (tokens.input, fast_input.unwrap_or(self.input)),
             (tokens.cache_read, self.cache_read.unwrap_or(self.input)),
             (tokens.cache_write - long, cache_write),
             (long, self.cache_write_1h.unwrap_or(cache_write)),
         ];
-        let input: f64 = input.into_iter().map(|(tokens, rate)| tokens as f64 * rate.0).sum();
-        let large = self.large.filter(|large| charge.above >= large.above);
-        let input_factor = large.map_or(1.0, |large| large.input.0);
-        let output_factor = large.map_or(1.0, |large| large.output.0);
-        (input * input_factor + tokens.output as f64 * self.output.0 * output_factor) / 1e6
+        let mut input: f64 = input.into_iter().map(|(tokens, rate)| tokens as f64 * rate.0).sum();
+        let mut output = tokens.output as f64 * self.output.0;
+        let surcharges = self.large.iter().chain(&self.steps).filter(|surcharge| charge.above >= surcharge.above);
+        if let Some(surcharge) = surcharges.max_by_key(|surcharge| surcharge.above) {
+            input *= surcharge.input.0;
+            output *= surcharge.output.0;
+        }
+        let tier_factor = match tier {
+            Tier::Standard => Some(Rate(1.0)),
+            Tier::Fast if fast_input.is_some() => Some(Rate(1.0)),
+            Tier::Fast => self.fast,
+            Tier::Ultrafast => self.ultrafast,
+            Tier::Flex => self.flex.or(Some(Rate(1.0))),
+        };
+        let region_factor = self.us_only.filter(|_| charge.billing.is_us_only);
+        let factor: f64 = tier_factor.into_iter().chain(region_factor).map(|factor| factor.0).product();
+        let is_incomplete = charge.is_partial || tier_factor.is_none();
+        Cost { usd: Some((input + output) * factor / 1e6), unpriced_tokens: 0, is_incomplete }
     }
-}
-
-/// Returns a model's name without its provider, its date or a suffix such as `[1m]`, in lowercase and with dashes for
-/// dots.
-fn normalize_model_name(model: &str) -> String {
-    let name = model.rsplit('/').next().and_then(|name| name.split(['[', '@']).next()).unwrap_or(model);
-    let is_date = |end: &str| end.starts_with("-20") && end.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit());
-    let undated = ["-20270131".len(), "-2027-01-31".len()].into_iter().find_map(|length| {
-        let (start, end) = name.split_at_checked(name.len().checked_sub(length)?)?;
-        is_date(end).then_some(start)
-    });
-    undated.unwrap_or(name).to_lowercase().replace('.', "-")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::session::{Request, Tokens};
+    use crate::model::session::{Billing, Request, Tokens};
 
     fn cost(model: &str, request: Request) -> Option<f64> {
         Prices::default().calculator()(&Charge::of(&Request { model: Some(0), ..request }), Some(model)).rounded()
@@ -170,7 +206,16 @@ mod tests {
         let tokens = Tokens { input: 1000, output: 100, cache_read: 10_000, cache_write: 3000 };
         let request = Request { tokens, long_cache_write: 1000, ..Request::default() };
         assert_eq!(cost("claude-opus-5-6", request.clone()), Some(0.026));
-        assert_eq!(cost("claude-opus-5-6", Request { fast: true, ..request }), Some(0.03));
+        let billing = Billing { tier: Tier::Fast, ..Billing::default() };
+        assert_eq!(cost("claude-opus-5-6", Request { billing, ..request }), Some(0.052));
+    }
+
+    #[test]
+    fn every_built_in_price_can_be_read() {
+        assert!(BUILT_IN.len() > 100);
+        for name in BUILT_IN.keys() {
+            assert!(built_in_price(name).is_some(), "{name}");
+        }
     }
 
     #[test]
