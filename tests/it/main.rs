@@ -53,5 +53,6 @@ mod targets;
 mod terminal;
 mod titles;
 mod travel;
+mod turns;
 mod vibe;
 mod windsurf;

@@ -25,7 +25,13 @@ fn branches(session: &Value) -> Vec<Vec<String>> {
 
 fn remarks(session: &Value) -> Vec<&str> {
     let is_remark = |turn: &&Value| turn["role"] == "user" && turn["subtype"] == "notice";
-    session["turns"].as_array().unwrap().iter().filter(is_remark).map(|turn| turn["content"].as_str().unwrap()).collect()
+    session["turns"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(is_remark)
+        .map(|turn| turn["content"].as_str().unwrap())
+        .collect()
 }
 
 fn refused(session: Claude, tool: &str, output: &str) -> Claude {
@@ -75,7 +81,8 @@ fn secrets_on_another_branch_are_redacted() {
 #[test]
 fn history_that_is_written_again_after_a_compaction_hides_nothing() {
     let home = Home::new();
-    let boundary = json!({"type": "system", "subtype": "compact_boundary", "parentUuid": null, "logicalParentUuid": "a-3"});
+    let boundary =
+        json!({"type": "system", "subtype": "compact_boundary", "parentUuid": null, "logicalParentUuid": "a-3"});
     let mut session = Claude::new("a").prompt("One").reply("Ok").prompt("Two").reply("Ok").row(boundary);
     session = session.prompt("So far").with(json!({"isCompactSummary": true})).prompt("Three").reply("Ok");
     session.rows.extend_from_within(..2);
@@ -232,10 +239,14 @@ fn each_agents_wording_of_a_reason_or_an_answer_is_known() {
 #[test]
 fn what_teammates_hooks_and_front_ends_write_is_not_the_users() {
     let home = Home::new();
-    let message = |from: &str, text: &str| format!("<teammate-message teammate_id=\"{from}\">\n{text}\n</teammate-message>");
+    let message =
+        |from: &str, text: &str| format!("<teammate-message teammate_id=\"{from}\">\n{text}\n</teammate-message>");
     let team = json!({"teamName": "crew"});
-    let lead = Claude::new("lead").prompt("<system_instruction>Be brief</system_instruction>\n\nForm a team").with(team.clone());
-    let lead = lead.prompt(format!("Another Claude session sent a message:\n{}\nBeware.", message("tester", "Heron passes")));
+    let lead = Claude::new("lead")
+        .prompt("<system_instruction>Be brief</system_instruction>\n\nForm a team")
+        .with(team.clone());
+    let lead =
+        lead.prompt(format!("Another Claude session sent a message:\n{}\nBeware.", message("tester", "Heron passes")));
     lead.prompt("Operation stopped by hook: busy").prompt("What is a <teammate-message>?").write(&home);
     Claude::new("mate").prompt(message("lead", "Run the checks")).with(team).reply("Ok").write(&home);
 
@@ -281,7 +292,8 @@ fn a_conflict_copy_is_the_same_session_and_resumes_as_a_copy() {
     for suffix in [".sync-conflict-20260301-101500-ABCDEFG", " (conflicted copy 2026-03-01)", " 2", "-LAPTOP"] {
         let home = Home::new();
         home.install_echo("claude");
-        let resumed = || home.json(&["resume", ID, "--dir", ".", "--no-launch"])["native_id"].as_str().unwrap().to_owned();
+        let resumed =
+            || home.json(&["resume", ID, "--dir", ".", "--no-launch"])["native_id"].as_str().unwrap().to_owned();
         let name = format!(".claude/projects/p/{ID}{suffix}.jsonl");
         let original = Claude::new(ID).prompt("Fix the cart").reply("Ok");
         original.write(&home);

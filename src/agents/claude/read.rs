@@ -195,6 +195,8 @@ impl Reader {
         let is_from_user = &*row.kind == "user" || &*row.subtype == "local_command";
         let parent = match row.parent_uuid.present().or(row.logical_parent_uuid.present()) {
             None if is_from_user && row.is_compact_summary != Some(true) => Parent::Root,
+            // The errors of retried requests are written late, and name the row that was the latest back then.
+            _ if &*row.subtype == "api_error" => Parent::Unknown,
             parent => Parent::named(parent),
         };
         let last = turns.next_back();

@@ -18,7 +18,7 @@ use crate::agents::support::records::{self, Lines};
 use crate::agents::support::user_words;
 use crate::model::session::text::element;
 use crate::model::session::{
-    Billing, Recorder, Relation, Request, SessionMeta, Tier, Time, ToolKind, Turn, TurnKind, digest,
+    Billing, Recorder, Relation, Request, SessionId, SessionMeta, Tier, Time, ToolKind, Turn, TurnKind, digest,
 };
 
 pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
@@ -50,6 +50,8 @@ pub fn read(root: &Path, source: &Source, recorder: &mut Recorder) -> Result<()>
 fn describe(session: &mut SessionMeta, rollout: &Rollout) {
     let header = &rollout.header;
     session.native_id = header.id.clone().unwrap_or_else(|| rollout.thread.clone());
+    // A file syncer's conflict copy has more than the id in its name.
+    session.former_id = (session.native_id != rollout.thread).then(|| SessionId::of(&rollout.thread));
     session.project = session.project.take().or(header.cwd.clone());
     session.created = session.created.or(rollout.created());
     session.provider = header.model_provider.clone();
