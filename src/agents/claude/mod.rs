@@ -13,6 +13,7 @@ mod progress;
 mod read;
 mod replies;
 mod rows;
+mod snapshots;
 mod summarizer;
 mod tree;
 mod usage;

@@ -14,6 +14,7 @@ use uuid::Uuid;
 use super::progress::Progress;
 use super::replies::{Replies, Reply};
 use super::rows::{self, ApiMessage, Block, Blocks, Record};
+use super::snapshots::Snapshots;
 use super::tree::{Parent, Tree};
 use super::user_text::{self, UserText};
 use super::{PROFILE, SIDE_FILES, usage};
@@ -45,7 +46,14 @@ pub fn read(root: &Path, key: &str, recorder: &mut Recorder) -> Result<()> {
         ..Reader::default()
     };
     let mut copy = Vec::new();
-    records::for_each_line(&path, recorder, |recorder, line| reader.line(recorder, line, &mut copy))?;
+    let mut snapshots = recorder.wants_snapshots().then(Snapshots::default);
+    records::for_each_line(&path, recorder, |recorder, line| {
+        reader.line(recorder, line, &mut copy)?;
+        if let Some(snapshots) = &mut snapshots {
+            snapshots.read(recorder, line);
+        }
+        Ok(())
+    })?;
     reader.finish(recorder, name, &path);
     Ok(())
 }

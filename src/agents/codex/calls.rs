@@ -11,7 +11,7 @@ use super::PROFILE;
 use super::lines::{Detail, FileChange, Item, Parts, Spawned, WrappedOutput};
 use crate::agents::support::json::{self, Str};
 use crate::agents::support::user_words;
-use crate::model::session::{Call, FileAccess, Recorder, SessionId, ToolKind, digest, text};
+use crate::model::session::{Call, FileAccess, Recorder, SessionId, Snapshot, SnapshotKind, ToolKind, digest, text};
 
 /// Returns the call that a response item makes, if it makes one.
 pub fn call_of(item: &mut Item, timestamp: i64) -> Option<Call> {
@@ -93,6 +93,20 @@ impl<Output> Detail<'_, Output> {
 }
 
 impl Detail<'_, Str<'_>> {
+    /// Gives a patch's call the diffs that it made, and the content of the files that it deleted.
+    pub fn record_snapshots(&self, recorder: &mut Recorder) {
+        let Some(call) = recorder.call_mut(self.call()) else { return };
+        for (path, change) in self.changes.iter().flatten() {
+            let kind = match change.kind.as_str() {
+                "update" => change.unified_diff.owned().map(SnapshotKind::Diff),
+                "delete" => change.content.owned().map(SnapshotKind::Before),
+                _ => None,
+            };
+            let path = change.move_path.as_ref().unwrap_or(path).clone();
+            call.snapshots.extend(kind.map(|kind| Snapshot { path, kind }));
+        }
+    }
+
     /// Turns the record into a call of its own, with that call's output.
     pub fn into_step(mut self) -> (Call, String) {
         let mut output = self.aggregated_output.present().unwrap_or(&self.stdout).to_owned();

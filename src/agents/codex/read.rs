@@ -482,7 +482,7 @@ impl<'a> Reader<'a> {
         &mut self,
         recorder: &mut Recorder,
         detail: Detail<IgnoredAny>,
-        with_output: impl FnOnce() -> Option<Detail<'l, Str<'l>>>,
+        with_output: impl Fn() -> Option<Detail<'l, Str<'l>>>,
     ) {
         let parts = &detail.content.parts;
         match &*detail.kind {
@@ -514,6 +514,12 @@ impl<'a> Reader<'a> {
                     recorder.result(detail.call(), &output, false);
                 }
                 detail.amend(recorder);
+                if recorder.wants_snapshots()
+                    && detail.changes.is_some()
+                    && let Some(whole) = with_output()
+                {
+                    whole.record_snapshots(recorder);
+                }
             }
             kind => recorder.unknown(&format!("item_completed/{kind}")),
         }

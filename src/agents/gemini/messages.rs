@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::agents::support::edited_file::EditedFile;
 use crate::agents::support::json::{self, Content, Count, Str};
 use crate::model::session::Tokens;
 
@@ -111,6 +112,8 @@ pub struct ToolCall<'a> {
     pub status: Str<'a>,
     pub result: Parts<'a>,
     pub agent_id: Str<'a>,
+    #[serde(deserialize_with = "json::if_object")]
+    pub result_display: Option<EditedFile<'a>>,
 }
 
 #[derive(Default, Clone, Copy, Deserialize)]

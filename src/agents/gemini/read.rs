@@ -277,6 +277,9 @@ impl Reader {
         let kind = if subagent.is_some() { ToolKind::Spawn } else { self.profile.tool_kind(&call.name) };
         let failed = matches!(&*call.status, "error" | "cancelled");
         recorder.call(turn, Call { subagent, failed, ..Call::new(id, &*call.name, kind, call.args) });
+        if let Some(edited) = &call.result_display {
+            edited.record(recorder, id);
+        }
         // A `$patch` can put the results of all parallel calls into each of them.
         let mut responses = call.result.parts.iter().filter_map(|part| part.function_response.as_ref());
         let own = responses.clone().find(|response| *response.id == *id);

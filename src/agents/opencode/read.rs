@@ -207,6 +207,9 @@ impl<'a> Reader<'a> {
         self.remarks.extend(metadata.answers(&call).or_else(|| feedback(&state.error)));
         let turn = self.turn(recorder, TurnKind::Reply);
         recorder.call(turn, Call { subagent: metadata.session_id.present().map(SessionId::of), ..call });
+        if let Some(edited) = &metadata.filediff {
+            edited.record(recorder, id);
+        }
         let whole = metadata.long_output_file().and_then(|file| records::whole(&self.data.join(file)).ok());
         let output = whole.as_deref().map_or((*state.output).into(), String::from_utf8_lossy);
         match &*state.status {

@@ -5,7 +5,8 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::support::json::Str;
+use crate::agents::support::edited_file::EditedFile;
+use crate::agents::support::json::{self, Str};
 use crate::model::session::{Call, Recorder, Relation, Request, Time, Tokens, ToolKind, digest};
 
 /// OpenCode 1.x stores a `!` command as this text, and then a reply with one call.
@@ -109,6 +110,8 @@ impl Usage {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Metadata<'a> {
+    #[serde(deserialize_with = "json::if_object")]
+    pub filediff: Option<EditedFile<'a>>,
     exit: Value,
     #[serde(alias = "sessionID")]
     pub session_id: Str<'a>,

@@ -11,6 +11,7 @@ use super::PROFILE;
 use super::chain::{Chain, RESPONSE_EVENT};
 use crate::agents::gemini;
 use crate::agents::gemini::messages::{Parts, ToolCall, text_of};
+use crate::agents::support::edited_file::EditedFile;
 use crate::agents::support::json::{self, Content, Count, Str};
 use crate::agents::support::{paths, records, user_words};
 use crate::model::session::text::element;
@@ -52,6 +53,8 @@ struct ApiMessage<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct CallResult<'a> {
+    #[serde(rename = "resultDisplay", deserialize_with = "json::if_object")]
+    edited: Option<EditedFile<'a>>,
     status: Str<'a>,
 }
 
@@ -222,6 +225,9 @@ impl Reader {
                     gemini::record_response(recorder, &response.id, response, is_shell);
                     if let Some(call) = recorder.call_mut(&response.id) {
                         call.failed |= failed;
+                    }
+                    if let Some(edited) = record.tool_call_result.as_ref().and_then(|result| result.edited.as_ref()) {
+                        edited.record(recorder, &response.id);
                     }
                 }
             }

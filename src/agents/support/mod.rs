@@ -9,6 +9,7 @@
 //! `program` runs an agent's executable, and `skills` has the files that `setup` installs.
 
 pub mod chat;
+pub mod edited_file;
 pub mod file_cache;
 pub mod json;
 pub mod paths;

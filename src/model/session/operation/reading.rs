@@ -150,6 +150,13 @@ impl<'a> NumberedLines<'a> {
         let mut is_over = false;
         for line in body.split('\n') {
             match split_number(line) {
+                // A file may start with a bare number or with a list. A tool's numbered lines end in no line break.
+                Some(_)
+                    if found.lines.is_empty()
+                        && (line == "1" || (line.starts_with("1. ") && output.ends_with('\n'))) =>
+                {
+                    return None;
+                }
                 Some((number, text)) if found.lines.is_empty() && number > 0 => {
                     found.first_number = number;
                     found.lines.push(text);

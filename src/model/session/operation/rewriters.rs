@@ -89,9 +89,10 @@ impl Shell {
         let is_rewriter = |word: &Word| {
             matches!(&*word.text, "sed" | "perl") || FORMATTERS.iter().any(|formatter| formatter.program == word.text)
         };
+        // A project's lint task often fixes what it finds.
         let is_formatting_task = |word: &Word| {
             let mut parts = word.text.split([':', '-', '_']);
-            !word.text.contains("check") && parts.any(|part| matches!(part, "fmt" | "format" | "fix"))
+            !word.text.contains("check") && parts.any(|part| matches!(part, "fmt" | "format" | "fix" | "lint"))
         };
         if let Some(start) = arguments.iter().position(is_rewriter) {
             self.program.clone_from(&arguments[start].text);
