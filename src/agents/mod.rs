@@ -18,6 +18,7 @@ mod api;
 #[doc(hidden)]
 pub mod demo;
 pub(crate) mod fetch;
+pub(crate) mod layout;
 mod registry;
 mod support;
 mod unknown;

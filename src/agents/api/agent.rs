@@ -62,6 +62,12 @@ pub trait Agent: Sync {
         Vec::new()
     }
 
+    /// For a store that is one database, returns the tables that the adapter reads, and those that it knows to hold no
+    /// conversation. `doctor` reports a database that seems to keep sessions in any other table.
+    fn known_tables(&self) -> &[&str] {
+        &[]
+    }
+
     /// Returns the capability to reopen one of its sessions.
     fn resumer(&self) -> Option<&dyn Resume> {
         None

@@ -125,6 +125,20 @@ impl Agent for OpenCode {
         if root.is_file() { database::read(root, &source.key, recorder) } else { files::read(root, source, recorder) }
     }
 
+    fn known_tables(&self) -> &[&str] {
+        &[
+            "session",
+            "message",
+            "part",
+            "session_v2",
+            "session_message",
+            "session_part",
+            "session_inbox",
+            "session_input",
+            "session_share",
+        ]
+    }
+
     /// Many shells set `XDG_DATA_HOME` to its default, and `OPENCODE_DB` may be a name within the store.
     fn store_variables(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
         let default = environment.home.join(".local/share");

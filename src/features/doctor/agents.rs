@@ -8,8 +8,8 @@ use std::thread;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::privacy::screen_faults;
-use crate::agents::{self, Agent, fetch};
+use super::privacy::{screen_faults, screen_text};
+use crate::agents::{self, Agent, fetch, layout};
 use crate::features::expiry;
 use crate::features::history::History;
 use crate::features::present::human;
@@ -44,6 +44,8 @@ pub struct AgentReport {
     pub unreadable: Vec<Fault>,
     /// Files that were read, but with some records skipped.
     pub damaged: Vec<Fault>,
+    /// Files that seem to hold conversations in a layout that this release does not know.
+    pub unrecognized: Vec<Fault>,
     /// How many more unreadable or damaged files there are, which a model is not told about because of `exclude`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withheld: Option<NonZeroUsize>,
@@ -128,6 +130,14 @@ fn store_roots(history: &History, agent: &str, indexed: &[&StoreReport]) -> Vec<
     roots
 }
 
+fn unrecognized(history: &History, agent: &dyn Agent, roots: &[PathBuf]) -> Vec<Fault> {
+    let all_roots: Vec<PathBuf> = history.agents_stores(&[]).into_iter().map(|store| store.root).collect();
+    let found = layout::unrecognized(agent, roots, &all_roots);
+    // A fault is never left out, since the exit status depends on it.
+    let screen = |text: &str| screen_text(history, text);
+    found.iter().map(|file| Fault { path: screen(&display(&file.path)), error: screen(&file.reason) }).collect()
+}
+
 fn examine_agent(
     history: &History,
     catalog: &Catalog,
@@ -172,6 +182,7 @@ fn examine_agent(
         }
     }
     let withheld = screen_faults(history, &mut unreadable) + screen_faults(history, &mut damaged);
+    let unrecognized = unrecognized(history, agent, &roots);
     let mut notes: Vec<String> = roots.iter().flat_map(|root| agent.notes(root)).collect();
     let in_use = program.is_some() || stores.iter().any(|store| store.exists);
     let fetched = history.fetched_stores().find(|store| store.agent.profile().name == profile.name);
@@ -192,6 +203,7 @@ fn examine_agent(
         stores,
         unreadable,
         damaged,
+        unrecognized,
         withheld: NonZeroUsize::new(withheld),
         unknown_records,
     }

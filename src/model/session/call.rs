@@ -225,7 +225,7 @@ impl Call {
     /// Returns the skill that the model invoked, either through a skill tool or by reading its `SKILL.md`.
     pub fn skill(&self) -> Option<&str> {
         if self.kind == ToolKind::Skill {
-            return self.field(&["skill", "name"]);
+            return self.field(&["skill", "name", "id"]);
         }
         let mut read = self.files.iter().filter(|file| !file.changed);
         read.find_map(|file| file.path.strip_suffix("/SKILL.md")?.rsplit('/').next())

@@ -73,9 +73,21 @@ pub fn run(history: &History, only: Option<&str>, format: Format) -> Result<()> 
     })?;
     let fault = |check: &Check| Some(format!("{}: {}; {}", check.name, check.finding, check.fix.as_ref()?));
     let keys = Keymap::new(&history.config).err().map(|error| error.to_string());
-    let faults: Vec<String> = checks.iter().chain(&meaning).filter_map(fault).chain(keys).collect();
+    let layouts = reports.iter().filter_map(layout_fault);
+    let faults: Vec<String> = layouts.chain(checks.iter().chain(&meaning).filter_map(fault)).chain(keys).collect();
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
+}
+
+fn layout_fault(report: &AgentReport) -> Option<String> {
+    if report.unrecognized.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "{}: cannot read the layout of {}; update everywhere, and report this if the latest release cannot either",
+        report.product,
+        human::count(report.unrecognized.len(), "file")
+    ))
 }
 
 fn write_checks(out: &mut dyn Write, checks: &[Check]) -> io::Result<()> {
@@ -111,7 +123,9 @@ fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> 
     let plain = ContentStyle::new();
     let short = |path: &str| history.environment.abbreviate(path);
     let has_faults = !report.unreadable.is_empty() || !report.damaged.is_empty() || report.withheld.is_some();
-    let mark = if report.expiring > 0 || has_faults {
+    let mark = if !report.unrecognized.is_empty() {
+        paint(plain.dark_red(), "✗")
+    } else if report.expiring > 0 || has_faults {
         paint(plain.dark_yellow(), "!")
     } else if report.installed || report.sessions > 0 {
         paint(plain.dark_green(), "✓")
@@ -143,7 +157,9 @@ fn write_agent(out: &mut dyn Write, history: &History, report: &AgentReport) -> 
             &format!("{} will be deleted within {DAYS} days; {advice}", human::count(report.expiring, "session")),
         )?;
     }
-    for (label, faults) in [("unreadable", &report.unreadable), ("damaged", &report.damaged)] {
+    for (label, faults) in
+        [("layout", &report.unrecognized), ("unreadable", &report.unreadable), ("damaged", &report.damaged)]
+    {
         for fault in faults.iter().take(MAX_FILES_SHOWN) {
             line(label, &format!("{}: {}", short(&fault.path), fault.error))?;
         }
