@@ -96,6 +96,7 @@ fn each_agent_is_recognized_and_the_flag_asks_for_the_same() {
         "QWEN_CODE=1",
         "TERM=dumb NO_COLOR=1 GIT_TERMINAL_PROMPT=0",
         "CI=true NONINTERACTIVE=1 NO_TTY=1",
+        "NONINTERACTIVE=1 NO_TTY=1",
     ] {
         let shown = home.run_after(&format!("export {variables}"), &["session", "show", "deploy"]).out;
         assert!(shown.contains("The deploy worked with [REDACTED]."), "{variables}: {shown}");

@@ -30,8 +30,8 @@ const AGENT_SETTINGS: [&[(&str, &str)]; 3] = [
     &[("AGENT", "amp")],
     // Kimi Code.
     &[("TERM", "dumb"), ("NO_COLOR", "1"), ("GIT_TERMINAL_PROMPT", "0")],
-    // Mistral Vibe.
-    &[("CI", "true"), ("NONINTERACTIVE", "1"), ("NO_TTY", "1")],
+    // Mistral Vibe. Up to 3.0 it also set `CI`.
+    &[("NONINTERACTIVE", "1"), ("NO_TTY", "1")],
 ];
 
 /// The variable that shows that an agent runs this program, if one does.
