@@ -31,6 +31,7 @@ mod indexing;
 mod kills;
 mod kimi;
 mod layers;
+mod layouts;
 mod limits;
 mod mcp;
 mod memory;
