@@ -102,6 +102,10 @@ impl Agent for Cursor {
     }
 
     /// The editor writes to its database all the time, and its chats have transcripts too.
+    fn known_tables(&self) -> &[&str] {
+        &["cursorDiskKV", "ItemTable"]
+    }
+
     fn watched(&self, root: &Path) -> Vec<(PathBuf, bool)> {
         if is_editor(root) { Vec::new() } else { vec![(root.join(CHATS), true), (root.join(PROJECTS), true)] }
     }
