@@ -43,7 +43,8 @@ fn bare_carriage_returns_end_lines_and_unknown_speakers_are_reported() {
     let home = Home::new();
     rewrite(&Claude::new("a").prompt("One").reply("Ok").write(&home), |text| text.replace('\n', "\r").into_bytes());
     assert_eq!(home.show("a")["turn_count"], 2);
-    home.write(".local/share/amp/threads/T-a.json", json!({"id": "T-a", "messages": [{"role": "oracle"}]}).to_string());
+    let messages = json!([{"role": "user", "content": [{"type": "text", "text": "One"}]}, {"role": "oracle"}]);
+    home.write(".local/share/amp/threads/T-a.json", json!({"id": "T-a", "messages": messages}).to_string());
     assert_eq!(home.doctor("amp")["unknown_records"], json!({"oracle": 1}));
 }
 
