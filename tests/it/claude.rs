@@ -46,7 +46,7 @@ fn only_what_the_user_typed_is_a_prompt_or_a_title() {
     );
     assert_eq!(
         (&shown["title"], &shown["project"], &shown["turns"][5]["skills"]),
-        (&json!("Fix it"), &json!("/work/shop"), &json!(["explain"]))
+        (&json!("Typed meanwhile"), &json!("/work/shop"), &json!(["explain"]))
     );
 }
 

@@ -148,3 +148,16 @@ fn a_record_keeps_them_without_secrets() {
     assert_eq!(record["pull_requests"][0]["title"], "Fix totals");
     assert!(record.to_string().contains("## Commits") && !record.to_string().contains(&secret), "{record}");
 }
+
+#[test]
+fn a_commit_of_a_rewound_turn_still_counts() {
+    let home = Home::new();
+    let start = Claude::new("work").prompt("Fix the cart").reply("How?");
+    let fork_point = start.rows[1]["uuid"].clone();
+    let regretted = start.prompt("Round up").bash("git commit -m One", "[main 1111111] One");
+    let session = regretted.prompt("Round down").with(json!({"parentUuid": fork_point}));
+    session.bash("git commit -m Two", "[main 2222222] Two").write(&home);
+    let shown = home.show("work");
+    assert_eq!(lines(&shown), ["1111111 One", "2222222 Two"]);
+    assert_eq!([&shown["commits"][0]["turn"], &shown["commits"][1]["turn"]], [1, 3]);
+}

@@ -135,8 +135,7 @@ impl<'a> Recorder<'a> {
         for part in &mut self.parts {
             part.session.anchor_branches();
             handoff::recognize(&mut part.session, part.rewound);
-            let Session { about, turns, .. } = &mut part.session;
-            about.git = take(&mut part.git).finish(turns, take(&mut about.git));
+            part.session.about.git = take(&mut part.git).finish(&part.session);
         }
         (self.parts.into_iter().map(|part| part.session).collect(), self.problems, self.needs)
     }

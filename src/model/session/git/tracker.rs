@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::command::{Intent, PlannedCommit, ScratchRepositories};
 use super::{Commit, GitActivity, PullRequest, output};
 use crate::model::session::footprint::DIRECTORY_FIELDS;
-use crate::model::session::{Call, ToolKind, Turn, TurnKind, text};
+use crate::model::session::{Call, Session, ToolKind, Turn, TurnKind, text};
 
 /// How much of one output is kept. Hooks print before git's summary, and the list of files comes after it.
 const MAX_OUTPUT_BYTES: usize = 48 << 10;
@@ -52,6 +52,8 @@ pub struct GitTracker {
 
 impl GitTracker {
     pub fn add_call(&mut self, call: &Call, turn: usize) {
+        // A gateway may use a call's id again.
+        self.awaited.remove(&call.id);
         let intent = match call.kind {
             ToolKind::Shell | ToolKind::Script => self.read_command(call),
             _ if call.name.ends_with("create_pull_request") || call.name.ends_with("create_merge_request") => {
@@ -105,9 +107,11 @@ impl GitTracker {
         }
     }
 
-    /// `stated` is what the store records outright. A rewind does not undo a commit, so rewound calls count too.
-    pub fn finish(mut self, turns: &[Turn], stated: GitActivity) -> GitActivity {
-        self.settle_attempts(turns);
+    /// Adds what the calls show to what the store states outright. A rewind does not undo a commit, so rewound calls count too.
+    pub fn finish(mut self, session: &Session) -> GitActivity {
+        let turns = &session.turns;
+        let stated = session.about.git.clone();
+        self.settle_attempts(session);
         self.add_typed_commands(turns);
         // Some stores keep no tool output at all. In the others, a call without output was cut short.
         let keeps_output = turns.iter().flat_map(Turn::actions).any(|call| call.output.is_some());
@@ -137,11 +141,13 @@ impl GitTracker {
     }
 
     /// Takes over what an adapter learned about a call after its output: whether it failed, and which steps it ran.
-    fn settle_attempts(&mut self, turns: &[Turn]) {
+    fn settle_attempts(&mut self, session: &Session) {
         if self.attempts.is_empty() {
             return;
         }
-        for (number, turn) in turns.iter().enumerate() {
+        for (number, turn) in session.all_turns().enumerate() {
+            // A commit on another branch of the conversation counts for the turn that the branch leaves from.
+            let number = session.branch_of(number).map_or(number, |at| session.branches[at].after.saturating_sub(1));
             for call in turn.calls.iter().flat_map(|call| std::iter::once(call).chain(&call.steps)) {
                 let Some(&Awaited::Output(position)) = self.awaited.get(&call.id) else { continue };
                 let attempt = &mut self.attempts[position];

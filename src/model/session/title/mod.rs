@@ -15,8 +15,8 @@ const MAX_CHARS: usize = 120;
 const MAX_PROMPTS: usize = 8;
 /// A request that has no subject is cut to this length, which leaves room for the branch after it.
 const MAX_REQUEST_BYTES: usize = 36;
-/// A prompt that refers to earlier turns makes a title only if it has this many words with a subject.
-const MIN_LATER_SUBJECTS: usize = 3;
+/// A prompt that refers to earlier turns says more than the changed files if it has this many subject words.
+const MIN_LATER_SUBJECTS: usize = 4;
 const DEFAULT_BRANCHES: [&str; 6] = ["main", "master", "trunk", "develop", "dev", "HEAD"];
 
 impl Session {
@@ -50,12 +50,16 @@ impl Session {
         if let Some(branch) = self.topic_branch() {
             return with_context(request.as_deref(), branch);
         }
-        let mut later_prompts = self.exchanges().filter_map(|exchange| phrase::subject(&exchange[0].text));
-        if let Some(title) = later_prompts.find(|title| subject_count(title) >= MIN_LATER_SUBJECTS) {
-            return title;
+        let later_prompts: Vec<String> =
+            self.exchanges().filter_map(|exchange| phrase::subject(&exchange[0].text)).collect();
+        if let Some(title) = later_prompts.iter().find(|title| subject_count(title) >= MIN_LATER_SUBJECTS) {
+            return title.clone();
         }
         if let Some(files) = self.changed_files() {
             return with_context(request.as_deref(), &files);
+        }
+        if let Some(title) = later_prompts.into_iter().find(|title| !vocabulary::is_remark(title)) {
+            return title;
         }
         let reply = self.first_text(|kind| kind == TurnKind::Reply);
         match request.filter(|request| !request.is_empty()) {

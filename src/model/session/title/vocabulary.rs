@@ -7,23 +7,25 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 
 /// Greetings, assent, and the words that hold a sentence together.
-const FILLERS: &str = "a about above after again ahead all already also am an and another any anything are as at back be \
-    because been before being below better bit both but by bye can carry claude codex continue cool could did didn do does \
-    doesn doing don done down each else even every everything exit few fine first following for from gemini get give go \
-    going good got great had has have hello here hey hi how if in into is isn it its just keep know last latest left let \
-    lets like ll look looks lot make may maybe me more morning most much my need new next nice no nope not nothing now of \
-    off ok okay on one only or other our out over ping please pls previous proceed quick quit re ready really right same \
-    say see seem seems should small so some something sorry still stuff sure take tell than thank thanks that the their \
-    them then there these they thing things think this those to today too try two up us ve very want was way we well were \
-    what whats when where whether which while who why will with without would yeah yep yes yesterday yet yo you your \
-    hola hallo salut bonjour ciao olá oui ja si sí gracias danke merci weiter привет да 你好 您好 继续 好的 谢谢 こんにちは 続けて 안녕 안녕하세요";
+const FILLERS: &str = "a about above after again ahead all already also am an and another any anything are as at \
+    back be because been before being below better bit both but by bye can carry claude codex continue cool could \
+    did didn do does doesn doing don done down each else even every everything exit few fine first following for \
+    from gemini get give go going good got great had has have hello here hey hi how if in into is isn it its just \
+    keep know last latest left let lets like ll look looks lot make may maybe me more morning most much my need \
+    new next nice no nope not nothing now of off ok okay on one only onto or other our out over ping please pls \
+    previous proceed quick quit re ready really right same say see seem seems should small so some something sorry \
+    still stuff sure take tell than thank thanks that the their them then there these they thing things think this \
+    those to today too try two up us ve very want was way we well were what whats when where whether which while \
+    who why will with without would yeah yep yes yesterday yet yo you your hola hallo salut bonjour ciao olá oui \
+    ja si sí gracias danke merci weiter привет да 你好 您好 继续 好的 谢谢 こんにちは 続けて 안녕 안녕하세요";
 /// The chores and the things of every project. A plural counts too.
-const CHORES: &str = "add address agent analyze apply approach branch broken bug build change changed check ci clean code \
-    codebase command comment commit conflict context correct create critical current debug description diff error explain \
-    explore fail failed failing failure feedback file finding finish fix github goal help image implement implementation \
-    investigate issue lint linting main master merge must open output overview pasted plan plugin pr problem project provide \
-    pull push question read rebase repo repository request research resolve resume review run session ship show simplify skill \
-    start step summarize summary task test text thought transcript tree understand update use using verify work working wrong";
+const CHORES: &str = "add address agent analyze apply approach branch broken bug build change changed check ci \
+    clean cli code codebase command comment commit conflict context correct create critical current debug \
+    description diff echo error explain explore fail failed failing failure feedback file find finding finish fix \
+    github goal help image implement implementation investigate issue lint linting main master merge must open \
+    output overview pasted plan plugin pr problem project provide pull push question read rebase repo repository \
+    request research resolve resume review run session ship show simplify skill start step summarize summary task \
+    test text thought transcript tree understand update use using verify work working worktree wrong";
 /// A prompt that starts with one of these answers or corrects the agent.
 const REMARKS: &str = "yes yeah yep no nope ok okay sure and but also then so great good nice thanks hmm hm oh ah wait \
     sorry actually it that this those they again still now just";
@@ -44,15 +46,19 @@ static CHORE_SET: LazyLock<HashSet<&str>> = LazyLock::new(|| set_of(CHORES));
 fn words(text: &str) -> impl Iterator<Item = String> {
     let pieces = text.split_whitespace().filter(|word| !is_reference(word));
     let words = pieces.flat_map(|word| word.split(|character: char| !character.is_alphanumeric()));
-    let is_id = |word: &str| word.contains(char::is_numeric) && word.chars().all(|digit| digit.is_ascii_hexdigit());
-    words.filter(move |word| word.len() > 1 && !is_id(word)).map(str::to_lowercase)
+    words.filter(|word| word.len() > 1 && !is_id(word)).map(str::to_lowercase)
 }
 
-/// Returns whether a word is an address, a reference such as `shop#65`, or the path of a folder in a home.
+fn is_id(word: &str) -> bool {
+    word.contains(char::is_numeric) && word.chars().all(|digit| digit.is_ascii_hexdigit() || digit.is_numeric())
+}
+
+/// Returns whether a word is an address, a reference such as `shop#65`, a generated path, or a folder in a home.
 fn is_reference(word: &str) -> bool {
     let is_in_home = ["/Users/", "/home/", "…/"].iter().any(|home| word.starts_with(home));
     let is_numbered = word.split_once('#').is_some_and(|(_, number)| number.starts_with(char::is_numeric));
-    is_numbered || word.contains("://") || word.contains("/…") || (is_in_home && !word.contains('.'))
+    let is_generated = word.split(|part: char| !part.is_alphanumeric()).any(|part| part.len() >= 12 && is_id(part));
+    is_generated || is_numbered || word.contains("://") || word.contains("/…") || (is_in_home && !word.contains('.'))
 }
 
 fn is_chore(word: &str) -> bool {
