@@ -1,161 +1,146 @@
-//! The state of a search: the terms as they are currently interpreted, and the ranked candidates that they give.
+//! What a search looks for, and the candidates that the index offers for it.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::relax::Relaxation;
-use super::retrieve::{ResolvedTerms, Retriever};
-use super::score::Scorer;
+use super::retrieve::{ResolvedTerms, Retriever, TermMatch};
+use super::score::{Score, Scorer};
 use super::secret_mask::SecretMask;
-use super::{Corpus, Hit, Query, Redaction, Term, verbatim};
-use crate::index::{Catalog, Position};
+use super::term_set::TermSet;
+use super::{Corpus, Hit, Query, Redaction, respell};
+use crate::index::{Catalog, Position, Table};
 
+/// A query whose terms have been looked up.
 pub struct Plan<'a> {
     pub corpus: &'a dyn Corpus,
     pub catalog: Arc<Catalog>,
     pub query: Query,
     /// The mask is present if the results go to a model.
     pub mask: Option<&'a SecretMask<'a>>,
-    /// The terms to find.
+    /// The terms to find, after any corrections.
     pub included: ResolvedTerms,
     /// The terms that rule a session out.
     pub excluded: ResolvedTerms,
-    /// The top-level sessions that are still to be verified, with the best first.
-    pub candidates: VecDeque<Position>,
-    /// The candidates that have the whole query in their tool output, each with that hit.
-    pub pasted: Vec<(Position, Hit)>,
-    pub relaxation: Relaxation,
-    /// A note on each term that was respelled.
+    /// The whole query as one term, if it has a [phrase](Query::phrase).
+    pub phrase: ResolvedTerms,
+    pub scorer: Scorer,
+    /// A note on each term that was corrected.
     pub respellings: Vec<String>,
-    /// How many top-level sessions there are.
-    total_sessions: usize,
+}
+
+/// A top-level session that may become a result.
+pub struct Candidate {
+    pub root: Position,
+    /// Until the candidate is verified, it is given the benefit of the doubt in `terms` and `has_phrase`. So
+    /// verification can only move it down.
+    pub is_verified: bool,
+    pub terms: TermSet,
+    pub has_phrase: bool,
+    pub score: Score,
+    /// The hits that verification came across.
+    pub hits: Vec<Hit>,
+}
+
+impl Candidate {
+    pub fn is_weak(&self) -> bool {
+        self.score.is_weak && !self.has_phrase
+    }
+}
+
+/// The order of results. An earlier field decides before a later one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    lacks_phrase: bool,
+    is_weak: bool,
+    is_headless: bool,
+    /// Scores are not negative, so their bits sort as they do.
+    score: Reverse<u32>,
+    /// The catalog has the most recent session first.
+    root: Position,
 }
 
 impl<'a> Plan<'a> {
-    /// Retrieves and ranks the candidates for the query as it was typed.
     pub fn new(
         corpus: &'a dyn Corpus,
         catalog: Arc<Catalog>,
         query: Query,
         mask: Option<&'a SecretMask<'a>>,
     ) -> Result<Self> {
-        let mut plan = Self {
-            corpus,
-            total_sessions: catalog.top_level().count(),
-            catalog,
-            query,
-            mask,
-            included: ResolvedTerms::default(),
-            excluded: ResolvedTerms::default(),
-            candidates: VecDeque::new(),
-            pasted: Vec::new(),
-            relaxation: Relaxation::None,
-            respellings: Vec::new(),
-        };
-        plan.retrieve_as_typed()?;
-        plan.choose_candidates()?;
-        Ok(plan)
+        let retriever = Retriever { index: corpus.index(), catalog: &catalog, query: &query, mask };
+        let mut included = ResolvedTerms::default();
+        let mut respellings = Vec::new();
+        for typed in &query.terms {
+            let mut term = typed.clone();
+            let mut matches = retriever.text_matches(typed)?;
+            let may_abbreviate = !query.is_sentence && !matches.values().any(TermMatch::is_in_prose);
+            if matches.is_empty() {
+                retriever.add_label_matches(&mut matches, typed, false);
+            }
+            if matches.is_empty()
+                && let Some(correction) = respell::correct(retriever, typed)?
+            {
+                respellings.push(format!("\"{}\" instead of \"{}\"", correction.0.text, typed.text));
+                (term, matches) = correction;
+            }
+            retriever.add_label_matches(&mut matches, typed, may_abbreviate);
+            included.push(term, matches);
+        }
+        let mut excluded = ResolvedTerms::default();
+        for term in &query.excluded {
+            excluded.push(term.clone(), retriever.text_matches(term)?);
+        }
+        let mut phrase = ResolvedTerms::default();
+        if let Some(term) = &query.phrase {
+            // The one word of `c++` is in nearly every transcript, and no filter can rule those out.
+            let tables: &[Table] = if term.word().is_some() { &[Table::Prose] } else { &Table::ALL };
+            phrase.push(term.clone(), retriever.look_up(term, tables)?);
+        }
+        let scorer = Scorer::new(&catalog, &included);
+        Ok(Self { corpus, catalog, query, mask, included, excluded, phrase, scorer, respellings })
     }
 
     pub fn redaction(&self) -> Option<&'a dyn Redaction> {
         self.mask.map(|mask| mask.redaction)
     }
 
-    pub fn retriever(&self) -> Retriever<'_> {
-        Retriever {
-            index: self.corpus.index(),
-            catalog: &self.catalog,
-            query: &self.query,
-            total_sessions: self.total_sessions,
-            mask: self.mask,
-        }
-    }
-
-    /// Sets the included and the excluded terms to those of the query.
-    pub fn retrieve_as_typed(&mut self) -> Result<()> {
-        self.excluded = ResolvedTerms::default();
-        for term in &self.query.excluded {
-            let matches = self.retriever().text_matches(term)?;
-            self.excluded.push(term.clone(), matches);
-        }
-        self.included = ResolvedTerms::default();
-        self.include(self.query.terms.clone())
-    }
-
-    /// Looks up more terms, and adds them to the included ones.
-    pub fn include(&mut self, terms: Vec<Term>) -> Result<()> {
-        for term in terms.into_iter().take(Query::MAX_TERMS - self.included.terms.len()) {
-            let matches = self.retriever().all_matches(&term)?;
-            self.included.push(term, matches);
-        }
-        Ok(())
-    }
-
-    /// Returns the sessions that have enough of the terms and pass the filter, with the best first.
-    pub fn rank(&self, terms: &ResolvedTerms) -> Result<Vec<Position>> {
-        let mut roots = Vec::new();
+    /// Returns the sessions that pass the filter and may have some of the terms.
+    pub fn candidates(&self) -> Result<Vec<Candidate>> {
+        let mut candidates = Vec::new();
         if self.query.wordless {
-            return Ok(roots);
+            return Ok(candidates);
         }
         for (root, entry) in self.catalog.with_positions() {
             // A sub-agent whose parent is gone is found by its text, but is never listed.
-            let is_unlisted = terms.terms.is_empty() && entry.is_subagent();
-            if terms.meets_quorum(terms.matched_terms(root))
-                && !is_unlisted
-                && !self.is_certainly_excluded(root)
-                && self.query.filter.admits(self.corpus, &self.catalog, entry)?
-            {
-                roots.push(root);
+            if self.included.terms.is_empty() && entry.is_subagent() {
+                continue;
+            }
+            let terms = self.included.matched_terms(root);
+            if self.is_enough(terms) && self.query.filter.admits(self.corpus, &self.catalog, entry)? {
+                candidates.push(self.candidate(root, terms, !self.phrase.matched_terms(root).is_empty()));
             }
         }
-        if roots.len() > 1 && !terms.terms.is_empty() {
-            let scorer = Scorer::new(self.retriever(), terms)?;
-            // Scores are positive, so their bits sort as they do. Equal scores keep the catalog's order, newest first.
-            roots.sort_by_cached_key(|root| (self.catalog[*root].headless, Reverse(scorer.score(*root).to_bits())));
-        }
-        Ok(roots)
+        Ok(candidates)
     }
 
-    /// With a mask, an excluded term is left to verification, since the session may have it only in a secret.
-    fn is_certainly_excluded(&self, root: Position) -> bool {
-        self.mask.is_none() && !self.excluded.terms_where(root, |found| found.is_certain).is_empty()
+    /// Whether a session with these terms is a result at all. It needs one of them, and all that are in quotes.
+    pub fn is_enough(&self, terms: TermSet) -> bool {
+        self.included.missing_from(terms).all(|term| !term.quoted && !terms.is_empty())
     }
 
-    /// Sets the candidates for the included terms. Those that have the query verbatim come first.
-    pub fn choose_candidates(&mut self) -> Result<()> {
-        let mut roots = self.rank(&self.included)?;
-        let mut verbatim = self.find_verbatim(&roots)?;
-        if !verbatim.is_empty() {
-            verbatim.sort_unstable();
-            roots.sort_by_cached_key(|root| (self.catalog[*root].headless, verbatim.binary_search(root).is_err()));
-        } else if let Some(&best) = roots.first()
-            && let Some(partial_matches) = self.relax_if_outranked(best)?
-        {
-            roots = partial_matches;
-        }
-        self.candidates = roots.into();
-        Ok(())
+    pub fn candidate(&self, root: Position, terms: TermSet, has_phrase: bool) -> Candidate {
+        let score = self.scorer.score(&self.query, &self.included, &self.catalog[root], terms);
+        Candidate { root, is_verified: false, terms, has_phrase, score, hits: Vec::new() }
     }
 
-    /// Returns the sessions that have the query exactly as it was typed, and sets `pasted`.
-    fn find_verbatim(&mut self, candidates: &[Position]) -> Result<Vec<Position>> {
-        self.pasted.clear();
-        let mut found = verbatim::with_symbols(self, candidates)?;
-        if let Some(phrase) = &self.query.phrase
-            && self.relaxation == Relaxation::None
-            && !candidates.is_empty()
-        {
-            let fts_query = phrase.fts_query();
-            found
-                .extend(self.retriever().roots_with_prose(&fts_query)?.filter(|root| self.included.matches_all(*root)));
-            if found.is_empty() {
-                self.pasted = verbatim::in_tool_output(self, phrase, candidates)?;
-                found.extend(self.pasted.iter().map(|(root, _)| root));
-            }
+    pub fn rank(&self, candidate: &Candidate) -> Rank {
+        Rank {
+            lacks_phrase: !candidate.has_phrase,
+            is_weak: candidate.is_weak(),
+            is_headless: self.catalog[candidate.root].headless,
+            score: Reverse(candidate.score.total().abs().to_bits()),
+            root: candidate.root,
         }
-        Ok(found)
     }
 }

@@ -1,157 +1,168 @@
-//! Scoring: the weights that rank the candidates. `plan` then moves exact matches to the front, and headless runs to the back.
+//! Scoring: how well a session matches, by BM25. The numbers are in `weights`.
 //!
-//! Each match of a term is scored by the field that it is in ([`of_posting`]) or the label that it fits
-//! ([`LabelScorer`]), and a session keeps its best score for each term. [`Scorer`] adds those up, each multiplied by
-//! the [`term_weight`], and gives a bonus for terms that are close together.
-//!
-//! Several values move in coarse steps. That leaves similar sessions with equal scores, so that recency orders them.
+//! A passage scores the rarity of each term that it has. Passages are short and of similar length, so repeats and
+//! length are ignored there. A session's best passages find the place where the words are together. BM25 over the whole
+//! session, with passages as the unit of frequency and of length, finds the session that is about them.
 
-use anyhow::Result;
-use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
-use nucleo_matcher::{Config, Matcher, Utf32Str};
+use std::cmp::Reverse;
 
-use super::retrieve::{Matches, ResolvedTerms, Retriever};
-use super::{Term, is_stopword};
-use crate::index::{Catalog, Entry, Field, Position};
+use super::retrieve::{PassageId, ResolvedTerms, TermMatch};
+use super::term_set::TermSet;
+use super::weights::WEIGHTS;
+use super::{Query, When};
+use crate::index::{Catalog, Entry, Position};
 
-/// The factor for a match that only starts with the term, or is another form of its word.
-pub const VARIANT_FACTOR: f32 = 0.65;
-/// The factor for a stopword's weight. In a small history even `did` is rare.
-const STOPWORD_FACTOR: f32 = 0.1;
-/// The score of a term in the name of the project or the branch.
-const NAME_SCORE: f32 = 4.0;
-/// The highest score of a term that abbreviates a label.
-const ABBREVIATION_SCORE: f32 = 0.8;
-/// The bonus for two neighboring terms of the query that are close together in the session too.
-const PROXIMITY_SCORE: f32 = 4.0;
-/// Each pair of terms costs a query, and the start of a long query says enough.
-const MAX_PAIRS: usize = 8;
+/// The score of one session, in its parts.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Score {
+    /// What the best passages add.
+    pub passages: f32,
+    /// What BM25 over the whole session adds, tool text included.
+    pub session: f32,
+    pub title: f32,
+    /// What the names of the project and the branch add, and abbreviations.
+    pub labels: f32,
+    /// The factor for being in or near the period that the query names.
+    pub period: f32,
+    /// The factor for being in the current project.
+    pub project: f32,
+    /// Whether the session lacks telling words of the query, or has them only by chance.
+    pub is_weak: bool,
+    /// The best passages, in order.
+    pub best_passages: Vec<PassageId>,
+}
 
-/// Scores a match in one field. `relevance` is its BM25 score as a fraction of the term's best.
-pub fn of_posting(field: Field, entry: &Entry, relevance: f64) -> f32 {
-    let base = match field {
-        // A sub-agent's prompts were written by a model, and not by the user.
-        _ if entry.is_subagent() && field <= Field::Reply => 2.0,
-        Field::Title if !entry.is_named => 5.5,
-        Field::Title | Field::Summary => 6.5,
-        Field::Prompt => 4.5,
-        Field::Reply => 3.0,
-        // A file that a call names was worked on, while one in an output may only have been listed.
-        Field::Input => 1.4,
-        Field::Output => 1.0,
+impl Score {
+    fn for_text(&self) -> f32 {
+        self.passages + self.session + self.title + self.labels
+    }
+
+    pub fn total(&self) -> f32 {
+        self.for_text() * self.period * self.project
+    }
+}
+
+/// Knows how rare each term of a query is, and how long sessions are.
+pub struct Scorer {
+    /// For each term, its inverse document frequency among passages.
+    pub rarities: Vec<f32>,
+    /// The same among sessions.
+    session_rarities: Vec<f32>,
+    /// For each top-level session, its length with its sub-agents, in passages.
+    lengths: Vec<f32>,
+    average_length: f32,
+}
+
+impl Scorer {
+    pub fn new(catalog: &Catalog, terms: &ResolvedTerms) -> Self {
+        let mut lengths = vec![0.0; catalog.len()];
+        for entry in catalog.iter() {
+            lengths[entry.root] += entry.passages as f32 * WEIGHTS.of_author(entry);
+        }
+        let sessions = catalog.top_level().count().max(1) as f32;
+        let passages = catalog.iter().map(|entry| entry.passages).sum::<usize>() as f32;
+        let mut rarities = Vec::new();
+        let mut session_rarities = Vec::new();
+        for matches in &terms.matches {
+            let in_passages: usize = matches.values().map(|found| found.passages.len()).sum();
+            // A session counts as a part of one if it has the term only in tool text. The sum is exact in `f64`, and
+            // so does not depend on the order of the map.
+            let in_sessions: f64 = matches.values().map(|found| f64::from(frequency(found).min(1.0))).sum();
+            rarities.push(rarity(in_passages as f32, passages));
+            session_rarities.push(rarity(in_sessions as f32, sessions));
+        }
+        Self { rarities, session_rarities, average_length: lengths.iter().sum::<f32>() / sessions, lengths }
+    }
+
+    /// Scores a top-level session by those of the terms that are `present` in it.
+    pub fn score(&self, query: &Query, terms: &ResolvedTerms, entry: &Entry, present: TermSet) -> Score {
+        let mut score = Score {
+            period: query.period.map_or(1.0, |period| period_factor(entry, period)),
+            project: if query.project.as_ref().is_some_and(|it| entry.is_in(it)) { WEIGHTS.current_project } else { 1.0 },
+            ..Score::default()
+        };
+        let mut in_passages = Vec::new();
+        let mut in_names = TermSet::EMPTY;
+        for (term, found) in terms.matches_in(entry.root).filter(|(term, _)| present.contains(*term)) {
+            let rarity = self.rarities[term];
+            in_passages.extend(found.passages.iter().map(|(passage, weight)| (*passage, term, rarity * weight)));
+            score.session += WEIGHTS.whole_session * self.session_rarities[term] * self.saturate(found, entry.root);
+            score.title += rarity * found.title;
+            score.labels += rarity * found.label;
+            if found.title > 0.0 || found.label > 0.0 {
+                in_names.insert(term);
+            }
+        }
+        let best = best_passages(in_passages);
+        score.passages = best.iter().zip(WEIGHTS.best_passages).map(|(passage, weight)| passage.score * weight).sum();
+        score.best_passages = best.iter().map(|passage| passage.id).collect();
+
+        let together = in_names | best.first().map_or(TermSet::EMPTY, |passage| passage.terms);
+        let may_be_chance = present.len() > WEIGHTS.strong_max_terms && entry.turns > WEIGHTS.strong_max_turns;
+        let relative_score = score.for_text() / self.rarity_of(TermSet::ALL) * self.share_of(present);
+        let is_close = self.share_of(together) >= WEIGHTS.strong_coverage || relative_score >= WEIGHTS.strong_score;
+        score.is_weak = if present.len() == terms.terms.len() {
+            may_be_chance && !is_close
+        } else {
+            // Each of a few keywords is a telling one.
+            !query.is_sentence || !is_close
+        };
+        score
+    }
+
+    /// Returns BM25's factor for how often a session has a term, given its length.
+    fn saturate(&self, found: &TermMatch, root: Position) -> f32 {
+        let length = (self.lengths[root] + WEIGHTS.length_padding) / (self.average_length + WEIGHTS.length_padding);
+        let frequency = frequency(found);
+        frequency * (WEIGHTS.saturation + 1.0) / (frequency + WEIGHTS.saturation * length)
+    }
+
+    fn rarity_of(&self, terms: TermSet) -> f32 {
+        terms.weight(&self.rarities)
+    }
+
+    /// Returns the share of the query, by rarity, that these terms are.
+    fn share_of(&self, terms: TermSet) -> f32 {
+        self.rarity_of(terms) / self.rarity_of(TermSet::ALL)
+    }
+}
+
+/// Returns BM25's inverse document frequency.
+fn rarity(with_term: f32, total: f32) -> f32 {
+    (((total - with_term).max(0.0) + 0.5) / (with_term + 0.5)).ln_1p()
+}
+
+fn frequency(found: &TermMatch) -> f32 {
+    found.tools + found.passages.iter().map(|(_, weight)| weight).sum::<f32>()
+}
+
+struct ScoredPassage {
+    id: PassageId,
+    terms: TermSet,
+    score: f32,
+}
+
+/// Adds up what each term gives to each passage, and returns the best passages in order.
+fn best_passages(mut matches: Vec<(PassageId, usize, f32)>) -> Vec<ScoredPassage> {
+    matches.sort_by_key(|(passage, ..)| *passage);
+    let add_up = |same_passage: &[(PassageId, usize, f32)]| ScoredPassage {
+        id: same_passage[0].0,
+        terms: same_passage.iter().map(|(_, term, _)| *term).collect(),
+        score: same_passage.iter().map(|(.., score)| score).sum(),
     };
-    // Frequency adds less than 1, so it orders the matches within a field, and never across fields.
-    let frequency = if field == Field::Title { 0.0 } else { (relevance * 4.0).ceil() / 4.5 };
-    base + frequency as f32
+    let mut passages: Vec<ScoredPassage> = matches.chunk_by(|a, b| a.0 == b.0).map(add_up).collect();
+    // Scores are positive, so their bits sort as they do.
+    passages.sort_by_key(|passage| Reverse(passage.score.to_bits()));
+    passages.truncate(WEIGHTS.best_passages.len());
+    passages
 }
 
-/// Returns the inverse document frequency of a term, as in BM25.
-pub fn term_weight(term: &Term, matches: &Matches) -> f32 {
-    let with_term = matches.count.max(1) as f32;
-    let without_term = (matches.total as f32 - with_term).max(0.0);
-    let rarity = ((without_term + 0.5) / (with_term + 0.5)).ln_1p();
-    if is_stopword(term) { rarity * STOPWORD_FACTOR } else { rarity }
-}
-
-/// Scores one term against labels: titles, and the names of projects and branches.
-pub struct LabelScorer {
-    substring: Atom,
-    fuzzy: Atom,
-    allows_abbreviation: bool,
-    /// Nucleo's score for the term against itself.
-    perfect: f32,
-    matcher: Matcher,
-    buffer: Vec<char>,
-}
-
-impl LabelScorer {
-    pub fn new(term: &Term, is_fuzzy: bool) -> Self {
-        let atom = |kind| Atom::new(&term.text, CaseMatching::Ignore, Normalization::Smart, kind, false);
-        let fuzzy = atom(AtomKind::Fuzzy);
-        let mut matcher = Matcher::new(Config::DEFAULT);
-        let mut buffer = Vec::new();
-        let perfect = nucleo_score(&fuzzy, &term.text, &mut matcher, &mut buffer).max(1.0);
-        let allows_abbreviation = is_fuzzy && term.word().is_some();
-        Self { substring: atom(AtomKind::Substring), fuzzy, allows_abbreviation, perfect, matcher, buffer }
-    }
-
-    /// Scores the name of a project or a branch.
-    pub fn score_name(&mut self, name: &str) -> f32 {
-        if nucleo_score(&self.substring, name, &mut self.matcher, &mut self.buffer) >= 0.9 * self.perfect {
-            return NAME_SCORE;
-        }
-        self.score_abbreviation(name)
-    }
-
-    pub fn score_abbreviation(&mut self, label: &str) -> f32 {
-        // Any long title has the term's letters scattered in it. A useful match scores nearly as well as a perfect one.
-        const MIN_SIMILARITY: f32 = 0.68;
-        if !self.allows_abbreviation {
-            return 0.0;
-        }
-        let similarity = nucleo_score(&self.fuzzy, label, &mut self.matcher, &mut self.buffer) / self.perfect;
-        if similarity >= MIN_SIMILARITY { ABBREVIATION_SCORE * similarity.min(1.0) } else { 0.0 }
-    }
-}
-
-fn nucleo_score(atom: &Atom, text: &str, matcher: &mut Matcher, buffer: &mut Vec<char>) -> f32 {
-    f32::from(atom.score(Utf32Str::new(text, buffer), matcher).unwrap_or(0))
-}
-
-/// Combines the matches of all terms into one score for each session.
-pub struct Scorer<'a> {
-    catalog: &'a Catalog,
-    terms: &'a ResolvedTerms,
-    /// The pairs of neighboring terms, as positions in `terms`.
-    pairs: Vec<[usize; 2]>,
-    /// For each top-level session, this has a bit for each of the `pairs` that is close together in its prose.
-    close_pairs: Vec<u8>,
-}
-
-impl<'a> Scorer<'a> {
-    pub fn new(retriever: Retriever<'a>, terms: &'a ResolvedTerms) -> Result<Self> {
-        let mut paired: Vec<usize> =
-            (0..terms.terms.len()).filter(|term| terms.matches[*term].any(|found| found.in_prose)).collect();
-        // Stopwords are skipped, unless that would leave no pair.
-        let is_meaningful = |term: &usize| !is_stopword(&terms.terms[*term]);
-        if paired.iter().copied().filter(is_meaningful).count() > 1 {
-            paired.retain(is_meaningful);
-        }
-        let pairs: Vec<_> = paired.windows(2).map(|pair| [pair[0], pair[1]]).take(MAX_PAIRS).collect();
-        let mut close_pairs = vec![0; retriever.catalog.len()];
-        for (number, pair) in pairs.iter().enumerate() {
-            let [first, second] = pair.map(|term| terms.terms[term].broadest_fts_phrase());
-            for root in retriever.roots_with_prose(&format!("NEAR({first} {second}, 5)"))? {
-                close_pairs[root] |= 1 << number;
-            }
-        }
-        Ok(Self { catalog: retriever.catalog, terms, pairs, close_pairs })
-    }
-
-    pub fn score(&self, root: Position) -> f32 {
-        let ResolvedTerms { matches, weights, .. } = self.terms;
-        let mut term_score = 0.0;
-        for (term_matches, weight) in matches.iter().zip(weights) {
-            if let Some(found) = term_matches.of(root) {
-                term_score += found.score * weight;
-            }
-        }
-        // A long session has many of the words by chance, but seldom side by side. So only this part is penalized.
-        if matches.len() > 2 {
-            term_score /= length_penalty(self.catalog[root].turns);
-        }
-        let mut pair_weights = 0.0;
-        for (number, [first, second]) in self.pairs.iter().enumerate() {
-            if self.close_pairs[root] & (1 << number) != 0 {
-                pair_weights += weights[*first] + weights[*second];
-            }
-        }
-        let proximity_score = pair_weights * PROXIMITY_SCORE / 2.0;
-        (term_score + proximity_score) * self.terms.coverage(self.terms.matched_terms(root))
-    }
-}
-
-/// The penalty grows by a step each time that the number of turns doubles.
-fn length_penalty(turns: usize) -> f32 {
-    1.0 + 0.15 * (turns / 8).max(1).ilog2() as f32
+/// Dates are remembered roughly, so a session just outside the period gets half of the bonus. That halves again with
+/// each further length of the period.
+fn period_factor(entry: &Entry, period: When) -> f32 {
+    let (Some(started), Some(ended)) = (entry.started, entry.ended) else { return 1.0 };
+    let gap = (period.start.millis() - ended.millis()).max(started.millis() - period.end.millis());
+    let length = period.end.millis() - period.start.millis();
+    let closeness = if gap <= 0 { 1.0 } else { 0.5_f32.powf(1.0 + gap as f32 / length as f32) };
+    1.0 + (WEIGHTS.in_period - 1.0) * closeness
 }

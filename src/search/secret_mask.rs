@@ -14,6 +14,7 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::query::matching::FoldedText;
+use super::query::term::Form;
 use super::snippets::{self, SnippetSearch};
 use super::term_set::TermSet;
 use super::{Corpus, Prefilter, Redaction, Term};
@@ -25,8 +26,9 @@ pub struct SecretMask<'a> {
     pub redaction: &'a dyn Redaction,
     /// The top-level sessions that have a term inside a secret, each with that term's key.
     suspects: Mutex<HashSet<(Position, String)>>,
-    /// Whether a term is in the redacted text of a session's field. The string is the term's FTS5 query.
-    verified: Mutex<HashMap<(RowId, Table, Field, String), bool>>,
+    /// Whether a term is in the redacted text of a session's field. The string is the term's key, and the flag
+    /// says whether it has to be there exactly.
+    verified: Mutex<HashMap<(RowId, Table, Field, String, bool), bool>>,
 }
 
 impl<'a> SecretMask<'a> {
@@ -57,20 +59,22 @@ impl<'a> SecretMask<'a> {
         suspects.iter().filter(|(_, suspect)| *suspect == key).map(|(root, _)| *root).collect()
     }
 
-    /// Whether the redacted text of this field has the term.
-    pub fn is_outside_secrets(&self, term: &Term, entry: &Entry, table: Table, field: Field) -> Result<bool> {
+    /// Whether the redacted text of this field has the term. An exact match scores higher than another `form`, so it
+    /// has to be outside the secrets itself.
+    pub fn is_outside_secrets(&self, term: &Term, form: Form, entry: &Entry, table: Table, field: Field) -> Result<bool> {
         let verified = || self.verified.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (entry.row, table, field, term.fts_query());
+        let key = (entry.row, table, field, term.key(), form == Form::Exact);
         if let Some(&is_outside) = verified().get(&key) {
             return Ok(is_outside);
         }
-        let terms = std::slice::from_ref(term);
+        let terms = &[if form == Form::Exact { term.exact() } else { term.clone() }];
         let prefilter = Prefilter::new(terms);
         let search = SnippetSearch {
             corpus: self.corpus,
             redaction: Some(self.redaction),
             entry,
             terms,
+            rarities: &[1.0],
             wanted: TermSet::single(0),
             fields: &[field],
             prefilter: Some(&prefilter),
@@ -89,7 +93,6 @@ impl<'a> SecretMask<'a> {
 /// A phrase may start outside a secret and end inside it, so each of its words counts.
 fn overlaps(term: &Term, removed: &FoldedText) -> bool {
     let mut forms = vec![term.clone()];
-    forms.extend(term.inflected());
     forms.extend(term.split_words_and_parts());
     forms.iter().any(|form| form.find(removed).next().is_some())
 }

@@ -9,18 +9,20 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::query::matching::FoldedText;
+use super::retrieve::PassageId;
 use super::term_set::TermSet;
 use super::{Corpus, Prefilter, Redaction, Term, highlights};
-use crate::index::{self, CallEntry, Entry, Field, RowId, Table, Timeline};
+use crate::index::{self, CallEntry, Entry, Field, ProseText, RowId, Table, Timeline, cut_passages};
 use crate::model::session::{Body, CallLocation, SessionId, Sink, text};
 
 const SNIPPET_CHARS: usize = 180;
 /// A snippet starts about this many bytes before the match.
 const CONTEXT_BYTES: usize = 48;
+/// An excerpt starts with the sentence of the match, if that starts at most this many bytes before it.
+const SENTENCE_BYTES: usize = 200;
+const EXCERPT_CHARS: usize = 500;
 /// Only this many occurrences of each term in one text are considered for its snippet.
 const MAX_OCCURRENCES: usize = 200;
-/// With this many hits, looking further for a better snippet is not worth the time.
-const ENOUGH_HITS: usize = 24;
 
 /// A place in a session where a search found one or more of its terms.
 #[derive(Debug, Clone, PartialEq)]
@@ -37,45 +39,67 @@ pub struct Hit {
     pub snippet: String,
     /// The byte ranges of the terms in the snippet, in order and without overlaps.
     pub highlights: Vec<Range<usize>>,
+    /// A few sentences from the match on, as one line. It is for a reader who will not open the session.
+    pub excerpt: String,
     /// Whether the turn was copied from the session that this one was forked or handed off from.
     pub inherited: bool,
     /// The terms that the whole text has, even outside the snippet.
     pub(super) terms: TermSet,
+    /// How much of the query the text has, and how close together.
+    pub(super) weight: f32,
 }
 
 impl Hit {
-    /// Returns the hit in a text that has any of the `wanted` terms, at the spot where most of them are together.
-    fn find(terms: &[Term], wanted: TermSet, field: Field, text: &str) -> Option<Self> {
+    /// Returns the hit in a text that has any of the `wanted` terms, at the spot where the rarest are together.
+    fn find(terms: &[Term], rarities: &[f32], wanted: TermSet, field: Field, text: &str) -> Option<Self> {
         let text = text::strip_controls(text);
         let folded = FoldedText::new(&text);
         let mut occurrences = Vec::new();
-        for (number, term) in terms.iter().enumerate().filter(|(number, _)| wanted.contains(*number)) {
-            let ranges = term.find(&folded).take(MAX_OCCURRENCES);
-            occurrences.extend(ranges.map(|range| Occurrence { offset: range.start, term: number }));
+        for (number, term) in terms.iter().enumerate() {
+            if wanted.contains(number) && term.has_symbols_in(&text) {
+                let ranges = term.find(&folded).take(MAX_OCCURRENCES);
+                occurrences.extend(ranges.map(|range| Occurrence { offset: range.start, term: number }));
+            }
         }
         occurrences.sort_unstable();
-        let snippet = cut_snippet(&text, densest_offset(&occurrences)?, field);
-        Some(Self {
+        let (offset, density) = densest_spot(&occurrences, rarities)?;
+        let found: TermSet = occurrences.iter().map(|occurrence| occurrence.term).collect();
+        let hit = Self::at(&text, offset, field);
+        let highlights = highlights(terms, &hit.snippet);
+        Some(Self { highlights, terms: found, weight: found.weight(rarities) + density, ..hit })
+    }
+
+    /// Returns a hit that shows a text from about this offset, and has no term.
+    fn at(text: &str, offset: usize, field: Field) -> Self {
+        Self {
             place: field,
             turn: None,
             call: None,
             subagent: None,
-            highlights: highlights(terms, &snippet),
-            snippet,
+            snippet: cut_snippet(text, offset, field),
+            highlights: Vec::new(),
+            excerpt: cut_excerpt(text, offset),
             inherited: false,
-            terms: occurrences.iter().map(|occurrence| occurrence.term).collect(),
-        })
+            terms: TermSet::EMPTY,
+            weight: 0.0,
+        }
     }
 
     fn in_turn(self, entry: &Entry, turn: usize) -> Self {
+        if self.place == Field::Summary {
+            return self;
+        }
         let subagent = entry.is_subagent().then_some(entry.id);
         Self { turn: Some(turn), subagent, inherited: turn < entry.inherited.turns, ..self }
     }
 
     /// Returns a key that sorts the best hit first. A title comes last, since it is shown anyway.
-    pub(super) fn sort_key(&self) -> impl Ord + use<> {
+    /// Of two equal hits, the reply is more likely to answer a sentence, and the prompt to be what keywords recall.
+    pub(super) fn sort_key(&self, is_sentence: bool) -> impl Ord + use<> {
         let is_title = self.place == Field::Title;
-        (is_title, self.inherited, Reverse(self.terms.len()), self.subagent.is_some(), self.place, self.turn)
+        let is_question = is_sentence && self.place == Field::Prompt;
+        let weight = Reverse(self.weight.abs().to_bits());
+        (is_title, self.inherited, weight, self.subagent.is_some(), is_question, self.place)
     }
 }
 
@@ -85,15 +109,25 @@ struct Occurrence {
     term: usize,
 }
 
-/// Returns the offset of the first occurrence that has the most distinct terms shortly after it.
-fn densest_offset(sorted: &[Occurrence]) -> Option<usize> {
-    let terms_within = |first: usize, bytes: usize| {
+/// Returns the offset of the first occurrence that has the most of the query shortly after it, and how much that is.
+fn densest_spot(sorted: &[Occurrence], rarities: &[f32]) -> Option<(usize, f32)> {
+    let weight_within = |first: usize, bytes: usize| {
         let near = sorted[first..].iter().take_while(|occurrence| occurrence.offset < sorted[first].offset + bytes);
-        near.map(|occurrence| occurrence.term).collect::<TermSet>().len()
+        near.map(|occurrence| occurrence.term).collect::<TermSet>().weight(rarities)
     };
-    let density = |first: usize| (terms_within(first, SNIPPET_CHARS / 2), terms_within(first, SNIPPET_CHARS / 8));
-    let best = (0..sorted.len()).max_by_key(|first| (density(*first), Reverse(*first)))?;
-    Some(sorted[best].offset)
+    let density = |first: usize| weight_within(first, SNIPPET_CHARS / 2) + weight_within(first, SNIPPET_CHARS / 8) / 8.0;
+    let spots = sorted.iter().enumerate().map(|(first, occurrence)| (occurrence.offset, density(first)));
+    spots.min_by(|(_, a), (_, b)| b.total_cmp(a))
+}
+
+fn cut_excerpt(text: &str, offset: usize) -> String {
+    let earliest = text.floor_char_boundary(offset.saturating_sub(SENTENCE_BYTES));
+    let before = &text[earliest..offset];
+    let sentence_start = ["\n", ". ", "? ", "! "].iter().filter_map(|end| Some(before.rfind(end)? + end.len())).max();
+    match sentence_start {
+        None if earliest > 0 => format!("…{}", text::one_line(&text[earliest..], EXCERPT_CHARS)),
+        start => text::one_line(&text[earliest + start.unwrap_or_default()..], EXCERPT_CHARS),
+    }
 }
 
 fn cut_snippet(text: &str, offset: usize, field: Field) -> String {
@@ -110,15 +144,18 @@ fn cut_snippet(text: &str, offset: usize, field: Field) -> String {
 }
 
 pub fn in_title(title: &str, terms: &[Term]) -> Option<Hit> {
-    Hit::find(terms, TermSet::ALL, Field::Title, title)
+    Hit::find(terms, &[], TermSet::ALL, Field::Title, title)
 }
 
 /// A search for hits in one session, without its sub-agents.
+#[derive(Clone, Copy)]
 pub struct SnippetSearch<'a> {
     pub corpus: &'a dyn Corpus,
     pub entry: &'a Entry,
     /// All terms of the query, which are highlighted in the snippets.
     pub terms: &'a [Term],
+    /// How much each term counts in choosing the snippet.
+    pub rarities: &'a [f32],
     /// The terms to look for.
     pub wanted: TermSet,
     pub fields: &'a [Field],
@@ -138,40 +175,59 @@ impl SnippetSearch<'_> {
 
     /// Searches the session's prose, and the summary in its record.
     fn in_prose(&self) -> Result<Vec<Hit>> {
-        let mut hits = self.in_passages(self.entry.row, self.fields)?;
+        let mut hits = self.in_row(self.entry.row, self.fields)?;
         if let Some(record) = &self.entry.record
             && record.row != self.entry.row
             && self.fields.contains(&Field::Summary)
         {
-            hits.extend(self.in_passages(record.row, &[Field::Summary])?);
+            hits.extend(self.in_row(record.row, &[Field::Summary])?);
         }
         Ok(hits)
     }
 
-    fn in_passages(&self, row: RowId, fields: &[Field]) -> Result<Vec<Hit>> {
-        self.corpus.index().passages(row, |passages| {
-            // The passages that would make the best hits are searched first.
-            let mut passages: Vec<_> = passages.iter().filter(|passage| fields.contains(&passage.place)).collect();
-            passages.sort_by_key(|passage| {
-                let is_inherited = passage.turn < self.entry.inherited.turns && passage.place != Field::Summary;
-                (is_inherited, passage.place)
-            });
+    fn in_row(&self, row: RowId, fields: &[Field]) -> Result<Vec<Hit>> {
+        self.corpus.index().passages(row, |texts| {
+            // The texts that would make the best hits are searched first.
+            let mut texts: Vec<_> = texts.iter().filter(|text| fields.contains(&text.place)).collect();
+            texts.sort_by_key(|text| (text.turn < self.entry.inherited.turns && text.place != Field::Summary, text.place));
             let mut hits = Vec::new();
-            let mut found = TermSet::EMPTY;
-            for passage in passages.into_iter().filter(|passage| self.passes_prefilter(passage.text.as_bytes())) {
-                let Some(mut hit) = self.in_text(self.wanted, passage.place, passage.text) else { continue };
-                if passage.place != Field::Summary {
-                    hit = hit.in_turn(self.entry, passage.turn);
-                }
-                let has_all_terms = hit.terms == self.wanted;
-                let has_new_term = !found.includes(hit.terms);
-                found |= hit.terms;
-                if has_new_term || hits.len() < ENOUGH_HITS {
-                    hits.push(hit);
-                }
-                if has_all_terms || (found == self.wanted && hits.len() >= ENOUGH_HITS) {
+            let mut missing = self.wanted;
+            for text in texts.into_iter().filter(|text| self.passes_prefilter(text.text.as_bytes())) {
+                let Some(hit) = self.in_text(missing, text.place, text.text) else { continue };
+                missing = missing.without(hit.terms);
+                hits.push(hit.in_turn(self.entry, text.turn));
+                if missing.is_empty() {
                     break;
                 }
+            }
+            hits
+        })
+    }
+
+    /// Searches these passages, which are all in one row. With `with_answer`, if they have the terms only in prompts,
+    /// the answer to the first of those is a hit too.
+    pub fn in_passages(&self, wanted: &[PassageId], with_answer: bool) -> Result<Vec<Hit>> {
+        self.corpus.index().passages(wanted[0].row, |texts| {
+            let passages = cut_passages(texts);
+            let mut hits = Vec::new();
+            for piece in wanted.iter().filter_map(|id| passages.get(id.number as usize)).flat_map(|it| &it.pieces) {
+                let ProseText { turn, place, text } = texts[piece.text];
+                if !self.fields.contains(&place) {
+                    continue;
+                }
+                // Only a whole text can be redacted, and that may move the piece.
+                let shown = self.shown(text);
+                let shown = if shown == text { &text[piece.range.clone()] } else { &shown };
+                let hit = Hit::find(self.terms, self.rarities, self.wanted, place, shown);
+                hits.extend(hit.map(|hit| hit.in_turn(self.entry, turn)));
+            }
+            if with_answer
+                && self.fields.contains(&Field::Reply)
+                && hits.iter().all(|hit| hit.place == Field::Prompt)
+                && let Some(answer) = hits.first().and_then(|prompt| answer_to(prompt.turn?, texts))
+            {
+                let hit = Hit::at(&self.shown(answer.text), 0, Field::Reply);
+                hits.push(hit.in_turn(self.entry, answer.turn));
             }
             hits
         })
@@ -194,13 +250,22 @@ impl SnippetSearch<'_> {
     }
 
     fn in_text(&self, wanted: TermSet, field: Field, text: &str) -> Option<Hit> {
-        let shown = self.redaction.map_or(Cow::Borrowed(text), |redaction| redaction.redact_text(self.entry, text));
-        Hit::find(self.terms, wanted, field, &shown)
+        Hit::find(self.terms, self.rarities, wanted, field, &self.shown(text))
+    }
+
+    fn shown<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.redaction.map_or(Cow::Borrowed(text), |redaction| redaction.redact_text(self.entry, text))
     }
 
     fn passes_prefilter(&self, text: &[u8]) -> bool {
         self.prefilter.is_none_or(|prefilter| prefilter.passes(text))
     }
+}
+
+/// Returns the last reply before the next prompt. Earlier ones mostly say what the model is about to do.
+fn answer_to<'a>(prompt_turn: usize, texts: &'a [ProseText<'a>]) -> Option<&'a ProseText<'a>> {
+    let later = texts.iter().filter(|text| text.turn > prompt_turn);
+    later.take_while(|text| text.place != Field::Prompt).filter(|text| text.place == Field::Reply).last()
 }
 
 /// A [`Sink`] that keeps only the first hit for each term.

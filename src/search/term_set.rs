@@ -42,6 +42,11 @@ impl TermSet {
         self == Self::EMPTY
     }
 
+    /// Adds up the weights of the set's terms, given one weight for each term.
+    pub fn weight(self, weights: &[f32]) -> f32 {
+        weights.iter().enumerate().filter(|(term, _)| self.contains(*term)).map(|(_, weight)| weight).sum()
+    }
+
     /// Returns the set's term, if it has exactly one.
     pub fn only(self) -> Option<usize> {
         (self.len() == 1).then_some(self.0.trailing_zeros() as usize)

@@ -1,10 +1,9 @@
-//! Verification: turning a candidate into a result, by checking what the index could not and collecting the snippets.
+//! Verification: checking what the index cannot tell about a candidate, and then collecting its snippets.
 
 use anyhow::Result;
 
-use super::SearchResult;
-use super::plan::Plan;
-use super::retrieve::ResolvedTerms;
+use super::plan::{Candidate, Plan};
+use super::retrieve::{ResolvedTerms, TermMatch};
 use super::snippets::{self, Hit, SnippetSearch};
 use super::term_set::TermSet;
 use crate::index::{Entry, Field, Position, Table};
@@ -14,24 +13,48 @@ const MAX_HITS: usize = 3;
 /// How many of a session's transcripts, its own and its sub-agents', are read just for a snippet.
 const MAX_SNIPPET_SOURCES: usize = 4;
 
-/// Verifies a candidate. Returns `None` if it turns out not to match.
-pub fn candidate(plan: &Plan, root: Position) -> Result<Option<SearchResult>> {
-    if Verifier::new(plan, &plan.excluded, root).has_any_term()? {
-        return Ok(None);
+/// Checks a candidate's phrases and exclusions, and scores it again. Returns `None` if it turns out not to match.
+pub fn candidate(plan: &Plan, mut candidate: Candidate) -> Result<Option<Candidate>> {
+    let root = candidate.root;
+    let mut phrase = Verifier::new(plan, &plan.phrase, root);
+    // Text that a fork inherited is found in its parent.
+    let has_phrase = !phrase.real_terms(TermSet::EMPTY)?.is_empty()
+        && (phrase.has_own_hit() || matching_parent(plan, root)?.is_none());
+    // In pasted text, `-x` is a flag and excludes nothing.
+    if !(has_phrase && plan.query.phrase_has_exclusions) {
+        // For a model, a match inside a secret does not count, so the index is not trusted.
+        let certain = plan.excluded.terms_where(root, |found| found.is_certain() && plan.mask.is_none());
+        if !certain.is_empty() || !Verifier::new(plan, &plan.excluded, root).real_terms(certain)?.is_empty() {
+            return Ok(None);
+        }
     }
-    let mut verifier = Verifier::new(plan, &plan.included, root);
-    let pasted = plan.pasted.iter().filter(|(pasted_in, _)| *pasted_in == root);
-    verifier.hits.extend(pasted.map(|(_, hit)| hit.clone()));
-    if !verifier.meets_quorum()? {
-        return Ok(None);
+    if has_phrase {
+        let terms = candidate.terms;
+        candidate.hits = phrase.hits.into_iter().map(|hit| Hit { terms, weight: f32::MAX, ..hit }).collect();
+    } else {
+        let mut verifier = Verifier::new(plan, &plan.included, root);
+        let terms = verifier.real_terms(plan.included.terms_where(root, TermMatch::is_certain))?;
+        if !plan.is_enough(terms) {
+            return Ok(None);
+        }
+        if terms != candidate.terms {
+            candidate = plan.candidate(root, terms, false);
+        }
+        candidate.hits = verifier.hits;
     }
-    // A fork or a hand-off repeats its parent's turns. If the parent matches too, it needs a match of its own.
-    let parent = matching_parent(plan, root)?;
-    verifier.collect_snippets(parent.is_some())?;
+    Ok(Some(Candidate { is_verified: true, has_phrase, ..candidate }))
+}
+
+/// Returns the hits to show for a verified candidate, or `None` if it is a fork that only repeats its parent's match.
+pub fn snippets(plan: &Plan, candidate: &Candidate) -> Result<Option<Vec<Hit>>> {
+    let mut verifier = Verifier::new(plan, &plan.included, candidate.root);
+    verifier.hits = candidate.hits.clone();
+    let parent = matching_parent(plan, candidate.root)?;
+    verifier.collect_snippets(candidate, parent.is_some())?;
     if parent.is_some_and(|parent| !verifier.matches_apart_from(parent)) {
         return Ok(None);
     }
-    Ok(Some(SearchResult { entry: root, hits: verifier.into_best_hits() }))
+    Ok(Some(verifier.into_best_hits()))
 }
 
 /// Returns the session that this one was forked or handed off from, if that matches the query at least as well.
@@ -68,39 +91,38 @@ impl<'a> Verifier<'a> {
         Self { plan, terms, root, hits: Vec::new() }
     }
 
-    /// Whether the session has any of the terms. The index has already answered for prose, unless the results go to a
-    /// model, for which a match inside a secret does not count.
-    fn has_any_term(mut self) -> Result<bool> {
-        let has_hit = |verifier: &Self| !verifier.hits.is_empty();
-        if self.plan.redaction().is_some() && !self.terms.matched_terms(self.root).is_empty() {
-            self.hits.extend(self.title_hit());
-            self.search(Table::Prose, TermSet::ALL, usize::MAX, has_hit)?;
+    /// Returns the terms that the session really has. Those that are not `certain` are looked for in its text.
+    fn real_terms(&mut self, certain: TermSet) -> Result<TermSet> {
+        let doubtful = self.terms.matched_terms(self.root).without(certain);
+        for table in Table::ALL {
+            let wanted = doubtful.without(self.found_terms());
+            self.search(table, wanted, usize::MAX, |verifier| verifier.found_terms().includes(wanted))?;
+            let in_title = self.terms.terms_where(self.root, |found| found.title > 0.0);
+            if !(doubtful.without(self.found_terms()) & in_title).is_empty() {
+                self.hits.extend(self.title_hit());
+            }
         }
-        self.search(Table::Tools, TermSet::ALL, usize::MAX, has_hit)?;
-        Ok(has_hit(&self))
-    }
-
-    /// Whether enough of the terms are really there. This reads the transcripts for the uncertain matches.
-    fn meets_quorum(&mut self) -> Result<bool> {
-        let matched = self.terms.matched_terms(self.root);
-        let certain = self.terms.terms_where(self.root, |found| found.is_certain);
-        let are_all_found = |verifier: &Self| certain | verifier.found_terms() == matched;
-        self.search(Table::Tools, matched.without(certain), usize::MAX, are_all_found)?;
-        Ok(self.terms.meets_quorum(certain | self.found_terms()))
+        Ok(certain | (self.found_terms() & doubtful))
     }
 
     /// Finds hits to show. Tool text is read only if the prose and the title have no hit, or with `needs_own_hit`, if
     /// there are only inherited hits.
-    fn collect_snippets(&mut self, needs_own_hit: bool) -> Result<()> {
-        let in_prose = self.terms.terms_where(self.root, |found| found.in_prose);
-        let hits_before = self.hits.len();
-        self.search(Table::Prose, in_prose, MAX_SNIPPET_SOURCES, |verifier| {
-            verifier.hits.len() > hits_before && verifier.found_terms().includes(in_prose)
-        })?;
+    fn collect_snippets(&mut self, candidate: &Candidate, needs_own_hit: bool) -> Result<()> {
+        let catalog = &*self.plan.catalog;
+        let fields: Vec<Field> = Field::ALL.into_iter().filter(|field| self.plan.query.looks_in(*field)).collect();
+        for passages in candidate.score.best_passages.chunk_by(|a, b| a.row == b.row) {
+            let Some(position) = catalog.position_of_row(passages[0].row) else { continue };
+            let search = self.snippet_search(position, candidate.terms, &fields);
+            self.hits.extend(search.in_passages(passages, self.plan.query.is_sentence)?);
+        }
         if needs_own_hit {
-            self.search(Table::Tools, TermSet::ALL, MAX_SNIPPET_SOURCES, Self::has_own_hit)?;
-        } else if self.title_hit().is_none() {
-            self.search(Table::Tools, TermSet::ALL, MAX_SNIPPET_SOURCES, |verifier| !verifier.hits.is_empty())?;
+            for table in Table::ALL {
+                self.search(table, candidate.terms, MAX_SNIPPET_SOURCES, Self::has_own_hit)?;
+            }
+        } else if self.hits.is_empty() && self.title_hit().is_none() {
+            for table in Table::ALL {
+                self.search(table, candidate.terms, MAX_SNIPPET_SOURCES, |verifier| !verifier.hits.is_empty())?;
+            }
         }
         Ok(())
     }
@@ -109,21 +131,25 @@ impl<'a> Verifier<'a> {
     fn matches_apart_from(&self, parent: &Entry) -> bool {
         let entry = &self.plan.catalog[self.root];
         self.has_own_hit()
-            || self.terms.terms_where(self.root, |found| found.in_label) == self.terms.matched_terms(self.root)
+            || self.terms.terms_where(self.root, |found| found.label > 0.0) == self.terms.matched_terms(self.root)
             || (entry.is_named && self.title(parent) != self.title(entry) && self.title_hit().is_some())
     }
 
-    /// Returns the best hit, and the next best that show other terms.
+    /// Returns the best hit, and the next best that show other terms. For a sentence, the best reply is among them.
     fn into_best_hits(mut self) -> Vec<Hit> {
         if self.plan.query.looks_in(Field::Title) {
             self.hits.extend(self.title_hit());
         }
-        self.hits.sort_by_key(Hit::sort_key);
+        let is_sentence = self.plan.query.is_sentence;
+        self.hits.sort_by_key(|hit| hit.sort_key(is_sentence));
         let mut shown = TermSet::EMPTY;
+        let mut needs_reply = is_sentence;
         self.hits.retain(|hit| {
+            let is_first_reply = needs_reply && hit.place == Field::Reply;
             let has_new_term = !shown.includes(hit.terms);
+            needs_reply &= hit.place == Field::Prompt;
             shown |= hit.terms;
-            has_new_term
+            has_new_term || is_first_reply
         });
         self.hits.truncate(MAX_HITS);
         self.hits
@@ -134,8 +160,9 @@ impl<'a> Verifier<'a> {
         self.hits.iter().fold(TermSet::EMPTY, |terms, hit| terms | hit.terms)
     }
 
+    /// A title may repeat an inherited prompt, so it does not count.
     fn has_own_hit(&self) -> bool {
-        self.hits.iter().any(|hit| !hit.inherited)
+        self.hits.iter().any(|hit| !hit.inherited && hit.place != Field::Title && !hit.terms.is_empty())
     }
 
     /// Returns a session's title as it may be shown.
@@ -150,6 +177,22 @@ impl<'a> Verifier<'a> {
         snippets::in_title(&self.title(&self.plan.catalog[self.root]), &self.terms.terms)
     }
 
+    fn snippet_search<'s>(&self, position: Position, wanted: TermSet, fields: &'s [Field]) -> SnippetSearch<'s>
+    where
+        'a: 's,
+    {
+        SnippetSearch {
+            corpus: self.plan.corpus,
+            entry: &self.plan.catalog[position],
+            terms: &self.terms.terms,
+            rarities: &self.plan.scorer.rarities,
+            wanted,
+            fields,
+            redaction: self.plan.redaction(),
+            prefilter: None,
+        }
+    }
+
     /// Adds hits for the `wanted` terms from wherever the index has them in `table`: first in the session itself, then
     /// in its sub-agents. It stops when `is_done`, or after `max_sources` of those.
     fn search(
@@ -159,54 +202,47 @@ impl<'a> Verifier<'a> {
         max_sources: usize,
         is_done: impl Fn(&Self) -> bool,
     ) -> Result<()> {
-        if (wanted & self.terms.matched_terms(self.root)).is_empty() {
-            return Ok(());
-        }
-        let catalog = &*self.plan.catalog;
-        let members = catalog.with_subagents(&catalog[self.root]);
-        let mut positions: Vec<Position> = members.iter().filter_map(|entry| catalog.position(entry.id)).collect();
+        let matches = self.terms.matches_in(self.root).filter(|(term, _)| wanted.contains(*term));
+        let mut positions: Vec<Position> = matches.flat_map(|(_, found)| &found.places).map(|it| it.position).collect();
         positions.sort_by_key(|position| (*position != self.root, *position));
+        positions.dedup();
         let mut searched = 0;
         for position in positions {
-            let expected = self.expected_in(position, table, wanted);
-            if expected.terms.is_empty() {
-                continue;
-            }
             if searched == max_sources || is_done(self) {
                 break;
             }
+            let expected = self.expected_in(position, table, wanted)?;
+            if expected.terms.is_empty() {
+                continue;
+            }
             searched += 1;
-            let search = SnippetSearch {
-                corpus: self.plan.corpus,
-                entry: &catalog[position],
-                terms: &self.terms.terms,
-                wanted: expected.terms,
-                fields: &expected.fields,
-                redaction: self.plan.redaction(),
-                prefilter: Some(self.terms.prefilter(expected.terms)),
-            };
-            let mut hits = search.in_table(table)?;
+            let search = self.snippet_search(position, expected.terms, &expected.fields);
+            let prefilter = Some(self.terms.prefilter(expected.terms));
+            let mut hits = SnippetSearch { prefilter, ..search }.in_table(table)?;
             // The prefilter misses a few spellings, so a match that is known to be there gets a second look.
             if hits.is_empty() && expected.is_certain {
-                hits = SnippetSearch { prefilter: None, ..search }.in_table(table)?;
+                hits = search.in_table(table)?;
             }
             self.hits.extend(hits);
         }
         Ok(())
     }
 
-    fn expected_in(&self, position: Position, table: Table, wanted: TermSet) -> Expected {
+    fn expected_in(&self, position: Position, table: Table, wanted: TermSet) -> Result<Expected> {
         let mut expected = Expected::default();
-        for (term, matches) in self.terms.matches.iter().enumerate().filter(|(term, _)| wanted.contains(*term)) {
-            let matched = matches.fields(position);
-            for field in Field::ALL {
-                if field != Field::Title && matched.contains(table, field) {
+        for (term, found) in self.terms.matches_in(self.root).filter(|(term, _)| wanted.contains(*term)) {
+            let places = found.places.iter().filter(|place| place.position == position && place.table == table);
+            let places: Vec<_> = places.filter(|place| place.field != Field::Title).collect();
+            let is_certain = places.iter().any(|place| place.is_certain);
+            // The fields of a row share one filter.
+            for same_row in places.chunk_by(|a, b| a.row == b.row) {
+                if is_certain || same_row[0].may_have(self.plan.corpus.index(), &self.terms.terms[term])? {
                     expected.terms.insert(term);
-                    expected.fields.push(field);
-                    expected.is_certain |= matched.is_certain;
+                    expected.fields.extend(same_row.iter().map(|place| place.field));
+                    expected.is_certain |= is_certain;
                 }
             }
         }
-        expected
+        Ok(expected)
     }
 }

@@ -56,24 +56,14 @@ fn shows_damage(error: &rusqlite::Error) -> bool {
 }
 
 fn names_broken_schema(message: &str) -> bool {
-    const SIGNS: [&str; 9] = [
-        "no such table",
-        "no such fts5 table",
-        "no such module",
-        "no such tokenizer",
-        "has no column named",
-        "columns but",
-        "vtable constructor failed",
-        "unsupported file format",
-        "invalid fts5 file format",
-    ];
+    const SIGNS: [&str; 4] = ["no such table", "has no column named", "columns but", "unsupported file format"];
     SIGNS.iter().any(|sign| message.contains(sign))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::index::{Index, RowId};
+    use crate::index::{Index, RowId, Table};
 
     /// Runs `sql` on a new index, and returns whether the error that `read` then meets counts as corruption.
     fn counts_as_corruption<T>(sql: &str, read: impl FnOnce(&Index) -> anyhow::Result<T>) -> bool {
@@ -87,7 +77,7 @@ mod tests {
     fn a_missing_table_or_column_is_corruption() {
         assert!(counts_as_corruption("DROP TABLE stores", Index::store_reports));
         assert!(counts_as_corruption("ALTER TABLE stores DROP COLUMN failures", Index::store_reports));
-        assert!(counts_as_corruption("DROP TABLE prose", |index| index.prose_postings("cart", false)));
+        assert!(counts_as_corruption("DROP TABLE segments", |index| index.for_each_word(Table::Prose, "cart", false, |_, _| ())));
     }
 
     #[test]
@@ -100,9 +90,6 @@ mod tests {
 
     #[test]
     fn a_mistake_in_a_query_is_not_corruption() {
-        for query in ["NEAR(", "\"open", "a:b"] {
-            assert!(!counts_as_corruption("", |index| index.prose_postings(query, false)), "{query}");
-        }
         for sql in ["SELEC 1", "DELETE FROM stores WHERE id = ?"] {
             let run = |index: &Index| index.with_connection(|database| Ok(database.execute(sql, [])?));
             assert!(!counts_as_corruption("", run), "{sql}");

@@ -10,9 +10,10 @@ use anyhow::{Result, anyhow};
 
 use super::document::Document;
 use super::forgotten;
-use crate::index::tool_terms::collector::ToolTermCollector;
-use crate::index::tool_terms::segment::Segment;
-use crate::index::{ReadDiagnostics, RowId};
+use crate::index::terms::collector::ToolTermCollector;
+use crate::index::terms::prose::ProseCollector;
+use crate::index::terms::segment::Segment;
+use crate::index::{ProseText, ReadDiagnostics, RowId};
 use crate::model::session::Recorder;
 use crate::model::store::{Source, Store};
 use crate::storage::tombstones::Tombstones;
@@ -21,7 +22,7 @@ use crate::storage::tombstones::Tombstones;
 const MAX_QUEUED_BYTES: isize = 512 << 10;
 /// More readers than this would only wait for the writer, each holding a session in memory.
 const MAX_READERS: usize = 4;
-/// A reader flushes its tool terms at least this often, which bounds the work that an interrupted run loses.
+/// A reader flushes its terms at least this often, which bounds the work that an interrupted run loses.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(3);
 /// A reader flushes between sources once its collector is this full. A flush in the middle of a source is best avoided,
 /// since a rewind cannot take back the words that have been flushed.
@@ -46,11 +47,11 @@ pub struct JobOutput {
     pub diagnostics: ReadDiagnostics,
     /// Whether reading failed in a way that may pass without the source changing, as when a database is locked.
     pub should_retry: bool,
-    /// The tool terms that were flushed. They may also belong to earlier sources of the same reader.
+    /// The terms that were flushed. They may also belong to earlier sources of the same reader.
     pub segments: Vec<Segment>,
     /// The number of the reader thread.
     pub reader: usize,
-    /// Whether that reader has now sent the tool terms of all of its sources.
+    /// Whether that reader has now sent the terms of all of its sources.
     pub is_flushed: bool,
 }
 
@@ -115,6 +116,7 @@ fn run_reader<'a>(
     mut take_job: impl FnMut() -> Option<&'a Job<'a>>,
     mut send: impl FnMut(&'a Job<'a>, JobOutput),
 ) {
+    let mut prose = ProseCollector::default();
     let mut next = take_job();
     let mut last_flush = Instant::now();
     while let Some(job) = next {
@@ -122,15 +124,20 @@ fn run_reader<'a>(
         let rows = collector.end_source(output.documents.iter().map(|document| document.part));
         for (document, row) in output.documents.iter_mut().zip(rows) {
             document.row = row;
+            // These bytes were encoded a moment ago, so decoding them cannot fail.
+            let texts: Vec<ProseText> = postcard::from_bytes(&document.passages).unwrap_or_default();
+            prose.add_session(row, &document.title, &texts);
         }
         next = take_job();
         output.is_flushed =
             next.is_none() || collector.is_filled_to(FLUSH_PERCENT) || last_flush.elapsed() > FLUSH_INTERVAL;
         if output.is_flushed {
             collector.flush();
+            prose.flush();
             last_flush = Instant::now();
         }
         output.segments = collector.take_segments();
+        output.segments.extend(prose.take_segments());
         output.reader = reader;
         send(job, output);
     }
@@ -160,7 +167,7 @@ fn read(job: &Job, collector: &mut ToolTermCollector) -> Result<JobOutput> {
             && let Some(id) = job.forgotten.covering(&session.about)
         {
             dependencies.push(forgotten::dependency_on(id));
-        } else if let Some(document) = Document::new(part, session)? {
+        } else if let Some(document) = Document::new(part, session, collector.take_pairs(part))? {
             documents.push(document);
         }
     }

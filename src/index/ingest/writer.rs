@@ -1,6 +1,6 @@
 //! Writing to the index, in batches.
 //!
-//! A source and its sessions change in one commit, and the source gets its fingerprint only once its tool terms are
+//! A source and its sessions change in one commit, and the source gets its fingerprint only once its terms are
 //! written too. A store gets its stamp last of all. So a run that is killed leaves an incomplete index, which the next
 //! run completes, and never a wrong one.
 
@@ -16,22 +16,19 @@ use rusqlite::{Connection, params};
 use super::document::Document;
 use super::forks;
 use super::pipeline::{Job, JobOutput};
-use crate::index::db::{self, leftovers, prose};
-use crate::index::tool_terms;
-use crate::index::{Field, ReadDiagnostics, RowId};
+use crate::index::db::{self, leftovers};
+use crate::index::terms;
+use crate::index::{ReadDiagnostics, RowId, Table};
 use crate::model::store::Store;
 
 /// A connection that is always inside a write transaction. The caller must hold the [lock](db::lock).
 pub struct Writer {
     database: Connection,
-    /// The removed sessions whose text is still to be deleted. FTS5 flushes its buffer whenever rowids go down, so the
-    /// deletions wait for the end of the batch.
-    pending_deletions: Vec<RowId>,
     /// How many sessions this writer has deleted in all.
     deleted: usize,
     /// The next row for a session. No row is used twice, since segments still name the sessions that are gone.
     next_row: Arc<AtomicI64>,
-    /// For each reader thread, the sources whose tool terms it has not sent yet.
+    /// For each reader thread, the sources whose terms it has not sent yet.
     unflushed: HashMap<usize, Vec<UnflushedSource>>,
 }
 
@@ -56,7 +53,6 @@ impl Writer {
         let next_row = database.query_row("SELECT next_row FROM counter", [], |row| row.get(0))?;
         Ok(Self {
             database,
-            pending_deletions: Vec::new(),
             deleted: 0,
             next_row: Arc::new(AtomicI64::new(next_row)),
             unflushed: HashMap::default(),
@@ -72,7 +68,7 @@ impl Writer {
     pub fn clear(&mut self) -> Result<()> {
         Ok(self.database.execute_batch(
             "DELETE FROM stores; DELETE FROM sources; DELETE FROM sessions; DELETE FROM details; DELETE FROM secrets;
-             INSERT INTO prose (prose) VALUES ('delete-all'); DELETE FROM segments; DELETE FROM blocks;
+             DELETE FROM pairs; DELETE FROM segments; DELETE FROM blocks;
              COMMIT; VACUUM; BEGIN IMMEDIATE",
         )?)
     }
@@ -138,8 +134,10 @@ impl Writer {
         let mut query = self.database.prepare_cached("SELECT id FROM sessions WHERE source = ?")?;
         let rows: Vec<RowId> = query.query_map([source], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
         for row in rows {
-            self.database.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([row])?;
-            self.pending_deletions.push(row);
+            for table in ["sessions", "details", "secrets", "pairs"] {
+                self.database.prepare_cached(&format!("DELETE FROM {table} WHERE id = ?"))?.execute([row])?;
+            }
+            self.deleted += 1;
         }
         Ok(())
     }
@@ -156,7 +154,7 @@ impl Writer {
             self.write_session(job.store_row, source, document)?;
         }
         for segment in &output.segments {
-            tool_terms::table::insert(&self.database, segment)?;
+            terms::table::insert(&self.database, segment)?;
         }
         let unflushed = self.unflushed.entry(output.reader).or_default();
         if !output.should_retry {
@@ -188,12 +186,8 @@ impl Writer {
         self.database.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, NULL, ?)")?.execute(values)?;
         let values = params![row, document.facets, document.timeline, document.passages];
         self.database.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?.execute(values)?;
-        let mut insert = self.database.prepare_cached("INSERT INTO prose (rowid, words) VALUES (?, ?)")?;
-        for (field, text) in Field::ALL.into_iter().zip(&document.prose) {
-            if !text.is_empty() {
-                insert.execute(params![prose::rowid(row, field), text])?;
-            }
-        }
+        let values = params![row, document.prose_pairs, document.tool_pairs];
+        self.database.prepare_cached("INSERT INTO pairs VALUES (?, ?, ?)")?.execute(values)?;
         Ok(())
     }
 
@@ -206,14 +200,12 @@ impl Writer {
     /// Does the work that needs the whole index, and commits the last batch.
     pub fn finish(mut self) -> Result<()> {
         self.end_batch()?;
-        // Deleted text is at first only marked. Every search would step over it, and a later write would stall to
-        // clear it.
-        let should_purge = self.has_deleted_much()?;
-        if should_purge {
-            self.database.execute("INSERT INTO prose (prose) VALUES ('optimize')", [])?;
-        }
         forks::detect(&self.database)?;
-        tool_terms::table::compact(&self.database, should_purge)?;
+        // The words of a deleted session stay in their segment at first, and every search would step over them.
+        let should_purge = self.has_deleted_much()?;
+        for table in Table::ALL {
+            terms::table::compact(&self.database, table, should_purge)?;
+        }
         Ok(self.database.execute_batch("COMMIT")?)
     }
 
@@ -224,16 +216,6 @@ impl Writer {
 
     fn end_batch(&mut self) -> Result<()> {
         self.database.execute("UPDATE counter SET next_row = ?", [self.next_row.load(Ordering::Relaxed)])?;
-        self.pending_deletions.sort_unstable();
-        self.deleted += self.pending_deletions.len();
-        for row in self.pending_deletions.drain(..) {
-            self.database.prepare_cached("DELETE FROM details WHERE id = ?")?.execute([row])?;
-            self.database.prepare_cached("DELETE FROM secrets WHERE id = ?")?.execute([row])?;
-            let mut delete = self.database.prepare_cached("DELETE FROM prose WHERE rowid = ?")?;
-            for field in Field::ALL {
-                delete.execute([prose::rowid(row, field)])?;
-            }
-        }
         Ok(())
     }
 }

@@ -60,16 +60,13 @@ impl Term {
     /// Returns the byte ranges of the term in the original text. A match starts and ends with a word, or with a part of
     /// an identifier.
     pub fn find(&self, text: &FoldedText) -> impl Iterator<Item = Range<usize>> {
-        let stem = self.stem();
-        let needle = stem.map_or_else(|| self.parts.concat(), str::to_owned);
+        let (last, others) = self.last_and_other_parts();
+        let others = others.concat();
+        let needle = others.clone() + self.shared_start(last);
         let starts: Vec<usize> = memmem::find_iter(text.letters.as_bytes(), needle.as_bytes()).collect();
         starts.into_iter().filter_map(move |start| {
             let (parts, letters) = text.parts_covering(start..start + needle.len())?;
-            let typed = if stem.is_some() { &self.words[0] } else { &needle };
-            let matches_typed = if self.is_prefix { letters.starts_with(typed) } else { letters == typed };
-            if !matches_typed && !self.inflections.iter().any(|form| form == letters) {
-                return None;
-            }
+            self.form_of(last, &letters[others.len()..])?;
             // The text may have a space only where the term has a boundary, so `github` does not match `git hub`.
             let mut later_words = parts[1..].iter().filter(|part| part.starts_word);
             if !later_words.all(|word| self.has_boundary_at(word.offset as usize - start)) {
@@ -77,6 +74,16 @@ impl Term {
             }
             Some(parts[0].source.start as usize..parts[parts.len() - 1].source.end as usize)
         })
+    }
+
+    /// Whether a text has the term's [symbols](Self::symbols).
+    pub fn has_symbols_in(&self, text: &str) -> bool {
+        self.symbols.iter().all(|symbol| text.to_lowercase().contains(symbol))
+    }
+
+    fn last_and_other_parts(&self) -> (&str, &[String]) {
+        let (others, last) = self.parts.split_at(self.parts.len() - 1);
+        (&last[0], others)
     }
 
     /// Whether one of the term's parts starts at this offset in its folded letters.
@@ -128,9 +135,10 @@ impl Prefilter {
         const MAX_PARTS: usize = 6;
         // A term with other letters needs no pattern, since every text with such letters passes.
         let ascii_terms = terms.into_iter().filter(|term| term.parts.iter().all(|part| part.is_ascii()));
-        let pattern = |term: &Term| match term.stem() {
-            Some(stem) => stem.to_owned(),
-            None => term.parts[..term.parts.len().min(MAX_PARTS)].join(GAP),
+        let pattern = |term: &Term| {
+            let (last, others) = term.last_and_other_parts();
+            let parts = others.iter().map(String::as_str).chain([term.shared_start(last)]);
+            parts.take(MAX_PARTS).collect::<Vec<_>>().join(GAP)
         };
         let patterns: Vec<String> = ascii_terms.map(pattern).collect();
         if patterns.is_empty() {
@@ -158,7 +166,8 @@ mod tests {
     use super::*;
 
     fn found<'a>(query: &str, is_prefix: bool, text: &'a str) -> Vec<&'a str> {
-        let term = Term { is_prefix, ..Term::new(query).unwrap() };
+        let mut term = Term::new(query).unwrap();
+ term.is_prefix = is_prefix;
         highlights(&[term], text).into_iter().map(|range| &text[range]).collect()
     }
 

@@ -13,13 +13,13 @@
 //! It then works, and is in the help, in the browser, on the command line and over MCP.
 
 pub mod filter;
-mod inflect;
 pub mod keys;
 mod lexer;
 pub mod location;
 pub mod matching;
 pub mod stopwords;
 pub mod term;
+mod time_words;
 pub mod when;
 
 use chrono::{DateTime, TimeZone};
@@ -27,22 +27,33 @@ use chrono::{DateTime, TimeZone};
 use self::keys::{FILTER_KEYS, FilterItem};
 use self::lexer::Item;
 use super::term_set::TermSet;
-use super::{Filter, Term, When};
+use super::{Filter, Term, When, is_stopword};
 use crate::agents::Registry;
 use crate::index::Field;
+use crate::model::project::Project;
 use crate::platform::environment::Environment;
 use crate::platform::limits;
 
-/// A query with this many terms may be pasted text, and is also tried as one phrase.
-const MIN_PHRASE_TERMS: usize = 3;
+/// A query with this many words is a question or pasted text. Fewer are keywords.
+const MIN_SENTENCE_WORDS: usize = 4;
 
 /// A parsed query.
 #[derive(Debug, Default, Clone)]
 pub struct Query {
-    /// The terms that a session must have.
+    /// The terms to find. Stopwords and time words are not among them.
     pub terms: Vec<Term>,
-    /// All terms as one phrase, if there are enough of them to be pasted text.
+    /// All words as one phrase, since the query may be pasted text. A single term needs none.
     pub phrase: Option<Term>,
+    /// Whether the phrase includes the excluded terms, each with its dash.
+    pub phrase_has_exclusions: bool,
+    /// Whether the query is a question or pasted text. A good match then need not have every term.
+    pub is_sentence: bool,
+    /// The period that time words name. Its sessions are favored.
+    pub period: Option<When>,
+    /// The current project, whose sessions win ties.
+    pub project: Option<Project>,
+    /// Whether each result gets an [`Explanation`](super::Explanation).
+    pub explain: bool,
     /// The terms that a session must not have.
     pub excluded: Vec<Term>,
     /// The fields that the terms must be in. If this is empty, any field will do.
@@ -74,27 +85,47 @@ impl Query {
             query.remarks.push(format!("only the first {} of the query count", limits::QUERY));
         }
         let parse_time = |value: &str| When::parse(value, &now());
+        // These are the items that are no filters.
+        let mut words = Vec::new();
         for item in lexer::items(text) {
             let typed_key = item.key.unwrap_or_default();
             let Some(key) = FILTER_KEYS.iter().find(|key| key.name.eq_ignore_ascii_case(typed_key)) else {
                 query.add_text(&item);
+                words.push(item);
                 continue;
             };
             let Item { value, is_negated, .. } = item;
             let filter = FilterItem { value, is_negated, agents, environment, parse_time: &parse_time };
             if value.is_empty() {
                 query.unfinished.push(typed_key.to_owned());
+                words.push(item);
             } else if !(key.add)(&mut query, &filter) {
                 query.add_text(&item);
+                words.push(item);
             }
         }
+        query.is_sentence = words.len() >= MIN_SENTENCE_WORDS;
+        query.set_phrase(&words);
+        query.take_time_words(&now);
         query.finish_terms();
+        if !query.terms.is_empty() {
+            query.project = Some(Project::containing(&environment.cwd, environment));
+        }
         query
     }
 
     /// Whether the query searches this field.
     pub fn looks_in(&self, field: Field) -> bool {
         self.fields.is_empty() || self.fields.contains(&field)
+    }
+
+    /// Returns the query with its exclusions as terms to find, since `-rf` may be a flag that the user remembers.
+    pub(super) fn with_literal_exclusions(mut self) -> Self {
+        let words: Vec<String> = self.excluded.iter().map(|term| format!("-{}", term.text)).collect();
+        self.remarks.push(format!("took {} as text to find, since excluding it leaves nothing", words.join(" ")));
+        self.terms.append(&mut self.excluded);
+        self.terms.truncate(Self::MAX_TERMS);
+        self
     }
 
     fn add_text(&mut self, item: &Item) {
@@ -109,23 +140,64 @@ impl Query {
         }
     }
 
-    /// Does what depends on all terms: the phrase, the prefix at the end, duplicates and the limit.
-    fn finish_terms(&mut self) {
-        if self.terms.len() >= MIN_PHRASE_TERMS {
-            let texts: Vec<&str> = self.terms.iter().map(|term| term.text.as_str()).collect();
-            self.phrase = Term::new(&texts.join(" "));
+    fn set_phrase(&mut self, words: &[Item]) {
+        let words: Vec<&Item> = words.iter().filter(|word| self.is_sentence || !word.is_negated).collect();
+        let mut symbols = Vec::new();
+        for word in &words {
+            if word.is_negated {
+                symbols.push(format!("-{}", word.text.to_lowercase()));
+            } else if word.text.ends_with("++") || word.text.ends_with('#') {
+                symbols.push(word.text.to_lowercase());
+            }
         }
+        if self.terms.len() < 2 && symbols.is_empty() {
+            return;
+        }
+        let texts: Vec<&str> = words.iter().map(|word| word.text).collect();
+        let Some(mut phrase) = Term::new(&texts.join(" ")) else { return };
+        // A short word is the start of too many others.
+        if phrase.words.last().is_some_and(|word| word.len() >= 4) {
+            phrase.make_prefix();
+        }
+        phrase.symbols = symbols;
+        self.phrase = Some(phrase);
+        self.phrase_has_exclusions = words.iter().any(|word| word.is_negated);
+    }
+
+    /// Turns time words into the period. If the query has no other subject, it lists the sessions of that period.
+    fn take_time_words<Zone: TimeZone>(&mut self, now: impl Fn() -> DateTime<Zone>) {
+        let words: Vec<&str> =
+            self.terms.iter().map(|term| term.word().filter(|_| !term.quoted).unwrap_or_default()).collect();
+        let Some((found, days)) = time_words::find(&words, || now().date_naive()) else { return };
+        let Some(period) = When::days(days.start, days.end, &now().timezone()) else { return };
+        self.terms.drain(found);
+        if self.terms.iter().all(|term| !term.quoted && is_stopword(term)) {
+            self.terms.clear();
+            self.phrase = None;
+            let mut filter = Filter::default();
+            filter.since = Some(period.start);
+            filter.until = Some(period.end);
+            self.filter.narrow(filter);
+        } else {
+            self.period = Some(period);
+        }
+    }
+
+    /// Does what depends on all terms: the prefix at the end, stopwords, inflections, duplicates and the limit.
+    fn finish_terms(&mut self) {
         // The user may still be typing the last term.
         if let Some(last) = self.terms.last_mut()
             && !last.quoted
         {
             last.make_prefix();
-            if let Some(phrase) = &mut self.phrase
-                && !phrase.has_short_last_word()
-            {
-                phrase.make_prefix();
-            }
         }
+        // The last of a few keywords is kept even if it is a stopword, since `do` may be the start of `docker`.
+        let keeps_prefix = !self.is_sentence && self.period.is_none();
+        let is_telling = |term: &Term| term.quoted || !is_stopword(term) || (term.is_prefix && keeps_prefix);
+        if self.terms.iter().any(|term| !is_stopword(term)) {
+            self.terms.retain(is_telling);
+        }
+        self.terms = self.terms.drain(..).map(Term::inflected).collect();
         let mut seen = foldhash::HashSet::default();
         self.terms.retain(|term| seen.insert(term.key()));
         if self.terms.len().max(self.excluded.len()) > Self::MAX_TERMS {

@@ -1,7 +1,7 @@
-//! A word or a phrase of a query, and how to ask the index for it. `matching` finds a term in a text.
+//! A word or a phrase of a query. `matching` finds a term in a text.
 
-use super::inflect::inflections;
-use crate::index::prefix_token;
+use rust_stemmers::{Algorithm, Stemmer};
+
 use crate::model::session::words;
 
 /// A word or a phrase of a query.
@@ -15,10 +15,23 @@ pub struct Term {
     pub(super) parts: Vec<String>,
     /// Whether the last word also matches longer words that start with it.
     pub(super) is_prefix: bool,
-    /// For a term of one word, the other forms of that word that match too.
-    pub(super) inflections: Vec<String>,
-    /// Whether the term was in quotes, and so is never respelled or inflected.
+    /// If this is present, the last word also matches the other words that have this English stem.
+    stem: Option<String>,
+    /// A text has the term only if it also has each of these, in lowercase. They are words with punctuation that
+    /// matters, such as `c++` and `-rf`.
+    pub(super) symbols: Vec<String>,
+    /// Whether the term was in quotes, and so is required, and is never respelled or inflected.
     pub quoted: bool,
+}
+
+/// How a word of a text matches the last word of a term.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Exact,
+    /// The words have the same stem, as `dropped` and `drops` do.
+    Inflection,
+    /// The word starts with the term's.
+    Completion,
 }
 
 impl Term {
@@ -39,7 +52,8 @@ impl Term {
         if words.is_empty() || parts.is_empty() {
             return None;
         }
-        Some(Self { text: text.to_owned(), words, parts, is_prefix: false, inflections: Vec::new(), quoted: false })
+        let text = text.to_owned();
+        Some(Self { text, words, parts, is_prefix: false, stem: None, symbols: Vec::new(), quoted: false })
     }
 
     /// Lets the last word match longer words, unless the term is a single character or ends in punctuation.
@@ -49,39 +63,47 @@ impl Term {
         self.is_prefix = is_long_enough && ends_in_word;
     }
 
-    pub fn is_prefix(&self) -> bool {
-        self.is_prefix
+    /// Lets the last word match its other forms, so that `drop` finds `dropped`, if it is a plain English word.
+    pub fn inflected(mut self) -> Self {
+        // A shorter stem is shared by unrelated words, such as `ios` and `io`.
+        const MIN_STEM_BYTES: usize = 3;
+        if let Some(last) = self.words.last()
+            && !self.quoted
+            && self.parts.last() == Some(last)
+            && last.bytes().all(|byte| byte.is_ascii_lowercase())
+        {
+            self.stem = Some(stem(last)).filter(|stem| stem.len() >= MIN_STEM_BYTES);
+        }
+        self
     }
 
-    /// Returns the term without its prefix matching.
+    /// Returns the term without its completions and inflections.
     pub fn exact(&self) -> Self {
-        Self { is_prefix: false, ..self.clone() }
+        Self { is_prefix: false, stem: None, ..self.clone() }
     }
 
-    /// Widens a plain word to its other forms, so that `drop` finds `dropped`. Returns `None` if that adds nothing.
-    pub fn inflected(&self) -> Option<Self> {
-        if self.quoted || self.parts.len() != 1 {
-            return None;
+    /// Whether the last word matches any word but itself.
+    pub fn has_other_forms(&self) -> bool {
+        self.is_prefix || self.stem.is_some()
+    }
+
+    /// Returns the start of the term's last word that all of its forms share. `last` is that word in some spelling.
+    pub fn shared_start<'a>(&self, last: &'a str) -> &'a str {
+        let Some(stem) = &self.stem else { return last };
+        // The stems `retri` and `hope` lose their last letter in `retry` and `hoping`.
+        let stem = stem.strip_suffix(['i', 'e']).filter(|start| start.len() >= 3).unwrap_or(stem);
+        &last[..last.bytes().zip(stem.bytes()).take_while(|(a, b)| a == b).count()]
+    }
+
+    /// Returns how a folded word matches the term's last word, if it does. `last` is that word in some spelling.
+    pub fn form_of(&self, last: &str, word: &str) -> Option<Form> {
+        if word == last {
+            Some(Form::Exact)
+        } else if self.stem.as_ref().is_some_and(|own| *own == stem(word)) {
+            Some(Form::Inflection)
+        } else {
+            (self.is_prefix && word.starts_with(last)).then_some(Form::Completion)
         }
-        let word = self.word()?;
-        let is_prefix = self.is_prefix || word.len() >= 4;
-        let inflections = inflections(word);
-        if is_prefix == self.is_prefix && inflections.is_empty() {
-            return None;
-        }
-        Some(Self { is_prefix, inflections, ..self.clone() })
-    }
-
-    /// Returns the prefix that the word shares with all of its inflections, if it has any.
-    pub(super) fn stem(&self) -> Option<&str> {
-        let word = self.word()?;
-        let shared_length = |form: &String| form.bytes().zip(word.bytes()).take_while(|(a, b)| a == b).count();
-        Some(&word[..self.inflections.iter().map(shared_length).min()?])
-    }
-
-    /// A short word is the prefix of so many others that finding their positions is slow, and says nothing.
-    pub(super) fn has_short_last_word(&self) -> bool {
-        self.words.last().is_some_and(|word| word.len() < 4)
     }
 
     /// Returns the folded word, if the term has only one.
@@ -94,14 +116,18 @@ impl Term {
         self.words.iter().filter_map(|word| Self::new(word))
     }
 
-    /// Returns each word, and each part of a word, as a term of its own. If this term is a prefix, so are its last word
-    /// and its last part.
+    /// Returns each word, and each part of a word, as a term of its own. The last word and the last part keep their
+    /// other forms.
     pub fn split_words_and_parts(&self) -> Vec<Self> {
         let mut pieces = Vec::new();
         for words in self.spellings() {
             for (position, word) in words.iter().enumerate() {
-                let is_prefix = self.is_prefix && position + 1 == words.len();
-                pieces.extend(Self::new(word).map(|piece| Self { is_prefix, ..piece }));
+                let Some(mut piece) = Self::new(word) else { continue };
+                if position + 1 == words.len() {
+                    piece.is_prefix = self.is_prefix;
+                    piece.stem = self.stem.clone();
+                }
+                pieces.push(piece);
             }
         }
         pieces
@@ -113,44 +139,23 @@ impl Term {
         std::iter::once(&self.words[..]).chain(parts)
     }
 
+    /// Returns the words that are next to each other in every match that is not a single word.
+    pub fn adjacent_words(&self) -> Vec<String> {
+        let mut words = if self.words.len() > 1 { self.words.clone() } else { self.parts.clone() };
+        if let Some(last) = words.last_mut() {
+            last.truncate(self.shared_start(last).len());
+        }
+        words
+    }
+
     /// Returns a normal form, which is equal for terms that differ only in case, accents or punctuation.
     pub fn key(&self) -> String {
-        self.words.join(" ") + self.wildcard()
+        self.words.join(" ") + if self.is_prefix { "*" } else { "" }
     }
+}
 
-    fn wildcard(&self) -> &'static str {
-        if self.is_prefix { "*" } else { "" }
-    }
-
-    /// Returns the FTS5 query for the term, with all of its spellings and inflections.
-    pub fn fts_query(&self) -> String {
-        if self.is_prefix
-            && self.parts.len() == 1
-            && let Some(token) = self.word().and_then(prefix_token)
-        {
-            return format!("\"{token}\"");
-        }
-        let spellings = self.spellings().map(|words| self.fts_phrase(words));
-        let inflections = self.inflections.iter().map(|form| format!("\"{form}\""));
-        spellings.chain(inflections).collect::<Vec<_>>().join(" OR ")
-    }
-
-    /// Returns a single FTS5 phrase, as `NEAR` requires. It covers the term's inflections by their stem, and so may
-    /// also match a few unrelated words.
-    pub fn broadest_fts_phrase(&self) -> String {
-        if self.has_short_last_word() {
-            return self.exact().fts_phrase(&self.words);
-        }
-        match self.stem() {
-            Some(stem) if stem.len() >= 4 => format!("\"{stem}\"*"),
-            _ => self.fts_phrase(&self.words),
-        }
-    }
-
-    /// Folded words never have a quote in them, so they need no escaping.
-    fn fts_phrase(&self, words: &[String]) -> String {
-        format!("\"{}\"{}", words.join(" "), self.wildcard())
-    }
+fn stem(word: &str) -> String {
+    Stemmer::create(Algorithm::English).stem(word).into_owned()
 }
 
 fn push_folded(list: &mut Vec<String>, word: &str) {
@@ -158,5 +163,24 @@ fn push_folded(list: &mut Vec<String>, word: &str) {
     words::fold(word, &mut folded);
     if !folded.is_empty() {
         list.push(folded);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_forms_of_a_word_lead_to_each_other() {
+        for family in ["drop drops dropped dropping", "retry retries retried", "migrate migrating migrations"] {
+            for word in family.split(' ') {
+                let term = Term::new(word).unwrap().inflected();
+                for other in family.split(' ') {
+                    assert!(other.starts_with(term.shared_start(word)), "{word} {other}");
+                    assert!(term.form_of(word, other).is_some(), "{word} {other}");
+                }
+            }
+        }
+        assert_eq!(Term::new("cars").unwrap().inflected().form_of("cars", "care"), None);
     }
 }

@@ -44,7 +44,7 @@ impl When {
     }
 
     /// Returns the days from `first` up to, but not including, `after`.
-    fn days(first: NaiveDate, after: NaiveDate, zone: &impl TimeZone) -> Option<Self> {
+    pub(super) fn days(first: NaiveDate, after: NaiveDate, zone: &impl TimeZone) -> Option<Self> {
         Some(Self { start: in_zone(first.into(), zone)?, end: in_zone(after.into(), zone)?.plus_millis(-1) })
     }
 }

@@ -3,28 +3,51 @@
 //! The list is cut into blocks, so that a search reads only the block that has its word. A word's keys are stored as
 //! the differences between them, in postcard's variable-length integers.
 
-use crate::index::RowId;
+use super::{Posting, Table};
+use crate::index::{Field, RowId};
 use crate::index::db::errors::DecodeError;
 
 /// Two blocks fill a page of the database.
 const BLOCK_BYTES: usize = 4000;
 
-/// Identifies the inputs or the outputs of one session. It is a plain number, since segments do arithmetic on it.
+/// A [`Posting`] as a plain number, since segments do arithmetic on it. The session's row is in the high bits.
 pub type TextKey = i64;
 
-pub fn text_key(row: RowId, is_output: bool) -> TextKey {
-    row.0 * 2 + i64::from(is_output)
-}
+/// A key of prose has this many bits for the field, and above them this many for the passage.
+const FIELD_BITS: u32 = 3;
+const PASSAGE_BITS: u32 = 21;
 
-pub fn row_of(key: TextKey) -> RowId {
-    RowId(key / 2)
-}
+impl Table {
+    /// Returns how many bits of a key are below the row. Tool text needs one, which is set for an output.
+    fn row_shift(self) -> u32 {
+        match self {
+            Self::Prose => PASSAGE_BITS + FIELD_BITS,
+            Self::Tools => 1,
+        }
+    }
 
-pub fn is_output(key: TextKey) -> bool {
-    key % 2 == 1
+    pub fn key(self, posting: Posting) -> TextKey {
+        let low_bits = match self {
+            Self::Prose => (posting.passage.min((1 << PASSAGE_BITS) - 1) << FIELD_BITS) | posting.field as u32,
+            Self::Tools => u32::from(posting.field == Field::Output),
+        };
+        (posting.row.0 << self.row_shift()) | i64::from(low_bits)
+    }
+
+    pub fn posting(self, key: TextKey) -> Posting {
+        let row = RowId(key >> self.row_shift());
+        let low_bits = (key & ((1 << self.row_shift()) - 1)) as u32;
+        let field = match self {
+            Self::Prose => Field::ALL.get(low_bits as usize % (1 << FIELD_BITS)).copied().unwrap_or(Field::Output),
+            Self::Tools if low_bits == 0 => Field::Input,
+            Self::Tools => Field::Output,
+        };
+        Posting { row, field, passage: low_bits >> FIELD_BITS }
+    }
 }
 
 pub struct Segment {
+    pub table: Table,
     /// Each word's first key is stored as its difference from this one.
     pub base: TextKey,
     /// The sessions that the segment covers, in order.
@@ -85,18 +108,18 @@ impl Segment {
         self.blocks.iter().flat_map(|block| decode_block(&block.bytes, self.base)).flatten()
     }
 
-    /// Merges segments into one, which has only the rows that `keep` accepts.
-    pub fn merge(segments: &[Self], keep: impl Fn(RowId) -> bool) -> Self {
+    /// Merges segments of one table into one, which has only the rows that `keep` accepts.
+    pub fn merge(table: Table, segments: &[Self], keep: impl Fn(RowId) -> bool) -> Self {
         let mut rows: Vec<RowId> = segments.iter().flat_map(|segment| &segment.rows).copied().collect();
         rows.retain(|row| keep(*row));
         rows.sort_unstable();
         let mut words: Vec<_> = segments.iter().flat_map(Self::words).collect();
         words.sort_by_key(|(word, _)| *word);
-        let mut merged = SegmentBuilder::new(rows.iter().map(|row| text_key(*row, false)));
+        let mut merged = SegmentBuilder::new(table, rows);
         let mut keys = Vec::new();
         for same_word in words.chunk_by(|(a, _), (b, _)| a == b) {
             let (word, _) = same_word[0];
-            keys.extend(same_word.iter().flat_map(|(_, keys)| keys.clone()).filter(|key| keep(row_of(*key))));
+            keys.extend(same_word.iter().flat_map(|(_, keys)| keys.clone()).filter(|key| keep(table.posting(*key).row)));
             keys.sort_unstable();
             keys.dedup();
             merged.add(word, keys.drain(..));
@@ -112,12 +135,12 @@ pub struct SegmentBuilder {
 }
 
 impl SegmentBuilder {
-    /// Starts a segment for the texts with these keys, which must be in order.
-    pub fn new(keys: impl Iterator<Item = TextKey>) -> Self {
-        let mut rows: Vec<RowId> = keys.map(row_of).collect();
+    /// Starts a segment for the sessions in these rows, which must be in order. A row may be repeated.
+    pub fn new(table: Table, mut rows: Vec<RowId>) -> Self {
         rows.dedup();
-        let base = text_key(rows.first().copied().unwrap_or_default(), false);
-        Self { segment: Segment { base, rows, blocks: Vec::new() }, deltas: Vec::new() }
+        rows.shrink_to_fit();
+        let base = rows.first().map_or(0, |row| row.0 << table.row_shift());
+        Self { segment: Segment { table, base, rows, blocks: Vec::new() }, deltas: Vec::new() }
     }
 
     /// Appends a word, unless it has no keys. The words, and the keys of each, must come in order.

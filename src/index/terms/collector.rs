@@ -9,8 +9,10 @@ use serde_json::Value;
 
 use super::interner::TokenInterner;
 use super::invert::invert;
-use super::segment::{Segment, TextKey, text_key};
-use crate::index::RowId;
+use super::pairs::PairFilterBuilder;
+use super::segment::{Segment, TextKey};
+use super::{Posting, Table};
+use crate::index::{Field, RowId};
 use crate::model::session::{Body, CallLocation, Sink, text, words};
 
 // These limits are for all reader threads together. A collector is flushed when it reaches its share of one.
@@ -21,7 +23,7 @@ const MAX_TOKEN_BYTES: usize = 8 << 20;
 /// Text is taken in chunks of about this size, so that one huge output cannot outgrow the limits.
 const CHUNK_BYTES: usize = 64 << 10;
 
-/// A [`Sink`] that keeps only the tokens of tool text. Each reader thread has one.
+/// A [`Sink`] that keeps only the tokens and the word pairs of tool text. Each reader thread has one.
 pub struct ToolTermCollector<'a> {
     /// The counter that hands out the rows of sessions.
     next_row: &'a AtomicI64,
@@ -44,6 +46,7 @@ struct SessionTokens {
     /// A session's tokens are indexed only if it has a row.
     row: Option<RowId>,
     chunks: Vec<Chunk>,
+    pairs: PairFilterBuilder,
 }
 
 /// The occurrences that one piece of tool text added to the interner.
@@ -82,6 +85,11 @@ impl<'a> ToolTermCollector<'a> {
         *self.session(part).row.get_or_insert_with(|| RowId(next_row.fetch_add(1, Ordering::Relaxed)))
     }
 
+    /// Takes the filter of the word pairs in one of the current source's sessions.
+    pub fn take_pairs(&mut self, part: usize) -> Vec<u8> {
+        mem::take(&mut self.session(part).pairs).finish()
+    }
+
     /// Ends the current source, and returns the rows of the sessions that are kept. The other sessions, such as
     /// forgotten ones, leave no word behind.
     pub fn end_source(&mut self, kept_parts: impl Iterator<Item = usize>) -> Vec<RowId> {
@@ -90,13 +98,14 @@ impl<'a> ToolTermCollector<'a> {
         let kept: HashSet<&RowId> = rows.iter().collect();
         let mut dropped = HashSet::default();
         for session in &mut self.current {
+            session.pairs = PairFilterBuilder::default();
             if let Some(row) = session.row.take_if(|row| !kept.contains(row)) {
                 dropped.insert(row);
             }
         }
         if !dropped.is_empty() {
             for segment in &mut self.segments {
-                *segment = Segment::merge(std::slice::from_ref(segment), |row| !dropped.contains(&row));
+                *segment = Segment::merge(Table::Tools, std::slice::from_ref(segment), |row| !dropped.contains(&row));
             }
         }
         self.finished.append(&mut self.current);
@@ -123,6 +132,7 @@ impl<'a> ToolTermCollector<'a> {
             self.epoch += 1;
         }
         let text = text::without_escapes(text);
+        self.session(location.part).pairs.add(&text);
         let mut rest = &*text;
         while !rest.is_empty() {
             if self.is_filled_to(100) {
@@ -149,11 +159,12 @@ impl<'a> ToolTermCollector<'a> {
                 let Some(row) = session.row else { continue };
                 for chunk in &session.chunks {
                     let range = chunk.occurrences.start as usize..chunk.occurrences.end as usize;
-                    texts.push((text_key(row, chunk.is_output), &occurrences[range]));
+                    let field = if chunk.is_output { Field::Output } else { Field::Input };
+ texts.push((Table::Tools.key(Posting { row, field, passage: 0 }), &occurrences[range]));
                 }
             }
             texts.sort_by_key(|(key, _)| *key);
-            invert(tokens, &texts)
+            invert(Table::Tools, tokens, &texts)
         });
         self.segments.extend(segment);
         for session in &mut self.current {

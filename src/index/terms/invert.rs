@@ -5,13 +5,16 @@
 
 use std::ops::Range;
 
+use super::Table;
 use super::segment::{Segment, SegmentBuilder, TextKey};
 use crate::model::session::words;
 
 /// Builds a segment. `tokens` has the tokens in order of their numbers, each followed by a space. `texts` has the
 /// numbers of the tokens in each text, and is sorted by key. A key may come more than once.
-pub fn invert(tokens: &str, texts: &[(TextKey, &[u32])]) -> Option<Segment> {
-    let first_key = texts.first()?.0;
+pub fn invert(table: Table, tokens: &str, texts: &[(TextKey, &[u32])]) -> Option<Segment> {
+    if texts.is_empty() {
+        return None;
+    }
     let spellings = Spellings::of(tokens);
     let sorted = spellings.sorted();
 
@@ -44,10 +47,14 @@ pub fn invert(tokens: &str, texts: &[(TextKey, &[u32])]) -> Option<Segment> {
     drop(sorted);
     drop(spelling_counts);
 
-    // Fill the ranges with keys, which are stored relative to the first.
+    // Fill the ranges with keys, each as its position among the distinct ones.
+    let mut distinct_keys = Vec::new();
     let mut postings = vec![0_u32; total as usize + 1];
     for (key, occurrences) in texts {
-        let key = (key - first_key) as u32;
+        if distinct_keys.last() != Some(key) {
+            distinct_keys.push(*key);
+        }
+        let key = distinct_keys.len() as u32 - 1;
         for &token in *occurrences {
             for &word in &word_of_spelling[spellings.of_token(token)] {
                 let cursor = &mut cursors[word as usize];
@@ -60,9 +67,9 @@ pub fn invert(tokens: &str, texts: &[(TextKey, &[u32])]) -> Option<Segment> {
         }
     }
 
-    let mut segment = SegmentBuilder::new(texts.iter().map(|(key, _)| *key));
+    let mut segment = SegmentBuilder::new(table, distinct_keys.iter().map(|key| table.posting(*key).row).collect());
     for (word, cursor) in words.into_iter().zip(cursors) {
-        let keys = postings[word.start as usize..cursor.end as usize].iter().map(|key| first_key + i64::from(*key));
+        let keys = postings[word.start as usize..cursor.end as usize].iter().map(|key| distinct_keys[*key as usize]);
         segment.add(spellings.text(word.spelling), keys);
     }
     Some(segment.finish())

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 
 use super::collector::ToolTermCollector;
 use super::table;
-use crate::index::{Field, Index, RowId, Table, db};
+use crate::index::{Field, Index, Posting, RowId, Table, db};
 use crate::model::session::{CallLocation, Sink, words};
 
 struct Rng(u64);
@@ -117,7 +117,7 @@ fn write_history(rng: &mut Rng, database: &Connection, has_tight_limits: bool) -
             database.execute("DELETE FROM sessions WHERE id = ?", [row]).unwrap();
             live.remove(&row);
         }
-        table::compact(database, rng.below(10) == 0).unwrap();
+        table::compact(database, Table::Tools, rng.below(10) == 0).unwrap();
     }
     live
 }
@@ -131,42 +131,29 @@ fn the_index_answers_as_a_naive_one_does() {
         let index = Index::at(folder.path());
         let live = write_history(&mut rng, &db::open(index.path()).unwrap(), has_tight_limits);
         let naive = naive_index(&live);
-        let search = |words: &[String], last_is_prefix: bool| -> Texts {
-            let postings = index.tool_postings(words, last_is_prefix).unwrap().into_iter();
-            postings
-                .filter(|posting| live.contains_key(&posting.row))
-                .map(|posting| (posting.row, posting.field))
-                .collect()
+        let search = |wanted: &str, is_prefix: bool| {
+            let mut found = BTreeMap::<String, Texts>::new();
+            let visit = |word: &str, postings: &mut dyn Iterator<Item = Posting>| {
+                for posting in postings.filter(|posting| live.contains_key(&posting.row)) {
+                    found.entry(word.to_owned()).or_default().insert((posting.row, posting.field));
+                }
+            };
+            index.for_each_word(Table::Tools, wanted, is_prefix, visit).unwrap();
+            found
         };
 
         // A scan of all words finds neither more nor fewer postings than the naive index has.
-        let mut scanned = BTreeMap::<String, Texts>::new();
-        let scan = |database: &Connection| {
-            table::for_each_word(database, "", true, |word, keys| {
-                for key in keys.filter(|key| live.contains_key(&super::row_of(*key))) {
-                    let field = if super::is_output(key) { Field::Output } else { Field::Input };
-                    scanned.entry(word.to_owned()).or_default().insert((super::row_of(key), field));
-                }
-            })
-        };
-        index.with_connection(scan).unwrap();
-        assert!(scanned == naive, "the indexes differ with seed {seed}");
+        assert!(search("", true) == naive, "the indexes differ with seed {seed}");
 
         let vocabulary: Vec<&String> = naive.keys().collect();
         assert!(vocabulary.len() > 1000, "the history should fill several blocks");
         for _ in 0..100 {
             let word = vocabulary[rng.below(vocabulary.len())].clone();
-            assert_eq!(search(std::slice::from_ref(&word), false), naive[&word], "{word}, seed {seed}");
+            assert_eq!(search(&word, false), [(word.clone(), naive[&word].clone())].into(), "seed {seed}");
 
             let prefix: String = vocabulary[rng.below(vocabulary.len())].chars().take(1 + rng.below(10)).collect();
             let longer = naive.iter().filter(|(word, _)| word.starts_with(&prefix));
-            let with_prefix: Texts = longer.flat_map(|(_, texts)| texts).copied().collect();
-            let with_both = &naive[&word] & &with_prefix;
-            assert_eq!(search(&[word.clone(), prefix.clone()], true), with_both, "{word} {prefix}*, seed {seed}");
-
-            let mut is_listed = false;
-            index.words_starting(Table::Tools, &word, |listed, _| is_listed |= listed == word).unwrap();
-            assert!(is_listed, "{word}, seed {seed}");
+            assert!(search(&prefix, true).iter().eq(longer), "{prefix}*, seed {seed}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Numbering the distinct tokens of tool text. Every token of every transcript passes through here, so this code
+//! Numbering the distinct tokens of many texts. Every token of every transcript passes through here, so this code
 //! avoids branches and cache misses.
 
 use std::hash::BuildHasher;
