@@ -79,7 +79,9 @@ impl SessionInfo {
 pub struct SearchResults {
     /// The sessions with their snippets, the best first.
     pub matches: Vec<(SessionInfo, Vec<Hit>)>,
-    /// How the query was changed to find them, such as a corrected spelling. Show these to the user.
+    /// How many of the matches are good ones. The rest are weak: they lack telling words of the query.
+    pub strong_count: usize,
+    /// How the query was changed, such as a corrected spelling, and which words were not found. Show these to the user.
     pub notes: Vec<String>,
 }
 
@@ -147,8 +149,9 @@ impl Sessions {
     pub fn search(&self, query: &str, limit: usize) -> Result<SearchResults, Error> {
         let query = Query::parse(query, self.history.agents, &self.history.environment, Local::now);
         let results = search::find(&self.history, &self.catalog, None, &query, limit).map_err(Error::storage)?;
+        let strong_count = results.found.iter().filter(|found| !found.is_weak).count();
         let matches = results.found.into_iter().map(|found| (SessionInfo::of(&self.catalog[found.entry]), found.hits));
-        Ok(SearchResults { matches: matches.collect(), notes: results.remarks })
+        Ok(SearchResults { matches: matches.collect(), strong_count, notes: results.remarks })
     }
 
     /// Reads a session with all its turns, by its id, its agent's id for it, or the start of either.

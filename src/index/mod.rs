@@ -6,12 +6,11 @@
 //! - `ingest/` writes. [`Index::refresh`] scans each [`Store`](crate::model::store::Store), compares its sources
 //!   (usually one for each transcript file) with those in the index, and reads the changed ones again.
 //! - `catalog/` loads one [`Entry`] for each session into memory, as the [`Catalog`]. Lists and filters work on that.
-//! - `tool_terms/` is an inverted index of the words in tool inputs and outputs.
-//! - `vectors` keeps the vectors for search by meaning, in a second file.
+//! - `terms/` is the inverted index, which says where each word occurs.
 //!
-//! Text is indexed in two ways, which [`Table`] names. *Prose* is titles, summaries and the text of turns. It goes into
-//! an FTS5 table with word positions, and a copy is kept for snippets. *Tool text* is far larger, so only its distinct
-//! words are kept, and a search reads the transcript itself to check a phrase. Both answer with [`Posting`]s.
+//! There are two kinds of text, which [`Table`] names. *Prose* is titles, summaries and the text of turns. It is indexed
+//! by [`Passage`], and a copy is kept for snippets. *Tool text* is far larger, so only each session's distinct words are
+//! kept, and a search reads the transcript itself to check a phrase.
 //!
 //! A session has two numbers. Its [`RowId`] names its rows in the database, and changes whenever it is read again. Its
 //! [`Position`] is its offset in one catalog, and means nothing in another.
@@ -20,7 +19,7 @@ mod catalog;
 mod db;
 mod ingest;
 mod passages;
-mod tool_terms;
+mod terms;
 mod vectors;
 
 use std::path::{Path, PathBuf};
@@ -36,13 +35,13 @@ pub use self::catalog::position::Position;
 pub use self::catalog::startup::StartupSnapshot;
 pub use self::db::errors::is_corruption;
 pub use self::db::packed::Workspace;
-pub use self::db::prose::prefix_token;
 pub use self::db::row_id::RowId;
 pub use self::db::secrets::FoundSecrets;
 pub use self::db::stored::{CallEntry, Facets, Field, ProseText, ReadDiagnostics, SessionStats, SkillEntry, Timeline};
 pub use self::db::stores::StoreReport;
 pub use self::ingest::{Freshness, Progress, Refresh};
 pub use self::passages::{Passage, Piece, cut_passages};
+pub use self::terms::{Posting, Table};
 pub use self::vectors::{EmbeddedPassage, Similarity, TextDigest, VectorStore};
 
 use self::catalog::startup;
@@ -62,24 +61,6 @@ struct CachedCatalog {
     /// The [revision](Index::revision) at which the catalog was loaded.
     revision: i64,
     catalog: Arc<Catalog>,
-}
-
-/// The two ways in which text is indexed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Table {
-    /// Titles, summaries and the text of turns, with word positions.
-    Prose,
-    /// The distinct words of tool inputs and outputs.
-    Tools,
-}
-
-/// One field of one session that matches a full-text query.
-#[derive(Debug, Clone, Copy)]
-pub struct Posting {
-    pub row: RowId,
-    pub field: Field,
-    /// The BM25 score, where higher is better. It is zero unless the caller asked for it.
-    pub relevance: f64,
 }
 
 impl Index {
@@ -138,14 +119,5 @@ impl Index {
     /// Returns the top of the session list without opening the database, if a catalog has ever been loaded.
     pub fn startup_snapshot(&self, agents: Registry) -> Option<StartupSnapshot> {
         startup::load(&startup::path_beside(&self.path), agents)
-    }
-
-    /// Visits the indexed words that start with `prefix`, each with the number of postings that it has. A word of tool
-    /// text may be visited several times, each time with a part of that number.
-    pub fn words_starting(&self, table: Table, prefix: &str, visit: impl FnMut(&str, i64)) -> Result<()> {
-        self.with_connection(|database| match table {
-            Table::Prose => db::prose::words_starting(database, prefix, visit),
-            Table::Tools => tool_terms::words_starting(database, prefix, visit),
-        })
     }
 }

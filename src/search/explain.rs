@@ -90,7 +90,10 @@ impl fmt::Display for Explanation {
             writeln!(out, "is a headless run, so it comes after other sessions")?;
         }
         if let Some(ScoreParts { score, passages, session, title, names, period_factor, project_factor }) = self.score {
-            write!(out, "score {score} = best passages {passages} + session {session} + title {title} + names {names}")?;
+            write!(
+                out,
+                "score {score} = best passages {passages} + session {session} + title {title} + names {names}"
+            )?;
             for (factor, reason) in [(period_factor, "the period"), (project_factor, "the current project")] {
                 if factor > 1.0 {
                     write!(out, ", times {factor} for {reason}")?;

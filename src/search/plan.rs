@@ -97,7 +97,7 @@ impl<'a> Plan<'a> {
             let tables: &[Table] = if term.word().is_some() { &[Table::Prose] } else { &Table::ALL };
             phrase.push(term.clone(), retriever.look_up(term, tables)?);
         }
-        let scorer = Scorer::new(&catalog, &included);
+        let scorer = Scorer::new(corpus.index(), &catalog, &included)?;
         Ok(Self { corpus, catalog, query, mask, included, excluded, phrase, scorer, respellings })
     }
 

@@ -88,8 +88,8 @@ fn prefixes_to_try(word: &str, is_thorough: bool) -> Vec<String> {
         format!("{first}{third}{second}{}", &word[3..]),
     ];
     if !is_thorough {
- return prefixes;
-}
+        return prefixes;
+    }
     // One of them is missing or wrong.
     for letter in 'a'..='z' {
         for (before, after) in [("", word), ("", after_first), (first, after_first), (first, after_second)] {

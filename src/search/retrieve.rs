@@ -87,7 +87,8 @@ impl Retriever<'_> {
         const EXAMINED_PER_TERM: usize = 3;
         loop {
             let matches = self.look_up(term, &Table::ALL)?;
-            let likely = self.likely_sessions(term, &matches, if self.mask.is_some() { EXAMINED_PER_TERM } else { 1 })?;
+            let likely =
+                self.likely_sessions(term, &matches, if self.mask.is_some() { EXAMINED_PER_TERM } else { 1 })?;
             if likely.is_empty() {
                 return Ok(Matches::default());
             }

@@ -6,11 +6,13 @@
 
 use std::cmp::Reverse;
 
+use anyhow::Result;
+
 use super::retrieve::{PassageId, ResolvedTerms, TermMatch};
 use super::term_set::TermSet;
 use super::weights::WEIGHTS;
 use super::{Query, When};
-use crate::index::{Catalog, Entry, Position};
+use crate::index::{Catalog, Entry, Index, Position};
 
 /// The score of one session, in its parts.
 #[derive(Debug, Default, Clone, PartialEq)]
@@ -54,13 +56,16 @@ pub struct Scorer {
 }
 
 impl Scorer {
-    pub fn new(catalog: &Catalog, terms: &ResolvedTerms) -> Self {
+    pub fn new(index: &Index, catalog: &Catalog, terms: &ResolvedTerms) -> Result<Self> {
         let mut lengths = vec![0.0; catalog.len()];
-        for entry in catalog.iter() {
-            lengths[entry.root] += entry.passages as f32 * WEIGHTS.of_author(entry);
+        let mut passages = 0.0;
+        for (row, count) in index.passage_counts()? {
+            if let Some(entry) = catalog.position_of_row(row).map(|it| &catalog[it]).filter(|entry| entry.row == row) {
+                lengths[entry.root] += count as f32 * WEIGHTS.of_author(entry);
+                passages += count as f32;
+            }
         }
         let sessions = catalog.top_level().count().max(1) as f32;
-        let passages = catalog.iter().map(|entry| entry.passages).sum::<usize>() as f32;
         let mut rarities = Vec::new();
         let mut session_rarities = Vec::new();
         for matches in &terms.matches {
@@ -71,14 +76,18 @@ impl Scorer {
             rarities.push(rarity(in_passages as f32, passages));
             session_rarities.push(rarity(in_sessions as f32, sessions));
         }
-        Self { rarities, session_rarities, average_length: lengths.iter().sum::<f32>() / sessions, lengths }
+        Ok(Self { rarities, session_rarities, average_length: lengths.iter().sum::<f32>() / sessions, lengths })
     }
 
     /// Scores a top-level session by those of the terms that are `present` in it.
     pub fn score(&self, query: &Query, terms: &ResolvedTerms, entry: &Entry, present: TermSet) -> Score {
         let mut score = Score {
             period: query.period.map_or(1.0, |period| period_factor(entry, period)),
-            project: if query.project.as_ref().is_some_and(|it| entry.is_in(it)) { WEIGHTS.current_project } else { 1.0 },
+            project: if query.project.as_ref().is_some_and(|it| entry.is_in(it)) {
+                WEIGHTS.current_project
+            } else {
+                1.0
+            },
             ..Score::default()
         };
         let mut in_passages = Vec::new();

@@ -61,7 +61,14 @@ impl<'a> SecretMask<'a> {
 
     /// Whether the redacted text of this field has the term. An exact match scores higher than another `form`, so it
     /// has to be outside the secrets itself.
-    pub fn is_outside_secrets(&self, term: &Term, form: Form, entry: &Entry, table: Table, field: Field) -> Result<bool> {
+    pub fn is_outside_secrets(
+        &self,
+        term: &Term,
+        form: Form,
+        entry: &Entry,
+        table: Table,
+        field: Field,
+    ) -> Result<bool> {
         let verified = || self.verified.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (entry.row, table, field, term.key(), form == Form::Exact);
         if let Some(&is_outside) = verified().get(&key) {

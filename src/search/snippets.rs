@@ -115,7 +115,8 @@ fn densest_spot(sorted: &[Occurrence], rarities: &[f32]) -> Option<(usize, f32)>
         let near = sorted[first..].iter().take_while(|occurrence| occurrence.offset < sorted[first].offset + bytes);
         near.map(|occurrence| occurrence.term).collect::<TermSet>().weight(rarities)
     };
-    let density = |first: usize| weight_within(first, SNIPPET_CHARS / 2) + weight_within(first, SNIPPET_CHARS / 8) / 8.0;
+    let density =
+        |first: usize| weight_within(first, SNIPPET_CHARS / 2) + weight_within(first, SNIPPET_CHARS / 8) / 8.0;
     let spots = sorted.iter().enumerate().map(|(first, occurrence)| (occurrence.offset, density(first)));
     spots.min_by(|(_, a), (_, b)| b.total_cmp(a))
 }
@@ -189,7 +190,9 @@ impl SnippetSearch<'_> {
         self.corpus.index().passages(row, |texts| {
             // The texts that would make the best hits are searched first.
             let mut texts: Vec<_> = texts.iter().filter(|text| fields.contains(&text.place)).collect();
-            texts.sort_by_key(|text| (text.turn < self.entry.inherited.turns && text.place != Field::Summary, text.place));
+            texts.sort_by_key(|text| {
+                (text.turn < self.entry.inherited.turns && text.place != Field::Summary, text.place)
+            });
             let mut hits = Vec::new();
             let mut missing = self.wanted;
             for text in texts.into_iter().filter(|text| self.passes_prefilter(text.text.as_bytes())) {

@@ -43,7 +43,7 @@ fn after_a_large_clean_up_searches_have_no_deleted_words_to_step_over() {
     let pages = || -> u32 {
         home.text(&["index"]);
         let index = rusqlite::Connection::open(index_file(&home)).unwrap();
-        let sql = "SELECT count(*) FROM prose_data WHERE instr(block, CAST('uagga' AS BLOB))";
+        let sql = "SELECT count(*) FROM blocks WHERE instr(block, CAST('uagga' AS BLOB))";
         index.query_row(sql, [], |row| row.get(0)).unwrap()
     };
     assert!(pages() > 0);
@@ -162,7 +162,8 @@ fn tool_words_stay_right_and_compact_through_many_small_changes() {
     }
     assert_eq!(home.found("in:input in4x"), ["s4"]);
     let database = rusqlite::Connection::open(index_file(&home)).unwrap();
-    assert!(database.query_row("SELECT count(*) FROM segments", [], |row| row.get::<_, i64>(0)).unwrap() <= 12);
+    let sql = "SELECT max(count) FROM (SELECT count(*) AS count FROM segments GROUP BY kind)";
+    assert!(database.query_row(sql, [], |row| row.get::<_, i64>(0)).unwrap() <= 12);
 }
 
 #[test]

@@ -41,8 +41,7 @@ fn shows_damage(error: &rusqlite::Error) -> bool {
             ErrorCode::Unknown => message.as_deref().is_some_and(names_broken_schema),
             _ => false,
         },
-        // This variant comes from preparing a statement. FTS5 also says "no such column", of a query such as `a:b`, but
-        // only once the statement runs.
+        // This variant comes from preparing a statement.
         Error::SqlInputError { msg, .. } => msg.starts_with("no such column") || names_broken_schema(msg),
         // A column holds a value that the writer never stores there.
         Error::InvalidColumnType(..)
@@ -77,7 +76,12 @@ mod tests {
     fn a_missing_table_or_column_is_corruption() {
         assert!(counts_as_corruption("DROP TABLE stores", Index::store_reports));
         assert!(counts_as_corruption("ALTER TABLE stores DROP COLUMN failures", Index::store_reports));
-        assert!(counts_as_corruption("DROP TABLE segments", |index| index.for_each_word(Table::Prose, "cart", false, |_, _| ())));
+        assert!(counts_as_corruption("DROP TABLE segments", |index| index.for_each_word(
+            Table::Prose,
+            "cart",
+            false,
+            |_, _| ()
+        )));
     }
 
     #[test]

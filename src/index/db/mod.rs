@@ -7,8 +7,9 @@
 //! | `sessions` | What the catalog loads: [`packed::PackedStats`] in `facts`, and a [`stored::ForkAdjustment`] in `settled` |
 //! | `details` | What is read on demand: [`stored::Facets`], a [`stored::Timeline`] in `ledger`, and [`stored::ProseText`]s |
 //! | `secrets` | The cache of [`secrets::FoundSecrets`] |
-//! | `prose`, `prose_words` | The FTS5 index of [`prose`], and its vocabulary |
-//! | `segments`, `blocks` | The [tool-term index](super::tool_terms) |
+//! | `lengths` | How many passages each session has |
+//! | `segments`, `blocks` | The [inverted index](super::terms) of prose and of tool text |
+//! | `pairs` | Each session's two [filters of word pairs](super::terms::pairs) |
 //! | `counter` | The next unused row id for a session |
 //!
 //! Structs are stored in postcard's encoding, which has neither field names nor defaults. There are no migrations: a
@@ -19,9 +20,9 @@ pub mod errors;
 #[cfg(test)]
 mod layout_test;
 pub mod leftovers;
+mod lengths;
 pub mod lock;
 pub mod packed;
-pub mod prose;
 pub mod row_id;
 pub mod secrets;
 pub mod stored;
@@ -65,10 +66,11 @@ const SCHEMA: &str = "
     CREATE INDEX sessions_of_source ON sessions (source);
     CREATE TABLE details (id INTEGER PRIMARY KEY, facets BLOB NOT NULL, ledger BLOB NOT NULL, passages BLOB NOT NULL);
     CREATE TABLE secrets (id INTEGER PRIMARY KEY, record INTEGER NOT NULL, found BLOB NOT NULL);
-    CREATE VIRTUAL TABLE prose USING fts5 (words, content = '', contentless_delete = 1, tokenize = ascii);
-    INSERT INTO prose (prose, rank) VALUES ('hashsize', 4000000), ('automerge', 16), ('crisismerge', 32);
-    CREATE VIRTUAL TABLE prose_words USING fts5vocab (prose, row);
-    CREATE TABLE segments (id INTEGER PRIMARY KEY, base INTEGER NOT NULL, bytes INTEGER NOT NULL, rows BLOB NOT NULL);
+    CREATE TABLE lengths (id INTEGER PRIMARY KEY, passages INTEGER NOT NULL);
+    CREATE TABLE pairs (id INTEGER PRIMARY KEY, prose BLOB NOT NULL, tools BLOB NOT NULL);
+    CREATE TABLE segments (
+        id INTEGER PRIMARY KEY, kind INTEGER NOT NULL, base INTEGER NOT NULL, bytes INTEGER NOT NULL,
+        rows BLOB NOT NULL);
     CREATE TABLE blocks (segment INTEGER NOT NULL, last TEXT NOT NULL, block BLOB NOT NULL);
     CREATE INDEX blocks_in_order ON blocks (segment, last);
     CREATE TABLE counter AS SELECT 1 AS next_row;

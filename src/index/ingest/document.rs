@@ -4,14 +4,14 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use crate::index::db::packed::PackedStats;
-use crate::index::db::prose;
-use crate::index::{CallEntry, Facets, Field, ProseText, RowId, SessionStats, SkillEntry, Timeline};
-use crate::model::session::{Session, ToolKind, Turn, TurnKind, digest, handoff};
+use crate::index::terms::pairs::PairFilterBuilder;
+use crate::index::{CallEntry, Facets, Field, ProseText, RowId, SessionStats, SkillEntry, Timeline, cut_passages};
+use crate::model::session::{Session, ToolKind, Turn, TurnKind, digest, handoff, text};
 
 /// A session that is encoded and ready to be written. The reader threads build it, so that the single writer has
 /// little left to do.
 pub struct Document {
-    /// The row is assigned just before the document is written, since FTS5 is fastest when rows come in order.
+    /// The row is assigned once the whole source has been read.
     pub row: RowId,
     /// The session's position among those of its source.
     pub part: usize,
@@ -20,13 +20,17 @@ pub struct Document {
     pub facets: Vec<u8>,
     pub timeline: Vec<u8>,
     pub passages: Vec<u8>,
-    /// The [prepared](prose::prepare) text of each field, in the order of [`Field::ALL`].
-    pub prose: [String; Field::ALL.len()],
+    /// How many passages the prose makes.
+    pub length: u32,
+    /// The title to index. A sub-agent's is empty.
+    pub title: String,
+    pub prose_pairs: Vec<u8>,
+    pub tool_pairs: Vec<u8>,
 }
 
 impl Document {
     /// Returns `None` for a session that has no id, or has no prompt, reply or summary.
-    pub fn new(part: usize, session: &Session) -> Result<Option<Self>> {
+    pub fn new(part: usize, session: &Session, tool_pairs: Vec<u8>) -> Result<Option<Self>> {
         let is_message = |turn: &Turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply;
         let has_content = session.summary.is_some() || session.turns.iter().any(is_message);
         if session.about.native_id.is_empty() || !has_content {
@@ -36,11 +40,11 @@ impl Document {
         let stats = stats(session, &timeline);
         let tags = session.about.saved.as_ref().map(|saved| format!("#{}", saved.tags.join(" #")));
         let passages = passages(session, tags.as_deref());
-        let prose = Field::ALL.map(|field| match field {
-            Field::Title if session.about.is_subagent() => String::new(),
-            Field::Title => prose::prepare([stats.title.as_str()]),
-            _ => prose::prepare(passages.iter().filter(|passage| passage.place == field).map(|passage| passage.text)),
-        });
+        let title = if session.about.is_subagent() { String::new() } else { stats.title.clone() };
+        let mut prose_pairs = PairFilterBuilder::default();
+        for text in passages.iter().map(|passage| passage.text).chain([title.as_str()]) {
+            prose_pairs.add(&text::without_escapes(text));
+        }
         Ok(Some(Self {
             row: RowId::default(),
             part,
@@ -49,14 +53,17 @@ impl Document {
             facets: postcard::to_vec(&facets(session))?,
             timeline: postcard::to_vec(&timeline)?,
             passages: postcard::to_vec(&passages)?,
-            prose,
+            length: cut_passages(&passages).len() as u32,
+            title,
+            prose_pairs: prose_pairs.finish(),
+            tool_pairs,
         }))
     }
 
     /// Returns roughly how much memory the document holds.
     pub fn bytes(&self) -> usize {
-        let prose: usize = self.prose.iter().map(String::len).sum();
-        prose + self.stats.bytes().len() + self.facets.len() + self.timeline.len() + self.passages.len()
+        let pairs = self.prose_pairs.len() + self.tool_pairs.len();
+        pairs + self.stats.bytes().len() + self.facets.len() + self.timeline.len() + self.passages.len()
     }
 }
 

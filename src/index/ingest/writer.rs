@@ -51,12 +51,7 @@ impl Writer {
         leftovers::remove_beside(path, leftovers::GRACE_PERIOD);
         database.execute_batch("PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE")?;
         let next_row = database.query_row("SELECT next_row FROM counter", [], |row| row.get(0))?;
-        Ok(Self {
-            database,
-            deleted: 0,
-            next_row: Arc::new(AtomicI64::new(next_row)),
-            unflushed: HashMap::default(),
-        })
+        Ok(Self { database, deleted: 0, next_row: Arc::new(AtomicI64::new(next_row)), unflushed: HashMap::default() })
     }
 
     /// Returns the counter from which the reader threads take the rows of sessions.
@@ -68,7 +63,7 @@ impl Writer {
     pub fn clear(&mut self) -> Result<()> {
         Ok(self.database.execute_batch(
             "DELETE FROM stores; DELETE FROM sources; DELETE FROM sessions; DELETE FROM details; DELETE FROM secrets;
-             DELETE FROM pairs; DELETE FROM segments; DELETE FROM blocks;
+             DELETE FROM lengths; DELETE FROM pairs; DELETE FROM segments; DELETE FROM blocks;
              COMMIT; VACUUM; BEGIN IMMEDIATE",
         )?)
     }
@@ -134,7 +129,7 @@ impl Writer {
         let mut query = self.database.prepare_cached("SELECT id FROM sessions WHERE source = ?")?;
         let rows: Vec<RowId> = query.query_map([source], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
         for row in rows {
-            for table in ["sessions", "details", "secrets", "pairs"] {
+            for table in ["sessions", "details", "secrets", "lengths", "pairs"] {
                 self.database.prepare_cached(&format!("DELETE FROM {table} WHERE id = ?"))?.execute([row])?;
             }
             self.deleted += 1;
@@ -186,6 +181,7 @@ impl Writer {
         self.database.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, NULL, ?)")?.execute(values)?;
         let values = params![row, document.facets, document.timeline, document.passages];
         self.database.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?.execute(values)?;
+        self.database.prepare_cached("INSERT INTO lengths VALUES (?, ?)")?.execute(params![row, document.length])?;
         let values = params![row, document.prose_pairs, document.tool_pairs];
         self.database.prepare_cached("INSERT INTO pairs VALUES (?, ?, ?)")?.execute(values)?;
         Ok(())

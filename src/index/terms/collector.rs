@@ -160,7 +160,7 @@ impl<'a> ToolTermCollector<'a> {
                 for chunk in &session.chunks {
                     let range = chunk.occurrences.start as usize..chunk.occurrences.end as usize;
                     let field = if chunk.is_output { Field::Output } else { Field::Input };
- texts.push((Table::Tools.key(Posting { row, field, passage: 0 }), &occurrences[range]));
+                    texts.push((Table::Tools.key(Posting { row, field, passage: 0 }), &occurrences[range]));
                 }
             }
             texts.sort_by_key(|(key, _)| *key);

@@ -48,9 +48,8 @@ impl ProseCollector {
     /// Turns all tokens that are held into a segment, and starts afresh.
     pub fn flush(&mut self) {
         let segment = self.interner.drain(|tokens, occurrences| {
-            let with_tokens = |(key, range): (TextKey, Range<u32>)| {
-                (key, &occurrences[range.start as usize..range.end as usize])
-            };
+            let with_tokens =
+                |(key, range): (TextKey, Range<u32>)| (key, &occurrences[range.start as usize..range.end as usize]);
             let mut texts: Vec<_> = self.texts.drain(..).map(with_tokens).collect();
             texts.sort_by_key(|(key, _)| *key);
             invert(Table::Prose, tokens, &texts)

@@ -4,8 +4,8 @@
 //! the differences between them, in postcard's variable-length integers.
 
 use super::{Posting, Table};
-use crate::index::{Field, RowId};
 use crate::index::db::errors::DecodeError;
+use crate::index::{Field, RowId};
 
 /// Two blocks fill a page of the database.
 const BLOCK_BYTES: usize = 4000;
@@ -119,7 +119,9 @@ impl Segment {
         let mut keys = Vec::new();
         for same_word in words.chunk_by(|(a, _), (b, _)| a == b) {
             let (word, _) = same_word[0];
-            keys.extend(same_word.iter().flat_map(|(_, keys)| keys.clone()).filter(|key| keep(table.posting(*key).row)));
+            keys.extend(
+                same_word.iter().flat_map(|(_, keys)| keys.clone()).filter(|key| keep(table.posting(*key).row)),
+            );
             keys.sort_unstable();
             keys.dedup();
             merged.add(word, keys.drain(..));

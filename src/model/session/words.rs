@@ -9,7 +9,7 @@ use std::ops::Range;
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 /// A longer word is cut to about this length when it is folded.
-const MAX_WORD_BYTES: usize = 64;
+pub const MAX_WORD_BYTES: usize = 64;
 /// A longer word is encoded data rather than an identifier, and is not split into parts.
 const MAX_IDENTIFIER_BYTES: usize = 128;
 

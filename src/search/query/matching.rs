@@ -167,7 +167,7 @@ mod tests {
 
     fn found<'a>(query: &str, is_prefix: bool, text: &'a str) -> Vec<&'a str> {
         let mut term = Term::new(query).unwrap();
- term.is_prefix = is_prefix;
+        term.is_prefix = is_prefix;
         highlights(&[term], text).into_iter().map(|range| &text[range]).collect()
     }
 

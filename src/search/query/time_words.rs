@@ -22,14 +22,18 @@ pub fn find(words: &[&str], today: impl Fn() -> NaiveDate) -> Option<(Range<usiz
 
 fn parse(words: &[&str], today: &impl Fn() -> NaiveDate) -> Option<Period> {
     match *words {
-        ["today"] | ["earlier", "today"] | ["this", "morning" | "afternoon" | "evening"] => Unit::Day.before(today(), 0),
+        ["today"] | ["earlier", "today"] | ["this", "morning" | "afternoon" | "evening"] => {
+            Unit::Day.before(today(), 0)
+        }
         ["yesterday"] | ["yesterday", "morning" | "afternoon" | "evening"] | ["last", "night"] => {
             Unit::Day.before(today(), 1)
         }
         ["recently"] => Some(Unit::Week.before(today(), 2)?.start..today().succ_opt()?),
         ["this", unit] | ["earlier", "this", unit] => Unit::parse(unit)?.before(today(), 0),
         ["last", unit @ ("week" | "month" | "year")] => Unit::parse(unit)?.before(today(), 1),
-        ["last" | "past", ref count @ .., unit] if Unit::parse(unit).is_some() && (!count.is_empty() || words[0] == "past") => {
+        ["last" | "past", ref count @ .., unit]
+            if Unit::parse(unit).is_some() && (!count.is_empty() || words[0] == "past") =>
+        {
             let count = if count.is_empty() { 1 } else { parse_count(count)? };
             Some(Unit::parse(unit)?.subtract(today(), count)?..today().succ_opt()?)
         }

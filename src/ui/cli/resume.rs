@@ -228,15 +228,21 @@ fn ask_for_directory(history: &History, catalog: &Catalog, entry: &Entry, cause:
 }
 
 /// Finds the session for `--filter`, or returns `None` if the user should choose in the browser. Where nobody can
-/// choose, a match of a relaxed query is an error.
+/// choose, a weak match or a match of a corrected query is an error.
 fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Catalog>, Option<SessionId>)> {
     let catalog = refresh::complete_catalog(history)?;
     let query = Query::parse(text, history.agents, &history.environment, Local::now);
     let mut doubts: Vec<String> = query.unfinished.iter().map(|key| format!("{key}: has no value")).collect();
     let view = refresh::view_of(history, Arc::clone(&catalog))?;
     let results = view.search(&query, 2)?;
-    let ids: Vec<SessionId> = results.found.iter().map(|found| view.catalog()[found.entry].id).collect();
+    let is_weak = results.found.first().is_some_and(|best| best.is_weak);
+    // A weak match is no rival to a good one.
+    let rivals = results.found.iter().filter(|found| found.is_weak == is_weak);
+    let ids: Vec<SessionId> = rivals.map(|found| view.catalog()[found.entry].id).collect();
     doubts.extend(results.remarks);
+    if is_weak {
+        doubts.push("there are only weak matches".to_owned());
+    }
     if ids.is_empty() || (!doubts.is_empty() && !can_choose) {
         for doubt in &doubts {
             output::tell(&format!("Note: {doubt}."));

@@ -11,7 +11,7 @@ use super::tools::Tool;
 use crate::features::privacy::PrivacyView;
 use crate::features::recall;
 use crate::index::Field;
-use crate::search::{Hit, SearchResult};
+use crate::search::{SearchResult, WEAK_DIVIDER};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Recall {
@@ -88,18 +88,16 @@ impl Tool for SearchSessions {
     fn run(&self, view: &PrivacyView) -> Result<String> {
         let window = self.paging.window(10);
         let results = view.search(&self.query.parse(view)?, window.results_needed())?;
-        let item = |found: &SearchResult| {
+        let page = || results.found.iter().skip(window.offset);
+        let first_weak = page().position(|found| found.is_weak);
+        let item = |(position, found): (usize, &SearchResult)| {
+            let divider = if first_weak == Some(position) { format!("{WEAK_DIVIDER}:\n") } else { String::new() };
             // The label has the title already.
-            let hits: String = found.hits.iter().filter(|hit| hit.place != Field::Title).map(hit_line).collect();
-            format!("{}\n{hits}", page::label(view, &view.catalog()[found.entry]))
+            let hits = found.hits.iter().filter(|hit| hit.place != Field::Title);
+            let hits: String = hits.map(|hit| format!("  {}\n", recall::Passage::from(hit.clone()))).collect();
+            format!("{divider}{}\n{hits}", page::label(view, &view.catalog()[found.entry]))
         };
-        let items = results.found.iter().skip(window.offset).map(item);
+        let items = page().enumerate().map(item);
         Ok(page::fill("session", &results.remarks, items, window))
     }
-}
-
-fn hit_line(hit: &Hit) -> String {
-    let subagent = hit.subagent.map(|id| format!("sub-agent {id}, ")).unwrap_or_default();
-    let turn = hit.turn.map(|turn| format!("turn {turn}, ")).unwrap_or_default();
-    format!("  {subagent}{turn}{}: {}\n", hit.place.name(), hit.snippet)
 }

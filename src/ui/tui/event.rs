@@ -236,7 +236,7 @@ impl Results {
     /// Makes the results that stand in for the empty query's until the index is open. Their generation, 0, is older
     /// than any request's.
     pub fn from_snapshot(StartupSnapshot { catalog, sessions, headless }: StartupSnapshot) -> Self {
-        let found = catalog.positions().map(|entry| SearchResult { entry, hits: Vec::new() }).collect();
+        let found = catalog.positions().map(SearchResult::listed).collect();
         Self { found, sessions, hidden_headless: headless, ..Self::empty(0, Arc::new(catalog)) }
     }
 

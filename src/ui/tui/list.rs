@@ -66,14 +66,22 @@ impl List {
         if self.results.terms.is_empty() { 1 } else { 2 }
     }
 
-    /// The rows above the results, which say how the query was relaxed or corrected.
+    /// The rows above the results, which say how the query was corrected, and what was not found.
     pub fn remark_rows(&self) -> usize {
         self.results.remarks.len().min(2)
     }
 
+    /// Returns the position of the result that the divider stands before, which is the first weak one from the top of
+    /// the pane on.
+    pub fn divider(&self) -> Option<usize> {
+        let first_weak = self.results.found.partition_point(|found| !found.is_weak);
+        (first_weak < self.results.found.len()).then_some(first_weak.max(self.offset))
+    }
+
     /// How many results fit in so many rows.
     pub fn capacity(&self, rows: u16) -> usize {
-        (usize::from(rows).saturating_sub(self.remark_rows()) / self.rows_each()).max(1)
+        let other_rows = self.remark_rows() + usize::from(self.divider().is_some());
+        (usize::from(rows).saturating_sub(other_rows) / self.rows_each()).max(1)
     }
 
     pub fn step(&mut self, by: isize) {
@@ -88,7 +96,13 @@ impl List {
 
     /// Selects the result in a row of the pane.
     pub fn click(&mut self, row: usize) {
-        let Some(row) = row.checked_sub(self.remark_rows()) else { return };
+        let Some(mut row) = row.checked_sub(self.remark_rows()) else { return };
+        if let Some(divider_row) = self.divider().map(|before| (before - self.offset) * self.rows_each()) {
+            if row == divider_row {
+                return;
+            }
+            row -= usize::from(row > divider_row);
+        }
         let at = self.offset + row / self.rows_each();
         if at < self.results.found.len() {
             self.selected = at;

@@ -90,7 +90,7 @@ impl Searcher<'_> {
 
         if !has_text(&query) {
             let (entries, hidden_headless) = search::list(history, &catalog, &query.filter, request.toggles.headless)?;
-            let found = entries.iter().map(|entry| SearchResult { entry: entry.root, hits: Vec::new() }).collect();
+            let found = entries.iter().map(|entry| SearchResult::listed(entry.root)).collect();
             tell(Event::Results(Results { found, hidden_headless, remarks: query.remarks, ..blank }));
             return Ok(self.requests.recv().ok());
         }

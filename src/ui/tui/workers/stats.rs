@@ -35,7 +35,11 @@ fn screen(history: &History, filter: &Filter, request: &SearchRequest, theme: Th
     let project = request.toggles.this_project.then(|| Project::containing(&environment.cwd, environment));
     let query = query_of(history, filter, request, project.as_ref());
     let selection = if has_text(&query) {
-        let found = Search::new(history, Arc::clone(&catalog), query.clone())?.next_page(usize::MAX)?;
+        let mut found = Search::new(history, Arc::clone(&catalog), query.clone())?.next_page(usize::MAX)?;
+        // Nearly every session is a weak match for a question.
+        if found.first().is_some_and(|best| !best.is_weak) {
+            found.retain(|found| !found.is_weak);
+        }
         Selection::of_roots(&catalog, found.iter().map(|found| found.entry)).during(&query.filter)
     } else {
         Selection::matching(history, &catalog, &query.filter)?
