@@ -24,6 +24,7 @@ struct ScoreParts {
     score: f32,
     passages: f32,
     session: f32,
+    tools: f32,
     title: f32,
     names: f32,
     period_factor: f32,
@@ -67,6 +68,7 @@ impl Explanation {
             score: rounded(score.total()),
             passages: rounded(score.passages),
             session: rounded(score.session),
+            tools: rounded(score.tools),
             title: rounded(score.title),
             names: rounded(score.labels),
             period_factor: rounded(score.period),
@@ -89,10 +91,12 @@ impl fmt::Display for Explanation {
         if self.headless {
             writeln!(out, "is a headless run, so it comes after other sessions")?;
         }
-        if let Some(ScoreParts { score, passages, session, title, names, period_factor, project_factor }) = self.score {
+        if let Some(ScoreParts { score, passages, session, tools, title, names, period_factor, project_factor }) =
+            self.score
+        {
             write!(
                 out,
-                "score {score} = best passages {passages} + session {session} + title {title} + names {names}"
+                "score {score} = passages {passages} + session {session} + tools {tools} + title {title} + names {names}"
             )?;
             for (factor, reason) in [(period_factor, "the period"), (project_factor, "the current project")] {
                 if factor > 1.0 {

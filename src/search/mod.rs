@@ -96,6 +96,7 @@ pub struct Results {
 }
 
 /// Returns the top-level sessions that pass a filter, newest first, and the number of headless ones that were left out.
+/// `with_headless` also adds the sub-agents whose parents are not here.
 pub fn list<'a>(
     corpus: &dyn Corpus,
     catalog: &'a Catalog,
@@ -104,7 +105,8 @@ pub fn list<'a>(
 ) -> Result<(Vec<&'a Entry>, usize)> {
     let mut listed = Vec::new();
     let mut hidden = 0;
-    for entry in catalog.top_level() {
+    let is_orphan = |entry: &Entry| catalog[entry.root].id == entry.id;
+    for entry in catalog.iter().filter(|entry| !entry.is_subagent() || (with_headless && is_orphan(entry))) {
         if !filter.admits(corpus, catalog, entry)? {
             continue;
         }

@@ -68,7 +68,7 @@ impl<'a> Plan<'a> {
         query: Query,
         mask: Option<&'a SecretMask<'a>>,
     ) -> Result<Self> {
-        let retriever = Retriever { index: corpus.index(), catalog: &catalog, query: &query, mask };
+        let retriever = Retriever { corpus, catalog: &catalog, query: &query, mask };
         let mut included = ResolvedTerms::default();
         let mut respellings = Vec::new();
         for typed in &query.terms {

@@ -47,7 +47,7 @@ fn closest_word(retriever: Retriever, term: &Term) -> Result<Option<Term>> {
     for table in Table::ALL {
         let mut close_words = Vec::new();
         for prefix in prefixes_to_try(word, !retriever.query.is_sentence) {
-            retriever.index.for_each_word(table, &prefix, true, |indexed, postings| {
+            retriever.corpus.index().for_each_word(table, &prefix, true, |indexed, postings| {
                 if indexed.len().abs_diff(word.len()) <= max_distance {
                     let distance = strsim::osa_distance(word, indexed);
                     if distance <= max_distance {

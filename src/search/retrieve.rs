@@ -11,9 +11,10 @@ use foldhash::{HashMap, HashSet};
 use super::labels::LabelScorer;
 use super::query::term::Form;
 use super::secret_mask::SecretMask;
+use super::snippets::SnippetSearch;
 use super::term_set::TermSet;
 use super::weights::WEIGHTS;
-use super::{Prefilter, Query, Term};
+use super::{Corpus, Prefilter, Query, Term};
 use crate::index::{Catalog, Field, Index, Position, Posting, RowId, Table, Workspace};
 
 /// The top-level sessions that have a term, in themselves or in a sub-agent.
@@ -71,7 +72,7 @@ impl Place {
 /// Looks up the terms of one query in the index.
 #[derive(Clone, Copy)]
 pub struct Retriever<'a> {
-    pub index: &'a Index,
+    pub corpus: &'a dyn Corpus,
     pub catalog: &'a Catalog,
     pub query: &'a Query,
     /// The mask is present if the results go to a model.
@@ -102,10 +103,16 @@ impl Retriever<'_> {
     fn likely_sessions(self, term: &Term, matches: &Matches, count: usize) -> Result<Vec<Position>> {
         let mut roots: Vec<Position> = matches.keys().copied().collect();
         roots.sort_by_cached_key(|root| (self.catalog[*root].subagent_count, self.catalog[*root].turns, *root));
+        // A keyword that is nowhere gets corrected, so there the filter's word is not enough. It cannot tell much about
+        // `a.md`.
+        let must_read = !term.quoted && !self.query.is_sentence && !matches.values().any(TermMatch::is_certain);
+        let prefilter = must_read.then(|| Prefilter::new([term]));
         let mut likely = Vec::new();
         for root in roots {
             for place in &matches[&root].places {
-                if place.may_have(self.index, term)? {
+                if place.may_have(self.corpus.index(), term)?
+                    && prefilter.as_ref().map_or(Ok(true), |prefilter| self.has_term(place, term, prefilter))?
+                {
                     likely.push(root);
                     break;
                 }
@@ -115,6 +122,16 @@ impl Retriever<'_> {
             }
         }
         Ok(likely)
+    }
+
+    /// Whether a place really has a term. A title is not read, and is taken to have it.
+    fn has_term(self, place: &Place, term: &Term, prefilter: &Prefilter) -> Result<bool> {
+        let search = SnippetSearch {
+            redaction: self.mask.map(|mask| mask.redaction),
+            prefilter: Some(prefilter),
+            ..SnippetSearch::for_term(self.corpus, &self.catalog[place.position], term, &place.field)
+        };
+        Ok(place.field == Field::Title || !search.in_table(place.table)?.is_empty())
     }
 
     /// Adds the sessions whose project or branch has the term. With `is_fuzzy`, the term may also be an abbreviation of
@@ -192,7 +209,7 @@ impl Retriever<'_> {
         const MAX_OTHER_WORDS: usize = 4;
         let mut postings = Vec::new();
         let Some((last, others)) = words.split_last() else { return Ok(postings) };
-        self.index.for_each_word(table, term.shared_start(last), term.has_other_forms(), |word, found| {
+        self.corpus.index().for_each_word(table, term.shared_start(last), term.has_other_forms(), |word, found| {
             // Users paste tool text, and do not paraphrase it.
             if (table == Table::Prose || word.starts_with(last))
                 && let Some(form) = term.form_of(last, word)
@@ -210,7 +227,7 @@ impl Retriever<'_> {
                 break;
             }
             let mut texts = HashSet::default();
-            self.index.for_each_word(table, word, false, |_, found| texts.extend(found))?;
+            self.corpus.index().for_each_word(table, word, false, |_, found| texts.extend(found))?;
             postings.retain(|(posting, _)| {
                 let mut near = posting.passage.saturating_sub(reach)..=posting.passage;
                 near.any(|passage| texts.contains(&Posting { passage, ..*posting }))

@@ -21,6 +21,8 @@ pub struct Score {
     pub passages: f32,
     /// What BM25 over the whole session adds, tool text included.
     pub session: f32,
+    /// What the terms add that are only in tool text.
+    pub tools: f32,
     pub title: f32,
     /// What the names of the project and the branch add, and abbreviations.
     pub labels: f32,
@@ -36,7 +38,7 @@ pub struct Score {
 
 impl Score {
     fn for_text(&self) -> f32 {
-        self.passages + self.session + self.title + self.labels
+        self.passages + self.session + self.tools + self.title + self.labels
     }
 
     pub fn total(&self) -> f32 {
@@ -50,6 +52,8 @@ pub struct Scorer {
     pub rarities: Vec<f32>,
     /// The same among sessions.
     session_rarities: Vec<f32>,
+    /// How many top-level sessions there are.
+    sessions: f32,
     /// For each top-level session, its length with its sub-agents, in passages.
     lengths: Vec<f32>,
     average_length: f32,
@@ -73,10 +77,16 @@ impl Scorer {
             // A session counts as a part of one if it has the term only in tool text. The sum is exact in `f64`, and
             // so does not depend on the order of the map.
             let in_sessions: f64 = matches.values().map(|found| f64::from(frequency(found).min(1.0))).sum();
-            rarities.push(rarity(in_passages as f32, passages));
-            session_rarities.push(rarity(in_sessions as f32, sessions));
+            rarities.push(inverse_frequency(in_passages as f32, passages));
+            session_rarities.push(inverse_frequency(in_sessions as f32, sessions));
         }
-        Ok(Self { rarities, session_rarities, average_length: lengths.iter().sum::<f32>() / sessions, lengths })
+        Ok(Self {
+            rarities,
+            session_rarities,
+            sessions,
+            average_length: lengths.iter().sum::<f32>() / sessions,
+            lengths,
+        })
     }
 
     /// Scores a top-level session by those of the terms that are `present` in it.
@@ -96,6 +106,10 @@ impl Scorer {
             let rarity = self.rarities[term];
             in_passages.extend(found.passages.iter().map(|(passage, weight)| (*passage, term, rarity * weight)));
             score.session += WEIGHTS.whole_session * self.session_rarities[term] * self.saturate(found, entry.root);
+            if !found.is_in_prose() {
+                let rarity = inverse_frequency(terms.matches[term].len() as f32, self.sessions);
+                score.tools += WEIGHTS.only_in_tools * rarity * found.tools;
+            }
             score.title += rarity * found.title;
             score.labels += rarity * found.label;
             if found.title > 0.0 || found.label > 0.0 {
@@ -137,12 +151,12 @@ impl Scorer {
 }
 
 /// Returns BM25's inverse document frequency.
-fn rarity(with_term: f32, total: f32) -> f32 {
+fn inverse_frequency(with_term: f32, total: f32) -> f32 {
     (((total - with_term).max(0.0) + 0.5) / (with_term + 0.5)).ln_1p()
 }
 
 fn frequency(found: &TermMatch) -> f32 {
-    found.tools + found.passages.iter().map(|(_, weight)| weight).sum::<f32>()
+    found.title + found.tools + found.passages.iter().map(|(_, weight)| weight).sum::<f32>()
 }
 
 struct ScoredPassage {

@@ -16,7 +16,6 @@ use rayon::prelude::*;
 use super::query::matching::FoldedText;
 use super::query::term::Form;
 use super::snippets::{self, SnippetSearch};
-use super::term_set::TermSet;
 use super::{Corpus, Prefilter, Redaction, Term};
 use crate::index::{Catalog, Entry, Field, Position, RowId, Table};
 
@@ -77,14 +76,9 @@ impl<'a> SecretMask<'a> {
         let terms = &[if form == Form::Exact { term.exact() } else { term.clone() }];
         let prefilter = Prefilter::new(terms);
         let search = SnippetSearch {
-            corpus: self.corpus,
             redaction: Some(self.redaction),
-            entry,
-            terms,
-            rarities: &[1.0],
-            wanted: TermSet::single(0),
-            fields: &[field],
             prefilter: Some(&prefilter),
+            ..SnippetSearch::for_term(self.corpus, entry, &terms[0], &field)
         };
         let is_outside = match table {
             Table::Prose if field == Field::Title => {

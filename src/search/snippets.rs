@@ -166,7 +166,21 @@ pub struct SnippetSearch<'a> {
     pub prefilter: Option<&'a Prefilter>,
 }
 
-impl SnippetSearch<'_> {
+impl<'a> SnippetSearch<'a> {
+    /// Returns a search for one term in one field, without redaction and without a prefilter.
+    pub fn for_term(corpus: &'a dyn Corpus, entry: &'a Entry, term: &'a Term, field: &'a Field) -> Self {
+        Self {
+            corpus,
+            entry,
+            terms: std::slice::from_ref(term),
+            rarities: &[1.0],
+            wanted: TermSet::single(0),
+            fields: std::slice::from_ref(field),
+            redaction: None,
+            prefilter: None,
+        }
+    }
+
     pub fn in_table(&self, table: Table) -> Result<Vec<Hit>> {
         match table {
             Table::Prose => self.in_prose(),

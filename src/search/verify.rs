@@ -143,12 +143,16 @@ impl<'a> Verifier<'a> {
         let is_sentence = self.plan.query.is_sentence;
         self.hits.sort_by_key(|hit| hit.sort_key(is_sentence));
         let mut shown = TermSet::EMPTY;
+        // Among the many words of a sentence, one more says little.
+        let min_weight = self.hits.first().filter(|_| is_sentence).map_or(0.0, |best| best.weight / 2.0);
         let mut needs_reply = is_sentence;
         self.hits.retain(|hit| {
             let is_first_reply = needs_reply && hit.place == Field::Reply;
-            let has_new_term = !shown.includes(hit.terms);
+            let has_new_term = !shown.includes(hit.terms) && hit.weight >= min_weight;
             needs_reply &= hit.place == Field::Prompt;
-            shown |= hit.terms;
+            if has_new_term {
+                shown |= hit.terms;
+            }
             has_new_term || is_first_reply
         });
         self.hits.truncate(MAX_HITS);

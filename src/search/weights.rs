@@ -7,7 +7,10 @@ use crate::index::{Entry, Field, Table};
 
 pub struct Weights {
     // What a match is worth, by where it is. A match in a reply is the unit.
+    /// A title that was made from the first prompt, which counts as a prompt too.
     pub title: f32,
+    /// A title that the user or the agent chose.
+    pub chosen_title: f32,
     pub summary: f32,
     pub prompt: f32,
     /// A notice from the agent's program, or a shell command that the user ran.
@@ -33,6 +36,8 @@ pub struct Weights {
     pub best_passages: [f32; 3],
     /// The score of the session as a whole counts this much.
     pub whole_session: f32,
+    /// Tool text has no passages. In their place, a term that a session has only there counts this much.
+    pub only_in_tools: f32,
     /// This is BM25's `k1` for the whole session. The higher it is, the longer further mentions keep adding.
     pub saturation: f32,
     /// Each session is taken to be this many passages longer, so that a tiny one does not win by its size.
@@ -55,6 +60,7 @@ pub struct Weights {
 
 pub static WEIGHTS: std::sync::LazyLock<Weights> = std::sync::LazyLock::new(|| Weights {
     title: tuned("title", 1.0),
+    chosen_title: tuned("chosen_title", 1.2),
     summary: 1.5,
     prompt: tuned("prompt", 1.1),
     notice: tuned("notice", 0.5),
@@ -70,6 +76,7 @@ pub static WEIGHTS: std::sync::LazyLock<Weights> = std::sync::LazyLock::new(|| W
 
     best_passages: [1.0, tuned("w2", 0.5), tuned("w3", 0.25)],
     whole_session: tuned("whole_session", 0.7),
+    only_in_tools: tuned("only_in_tools", 2.0),
     saturation: tuned("saturation", 2.0),
     length_padding: tuned("length_padding", 5.0),
 
@@ -90,6 +97,7 @@ impl Weights {
     /// Returns the worth of one match in a session or a sub-agent.
     pub fn of_match(&self, table: Table, field: Field, form: Form, entry: &Entry) -> f32 {
         let by_place = match field {
+            Field::Title if entry.is_named => self.chosen_title,
             Field::Title => self.title,
             Field::Summary => self.summary,
             Field::Prompt => self.prompt,

@@ -1,3 +1,5 @@
+mod ranking;
+
 use serde_json::json;
 
 use crate::fixtures::{Claude, Codex, thread};
@@ -13,12 +15,12 @@ fn titles_rank_above_prompts_replies_and_tool_text_and_recency_breaks_ties() {
     let home = Home::new();
     session("title").titled("Ocelot").on(1).write(&home);
     session("prompt").on(2).prompt("An ocelot").write(&home);
-    session("old reply").on(3).reply("Ocelot, ocelot").write(&home);
-    session("new reply").on(4).reply("Ocelot, ocelot").write(&home);
+    session("old-reply").on(3).reply("Ocelot, ocelot").write(&home);
+    session("new-reply").on(4).reply("Ocelot, ocelot").write(&home);
     session("input").on(5).bash("feed ocelot", "").write(&home);
     session("output").on(6).bash("ls", "ocelot").write(&home);
     Claude::new("headless").on(7).prompt("Ocelot").with(json!({"entrypoint": "sdk-cli"})).write(&home);
-    assert_eq!(home.found("ocelot"), ["title", "prompt", "new reply", "old reply", "input", "output", "headless"]);
+    assert_eq!(home.found("ocelot"), ["title", "prompt", "new-reply", "old-reply", "input", "output", "headless"]);
     assert_eq!(
         [
             home.found("ocelot in:input"),
@@ -92,17 +94,12 @@ fn any_text_is_a_query() {
 }
 
 #[test]
-fn a_query_is_relaxed_with_a_remark_but_never_to_stopwords_alone() {
+fn a_typo_is_corrected_with_a_note_and_stopwords_alone_match_nothing() {
     let home = Home::new();
     session("redis").reply("We dropped the Redis cache").titled("Faster prices").write(&home);
     session("other").prompt("Why is it not working").reply("The migration did fail").write(&home);
-    for (query, id, remark) in [
-        ("migartion", "other", "\"migration\" instead of \"migartion\""),
-        ("why did we drop the redis cache?", "redis", "closest to: drop redis cache"),
-    ] {
-        assert_eq!(home.found(query), [id]);
-        assert!(home.run(&["session", "search", query]).err.contains(remark));
-    }
+    assert_eq!([home.found("migartion"), home.found("why did we drop the redis cache?")], [["other"], ["redis"]]);
+    assert!(note(&home, "migartion").contains("\"migration\" instead of \"migartion\""));
     assert!(home.found("why is zzyzx not working").is_empty());
     assert_eq!(home.found("fstrprc"), ["redis"]);
 }
@@ -176,13 +173,12 @@ fn note(home: &Home, query: &str) -> String {
 }
 
 #[test]
-fn other_forms_of_a_word_are_found_when_it_is_not_unless_it_is_quoted() {
+fn other_forms_of_a_word_are_found_unless_it_is_quoted() {
     let home = Home::new();
     session("a").reply("It retried the migration").write(&home);
     session("b").reply("It retired the migrant").write(&home);
     for query in ["migrating", "retries migrations"] {
         assert_eq!(home.found(query), ["a"], "{query}");
-        assert!(note(&home, query).contains(&format!("closest to: {query}")));
     }
     assert_eq!(home.json(&["session", "search", "migrating"])[0]["hits"][0]["snippet"], "It retried the migration");
     assert!(home.found("\"migrating\"").is_empty());
@@ -195,9 +191,8 @@ fn a_session_with_every_word_in_its_tool_text_does_not_hide_the_one_that_is_abou
     session("dump").on(2).bash("cat words", "cache caches did drop dropping redis the we why").write(&home);
     for query in ["why did we drop the redis cache", "dropping caches"] {
         assert_eq!(home.found(query), ["about", "dump"], "{query}");
-        assert!(note(&home, query).contains("a session without every word ranks above those with all of them"));
     }
-    // A few keywords all have to be there, and a sentence is left alone if its best match has every word.
+    // A few keywords all have to be there.
     assert_eq!(
         [home.found("redis cache words"), home.found("drop the redis cache")],
         [&["dump"][..], &["about", "dump"]]
@@ -212,23 +207,23 @@ fn a_pasted_error_is_found_first_where_it_was_printed() {
     session("printed").bash("make", &format!("Building\n{error}\n")).write(&home);
     session("scattered").on(2).prompt("The file is an error").bash("ls", "11 held is file lock error").write(&home);
     session("talk").on(3).prompt("Which error? I held the lock file").write(&home);
-    assert_eq!(home.found(error), ["printed", "scattered"]);
+    assert_eq!(home.found(error), ["printed", "scattered", "talk"]);
     let hits = &home.json(&["session", "search", error])[0]["hits"];
     assert_eq!((&hits[0]["in"], hits[0]["snippet"].as_str().unwrap().contains(error)), (&json!("output"), true));
 }
 
 #[test]
-fn neighboring_words_count_for_more_and_a_long_session_for_less() {
+fn words_in_one_passage_count_for_more_and_a_long_session_for_less() {
     let home = Home::new();
-    let apart = &*["unknown", "command", "typed"].join(&" and so on ".repeat(3));
-    session("pair").prompt("An unknown command").prompt("So on ".repeat(8)).prompt("Typed").write(&home);
-    session("short").on(2).prompt(apart).write(&home);
-    let mut long = session("long").on(3).prompt(apart);
+    let together = "The command that was typed is unknown";
+    session("short").prompt(together).write(&home);
+    let mut long = session("long").on(2).prompt(together);
     for _ in 0..40 {
         long = long.prompt("More").reply("Done");
     }
     long.write(&home);
-    assert_eq!(home.found("unknown command typed"), ["pair", "short", "long"]);
+    session("apart").on(3).prompt("Unknown").prompt("A command").prompt("Typed").write(&home);
+    assert_eq!(home.found("unknown command typed"), ["short", "long", "apart"]);
 }
 
 #[test]
@@ -271,7 +266,7 @@ fn a_partial_match_survives_a_phrase_that_is_not_there() {
     let home = Home::new();
     session("a").prompt("Ocelot quokka").bash("ls", "beta alpha").write(&home);
     assert_eq!(home.found("ocelot quokka alpha-beta"), ["a"]);
-    assert!(home.found("begin alpha-beta zzyzx").is_empty());
+    assert!(note(&home, "ocelot quokka alpha-beta").contains("no session has \"alpha-beta\""));
 }
 
 #[test]

@@ -191,6 +191,9 @@ pub enum SessionCommand {
         /// Words, phrases and filters
         #[arg(required = true)]
         query: Vec<String>,
+        /// Say why each result ranks where it does
+        #[arg(long)]
+        explain: bool,
         #[command(flatten)]
         scope: Scope,
         #[command(flatten)]

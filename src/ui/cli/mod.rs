@@ -104,8 +104,8 @@ fn run(arguments: Arguments) -> Result<()> {
     }
     match command {
         Command::Session(SessionCommand::List { all, scope, page }) => sessions::list(history, scope, page, *all),
-        Command::Session(SessionCommand::Search { query, scope, page }) => {
-            sessions::search(history, &query.join(" "), scope, page)
+        Command::Session(SessionCommand::Search { query, explain, scope, page }) => {
+            sessions::search(history, &query.join(" "), *explain, scope, page)
         }
         Command::Session(SessionCommand::Show(show)) => show::run(history, show),
         Command::Session(SessionCommand::Files(files)) => files::run(history, files),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use crossterm::style::{Color, ContentStyle, Stylize};
+use serde::Serialize;
 
 use super::args::{Format, ListOptions};
 use super::output::{self, paint};
@@ -17,7 +18,7 @@ use crate::features::present::human;
 use crate::features::privacy::View;
 use crate::index::{Catalog, Entry};
 use crate::model::session::{Origin, Time, text};
-use crate::search::{Hit, Search, SearchResult};
+use crate::search::{Explanation, Hit, Query, Search, SearchResult, WEAK_DIVIDER};
 use crate::ui::scope::Scope;
 
 /// How many results to print. A limit of 0 means all.
@@ -38,7 +39,7 @@ pub fn list(history: &History, scope: &Scope, page: &ListOptions, all: bool) -> 
         let shown = view.entries(&entries[..entries.len().min(limit(history, page))]);
         let envelopes: Vec<_> = shown.iter().map(|entry| Envelope::of(entry)).collect();
         output::print(format, &envelopes, |out| {
-            write_table(out, catalog, shown.iter().map(|entry| (&**entry, &[][..])))
+            write_table(out, catalog, shown.iter().map(|entry| (&**entry, Vec::new())))
         })?;
         if format == Format::Table && catalog.is_empty() {
             let folders =
@@ -62,8 +63,8 @@ pub fn list(history: &History, scope: &Scope, page: &ListOptions, all: bool) -> 
     })
 }
 
-pub fn search(history: &History, text: &str, scope: &Scope, page: &ListOptions) -> Result<()> {
-    let query = scope.query(text, history)?;
+pub fn search(history: &History, text: &str, explain: bool, scope: &Scope, page: &ListOptions) -> Result<()> {
+    let query = Query { explain, ..scope.query(text, history)? };
     let limit = limit(history, page);
     let format = page.output.format;
     history.recovering(|| {
@@ -82,6 +83,18 @@ pub fn search(history: &History, text: &str, scope: &Scope, page: &ListOptions) 
     })
 }
 
+#[derive(Serialize)]
+struct ResultOutput<'a> {
+    #[serde(flatten)]
+    envelope: Envelope<'a>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    weak: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    missing: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explain: Option<&'a Explanation>,
+}
+
 /// `more` says how many results are left out, if any are.
 fn print_results(
     view: &View,
@@ -94,9 +107,25 @@ fn print_results(
         output::tell(&format!("Note: {remark}."));
     }
     let entries = view.entries(&found.iter().map(|found| &view.catalog()[found.entry]).collect::<Vec<_>>());
-    let rows = entries.iter().zip(found).map(|(entry, found)| (&**entry, &found.hits[..]));
-    let envelopes: Vec<_> = rows.clone().map(|(entry, hits)| Envelope::of(entry).with_hits(hits)).collect();
-    output::print(format, &envelopes, |out| write_table(out, view.catalog(), rows))?;
+    let results = || entries.iter().map(|entry| &**entry).zip(found);
+    let outputs: Vec<_> = results()
+        .map(|(entry, found)| ResultOutput {
+            envelope: Envelope::of(entry).with_hits(&found.hits),
+            weak: found.is_weak,
+            missing: &found.missing,
+            explain: found.explanation.as_deref(),
+        })
+        .collect();
+    output::print(format, &outputs, |out| {
+        let mut rows: Vec<_> = results().map(|(entry, found)| (entry, notes_of(entry, found))).collect();
+        let divider = paint(ContentStyle::new().dark_yellow(), &format!("── {WEAK_DIVIDER} ──"));
+        match found.iter().position(|found| found.is_weak) {
+            Some(0) => writeln!(out, "{divider}")?,
+            Some(first_weak) => rows[first_weak - 1].1.push(divider),
+            None => {}
+        }
+        write_table(out, view.catalog(), rows.into_iter())
+    })?;
     if format == Format::Table && found.is_empty() {
         output::tell("No session matches.");
     } else if let Some(more) = more.filter(|_| format == Format::Table) {
@@ -109,15 +138,15 @@ pub fn agent_style(entry: &Entry) -> ContentStyle {
     ContentStyle::new().with(Color::AnsiValue(entry.agent.profile().color.1))
 }
 
+/// Each session comes with the lines to print under it.
 fn write_table<'a>(
     out: &mut dyn Write,
     catalog: &Catalog,
-    results: impl Iterator<Item = (&'a Entry, &'a [Hit])>,
+    results: impl Iterator<Item = (&'a Entry, Vec<String>)>,
 ) -> io::Result<()> {
     let short = catalog.abbreviator();
     let now = Time::now();
-    let width = table::terminal_width();
-    let row = |(entry, hits): (&Entry, &[Hit])| TableRow {
+    let row = |(entry, notes): (&Entry, Vec<String>)| TableRow {
         cells: vec![
             Cell::new(&short(entry.id), ContentStyle::new().dim()),
             Cell::new(entry.cli(), agent_style(entry)),
@@ -126,7 +155,7 @@ fn write_table<'a>(
             entry.turns.to_string().into(),
             title_with_badges(entry).into(),
         ],
-        notes: hits.iter().map(|hit| hit_line(entry, hit, width)).collect(),
+        notes,
     };
     let rows: Vec<TableRow> = results.map(row).collect();
     table::write_unless_empty(out, &["ID", "AGENT", "AGE", "PROJECT", "TURNS", "TITLE"], &rows)
@@ -148,6 +177,14 @@ fn title_with_badges(entry: &Entry) -> String {
         title += "✓ ";
     }
     title + entry.title()
+}
+
+/// Returns the lines under a result: its hits, and then its explanation.
+fn notes_of(entry: &Entry, found: &SearchResult) -> Vec<String> {
+    let width = table::terminal_width();
+    let explanation = found.explanation.as_ref().map(ToString::to_string).unwrap_or_default();
+    let reason = |line| paint(ContentStyle::new().dim(), &format!("    · {}", text::strip_controls(line)));
+    found.hits.iter().map(|hit| hit_line(entry, hit, width)).chain(explanation.lines().map(reason)).collect()
 }
 
 fn hit_line(entry: &Entry, hit: &Hit, width: usize) -> String {

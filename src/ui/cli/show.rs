@@ -27,6 +27,9 @@ const OUTPUT_LINES: usize = 4;
 pub struct ShowArguments {
     /// A session's id, its agent's id for it, or the start of either
     id: String,
+    /// Print only this turn, or these turns; the first is 0, as in search hits
+    #[arg(long, value_name = "N[-M]", value_parser = parse_turns)]
+    turn: Option<Range<usize>>,
     /// Include reasoning, other branches, and tool calls in full
     #[arg(long)]
     full: bool,
@@ -58,6 +61,44 @@ struct SessionOutput<'a> {
     envelope: Envelope<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     skills: Option<&'a [SkillUse<'a>]>,
+    /// With `--turn`, the number of the first turn that is printed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_turn: Option<usize>,
+}
+
+fn parse_turns(text: &str) -> Result<Range<usize>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    // A hit shows its turn as `#12`.
+    let number = |text: &str| text.trim().trim_start_matches('#').parse::<usize>().ok();
+    match (number(first), number(last)) {
+        (Some(first), Some(last)) if first <= last => Ok(first..last.saturating_add(1)),
+        (Some(_), Some(_)) => Err("the first turn comes after the last"),
+        _ => Err("give a turn's number, such as 12, or a range, such as 12-15"),
+    }
+}
+
+/// Cuts a range of turns to the conversation, or to the other branch, that it starts in.
+fn existing_turns(session: &Session, wanted: &Range<usize>) -> Result<Range<usize>> {
+    let end = match session.branch_of(wanted.start) {
+        Some(branch) => session.turn_numbers(&session.branches[branch]).end,
+        None => session.turns.len(),
+    };
+    ensure!(
+        wanted.start < end,
+        "there is no turn {}: the session has {}, numbered from 0",
+        wanted.start,
+        human::count(session.turns.len(), "turn")
+    );
+    Ok(wanted.start..wanted.end.min(end))
+}
+
+/// Removes all turns but these.
+fn keep_turns(session: &mut Session, numbers: &Range<usize>) {
+    session.turns.append(&mut session.branch_turns);
+    session.branches.clear();
+    session.turns.truncate(numbers.end);
+    session.turns.drain(..numbers.start);
+    session.about.inherited.turns = session.about.inherited.turns.saturating_sub(numbers.start);
 }
 
 pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
@@ -70,8 +111,15 @@ pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
         }
         let view = &view;
         let catalog = view.catalog();
-        let (entry, session) = view.read(catalog.require(id)?)?;
+        let (entry, mut session) = view.read(catalog.require(id)?)?;
         let entry = &entry;
+        let numbers = arguments.turn.as_ref().map(|wanted| existing_turns(&session, wanted)).transpose()?;
+        // The table prints each turn's number, and so needs the turns where they are.
+        if let Some(numbers) = &numbers
+            && !matches!(arguments.format, ShowFormat::Table)
+        {
+            keep_turns(&mut session, numbers);
+        }
         let skills = if arguments.skills {
             Some(skills::find(view, &Selection::of_session(catalog, entry), None, usize::MAX)?.items)
         } else {
@@ -79,7 +127,8 @@ pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
         };
         let data = |format| {
             let envelope = Envelope::of(entry).with_turns(&session);
-            output::print(format, &SessionOutput { envelope, skills: skills.as_deref() }, |_| Ok(()))
+            let first_turn = numbers.as_ref().map(|numbers| numbers.start);
+            output::print(format, &SessionOutput { envelope, skills: skills.as_deref(), first_turn }, |_| Ok(()))
         };
         match arguments.format {
             ShowFormat::Markdown => {
@@ -90,12 +139,17 @@ pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
             ShowFormat::Yaml => data(Format::Yaml),
             ShowFormat::Table => output::page(|out| {
                 let mut printer = Printer { out, view, full: arguments.full, margin: String::new() };
-                printer.header(entry, &session)?;
+                if numbers.is_none() {
+                    printer.header(entry, &session)?;
+                }
                 if let Some(skills) = &skills {
                     writeln!(printer.out, "{}", if skills.is_empty() { "\nIt used no skill." } else { "" })?;
                     super::tool_calls::write_skills(printer.out, catalog, skills)?;
                 }
-                printer.turns(entry, &session)
+                match numbers.clone() {
+                    Some(numbers) => printer.run_of_turns(entry, &session, numbers),
+                    None => printer.turns(entry, &session),
+                }
             }),
         }?;
         if is_export && view.redacts() {
