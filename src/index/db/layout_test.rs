@@ -9,11 +9,13 @@ use serde::Serialize;
 
 use super::packed::PackedStats;
 use super::stored::ForkAdjustment;
-use super::{FILE_NAME, SCHEMA, prose};
+use super::{FILE_NAME, SCHEMA};
 use crate::index::catalog::startup::{SnapshotFile, SnapshotRow};
-use crate::index::tool_terms::segment::{SegmentBuilder, text_key};
+use crate::index::terms::pairs::PairFilterBuilder;
+use crate::index::terms::segment::SegmentBuilder;
 use crate::index::{
-    CallEntry, Facets, Field, FoundSecrets, ProseText, ReadDiagnostics, RowId, SessionStats, SkillEntry, Timeline,
+    CallEntry, Facets, Field, FoundSecrets, Posting, ProseText, ReadDiagnostics, RowId, SessionStats, SkillEntry,
+    Table, Timeline,
 };
 use crate::model::session::{
     Billing, Charge, Commit, FileAccess, Footprint, GitActivity, Inherited, Mark, Origin, Parent, Problems,
@@ -144,12 +146,19 @@ fn encoded(value: impl Serialize) -> String {
     hex::encode(postcard::to_vec(&value).unwrap())
 }
 
-fn segment() -> String {
-    let keys = [text_key(RowId(3), false), text_key(RowId(3), true), text_key(RowId(500), true)];
-    let mut builder = SegmentBuilder::new(keys.into_iter());
+fn segment(table: Table) -> String {
+    let texts = [(3, Field::Input), (3, Field::Output), (500, Field::Output)];
+    let keys = texts.map(|(row, field)| table.key(Posting { row: RowId(row), field, passage: 2 }));
+    let mut builder = SegmentBuilder::new(table, vec![RowId(3), RowId(500)]);
     builder.add("word", keys.into_iter());
     let segment = builder.finish();
     encoded((segment.base, &segment.rows, &segment.blocks[0].last_word, &segment.blocks[0].bytes))
+}
+
+fn pair_filter() -> String {
+    let mut builder = PairFilterBuilder::default();
+    builder.add("Fix parseConfig, Crème");
+    hex::encode(builder.finish())
 }
 
 fn layout() -> String {
@@ -183,14 +192,14 @@ fn layout() -> String {
         ("ReadDiagnostics", encoded(ReadDiagnostics { error: text("error"), problems })),
         ("FoundSecrets", encoded(FoundSecrets { values: vec!["value".into()], removed_text: "removed".into() })),
         ("SnapshotFile", encoded(SnapshotFile { sessions: 2, headless: 3, rows: vec![startup_row] })),
-        ("Segment", segment()),
+        ("Prose segment", segment(Table::Prose)),
+        ("Tool segment", segment(Table::Tools)),
+        ("Pair filter", pair_filter()),
         ("Field", encoded(Field::ALL)),
         ("Origin", encoded([Origin::Live, Origin::Archive, Origin::Record])),
         ("Relation", encoded([Relation::Handoff, Relation::Fork, Relation::Subagent])),
         ("ToolKind", encoded(tool_kinds())),
         ("StoreKind", encoded([StoreKind::Agent as u8, StoreKind::Archive as u8, StoreKind::Memory as u8])),
-        ("Prose rowid", prose::rowid(RowId(3), Field::Reply).to_string()),
-        ("Prose text", prose::prepare(["Fix parseConfig", "Crème"])),
     ];
     let lines: Vec<String> = samples.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
     format!("{}{SCHEMA}", lines.concat())

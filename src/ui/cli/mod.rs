@@ -140,7 +140,7 @@ fn browse(history: &Arc<History>, Arguments { query, scope, page, demo, .. }: &A
     if history.is_for_model || !is_interactive() || page.output.format != Format::Table {
         refresh::join_pool();
         return match query {
-            Some(query) => sessions::search(history, query, scope, page),
+            Some(query) => sessions::search(history, query, false, scope, page),
             None => sessions::list(history, scope, page, false),
         };
     }

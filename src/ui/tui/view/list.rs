@@ -8,7 +8,7 @@ use super::{put, put_wrapped};
 use crate::features::present::{columns, human};
 use crate::index::{Entry, Field};
 use crate::model::session::{Origin, Relation};
-use crate::search::{self, Hit};
+use crate::search::{self, Hit, WEAK_DIVIDER};
 use crate::ui::tui::app::App;
 use crate::ui::tui::event::Indexing;
 use crate::ui::tui::keys::{Action, Context};
@@ -43,6 +43,9 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         .collect();
     for (at, found) in (list.offset..).zip(shown) {
         let entry = &results.catalog[found.entry];
+        if list.divider() == Some(at) {
+            lines.push(Styled::new(&format!("  ── {WEAK_DIVIDER}"), theme.warning()).cut(width));
+        }
         let selected = at == list.selected;
         let marker =
             Styled::new(if selected { "▌ " } else { "  " }, if app.reading { theme.faint() } else { theme.accent() });
@@ -113,10 +116,9 @@ fn snippet(app: &App, entry: &Entry, hit: Option<&Hit>, width: usize) -> Styled 
             faint,
         );
     };
-    let label = Styled::new(
-        &format!("{}{}: ", if hit.subagent.is_some() { "sub-agent " } else { "" }, hit.place.name()),
-        faint.italic(),
-    );
+    let subagent = if hit.subagent.is_some() { "sub-agent " } else { "" };
+    let turn = hit.turn.map(|turn| format!(" #{turn}")).unwrap_or_default();
+    let label = Styled::new(&format!("{subagent}{}{turn}: ", hit.place.name()), faint.italic());
     let mut text = Styled::new(&hit.snippet, faint);
     for range in &hit.highlights {
         text.mark(range.clone(), theme.listed_hit());
