@@ -170,7 +170,8 @@ impl Retriever<'_> {
                     let Some(position) = self.catalog.position_of_row(posting.row) else { continue };
                     let entry = &self.catalog[position];
                     // If the transcript is here, the excerpts in its record only repeat it.
-                    if posting.row != entry.row && posting.field != Field::Summary {
+                    let is_edited_title = posting.field == Field::Title && entry.has_edited_title();
+                    if posting.row != entry.row && posting.field != Field::Summary && !is_edited_title {
                         continue;
                     }
                     if let Some(mask) = self.mask

@@ -37,7 +37,7 @@ fn type_pick_resume() {
 fn a_result_opens_on_its_hit_inside_a_call() {
     let home = home();
     let mut terminal = Terminal::start(&home, &["--query", "marmoset"]);
-    terminal.shows("output: one marmoset.md").shows("▾ exec_command ls").shows("│ marmoset.md");
+    terminal.shows("output #1: one marmoset.md").shows("▾ exec_command ls").shows("│ marmoset.md");
 }
 
 #[test]
@@ -192,7 +192,7 @@ fn the_terminals_color_is_picked_out_from_among_the_keys() {
     let color_of_agent = |answer: &str| {
         let mut terminal = Terminal::start(&home, &[]);
         terminal.until(|it| it.wrote("\x1b]11;?")).send(&format!("mar{answer}moset"));
-        terminal.shows("❯ marmoset").shows("output: one marmoset.md").cell(2, 2).fgcolor()
+        terminal.shows("❯ marmoset").shows("output #1: one marmoset.md").cell(2, 2).fgcolor()
     };
     let [dark, light] = ["\x1b]11;rgb:0000/1111/0000\x07", "\x1b]11;rgb:ffff/FFFF/eeee\x1b\\"].map(color_of_agent);
     assert!(dark == color_of_agent("") && dark != light);

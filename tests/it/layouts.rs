@@ -73,10 +73,9 @@ fn old_sessions_do_not_hide_that_the_new_ones_are_elsewhere() {
 
 #[test]
 fn unknown_tables_with_rows_are_a_fault() {
-    for (agent, database, table) in [
-        ("opencode", OPENCODE, "items"),
-        ("codex", ".codex/state_9.sqlite", "thread_messages"),
-    ] {
+    for (agent, database, table) in
+        [("opencode", OPENCODE, "items"), ("codex", ".codex/state_9.sqlite", "thread_messages")]
+    {
         let home = Home::new();
         execute(&home, database, &format!("CREATE TABLE {table} (data)"));
         assert_eq!(home.doctor(agent)["unrecognized"], json!([]));

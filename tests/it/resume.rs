@@ -96,7 +96,7 @@ fn a_filter_that_was_bent_or_cut_resumes_nothing_unasked() {
     Claude::new("a").within(&home.folder("shop")).prompt("Drop the redis cache").write(&home);
     for (query, why) in [
         ("since:garbage", "is not a time"),
-        ("redis cache kubernetes", "no session has every word"),
+        ("redis cache kubernetes", "no session has \"kubernetes\""),
         ("reddis", "instead of"),
         ("redis -cache", "-cache as text"),
         ("redis project:", "project: has no value"),

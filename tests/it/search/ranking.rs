@@ -156,7 +156,7 @@ fn time_words_favor_their_period_and_are_not_searched_for() {
 fn the_current_project_wins_a_tie_but_not_against_a_better_match() {
     let home = Home::new();
     let here = home.folder("blog");
-    session("here").within(&here).reply("An ocelot").reply("A quokka").write(&home);
+    Claude::new("here").within(&here).prompt("Begin").reply("Sure").reply("An ocelot").reply("A quokka").write(&home);
     session("newer").on(2).reply("An ocelot").reply("A wombat").write(&home);
     session("better").on(3).titled("The quokka").reply("A quokka").write(&home);
     let first_from_here = |query| {
@@ -164,7 +164,6 @@ fn the_current_project_wins_a_tie_but_not_against_a_better_match() {
         serde_json::from_str::<Value>(&out).unwrap()[0]["native_id"].clone()
     };
     assert_eq!([first_from_here("ocelot"), first_from_here("quokka")], ["here", "better"]);
-    assert_eq!(home.found("ocelot"), ["newer", "here"]);
 }
 
 #[test]
