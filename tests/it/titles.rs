@@ -74,6 +74,7 @@ fn a_title_that_is_edited_in_a_record_shows_on_its_own_machine_and_stays() {
     for _ in 0..3 {
         assert_eq!(home.json(&["session", "list"])[0]["title"], "Banker's rounding");
         assert_eq!(home.json(&["session", "show", "work", "--redact"])["title"], "Banker's rounding");
+        assert_eq!(home.found("in:title banker"), ["work"]);
         session = session.prompt("More").reply("Done.");
         session.write(&home);
         home.text(&["save", "work"]);
@@ -97,6 +98,7 @@ fn the_list_shows_the_branch_and_its_selection_stays_on_top_until_the_user_moves
         session.with(json!({"gitBranch": "fix/cart"})).write(&home);
     };
     arrive(1, "Oldest");
+    assert!(home.text(&["session", "list", "--format", "table"]).contains("shop     fix/cart  2      Oldest"));
     let mut terminal = Terminal::start(&home, &[]);
     terminal.shows("Reply of day 1").shows("fix/cart  shop");
     arrive(2, "Newer");

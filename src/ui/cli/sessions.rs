@@ -21,6 +21,10 @@ use crate::model::session::{Origin, Time, text};
 use crate::search::{Explanation, Hit, Query, Search, SearchResult, WEAK_DIVIDER};
 use crate::ui::scope::Scope;
 
+/// A table has a column of branches if the terminal is at least this wide.
+const MIN_WIDTH_FOR_BRANCH: usize = 130;
+const BRANCH_COLUMN: usize = 4;
+
 /// How many results to print. A limit of 0 means all.
 pub fn limit(history: &History, page: &ListOptions) -> usize {
     match page.limit.unwrap_or(history.config.limit) {
@@ -146,19 +150,28 @@ fn write_table<'a>(
 ) -> io::Result<()> {
     let short = catalog.abbreviator();
     let now = Time::now();
-    let row = |(entry, notes): (&Entry, Vec<String>)| TableRow {
-        cells: vec![
+    let mut headings = vec!["ID", "AGENT", "AGE", "PROJECT", "TURNS", "TITLE"];
+    let shows_branch = table::terminal_width() >= MIN_WIDTH_FOR_BRANCH;
+    if shows_branch {
+        headings.insert(BRANCH_COLUMN, "BRANCH");
+    }
+    let mut rows = Vec::new();
+    for (entry, notes) in results {
+        let mut cells = vec![
             Cell::new(&short(entry.id), ContentStyle::new().dim()),
             Cell::new(entry.cli(), agent_style(entry)),
             human::age(entry.ended, now).into(),
             text::one_line(entry.project_name(), 24).into(),
             entry.turns.to_string().into(),
             title_with_badges(entry).into(),
-        ],
-        notes,
-    };
-    let rows: Vec<TableRow> = results.map(row).collect();
-    table::write_unless_empty(out, &["ID", "AGENT", "AGE", "PROJECT", "TURNS", "TITLE"], &rows)
+        ];
+        if shows_branch {
+            let branch = text::one_line(entry.workspace.branch.as_deref().unwrap_or("-"), 24);
+            cells.insert(BRANCH_COLUMN, Cell::new(&branch, ContentStyle::new().dim()));
+        }
+        rows.push(TableRow { cells, notes });
+    }
+    table::write_unless_empty(out, &headings, &rows)
 }
 
 fn title_with_badges(entry: &Entry) -> String {
