@@ -48,7 +48,9 @@ pub fn stem(key: &str) -> &str {
 pub fn without_copy_suffix(stem: &str) -> &str {
     const UUID_LENGTH: usize = 36;
     let uuid = stem.get(..UUID_LENGTH).filter(|start| Uuid::try_parse(start).is_ok());
-    uuid.or_else(|| stem.split_once(".sync-conflict-").or(stem.split_once(' ')).map(|(id, _)| id)).unwrap_or(stem)
+    let marked = || stem.split_once(".sync-conflict-").or(stem.split_once(" ("));
+    let numbered = || stem.rsplit_once(' ').filter(|(_, number)| number.parse::<u32>().is_ok());
+    uuid.or_else(|| marked().or_else(numbered).map(|(id, _)| id)).unwrap_or(stem)
 }
 
 /// Why a session cannot be reopened from a file that has been copied or renamed.
