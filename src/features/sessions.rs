@@ -7,6 +7,7 @@ use chrono::Local;
 use crate::agents::{self, Agent};
 use crate::features::doctor::{self, AgentReport};
 use crate::features::history::History;
+use crate::features::semantic::MeaningSearch;
 use crate::index::{Catalog, Entry, LookupError};
 use crate::model::session::{Session, SessionId, Time};
 use crate::platform::environment::Environment;
@@ -147,7 +148,10 @@ impl Sessions {
 
     /// Finds up to `limit` sessions. The query is written as in the browser.
     pub fn search(&self, query: &str, limit: usize) -> Result<SearchResults, Error> {
-        let query = Query::parse(query, self.history.agents, &self.history.environment, Local::now);
+        let mut query = Query::parse(query, self.history.agents, &self.history.environment, Local::now);
+        if let Some(comparison) = MeaningSearch::new(&self.history).compare(&query) {
+            comparison.add_to(&mut query);
+        }
         let results = search::find(&self.history, &self.catalog, None, &query, limit).map_err(Error::storage)?;
         let strong_count = results.found.iter().filter(|found| !found.is_weak).count();
         let matches = results.found.into_iter().map(|found| (SessionInfo::of(&self.catalog[found.entry]), found.hits));

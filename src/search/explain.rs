@@ -13,6 +13,9 @@ pub struct Explanation {
     /// Whether the session has the whole query as a phrase, which puts it before those that do not.
     phrase: bool,
     headless: bool,
+    /// Whether a passage is so close in meaning that the session is a good match, whichever words it has.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    close_in_meaning: bool,
     /// A model is given no numbers, since they also count the matches inside the secrets of other sessions.
     #[serde(flatten)]
     score: Option<ScoreParts>,
@@ -27,6 +30,12 @@ struct ScoreParts {
     tools: f32,
     title: f32,
     names: f32,
+    /// This is present in a search by meaning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    meaning: Option<f32>,
+    /// The cosine of the closest passage, if the session is embedded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cosine: Option<f32>,
     period_factor: f32,
     project_factor: f32,
 }
@@ -71,10 +80,18 @@ impl Explanation {
             tools: rounded(score.tools),
             title: rounded(score.title),
             names: rounded(score.labels),
+            meaning: (!plan.query.similarities.is_empty()).then(|| rounded(score.meaning)),
+            cosine: score.closeness.map(|closeness| rounded(closeness.best.max(0.0))),
             period_factor: rounded(score.period),
             project_factor: rounded(score.project),
         });
-        Self { phrase: candidate.has_phrase, headless: plan.catalog[candidate.root].headless, score, terms }
+        Self {
+            phrase: candidate.has_phrase,
+            headless: plan.catalog[candidate.root].headless,
+            close_in_meaning: candidate.score.is_close_in_meaning(),
+            score,
+            terms,
+        }
     }
 }
 
@@ -91,13 +108,31 @@ impl fmt::Display for Explanation {
         if self.headless {
             writeln!(out, "is a headless run, so it comes after other sessions")?;
         }
-        if let Some(ScoreParts { score, passages, session, tools, title, names, period_factor, project_factor }) =
-            self.score
+        if self.close_in_meaning {
+            writeln!(out, "has a passage that is close in meaning, so it is not a weak match")?;
+        }
+        if let Some(ScoreParts {
+            score,
+            passages,
+            session,
+            tools,
+            title,
+            names,
+            meaning,
+            cosine,
+            period_factor,
+            project_factor,
+        }) = self.score
         {
             write!(
                 out,
                 "score {score} = passages {passages} + session {session} + tools {tools} + title {title} + names {names}"
             )?;
+            match (meaning, cosine) {
+                (Some(meaning), Some(cosine)) => write!(out, " + meaning {meaning} (cosine {cosine})")?,
+                (Some(meaning), None) => write!(out, " + meaning {meaning} (estimated, since it is not embedded yet)")?,
+                (None, _) => {}
+            }
             for (factor, reason) in [(period_factor, "the period"), (project_factor, "the current project")] {
                 if factor > 1.0 {
                     write!(out, ", times {factor} for {reason}")?;

@@ -6,7 +6,7 @@
 //! 2. `retrieve` asks the index which passages and which tool texts have each term. `respell` corrects a term that
 //!    occurs nowhere.
 //! 3. `score` ranks the sessions that have any of the terms and pass the filter, with the numbers in `weights`. These
-//!    are the *candidates*.
+//!    are the *candidates*. If the query comes with similarities, `meaning` adds to the scores and the candidates.
 //! 4. `verify` checks what the index cannot tell, which is whether words are next to each other, by reading the text.
 //! 5. `snippets` finds the lines to show, which are the [`Hit`]s of a [`SearchResult`].
 //!
@@ -24,6 +24,7 @@ mod corpus;
 mod explain;
 mod labels;
 mod lineage;
+mod meaning;
 mod plan;
 mod query;
 mod respell;
@@ -246,10 +247,15 @@ impl<'a> Search<'a> {
         Ok(true)
     }
 
-    /// A few keywords narrow the list: once there is a good match, sessions that lack one of them are left out.
+    /// A few keywords narrow the list: once there is a good match, sessions that lack one of them are left out,
+    /// unless they are close in meaning.
     fn is_wanted(&self, candidate: &Candidate) -> bool {
         let has_all_terms = candidate.terms.len() == self.terms().len();
-        has_all_terms || candidate.has_phrase || self.plan.query.is_sentence || !self.has_strong_result
+        has_all_terms
+            || candidate.has_phrase
+            || candidate.score.is_close_in_meaning()
+            || self.plan.query.is_sentence
+            || !self.has_strong_result
     }
 
     /// Verifies about `count` of the best candidates, and puts those that still match back into the queue.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::meaning::Meaning;
 use super::retrieve::{ResolvedTerms, Retriever, TermMatch};
 use super::score::{Score, Scorer};
 use super::secret_mask::SecretMask;
@@ -45,7 +46,7 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn is_weak(&self) -> bool {
-        self.score.is_weak && !self.has_phrase
+        self.score.is_weak && !self.has_phrase && !self.score.is_close_in_meaning()
     }
 }
 
@@ -97,7 +98,7 @@ impl<'a> Plan<'a> {
             let tables: &[Table] = if term.word().is_some() { &[Table::Prose] } else { &Table::ALL };
             phrase.push(term.clone(), retriever.look_up(term, tables)?);
         }
-        let scorer = Scorer::new(corpus.index(), &catalog, &included)?;
+        let scorer = Scorer::new(corpus.index(), &catalog, &included, Meaning::new(&catalog, &query.similarities))?;
         Ok(Self { corpus, catalog, query, mask, included, excluded, phrase, scorer, respellings })
     }
 
@@ -105,7 +106,7 @@ impl<'a> Plan<'a> {
         self.mask.map(|mask| mask.redaction)
     }
 
-    /// Returns the sessions that pass the filter and may have some of the terms.
+    /// Returns the sessions that pass the filter and may have some of the terms or are related in meaning.
     pub fn candidates(&self) -> Result<Vec<Candidate>> {
         let mut candidates = Vec::new();
         if self.query.wordless {
@@ -117,16 +118,18 @@ impl<'a> Plan<'a> {
                 continue;
             }
             let terms = self.included.matched_terms(root);
-            if self.is_enough(terms) && self.query.filter.admits(self.corpus, &self.catalog, entry)? {
+            if self.is_enough(root, terms) && self.query.filter.admits(self.corpus, &self.catalog, entry)? {
                 candidates.push(self.candidate(root, terms, !self.phrase.matched_terms(root).is_empty()));
             }
         }
         Ok(candidates)
     }
 
-    /// Whether a session with these terms is a result at all. It needs one of them, and all that are in quotes.
-    pub fn is_enough(&self, terms: TermSet) -> bool {
-        self.included.missing_from(terms).all(|term| !term.quoted && !terms.is_empty())
+    /// Whether a session with these terms is a result at all. It needs all that are in quotes, and unless it is
+    /// related in meaning, at least one.
+    pub fn is_enough(&self, root: Position, terms: TermSet) -> bool {
+        let is_related = self.scorer.meaning.closeness(root).is_some_and(|closeness| closeness.is_related());
+        self.included.missing_from(terms).all(|term| !term.quoted && (is_related || !terms.is_empty()))
     }
 
     pub fn candidate(&self, root: Position, terms: TermSet, has_phrase: bool) -> Candidate {

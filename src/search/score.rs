@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 
+use super::meaning::{Closeness, Meaning};
 use super::retrieve::{PassageId, ResolvedTerms, TermMatch};
 use super::term_set::TermSet;
 use super::weights::WEIGHTS;
@@ -26,6 +27,10 @@ pub struct Score {
     pub title: f32,
     /// What the names of the project and the branch add, and abbreviations.
     pub labels: f32,
+    /// What being close in meaning adds.
+    pub meaning: f32,
+    /// This is present if the search is by meaning too, and the session is embedded.
+    pub closeness: Option<Closeness>,
     /// The factor for being in or near the period that the query names.
     pub period: f32,
     /// The factor for being in the current project.
@@ -42,7 +47,12 @@ impl Score {
     }
 
     pub fn total(&self) -> f32 {
-        self.for_text() * self.period * self.project
+        (self.for_text() + self.meaning) * self.period * self.project
+    }
+
+    /// Whether the session is a good match by its meaning, whichever words it has.
+    pub fn is_close_in_meaning(&self) -> bool {
+        self.closeness.is_some_and(|closeness| closeness.is_strong())
     }
 }
 
@@ -57,10 +67,11 @@ pub struct Scorer {
     /// For each top-level session, its length with its sub-agents, in passages.
     lengths: Vec<f32>,
     average_length: f32,
+    pub meaning: Meaning,
 }
 
 impl Scorer {
-    pub fn new(index: &Index, catalog: &Catalog, terms: &ResolvedTerms) -> Result<Self> {
+    pub fn new(index: &Index, catalog: &Catalog, terms: &ResolvedTerms, meaning: Meaning) -> Result<Self> {
         let mut lengths = vec![0.0; catalog.len()];
         let mut passages = 0.0;
         for (row, count) in index.passage_counts()? {
@@ -86,6 +97,7 @@ impl Scorer {
             sessions,
             average_length: lengths.iter().sum::<f32>() / sessions,
             lengths,
+            meaning,
         })
     }
 
@@ -121,6 +133,10 @@ impl Scorer {
         score.best_passages = best.iter().map(|passage| passage.id).collect();
 
         let together = in_names | best.first().map_or(TermSet::EMPTY, |passage| passage.terms);
+        score.closeness = self.meaning.closeness(entry.root);
+        score.meaning =
+            WEIGHTS.meaning * self.rarity_of(TermSet::ALL) * self.meaning.lead(entry.root, self.share_of(together));
+
         let may_be_chance = present.len() > WEIGHTS.strong_max_terms && entry.turns > WEIGHTS.strong_max_turns;
         let relative_score = score.for_text() / self.rarity_of(TermSet::ALL) * self.share_of(present);
         let is_close = self.share_of(together) >= WEIGHTS.strong_coverage || relative_score >= WEIGHTS.strong_score;

@@ -250,6 +250,24 @@ impl<'a> SnippetSearch<'a> {
         })
     }
 
+    /// Returns a hit that shows a passage from its start, whether or not it has a term. Of a passage that spans turns,
+    /// it shows the first piece that is long enough to say something.
+    pub fn whole_passage(&self, id: PassageId) -> Result<Option<Hit>> {
+        const MIN_TELLING_BYTES: usize = 30;
+        self.corpus.index().passages(id.row, |texts| {
+            let passages = cut_passages(texts);
+            let pieces = &passages.get(id.number as usize)?.pieces;
+            let piece = pieces.iter().find(|piece| piece.range.len() >= MIN_TELLING_BYTES).or(pieces.first())?;
+            let ProseText { turn, place, text } = texts[piece.text];
+            // Redaction may have moved the piece a little.
+            let shown = self.shown(text);
+            let start = shown.floor_char_boundary(piece.range.start.min(shown.len().saturating_sub(MIN_TELLING_BYTES)));
+            let hit = Hit::at(&text::strip_controls(&shown[start..]), 0, place);
+            let highlights = highlights(self.terms, &hit.snippet);
+            Some(Hit { highlights, ..hit }.in_turn(self.entry, turn))
+        })
+    }
+
     /// Searches the tool text in the session's transcript. A transcript that cannot be read has no hits.
     pub fn in_tools(&self) -> Result<Vec<Hit>> {
         let timeline: Timeline = self.corpus.index().detail(self.entry)?;

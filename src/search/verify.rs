@@ -34,7 +34,7 @@ pub fn candidate(plan: &Plan, mut candidate: Candidate) -> Result<Option<Candida
     } else {
         let mut verifier = Verifier::new(plan, &plan.included, root);
         let terms = verifier.real_terms(plan.included.terms_where(root, TermMatch::is_certain))?;
-        if !plan.is_enough(terms) {
+        if !plan.is_enough(root, terms) {
             return Ok(None);
         }
         if terms != candidate.terms {
@@ -51,10 +51,18 @@ pub fn snippets(plan: &Plan, candidate: &Candidate) -> Result<Option<Vec<Hit>>> 
     verifier.hits = candidate.hits.clone();
     let parent = matching_parent(plan, candidate.root)?;
     verifier.collect_snippets(candidate, parent.is_some())?;
-    if parent.is_some_and(|parent| !verifier.matches_apart_from(parent)) {
+    // Only a fork's own passages are embedded.
+    if parent.is_some_and(|parent| !verifier.matches_apart_from(parent)) && !candidate.score.is_close_in_meaning() {
         return Ok(None);
     }
-    Ok(Some(verifier.into_best_hits()))
+    let closest = verifier.closest_passage(candidate)?;
+    let mut hits = verifier.into_best_hits();
+    if let Some(closest) = closest {
+        hits.retain(|hit| (hit.subagent, hit.turn, hit.place) != (closest.subagent, closest.turn, closest.place));
+        hits.insert(0, closest);
+        hits.truncate(MAX_HITS);
+    }
+    Ok(Some(hits))
 }
 
 /// Returns the session that this one was forked or handed off from, if that matches the query at least as well.
@@ -125,6 +133,18 @@ impl<'a> Verifier<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Returns a hit for the passage that is closest in meaning, if that says more than the words that were found.
+    fn closest_passage(&self, candidate: &Candidate) -> Result<Option<Hit>> {
+        if candidate.score.is_weak
+            && !candidate.has_phrase
+            && let Some(closeness) = candidate.score.closeness.filter(|closeness| closeness.is_related())
+            && let Some(position) = self.plan.catalog.position_of_row(closeness.passage.row)
+        {
+            return self.snippet_search(position, candidate.terms, &Field::ALL).whole_passage(closeness.passage);
+        }
+        Ok(None)
     }
 
     /// Whether the session matches by more than what it inherited from `parent`.

@@ -43,6 +43,14 @@ pub struct Weights {
     /// Each session is taken to be this many passages longer, so that a tiny one does not win by its size.
     pub length_padding: f32,
 
+    // These apply only in a search by meaning.
+    /// What a similarity of 1 above that of a typical session adds, as a multiple of one reply with all terms.
+    pub meaning: f32,
+    /// The share of a session's similarity that is its closest passage's. The rest is the mean of its passages.
+    pub closest_passage: f32,
+    /// A session with a passage this close is a result, even if it has none of the terms.
+    pub related_cosine: f32,
+
     // These factors raise the score of a session.
     pub in_period: f32,
     pub current_project: f32,
@@ -52,6 +60,8 @@ pub struct Weights {
     pub strong_coverage: f32,
     /// The score, as a multiple of that of one reply with all terms, times the share of the query that the session has.
     pub strong_score: f32,
+    /// The cosine of the passage that is closest in meaning.
+    pub strong_cosine: f32,
     /// A session with all terms is strong if it has at most this many turns, or if there are at most this many terms.
     /// Otherwise it may have them by chance.
     pub strong_max_turns: usize,
@@ -80,11 +90,16 @@ pub static WEIGHTS: std::sync::LazyLock<Weights> = std::sync::LazyLock::new(|| W
     saturation: tuned("saturation", 2.0),
     length_padding: tuned("length_padding", 5.0),
 
+    meaning: tuned("meaning", 8.0),
+    closest_passage: tuned("closest_passage", 0.5),
+    related_cosine: 0.3,
+
     in_period: 2.0,
     current_project: 1.05,
 
     strong_coverage: tuned("strong_coverage", 0.85),
     strong_score: tuned("strong_score", 1.5),
+    strong_cosine: tuned("strong_cosine", 0.55),
     strong_max_turns: 20,
     strong_max_terms: 2,
 });

@@ -1,6 +1,8 @@
 //! Search by meaning, with a toy model. `real_model` has the one test that needs the real one.
 
 mod hub;
+mod ranking;
+mod real_model;
 mod toy_model;
 
 use std::fs;

@@ -21,6 +21,7 @@ use serde_json::Value;
 use self::scrub::Scrubber;
 use self::secrets::Secrets;
 use crate::features::history::History;
+use crate::features::semantic;
 use crate::index::{Catalog, Entry, Position};
 use crate::model::redact::Redactor;
 use crate::model::session::{Session, SessionId};
@@ -154,6 +155,14 @@ impl<'a> View<'a> {
 
     /// Finds up to `limit` sessions. In a view that redacts, nothing matches inside a secret.
     pub fn search(&self, query: &Query, limit: usize) -> Result<Results> {
+        let mut query = query.clone();
+        let note = semantic::add_meaning(self.history, &self.catalog, &mut query);
+        query.remarks.extend(note);
+        self.find(&query, limit)
+    }
+
+    /// Like [`search`](Self::search), for a query that already has its similarities.
+    pub fn find(&self, query: &Query, limit: usize) -> Result<Results> {
         let redaction = self.redacts.then_some(self as &dyn Redaction);
         search::find(self.history, &self.catalog, redaction, query, limit)
     }

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 pub use self::embed::{EmbedProgress, embed, remove_forgotten};
-pub use self::query::MeaningSearch;
+pub use self::query::{Comparison, MeaningSearch, add_meaning};
 pub use self::source::ModelSource;
 pub use self::worker::{Coverage, is_embedding, start_worker};
 
@@ -40,11 +40,7 @@ pub fn is_on(environment: &Environment) -> bool {
 pub fn turn_on(history: &History, announce: impl FnOnce(&str), progress: impl FnMut(u64, u64)) -> Result<()> {
     let source = ModelSource::of(history)?;
     source.download(announce, progress)?;
-    source
-        .load(Workload::Queries)?
-        .encoder
-        .encode("a test")
-        .with_context(|| format!("cannot use {}", source.name()))?;
+    source.load(Workload::Queries)?;
     files::replace(&switch_file(&history.environment), b"{\"format_version\": 1}\n")
 }
 

@@ -1,6 +1,6 @@
 //! Choosing the passages to embed, and the text that the model gets for each.
 //!
-//! A passage takes the model some 15 ms, so only about half of them are embedded: the start of a session, and each
+//! The model is slow, so only about a third of all passages are embedded: the start of a session, and each
 //! prompt with the start of its answer. On a real history, embedding the others too made the results no better.
 
 use std::borrow::Cow;
@@ -13,8 +13,6 @@ use crate::index::{self, EmbeddedPassage, Entry, Field, Passage, ProseText, Text
 
 /// How many passages are taken from the start of a top-level session, which usually says what the session is for.
 const OPENING_PASSAGES: usize = 8;
-/// How many passages are taken from each prompt on.
-const PASSAGES_PER_PROMPT: usize = 2;
 /// A shorter text, such as "yes, go on", means too little by itself.
 const MIN_BYTES: usize = 24;
 /// A longer word is a path, a URL or a hash, which takes many tokens and adds little meaning.
@@ -42,7 +40,7 @@ fn choose(view: &View, entry: &Entry, texts: &[ProseText], in_record: bool) -> V
     let first_own_turn = if has_parent { entry.inherited.turns } else { 0 };
     let mut redacted = RedactedTexts { view, entry, texts, latest: None };
     let mut chosen = Vec::new();
-    let mut still_wanted = if entry.is_subagent() { 0 } else { OPENING_PASSAGES };
+    let mut opening_left = if entry.is_subagent() { 0 } else { OPENING_PASSAGES };
     for (number, passage) in index::cut_passages(texts).iter().enumerate() {
         let Some(first) = passage.pieces.first() else { continue };
         let ProseText { turn, place, .. } = texts[first.text];
@@ -50,13 +48,11 @@ fn choose(view: &View, entry: &Entry, texts: &[ProseText], in_record: bool) -> V
         if place != Field::Summary && (in_record || turn < first_own_turn) {
             continue;
         }
-        if place == Field::Summary || (place == Field::Prompt && first.range.start == 0) {
-            still_wanted = still_wanted.max(PASSAGES_PER_PROMPT);
-        }
-        if still_wanted == 0 {
+        let starts_prompt = place == Field::Prompt && first.range.start == 0;
+        if opening_left == 0 && !starts_prompt && place != Field::Summary {
             continue;
         }
-        still_wanted -= 1;
+        opening_left = opening_left.saturating_sub(1);
         let mut text = redacted.words_of(passage).join(" ");
         if chosen.is_empty() && entry.is_named && !in_record {
             text = format!("{}. {text}", view.entry(entry).title());

@@ -28,6 +28,23 @@ pub struct ModelSource<'a> {
 pub struct LoadedModel {
     pub encoder: Encoder,
     pub checksum: String,
+    /// The cosine that the model gives to unrelated texts.
+    floor: f32,
+}
+
+impl LoadedModel {
+    /// Puts a cosine on the default model's scale, where unrelated texts have 0. Some models give them 0.7.
+    pub fn rescale(&self, cosine: f32) -> f32 {
+        (cosine - self.floor) / (1.0 - self.floor)
+    }
+}
+
+/// Measures the cosine that a model gives to unrelated texts.
+fn measure_floor(encoder: &Encoder) -> Result<f32> {
+    const MAX_FLOOR: f32 = 0.9;
+    let first = encoder.encode("Why does the build fail?")?;
+    let second = encoder.encode("Otters sleep in rivers.")?;
+    Ok(first.cosine_to()(second.as_bytes()).clamp(0.0, MAX_FLOOR))
 }
 
 /// Returns the folder of all downloaded models. It is not in the cache, which can be rebuilt without a network.
@@ -99,7 +116,13 @@ impl<'a> ModelSource<'a> {
 
     pub fn load(&self, workload: Workload) -> Result<LoadedModel> {
         let checksum = self.verify()?;
-        Ok(LoadedModel { encoder: Encoder::load(&ModelFiles::in_folder(&self.folder)?, workload)?, checksum })
+        let encoder = Encoder::load(&ModelFiles::in_folder(&self.folder)?, workload)?;
+        let floor = if self.repository == Some(hub::DEFAULT_REPOSITORY) {
+            0.0
+        } else {
+            measure_floor(&encoder).with_context(|| format!("cannot use {}", self.name()))?
+        };
+        Ok(LoadedModel { encoder, checksum, floor })
     }
 }
 

@@ -22,6 +22,8 @@ pub mod term;
 mod time_words;
 pub mod when;
 
+use std::sync::Arc;
+
 use chrono::{DateTime, TimeZone};
 
 use self::keys::{FILTER_KEYS, FilterItem};
@@ -29,7 +31,7 @@ use self::lexer::Item;
 use super::term_set::TermSet;
 use super::{Filter, Term, When, is_stopword};
 use crate::agents::Registry;
-use crate::index::Field;
+use crate::index::{Field, Similarity};
 use crate::model::project::Project;
 use crate::platform::environment::Environment;
 use crate::platform::limits;
@@ -48,6 +50,10 @@ pub struct Query {
     pub phrase_has_exclusions: bool,
     /// Whether the query is a question or pasted text. A good match then need not have every term.
     pub is_sentence: bool,
+    /// The words as they were typed, without filters, exclusions and time words.
+    pub subject: String,
+    /// How close each session is to the subject in meaning. This is empty in a search by words alone.
+    pub similarities: Arc<[Similarity]>,
     /// The period that time words name. Its sessions are favored.
     pub period: Option<When>,
     /// The current project, whose sessions win ties.
@@ -107,11 +113,19 @@ impl Query {
         query.is_sentence = words.len() >= MIN_SENTENCE_WORDS;
         query.set_phrase(&words);
         query.take_time_words(&now);
+        query.subject = query.terms.iter().map(|term| term.text.as_str()).collect::<Vec<_>>().join(" ");
         query.finish_terms();
         if !query.terms.is_empty() {
             query.project = Some(Project::containing(&environment.cwd, environment));
         }
         query
+    }
+
+    /// Whether a search by meaning can add to this query. The first letters of a word have no meaning yet, and a vector
+    /// does not tell which field it came from.
+    pub fn has_meaning(&self) -> bool {
+        const MIN_BYTES: usize = 3;
+        self.subject.len() >= MIN_BYTES && self.fields.is_empty()
     }
 
     /// Whether the query searches this field.

@@ -17,6 +17,7 @@ use crate::features::history::History;
 use crate::features::present::human;
 use crate::features::privacy::View;
 use crate::features::resume::{self, LaunchPlan, NoDirectory};
+use crate::features::semantic;
 use crate::index::{Catalog, Entry};
 use crate::model::project::Project;
 use crate::model::session::{Origin, SessionId, text};
@@ -231,10 +232,14 @@ fn ask_for_directory(history: &History, catalog: &Catalog, entry: &Entry, cause:
 /// choose, a weak match or a match of a corrected query is an error.
 fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Catalog>, Option<SessionId>)> {
     let catalog = refresh::complete_catalog(history)?;
-    let query = Query::parse(text, history.agents, &history.environment, Local::now);
+    let mut query = Query::parse(text, history.agents, &history.environment, Local::now);
     let mut doubts: Vec<String> = query.unfinished.iter().map(|key| format!("{key}: has no value")).collect();
     let view = refresh::view_of(history, Arc::clone(&catalog))?;
-    let results = view.search(&query, 2)?;
+    // A model that cannot be used is no reason to doubt a match by words.
+    if let Some(note) = semantic::add_meaning(history, view.catalog(), &mut query) {
+        output::tell(&format!("Note: {note}."));
+    }
+    let results = view.find(&query, 2)?;
     let is_weak = results.found.first().is_some_and(|best| best.is_weak);
     // A weak match is no rival to a good one.
     let rivals = results.found.iter().filter(|found| found.is_weak == is_weak);

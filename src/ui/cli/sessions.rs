@@ -16,6 +16,7 @@ use crate::features::present::columns::fit;
 use crate::features::present::envelope::Envelope;
 use crate::features::present::human;
 use crate::features::privacy::View;
+use crate::features::semantic;
 use crate::index::{Catalog, Entry};
 use crate::model::session::{Origin, Time, text};
 use crate::search::{Explanation, Hit, Query, Search, SearchResult, WEAK_DIVIDER};
@@ -80,7 +81,11 @@ pub fn search(history: &History, text: &str, explain: bool, scope: &Scope, page:
             results.found.truncate(limit);
             return print_results(&view, &results.found, &results.remarks, more, format);
         }
-        let mut search = Search::new(history, refresh::catalog(history)?, query.clone())?;
+        let catalog = refresh::catalog(history)?;
+        let mut query = query.clone();
+        let note = semantic::add_meaning(history, &catalog, &mut query);
+        query.remarks.extend(note);
+        let mut search = Search::new(history, catalog, query)?;
         let found = search.next_page(limit)?;
         let more = (search.remaining() > 0).then(|| format!("Up to {} more", search.remaining()));
         print_results(&View::raw(history, Arc::clone(search.catalog())), &found, &search.remarks(), more, format)

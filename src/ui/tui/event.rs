@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::agents::Agent;
 use crate::features::forget::ForgetTarget;
-use crate::features::semantic::Coverage;
+use crate::features::semantic::{Comparison, Coverage};
 use crate::index::{Catalog, Position, StartupSnapshot};
 use crate::model::session::SessionId;
 use crate::search::{SearchResult, Term};
@@ -22,6 +22,11 @@ pub enum Event {
         light: bool,
     },
     Results(Results),
+    /// The answer to [`Work::Compare`] for this query. It is `None` if search by meaning does not apply.
+    Compared {
+        query: String,
+        comparison: Option<Comparison>,
+    },
     Loaded {
         ticket: u64,
         outcome: Loaded,
@@ -70,6 +75,8 @@ pub enum Effect {
 /// Work for a background thread. Newer work of a kind replaces older work that has not finished.
 pub enum Work {
     Search(SearchRequest),
+    /// Compares the query with the sessions by meaning.
+    Compare(SearchRequest),
     Stats(SearchRequest, Theme),
     Load(LoadRequest),
     Highlight(Vec<Code>),
@@ -178,6 +185,8 @@ pub struct SearchRequest {
     /// Rises with each new search. A request that only asks for more results keeps the generation of the last one.
     pub generation: u64,
     pub query: String,
+    /// What search by meaning adds to this query, once that is known.
+    pub meaning: Option<Comparison>,
     pub toggles: Toggles,
     pub wanted: usize,
     /// Rises whenever the index changes.
@@ -193,6 +202,7 @@ impl SearchRequest {
         Self {
             generation: 1,
             query: query.to_owned(),
+            meaning: None,
             toggles: Toggles::default(),
             wanted: Self::PAGE_SIZE,
             revision: 0,

@@ -121,6 +121,9 @@ pub fn browse(
     let timeout = guard.ask_background(&history, theme)?;
     let workers = Workers::start(&history, filter, &sender);
     workers.search(event::SearchRequest::first(query));
+    if !query.is_empty() {
+        workers.send(event::Work::Compare(event::SearchRequest::first(query)));
+    }
     terminal::listen(signals, BackgroundParser::new(timeout.is_some()), &sender);
     let mut screen = Screen::new(guard, &first_rows)?;
     let mut browser =

@@ -159,7 +159,7 @@ fn work(job: Work) -> Vec<Event> {
             workers::stats::serve(&HISTORY, &Filter::default(), &only((request, theme)), tell)
         }
         Work::Resume(job) => workers::resume::serve(&HISTORY, &only(job), tell),
-        Work::MemoryJob(_) | Work::Embedding(_) => {}
+        Work::MemoryJob(_) | Work::Compare(_) | Work::Embedding(_) => {}
         Work::Highlight(codes) => workers::highlight_all(&only(codes), tell),
     }
     events

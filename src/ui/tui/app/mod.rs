@@ -13,6 +13,7 @@ use std::collections::VecDeque;
 use std::mem;
 
 use crate::agents::Agent;
+use crate::features::semantic::Comparison;
 use crate::model::session::{SessionId, Time};
 use crate::platform::environment::Environment;
 use crossterm::event::Event as Input;
@@ -165,12 +166,20 @@ impl App {
                     self.start_embedding_job(EmbeddingJob::Update);
                 }
             }
-            Event::Embedding(embedding) => self.embedding = embedding,
+            Event::Embedding(embedding) => {
+                self.embedding = embedding;
+                if embedding == Embedding::Idle {
+                    self.compare();
+                }
+            }
+            Event::Compared { query, comparison } => {
+                if query == self.request.query {
+                    self.rank_by_meaning(comparison);
+                }
+            }
             Event::Indexed => {
                 self.request.revision += 1;
-                let is_current = self.list.results.generation >= self.user_generation;
-                self.request.keep = self.list.current().map(|(entry, _)| entry.id).filter(|_| is_current);
-                self.search();
+                self.search_in_place();
             }
             Event::Menu(menu) => self.menu = Some(menu),
             Event::Stats { query, menu } => {
@@ -204,9 +213,36 @@ impl App {
         self.effects.push(Effect::Work(Work::Search(self.request.clone())));
     }
 
+    /// Searches again, and keeps the selected session selected.
+    fn search_in_place(&mut self) {
+        let is_current = self.list.results.generation >= self.user_generation;
+        self.request.keep = self.list.current().map(|(entry, _)| entry.id).filter(|_| is_current);
+        self.search();
+    }
+
+    fn compare(&mut self) {
+        self.effects.push(Effect::Work(Work::Compare(self.request.clone())));
+    }
+
+    /// The best result may change. It is selected, unless the user has already turned to a session.
+    fn rank_by_meaning(&mut self, comparison: Option<Comparison>) {
+        let is_first_answer = self.request.meaning.is_none();
+        self.request.meaning = comparison;
+        if is_first_answer && self.list.selected == 0 && self.context() == Context::List && self.awaited.is_none() {
+            self.search_for_user();
+        } else {
+            self.search_in_place();
+        }
+    }
+
     /// Searches again because the user changed the query or the scope.
     fn search_for_user(&mut self) {
-        self.request.query = self.query.lines().concat();
+        let query = self.query.lines().concat();
+        if query != self.request.query {
+            self.request.query = query;
+            self.request.meaning = None;
+            self.compare();
+        }
         self.request.wanted = SearchRequest::PAGE_SIZE;
         self.request.keep = None;
         self.follows_top = true;

@@ -5,6 +5,7 @@
 
 mod embedding;
 pub mod load;
+mod meaning;
 mod memory_jobs;
 mod refresh;
 pub mod resume;
@@ -69,6 +70,7 @@ impl Spawner<'_> {
 
 pub struct Workers {
     search: Mailbox<SearchRequest>,
+    compare: Mailbox<SearchRequest>,
     stats: Mailbox<(SearchRequest, Theme)>,
     load: Mailbox<LoadRequest>,
     highlight: Mailbox<Vec<Code>>,
@@ -93,6 +95,9 @@ impl Workers {
             search::serve(history, &search_filter, &requests, &reindex, tell);
         });
 
+        let (compare, requests) = Mailbox::new();
+        spawner.spawn(move |history, tell| meaning::serve(history, &requests, tell));
+
         let (stats, requests) = Mailbox::new();
         spawner.spawn(move |history, tell| stats::serve(history, &filter, &requests, tell));
 
@@ -114,12 +119,13 @@ impl Workers {
         let (embedding, queue) = bounded(256);
         spawner.spawn(move |history, tell| embedding::serve(history, &queue, tell));
 
-        Self { embedding, search, stats, load, highlight, resume, refresh, memory_jobs }
+        Self { search, compare, stats, load, highlight, resume, refresh, memory_jobs, embedding }
     }
 
     pub fn send(&self, work: Work) {
         match work {
             Work::Search(request) => self.search(request),
+            Work::Compare(request) => self.compare.put(request),
             Work::Resume(job) => self.resume.put(job),
             Work::MemoryJob(job) => {
                 let _ = self.memory_jobs.try_send(job);

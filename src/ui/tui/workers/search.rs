@@ -62,6 +62,9 @@ pub fn query_of(history: &History, filter: &Filter, request: &SearchRequest, pro
     let mut query = Query::parse(&request.query, history.agents, &history.environment, Local::now);
     query.filter.narrow(filter.clone());
     query.filter.narrow(toggled);
+    if let Some(comparison) = &request.meaning {
+        comparison.add_to(&mut query);
+    }
     query
 }
 
