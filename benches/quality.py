@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Count how often a search puts the right session first, and among the first five.
 
-    quality.py HOME EVERYWHERE_BINARY... [--queries FILE]... [--set NAME] [--absent FILE] [--misses]
+    quality.py HOME EVERYWHERE_BINARY... [--queries FILE]... [--set NAME] [--absent FILE] [--semantic] [--misses]
 
 HOME holds the sessions that the queries name, and a query whose session is not there is left out. Each binary gets a
 column, and so does fast-resume if `fr` is on PATH. docs/search.md has the method and the figures.
+With --semantic, the first binary gets a second column, for which it downloads the model and embeds what HOME has not.
 
 A file of queries has tab-separated lines of a set, a kind, the query, and the agents' ids of the right sessions. Without
 the first column, the file's name is the set. Tune on one set, so that the others stay unseen.
@@ -13,6 +14,7 @@ the first column, the file's name is the set. Tune on one set, so that the other
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -21,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 TOP = 5
+NETWORK_VARIABLE = re.compile(r"HF_ENDPOINT|SSL_CERT_\w+|\w+_PROXY", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,16 @@ def print_false_matches(home: Path, search: list[str], file: Path) -> None:
     texts = file.read_text(encoding="utf-8").splitlines()
     firsts = {text: results_of(home, *search, "--limit", "1", "--", text) for text in texts}
     wrong = [text for text, first in firsts.items() if first and not first[0].get("weak")]
-    print(f"\n{len(wrong)} of {len(texts)} absent topics have a result that is not weak.", *wrong, sep="\n")
+    print(f"{len(wrong)} of {len(texts)} absent topics have a result that is not weak.", *wrong, sep="\n")
+
+
+def embedded_copy(home: Path, copy: Path, program: str) -> Path:
+    """Copy a home with any model and vectors that it has, and turn search by meaning on in the copy."""
+    shutil.copytree(home, copy, ignore=shutil.ignore_patterns("index-v*"))
+    network = {name: value for name, value in os.environ.items() if NETWORK_VARIABLE.fullmatch(name)}
+    command = [program, "index", "--semantic"]
+    subprocess.run(command, env=dict(network, HOME=str(copy)), cwd="/", stdout=subprocess.DEVNULL, check=True)
+    return copy
 
 
 def main() -> None:
@@ -96,6 +108,7 @@ def main() -> None:
     parser.add_argument("--queries", type=Path, action="append", help="default: queries.tsv beside this script")
     parser.add_argument("--set", help="run only this set")
     parser.add_argument("--absent", type=Path, help="queries, one a line, on topics that no session discusses")
+    parser.add_argument("--semantic", action="store_true", help="also search by meaning")
     parser.add_argument("--misses", action="store_true", help="list the first binary's misses")
     args = parser.parse_args()
     files = args.queries or [Path(__file__).with_name("queries.tsv")]
@@ -104,7 +117,7 @@ def main() -> None:
     searches = [[program, "session", "search", "--format", "json"] for program in programs]
 
     with tempfile.TemporaryDirectory() as folder:
-        home = shutil.copytree(args.home, Path(folder, "home"), ignore=shutil.ignore_patterns(".cache"))
+        home = shutil.copytree(args.home, Path(folder, "home"), ignore=shutil.ignore_patterns(".cache", "semantic.json"))
         present = set(ids_from(home, programs[0], "session", "list", "--all", "--limit", "0", "--format", "json"))
         queries = [query for query in queries if query.sessions & present]
         columns = {str(binary): ranks(home, search, queries) for binary, search in zip(args.binaries, searches)}
@@ -112,9 +125,15 @@ def main() -> None:
             readable = set(ids_from(home, peer, "--json", "--all"))
             theirs = columns["fast-resume"] = ranks(home, [peer, "--json"], queries)
             columns["fast-resume, sessions it reads"] = {it: theirs[it] for it in queries if it.sessions & readable}
+        homes = {"By words": home}
+        if args.semantic:
+            embedded = homes["With meaning"] = embedded_copy(args.home, Path(folder, "embedded"), programs[0])
+            columns["with meaning"] = ranks(embedded, searches[0], queries)
         print_table(queries, columns)
         if args.absent:
-            print_false_matches(home, searches[0], args.absent)
+            for name, searched in homes.items():
+                print(f"\n{name}:")
+                print_false_matches(searched, searches[0], args.absent)
     if args.misses:
         for query, rank in columns[str(args.binaries[0])].items():
             if rank != 1:

@@ -17,9 +17,14 @@ const CHUNK_BYTES: u64 = 256 << 10;
 
 /// Returns the body at `url`, and reports the number of bytes received so far to `progress`.
 pub fn get(url: &str, limit: Limit, mut progress: impl FnMut(u64)) -> Result<Vec<u8>> {
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, which the download of a public file does not need"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .unversioned_rustls_crypto_provider(Arc::new(provider))
         .build();
     let agent = ureq::Agent::config_builder()
         .tls_config(tls)
