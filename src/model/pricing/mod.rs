@@ -109,7 +109,7 @@ impl AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         self.usd = other.usd.map(|usd| usd + self.usd.unwrap_or_default()).or(self.usd);
         self.unpriced_tokens = self.unpriced_tokens.saturating_add(other.unpriced_tokens);
-        self.is_incomplete |= other.is_incomplete;
+        self.is_incomplete = self.is_incomplete || other.is_incomplete;
     }
 }
 
