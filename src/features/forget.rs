@@ -150,11 +150,13 @@ impl ForgetTarget {
             session.add_tombstone(history, true)?;
             ids.extend(session.related_ids.iter().copied().chain([session.id]));
         }
+        let catalog = history.catalog().unwrap_or_default();
         // A memory repo that is busy must not keep the session in the archive and the index.
         let records = memory::forget(&history.environment, &history.memory_root());
         let copies = history.archive().remove(&ids)?;
         resume::remove_briefs_of(&history.environment, &ids);
         history.recovering(|| history.scrub_index())?;
+        super::projects::forget_folders(history, &catalog, &ids)?;
         semantic::remove_forgotten(history)?;
         let records =
             records.context("the session is forgotten, but its record stays until `everywhere sync` works")?;

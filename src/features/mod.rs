@@ -21,6 +21,7 @@ pub mod forget;
 pub mod history;
 pub mod present;
 pub mod privacy;
+pub mod projects;
 pub mod recall;
 pub mod reports;
 pub mod resume;

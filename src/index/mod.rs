@@ -48,6 +48,8 @@ use self::catalog::startup;
 use self::db::errors::IndexFault;
 use crate::agents::Registry;
 use crate::model::pricing::Prices;
+use crate::platform::environment::Environment;
+use crate::storage::folders::Folders;
 
 /// A handle to the index file. It can be shared between threads.
 pub struct Index {
@@ -60,6 +62,8 @@ pub struct Index {
 struct CachedCatalog {
     /// The [revision](Index::revision) at which the catalog was loaded.
     revision: i64,
+    /// The revision of what is remembered of folders, which decides how sessions are grouped into projects.
+    folders_revision: u64,
     catalog: Arc<Catalog>,
 }
 
@@ -96,20 +100,24 @@ impl Index {
         self.with_connection(|database| Ok(database.query_row("PRAGMA data_version", [], |row| row.get(0))?))
     }
 
-    /// Returns the current catalog. It is cached until the next commit, so every call must pass the same `agents` and
-    /// `prices`.
-    pub fn catalog(&self, agents: Registry, prices: &Prices) -> Result<Arc<Catalog>> {
+    /// Returns the current catalog. It is cached until the next commit, so every call must pass the same
+    /// arguments.
+    pub fn catalog(&self, agents: Registry, prices: &Prices, environment: &Environment) -> Result<Arc<Catalog>> {
         let mut cached = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
         let revision = self.revision()?;
         if let Some(cached) = &*cached
             && cached.revision == revision
+            && cached.folders_revision == Folders::revision(environment)
         {
             return Ok(Arc::clone(&cached.catalog));
         }
-        let catalog = Arc::new(self.with_connection(|database| Catalog::load(database, agents, prices))?);
+        let catalog = Arc::new(self.with_connection(|database| Catalog::load(database, agents, prices, environment))?);
+        let folders_revision = Folders::revision(environment);
         // The snapshot only makes the browser start sooner, so a failure to save it is ignored.
         let _ = startup::save(&startup::path_beside(&self.path), &catalog);
-        if let Some(outdated) = cached.replace(CachedCatalog { revision, catalog: Arc::clone(&catalog) }) {
+        if let Some(outdated) =
+            cached.replace(CachedCatalog { revision, folders_revision, catalog: Arc::clone(&catalog) })
+        {
             // Freeing a large catalog takes a third as long as loading it, so another thread does that.
             rayon::spawn(|| drop(outdated));
         }

@@ -8,6 +8,11 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::platform::limits;
 
+/// Looking for the root commit ends after this many, which takes about a quarter of a second.
+const MAX_HISTORY: usize = 20_000;
+/// A larger git index takes longer to read than a whole command should.
+const MAX_INDEX_BYTES: u64 = 4 << 20;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Checkout {
     /// The git directory that all worktrees of the repository share.
@@ -70,13 +75,59 @@ impl Checkout {
         worktrees
     }
 
+    /// The git directory that all worktrees of the repository share.
+    pub fn git_directory(&self) -> &Path {
+        &self.common
+    }
+
+    /// The URL of `origin` as the repository's own config file has it. This is far cheaper than [`Self::origin`].
+    pub fn configured_origin(&self) -> Option<String> {
+        git2::Config::open(&self.common.join("config")).ok()?.get_string("remote.origin.url").ok()
+    }
+
     /// The URL of `origin`.
     pub fn origin(&self) -> Option<String> {
         match git2::Repository::open_bare(&self.common) {
             // Only an open repository applies the user's `url.*.insteadOf` settings.
             Ok(repository) => Some(repository.find_remote("origin").ok()?.url().ok()?.to_owned()),
-            Err(_) => git2::Config::open(&self.common.join("config")).ok()?.get_string("remote.origin.url").ok(),
+            Err(_) => self.configured_origin(),
         }
+    }
+
+    /// Whether it has no commit yet.
+    pub fn is_empty(&self) -> bool {
+        git2::Repository::open_bare(&self.common).is_ok_and(|repository| repository.head().is_err())
+    }
+
+    /// The commit at which the first parents of `HEAD` end. It is unknown in a shallow clone and in a very long history.
+    pub fn root_commit(&self) -> Option<String> {
+        let repository = git2::Repository::open_bare(&self.common).ok().filter(|it| !it.is_shallow())?;
+        let head = repository.head().ok()?.peel_to_commit().ok();
+        let mut history = std::iter::successors(head, |commit| commit.parent(0).ok()).take(MAX_HISTORY);
+        history.find(|commit| commit.parent_count() == 0).map(|root| root.id().to_string())
+    }
+
+    /// The subject of the commit whose hash starts like this, if there is one.
+    pub fn subject_of(&self, hash: &str) -> Option<String> {
+        let repository = git2::Repository::open_bare(&self.common).ok()?;
+        let commit = repository.find_commit_by_prefix(hash).ok()?;
+        Some(String::from_utf8_lossy(commit.summary_bytes()?).into_owned())
+    }
+
+    /// The names of the local branches.
+    pub fn branches(&self) -> Vec<String> {
+        let Ok(repository) = git2::Repository::open_bare(&self.common) else { return Vec::new() };
+        let branches = repository.branches(Some(git2::BranchType::Local)).into_iter().flatten().flatten();
+        branches.filter_map(|(branch, _)| String::from_utf8(branch.name_bytes().ok()?.to_vec()).ok()).collect()
+    }
+
+    /// The paths of the files that git tracks in the main checkout, unless there are very many.
+    pub fn tracked_files(&self) -> Vec<String> {
+        if !self.common.join("index").metadata().is_ok_and(|index| index.len() <= MAX_INDEX_BYTES) {
+            return Vec::new();
+        }
+        let Ok(index) = git2::Repository::open(&self.main).and_then(|it| it.index()) else { return Vec::new() };
+        index.iter().filter_map(|entry| String::from_utf8(entry.path).ok()).collect()
     }
 
     /// Whether it has a local branch of this name.

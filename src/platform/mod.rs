@@ -5,11 +5,13 @@
 //!
 //! Files are read through [`limits`], which bounds their size, and written through [`files`], which makes each write
 //! atomic and private. [`process`] runs a child process with a timeout, and [`checkout`] finds git checkouts and their
-//! worktrees. [`download`] fetches the embedding model.
+//! worktrees. [`paths`] compares paths that other systems wrote, and [`ssh`] reads the user's host aliases. [`download`] fetches the embedding model.
 
 pub mod checkout;
 pub mod download;
 pub mod environment;
 pub mod files;
 pub mod limits;
+pub mod paths;
 pub mod process;
+pub mod ssh;

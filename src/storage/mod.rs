@@ -9,10 +9,13 @@
 //! was handed off to which. [`tombstones`] name the sessions that the user has forgotten, and the index, the archive and
 //! the memory repo all consult them before they take a session in.
 //!
+//! [`folders`] remembers which repository each folder was in, and its other names, for when it is gone.
+//!
 //! Writes are ordered so that killing the process at any point loses nothing. Every format carries a
 //! [`format_version`], so that an older release does not overwrite what it cannot read.
 
 pub mod archive;
+pub mod folders;
 pub mod format_version;
 pub mod lineage;
 pub mod memory;

@@ -38,6 +38,7 @@ mod memory;
 mod opencode;
 mod populated_home;
 mod privacy;
+mod projects;
 mod properties;
 mod qwen;
 mod repo;

@@ -5,8 +5,6 @@
 //! `Rule` about each single session, which matches the session's paths against the `Pattern`s of the setting. A path
 //! matches under any of its names, which `Folders` knows from the disk and from a log of what the disk once held.
 
-mod folders;
-mod log;
 mod patterns;
 mod rule;
 
@@ -17,13 +15,13 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use self::folders::Folders;
-use self::log::Fact;
 use self::rule::Rule;
 use crate::index::{Catalog, Entry, Facets, Index, RowId};
 use crate::model::session::SessionId;
 use crate::platform::checkout::normalize;
 use crate::platform::environment::Environment;
+use crate::platform::paths;
+use crate::storage::folders::{Fact, Folders};
 use crate::storage::lineage;
 
 /// Why a session is neither saved nor given to a model.
@@ -109,7 +107,7 @@ impl Exclusions {
         if self.is_empty() {
             return Ok(false);
         }
-        let path = normalize(Path::new(directory));
+        let path = normalize(Path::new(&*paths::from_windows(directory)));
         self.with_state(catalog, |state| {
             let in_own_home = state.rule.in_own_home(&path);
             Ok(state.rule.matches(&path) || in_own_home.is_some_and(|path| state.rule.matches(&path)))
@@ -178,23 +176,19 @@ impl Exclusions {
 
     /// Runs `work`, and adds what it has learned to the log.
     fn with_state<T>(&self, catalog: &Catalog, work: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
-        let log_file = self.environment.data_folder().join(log::FILE);
         let mut held = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let state = match &mut *held {
             Some(state) => state,
             None => {
                 let projects: HashSet<&str> = catalog.iter().filter_map(|it| it.workspace.project.as_deref()).collect();
-                let folders = Folders::new(log::read(&log_file)?);
+                let folders = Folders::load(&self.environment)?;
                 let rule = Rule::new(&self.entries, &self.environment.home, folders, &Vec::from_iter(projects));
                 held.insert(State { rule, checked: HashMap::default(), recorded_parents: None })
             }
         };
         let outcome = work(state);
-        let unsaved = std::mem::take(&mut state.rule.folders.unsaved);
-        if !unsaved.is_empty() {
-            // A command still has to answer in an agent's read-only sandbox. The next run learns the same facts.
-            let _ = log::append(&log_file, unsaved);
-        }
+        // A command still has to answer in an agent's read-only sandbox. The next run learns the same facts.
+        let _ = state.rule.folders.save(&self.environment);
         outcome
     }
 }

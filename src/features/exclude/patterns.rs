@@ -6,6 +6,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::platform::checkout::normalize;
+use crate::platform::paths;
 
 pub const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
 
@@ -22,7 +23,8 @@ impl Pattern {
     /// with `**/`.
     pub fn new(entry: &Path, home: &Path) -> Self {
         let entry = entry.to_string_lossy().into_owned();
-        let written = Path::new(entry.trim());
+        let unix_entry = paths::from_windows(entry.trim()).into_owned();
+        let written = Path::new(&unix_entry);
         let in_home = ["~", "$HOME", "${HOME}"].iter().find_map(|start| written.strip_prefix(start).ok());
         let (start, rest) = match in_home {
             Some(rest) => (home, rest),

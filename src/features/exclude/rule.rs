@@ -5,20 +5,19 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use super::Exclusion;
-use super::folders::{Folders, PathMap, State};
-use super::log::Fact;
 use super::patterns::{GLOB_CHARACTERS, Pattern, may_expand_into};
 use crate::index::{Entry, Facets};
-use crate::model::project::remote_identity;
+use crate::model::project::layout::COMMON_BRANCHES;
+use crate::model::project::{Remotes, remote_identity};
 use crate::model::session::{Origin, SessionId};
 use crate::platform::checkout::{Checkout, normalize};
+use crate::platform::paths;
+use crate::storage::folders::{Folders, PathMap, State};
 
 /// How far below an entry's folder checkouts are looked for, and in how many folders. One that lies deeper is found
 /// as soon as a session begins in it or in one of its worktrees.
 const SEARCH_DEPTH: usize = 3;
 const MAX_SEARCHED_FOLDERS: usize = 500;
-/// Nearly every repository has one of these, so they tell nothing about where a session was.
-const COMMON_BRANCHES: [&str; 6] = ["main", "master", "develop", "dev", "trunk", "HEAD"];
 
 pub struct Rule {
     home: PathBuf,
@@ -27,6 +26,9 @@ pub struct Rule {
     /// The known folders that are excluded.
     excluded_folders: Vec<PathBuf>,
     excluded_checkouts: Vec<Checkout>,
+    /// An excluded main checkout for each remote that one has had, with and without SSH aliases resolved.
+    excluded_remotes: HashMap<String, PathBuf>,
+    remotes: Remotes,
     matched: PathMap<bool>,
     /// The remote of each main checkout that was asked about.
     origins: HashMap<PathBuf, Option<String>>,
@@ -48,12 +50,20 @@ impl Rule {
             folders,
             excluded_folders: Vec::new(),
             excluded_checkouts: Vec::new(),
+            excluded_remotes: HashMap::default(),
+            remotes: Remotes::load(home),
             matched: HashMap::default(),
             origins: HashMap::default(),
         };
         for folder in rule.folders.remembered() {
             if !rule.patterns.is_empty() && rule.matches(&folder) {
                 rule.add_excluded_folder(folder);
+            }
+        }
+        for (remote, checkouts) in rule.folders.remotes.clone() {
+            if let Some(checkout) = checkouts.into_iter().find(|checkout| checkout != home && rule.matches(checkout)) {
+                rule.excluded_remotes.insert(rule.remotes.identity(&remote), checkout.clone());
+                rule.excluded_remotes.insert(remote, checkout);
             }
         }
         rule
@@ -64,9 +74,7 @@ impl Rule {
             && checkout.main == folder
             && folder != self.home
         {
-            if let Some(remote) = self.origin(&checkout) {
-                self.folders.add(Fact::Remote { path: folder.clone(), remote });
-            }
+            self.folders.remember_repository(&checkout);
             self.excluded_checkouts.push(checkout);
         }
         self.excluded_folders.push(folder);
@@ -113,10 +121,11 @@ impl Rule {
     }
 
     fn resolve(&self, entry: &Entry, path: &str) -> Option<PathBuf> {
-        let path = Path::new(path);
-        let absolute = match path.strip_prefix("~") {
+        let project = entry.workspace.project.as_deref().unwrap_or_default();
+        let absolute = match Path::new(path).strip_prefix("~") {
             Ok(rest) => self.home.join(rest),
-            Err(_) => Path::new(entry.workspace.project.as_deref().unwrap_or_default()).join(path),
+            Err(_) if paths::is_absolute(path) => PathBuf::from(&*paths::from_windows(path)),
+            Err(_) => PathBuf::from(&*paths::from_windows(&paths::join(project, path))),
         };
         let text = absolute.to_string_lossy();
         let is_normal = !(text.contains("/.") || text.contains("//") || text.ends_with('/'));
@@ -153,6 +162,7 @@ impl Rule {
             .or_else(|| self.cause_by_digest(entry))
             .or_else(|| self.cause_by_remote(entry, &directories))
             .or_else(|| self.cause_by_branch(entry))
+            .or_else(|| self.cause_by_project(entry, directories.iter().chain(&files)))
     }
 
     /// Like [`matches`](Self::matches), for a word of a command, which may only look like a path. `**/payroll` must not
@@ -202,10 +212,11 @@ impl Rule {
 
     /// Another clone of an excluded checkout has the same content, on this machine or on another.
     fn cause_by_remote(&mut self, entry: &Entry, directories: &[PathBuf]) -> Option<PathBuf> {
-        if self.folders.remotes.is_empty() {
+        if self.excluded_remotes.is_empty() {
             return None;
         }
         let mut remotes = Vec::from_iter(entry.remote().map(remote_identity));
+        remotes.extend(entry.place.project.remotes.iter().cloned());
         for directory in directories.iter().filter(|_| entry.origin != Origin::Record) {
             let checkout = directory.ancestors().find_map(|folder| match self.folders.state(folder) {
                 State::Folder { checkout, .. } if folder != self.home => checkout,
@@ -213,9 +224,28 @@ impl Rule {
             });
             remotes.extend(checkout.and_then(|checkout| self.origin(&checkout)));
         }
-        let checkouts: Vec<PathBuf> =
-            remotes.iter().filter_map(|remote| self.folders.remotes.get(remote)).flatten().cloned().collect();
-        checkouts.into_iter().find(|checkout| self.matches(checkout))
+        let excluded = |remote: &String| self.excluded_remotes.get(remote);
+        remotes.iter().find_map(|remote| excluded(remote).or_else(|| excluded(&self.remotes.identity(remote)))).cloned()
+    }
+
+    /// What is excluded in a main checkout is excluded wherever its project's sessions took place.
+    fn cause_by_project<'a>(&mut self, entry: &Entry, named: impl Iterator<Item = &'a PathBuf>) -> Option<PathBuf> {
+        let others = entry.place.project.main_checkouts.iter().filter(|main| *main != entry.place.checkout());
+        let mut partly_excluded = Vec::new();
+        for main in others.map(Path::new) {
+            if self.matches(main) {
+                return Some(main.to_owned());
+            }
+            if self.patterns.iter().any(|pattern| pattern.base.starts_with(main)) {
+                partly_excluded.push(main);
+            }
+        }
+        if partly_excluded.is_empty() {
+            return None;
+        }
+        let relative_paths = named.filter_map(|path| entry.place.relative_path(&path.to_string_lossy()));
+        let mut in_main = relative_paths.flat_map(|path| partly_excluded.iter().map(move |main| main.join(&path)));
+        in_main.find(|path| self.matches(path))
     }
 
     /// A worktree may be added and removed again between two runs. Git then keeps nothing of it but its branch.

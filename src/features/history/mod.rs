@@ -173,6 +173,6 @@ impl History {
     }
 
     pub fn catalog(&self) -> Result<Arc<Catalog>> {
-        self.index.catalog(self.agents, &self.config.prices)
+        self.index.catalog(self.agents, &self.config.prices, &self.environment)
     }
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Selection;
 use crate::features::privacy::View;
+use crate::features::projects;
 use crate::index::{Entry, Facets};
 use crate::model::session::FileAccess;
 use crate::search::{Filter, Location};
@@ -37,9 +38,10 @@ pub fn find<'a>(view: &'a View, filter: &Filter, location: &Location) -> Result<
     let catalog = view.catalog();
     let roots = view.list(filter, true)?.0.into_iter().map(|entry| entry.root);
     let members = Selection::of_roots(catalog, roots).entries;
+    let location = location.with_checkouts_in(catalog);
     let mut changed = BTreeMap::new();
     view.history.index.each_detail(&members, |member, Facets { files, .. }| {
-        for file in files.into_iter().filter(|file| location.contains(member.about(), &file.path)) {
+        for file in files.into_iter().filter(|file| location.contains(member, &file.path)) {
             let paths: &mut BTreeMap<String, bool> = changed.entry(member.root).or_default();
             *paths.entry(file.path).or_default() |= file.changed;
         }
@@ -54,4 +56,31 @@ pub fn find<'a>(view: &'a View, filter: &Filter, location: &Location) -> Result<
     }
     found.sort_by_key(|touched| !touched.changed());
     Ok(found)
+}
+
+/// Returns a note on the sessions that [`find`] leaves out, although they touched the same path in a folder that is gone
+/// and may have been this repository. If nothing was `found`, any such folder counts, whatever its name was.
+pub fn missed_note(view: &View, filter: &Filter, location: &Location, found: &[Touched]) -> Result<Option<String>> {
+    let Some(project) = location.project() else { return Ok(None) };
+    let mut candidates = projects::possibly_missed(view, project);
+    if found.is_empty() {
+        candidates = projects::by_project(view.catalog().top_level().filter(|entry| !entry.is_in(project)));
+        candidates.retain(|entries| projects::is_gone(&entries[0].place.project));
+    }
+    let mut admitted = Vec::new();
+    for entry in candidates.into_iter().flatten() {
+        if filter.admits(view.history, view.catalog(), entry)? {
+            admitted.push(entry);
+        }
+    }
+    let mut touching = Vec::new();
+    view.history.index.each_detail(&admitted, |entry, Facets { files, .. }| {
+        if files.iter().any(|file| location.has_same_relative_path(entry, &file.path)) {
+            touching.push(entry.root);
+        }
+        Ok(())
+    })?;
+    let mut missed = projects::by_project(touching.into_iter().map(|root| &view.catalog()[root]));
+    missed.sort_by_key(|entries| std::cmp::Reverse(entries.len()));
+    Ok(projects::missed_note(view, project, &missed))
 }

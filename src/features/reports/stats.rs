@@ -78,7 +78,7 @@ impl GroupBy {
             Self::Day => day().map(Key::Date),
             Self::Week => day().and_then(monday).map(Key::Date),
             Self::Month => day().and_then(|day| day.with_day(1)).map(Key::Date),
-            Self::Project => root.workspace.project.as_deref().map(Key::Name),
+            Self::Project => Some(root.place.project.path.as_str()).filter(|path| !path.is_empty()).map(Key::Name),
             Self::Cli => Some(Key::Name(root.cli())),
             Self::Model => model.map(|model| Key::Name(model)),
         };

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use foldhash::HashSet;
 
 use super::remote_session;
 use crate::features::history::History;
 use crate::index::{Catalog, Entry};
-use crate::model::project::Project;
+use crate::model::project::{Evidence, Project, layout};
 use crate::model::session::{Origin, Time};
 use crate::platform::environment::Environment;
+use crate::platform::paths;
 
 /// The session's own directory cannot be used, but another could.
 #[derive(Debug, thiserror::Error)]
@@ -30,15 +30,21 @@ pub fn directory(history: &History, catalog: &Catalog, entry: &Entry, asked: Opt
         let real = environment.resolve(asked).canonicalize().ok().filter(|real| real.is_dir());
         return real.with_context(|| format!("{} is not a directory", asked.display()));
     }
+    // Another machine's record is untrusted, so its path counts only as far as the user has moved it.
+    let is_own = entry.origin != Origin::Record || entry.machine() == Some(&history.machine());
+    let is_assigned = entry.place.evidence == Evidence::Moved && !entry.place.directory.contains("..");
+    if let Some(moved) = entry.place.moved_to.as_ref().filter(|moved| (is_own || is_assigned) && moved.is_dir()) {
+        return Ok(moved.clone());
+    }
     if entry.origin == Origin::Record {
         if let Some(checkout) = remote_session::directory(history, catalog, entry) {
             return Ok(checkout);
         }
         ensure!(entry.machine() == Some(&history.machine()), NoDirectory::Elsewhere);
     }
-    let own = entry.about().project.as_deref().map(PathBuf::from).filter(|own| own.is_absolute());
-    let own = own.ok_or(NoDirectory::Unknown)?;
-    ensure!(own.is_dir(), NoDirectory::Gone(own));
+    let own = entry.about().project.as_deref().filter(|own| paths::is_absolute(own));
+    let own = PathBuf::from(own.ok_or(NoDirectory::Unknown)?);
+    ensure!(own.is_absolute() && own.is_dir(), NoDirectory::Gone(own));
     Ok(own)
 }
 
@@ -59,28 +65,16 @@ pub fn other_directories(environment: &Environment, catalog: &Catalog, entry: &E
 
 /// Finds the main checkout of a session whose own directory, perhaps a worktree, is gone.
 fn main_checkout_of(environment: &Environment, catalog: &Catalog, entry: &Entry) -> Option<PathBuf> {
-    let gone = Path::new(entry.about().project.as_deref().unwrap_or_default());
-    let mut seen = HashSet::default();
-    let known = catalog
-        .iter()
-        .filter_map(|other| other.about().project.as_deref())
-        .filter(|path| seen.insert(*path))
-        .map(Path::new);
-    let near = gone.ancestors().find(|path| path.is_dir()).into_iter().chain([&*environment.cwd]);
-    let checkouts = near
-        .chain(known.filter(|path| path.join(".git").exists()).take(200))
-        .map(|path| Project::containing(path, environment));
-    let checkouts: Vec<(Project, PathBuf)> =
-        checkouts.filter_map(|it| it.main_checkout().map(Path::to_owned).map(|main| (it, main))).collect();
-    // Git forgets a removed worktree. One that lay beside its checkout is usually named after it.
-    let is_beside = |main: &Path| {
-        ["-", ".", "_"].iter().any(|joint| gone.to_string_lossy().starts_with(&format!("{}{joint}", main.display())))
-    };
-    let main = checkouts
-        .iter()
-        .find(|(project, _)| entry.is_in(project))
-        .or_else(|| checkouts.iter().find(|(_, main)| is_beside(main)));
-    main.map(|(_, main)| main.clone())
+    let is_checkout = |path: &PathBuf| path.join(".git").exists();
+    let own = entry.place.project.main_checkouts.iter().map(|main| paths::on_disk(main)).find(is_checkout);
+    own.or_else(|| {
+        // A folder that lay beside a checkout and is named after it may well have been its worktree.
+        let here = Project::containing(&environment.cwd, environment).main_checkout().map(Path::to_owned);
+        let known = catalog.iter().map(|other| PathBuf::from(&other.place.project.path));
+        let is_beside =
+            |main: &PathBuf| layout::suffix_beside(&entry.place.directory, &main.to_string_lossy()).is_some();
+        here.into_iter().chain(known).filter(is_beside).find(is_checkout)
+    })
 }
 
 /// For another machine's session: the current directory, and this machine's projects of the same name.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::features::history::History;
 use crate::index::{Catalog, Entry};
-use crate::model::project::{Project, remote_identity};
+use crate::model::project::{Project, Remotes};
 use crate::model::session::{Origin, Session, Turn, TurnKind, handoff, text};
 use crate::platform::files;
 use crate::storage::memory::Record;
@@ -39,7 +39,7 @@ impl OriginalLocation {
 /// It tries the current directory, then the directories of local sessions, then the usual folders for checkouts.
 pub fn directory(history: &History, catalog: &Catalog, entry: &Entry) -> Option<PathBuf> {
     let environment = &history.environment;
-    let remote = remote_identity(entry.about().remote.as_deref()?);
+    let remote = Remotes::load(&environment.home).identity(entry.about().remote.as_deref()?);
     let mut seen = foldhash::HashSet::default();
     let local = catalog.iter().filter(|it| it.origin != Origin::Record);
     let known =
@@ -49,8 +49,11 @@ pub fn directory(history: &History, catalog: &Catalog, entry: &Entry) -> Option<
     let parents = USUAL_FOLDERS.iter().map(|folder| environment.home.join(folder)).chain([environment.cwd.clone()]);
     let usual = parents.flat_map(|parent| names.into_iter().flatten().map(move |name| parent.join(name)));
     let candidates = [environment.cwd.clone()].into_iter().chain(known).chain(usual).filter(|path| path.is_dir());
+    let remotes = &entry.place.project.remotes;
+    let is_same_repository =
+        |project: &Project| project.remote().is_some_and(|own| own == remote || remotes.iter().any(|it| it == own));
     let checkout = candidates.into_iter().find_map(|path| {
-        let project = Some(Project::containing(&path, environment)).filter(|it| it.remote() == Some(&remote))?;
+        let project = Some(Project::containing(&path, environment)).filter(is_same_repository)?;
         checkout_of(&project, &path.canonicalize().ok()?)
     })?;
     let inside =

@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+pub use location::{folder_of_records, new_folder};
 pub use summarizer::SummarizerChoice;
 
 use self::exchanges::Exchange;

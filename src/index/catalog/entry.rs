@@ -1,14 +1,17 @@
 //! One session in the catalog.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::agents::Agent;
 use crate::index::db::packed::{Header, PackedStats};
 use crate::index::{Position, RowId, SessionStats, Workspace};
 use crate::model::pricing::Cost;
-use crate::model::project::Project;
+use crate::model::project::{Landmarks, Place, Project};
 use crate::model::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, SessionMeta, Time, Tokens};
 use crate::model::store::StoreKind;
+
+/// The place of every entry until the catalog has grouped them.
+static NOWHERE: LazyLock<Arc<Place>> = LazyLock::new(Arc::default);
 
 /// One session in the catalog.
 ///
@@ -31,6 +34,9 @@ pub struct Entry {
     /// Whether the user or the agent chose the title.
     pub is_named: bool,
     pub workspace: Arc<Workspace>,
+    /// The project that the session belongs to, and where in it the session began.
+    pub place: Arc<Place>,
+    pub(super) landmarks: Landmarks,
     /// The session's record in the memory repo.
     pub record: Option<RecordEntry>,
     /// The tokens of the session and all of its sub-agents.
@@ -141,6 +147,8 @@ impl Entry {
             headless: header.headless,
             is_named: header.is_named,
             workspace,
+            place: Arc::clone(&NOWHERE),
+            landmarks: header.landmarks,
             record,
             total_tokens: header.tokens,
             total_cost: Cost::default(),
@@ -195,6 +203,10 @@ impl Entry {
         let workspace = Arc::make_mut(&mut entry.workspace);
         for text in [&mut workspace.project, &mut workspace.branch, &mut workspace.remote].into_iter().flatten() {
             *text = map(text);
+        }
+        let project_name = map(self.project_name());
+        if project_name != self.project_name() {
+            entry.set_project_name(project_name);
         }
         let mut stats = entry.unpack();
         stats.about.branch.clone_from(&entry.workspace.branch);
@@ -253,8 +265,19 @@ impl Entry {
         self.workspace.remote.as_deref().or_else(|| self.record.as_ref()?.workspace.remote.as_deref())
     }
 
+    /// Whether the session is of this project, in any of its checkouts, past or present.
     pub fn is_in(&self, project: &Project) -> bool {
-        project.contains(self.workspace.project.as_deref(), self.remote())
+        project.contains(&self.place)
+    }
+
+    /// Returns a path that the session named, relative to the top of whichever checkout of its project holds it.
+    pub fn relative_path(&self, file: &str) -> Option<String> {
+        self.place.relative_path(file)
+    }
+
+    /// Returns the project folder of the memory repo that the session's record is filed under.
+    pub fn memory_folder(&self) -> Option<&str> {
+        Some(&self.record.as_ref()?.workspace.project_folder)
     }
 
     pub fn saved(&self) -> Option<&Saved> {
@@ -286,9 +309,13 @@ impl Entry {
         self.turns.saturating_sub(self.inherited.turns)
     }
 
-    /// Returns the last component of the project's path, which may be a Windows path.
+    /// Returns the name of the session's project, which is the same in all worktrees of a repository.
     pub fn project_name(&self) -> &str {
-        let project = self.workspace.project.as_deref().unwrap_or_default();
-        project.rsplit(['/', '\\']).find(|component| !component.is_empty()).unwrap_or(project)
+        &self.place.project.name
+    }
+
+    /// Changes the name that this entry shows. The entry is then good only for display.
+    pub(super) fn set_project_name(&mut self, name: String) {
+        Arc::make_mut(&mut Arc::make_mut(&mut self.place).project).name = name;
     }
 }

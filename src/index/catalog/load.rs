@@ -13,9 +13,15 @@ use crate::index::{Entry, RowId, db};
 use crate::model::pricing::Prices;
 use crate::model::session::{Charge, Origin};
 use crate::model::store::StoreKind;
+use crate::platform::environment::Environment;
 
 impl Catalog {
-    pub(in crate::index) fn load(database: &Connection, agents: Registry, prices: &Prices) -> Result<Self> {
+    pub(in crate::index) fn load(
+        database: &Connection,
+        agents: Registry,
+        prices: &Prices,
+        environment: &Environment,
+    ) -> Result<Self> {
         let snapshot = database.unchecked_transaction()?;
         let stores = store_owners(&snapshot, agents)?;
         let mut entries = Vec::with_capacity(db::count_sessions(&snapshot)?);
@@ -50,7 +56,9 @@ impl Catalog {
             entries.push(entry);
         }
         diverged::separate(&snapshot, &mut entries, set_cost)?;
-        Ok(Self::new(entries))
+        let mut catalog = Self::new(entries);
+        catalog.group_projects(environment);
+        Ok(catalog)
     }
 }
 

@@ -10,6 +10,7 @@ pub mod entry;
 mod load;
 pub mod lookup;
 pub mod position;
+mod projects;
 pub mod startup;
 mod subagents;
 

@@ -42,6 +42,7 @@ pub struct SnapshotRow<'a> {
     pub row: RowId,
     pub origin: Origin,
     pub project: Option<&'a str>,
+    pub project_name: &'a str,
     pub packed: &'a [u8],
 }
 
@@ -58,6 +59,7 @@ pub fn save(path: &Path, catalog: &Catalog) -> Result<()> {
             row: entry.row,
             origin: entry.origin,
             project: entry.workspace.project.as_deref(),
+            project_name: entry.project_name(),
             packed: entry.packed.bytes(),
         });
         if let Some(record) = &entry.record
@@ -68,6 +70,7 @@ pub fn save(path: &Path, catalog: &Catalog) -> Result<()> {
                 row: record.row,
                 origin: Origin::Record,
                 project: record.workspace.project.as_deref(),
+                project_name: entry.project_name(),
                 packed: record.packed.bytes(),
             });
         }
@@ -94,6 +97,7 @@ pub fn load(path: &Path, agents: Registry) -> Option<StartupSnapshot> {
         let mut entry = Entry::new(agent, saved.row, &packed, &header, workspaces.decode(&header));
         entry.origin = saved.origin;
         Arc::make_mut(&mut entry.workspace).project = saved.project.map(str::to_owned);
+        entry.set_project_name(saved.project_name.to_owned());
         entries.push(entry);
     }
     Some(StartupSnapshot { catalog: Catalog::new(entries), sessions: file.sessions, headless: file.headless })

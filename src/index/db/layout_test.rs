@@ -17,6 +17,7 @@ use crate::index::{
     CallEntry, Facets, Field, FoundSecrets, Posting, ProseText, ReadDiagnostics, RowId, SessionStats, SkillEntry,
     Table, Timeline,
 };
+use crate::model::project::Landmarks;
 use crate::model::session::{
     Billing, Charge, Commit, FileAccess, Footprint, GitActivity, Inherited, Mark, Origin, Parent, Problems,
     PullRequest, Relation, Request, Saved, SessionId, SessionMeta, Tier, Time, Tokens, ToolKind,
@@ -99,6 +100,8 @@ fn stats() -> SessionStats {
         charges: vec![CHARGE],
         spawned: vec![SessionId::of("child")],
         unnamed_spawns: 15,
+        pushed_to: text("pushed"),
+        landmarks: Landmarks::default(),
     }
 }
 
@@ -178,8 +181,14 @@ fn layout() -> String {
         charges: vec![CHARGE],
         started: Time::from_millis(1000),
     };
-    let startup_row =
-        SnapshotRow { agent: "agent", row: RowId(4), origin: Origin::Archive, project: Some("project"), packed: &[5] };
+    let startup_row = SnapshotRow {
+        agent: "agent",
+        row: RowId(4),
+        origin: Origin::Archive,
+        project: Some("project"),
+        project_name: "name",
+        packed: &[5],
+    };
     let samples = [
         ("PackedStats", hex::encode(PackedStats::pack(stats()).unwrap().bytes())),
         ("SessionStats", encoded(stats())),

@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::blob;
 use super::errors::DamagedValue;
 use super::stored::SessionStats;
+use crate::model::project::Landmarks;
 use crate::model::session::{Charge, Inherited, Origin, Parent, SessionId, Time, Tokens};
 
 const CHECKSUM_BYTES: usize = size_of::<u64>();
@@ -51,6 +52,7 @@ pub struct Header<'a> {
     pub charges: Vec<Charge>,
     pub spawned: Vec<SessionId>,
     pub unnamed_spawns: usize,
+    pub landmarks: Landmarks,
 }
 
 /// Where a session took place, and with which models.
@@ -59,6 +61,8 @@ pub struct Workspace {
     pub project: Option<String>,
     pub project_digest: Option<String>,
     pub remote: Option<String>,
+    /// The identity of the remote that the session pushed to.
+    pub pushed_to: Option<String>,
     pub branch: Option<String>,
     pub models: Vec<String>,
     /// For a record, its project's folder in the memory repo: `projects/<name>`.
@@ -95,6 +99,7 @@ impl PackedStats {
             project: about.project.take(),
             project_digest: about.project_digest.take(),
             remote: about.remote.take(),
+            pushed_to: stats.pushed_to.take(),
             branch: about.branch.take(),
             models: take(&mut about.models),
             project_folder: about.saved.as_ref().map(|saved| saved.project_folder().to_owned()).unwrap_or_default(),
@@ -121,6 +126,7 @@ impl PackedStats {
             charges: take(&mut stats.charges),
             spawned: take(&mut stats.spawned),
             unnamed_spawns: stats.unnamed_spawns,
+            landmarks: take(&mut stats.landmarks),
         };
         let body = postcard::to_vec(&(header, &stats))?;
         let checksum = xxh3_64(&body).to_le_bytes();
@@ -137,6 +143,8 @@ impl PackedStats {
         stats.tokens = header.tokens;
         stats.charges = header.charges;
         stats.spawned = header.spawned;
+        stats.landmarks = header.landmarks;
+        stats.pushed_to = workspace.pushed_to;
         let about = &mut stats.about;
         about.native_id = native_id.to_owned();
         about.precedence = header.precedence;

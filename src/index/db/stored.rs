@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::project::Landmarks;
 use crate::model::session::{
     Charge, FileAccess, Footprint, Inherited, Parent, Problems, Relation, Request, SessionId, SessionMeta, Time,
     Tokens, ToolKind, TurnKind,
@@ -70,6 +71,9 @@ pub struct SessionStats {
     pub spawned: Vec<SessionId>,
     /// How many calls started a sub-agent without naming it.
     pub unnamed_spawns: usize,
+    /// The identity of the remote that the session pushed to. With `landmarks`, it tells the project of a lost folder.
+    pub pushed_to: Option<String>,
+    pub landmarks: Landmarks,
 }
 
 impl SessionStats {

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use crate::index::db::packed::PackedStats;
 use crate::index::terms::pairs::PairFilterBuilder;
 use crate::index::{CallEntry, Facets, Field, ProseText, RowId, SessionStats, SkillEntry, Timeline, cut_passages};
+use crate::model::project::Landmarks;
 use crate::model::session::{Session, ToolKind, Turn, TurnKind, digest, handoff, text};
 
 /// A session that is encoded and ready to be written. The reader threads build it, so that the single writer has
@@ -119,6 +120,8 @@ fn stats(session: &Session, timeline: &Timeline) -> SessionStats {
         charges: timeline.charges(about.inherited.requests),
         spawned,
         unnamed_spawns,
+        pushed_to: session.footprint.pushed_to().map(str::to_owned),
+        landmarks: Landmarks::of(session),
     }
 }
 

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::footprint::DIRECTORY_FIELDS;
 use super::{Body, SessionId, Snapshot, Turn, absolute_path, change};
+use crate::platform::paths;
 
 /// One tool call, with its result.
 #[derive(Debug, Clone, PartialEq)]
@@ -294,7 +295,7 @@ impl FileAccess {
 
     fn resolve(&self, project: Option<&str>) -> Cow<'_, str> {
         match project {
-            Some(project) if !self.path.starts_with(['/', '~']) => {
+            Some(project) if !self.path.starts_with('~') && !paths::is_absolute(&self.path) => {
                 format!("{}/{}", project.trim_end_matches('/'), self.path.trim_start_matches("./")).into()
             }
             _ => Cow::Borrowed(&self.path),

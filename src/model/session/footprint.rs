@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Call, ToolKind, Turn, TurnKind};
+use crate::model::project::pushes;
+use crate::platform::paths;
 
 /// No file system takes a longer path.
 const MAX_PATH_BYTES: usize = 4096;
@@ -34,6 +36,15 @@ pub struct Footprint {
     /// The directory that each search ran in, by the id of its call, until its output arrives.
     #[serde(skip)]
     searches: BTreeMap<String, Option<String>>,
+    /// The directory that the session began in.
+    #[serde(skip)]
+    project: String,
+    /// The id of the latest call that may print the remote of that directory.
+    #[serde(skip)]
+    push: Option<String>,
+    /// The identity of the first remote that such a call printed.
+    #[serde(skip)]
+    pushed_to: Option<String>,
 }
 
 impl Footprint {
@@ -45,7 +56,16 @@ impl Footprint {
         if !self.directories.contains(directory) {
             self.directories.insert(directory.to_owned());
         }
+        if self.project != project {
+            project.clone_into(&mut self.project);
+            self.pushed_to = None;
+        }
         self.moved_to = (directory != project).then(|| directory.to_owned());
+    }
+
+    /// The identity of the remote that the session pushed to from the directory that it began in.
+    pub(crate) fn pushed_to(&self) -> Option<&str> {
+        self.pushed_to.as_deref()
     }
 
     /// Adds the paths in a call's input.
@@ -55,6 +75,10 @@ impl Footprint {
         if let Some(command) = command.as_deref().or(script) {
             let mut line = CommandLine::new(call.field(&DIRECTORY_FIELDS));
             line.read(command, self);
+            let directory = line.directory.as_ref().or(self.moved_to.as_ref());
+            if directory.is_none_or(|directory| *directory == self.project) && pushes::may_name_remote(command) {
+                self.push = Some(call.id.clone());
+            }
             if line.has_search {
                 self.searches.insert(call.id.clone(), line.directory);
             }
@@ -87,6 +111,9 @@ impl Footprint {
 
     /// Adds the folders in which a search found something, since it may have started above an excluded folder.
     pub fn add_output(&mut self, call_id: &str, output: &str) {
+        if self.pushed_to.is_none() && self.push.as_deref() == Some(call_id) {
+            self.pushed_to = pushes::remote_in(output);
+        }
         let Some(directory) = self.searches.remove(call_id) else { return };
         let mut previous = "";
         let mut start = 0;
@@ -203,7 +230,7 @@ fn join<'a>(directory: Option<&str>, path: &'a str) -> Cow<'a, str> {
         return format!("~{rest}").into();
     }
     match directory {
-        Some(directory) if !path.starts_with(['/', '~']) => format!("{directory}/{path}").into(),
+        Some(directory) if !path.starts_with('~') && !paths::is_absolute(path) => format!("{directory}/{path}").into(),
         _ => path.into(),
     }
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::index::{Catalog, Entry, Facets, Timeline};
 use crate::model::project::Project;
 use crate::model::session::{FileAccess, Time};
+use crate::platform::paths;
 use crate::search::{Corpus, Location};
 
 /// The conditions that a session must meet, and the time range that it must have been active in.
@@ -60,7 +61,7 @@ impl Subject<'_> {
             Condition::Branch(part) => entry.workspace.branch.as_deref().is_some_and(|branch| contains(branch, part)),
             Condition::Model(part) => entry.workspace.models.iter().any(|model| contains(model, part)),
             Condition::File(part) => self.files()?.any(|file| path_contains(&file.path, part)),
-            Condition::Location(location) => self.files()?.any(|file| location.contains(entry.about(), &file.path)),
+            Condition::Location(location) => self.files()?.any(|file| location.contains(entry, &file.path)),
             Condition::Tool(part) => self.facets()?.iter().flat_map(|facets| &facets.tools).any(|(name, kind)| {
                 let (universal_name, category) = kind.taxonomy();
                 contains(name, part) || universal_name == Some(part) || category == Some(part)
@@ -95,7 +96,7 @@ impl Subject<'_> {
 
 /// The match must start a word: `art.py` is in `src/art.py` and `test_art.py`, but not in `cart.py`.
 fn path_contains(path: &str, part: &str) -> bool {
-    let path = path.to_lowercase();
+    let path = paths::comparable(path).to_lowercase();
     let starts_word =
         |offset: usize| !path[..offset].ends_with(char::is_alphanumeric) || !part.starts_with(char::is_alphanumeric);
     path.match_indices(part).any(|(offset, _)| starts_word(offset))
@@ -145,6 +146,14 @@ impl Filter {
     /// Whether the filter requires a project.
     pub fn names_project(&self) -> bool {
         self.required.iter().any(|group| matches!(group[0], Condition::Project(_)))
+    }
+
+    /// The projects that the filter asks for.
+    pub fn projects(&self) -> impl Iterator<Item = &Project> {
+        self.required.iter().flatten().filter_map(|condition| match condition {
+            Condition::Project(project) => Some(project),
+            _ => None,
+        })
     }
 
     /// Whether a directory passes the conditions on projects. All other conditions are ignored.

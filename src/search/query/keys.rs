@@ -5,6 +5,7 @@ use crate::agents::{self, Registry};
 use crate::index::Field;
 use crate::model::project::Project;
 use crate::platform::environment::Environment;
+use crate::platform::paths;
 use crate::search::{Condition, Location, Query, When};
 
 /// One kind of filter.
@@ -121,7 +122,7 @@ fn add_project(query: &mut Query, item: &FilterItem) -> bool {
 }
 
 fn add_file(query: &mut Query, item: &FilterItem) -> bool {
-    let value = item.value;
+    let value = &*paths::comparable(item.value);
     if value.starts_with("//") {
         return false;
     }
@@ -129,7 +130,7 @@ fn add_file(query: &mut Query, item: &FilterItem) -> bool {
         let path = item.environment.resolve(value).to_string_lossy().to_lowercase();
         vec![Condition::File(path), Condition::Location(Location::parse(value, item.environment))]
     } else {
-        vec![Condition::File(value.to_lowercase())]
+        vec![Condition::File(value.replace('\\', "/").to_lowercase())]
     };
     item.add_conditions(query, conditions)
 }

@@ -1,25 +1,30 @@
 //! Deciding whether a path that an agent touched is the file or folder that the user means, in any checkout.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use crate::model::project::{Project, remote_identity};
-use crate::model::session::SessionMeta;
+use crate::index::{Catalog, Entry};
+use crate::model::project::{Project, ProjectGroup};
 use crate::platform::checkout::normalize;
 use crate::platform::environment::Environment;
+use crate::platform::paths;
 
-/// A file or a folder that the user named.
+/// A file or a folder that the user named. All its paths are comparable ones.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Location {
     /// Its absolute path, with and without links resolved, and its path in every other checkout of its repository.
-    paths: Vec<PathBuf>,
+    paths: Vec<String>,
     /// Its repository, and its path relative to a checkout.
-    in_repository: Option<(Project, PathBuf)>,
+    in_repository: Option<(Project, String)>,
+    /// The sessions of that repository, once [`with_checkouts_in`](Self::with_checkouts_in) has looked them up.
+    group: Option<Arc<ProjectGroup>>,
     /// The path as it was typed, if it is relative and names nothing here. It may then be in any project.
-    anywhere: Option<PathBuf>,
+    anywhere: Option<String>,
 }
 
 impl Location {
     pub fn parse(text: &str, environment: &Environment) -> Self {
+        let text = &*paths::from_windows(text);
         let path = normalize(&environment.resolve(text));
         // The path may no longer exist, so links are resolved only in the part of it that does.
         let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(&path);
@@ -32,39 +37,60 @@ impl Location {
         let relative_paths = project.checkouts().iter().filter_map(|checkout| real_path.strip_prefix(checkout).ok());
         let relative = relative_paths.min_by_key(|relative| relative.as_os_str().len()).map(Path::to_owned);
         let is_anchored = path.exists() || ["/", "~", "./", "../"].iter().any(|prefix| text.starts_with(prefix));
-        let mut paths = Vec::new();
+        let mut spellings = Vec::new();
         if let Some(relative) = &relative {
-            paths.extend(project.checkouts().iter().map(|checkout| checkout.join(relative)));
+            spellings.extend(project.checkouts().iter().map(|checkout| checkout.join(relative)));
         }
-        paths.extend([path, real_path]);
+        spellings.extend([path, real_path]);
+        let comparable = |path: &Path| paths::comparable_path(path).into_owned();
         Self {
-            paths,
-            in_repository: relative.map(|relative| (project, relative)),
-            anywhere: if is_anchored { None } else { Some(text.into()) },
+            paths: spellings.iter().map(|path| comparable(path)).collect(),
+            in_repository: relative.map(|relative| (project, comparable(&relative))),
+            group: None,
+            anywhere: if is_anchored { None } else { Some(paths::comparable(text).into_owned()) },
         }
     }
 
-    /// Whether a file that `session` touched is this file, or is in this folder.
-    pub fn contains(&self, session: &SessionMeta, file: &str) -> bool {
-        let normalized = file.contains("..").then(|| normalize(Path::new(file)));
-        let file = normalized.as_deref().unwrap_or(Path::new(file));
-        self.paths.iter().any(|path| file.starts_with(path))
-            || self.anywhere.as_ref().is_some_and(|name| file.ancestors().any(|path| path.ends_with(name)))
-            || self.is_in_unlisted_checkout(session, file)
+    /// Returns a location that also covers what sessions of other projects did in this repository's former checkouts.
+    pub fn with_checkouts_in(&self, catalog: &Catalog) -> Self {
+        let group = self.project().and_then(|project| catalog.project_group(project)).cloned();
+        Self { group, ..self.clone() }
+    }
+
+    /// The repository that the location is in.
+    pub fn project(&self) -> Option<&Project> {
+        self.in_repository.as_ref().map(|(project, _)| project)
+    }
+
+    /// Whether a file that a session touched is this file, or is in this folder.
+    pub fn contains(&self, entry: &Entry, file: &str) -> bool {
+        let mut file = paths::comparable(file);
+        if file.contains("..") {
+            file = normalize(Path::new(&*file)).to_string_lossy().into_owned().into();
+        }
+        let is_here = |file: &str| self.paths.iter().any(|path| paths::below(file, path).is_some());
+        is_here(&file)
+            || self.anywhere.as_ref().is_some_and(|name| Path::new(&*file).ancestors().any(|it| it.ends_with(name)))
+            || entry.place.moved_path(&file).is_some_and(|moved| is_here(&moved))
+            || self.is_in_unlisted_checkout(entry, &file)
+    }
+
+    /// Whether a file has this location's path within the session's own project, whichever project that is.
+    pub fn has_same_relative_path(&self, entry: &Entry, file: &str) -> bool {
+        entry.relative_path(file).is_some_and(|relative| self.contains_relative(&relative))
     }
 
     /// Git no longer lists a worktree that was removed, and never lists another clone.
-    fn is_in_unlisted_checkout(&self, session: &SessionMeta, file: &Path) -> bool {
-        let Some((project, relative)) = &self.in_repository else { return false };
-        let Some(directory) = session.project.as_deref() else { return false };
-        if !file.strip_prefix(directory).is_ok_and(|rest| rest.starts_with(relative)) {
-            return false;
+    fn is_in_unlisted_checkout(&self, entry: &Entry, file: &str) -> bool {
+        if self.project().is_some_and(|project| project.is(&entry.place.project)) {
+            return self.has_same_relative_path(entry, file);
         }
-        if project.contains_directory(directory) {
-            let parent = Path::new(directory).parent();
-            parent.is_some_and(|parent| parent.ends_with("worktrees") || parent.ends_with(".worktrees"))
-        } else {
-            session.remote.as_deref().is_some_and(|url| Some(&*remote_identity(url)) == project.remote())
-        }
+        // The folders of another project may lie inside a checkout of this one.
+        let in_group = self.group.as_ref().and_then(|group| group.relative_path(file));
+        in_group.is_some_and(|relative| self.contains_relative(relative)) && entry.relative_path(file).is_none()
+    }
+
+    fn contains_relative(&self, relative: &str) -> bool {
+        self.in_repository.as_ref().is_some_and(|(_, own)| paths::below(relative, own).is_some())
     }
 }

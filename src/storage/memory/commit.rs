@@ -23,7 +23,8 @@ pub const REFLOG_MESSAGE: &str = "everywhere";
 
 /// Whether a commit was made by everywhere or by the old plugin, going by its message.
 pub fn is_automatic(message: &str) -> bool {
-    let prefixes = [SAVE_PREFIX, BY_HAND, "sync: ", "forget: ", "lineage: ", "init: everywhere"];
+    let prefixes =
+        [SAVE_PREFIX, BY_HAND, "sync: ", "forget: ", "lineage: ", super::refile::REFILED, "init: everywhere"];
     prefixes.iter().any(|prefix| message.starts_with(prefix))
 }
 

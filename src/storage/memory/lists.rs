@@ -20,6 +20,8 @@ use crate::platform::limits;
 
 pub const INDEX: &str = "INDEX.md";
 pub const PROJECT: &str = "PROJECT.md";
+const LIST_COMMENT: &str = "<!-- The latest sessions, newest first. Kept by everywhere. -->";
+const OVERVIEW_COMMENT: &str = "<!-- Yours to write. -->";
 const MAX_LISTED: usize = 30;
 /// Folder names start with the date, so only this many records of a project are opened to find the latest.
 pub const MAX_CANDIDATES: usize = 2 * MAX_LISTED;
@@ -136,6 +138,25 @@ pub fn subfolders(folder: &Path) -> Vec<String> {
 /// The path that a `PROJECT.md` names.
 pub fn path_in(project_file: &str) -> &str {
     project_file.lines().find_map(|line| line.strip_prefix("**Path:**")).unwrap_or_default().trim()
+}
+
+/// Returns a `PROJECT.md` that names another path.
+pub fn with_path(project_file: &str, path: &str) -> String {
+    let old_line = format!("**Path:** {}", path_in(project_file));
+    project_file.replacen(&old_line, &format!("**Path:** {}", text::escape_markdown(&text::one_line(path, 1024))), 1)
+}
+
+/// Returns a `PROJECT.md` with the user's lines from another one added. A remark on a record stays with its link.
+pub fn with_notes_of(project_file: &str, other_file: &str, other_project: &str) -> String {
+    let name = text::escape_markdown(other_project.trim_start_matches("projects/"));
+    let other = SESSIONS.users_part(other_file);
+    let is_generated = |line: &str| {
+        line.strip_prefix("# ") == Some(&name)
+            || line.starts_with("**Path:**")
+            || [LIST_COMMENT, OVERVIEW_COMMENT].contains(&line)
+    };
+    let notes: Vec<&str> = other.lines().filter(|line| !is_generated(line)).collect();
+    format!("{}\n\n## Notes from {name}\n\n{}\n", project_file.trim_end(), notes.join("\n").trim())
 }
 
 fn link(label: &str, target: &str) -> String {
@@ -289,10 +310,7 @@ fn new_project_file(project: &str, records: &[ListedRecord]) -> String {
     let path = records.iter().find_map(|record| record.meta.project_root().or(record.meta.project_path()));
     let path = text::escape_markdown(&text::one_line(&path.unwrap_or_default(), 1024));
     let heading = SESSIONS.heading;
-    format!(
-        "# {name}\n\n**Path:** {path}\n\n{heading}\n<!-- The latest sessions, newest first. Kept by everywhere. -->\n\n\
-         ## Project Overview\n\n<!-- Yours to write. -->\n"
-    )
+    format!("# {name}\n\n**Path:** {path}\n\n{heading}\n{LIST_COMMENT}\n\n## Project Overview\n\n{OVERVIEW_COMMENT}\n")
 }
 
 /// Where a record is gone, keeps the user's remark but drops the headline, since the session may have been forgotten.

@@ -303,6 +303,12 @@ impl Meta {
         yaml.set_if_some(Key::PullRequests.name(), git_items(&session.git.pull_requests));
     }
 
+    /// Sets the name of the project's folder, and its remote, by which other machines group the record.
+    pub(super) fn set_project(&mut self, name: &str, remote: Option<&str>) {
+        self.0.set(Key::ProjectName.name(), name);
+        self.0.set(Key::Remote.name(), remote);
+    }
+
     pub(super) fn set_short_id(&mut self, id: &str) {
         self.0.set(Key::ShortId.name(), id);
     }

@@ -123,6 +123,9 @@ pub enum Command {
     },
     /// Add up sessions, prompts, tokens and cost at API list prices
     Stats(super::stats::StatsArguments),
+    /// Show how folders are grouped into projects, and correct that
+    #[command(subcommand)]
+    Project(super::project::ProjectCommand),
     /// Send sessions to ctxt
     #[command(subcommand)]
     Ctxt(super::ctxt::CtxtCommand),
@@ -153,6 +156,7 @@ impl Command {
         match self {
             Self::Session(command) => !matches!(command, SessionCommand::Resume(_)),
             Self::Index(index) => !index.semantic && !index.no_semantic,
+            Self::Project(command) => matches!(command, super::project::ProjectCommand::List { .. }),
             Self::Recall { .. }
             | Self::Context { .. }
             | Self::Stats(_)

@@ -9,7 +9,7 @@ use super::table::{self, Cell, TableRow};
 use super::{output, refresh, sessions};
 use crate::features::history::History;
 use crate::features::present::envelope::Envelope;
-use crate::features::present::{self, human};
+use crate::features::present::human;
 use crate::features::reports::files::{self, Touched};
 use crate::index::Entry;
 use crate::model::session::{Time, text};
@@ -42,22 +42,28 @@ pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArgume
             let now = Time::now();
             let row = |(touched, entry): (&Touched, &Entry)| {
                 let files = touched.files(&view);
+                let relative = touched.entry.relative_path(&files[0].path);
                 let more = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
                 TableRow::from(vec![
                     Cell::new(&short(entry.id), ContentStyle::new().dim()),
                     Cell::new(entry.cli(), sessions::agent_style(entry)),
                     human::age(entry.ended, now).into(),
                     if touched.changed() { "changed" } else { "read" }.into(),
-                    (text::one_line(present::within(entry, &files[0].path), 48) + &more).into(),
+                    (text::one_line(relative.as_deref().unwrap_or(&files[0].path), 48) + &more).into(),
                     (entry.title()).into(),
                 ])
             };
             let rows: Vec<TableRow> = listed().map(row).collect();
             table::write_unless_empty(out, &["ID", "AGENT", "AGE", "DID", "FILE", "TITLE"], &rows)
         })?;
+        let missed = files::missed_note(&view, &filter, &location, &found)?;
+        if let Some(note) = &missed {
+            output::tell(note);
+        }
         if found.is_empty() && page.output.format == Format::Table {
             let folder = history.environment.abbreviate(history.environment.resolve(path));
-            output::tell(&format!("No session changed or read {}.", if path == "." { &folder } else { path }));
+            let whose = if missed.is_some() { " of this project" } else { "" };
+            output::tell(&format!("No session{whose} changed or read {}.", if path == "." { &folder } else { path }));
             return Ok(());
         }
         output::tell_count(page.output.format, shown.len(), found.len(), "session");

@@ -18,6 +18,7 @@ mod index;
 mod lineage;
 mod manual;
 mod output;
+mod project;
 mod recall;
 mod refresh;
 mod resume;
@@ -122,6 +123,7 @@ fn run(arguments: Arguments) -> Result<()> {
         }
         Command::Forget(forget) => forget::run(history, forget),
         Command::Stats(stats) => stats::run(history, stats),
+        Command::Project(command) => project::run(history, command),
         Command::Ctxt(command) => ctxt::run(history, command),
         Command::Index(arguments) => index::run(history, arguments),
         Command::Embed => semantic::embed_unattended(history),

@@ -28,6 +28,7 @@ pub fn run(history: &History, arguments: &StatsArguments) -> Result<()> {
     let format = arguments.output.format;
     let stats = history.recovering(|| {
         let view = refresh::view(history)?;
+        super::project::tell_missed(&view, &filter);
         stats::aggregate(history, &Selection::in_view(&view, &filter)?, arguments.by)
     })?;
     output::print(format, &stats, |out| {

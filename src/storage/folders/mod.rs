@@ -1,18 +1,29 @@
-//! The other names that a path has or once had: through links, worktrees and renames.
+//! What is remembered of folders: the other names that a path has or once had, through links, worktrees and renames,
+//! and the repository that it was in.
+//!
+//! [`Folders`] combines the facts in a log with what the disk holds now, and adds what is new to the log. Both the
+//! grouping of sessions into projects and the `exclude` setting rely on it.
+
+mod log;
+mod repositories;
 
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
+use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::log::Fact;
+pub use self::log::Fact;
+use self::log::{Move, Sighting};
+pub use self::repositories::InRepository;
 use crate::platform::checkout::{Checkout, if_present};
+use crate::platform::environment::Environment;
 
-/// How many links, worktrees and renames may lie between a path and an excluded folder.
+/// How many links, worktrees and renames may lie between a path and another of its names.
 const MAX_HOPS: usize = 4;
 /// Links that lead in a circle would give a path any number of names.
 const MAX_NAMES: usize = 256;
@@ -37,27 +48,60 @@ pub enum State {
 pub struct Folders {
     known: HashSet<Fact>,
     /// The facts that the log lacks.
-    pub unsaved: Vec<Fact>,
+    unsaved: Vec<Fact>,
     states: PathMap<State>,
     identities: PathMap<Vec<String>>,
     paths: HashMap<String, Vec<PathBuf>>,
     aliases: PathMap<Vec<PathBuf>>,
     /// The names of each folder that has been asked about.
     folder_names: PathMap<Vec<PathBuf>>,
-    /// The excluded checkouts that have had each remote.
+    /// The repositories that have been at each path, with the latest last.
+    repositories: PathMap<Vec<Sighting>>,
+    /// The main checkouts whose repositories have been looked at.
+    examined: HashSet<PathBuf>,
+    /// The user's moves, with the latest last.
+    moves: Vec<Move>,
+    /// The folders whose moves the user has taken back.
+    taken_back: Vec<PathBuf>,
+    /// The names in each folder that was searched for a renamed one, by their inodes.
+    listings: PathMap<HashMap<u64, OsString>>,
+    /// The main checkouts that have had each remote.
     pub remotes: HashMap<String, Vec<PathBuf>>,
     /// The paths for which each session was once excluded, by its id.
     pub sessions: HashMap<String, Vec<PathBuf>>,
 }
 
 impl Folders {
-    pub fn new(logged: Vec<Fact>) -> Self {
+    pub fn load(environment: &Environment) -> Result<Self> {
         let mut folders = Self::default();
-        for fact in logged {
+        for fact in log::read(&log_file(environment))? {
             folders.add(fact);
         }
         folders.unsaved.clear();
-        folders
+        Ok(folders)
+    }
+
+    /// Adds to the log what has been learned since it was loaded.
+    pub fn save(&mut self, environment: &Environment) -> Result<()> {
+        if self.unsaved.is_empty() {
+            return Ok(());
+        }
+        log::append(&log_file(environment), std::mem::take(&mut self.unsaved))
+    }
+
+    /// Removes from the log what was seen of these folders.
+    pub fn forget(environment: &Environment, folders: &[PathBuf]) -> Result<()> {
+        log::remove(&log_file(environment), |fact| match fact {
+            Fact::Folder { path, .. } | Fact::Alias { path, .. } | Fact::Repository(Sighting { path, .. }) => {
+                folders.contains(path)
+            }
+            Fact::Moved(_) | Fact::Session { .. } => false,
+        })
+    }
+
+    /// Returns a number that changes whenever the log does.
+    pub fn revision(environment: &Environment) -> u64 {
+        log_file(environment).metadata().map_or(0, |log| log.len())
     }
 
     pub fn add(&mut self, fact: Fact) {
@@ -71,7 +115,12 @@ impl Folders {
                 self.paths.entry(identity).or_default().push(path);
             }
             Fact::Alias { path, target } => self.aliases.entry(path.into()).or_default().push(target),
-            Fact::Remote { path, remote } => self.remotes.entry(remote).or_default().push(path),
+            Fact::Repository(sighting) => self.add_sighting(sighting),
+            Fact::Moved(undo) if undo.path == undo.target => {
+                let earlier = self.moves.extract_if(.., |earlier| earlier.path == undo.path);
+                self.taken_back.extend(earlier.map(|earlier| earlier.path));
+            }
+            Fact::Moved(moved) => self.moves.push(moved),
             Fact::Session { path, id } => self.sessions.entry(id).or_default().push(path),
         }
     }
@@ -135,7 +184,10 @@ impl Folders {
     pub fn names(&mut self, path: &Path) -> Vec<PathBuf> {
         let Some((parent, name)) = path.parent().zip(path.file_name()) else { return vec![path.to_owned()] };
         let is_folder = !matches!(self.state(parent), State::NoFolder) && !matches!(self.state(path), State::NoFolder);
-        if is_folder || self.identities.contains_key(path.as_os_str()) || self.aliases.contains_key(path.as_os_str()) {
+        let is_remembered = self.identities.contains_key(path.as_os_str())
+            || self.aliases.contains_key(path.as_os_str())
+            || self.moved_names(path).next().is_some();
+        if is_folder || is_remembered {
             return self.find_names(path);
         }
         // Most paths are plain files, which have other names only through their folder.
@@ -173,7 +225,8 @@ impl Folders {
             };
             let identities = self.identities.get(folder.as_os_str()).into_iter().flatten().chain(present);
             let same_folders = identities.filter_map(|identity| self.paths.get(identity)).flatten();
-            for other in same_folders.chain(self.aliases.get(folder.as_os_str()).into_iter().flatten()) {
+            let aliases = self.aliases.get(folder.as_os_str()).into_iter().flatten();
+            for other in same_folders.chain(aliases).chain(self.moved_names(folder)) {
                 if other != folder {
                     names.push(other.iter().chain(path.iter().skip(folder.iter().count())).collect());
                 }
@@ -181,13 +234,26 @@ impl Folders {
         }
         names
     }
+
+    /// The folders that the user has moved this one to or from.
+    fn moved_names(&self, folder: &Path) -> impl Iterator<Item = &PathBuf> {
+        let targets = self.moves.iter().filter(move |it| it.path == folder).map(|it| &it.target);
+        targets.chain(self.moves.iter().filter(move |it| it.target == folder).map(|it| &it.path))
+    }
+}
+
+fn log_file(environment: &Environment) -> PathBuf {
+    environment.data_folder().join(log::FILE)
+}
+
+fn birth(metadata: &Metadata) -> Option<Duration> {
+    metadata.created().ok()?.duration_since(UNIX_EPOCH).ok().filter(|birth| !birth.is_zero())
 }
 
 /// The time of birth tells a folder from a later one that got its inode. The device's number is used only where there
 /// is no such time, since it can change at a restart.
 fn identity(metadata: &Metadata) -> String {
-    let birth = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    match birth.filter(|birth| !birth.is_zero()) {
+    match birth(metadata) {
         Some(birth) => format!("{}@{}", metadata.ino(), birth.as_nanos()),
         None => format!("{}:{}", metadata.dev(), metadata.ino()),
     }

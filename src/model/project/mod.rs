@@ -1,13 +1,30 @@
-//! Which directories count as one project: a checkout, its subfolders and its worktrees.
+//! Which directories count as one project: a repository's checkouts, their subfolders and their worktrees.
+//!
+//! A [`Project`] is what a user asks for, by a path or a name. A [`ProjectGroup`] is what the sessions are sorted into:
+//! [`group`] takes a [`Site`] for each directory in which sessions began, and gives each its [`Place`] in a group.
+
+mod grouping;
+mod landmarks;
+pub mod layout;
+mod place;
+pub mod pushes;
+mod remote;
+mod site;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use unicode_normalization::char::is_combining_mark;
 
+pub use self::grouping::{Checkouts, group};
+pub use self::landmarks::{Landmarks, landmarks_on};
+pub use self::place::{Evidence, Place, ProjectGroup};
+pub use self::remote::{Remotes, is_namesake, remote_identity};
+pub use self::site::{SeenRepository, Site};
 use crate::model::session::words;
 use crate::platform::checkout::Checkout;
 use crate::platform::environment::Environment;
+use crate::platform::paths;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Project {
@@ -21,7 +38,8 @@ pub enum Project {
 impl Project {
     /// Takes the text as a path if it looks like one, and otherwise as a name.
     pub fn parse(text: &str, environment: &Environment) -> Self {
-        let path = environment.resolve(text);
+        let text = &*paths::from_windows(text);
+        let path = paths::on_disk(&environment.resolve(text).to_string_lossy());
         if matches!(text, "." | "..") || ["/", "~", "./", "../"].iter().any(|start| text.starts_with(start)) {
             Self::containing(&path, environment)
         } else {
@@ -46,20 +64,38 @@ impl Project {
         }
         folders.extend([real, directory.to_owned()]);
         let origin = checkout.and_then(|checkout| checkout.origin());
-        Ok(Self::Folders { folders, remote: origin.as_deref().map(remote_identity) })
+        Ok(Self::Folders { folders, remote: origin.map(|url| Remotes::load(&environment.home).identity(&url)) })
     }
 
-    /// Returns whether a session belongs to this project, either by the directory that it began in or by its git
-    /// remote.
-    pub fn contains(&self, directory: Option<&str>, remote: Option<&str>) -> bool {
-        let has_remote = |own| remote.is_some_and(|url| remote_identity(url) == own);
-        directory.is_some_and(|directory| self.contains_directory(directory)) || self.remote().is_some_and(has_remote)
+    /// Whether a session belongs to this project: it is of the same repository, or began in one of these folders.
+    pub fn contains(&self, place: &Place) -> bool {
+        let group = &place.project;
+        let is_in_group = match self {
+            Self::Name(name) => fold_path(&group.name).contains(&fold_path(name)),
+            // A folder that holds a checkout holds its worktrees too, wherever they are.
+            Self::Folders { .. } => self.is(group) || (!place.is_replaced && self.contains_directory(&group.path)),
+        };
+        let is_still_there = !place.is_replaced || matches!(self, Self::Name(_)) || self.checkouts().is_empty();
+        is_in_group
+            || (is_still_there && self.contains_directory(&place.directory))
+            || place.moved_to.as_ref().is_some_and(|path| self.contains_directory(&path.to_string_lossy()))
+    }
+
+    /// Whether a group of sessions is this very repository or folder, and not only something inside it.
+    pub fn is(&self, group: &ProjectGroup) -> bool {
+        let Self::Folders { folders, remote } = self else { return false };
+        let mut own_folders = folders.first().into_iter().chain(folders.last());
+        remote.as_ref().is_some_and(|remote| group.remotes.contains(remote))
+            || own_folders.any(|folder| group.checkouts.contains(&*paths::comparable_path(folder)))
     }
 
     pub fn contains_directory(&self, directory: &str) -> bool {
+        let directory = paths::comparable(directory);
         match self {
-            Self::Name(name) => fold_path(directory).contains(&fold_path(name)),
-            Self::Folders { folders, .. } => folders.iter().any(|folder| Path::new(directory).starts_with(folder)),
+            Self::Name(name) => fold_path(&directory).contains(&fold_path(name)),
+            Self::Folders { folders, .. } => {
+                folders.iter().any(|folder| paths::below(&directory, &paths::comparable_path(folder)).is_some())
+            }
         }
     }
 
@@ -80,6 +116,12 @@ impl Project {
     pub fn main_checkout(&self) -> Option<&Path> {
         let Self::Folders { folders, .. } = self else { return None };
         folders.first().map(PathBuf::as_path).filter(|folder| folder.join(".git").exists())
+    }
+
+    /// Returns the main checkout, or else the directory that was asked about. A name has neither.
+    pub fn folder(&self) -> Option<&Path> {
+        let Self::Folders { folders, .. } = self else { return None };
+        folders.first().map(PathBuf::as_path)
     }
 
     pub fn label(&self) -> String {
@@ -104,28 +146,4 @@ fn fold_path(path: &str) -> String {
         }
     }
     plain
-}
-
-/// Returns `host/owner/name`, which is the same for every way of writing one remote and holds no credentials.
-pub fn remote_identity(url: &str) -> String {
-    let rest = url.split_once("://").map_or_else(|| url.replacen(':', "/", 1), |(_, rest)| rest.to_owned());
-    let (authority, path) = rest.split_once('/').unwrap_or((&rest, ""));
-    let host = authority.rsplit('@').next().and_then(|host| host.split(':').next()).unwrap_or_default();
-    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_spelling_of_a_remote_is_one_identity() {
-        for url in [
-            "git@example.com:Dev/shop.git",
-            "https://me:secret@example.com/dev/shop/",
-            "ssh://git@example.com:22/dev/shop.git",
-        ] {
-            assert_eq!(remote_identity(url), "example.com/dev/shop");
-        }
-    }
 }
