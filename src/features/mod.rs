@@ -7,6 +7,7 @@
 //! sessions that [`exclude`] covers and redacts the rest.
 //!
 //! For reading, there are [`recall`], [`reports`] and [`present`], which formats sessions for display and export.
+//! [`recover`] rebuilds files and diffs from the sessions' calls.
 //! [`resume`] continues a session in an agent. [`save`] writes a session's record to the memory repo, [`sync`]
 //! exchanges records with the remote, [`forget`] removes a session, and [`ctxt`] sends sessions to the ctxt program.
 //! [`setup`] installs the hooks and the timer that drive [`capture`], and [`doctor`] checks that all of it works.
@@ -23,6 +24,7 @@ pub mod present;
 pub mod privacy;
 pub mod projects;
 pub mod recall;
+pub mod recover;
 pub mod reports;
 pub mod resume;
 pub mod save;

@@ -41,6 +41,7 @@ mod privacy;
 mod projects;
 mod properties;
 mod qwen;
+mod recover;
 mod repo;
 mod reports;
 mod resume;

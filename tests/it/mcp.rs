@@ -57,7 +57,7 @@ impl Client {
     }
 
     /// Follows each page's last line to the end.
-    fn pages(&mut self, tool: &str, arguments: Value) -> Vec<String> {
+    pub fn pages(&mut self, tool: &str, arguments: Value) -> Vec<String> {
         let mut pages = vec![self.call(tool, arguments.clone())];
         while let Some((_, rest)) = pages.last().unwrap().rsplit_once("\nFor the next page, call again with ") {
             let next = serde_json::from_str(&rest[..=rest.find('}').unwrap()]).unwrap();

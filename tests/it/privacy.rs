@@ -37,7 +37,7 @@ fn assert_private(text: &str, what: &str) {
     }
 }
 
-const COMMANDS: [&str; 17] = [
+const COMMANDS: [&str; 19] = [
     "",
     "--query deploy",
     "session list",
@@ -47,6 +47,8 @@ const COMMANDS: [&str; 17] = [
     "session show deploy --full --skills",
     "session show deploy/agent-a",
     "session files shop",
+    "recover shop/.env",
+    "recover shop/.env --list",
     "session tools",
     "session tools --session deploy",
     "session skills",
@@ -117,6 +119,8 @@ fn every_mcp_tool_removes_a_secret_that_only_another_turn_gives_away() {
         ("show_session", json!({"id": "deploy", "full": true})),
         ("show_session", json!({"id": "deploy/agent-a"})),
         ("session_files", json!({"path": "shop"})),
+        ("session_diff", json!({"id": "deploy"})),
+        ("recover_file", json!({"path": "shop/.env"})),
         ("session_tools", json!({})),
         ("session_skills", json!({})),
         ("session_lineage", json!({"id": "deploy"})),

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::scrub::Scrubber;
 use self::secrets::Secrets;
@@ -24,7 +24,7 @@ use crate::features::history::History;
 use crate::features::semantic;
 use crate::index::{Catalog, Entry, Position};
 use crate::model::redact::Redactor;
-use crate::model::session::{Session, SessionId};
+use crate::model::session::{Call, Session, SessionId, ToolKind, Turn, TurnKind};
 use crate::platform::environment::Environment;
 use crate::search::{self, Filter, Query, Redaction, Results};
 use crate::storage::lineage::Segment;
@@ -146,6 +146,24 @@ impl<'a> View<'a> {
     /// One whole text of a session, as it may be shown. Cut it only afterwards.
     pub fn text<'t>(&self, entry: &Entry, text: &'t str) -> Cow<'t, str> {
         if self.redacts { Scrubber::new(&self.secrets(entry).redactor).text(text) } else { Cow::Borrowed(text) }
+    }
+
+    /// The content of a file that was rebuilt from these sessions, as it may be shown, and how many secrets it lost.
+    pub fn file_text(&self, sessions: &[&Entry], path: &str, text: String) -> (String, usize) {
+        if !self.redacts {
+            return (text, 0);
+        }
+        let families: HashMap<Position, &Entry> = sessions.iter().map(|entry| (entry.root, *entry)).collect();
+        let secrets: Vec<_> = Vec::from_iter(families.values()).par_iter().map(|entry| self.secrets(entry)).collect();
+        let mut redactor = Redactor::with_known_values(secrets.iter().flat_map(|it| it.redactor.known_values()));
+        // The file may have lines that no call shows, so its own secrets are learned as if a call had written it.
+        let write = Call::new("", "Write", ToolKind::Write, json!({"path": path, "content": text}));
+        let turn = Turn { calls: vec![write], ..Turn::new(TurnKind::Reply, None, "") };
+        redactor.learn(&Session { turns: vec![turn], ..Session::default() });
+        let mut scrubber = Scrubber::new(&redactor);
+        let clean = scrubber.text(&text).into_owned();
+        // The scrubber also drops carriage returns, which a file without secrets should keep.
+        if scrubber.count == 0 { (text, 0) } else { (clean, scrubber.count) }
     }
 
     /// The top-level sessions that pass a filter, the latest first, and how many headless runs were left out.

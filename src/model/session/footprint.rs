@@ -20,6 +20,8 @@ pub(super) const DIRECTORY_FIELDS: [&str; 5] = ["workdir", "cwd", "Cwd", "direct
 /// These programs take files and folders, so even a word with no slash is a path.
 const FILE_PROGRAMS: [&str; 16] =
     ["ls", "tree", "du", "find", "cat", "head", "tail", "less", "wc", "diff", "cp", "mv", "rsync", "scp", "tar", "zip"];
+/// These programs take files among other words, so a word with an extension is taken for a path.
+const EDITING_PROGRAMS: [&str; 6] = ["sed", "perl", "nl", "rm", "tee", "git"];
 /// These take a pattern and then files, and start each line of their output with the file that it is from.
 const SEARCH_PROGRAMS: [&str; 6] = ["grep", "egrep", "rg", "ag", "ack", "fd"];
 
@@ -188,7 +190,9 @@ impl CommandLine {
         }
         let mut previous = "";
         for &word in words {
-            if previous == "-C" || word == ".." {
+            let is_file_name = || word.contains('.') && !word.contains(['/', ' ']) && !word.starts_with('-');
+            let is_edited = matches!(previous, ">" | ">>") || (EDITING_PROGRAMS.contains(&program) && is_file_name());
+            if previous == "-C" || word == ".." || is_edited {
                 footprint.add_path(self.directory.as_deref(), word);
             } else if word.contains('/') {
                 self.read_word(word, footprint);

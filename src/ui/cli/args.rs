@@ -80,6 +80,8 @@ pub enum Command {
     Session(SessionCommand),
     /// Reopen a session in its agent, or continue it in another
     Resume(super::resume::ResumeArguments),
+    /// Print the latest content of a file that any session knew, or an earlier version
+    Recover(super::recover::RecoverArguments),
     /// Summarize a session into the memory repo, or with --since, every session since then
     Save(super::save::SaveArguments),
     /// Fetch, merge and push the memory repo
@@ -157,6 +159,7 @@ impl Command {
             Self::Session(command) => !matches!(command, SessionCommand::Resume(_)),
             Self::Index(index) => !index.semantic && !index.no_semantic,
             Self::Project(command) => matches!(command, super::project::ProjectCommand::List { .. }),
+            Self::Recover(recover) => recover.to.is_none(),
             Self::Recall { .. }
             | Self::Context { .. }
             | Self::Stats(_)
@@ -205,6 +208,8 @@ pub enum SessionCommand {
     },
     /// Print a session with its turns
     Show(super::show::ShowArguments),
+    /// Show the net change of each file over a session and its sub-agents; in a pipe, as a patch
+    Diff(super::diff::DiffArguments),
     /// List the sessions that changed or read a file or folder, writers first
     Files(super::files::FilesArguments),
     /// List the latest tool calls, under the same names for every agent

@@ -11,6 +11,7 @@ mod args;
 mod audience;
 mod capture;
 mod ctxt;
+mod diff;
 mod doctor;
 mod files;
 mod forget;
@@ -20,6 +21,7 @@ mod manual;
 mod output;
 mod project;
 mod recall;
+mod recover;
 mod refresh;
 mod resume;
 mod save;
@@ -109,11 +111,13 @@ fn run(arguments: Arguments) -> Result<()> {
             sessions::search(history, &query.join(" "), *explain, scope, page)
         }
         Command::Session(SessionCommand::Show(show)) => show::run(history, show),
+        Command::Session(SessionCommand::Diff(arguments)) => diff::run(history, arguments),
         Command::Session(SessionCommand::Files(files)) => files::run(history, files),
         Command::Session(SessionCommand::Tools(tools)) => tool_calls::tools(history, tools),
         Command::Session(SessionCommand::Skills(skills)) => tool_calls::skills(history, skills),
         Command::Session(SessionCommand::Lineage { id, output }) => lineage::run(history, id, output.format),
         Command::Session(SessionCommand::Resume(resume)) | Command::Resume(resume) => resume::run(history, resume),
+        Command::Recover(arguments) => recover::run(history, arguments),
         Command::Save(save) => save::run(history, save),
         Command::Sync(arguments) => sync::run(history, arguments),
         Command::Recall { query, scope, page } => recall::recall(history, &query.join(" "), scope, page),

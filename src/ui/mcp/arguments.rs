@@ -40,7 +40,7 @@ impl Filters {
     }
 }
 
-fn parse_time(argument: &str, text: Option<&str>) -> Result<Option<When>> {
+pub fn parse_time(argument: &str, text: Option<&str>) -> Result<Option<When>> {
     text.map(scope::parse_time).transpose().map_err(|cause| anyhow!("`{argument}`: {cause}"))
 }
 

@@ -77,7 +77,7 @@ impl Tool for ShowSession {
 }
 
 /// Returns at most `budget` bytes, up to the end of a line or a word if one is near.
-fn head(text: &str, budget: usize) -> &str {
+pub fn head(text: &str, budget: usize) -> &str {
     let longest = &text[..text.floor_char_boundary(budget)];
     let near_end = |separator| longest.rfind(separator).filter(|at| longest.len() - at < 500);
     near_end('\n').or_else(|| near_end(' ')).map_or(longest, |at| &longest[..=at])

@@ -265,6 +265,8 @@ pub struct LoadRequest {
     pub entry: Position,
     /// A sub-agent that the first answer must include, because the search hit is in it.
     pub subagent: Option<SessionId>,
+    /// Whether the session's diff is wanted in place of its conversation.
+    pub is_diff: bool,
 }
 
 pub enum Loaded {

@@ -29,6 +29,7 @@ pub enum Action {
     NextHit,
     Find,
     Outline,
+    Diff,
     Fold,
     Open,
     Close,
@@ -133,6 +134,7 @@ const TABLE: &[Binding] = bindings! {
     Reader NextPrompt "next_prompt" "]" "" "Next prompt";
     Reader PreviousPrompt "previous_prompt" "[" "" "Previous prompt";
     Reader Outline "outline" "o" "outline" "Outline of the prompts";
+    Reader Diff "diff" "D" "diff" "The net change of each file, and back";
     Reader NextSession "next_session" "J" "" "Next session";
     Reader PreviousSession "previous_session" "K" "" "Previous session";
     Reader NextSegment "next_segment" "> shift-right" "" "Down the lineage";

@@ -10,7 +10,7 @@ use super::theme::Theme;
 use crate::features::forget::ForgetTarget;
 use crate::features::present::{self, columns, human};
 use crate::index::Entry;
-use crate::model::session::{Turn, text};
+use crate::model::session::{Call, FileOperation, Operation, ToolKind, Turn, text};
 use crate::search::FILTER_KEYS;
 
 /// Offers things to copy. Those under the reader's cursor come first.
@@ -31,8 +31,19 @@ pub fn copy(entry: &Entry, reader: Option<&Reader>) -> Menu {
                 "diff" => "diff",
                 _ => "input",
             };
-            offer(Some('c'), what, &input.text);
-            offer(Some('o'), "output", &call.output.as_ref().map(|body| body.text()).unwrap_or_default());
+            let read = call.file_read().map(|(_, excerpt)| excerpt);
+            match (call.kind, written_file(call)) {
+                (ToolKind::Read, _) => {}
+                (ToolKind::Write | ToolKind::Edit, Some(content)) => offer(Some('c'), "file", &content),
+                (_, content) => {
+                    offer(Some('c'), what, &input.text);
+                    offer(Some('f'), "file", &content.unwrap_or_default());
+                }
+            }
+            match read {
+                Some(read) => offer(Some('o'), if read.is_whole() { "file" } else { "lines" }, &read.text),
+                None => offer(Some('o'), "output", &call.output.as_ref().map(|body| body.text()).unwrap_or_default()),
+            }
             offer(Some('p'), "path", call.files.first().map_or("", |file| &file.path));
         } else {
             let message = if part == TurnPart::Reasoning { &turn.reasoning } else { &turn.text };
@@ -51,6 +62,16 @@ pub fn copy(entry: &Entry, reader: Option<&Reader>) -> Menu {
     let choice = Some(Choice::CopyResumeCommand(entry.id));
     items.push(Item { key: Some('r'), label: "resume command".to_owned(), choice, ..Item::default() });
     Menu::new("Copy", Vec::new(), items)
+}
+
+/// Returns the content of the file that a call writes, if it writes exactly one and edits no other.
+fn written_file(call: &Call) -> Option<String> {
+    let mut edits = call.file_edits();
+    edits.retain(|edit| edit.operation.before_and_after().is_some());
+    match &edits[..] {
+        [FileOperation { operation: Operation::Write(content), .. }] => Some(content.to_string()),
+        _ => None,
+    }
 }
 
 /// The first choice keeps the session, so that a stray Enter loses nothing.

@@ -283,6 +283,32 @@ fn prompts_are_jumped_to_and_code_is_copied() {
 }
 
 #[test]
+fn a_file_is_copied_as_it_is_and_the_diff_keeps_the_place() {
+    fn go_to_call(driver: &mut Driver, kind: ToolKind) {
+        for _ in 0..100 {
+            let current = driver.app.preview.reader.as_ref().and_then(Reader::current);
+            if current.and_then(|(turn, part)| part.call(turn)).is_some_and(|call| call.kind == kind) {
+                return;
+            }
+            driver.keys("j");
+        }
+        panic!("the session has no {kind:?}");
+    }
+    let mut driver = Driver::new("", SIZES[0], ColorDepth::Palette);
+    driver.keys("down down tab");
+    go_to_call(&mut driver, ToolKind::Read);
+    let conversation = driver.text();
+    let diff = driver.keys("D").text();
+    assert!(diff.contains("Net change of") && diff.contains("modified src/auth/session.ts"), "{diff}");
+    assert_eq!(driver.keys("esc").text(), conversation);
+    driver.keys("y enter");
+    assert!(driver.copied[0].starts_with("export class Session"), "{}", driver.copied[0]);
+    go_to_call(&mut driver, ToolKind::Write);
+    driver.keys("y enter");
+    assert!(!driver.copied[1].starts_with("@@") && !driver.copied[1].contains("\n+"), "{}", driver.copied[1]);
+}
+
+#[test]
 fn the_mouse_selects_unfolds_and_scrolls() {
     let mut driver = Driver::new("", SIZES[2], ColorDepth::Palette);
     let click = MouseEventKind::Down(MouseButton::Left);

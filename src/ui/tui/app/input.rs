@@ -103,6 +103,8 @@ impl App {
             }
             (Action::Meaning, _) => self.start_embedding_job(EmbeddingJob::Offer(self.setup.theme)),
             (Action::Read, _) => self.reading = true,
+            (Action::Diff, _) => self.preview.toggle_diff(),
+            (Action::Back, true) if self.preview.shows_diff() => self.preview.toggle_diff(),
             (Action::Back, true) => self.reading = false,
             (Action::Back, false) => self.effects.push(Effect::End(Ending::Quit)),
             (Action::Down, false) | (Action::NextSession, _) => self.list.step(1),

@@ -16,6 +16,8 @@ pub struct Preview {
     pub reader: Option<Reader>,
     /// The text that is shown while there is no reader, such as an error.
     pub notice: Option<String>,
+    /// While the reader shows the session's diff, this keeps the place in its conversation.
+    conversation: Option<Reader>,
     selected: Option<Selected>,
     ticket: u64,
     /// Whether the selected session is being read, and has yet to open on its hit.
@@ -46,6 +48,27 @@ impl Preview {
         self.is_loading
     }
 
+    pub fn shows_diff(&self) -> bool {
+        self.conversation.is_some()
+    }
+
+    /// Switches between the selected session's conversation and its diff.
+    pub fn toggle_diff(&mut self) {
+        if self.shows_diff() {
+            self.reader = self.conversation.take();
+            self.notice = None;
+            self.is_loading = false;
+        } else if self.reader.is_some() && !self.is_loading {
+            self.conversation = self.reader.take();
+            self.notice = Some("Comparing…".to_owned());
+            self.is_loading = true;
+        }
+        // This makes `follow` ask again.
+        if let Some(selected) = &mut self.selected {
+            selected.version = 0;
+        }
+    }
+
     /// Asks for the selected session if it is not the one here, and for the highlighting that the screen lacks.
     pub fn follow(&mut self, list: &List, size: (usize, usize)) -> Vec<Work> {
         let Some((entry, found)) = list.current() else {
@@ -59,6 +82,9 @@ impl Preview {
         let same = self.selected.as_ref().filter(|selected| selected.id == entry.id);
         let changed = same.is_none_or(|it| it.version != version);
         let is_new_query = same.is_none_or(|it| it.terms != *terms);
+        if is_new_query && self.conversation.is_some() {
+            self.reader = self.conversation.take();
+        }
         if changed || is_new_query {
             let hit = found.hits.first().cloned();
             let subagent = hit.as_ref().and_then(|hit| hit.subagent).filter(|id| *id != entry.id);
@@ -71,6 +97,7 @@ impl Preview {
                     catalog: Arc::clone(catalog),
                     entry: found.entry,
                     subagent,
+                    is_diff: self.conversation.is_some(),
                 }));
             } else {
                 self.open_on_hit();
@@ -121,7 +148,9 @@ impl Preview {
         let Some(reader) = &mut self.reader else { return };
         let Some(selected) = &self.selected else { return };
         reader.start_over(Needle::terms(&selected.terms));
-        if let Some(hit) = &selected.hit {
+        if self.conversation.is_some() {
+            reader.fold_all();
+        } else if let Some(hit) = &selected.hit {
             reader.go_to_hit(hit);
         }
     }

@@ -12,6 +12,7 @@
 
 mod blocks;
 mod canvas;
+mod changes;
 #[cfg(any(test, fuzzing))]
 pub mod checks;
 mod hits;

@@ -8,6 +8,8 @@ use crossbeam_channel::Receiver;
 use foldhash::HashMap;
 
 use crate::features::history::History;
+use crate::features::privacy::View;
+use crate::features::recover::diff::SessionDiff;
 use crate::index::{Catalog, Entry, RowId};
 use crate::model::session::SessionId;
 use crate::search::LineageGraph;
@@ -20,9 +22,16 @@ const SLOW: Duration = Duration::from_millis(80);
 pub fn serve(history: &History, requests: &Receiver<LoadRequest>, tell: &mut dyn FnMut(Event)) {
     let tell = RefCell::new(tell);
     let mut subagents = Subagents { history, known: HashMap::default(), stop: &|| !requests.is_empty() };
-    for LoadRequest { ticket, catalog, entry, subagent } in requests {
+    for LoadRequest { ticket, catalog, entry, subagent, is_diff } in requests {
         let answer = |outcome| tell.borrow_mut()(Event::Loaded { ticket, outcome });
         let entry = &catalog[entry];
+        if is_diff {
+            answer(match SessionDiff::of(&View::raw(history, Arc::clone(&catalog)), entry) {
+                Ok(diff) => Loaded::Ready(Transcript::of_diff(entry, &diff)),
+                Err(error) => Loaded::Failed(format!("{error:#}")),
+            });
+            continue;
+        }
         let waiting_since = Cell::new(Some(Instant::now()));
         let stop = || {
             if waiting_since.get().is_some_and(|since| since.elapsed() > SLOW) {

@@ -1,0 +1,135 @@
+//! Finds the file that a typed path means, and the sessions that touched it.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use anyhow::{Error, Result, anyhow, bail, ensure};
+
+use super::Untouched;
+use super::events::{self, file_name};
+use crate::features::privacy::View;
+use crate::index::{Entry, Facets};
+use crate::platform::{limits, paths};
+use crate::search::Location;
+
+/// How many of the files that an ambiguous path may mean are named.
+const MAX_SUGGESTIONS: usize = 8;
+/// Git looks this far into a file to tell whether it is binary.
+const SNIFFED_BYTES: u64 = 8000;
+const BINARY_EXTENSIONS: [&str; 12] =
+    ["png", "jpg", "jpeg", "gif", "webp", "ico", "pdf", "zip", "gz", "wasm", "sqlite", "mp4"];
+
+pub struct Target<'a> {
+    pub typed: String,
+    pub name: String,
+    location: Location,
+    /// The sessions that named the file, and those that started them, with the one that ended last at the end.
+    pub sessions: Vec<&'a Entry>,
+}
+
+/// A session's use of a path.
+struct Mention<'a> {
+    entry: &'a Entry,
+    path: String,
+    /// Whether a tool read or changed it. Otherwise it was only named, for example in a command.
+    is_access: bool,
+}
+
+impl<'a> Target<'a> {
+    pub fn find(view: &'a View<'a>, typed: &str) -> Result<Self> {
+        ensure!(!typed.trim().is_empty(), "the path is empty; name the file to recover");
+        let is_folder = typed.ends_with('/') || view.environment().resolve(typed).is_dir();
+        ensure!(!is_folder, "{typed} is a folder; `everywhere session files` lists what sessions touched in it");
+        let name = file_name(&paths::comparable(typed)).to_owned();
+        let mut mentions = mentions(view, &[&name])?;
+        let parse = |text: &str| Location::parse(text, view.environment()).with_checkouts_in(view.catalog());
+        // The file is probably gone, so it is looked for in other projects only if this one never had it.
+        let mut location = parse(&view.environment().resolve(&*paths::from_windows(typed)).to_string_lossy());
+        let is_here = mentions.iter().any(|it| location.contains(it.entry, &it.path));
+        if !is_here {
+            location = parse(typed);
+        }
+        mentions.retain(|it| location.contains(it.entry, &it.path));
+        if !is_here {
+            ensure_one_file(view, typed, &mentions)?;
+        }
+        let target = Self { typed: typed.to_owned(), name, location, sessions: sessions_of(view, &mentions) };
+        if target.sessions.is_empty() {
+            return Err(target.binary_error(view).unwrap_or_else(|| Untouched(target.typed).into()));
+        }
+        Ok(target)
+    }
+
+    /// Returns whether a path that a session used is this file.
+    pub fn is(&self, entry: &Entry, path: &str) -> bool {
+        file_name(path) == self.name && self.location.contains(entry, path)
+    }
+
+    /// Returns the sessions that named this file or one at these other paths.
+    pub fn sessions_with(&self, view: &'a View<'a>, others: &[String]) -> Result<Vec<&'a Entry>> {
+        let is_other = |path: &str| others.iter().any(|other| other == path);
+        let names = Vec::from_iter(others.iter().map(|path| file_name(path)).chain([&*self.name]));
+        let mut mentions = mentions(view, &names)?;
+        mentions.retain(|it| is_other(&it.path) || self.is(it.entry, &it.path));
+        Ok(sessions_of(view, &mentions))
+    }
+
+    /// Explains why the sessions that named the file have no version of it.
+    pub fn lacks_content(&self, view: &View) -> Error {
+        let typed = &self.typed;
+        self.binary_error(view).unwrap_or_else(|| anyhow!("sessions named {typed}, but none recorded any of its text"))
+    }
+
+    fn binary_error(&self, view: &View) -> Option<Error> {
+        let mut start = Vec::new();
+        if let Ok((file, _)) = limits::open(&view.environment().resolve(&self.typed)) {
+            let _ = file.take(SNIFFED_BYTES).read_to_end(&mut start);
+        }
+        let extension = self.name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
+        let has_binary_name =
+            !self.sessions.is_empty() && extension.is_some_and(|it| BINARY_EXTENSIONS.contains(&&*it));
+        let is_binary = start.contains(&0) || has_binary_name;
+        is_binary.then(|| anyhow!("{} is a binary file, and only text can be recovered", self.typed))
+    }
+}
+
+/// Returns the uses of files with these names, as the index has them.
+fn mentions<'a>(view: &'a View<'a>, names: &[&str]) -> Result<Vec<Mention<'a>>> {
+    let entries = Vec::from_iter(view.catalog().iter());
+    let mut mentions = Vec::new();
+    view.history.index.each_detail(&entries, |entry, Facets { files, footprint, .. }| {
+        let accessed = files.iter().map(|file| (&file.path, true));
+        for (path, is_access) in accessed.chain(footprint.paths.iter().map(|path| (path, false))) {
+            if names.contains(&file_name(&paths::comparable(path))) {
+                mentions.push(Mention { entry, path: events::resolve(entry, path), is_access });
+            }
+        }
+        Ok(())
+    })?;
+    Ok(mentions)
+}
+
+fn sessions_of<'a>(view: &'a View<'a>, mentions: &[Mention<'a>]) -> Vec<&'a Entry> {
+    // A command of the top-level session, such as `git stash`, may undo what its sub-agent wrote.
+    let mut sessions: Vec<&Entry> = mentions.iter().flat_map(|it| [it.entry, &view.catalog()[it.entry.root]]).collect();
+    sessions.sort_by_key(|entry| (entry.ended, entry.row));
+    sessions.dedup_by_key(|entry| entry.row);
+    sessions
+}
+
+/// Refuses a relative path that names different files, so that their versions are not mixed.
+fn ensure_one_file(view: &View, typed: &str, mentions: &[Mention]) -> Result<()> {
+    let mut files = BTreeMap::new();
+    for Mention { entry, path, .. } in mentions.iter().filter(|mention| mention.is_access) {
+        let identity = match entry.relative_path(path) {
+            Some(relative) => (entry.project_name(), relative),
+            None => ("", path.clone()),
+        };
+        files.entry(identity).or_insert((entry, path));
+    }
+    if files.len() > 1 {
+        let shown = files.values().take(MAX_SUGGESTIONS).map(|(entry, path)| format!("\n  {}", view.text(entry, path)));
+        bail!("{typed} may mean {} files; give more of its path:{}", files.len(), shown.collect::<String>());
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! What shell commands do to a file that a session wrote.
+
+use serde_json::json;
+
+use super::{FILE, refusal, session};
+use crate::home::{Home, column};
+
+fn home_after(command: &str) -> Home {
+    let home = Home::new();
+    session("a").writes(FILE, "first\n").bash(command, "").write(&home);
+    home
+}
+
+#[test]
+fn commands_with_an_exact_effect_are_replayed() {
+    for (command, expected) in [
+        ("cat > cart.py <<'EOF'\ncost = $5\n  EOF\nEOF\npython cart.py", "cost = $5\n  EOF\n"),
+        ("cat <<-END >>cart.py\n\tsecond\n\tEND", "first\nsecond\n"),
+        ("cd .. && cat << \"E\" | tee -a shop/cart.py >/dev/null\nsecond\nE", "first\nsecond\n"),
+        ("(cd /tmp && ls); DIR=/work/shop; echo 'x = {}' > \"$DIR/cart.py\"", "x = {}\n"),
+        ("(cd /tmp && ls); printf 'a\\tb\\n' >> cart.py", "first\na\tb\n"),
+        ("cp cart.py old.py; echo gone > cart.py; mv old.py cart.py", "first\n"),
+        ("rm -rf /work/shop", "first\n"),
+        ("git commit -m \"$(cat <<'EOF'\nDon't run: echo > cart.py\nEOF\n)\"", "first\n"),
+        ("git checkout -b next && gofmt -w . && black --check . && sed -n 1p cart.py 2>&1 | wc", "first\n"),
+    ] {
+        assert_eq!(home_after(command).text(&["recover", FILE]), expected, "{command}");
+    }
+}
+
+#[test]
+fn commands_that_may_change_the_file_make_it_partial() {
+    for (command, program) in [
+        ("sed -i '' 's/a/b/' cart.py", "sed"),
+        ("perl -pi -e 's/a/b/' *.py", "perl"),
+        ("uv run ruff format", "ruff"),
+        ("npm run lint:fix", "npm lint:fix"),
+        ("make lint", "make lint"),
+        ("git -C /work/shop reset --hard", "git reset"),
+        ("git checkout HEAD~1 -- cart.py", "git checkout"),
+        ("sort names >> cart.py", "sort"),
+        ("python3 - <<'E'\nopen('cart.py', 'w').write('x')\nE", "python3"),
+        ("find . -name '*.py' | xargs sed -i s/a/b/", "sed"),
+        ("cat > cart.py <<EOF\nhome = '$HOME'\nEOF", "cat"),
+    ] {
+        let home = home_after(command);
+        let message = refusal(&home, &["recover", FILE]);
+        assert!(message.contains(&format!("`{program}` may have changed it")), "{command}: {message}");
+        assert!(!home.text(&["recover", FILE, "--partial"]).is_empty());
+        assert_eq!(home.text(&["recover", FILE, "--version", "1"]), "first\n");
+        let list = home.json(&["recover", FILE, "--list"]);
+        assert_eq!(list.as_array().unwrap().iter().filter(|version| version["complete"] == true).count(), 1);
+    }
+}
+
+#[test]
+fn a_later_read_settles_the_doubt() {
+    let home = Home::new();
+    session("a").writes(FILE, "a=1\n").bash("black .", "").bash("cat cart.py", "a = 1").write(&home);
+    assert_eq!(home.text(&["recover", FILE]), "a = 1\n");
+    assert_eq!(column(&home.json(&["recover", FILE, "--list"]), "action"), ["write", "unknown", "read"]);
+}
+
+#[test]
+fn a_here_document_is_found_where_the_agent_was() {
+    let home = Home::new();
+    session("a").within("/work/shop/docs").bash("cat > notes <<'E'\nhello\nE", "").write(&home);
+    assert_eq!(home.text(&["recover", "/work/shop/docs/notes"]), "hello\n");
+    assert_eq!(home.json(&["session", "files", "/work/shop/docs/notes"])[0]["files"][0]["changed"], json!(true));
+}
+
+#[test]
+fn a_renamed_file_keeps_its_content() {
+    let home = Home::new();
+    session("a").writes(FILE, "one\n").write(&home);
+    let basket = "/work/shop/basket.py";
+    session("b").on(2).bash("git mv cart.py basket.py", "").edits(basket, "one", "two").write(&home);
+    assert_eq!(home.text(&["recover", basket]), "two\n");
+    assert_eq!(home.text(&["recover", FILE]), "one\n");
+}
+
+#[test]
+fn a_session_that_only_ran_a_command_on_the_file_counts() {
+    let home = Home::new();
+    session("a").writes(FILE, "one\n").write(&home);
+    session("b").on(2).bash("echo two >> cart.py", "").write(&home);
+    assert_eq!(home.text(&["recover", FILE]), "one\ntwo\n");
+    session("c").on(3).bash("sed -i 1d cart.py", "").write(&home);
+    assert!(refusal(&home, &["recover", FILE]).contains("`sed` may have changed it"));
+}
+
+#[test]
+fn a_command_that_failed_wrote_its_file_only_if_it_got_that_far() {
+    let outcome = |command: &str, output: &str| {
+        let home = Home::new();
+        let mut failed = session("a").writes(FILE, "first\n").bash(command, output);
+        failed.rows.last_mut().unwrap()["message"]["content"][0]["is_error"] = json!(true);
+        failed.write(&home);
+        home.run(&["recover", FILE]).out
+    };
+    let write = "cat > cart.py <<'E'\nsecond\nE\npytest";
+    assert_eq!(outcome(write, "Exit code 1\n1 failed"), "second\n");
+    assert_eq!(outcome(write, "The user doesn't want to proceed with this tool use."), "first\n");
+    assert_eq!(outcome(&format!("make && {write}"), "Exit code 2"), "");
+}
