@@ -139,10 +139,11 @@ fn a_fresh_clone_finds_the_sessions_of_folders_that_are_gone() {
     editing(session("subfolder", "/old/shop/docs"), &["README.md"]).write(&home);
     editing(pushing(session("pushed", "/old/copy"), "example.com:me/shop.git"), &files).write(&home);
     editing(session("same-files", "/other/shop"), &files).write(&home);
+    editing(pushing(session("mirror", "/old/mirrored"), "mirror.example:me/shop.git"), &files).write(&home);
     editing(session("only-name", "/third/shop"), &["README.md"]).write(&home);
     home.cwd = checkout(&home, "fresh", Some("git@example.com:me/shop.git"));
 
-    assert_eq!(touching(&home, "./README.md"), ["pushed", "same-files", "same-folder"]);
+    assert_eq!(touching(&home, "./README.md"), ["mirror", "pushed", "same-files", "same-folder"]);
     assert_eq!(touching(&home, "./docs/README.md"), ["subfolder"]);
     for command in [&["session", "files", "./README.md"][..], &["session", "list", "--project", "."]] {
         let told = home.run(command).err;

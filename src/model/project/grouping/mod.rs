@@ -2,8 +2,8 @@
 //!
 //! Each [`Site`] first gets an *anchor*, which is the main checkout that it belongs to as far as its path tells. Sites
 //! are then joined by what is certain: one anchor, one repository on the disk, one remote or one root commit. A set of
-//! sites that has neither a repository nor a remote is a *stray*, and `strays` attaches it by weaker signs. Those never
-//! join two remotes. `describe` turns the sets into the result.
+//! sites that has neither a repository nor a remote is a *stray*, and `strays` attaches it by weaker signs. Those join
+//! two remotes only if one is a mirror of the other. `describe` turns the sets into the result.
 
 mod describe;
 mod sets;
@@ -63,6 +63,7 @@ pub fn group(sites: &[Site], home: &str, checkouts: &mut dyn Checkouts) -> Vec<P
     grouping.choose_remotes();
     grouping.join_certain();
     grouping.join_by_root_commit();
+    grouping.join_mirrors();
     grouping.attach_strays(checkouts);
     grouping.attach_new_clone(checkouts);
     grouping.describe()

@@ -39,6 +39,23 @@ struct Candidates<'a> {
 }
 
 impl<'a> Grouping<'a> {
+    /// Joins the remotes that have one `owner/name` on two hosts, if their sessions share landmarks.
+    pub(super) fn join_mirrors(&mut self) {
+        let sets = self.sets.all();
+        let mut first_with = HashMap::default();
+        for set in &sets {
+            let Some(remote) = set.iter().flat_map(|&at| &self.remotes[at]).find(|it| is_hosted(it)) else { continue };
+            let first: &Vec<usize> = first_with.entry(owner_and_name(remote)).or_insert(set);
+            if first[0] != set[0] {
+                let own: HashSet<u32> = self.landmarks(set).collect();
+                let shared: HashSet<u32> = self.landmarks(first).filter(|landmark| own.contains(landmark)).collect();
+                if shared.len() >= MIN_SHARED_LANDMARKS {
+                    self.sets.join(first[0], set[0]);
+                }
+            }
+        }
+    }
+
     pub(super) fn attach_strays(&mut self, checkouts: &mut dyn Checkouts) {
         let candidates = self.candidates();
         for (number, stray) in candidates.sets.iter().enumerate() {
