@@ -82,7 +82,6 @@ pub fn summarize(view: &View, entries: &[&Entry]) -> ProjectSummary {
         folder.sessions += 1;
         folder.grouped_by = folder.grouped_by.min(place.evidence);
     }
-    let records = entries.iter().filter_map(|entry| entry.record.as_ref());
     ProjectSummary {
         name: shown(&group.name),
         path: shown(&group.path),
@@ -92,7 +91,7 @@ pub fn summarize(view: &View, entries: &[&Entry]) -> ProjectSummary {
         latest: latest.ended,
         ended_at: latest.ended.map(Time::precise),
         folders: folders.into_values().collect(),
-        memory_folders: records.map(|record| record.workspace.project_folder.clone()).collect(),
+        memory_folders: entries.iter().filter_map(|entry| entry.memory_folder()).map(str::to_owned).collect(),
     }
 }
 

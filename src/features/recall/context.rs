@@ -6,7 +6,7 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::{PREFACE, date, folder_of, headline, projects};
+use super::{PREFACE, date, headline, projects};
 use crate::features::present::human;
 use crate::features::privacy::PrivacyView;
 use crate::index::{Catalog, Entry};
@@ -81,7 +81,7 @@ pub fn context(view: &PrivacyView, project: &Project) -> Result<String> {
     let catalog = view.catalog();
     let projects = projects(view)?;
     let mut folders: HashSet<&str> =
-        catalog.top_level().filter(|entry| entry.is_in(project)).filter_map(folder_of).collect();
+        catalog.top_level().filter(|entry| entry.is_in(project)).filter_map(Entry::memory_folder).collect();
     folders.extend(projects.iter().filter(|known| project.contains_directory(&known.path)).map(|known| &*known.folder));
     let notes = memory::notes(&view.history.memory_root(), projects.iter().filter(|it| folders.contains(&*it.folder)));
     let quote = |line: &str| format!("> {}", &line[..line.floor_char_boundary(1000)]);
@@ -91,7 +91,7 @@ pub fn context(view: &PrivacyView, project: &Project) -> Result<String> {
     };
     // A record from before the project had a remote is known only by where it is filed.
     let is_filed_here =
-        |entry: &Entry| entry.remote().is_none() && folder_of(entry).is_some_and(|it| folders.contains(it));
+        |entry: &Entry| entry.remote().is_none() && entry.memory_folder().is_some_and(|it| folders.contains(it));
     let recent = catalog.top_level().filter(|entry| !entry.headless && (entry.is_in(project) || is_filed_here(entry)));
     let recent: Vec<&Entry> = recent.take(MAX_SESSIONS).collect();
     let recent: Vec<String> = recent.par_iter().flat_map_iter(|entry| session_lines(view, entry)).collect();
@@ -123,7 +123,7 @@ fn project_lines<'a>(
 ) -> impl Iterator<Item = String> + use<'a> {
     // For each folder, this holds the catalog position of its latest record, and its number of records.
     let mut counts = HashMap::<&str, (usize, usize)>::default();
-    for (at, folder) in catalog.iter().filter_map(folder_of).enumerate() {
+    for (at, folder) in catalog.iter().filter_map(Entry::memory_folder).enumerate() {
         counts.entry(folder).or_insert((at, 0)).1 += 1;
     }
     let mut listed: Vec<_> =

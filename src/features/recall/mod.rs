@@ -83,11 +83,6 @@ fn headline(view: &PrivacyView, entry: &Entry) -> String {
     text::one_line(saved.unwrap_or(entry.title()), 160)
 }
 
-/// Returns the project folder that a session's record is filed under.
-fn folder_of(entry: &Entry) -> Option<&str> {
-    Some(&entry.record.as_ref()?.workspace.project_folder)
-}
-
 /// Returns the projects in the memory repo whose notes the view may show.
 fn projects(view: &PrivacyView) -> Result<Vec<memory::ProjectFolder>> {
     let mut shown = Vec::new();

@@ -68,9 +68,11 @@ impl Folders {
         times
     }
 
-    /// Remembers a directory, the folders above it and the repository that it is in.
+    /// Remembers a directory that exists with the folders above it, and the repository that any directory is in.
     pub fn observe(&mut self, directory: &Path, home: &Path) {
-        self.remember(directory);
+        if self.exists(directory) {
+            self.remember(directory);
+        }
         if let Some(checkout) = self.checkout_around(directory, home) {
             self.remember(&checkout.main);
             self.remember_repository(&checkout);

@@ -35,7 +35,9 @@ impl Tool for SessionFiles {
     fn run(&self, view: &PrivacyView) -> Result<String> {
         let window = self.paging.window(DEFAULT_LIMIT);
         let filter = self.filters.filter(view)?;
-        let found = files::find(view, &filter, &Location::parse(&self.path, view.environment()))?;
+        let location = Location::parse(&self.path, view.environment());
+        let found = files::find(view, &filter, &location)?;
+        let missed = files::missed_note(view, &filter, &location, &found)?;
         let items = found.iter().skip(window.offset).map(|session| {
             let files = session.files(view);
             let mut item = page::label(view, session.entry) + "\n";
@@ -48,7 +50,7 @@ impl Tool for SessionFiles {
             }
             item
         });
-        Ok(page::fill("session", &[], items, window))
+        Ok(page::fill("session", missed.as_slice(), items, window))
     }
 }
 

@@ -218,7 +218,7 @@ impl<'a> Grouping<'a> {
     }
 
     /// The working directory may be a clone whose remote no session names. It belongs with the sessions in folders that
-    /// are gone, if it has at least half of their landmarks.
+    /// are gone, if it has at least a third of their landmarks.
     pub(super) fn attach_new_clone(&mut self, checkouts: &mut dyn Checkouts) {
         let Some(clone) = self.working_site() else { return };
         let sets = self.sets.all();
@@ -243,7 +243,7 @@ impl<'a> Grouping<'a> {
             }
             let landmarks: HashSet<u32> = self.landmarks(set).collect();
             let at_least = if has_same_name { MIN_SHARED_LANDMARKS } else { MIN_TRACKED_LANDMARKS };
-            let needed = at_least.max(landmarks.len() / 2);
+            let needed = at_least.max(landmarks.len() / 3);
             if landmarks.len() >= needed {
                 let tracked = tracked.get_or_insert_with(|| checkouts.landmarks(main));
                 if landmarks.intersection(tracked).count() >= needed {
