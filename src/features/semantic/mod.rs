@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 pub use self::embed::{EmbedProgress, embed, remove_forgotten};
-pub use self::query::{Comparison, MeaningSearch, add_meaning};
+pub use self::query::{Comparison, MeaningSearch, add_meaning, add_meaning_during};
 pub use self::source::ModelSource;
 pub use self::worker::{Coverage, is_embedding, start_worker};
 

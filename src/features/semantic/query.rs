@@ -37,9 +37,28 @@ impl Comparison {
 /// results will be wholly or partly by words alone. Only the program may call this, since it may start a worker.
 pub fn add_meaning(history: &History, catalog: &Catalog, query: &mut Query) -> Option<String> {
     let mut search = MeaningSearch::new(history);
-    let Comparison { similarities, note } = search.compare(query)?;
-    query.similarities = similarities;
-    note.or_else(|| search.catch_up(catalog).unwrap_or_else(|error| Some(format!("{error:#}"))))
+    let comparison = search.compare(query)?;
+    search.finish(comparison, catalog, query)
+}
+
+/// Like [`add_meaning`], but runs the model while `refresh` brings the catalog up to date. The note becomes a remark.
+pub fn add_meaning_during(
+    history: &History,
+    query: &mut Query,
+    refresh: impl FnOnce() -> Result<Arc<Catalog>>,
+) -> Result<Arc<Catalog>> {
+    let mut search = MeaningSearch::new(history);
+    if !search.applies_to(query) {
+        return refresh();
+    }
+    let mut comparison = None;
+    let catalog = std::thread::scope(|scope| {
+        scope.spawn(|| comparison = search.compare(query));
+        refresh()
+    })?;
+    let note = comparison.and_then(|comparison| search.finish(comparison, &catalog, query));
+    query.remarks.extend(note);
+    Ok(catalog)
 }
 
 /// Compares queries with the sessions. It loads the model for the first one.
@@ -55,13 +74,23 @@ impl<'a> MeaningSearch<'a> {
 
     /// Returns `None` if search by meaning is off, or does not apply to the query. A failure becomes a note.
     pub fn compare(&mut self, query: &Query) -> Option<Comparison> {
-        if !query.has_meaning() || !super::is_on(&self.history.environment) {
+        if !self.applies_to(query) {
             return None;
         }
         Some(match self.similarities(&query.subject) {
             Ok(similarities) => Comparison { similarities: similarities.into(), note: None },
             Err(error) => Comparison::failed(&error),
         })
+    }
+
+    fn applies_to(&self, query: &Query) -> bool {
+        query.has_meaning() && super::is_on(&self.history.environment)
+    }
+
+    /// Puts the similarities into a command's query, and returns any note for the user.
+    fn finish(&mut self, comparison: Comparison, catalog: &Catalog, query: &mut Query) -> Option<String> {
+        query.similarities = comparison.similarities;
+        comparison.note.or_else(|| self.catch_up(catalog).unwrap_or_else(|error| Some(format!("{error:#}"))))
     }
 
     /// Has new sessions embedded in the background. Returns a note if they are many.

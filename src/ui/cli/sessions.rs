@@ -81,10 +81,8 @@ pub fn search(history: &History, text: &str, explain: bool, scope: &Scope, page:
             results.found.truncate(limit);
             return print_results(&view, &results.found, &results.remarks, more, format);
         }
-        let catalog = refresh::catalog(history)?;
         let mut query = query.clone();
-        let note = semantic::add_meaning(history, &catalog, &mut query);
-        query.remarks.extend(note);
+        let catalog = semantic::add_meaning_during(history, &mut query, || refresh::catalog(history))?;
         let mut search = Search::new(history, catalog, query)?;
         let found = search.next_page(limit)?;
         let more = (search.remaining() > 0).then(|| format!("Up to {} more", search.remaining()));
