@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Take the README's screenshots of the real program, on its demo history.
+"""Take the README's screenshots of the real program, on made-up histories.
 
-    screenshots/make.py target/release/everywhere
+    screenshots/make.py target/release/everywhere [NAME...]
 
 Needs tmux, fontconfig, the fonts JetBrains Mono and DejaVu Sans Mono, and `pip install pillow pyte`.
 """
@@ -16,6 +16,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import blame_scene
 import pyte
 from PIL import Image, ImageDraw, ImageFont
 
@@ -42,12 +43,14 @@ class Shot:
     theme: str = "dark"
     columns: int = 136
     rows: int = 34
+    arguments: str = "--demo"
 
 
 SHOTS = [
     Shot("search", ["refresh token", "Tab", "g", "j", "j", "j", "j", "j", "j", "j", "Enter", "Escape"]),
     Shot("reader", ["race", "Tab", "f", "/", "vitest run", "Enter", "/", "Escape", "G"], "light", 104, 38),
     Shot("resume", ["Down", "Down", "Enter"], rows=26),
+    Shot("blame", [], columns=124, rows=38, arguments=f"blame {blame_scene.PATH}:9"),
 ]
 
 
@@ -85,13 +88,14 @@ def paint(captured: str, shot: Shot) -> Image.Image:
 
 def capture(binary: str, shot: Shot) -> str:
     with tempfile.TemporaryDirectory() as home:
+        blame_scene.create(Path(home))
         variables = {"HOME": home, "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
 
         def tmux(*arguments: str) -> str:
             return subprocess.check_output(["tmux", "-S", f"{home}/tmux", *arguments], text=True, env=variables)
 
-        command = f"COLORTERM=truecolor EVERYWHERE_THEME={shot.theme} {shlex.quote(binary)} --demo"
-        tmux("new-session", "-d", "-x", str(shot.columns), "-y", str(shot.rows), command)
+        command = f"COLORTERM=truecolor EVERYWHERE_THEME={shot.theme} {shlex.quote(binary)} {shot.arguments}"
+        tmux("new-session", "-d", "-c", home, "-x", str(shot.columns), "-y", str(shot.rows), command)
         try:
             time.sleep(0.7)
             for key in shot.keys:
@@ -105,9 +109,12 @@ def capture(binary: str, shot: Shot) -> str:
 
 
 def main() -> None:
-    if len(sys.argv) != 2:
+    if len(sys.argv) < 2:
         sys.exit(__doc__)
+    names = sys.argv[2:]
     for shot in SHOTS:
+        if names and shot.name not in names:
+            continue
         image = paint(capture(os.path.abspath(sys.argv[1]), shot), shot)
         image.save(Path(__file__).with_name(f"{shot.name}.png"), optimize=True)
 

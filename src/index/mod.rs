@@ -6,6 +6,7 @@
 //! - `ingest/` writes. [`Index::refresh`] scans each [`Store`](crate::model::store::Store), compares its sources
 //!   (usually one for each transcript file) with those in the index, and reads the changed ones again.
 //! - `catalog/` loads one [`Entry`] for each session into memory, as the [`Catalog`]. Lists and filters work on that.
+//! - `edits/` keeps a hash of each line that a session wrote to a file.
 //! - `terms/` is the inverted index, which says where each word occurs.
 //!
 //! There are two kinds of text, which [`Table`] names. *Prose* is titles, summaries and the text of turns. It is indexed
@@ -17,6 +18,7 @@
 
 mod catalog;
 mod db;
+mod edits;
 mod ingest;
 mod passages;
 mod terms;
@@ -39,6 +41,7 @@ pub use self::db::row_id::RowId;
 pub use self::db::secrets::FoundSecrets;
 pub use self::db::stored::{CallEntry, Facets, Field, ProseText, ReadDiagnostics, SessionStats, SkillEntry, Timeline};
 pub use self::db::stores::StoreReport;
+pub use self::edits::{EditKind, HashedLine, IndexedEdit, is_layout, line_hash};
 pub use self::ingest::{Freshness, Progress, Refresh};
 pub use self::passages::{Passage, Piece, cut_passages};
 pub use self::terms::{Posting, Table};

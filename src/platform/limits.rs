@@ -28,6 +28,8 @@ pub const CONVERSATION: Limit = Limit(128 << 20);
 pub const SETTINGS: Limit = Limit(1 << 20);
 /// A note or a summary in the memory repo.
 pub const NOTE: Limit = Limit(16 << 20);
+/// A file whose lines are traced to sessions.
+pub const SOURCE_FILE: Limit = Limit(16 << 20);
 /// A search query.
 pub const QUERY: Limit = Limit(16 << 10);
 /// How many levels of sub-agents an export follows.

@@ -20,6 +20,7 @@
 //! There are three entry points. [`Search`] gives the user results page by page. [`find`] gives one page, and with a
 //! [`Redaction`] it never matches inside a secret (see `secret_mask`). [`list`] applies only a filter.
 
+mod authorship;
 mod corpus;
 mod explain;
 mod labels;
@@ -27,6 +28,7 @@ mod lineage;
 mod meaning;
 mod plan;
 mod query;
+mod references;
 mod respell;
 mod retrieve;
 mod score;
@@ -42,6 +44,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 
+pub use self::authorship::{Commitment, SessionEdit, TracedFile};
 pub use self::corpus::{Corpus, Redaction};
 pub use self::explain::Explanation;
 pub use self::lineage::{LineageGraph, Member};

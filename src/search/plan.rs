@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::meaning::Meaning;
+use super::references::ResolvedReferences;
 use super::retrieve::{ResolvedTerms, Retriever, TermMatch};
 use super::score::{Score, Scorer};
 use super::secret_mask::SecretMask;
@@ -18,6 +19,8 @@ pub struct Plan<'a> {
     pub corpus: &'a dyn Corpus,
     pub catalog: Arc<Catalog>,
     pub query: Query,
+    /// The sessions of the commits and pull requests that the query named.
+    pub references: ResolvedReferences,
     /// The mask is present if the results go to a model.
     pub mask: Option<&'a SecretMask<'a>>,
     /// The terms to find, after any corrections.
@@ -55,6 +58,8 @@ impl Candidate {
 pub struct Rank {
     lacks_phrase: bool,
     is_weak: bool,
+    /// The makers of a commit or a pull request come before the sessions that only mention it.
+    maker: usize,
     is_headless: bool,
     /// Scores are not negative, so their bits sort as they do.
     score: Reverse<u32>,
@@ -66,9 +71,10 @@ impl<'a> Plan<'a> {
     pub fn new(
         corpus: &'a dyn Corpus,
         catalog: Arc<Catalog>,
-        query: Query,
+        mut query: Query,
         mask: Option<&'a SecretMask<'a>>,
     ) -> Result<Self> {
+        let references = ResolvedReferences::new(corpus, &catalog, &mut query)?;
         let retriever = Retriever { corpus, catalog: &catalog, query: &query, mask };
         let mut included = ResolvedTerms::default();
         let mut respellings = Vec::new();
@@ -99,7 +105,7 @@ impl<'a> Plan<'a> {
             phrase.push(term.clone(), retriever.look_up(term, tables)?);
         }
         let scorer = Scorer::new(corpus.index(), &catalog, &included, Meaning::new(&catalog, &query.similarities))?;
-        Ok(Self { corpus, catalog, query, mask, included, excluded, phrase, scorer, respellings })
+        Ok(Self { corpus, catalog, query, references, mask, included, excluded, phrase, scorer, respellings })
     }
 
     pub fn redaction(&self) -> Option<&'a dyn Redaction> {
@@ -141,6 +147,7 @@ impl<'a> Plan<'a> {
         Rank {
             lacks_phrase: !candidate.has_phrase,
             is_weak: candidate.is_weak(),
+            maker: self.references.order_of(candidate.root),
             is_headless: self.catalog[candidate.root].headless,
             score: Reverse(candidate.score.total().abs().to_bits()),
             root: candidate.root,

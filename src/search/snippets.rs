@@ -85,6 +85,11 @@ impl Hit {
         }
     }
 
+    /// Returns a hit that is not a match of a term, but points at a turn or a call, and says why in its snippet.
+    pub(crate) fn at_turn(entry: &Entry, turn: usize, call: Option<usize>, snippet: String) -> Self {
+        Self { call, ..Self::at(&snippet, 0, Field::Input).in_turn(entry, turn) }
+    }
+
     fn in_turn(self, entry: &Entry, turn: usize) -> Self {
         if self.place == Field::Summary {
             return self;

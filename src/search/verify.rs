@@ -62,7 +62,8 @@ pub fn snippets(plan: &Plan, candidate: &Candidate) -> Result<Option<Vec<Hit>>> 
         hits.insert(0, closest);
         hits.truncate(MAX_HITS);
     }
-    Ok(Some(hits))
+    let references = plan.references.hits(plan.corpus, &plan.catalog, plan.redaction(), candidate.root)?;
+    Ok(Some([references, hits].concat()))
 }
 
 /// Returns the session that this one was forked or handed off from, if that matches the query at least as well.

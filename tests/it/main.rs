@@ -6,6 +6,7 @@ mod amp;
 mod antigravity;
 mod archive;
 mod bad_input;
+mod blame;
 mod browser;
 mod capture;
 mod checks;

@@ -19,9 +19,11 @@ fn home_with_secrets() -> Home {
         .call("Skill", json!({"skill": "release"}), "ok")
         .call("Read", json!({"file_path": format!("{shop}/.env")}), format!("GITHUB_TOKEN={KEY}"))
         .bash(&format!("mysql -uroot -p{PASSWORD} shop"), "ok")
+        .call("Write", json!({"file_path": format!("{shop}/deploy.sh"), "content": "make release\n"}), "ok")
         .call("Task", json!({"prompt": "Check the database."}), "ok")
         .reply(&format!("The deploy worked with {PASSWORD}."))
         .write(&home);
+    home.write("shop/deploy.sh", "make release\n");
     let helper = Claude::new("deploy").within(&shop).prompt("Check the database.");
     helper.reply(&format!("It accepts {PASSWORD}.")).write_subagent(&home, "agent-a");
     let private = Claude::new("private").within(&home.folder("clients/acme")).prompt("Deploy the acme merger.");
@@ -37,7 +39,7 @@ fn assert_private(text: &str, what: &str) {
     }
 }
 
-const COMMANDS: [&str; 19] = [
+const COMMANDS: [&str; 20] = [
     "",
     "--query deploy",
     "session list",
@@ -55,6 +57,7 @@ const COMMANDS: [&str; 19] = [
     "session lineage deploy",
     "stats --by project",
     "recall deploy",
+    "blame shop/deploy.sh",
     "ctxt sync --dry-run",
     "doctor",
 ];
@@ -124,6 +127,7 @@ fn every_mcp_tool_removes_a_secret_that_only_another_turn_gives_away() {
         ("session_tools", json!({})),
         ("session_skills", json!({})),
         ("session_lineage", json!({"id": "deploy"})),
+        ("blame", json!({"path": "shop/deploy.sh"})),
     ];
     for tool in client.ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap() {
         assert!(cases.iter().any(|(name, _)| tool["name"] == *name), "add a case for {}", tool["name"]);

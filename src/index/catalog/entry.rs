@@ -229,6 +229,12 @@ impl Entry {
         entry
     }
 
+    /// Returns the turns in which the session made a commit with this subject, even if its titles read as empty.
+    pub fn turns_that_committed(&self, subject: &str) -> Vec<usize> {
+        let commits = self.unpack().about.git.commits;
+        commits.iter().filter(|commit| commit.subject == subject).map(|commit| commit.turn).collect()
+    }
+
     /// Returns the agent's name, as the `cli:` filter takes it.
     pub fn cli(&self) -> &'static str {
         self.agent.profile().name

@@ -6,6 +6,7 @@
 //! | `sources` | Each source of a store, with its `fingerprint` and the keys of the other sources that it `needs` |
 //! | `sessions` | What the catalog loads: [`packed::PackedStats`] in `facts`, and a [`stored::ForkAdjustment`] in `settled` |
 //! | `details` | What is read on demand: [`stored::Facets`], a [`stored::Timeline`] in `ledger`, and [`stored::ProseText`]s |
+//! | `edits` | The [`IndexedEdit`](super::IndexedEdit)s of each session that has any |
 //! | `secrets` | The cache of [`secrets::FoundSecrets`] |
 //! | `lengths` | How many passages each session has |
 //! | `segments`, `blocks` | The [inverted index](super::terms) of prose and of tool text |
@@ -65,6 +66,7 @@ const SCHEMA: &str = "
         facts BLOB NOT NULL, settled BLOB, marks BLOB);
     CREATE INDEX sessions_of_source ON sessions (source);
     CREATE TABLE details (id INTEGER PRIMARY KEY, facets BLOB NOT NULL, ledger BLOB NOT NULL, passages BLOB NOT NULL);
+    CREATE TABLE edits (id INTEGER PRIMARY KEY, edits BLOB NOT NULL);
     CREATE TABLE secrets (id INTEGER PRIMARY KEY, record INTEGER NOT NULL, found BLOB NOT NULL);
     CREATE TABLE lengths (id INTEGER PRIMARY KEY, passages INTEGER NOT NULL);
     CREATE TABLE pairs (id INTEGER PRIMARY KEY, prose BLOB NOT NULL, tools BLOB NOT NULL);

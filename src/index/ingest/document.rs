@@ -5,7 +5,9 @@ use foldhash::{HashMap, HashSet};
 
 use crate::index::db::packed::PackedStats;
 use crate::index::terms::pairs::PairFilterBuilder;
-use crate::index::{CallEntry, Facets, Field, ProseText, RowId, SessionStats, SkillEntry, Timeline, cut_passages};
+use crate::index::{
+    CallEntry, Facets, Field, IndexedEdit, ProseText, RowId, SessionStats, SkillEntry, Timeline, cut_passages,
+};
 use crate::model::project::Landmarks;
 use crate::model::session::{Session, ToolKind, Turn, TurnKind, digest, handoff, text};
 
@@ -20,6 +22,7 @@ pub struct Document {
     pub marks: Option<Vec<u8>>,
     pub facets: Vec<u8>,
     pub timeline: Vec<u8>,
+    pub edits: Option<Vec<u8>>,
     pub passages: Vec<u8>,
     /// How many passages the prose makes.
     pub length: u32,
@@ -31,7 +34,7 @@ pub struct Document {
 
 impl Document {
     /// Returns `None` for a session that has no id, or has no prompt, reply or summary.
-    pub fn new(part: usize, session: &Session, tool_pairs: Vec<u8>) -> Result<Option<Self>> {
+    pub fn new(part: usize, session: &Session, tool_pairs: Vec<u8>, edits: &[IndexedEdit]) -> Result<Option<Self>> {
         let is_message = |turn: &Turn| turn.kind.is_prompt() || turn.kind == TurnKind::Reply;
         let has_content = session.summary.is_some() || session.turns.iter().any(is_message);
         if session.about.native_id.is_empty() || !has_content {
@@ -53,6 +56,7 @@ impl Document {
             marks: if session.marks.is_empty() { None } else { Some(postcard::to_vec(&session.marks)?) },
             facets: postcard::to_vec(&facets(session))?,
             timeline: postcard::to_vec(&timeline)?,
+            edits: if edits.is_empty() { None } else { Some(postcard::to_vec(edits)?) },
             passages: postcard::to_vec(&passages)?,
             length: cut_passages(&passages).len() as u32,
             title,
@@ -64,7 +68,8 @@ impl Document {
     /// Returns roughly how much memory the document holds.
     pub fn bytes(&self) -> usize {
         let pairs = self.prose_pairs.len() + self.tool_pairs.len();
-        pairs + self.stats.bytes().len() + self.facets.len() + self.timeline.len() + self.passages.len()
+        let edits = self.edits.as_ref().map_or(0, Vec::len);
+        pairs + edits + self.stats.bytes().len() + self.facets.len() + self.timeline.len() + self.passages.len()
     }
 }
 

@@ -10,6 +10,7 @@ use anyhow::{Result, anyhow};
 
 use super::document::Document;
 use super::forgotten;
+use crate::index::edits::collector::EditCollector;
 use crate::index::terms::collector::ToolTermCollector;
 use crate::index::terms::prose::ProseCollector;
 use crate::index::terms::segment::Segment;
@@ -158,16 +159,18 @@ fn read_or_report(job: &Job, collector: &mut ToolTermCollector) -> JobOutput {
 }
 
 fn read(job: &Job, collector: &mut ToolTermCollector) -> Result<JobOutput> {
-    let mut recorder = Recorder::new(collector);
+    let mut edits = EditCollector::new(collector);
+    let mut recorder = Recorder::new(&mut edits);
     job.store.read(job.source, &mut recorder)?;
     let (sessions, problems, mut dependencies) = recorder.finish();
+    let edits = edits.finish(&sessions);
     let mut documents = Vec::new();
     for (part, session) in sessions.iter().enumerate() {
         if !job.forgotten.is_empty()
             && let Some(id) = job.forgotten.covering(&session.about)
         {
             dependencies.push(forgotten::dependency_on(id));
-        } else if let Some(document) = Document::new(part, session, collector.take_pairs(part))? {
+        } else if let Some(document) = Document::new(part, session, collector.take_pairs(part), &edits[part])? {
             documents.push(document);
         }
     }

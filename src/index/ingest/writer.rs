@@ -64,7 +64,7 @@ impl Writer {
         Ok(self.database.execute_batch(
             "DELETE FROM stores; DELETE FROM sources; DELETE FROM sessions; DELETE FROM details; DELETE FROM secrets;
              DELETE FROM lengths; DELETE FROM pairs; DELETE FROM segments; DELETE FROM blocks;
-             COMMIT; VACUUM; BEGIN IMMEDIATE",
+             DELETE FROM edits; COMMIT; VACUUM; BEGIN IMMEDIATE",
         )?)
     }
 
@@ -129,7 +129,7 @@ impl Writer {
         let mut query = self.database.prepare_cached("SELECT id FROM sessions WHERE source = ?")?;
         let rows: Vec<RowId> = query.query_map([source], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
         for row in rows {
-            for table in ["sessions", "details", "secrets", "lengths", "pairs"] {
+            for table in ["sessions", "details", "edits", "secrets", "lengths", "pairs"] {
                 self.database.prepare_cached(&format!("DELETE FROM {table} WHERE id = ?"))?.execute([row])?;
             }
             self.deleted += 1;
@@ -181,6 +181,9 @@ impl Writer {
         self.database.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, NULL, ?)")?.execute(values)?;
         let values = params![row, document.facets, document.timeline, document.passages];
         self.database.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?.execute(values)?;
+        if let Some(edits) = &document.edits {
+            self.database.prepare_cached("INSERT INTO edits VALUES (?, ?)")?.execute(params![row, edits])?;
+        }
         self.database.prepare_cached("INSERT INTO lengths VALUES (?, ?)")?.execute(params![row, document.length])?;
         let values = params![row, document.prose_pairs, document.tool_pairs];
         self.database.prepare_cached("INSERT INTO pairs VALUES (?, ?, ?)")?.execute(values)?;

@@ -33,6 +33,9 @@ pub struct CallLocation {
 
 /// Receives tool text, and returns what the session should keep of it.
 pub trait Sink {
+    /// Sees a whole call, just before its input is passed to [`input`](Self::input).
+    fn call(&mut self, _location: CallLocation, _call: &Call) {}
+
     /// Receives a call's input, and returns the value to keep in [`Call::input`].
     fn input(&mut self, location: CallLocation, input: Value) -> Value;
 
@@ -363,6 +366,7 @@ impl<'a> Recorder<'a> {
         self.parts[self.current].git.add_call(&call, position.turn);
         // The index needs a skill's name and a plan's heading, which are in the input.
         let kept = matches!(call.kind, ToolKind::Skill | ToolKind::Plan).then(|| call.input.clone());
+        self.sink.call(location, &call);
         let returned = self.sink.input(location, call.input);
         call.input = kept.unwrap_or(returned);
         if let Some(result) = self.parts[self.current].early_results.remove(&location.call) {

@@ -3,10 +3,11 @@
 use std::mem::discriminant;
 
 use anyhow::Result;
+use foldhash::HashSet;
 
 use crate::index::{Catalog, Entry, Facets, Timeline};
 use crate::model::project::Project;
-use crate::model::session::{FileAccess, Time};
+use crate::model::session::{FileAccess, SessionId, Time};
 use crate::platform::paths;
 use crate::search::{Corpus, Location};
 
@@ -40,6 +41,8 @@ pub enum Condition {
     Tool(String),
     /// The session's record has this tag.
     Tag(String),
+    /// The session is one of these.
+    Session(HashSet<SessionId>),
 }
 
 /// A session that is being tested against conditions.
@@ -66,6 +69,7 @@ impl Subject<'_> {
                 let (universal_name, category) = kind.taxonomy();
                 contains(name, part) || universal_name == Some(part) || category == Some(part)
             }),
+            Condition::Session(ids) => ids.contains(&entry.id),
             Condition::Tag(tag) => {
                 entry.saved().is_some_and(|saved| saved.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
             }

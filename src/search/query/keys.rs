@@ -1,6 +1,7 @@
 //! The keys of the `key:value` filters. This one table drives the parser, `--help`, the browser's help and the schema of
 //! the MCP tools.
 
+use super::reference::{Reference, ReferenceFilter};
 use crate::agents::{self, Registry};
 use crate::index::Field;
 use crate::model::project::Project;
@@ -52,6 +53,8 @@ pub static FILTER_KEYS: &[FilterKey] = &[
         help: "By a tag of the saved summary",
         add: |query, item| item.add_alternatives(query, Condition::Tag),
     },
+    FilterKey { name: "commit", example: "HEAD", help: "By a commit that it wrote", add: add_commit },
+    FilterKey { name: "pr", example: "65", help: "By a pull request", add: add_pull_request },
     FilterKey { name: "since", example: "7d", help: "With a turn since then", add: add_since },
     FilterKey { name: "until", example: "yesterday", help: "With a turn until then", add: add_until },
     FilterKey { name: "in", example: "prompt|reply", help: "Also title, summary, input and output", add: add_fields },
@@ -87,6 +90,13 @@ impl FilterItem<'_> {
     /// Adds a condition for each alternative of the value.
     fn add_alternatives(&self, query: &mut Query, condition: fn(String) -> Condition) -> bool {
         self.add_conditions(query, self.alternatives().map(condition).collect())
+    }
+
+    /// Asks for the sessions of one of these commits or pull requests, or for all others if the item is negated.
+    fn add_references(&self, query: &mut Query, alternatives: Vec<Reference>) -> bool {
+        let environment = self.environment.clone();
+        query.references.push(ReferenceFilter { alternatives, is_negated: self.is_negated, pasted: None, environment });
+        true
     }
 
     /// Splits a value such as `claude,codex` or `prompt|reply`, and turns it to lowercase.
@@ -133,6 +143,20 @@ fn add_file(query: &mut Query, item: &FilterItem) -> bool {
         vec![Condition::File(value.replace('\\', "/").to_lowercase())]
     };
     item.add_conditions(query, conditions)
+}
+
+/// A revision keeps its letter case, since the names of branches and tags have one.
+fn add_commit(query: &mut Query, item: &FilterItem) -> bool {
+    let revisions = item.value.split([',', '|']).filter(|revision| !revision.is_empty());
+    item.add_references(query, revisions.map(Reference::commit).collect())
+}
+
+fn add_pull_request(query: &mut Query, item: &FilterItem) -> bool {
+    let alternatives: Option<Vec<Reference>> = item.alternatives().map(|text| Reference::pull_request(&text)).collect();
+    if alternatives.is_none() {
+        query.remarks.push(format!("pr: takes a number or an address, and {:?} is neither", item.value));
+    }
+    item.add_references(query, alternatives.unwrap_or_default())
 }
 
 /// A negated `since:` keeps what came before that time.

@@ -17,6 +17,7 @@ pub mod keys;
 mod lexer;
 pub mod location;
 pub mod matching;
+pub mod reference;
 pub mod stopwords;
 pub mod term;
 mod time_words;
@@ -28,6 +29,7 @@ use chrono::{DateTime, TimeZone};
 
 use self::keys::{FILTER_KEYS, FilterItem};
 use self::lexer::Item;
+use self::reference::ReferenceFilter;
 use super::term_set::TermSet;
 use super::{Filter, Term, When, is_stopword};
 use crate::agents::Registry;
@@ -65,6 +67,8 @@ pub struct Query {
     /// The fields that the terms must be in. If this is empty, any field will do.
     pub fields: Vec<Field>,
     pub filter: Filter,
+    /// The commits and pull requests that it names. A search turns them into conditions of the filter.
+    pub references: Vec<ReferenceFilter>,
     /// Whether the query asks only for something that is never indexed, such as `++`. It then finds nothing.
     pub wordless: bool,
     /// Notes for the user on the parts of the query that were ignored.
@@ -96,6 +100,7 @@ impl Query {
         for item in lexer::items(text) {
             let typed_key = item.key.unwrap_or_default();
             let Some(key) = FILTER_KEYS.iter().find(|key| key.name.eq_ignore_ascii_case(typed_key)) else {
+                query.references.extend(ReferenceFilter::pasted(&item, environment));
                 query.add_text(&item);
                 words.push(item);
                 continue;
@@ -140,6 +145,13 @@ impl Query {
         self.terms.append(&mut self.excluded);
         self.terms.truncate(Self::MAX_TERMS);
         self
+    }
+
+    /// Removes the term that was typed as this text, and what was derived from all terms.
+    pub(super) fn drop_term(&mut self, text: &str) {
+        self.terms.retain(|term| term.text != text);
+        self.phrase = None;
+        self.similarities = Default::default();
     }
 
     fn add_text(&mut self, item: &Item) {

@@ -82,6 +82,8 @@ pub enum Command {
     Resume(super::resume::ResumeArguments),
     /// Print the latest content of a file that any session knew, or an earlier version
     Recover(super::recover::RecoverArguments),
+    /// Show which session wrote each line of a file, and why
+    Blame(super::blame::BlameArguments),
     /// Summarize a session into the memory repo, or with --since, every session since then
     Save(super::save::SaveArguments),
     /// Fetch, merge and push the memory repo
@@ -161,6 +163,7 @@ impl Command {
             Self::Project(command) => matches!(command, super::project::ProjectCommand::List { .. }),
             Self::Recover(recover) => recover.to.is_none(),
             Self::Recall { .. }
+            | Self::Blame(_)
             | Self::Context { .. }
             | Self::Stats(_)
             | Self::Embed

@@ -9,6 +9,7 @@
 
 mod args;
 mod audience;
+mod blame;
 mod capture;
 mod ctxt;
 mod diff;
@@ -101,8 +102,11 @@ fn run(arguments: Arguments) -> Result<()> {
     history.is_for_model = is_for_model;
     let history = &Arc::new(history);
     let Some(command) = &arguments.command else { return browse(history, &arguments) };
-    // This thread stays out of the pool for the MCP server, and for `resume`, which may open the browser.
-    if !matches!(command, Command::Mcp | Command::Resume(_) | Command::Session(SessionCommand::Resume(_))) {
+    // This thread stays out of the pool for the MCP server, and for the commands that may open the browser.
+    if !matches!(
+        command,
+        Command::Mcp | Command::Blame(_) | Command::Resume(_) | Command::Session(SessionCommand::Resume(_))
+    ) {
         refresh::join_pool();
     }
     match command {
@@ -118,6 +122,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Session(SessionCommand::Lineage { id, output }) => lineage::run(history, id, output.format),
         Command::Session(SessionCommand::Resume(resume)) | Command::Resume(resume) => resume::run(history, resume),
         Command::Recover(arguments) => recover::run(history, arguments),
+        Command::Blame(arguments) => blame::run(history, arguments),
         Command::Save(save) => save::run(history, save),
         Command::Sync(arguments) => sync::run(history, arguments),
         Command::Recall { query, scope, page } => recall::recall(history, &query.join(" "), scope, page),
@@ -153,7 +158,13 @@ fn browse(history: &Arc<History>, Arguments { query, scope, page, demo, .. }: &A
     let filter = scope.filter(history)?;
     let filter_label = scope.describe();
     let query = query.as_deref().unwrap_or_default();
-    match tui::browse(history, Start { query, filter, filter_label, target: None, directory: None, demo: *demo })? {
+    let start = Start { query, filter, filter_label, target: None, directory: None, demo: *demo };
+    end_browsing(history, tui::browse(history, start)?)
+}
+
+/// Does what the user chose in the browser.
+fn end_browsing(history: &Arc<History>, ending: Ending) -> Result<()> {
+    match ending {
         Ending::Quit => Ok(()),
         Ending::Resume(chosen) => Err(resume::launch(resume::plan(history, &chosen)?, &chosen)),
         // The demo needs a new process, because this one still has a thread that reads the keyboard.

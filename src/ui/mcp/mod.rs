@@ -8,6 +8,7 @@
 //! row to the table in `docs/mcp.md`, and give it a case in the leak test in `tests/it/privacy.rs`.
 
 mod arguments;
+mod blame;
 mod files;
 mod page;
 mod reports;

@@ -7,7 +7,7 @@ use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{files, reports, schema, sessions, show};
+use super::{blame, files, reports, schema, sessions, show};
 use crate::features::history::History;
 use crate::features::privacy::PrivacyView;
 use crate::index::{Freshness, LookupError};
@@ -26,6 +26,7 @@ pub static TOOLS: &[Registration] = &[
     Registration::of::<reports::SessionTools>(),
     Registration::of::<reports::SessionSkills>(),
     Registration::of::<reports::SessionLineage>(),
+    Registration::of::<blame::Blame>(),
     Registration::of::<files::DiffSession>(),
     Registration::of::<files::RecoverFile>(),
 ];

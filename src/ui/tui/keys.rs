@@ -19,6 +19,8 @@ pub enum Action {
     Bottom,
     ScrollUp,
     ScrollDown,
+    ScrollLeft,
+    ScrollRight,
     PreviousSession,
     NextSession,
     PreviousSegment,
@@ -62,13 +64,15 @@ pub enum Context {
     /// The list, where plain characters go to the query.
     List,
     Reader,
+    Blame,
     Menu,
 }
 
 impl Context {
-    pub const ALL: [(Self, &'static str); 4] = [
+    pub const ALL: [(Self, &'static str); 5] = [
         (Self::List, "In the list"),
         (Self::Reader, "In the reader"),
+        (Self::Blame, "In a blamed file"),
         (Self::Menu, "In a menu"),
         (Self::Anywhere, "Anywhere"),
     ];
@@ -147,6 +151,21 @@ const TABLE: &[Binding] = bindings! {
     Reader Forget "forget" "ctrl-x" "" "Forget the session, after asking";
     Reader Help "reader_help" "?" "" "Help";
     Reader Back "back" "esc tab q" "back" "Back to the list";
+    Blame Read "blame_read" "enter tab" "read the edit" "Open the reader on this line's edit";
+    Blame Down "blame_down" "down j" "" "Next line";
+    Blame Up "blame_up" "up k" "" "Previous line";
+    Blame NextHit "blame_next" "n ]" "next edit" "Next edit";
+    Blame PreviousHit "blame_previous" "N [" "previous" "Previous edit";
+    Blame PageDown "blame_page_down" "space pagedown ctrl-f" "" "A page down";
+    Blame PageUp "blame_page_up" "b pageup ctrl-b" "" "A page up";
+    Blame HalfPageDown "blame_half_page_down" "d ctrl-d" "" "Half a page down";
+    Blame HalfPageUp "blame_half_page_up" "u ctrl-u" "" "Half a page up";
+    Blame Top "blame_top" "g home" "" "First line";
+    Blame Bottom "blame_bottom" "G end" "" "Last line";
+    Blame ScrollRight "blame_right" "right l" "" "Scroll the code right";
+    Blame ScrollLeft "blame_left" "left h" "" "Scroll the code left";
+    Blame Help "blame_help" "?" "" "Help";
+    Blame Back "blame_quit" "q esc" "quit" "Quit";
     Menu Choose "choose" "enter" "choose" "Choose";
     Menu Down "menu_down" "down j tab ctrl-n" "" "Next choice";
     Menu Up "menu_up" "up k shift-tab ctrl-p" "" "Previous choice";

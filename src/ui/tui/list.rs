@@ -63,7 +63,8 @@ impl List {
 
     /// A result with a snippet takes two rows.
     pub fn rows_each(&self) -> usize {
-        if self.results.terms.is_empty() { 1 } else { 2 }
+        let has_hits = self.results.found.first().is_some_and(|found| !found.hits.is_empty());
+        if self.results.terms.is_empty() && !has_hits { 1 } else { 2 }
     }
 
     /// The rows above the results, which say how the query was corrected, and what was not found.

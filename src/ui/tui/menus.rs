@@ -153,6 +153,9 @@ pub fn help(keymap: &Keymap, theme: Theme, current: Context) -> Menu {
     let mut items = Vec::new();
     contexts.sort_by_key(|(context, _)| *context != current);
     for (context, title) in contexts {
+        if context == Context::Blame && current != context {
+            continue;
+        }
         items.push(heading(title));
         for (binding, keys) in keymap.of(context) {
             let keys: Vec<String> = keys.iter().map(ToString::to_string).collect();

@@ -5,7 +5,8 @@
 //! passing them to the [`Workers`], whose threads search, read sessions and refresh the index. Their answers come back
 //! as events. After each batch of events, `view` draws the `App`, which it only reads.
 //!
-//! `keys` has the one table that maps keys to actions. `reader` lays out a session and moves around in it. `menu` is
+//! `keys` has the one table that maps keys to actions. `blame` is the file that may take the list's place.
+//! `reader` lays out a session and moves around in it. `menu` is
 //! the box of choices that resuming, copying, help and stats all use. All text is drawn through `styled`, which strips
 //! control characters.
 //!
@@ -14,6 +15,7 @@
 
 mod app;
 mod background;
+mod blame;
 mod clipboard;
 mod event;
 mod keys;
@@ -46,6 +48,7 @@ use anyhow::{Result, bail};
 use crossbeam_channel::Receiver;
 use ratatui::buffer::Buffer;
 
+pub use blame::BlamedFile;
 pub use keys::Keymap;
 #[cfg(fuzzing)]
 pub use reader::checks::check as check_markdown;
@@ -60,6 +63,7 @@ use self::workers::Workers;
 const FIRST_FRAME_TIMEOUT: Duration = Duration::from_millis(40);
 
 /// What the browser opens with.
+#[derive(Default)]
 pub struct Start<'a> {
     pub query: &'a str,
     pub filter: Filter,
@@ -87,10 +91,17 @@ pub enum Ending {
 }
 
 /// Runs the browser. The terminal is as it was when this returns.
-pub fn browse(
-    history: &Arc<History>,
-    Start { query, filter, filter_label, target, directory, demo }: Start,
-) -> Result<Ending> {
+pub fn browse(history: &Arc<History>, start: Start) -> Result<Ending> {
+    run(history, start, None)
+}
+
+/// Runs the browser with a blamed file in place of the list.
+pub fn browse_blame(history: &Arc<History>, file: BlamedFile) -> Result<Ending> {
+    run(history, Start::default(), Some(file))
+}
+
+fn run(history: &Arc<History>, start: Start, blamed: Option<BlamedFile>) -> Result<Ending> {
+    let Start { query, filter, filter_label, target, directory, demo } = start;
     let keymap = Keymap::new(&history.config)?;
     let history = Arc::clone(history);
     let (sender, events) = crossbeam_channel::bounded(1024);
@@ -110,7 +121,9 @@ pub fn browse(
     let mut app = App::new(setup, query, crossterm::terminal::size()?.into());
     // The top of the list is drawn from the startup snapshot, before the index is opened or any thread is started.
     let mut first_rows = Buffer::default();
-    if query.is_empty()
+    if let Some(file) = blamed {
+        app.show_blame(file);
+    } else if query.is_empty()
         && filter == Filter::default()
         && let Some(snapshot) = history.index.startup_snapshot(history.agents)
     {

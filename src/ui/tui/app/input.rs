@@ -65,6 +65,7 @@ impl App {
         let shortcut =
             self.menu.iter().flat_map(|menu| &menu.items).find(|item| item.key.is_some() && item.key == typed);
         match (self.action_of(input), input) {
+            (_, Input::Mouse(mouse)) if self.context() == Context::Blame => self.mouse_in_blame(*mouse),
             (_, Input::Mouse(mouse)) => self.mouse(*mouse),
             (Some(Action::Quit), _) => self.effects.push(Effect::End(Ending::Quit)),
             (Some(Action::Suspend), _) => self.effects.push(Effect::Suspend),
@@ -87,6 +88,7 @@ impl App {
         let selected = self.list.current().map(|(entry, _)| entry);
         match (action, self.reading) {
             (Action::Help, _) => self.menu = Some(menus::help(&self.setup.keymap, self.setup.theme, context)),
+            _ if context == Context::Blame => self.act_in_blame(action),
             (Action::Resume, _) if self.is_empty() && !self.setup.demo => self.effects.push(Effect::End(Ending::Demo)),
             (Action::Resume, _) => {
                 if let Some(entry) = selected {

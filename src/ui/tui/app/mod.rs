@@ -4,6 +4,7 @@
 //! that it is meant for has not arrived yet. `input` then turns it into changes of state. The [`Preview`] keeps the
 //! reader on the selected session, and `resume` talks to the worker that builds the resume menu.
 
+mod blame;
 mod input;
 mod preview;
 mod resume;
@@ -24,6 +25,7 @@ pub use preview::Preview;
 
 use self::resume::Awaited;
 use super::Ending;
+use super::blame::{BlamePanes, BlamedFile};
 use super::event::{Effect, Embedding, EmbeddingJob, Event, Indexing, Results, SearchRequest, Status, Work};
 use super::keys::{Context, Keymap};
 use super::layout::Panes;
@@ -52,6 +54,8 @@ pub struct App {
     pub query: TextArea<'static>,
     pub request: SearchRequest,
     pub list: List,
+    /// The file that is shown in place of the list. The list then has only the session that is being read.
+    pub blamed: Option<BlamedFile>,
     pub preview: Preview,
     pub reading: bool,
     pub full_screen: bool,
@@ -95,6 +99,7 @@ impl App {
             now,
             request,
             list: List::default(),
+            blamed: None,
             preview: Preview::default(),
             reading: false,
             full_screen: false,
@@ -117,13 +122,15 @@ impl App {
     }
 
     pub fn panes(&self) -> Panes {
-        Panes::new(self.size, self.reading, self.full_screen, super::view::header_lines(self.preview.family()))
+        let full_screen = self.full_screen || self.blamed.is_some();
+        Panes::new(self.size, self.reading, full_screen, super::view::header_lines(self.preview.family()))
     }
 
     pub fn context(&self) -> Context {
         match (&self.menu, self.reading) {
             (Some(_), _) => Context::Menu,
             (None, true) => Context::Reader,
+            (None, false) if self.blamed.is_some() => Context::Blame,
             (None, false) => Context::List,
         }
     }
@@ -156,7 +163,9 @@ impl App {
                 self.preview.loaded(ticket, outcome, self.setup.theme, self.panes().text_size())
             }
             Event::Highlighted { key, tokens } => {
-                if let Some(reader) = &mut self.preview.reader {
+                if let Some(file) = self.blamed.as_mut().filter(|file| file.code_key() == key) {
+                    file.tokens = tokens;
+                } else if let Some(reader) = &mut self.preview.reader {
                     reader.add_highlighted(key, tokens);
                 }
             }
@@ -252,7 +261,7 @@ impl App {
 
     /// Puts results in the list, unless the user has changed the query since they were asked for.
     fn show(&mut self, results: Results) {
-        if results.generation < self.user_generation {
+        if results.generation < self.user_generation || self.blamed.is_some() {
             return;
         }
         let is_same_query = self.list.results.generation >= self.user_generation;
@@ -267,6 +276,9 @@ impl App {
     fn sync_panes(&mut self) {
         if self.list.current().is_none() {
             self.reading = false;
+        }
+        if let Some(file) = &mut self.blamed {
+            file.scroll_to_cursor(BlamePanes::new(self.size).code.height.into());
         }
         let panes = self.panes();
         if !panes.list.is_empty() {

@@ -55,7 +55,7 @@ impl App {
                 self.is_searching() || awaits_first_results
             }
             // Leaving would cut a save short. Ctrl-C still does.
-            (Context::List, Some(Action::Back)) => !self.memory_jobs.is_empty(),
+            (Context::List | Context::Blame, Some(Action::Back)) => !self.memory_jobs.is_empty(),
             (Context::Menu, Some(Action::Choose)) if self.menu.as_ref().is_some_and(Menu::ends_browser) => {
                 !self.memory_jobs.is_empty()
             }

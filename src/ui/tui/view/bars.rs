@@ -24,17 +24,21 @@ pub fn draw(buffer: &mut Buffer, app: &App, panes: &Panes) {
     for row in [panes.rule, panes.lower_rule] {
         put(buffer, row, [Styled::new(&"─".repeat(width), theme.rule())]);
     }
+    draw_status(buffer, app, panes.status);
+}
+
+pub fn draw_status(buffer: &mut Buffer, app: &App, area: Rect) {
+    let theme = app.setup.theme;
+    let width = usize::from(area.width);
     let status = match &app.status {
         Some(Status::Done(message)) => Styled::new(&format!("✓ {message} "), theme.good()),
         Some(Status::Problem(message)) => Styled::new(&format!("✗ {message} "), theme.bad()),
         None => progress(app),
     };
     match &app.find {
-        Some(find) => draw_box(buffer, panes.status, Styled::new(" / ", theme.accent().bold()), find, true, status),
-        None if app.status.is_some() => put(buffer, panes.status, [Styled::spaces(1).then(&status)]),
-        None => {
-            put(buffer, panes.status, [hints(app, width.saturating_sub(status.width() + 1)).beside(&status, width)])
-        }
+        Some(find) => draw_box(buffer, area, Styled::new(" / ", theme.accent().bold()), find, true, status),
+        None if app.status.is_some() => put(buffer, area, [Styled::spaces(1).then(&status)]),
+        None => put(buffer, area, [hints(app, width.saturating_sub(status.width() + 1)).beside(&status, width)]),
     }
 }
 

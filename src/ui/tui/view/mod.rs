@@ -4,6 +4,7 @@
 //! `list` the sessions, `detail` the selected session, and `menu` an open menu over them all.
 
 mod bars;
+mod blame;
 mod detail;
 mod list;
 mod menu;
@@ -27,10 +28,13 @@ pub fn draw(frame: &mut Frame, app: &App) {
     }
     let panes = app.panes();
     let buffer = frame.buffer_mut();
-    bars::draw(buffer, app, &panes);
-    if app.is_empty() {
+    if let Some(file) = app.blamed.as_ref().filter(|_| !app.reading) {
+        blame::draw(buffer, app, file);
+    } else if app.is_empty() {
+        bars::draw(buffer, app, &panes);
         draw_empty(buffer, app, panes.list.union(panes.page));
     } else {
+        bars::draw(buffer, app, &panes);
         draw_divider(buffer, app, &panes);
         list::draw(buffer, app, panes.list);
         detail::draw(buffer, app, &panes);

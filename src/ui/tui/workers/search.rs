@@ -69,7 +69,7 @@ pub fn query_of(history: &History, filter: &Filter, request: &SearchRequest, pro
 }
 
 pub fn has_text(query: &Query) -> bool {
-    !query.terms.is_empty() || !query.excluded.is_empty() || query.wordless
+    !query.terms.is_empty() || !query.excluded.is_empty() || !query.references.is_empty() || query.wordless
 }
 
 impl Searcher<'_> {
