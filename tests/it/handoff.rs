@@ -168,6 +168,8 @@ fn any_session_fits_and_keeps_its_first_prompt_and_its_end() {
 fn a_hand_off_that_fails_leaves_nothing_behind() {
     let home = home_with_agents();
     source(&home).prompt("One").reply("Ok").write(&home);
+    // The first command remembers the session's folder.
+    home.listed(&[]);
     let attempt = |target, cause: &str| {
         let before = home.contents();
         let outcome = home.run(&["resume", "--cli", target]);

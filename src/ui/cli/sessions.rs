@@ -58,6 +58,7 @@ pub fn list(history: &History, scope: &Scope, page: &ListOptions, all: bool) -> 
         } else if format == Format::Table && shown.len() < entries.len() {
             output::tell(&format!("{} of {} sessions; --limit 0 shows all.", shown.len(), entries.len()));
         }
+        super::project::tell_missed(&view, &filter);
         if headless > 0 {
             output::tell(&format!(
                 "{} not listed; --all includes headless runs.",
@@ -75,6 +76,7 @@ pub fn search(history: &History, text: &str, explain: bool, scope: &Scope, page:
     history.recovering(|| {
         if history.is_for_model {
             let view = refresh::view(history)?;
+            super::project::tell_missed(&view, &query.filter);
             // A count of the unconfirmed candidates would include those that match only inside a secret.
             let mut results = view.search(&query, limit.saturating_add(1))?;
             let more = (results.found.len() > limit).then(|| "There are more".to_owned());
@@ -86,7 +88,9 @@ pub fn search(history: &History, text: &str, explain: bool, scope: &Scope, page:
         let mut search = Search::new(history, catalog, query)?;
         let found = search.next_page(limit)?;
         let more = (search.remaining() > 0).then(|| format!("Up to {} more", search.remaining()));
-        print_results(&View::raw(history, Arc::clone(search.catalog())), &found, &search.remarks(), more, format)
+        let view = View::raw(history, Arc::clone(search.catalog()));
+        super::project::tell_missed(&view, &query.filter);
+        print_results(&view, &found, &search.remarks(), more, format)
     })
 }
 
