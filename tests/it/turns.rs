@@ -181,6 +181,7 @@ fn a_goal_is_a_prompt_once_unless_the_model_set_it() {
     let session = session.event("thread_goal_updated", goal("Tidy up"));
     session.write(&home);
     assert_eq!(prompts(&home.show(&session.id)), ["/goal Port the heron module"]);
+    assert_eq!(home.show(&session.id)["title"], "/goal Port the heron module");
     assert_eq!(home.found("in:prompt heron"), [session.id.as_str()]);
     assert_eq!(prompts(&hand_off(&home, &session.id, "claude")), ["/goal Port the heron module"]);
 

@@ -90,6 +90,10 @@ fn without_command(message: &str) -> &str {
         return "";
     }
     let Some(name) = command_name(message) else { return message };
+    // The command shows that the agent worked toward this on its own.
+    if name == "goal" {
+        return message;
+    }
     let arguments = &message[1 + name.len()..];
     let is_short = arguments.split_whitespace().nth(2).is_none();
     if is_short && subject_count(&request(arguments)) > 0 { message } else { arguments }
