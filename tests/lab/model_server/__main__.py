@@ -14,8 +14,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import anthropic_api
 import chat_api
 import gemini_api
+import limits
 import responses_api
-from script import Rejected
+from script import Limited, Rejected
 
 APIS = (anthropic_api, responses_api, chat_api, gemini_api)
 
@@ -33,21 +34,27 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(raw or b"{}")
         api = next((api for api in APIS if api.serves(self.path)), None)
         rejected = None
+        headers = limits.quota_headers(api)
         try:
             reply = (200, *api.answer(self.path, body)) if api else (404, "application/json", "{}")
         except Rejected as why:
             rejected = str(why)
             error = {"type": "error", "error": {"type": "invalid_request_error", "message": rejected}}
             reply = (400, "application/json", json.dumps(error))
+        except Limited as limit:
+            error, headers = limits.refusal(api, limit)
+            reply = (429, "application/json", json.dumps(error))
         with open(sys.argv[2], "a") as log:
             log.write(json.dumps({"path": self.path, "body": body, "rejected": rejected}) + "\n")
-        self.send(*reply)
+        self.send(*reply, headers)
 
-    def send(self, status, content_type, text):
+    def send(self, status, content_type, text, headers=None):
         data = text.encode()
         self.send_response(status)
         self.send_header("content-type", content_type)
         self.send_header("content-length", str(len(data)))
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(data)

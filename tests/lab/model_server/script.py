@@ -5,7 +5,8 @@ It replies to the newest user prompt. If the file named by the MODEL_SCRIPT envi
 
     {"say": "text", "think": "optional reasoning", "tool": "NativeToolName", "input": {...}}
 
-A step with "wait" takes that many seconds. Otherwise, and once the steps run out, it says "Done."
+A step with "wait" takes that many seconds. A step with "limit" is refused, as by an account whose usage limit resets in
+that many seconds. Without an entry, and once the steps run out, it says "Done."
 """
 
 import json
@@ -17,6 +18,14 @@ class Rejected(Exception):
     """The real API would answer this request with HTTP 400."""
 
 
+class Limited(Exception):
+    """The real API would answer this request with HTTP 429."""
+
+    def __init__(self, seconds: int) -> None:
+        self.seconds = seconds
+        self.resets_at = int(time.time()) + seconds
+
+
 def next_step(prompt, tool_results_since_prompt):
     path = os.environ.get("MODEL_SCRIPT")
     script = json.load(open(path)) if path else {}
@@ -24,6 +33,8 @@ def next_step(prompt, tool_results_since_prompt):
     if tool_results_since_prompt < len(steps):
         step = steps[tool_results_since_prompt]
         time.sleep(step.get("wait", 0))
+        if "limit" in step:
+            raise Limited(step["limit"])
         return step
     return {"say": "Done."}
 
