@@ -49,13 +49,17 @@ impl<'a> Target<'a> {
         if !is_here {
             location = parse(typed);
         }
+        // The user may be in a copy of a project that nothing shows to be the same one.
+        let namesake = mentions.iter().find(|it| it.is_access && location.has_same_relative_path(it.entry, &it.path));
+        let hint = namesake.map(|it| format!(" in this project. Another one has {}", view.text(it.entry, &it.path)));
         mentions.retain(|it| location.contains(it.entry, &it.path));
         if !is_here {
             ensure_one_file(view, typed, &mentions)?;
         }
         let target = Self { typed: typed.to_owned(), name, location, sessions: sessions_of(view, &mentions) };
         if target.sessions.is_empty() {
-            return Err(target.binary_error(view).unwrap_or_else(|| Untouched(target.typed).into()));
+            let untouched = Untouched { path: typed.to_owned(), hint: hint.unwrap_or_default() };
+            return Err(target.binary_error(view).unwrap_or_else(|| untouched.into()));
         }
         Ok(target)
     }

@@ -31,8 +31,11 @@ const FIRST_BATCH: usize = 4;
 
 /// No session has touched the file.
 #[derive(Debug, thiserror::Error)]
-#[error("no session read or changed {0}")]
-pub struct Untouched(String);
+#[error("no session read or changed {path}{hint}")]
+pub struct Untouched {
+    path: String,
+    hint: String,
+}
 
 /// Which version the user wants.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
