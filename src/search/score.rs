@@ -146,6 +146,9 @@ impl Scorer {
             // Each of a few keywords is a telling one.
             !query.is_sentence || !is_close
         };
+        // If the words of a sentence are scattered, and no passage is related in meaning, they are there by chance.
+        let is_unrelated = score.closeness.is_some_and(|closeness| !closeness.is_related());
+        score.is_weak |= query.is_sentence && is_unrelated && self.share_of(together) < WEIGHTS.strong_coverage;
         score
     }
 

@@ -84,7 +84,7 @@ impl<'a> MeaningSearch<'a> {
     }
 
     fn applies_to(&self, query: &Query) -> bool {
-        query.has_meaning() && super::is_on(&self.history.environment)
+        query.has_meaning() && !is_identifier(&query.subject) && super::is_on(&self.history.environment)
     }
 
     /// Puts the similarities into a command's query, and returns any note for the user.
@@ -128,4 +128,11 @@ impl<'a> MeaningSearch<'a> {
         }
         Ok(similarities)
     }
+}
+
+/// Whether a query is one name from code, such as `parseConfig` or `cart.py`. The user wants that very name, and names
+/// that look alike would only push it down.
+fn is_identifier(subject: &str) -> bool {
+    let has_code_mark = subject.chars().skip(1).any(|letter| letter.is_ascii_uppercase() || "_./:(".contains(letter));
+    has_code_mark && !subject.contains(char::is_whitespace)
 }

@@ -106,3 +106,23 @@ fn the_browser_adds_results_by_meaning_once_it_is_turned_on() {
     terminal.send("\x1bOR").shows("Turn it on").send("y").shows("1 of 3").shows("authentication");
     terminal.send("\x15payment").shows("Send the invoice again").until(|it| !it.screen().contains("authentication"));
 }
+
+#[test]
+fn a_name_from_code_is_searched_by_words_alone() {
+    let home = embedded_home();
+    assert_eq!(home.found("password_hash"), NOTHING);
+}
+
+#[test]
+fn scattered_words_in_an_unrelated_session_become_a_weak_match() {
+    let home = home_with_model();
+    let session = Claude::new("zoo").prompt("Feed the walrus, and count the narwhal");
+    session.bash("cat notes", "password\nreset\nmail\narrives").write(&home);
+    let is_weak = || {
+        let results = home.json(&["session", "search", "mail password arrives reset"]);
+        results.as_array().unwrap().iter().find(|result| result["native_id"] == "zoo").unwrap()["weak"] == true
+    };
+    assert!(!is_weak());
+    home.text(&["index", "--semantic"]);
+    assert!(is_weak());
+}
