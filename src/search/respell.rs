@@ -43,10 +43,15 @@ fn closest_word(retriever: Retriever, term: &Term) -> Result<Option<Term>> {
     if word.bytes().any(|byte| byte.is_ascii_digit()) {
         return Ok(None);
     }
+    // A sentence often has a real word that no session has, and among short words some other is always close to it.
+    let is_sentence = retriever.query.is_sentence;
+    if is_sentence && word.len() < 5 {
+        return Ok(None);
+    }
     let max_distance = if word.len() >= 8 { 2 } else { 1 };
     for table in Table::ALL {
         let mut close_words = Vec::new();
-        for prefix in prefixes_to_try(word, !retriever.query.is_sentence) {
+        for prefix in prefixes_to_try(word, !is_sentence) {
             retriever.corpus.index().for_each_word(table, &prefix, true, |indexed, postings| {
                 if indexed.len().abs_diff(word.len()) <= max_distance {
                     let distance = strsim::osa_distance(word, indexed);
@@ -70,7 +75,7 @@ fn closest_word(retriever: Retriever, term: &Term) -> Result<Option<Term>> {
 }
 
 /// Comparing with every indexed word would be slow. These prefixes cover any typos after the second letter, or one typo
-/// in the first two letters. A missing or wrong letter there takes many lookups, and is tried only with `is_thorough`.
+/// in the first two letters. Without `is_thorough`, that one typo can only be a swap.
 fn prefixes_to_try(word: &str, is_thorough: bool) -> Vec<String> {
     let first = &word[..1];
     let second = &word[1..2];
@@ -80,9 +85,6 @@ fn prefixes_to_try(word: &str, is_thorough: bool) -> Vec<String> {
     let mut prefixes = vec![
         // The first two letters are right.
         format!("{first}{second}"),
-        // One of them is extra.
-        after_first.to_owned(),
-        format!("{first}{after_second}"),
         // One of them is swapped with the next letter.
         format!("{second}{first}{after_second}"),
         format!("{first}{third}{second}{}", &word[3..]),
@@ -90,6 +92,8 @@ fn prefixes_to_try(word: &str, is_thorough: bool) -> Vec<String> {
     if !is_thorough {
         return prefixes;
     }
+    // One of them is extra.
+    prefixes.extend([after_first.to_owned(), format!("{first}{after_second}")]);
     // One of them is missing or wrong.
     for letter in 'a'..='z' {
         for (before, after) in [("", word), ("", after_first), (first, after_first), (first, after_second)] {

@@ -68,45 +68,41 @@ pub struct Weights {
     pub strong_max_terms: usize,
 }
 
-pub static WEIGHTS: std::sync::LazyLock<Weights> = std::sync::LazyLock::new(|| Weights {
-    title: tuned("title", 1.0),
-    chosen_title: tuned("chosen_title", 1.2),
+pub const WEIGHTS: Weights = Weights {
+    title: 1.0,
+    chosen_title: 1.2,
     summary: 1.5,
-    prompt: tuned("prompt", 1.1),
-    notice: tuned("notice", 0.5),
-    tool_input: tuned("tool_input", 0.4),
-    tool_output: tuned("tool_output", 0.25),
-    name: tuned("name", 0.3),
+    prompt: 1.1,
+    notice: 0.5,
+    tool_input: 0.4,
+    tool_output: 0.25,
+    name: 0.3,
     abbreviation: 0.1,
 
     subagent: 0.6,
-    inflection: tuned("inflection", 0.9),
-    completion: tuned("completion", 0.6),
+    inflection: 0.9,
+    completion: 0.6,
     split_identifier: 0.5,
 
-    best_passages: [1.0, tuned("w2", 0.5), tuned("w3", 0.25)],
-    whole_session: tuned("whole_session", 0.7),
-    only_in_tools: tuned("only_in_tools", 2.0),
-    saturation: tuned("saturation", 2.0),
-    length_padding: tuned("length_padding", 5.0),
+    best_passages: [1.0, 0.5, 0.25],
+    whole_session: 0.85,
+    only_in_tools: 2.0,
+    saturation: 2.0,
+    length_padding: 5.0,
 
-    meaning: tuned("meaning", 8.0),
-    closest_passage: tuned("closest_passage", 0.5),
+    meaning: 8.0,
+    closest_passage: 0.5,
     related_cosine: 0.3,
 
     in_period: 2.0,
     current_project: 1.05,
 
-    strong_coverage: tuned("strong_coverage", 0.85),
-    strong_score: tuned("strong_score", 1.5),
-    strong_cosine: tuned("strong_cosine", 0.55),
+    strong_coverage: 0.85,
+    strong_score: 1.6,
+    strong_cosine: 0.55,
     strong_max_turns: 20,
     strong_max_terms: 2,
-});
-
-fn tuned(name: &str, default: f32) -> f32 {
-    std::env::var(format!("W_{name}")).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
+};
 
 impl Weights {
     /// Returns the worth of one match in a session or a sub-agent.

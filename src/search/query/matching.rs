@@ -1,6 +1,7 @@
 //! Finding terms in a text, by the same rules of folding and splitting that the index uses.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use memchr::memmem;
 use regex::bytes::Regex;
@@ -155,10 +156,13 @@ impl Prefilter {
 
 /// Looks for accents and other scripts, in UTF-8 or as JSON escapes. Arrows, dashes and emoji do not count.
 fn has_non_ascii_letters(text: &[u8]) -> bool {
+    static ESCAPE: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(b"\\u"));
     // In UTF-8, 0xe2 starts the symbols from U+2000 to U+2FFF, and 0xf0 starts emoji.
-    let starts_letter = |byte: &u8| *byte >= 0xc3 && *byte != 0xe2 && *byte != 0xf0;
+    // Folding without an early exit vectorizes.
+    let starts_letter = |byte: u8| (byte >= 0xc3) & (byte != 0xe2) & (byte != 0xf0);
+    let has_letter = text.iter().fold(false, |found, byte| found | starts_letter(*byte));
     let escapes_letter = |offset: usize| !matches!(text[offset + 2..], [b'0', b'0', b'0'..=b'7', ..] | [b'2', ..]);
-    (!text.is_ascii() && text.iter().any(starts_letter)) || memmem::find_iter(text, b"\\u").any(escapes_letter)
+    has_letter || ESCAPE.find_iter(text).any(escapes_letter)
 }
 
 #[cfg(test)]

@@ -3,9 +3,9 @@
 use super::term::Term;
 
 const STOPWORDS: &str = "a about after again all also am an and any anyone anything are aren as at be because been before \
-    being but by can choose chose could couldn d decide decided did didn do does doesn doing don each every for from get got had happen happened \
-    happens has hasn have haven having he her here him his how i if in into is isn it its just let ll m me my no not of \
-    on or our pick picked re s she should shouldn so some somebody someone something t than that the their them then there these they \
+    being but by can choose chose could couldn d decide decided did didn discuss discussed do does doesn doing don each ever every for from get got had happen happened \
+    happens has hasn have haven having he her here him his how i if in into is isn it its just let ll m me mentioned my no not of \
+    on or our pick picked re remember s she should shouldn so some somebody someone something t talk talked than that the their them then there these they \
     this those to too up us ve very was wasn we were what when where whether which while who why will with won work \
     working would wouldn you your";
 
