@@ -117,7 +117,8 @@ def main() -> None:
     searches = [[program, "session", "search", "--format", "json"] for program in programs]
 
     with tempfile.TemporaryDirectory() as folder:
-        home = shutil.copytree(args.home, Path(folder, "home"), ignore=shutil.ignore_patterns(".cache", "semantic.json"))
+        words_only = shutil.ignore_patterns(".cache", "semantic.json")
+        home = shutil.copytree(args.home, Path(folder, "home"), ignore=words_only)
         present = set(ids_from(home, programs[0], "session", "list", "--all", "--limit", "0", "--format", "json"))
         queries = [query for query in queries if query.sessions & present]
         columns = {str(binary): ranks(home, search, queries) for binary, search in zip(args.binaries, searches)}
