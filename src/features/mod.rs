@@ -13,6 +13,7 @@
 //! [`setup`] installs the hooks and the timer that drive [`capture`], and [`doctor`] checks that all of it works.
 //! [`semantic`] has the model and the vectors for search by meaning.
 
+pub mod annotate;
 pub mod blame;
 pub mod capture;
 pub mod ctxt;

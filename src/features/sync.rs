@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use anyhow::{Result, bail};
 use foldhash::HashSet;
 
+use crate::features::annotate;
 use crate::features::exclude::Exclusion;
 use crate::features::history::History;
 use crate::features::privacy::View;
@@ -12,6 +13,7 @@ use crate::features::save::{self, SaveOptions, SummarizerChoice};
 use crate::features::setup::Installed;
 use crate::index::Catalog;
 use crate::model::session::{Origin, SessionId};
+use crate::storage::annotations::Edit;
 use crate::storage::memory::{self, Meta, Repo, SyncOptions, Synced};
 
 /// Syncs when nobody can answer a question: from a sweep, a hook or the browser.
@@ -80,25 +82,26 @@ fn save_again(history: &History, sessions: &HashSet<SessionId>) -> Result<()> {
 /// Syncs once, and takes the records of excluded and `outdated` sessions out of the unpushed commits.
 fn sync_without(history: &History, options: SyncOptions, outdated: &HashSet<SessionId>) -> Result<Synced> {
     let root = history.memory_root();
-    if history.exclusions.is_empty() && outdated.is_empty() {
-        return memory::sync(&history.environment, &root, options, None);
-    }
-    // The catalog is loaded only if there is a record to push.
+    // The catalog is loaded only if there is a record or an annotation to push.
     let loaded = OnceCell::new();
+    let view = || -> Result<&View> {
+        if let Some(view) = loaded.get() {
+            return Ok(view);
+        }
+        let catalog = history.complete_catalog()?;
+        Ok(loaded.get_or_init(|| View::raw(history, catalog).redacting()))
+    };
+    let share = |session: SessionId, edit: &Edit| Ok(annotate::shareable(view()?, session, edit));
+    if history.exclusions.is_empty() && outdated.is_empty() {
+        return memory::sync(&history.environment, &root, options, None, &share);
+    }
     let rule = |session: SessionId, meta: Option<&Meta>| {
         if outdated.contains(&session) {
             return Ok(true);
         }
-        let catalog = match loaded.get() {
-            Some(catalog) => catalog,
-            None => {
-                let catalog = history.complete_catalog()?;
-                loaded.get_or_init(|| catalog)
-            }
-        };
-        is_excluded(history, catalog, session, meta)
+        is_excluded(history, view()?.catalog(), session, meta)
     };
-    memory::sync(&history.environment, &root, options, Some(&rule))
+    memory::sync(&history.environment, &root, options, Some(&rule), &share)
 }
 
 /// Returns whether `exclude` covers the session. If that is unknown, it returns an error, which stops the push.

@@ -52,6 +52,7 @@ use self::db::errors::IndexFault;
 use crate::agents::Registry;
 use crate::model::pricing::Prices;
 use crate::platform::environment::Environment;
+use crate::storage::annotations::AnnotationStore;
 use crate::storage::folders::Folders;
 
 /// A handle to the index file. It can be shared between threads.
@@ -67,6 +68,7 @@ struct CachedCatalog {
     revision: i64,
     /// The revision of what is remembered of folders, which decides how sessions are grouped into projects.
     folders_revision: u64,
+    annotations_revision: u64,
     catalog: Arc<Catalog>,
 }
 
@@ -105,22 +107,35 @@ impl Index {
 
     /// Returns the current catalog. It is cached until the next commit, so every call must pass the same
     /// arguments.
-    pub fn catalog(&self, agents: Registry, prices: &Prices, environment: &Environment) -> Result<Arc<Catalog>> {
+    pub fn catalog(
+        &self,
+        agents: Registry,
+        prices: &Prices,
+        environment: &Environment,
+        annotations: &AnnotationStore,
+    ) -> Result<Arc<Catalog>> {
         let mut cached = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
         let revision = self.revision()?;
+        let annotations_revision = annotations.revision();
         if let Some(cached) = &*cached
             && cached.revision == revision
+            && cached.annotations_revision == annotations_revision
             && cached.folders_revision == Folders::revision(environment)
         {
             return Ok(Arc::clone(&cached.catalog));
         }
-        let catalog = Arc::new(self.with_connection(|database| Catalog::load(database, agents, prices, environment))?);
+        let mut catalog = self.with_connection(|database| Catalog::load(database, agents, prices, environment))?;
+        catalog.annotate(&annotations.load());
+        let catalog = Arc::new(catalog);
         let folders_revision = Folders::revision(environment);
         // The snapshot only makes the browser start sooner, so a failure to save it is ignored.
         let _ = startup::save(&startup::path_beside(&self.path), &catalog);
-        if let Some(outdated) =
-            cached.replace(CachedCatalog { revision, folders_revision, catalog: Arc::clone(&catalog) })
-        {
+        if let Some(outdated) = cached.replace(CachedCatalog {
+            revision,
+            folders_revision,
+            annotations_revision,
+            catalog: Arc::clone(&catalog),
+        }) {
             // Freeing a large catalog takes a third as long as loading it, so another thread does that.
             rayon::spawn(|| drop(outdated));
         }
@@ -128,7 +143,9 @@ impl Index {
     }
 
     /// Returns the top of the session list without opening the database, if a catalog has ever been loaded.
-    pub fn startup_snapshot(&self, agents: Registry) -> Option<StartupSnapshot> {
-        startup::load(&startup::path_beside(&self.path), agents)
+    pub fn startup_snapshot(&self, agents: Registry, annotations: &AnnotationStore) -> Option<StartupSnapshot> {
+        let mut snapshot = startup::load(&startup::path_beside(&self.path), agents)?;
+        snapshot.catalog.annotate(&annotations.load());
+        Some(snapshot)
     }
 }

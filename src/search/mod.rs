@@ -23,6 +23,7 @@
 mod authorship;
 mod corpus;
 mod explain;
+mod given_titles;
 mod labels;
 mod lineage;
 mod meaning;
@@ -53,6 +54,7 @@ pub use self::query::filter::{Condition, Filter};
 pub use self::query::keys::{FILTER_KEYS, FilterKey};
 pub use self::query::location::Location;
 pub use self::query::matching::{Prefilter, count_missing, highlights};
+pub use self::query::state::State;
 pub use self::query::stopwords::{is_stopword, is_stopword_text};
 pub use self::query::term::Term;
 pub use self::query::when::When;
@@ -154,6 +156,8 @@ pub struct Search<'a> {
     has_strong_result: bool,
     /// If the best result is weak, these are the terms that it lacks.
     missing_from_best: Option<Vec<String>>,
+    /// Whether a session that the user has hidden seems to be a good match.
+    has_hidden_match: bool,
 }
 
 impl<'a> Search<'a> {
@@ -169,8 +173,12 @@ impl<'a> Search<'a> {
     ) -> Result<Self> {
         let start = |query| -> Result<Self> {
             let plan = Plan::new(corpus, Arc::clone(&catalog), query, mask)?;
-            let queue = plan.candidates()?.into_iter().map(|candidate| (plan.rank(&candidate), candidate)).collect();
-            Ok(Self { plan, queue, has_strong_result: false, missing_from_best: None })
+            let (hidden, shown): (Vec<_>, Vec<_>) =
+                plan.candidates()?.into_iter().partition(|it| plan.query.filter.hides(&catalog[it.root]));
+            // A hidden session is never examined for secrets, so a model must not learn that it matches.
+            let has_hidden_match = mask.is_none() && hidden.iter().any(|candidate| !candidate.is_weak());
+            let queue = shown.into_iter().map(|candidate| (plan.rank(&candidate), candidate)).collect();
+            Ok(Self { plan, queue, has_strong_result: false, missing_from_best: None, has_hidden_match })
         };
         let mut search = start(query)?;
         if !search.plan.query.excluded.is_empty() && !search.has_strong_candidate()? {
@@ -202,6 +210,9 @@ impl<'a> Search<'a> {
         let mut remarks = query.remarks.clone();
         if !respellings.is_empty() {
             remarks.push(format!("searched for {}", respellings.join(", ")));
+        }
+        if self.has_hidden_match {
+            remarks.push("a hidden session matches; add is:hidden to see it".to_owned());
         }
         let known = (0..included.terms.len()).filter(|term| !included.matches[*term].is_empty()).collect();
         let unknown: Vec<String> = included.missing_from(known).map(|term| term.text.clone()).collect();

@@ -169,6 +169,9 @@ impl Retriever<'_> {
                 for (posting, form) in self.postings(term, words, table)? {
                     let Some(position) = self.catalog.position_of_row(posting.row) else { continue };
                     let entry = &self.catalog[position];
+                    if posting.field == Field::Title && entry.given_title().is_some() {
+                        continue;
+                    }
                     // If the transcript is here, the excerpts in its record only repeat it.
                     let is_edited_title = posting.field == Field::Title && entry.has_edited_title();
                     if posting.row != entry.row && posting.field != Field::Summary && !is_edited_title {
@@ -195,6 +198,7 @@ impl Retriever<'_> {
                 }
             }
         }
+        self.add_given_titles(&mut matches, term);
         for found in matches.values_mut() {
             found.passages.sort_by_key(|(passage, weight)| (*passage, Reverse(weight.to_bits())));
             found.passages.dedup_by_key(|(passage, _)| *passage);

@@ -75,6 +75,7 @@ fn matching_parent<'a>(plan: &'a Plan, root: Position) -> Result<Option<&'a Entr
     let is_match = !matched.is_empty()
         && plan.included.matched_terms(parent).includes(matched)
         && plan.query.filter.admits(plan.corpus, catalog, &catalog[parent])?
+        && !plan.query.filter.hides(&catalog[parent])
         && plan.excluded.matched_terms(parent).is_empty();
     Ok(is_match.then_some(&catalog[parent]))
 }

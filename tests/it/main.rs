@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod amp;
+mod annotations;
 mod antigravity;
 mod archive;
 mod bad_input;

@@ -20,6 +20,7 @@ use crate::index::{self, Catalog, Entry, Freshness, Index, LookupError, Progress
 use crate::model::config::Config;
 use crate::model::session::SessionId;
 use crate::platform::environment::Environment;
+use crate::storage::annotations::AnnotationStore;
 use crate::storage::archive::{Archive, BackupReport};
 use crate::storage::lineage::{self, Segment};
 use crate::storage::memory;
@@ -68,6 +69,10 @@ impl History {
         // A failure is harmless here, because an unusable index is rebuilt.
         let _ = self.index.invalidate(&report.completed);
         Ok(report)
+    }
+
+    pub fn annotations(&self) -> AnnotationStore {
+        AnnotationStore::new(&self.environment, &self.memory_root())
     }
 
     pub fn tombstones(&self) -> Tombstones {
@@ -173,6 +178,6 @@ impl History {
     }
 
     pub fn catalog(&self) -> Result<Arc<Catalog>> {
-        self.index.catalog(self.agents, &self.config.prices, &self.environment)
+        self.index.catalog(self.agents, &self.config.prices, &self.environment, &self.annotations())
     }
 }

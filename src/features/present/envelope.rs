@@ -28,6 +28,13 @@ pub struct Envelope<'a> {
     models: &'a [String],
     #[serde(skip_serializing_if = "is_false")]
     headless: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    pinned: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    hidden: bool,
+    /// The user's own tags. Those of the saved summary are in `record`.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tags: &'a [String],
     /// Whether the agent has deleted the session.
     #[serde(skip_serializing_if = "is_false")]
     archived: bool,
@@ -168,6 +175,9 @@ impl<'a> Envelope<'a> {
             subagent_count: entry.subagent_count,
             models: &about.models,
             headless: about.headless,
+            pinned: entry.is_pinned(),
+            hidden: entry.is_hidden(),
+            tags: entry.tags(),
             archived: about.origin == Origin::Archive,
             parent: about.parent.map(Link::from),
             metadata: metadata.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),

@@ -82,7 +82,7 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
     let git = git::details(&session.about.git).into_iter().map(|(label, line)| (label, Some(line)));
     let record = [
         ("Kept", availability(entry)),
-        ("Tags", entry.saved().map(|saved| saved.tags.join(", "))),
+        ("Tags", Some(entry.all_tags().join(", "))),
         ("Summary", session.summary.as_ref().map(|summary| summary.text.clone())),
     ];
     let decisions =

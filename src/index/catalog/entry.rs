@@ -9,6 +9,7 @@ use crate::model::pricing::Cost;
 use crate::model::project::{Landmarks, Place, Project};
 use crate::model::session::{Inherited, Origin, Parent, Relation, Saved, SessionId, SessionMeta, Time, Tokens};
 use crate::model::store::StoreKind;
+use crate::storage::annotations::{Annotations, Edit};
 
 /// The place of every entry until the catalog has grouped them.
 static NOWHERE: LazyLock<Arc<Place>> = LazyLock::new(Arc::default);
@@ -39,6 +40,8 @@ pub struct Entry {
     pub(super) landmarks: Landmarks,
     /// The session's record in the memory repo.
     pub record: Option<RecordEntry>,
+    /// What the user has said about the session, if anything.
+    pub(super) annotations: Option<Arc<Annotations>>,
     /// The tokens of the session and all of its sub-agents.
     pub total_tokens: Option<Tokens>,
     /// The cost of the session and all of its sub-agents.
@@ -150,6 +153,7 @@ impl Entry {
             place: Arc::clone(&NOWHERE),
             landmarks: header.landmarks,
             record,
+            annotations: None,
             total_tokens: header.tokens,
             total_cost: Cost::default(),
             subagent_count: 0,
@@ -167,6 +171,11 @@ impl Entry {
             is_untitled: false,
             stats: OnceLock::new(),
         }
+    }
+
+    pub(super) fn annotate(&mut self, edit: &Edit) {
+        Arc::make_mut(self.annotations.get_or_insert_default()).apply(edit);
+        self.stats.take();
     }
 
     fn unpack(&self) -> Box<SessionStats> {
@@ -218,6 +227,7 @@ impl Entry {
             *text = map(text);
         }
         entry.stats = stats.into();
+        entry.map_tags(&mut map);
         if let Some(record) = &mut entry.record {
             let mut saved = record.unpack();
             saved.headline = map(&saved.headline);
@@ -248,8 +258,11 @@ impl Entry {
         }
     }
 
-    /// Returns the title in the session's record, if the user has edited it.
+    /// Returns the title that the user gave by renaming the session, or else by editing its record.
     fn edited_title(&self) -> Option<&str> {
+        if let Some(title) = self.given_title() {
+            return Some(title);
+        }
         let record = self.record.as_ref().filter(|record| record.has_edited_title)?;
         Some(record.packed.title_and_native_id().0)
     }

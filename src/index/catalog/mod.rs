@@ -4,6 +4,7 @@
 //! works out what only the whole set can tell: which copy of a session is used (`duplicates`), and which sessions are
 //! sub-agents of which (`subagents`). A catalog never changes. After a commit, the index loads a new one.
 
+mod annotations;
 mod diverged;
 mod duplicates;
 pub mod entry;

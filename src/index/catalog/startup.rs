@@ -53,7 +53,9 @@ pub fn path_beside(index: &Path) -> PathBuf {
 /// Writes the snapshot of a catalog, unless the file already has the same bytes.
 pub fn save(path: &Path, catalog: &Catalog) -> Result<()> {
     let mut rows = Vec::new();
-    for entry in catalog.top_level().filter(|entry| !entry.headless).take(MAX_SESSIONS) {
+    let listed = || catalog.top_level().filter(|entry| !entry.headless && !entry.is_hidden());
+    let older_pins = listed().skip(MAX_SESSIONS).filter(|entry| entry.is_pinned());
+    for entry in listed().take(MAX_SESSIONS).chain(older_pins) {
         rows.push(SnapshotRow {
             agent: entry.cli(),
             row: entry.row,

@@ -9,7 +9,7 @@ use crate::index::{Catalog, Entry, Facets, Timeline};
 use crate::model::project::Project;
 use crate::model::session::{FileAccess, SessionId, Time};
 use crate::platform::paths;
-use crate::search::{Corpus, Location};
+use crate::search::{Corpus, Location, State};
 
 /// The conditions that a session must meet, and the time range that it must have been active in.
 #[derive(Debug, Default, Clone, PartialEq)]
@@ -39,8 +39,9 @@ pub enum Condition {
     Location(Location),
     /// The session or a sub-agent used a tool whose name contains this, or whose universal name or category is this.
     Tool(String),
-    /// The session's record has this tag.
+    /// The user or the session's record gave it this tag.
     Tag(String),
+    Is(State),
     /// The session is one of these.
     Session(HashSet<SessionId>),
 }
@@ -70,9 +71,8 @@ impl Subject<'_> {
                 contains(name, part) || universal_name == Some(part) || category == Some(part)
             }),
             Condition::Session(ids) => ids.contains(&entry.id),
-            Condition::Tag(tag) => {
-                entry.saved().is_some_and(|saved| saved.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
-            }
+            Condition::Tag(tag) => entry.has_tag(tag),
+            Condition::Is(state) => state.holds(entry),
         })
     }
 
@@ -145,6 +145,12 @@ impl Filter {
             }
         }
         Ok(!candidate.meets_any(&self.excluded)?)
+    }
+
+    /// Whether the user has hidden a session, and the filter does not ask for such sessions. Lists and searches leave
+    /// it out then, while totals and saves still include it.
+    pub fn hides(&self, entry: &Entry) -> bool {
+        entry.is_hidden() && !self.required.iter().any(|group| group.contains(&Condition::Is(State::Hidden)))
     }
 
     /// Whether the filter requires a project.

@@ -7,7 +7,7 @@ use crate::index::Field;
 use crate::model::project::Project;
 use crate::platform::environment::Environment;
 use crate::platform::paths;
-use crate::search::{Condition, Location, Query, When};
+use crate::search::{Condition, Location, Query, State, When};
 
 /// One kind of filter.
 pub struct FilterKey {
@@ -50,9 +50,10 @@ pub static FILTER_KEYS: &[FilterKey] = &[
     FilterKey {
         name: "tag",
         example: "auth",
-        help: "By a tag of the saved summary",
+        help: "By your tag, or the saved summary's",
         add: |query, item| item.add_alternatives(query, Condition::Tag),
     },
+    FilterKey { name: "is", example: "pinned", help: "By state; also hidden", add: add_states },
     FilterKey { name: "commit", example: "HEAD", help: "By a commit that it wrote", add: add_commit },
     FilterKey { name: "pr", example: "65", help: "By a pull request", add: add_pull_request },
     FilterKey { name: "since", example: "7d", help: "With a turn since then", add: add_since },
@@ -125,6 +126,20 @@ fn add_agents(query: &mut Query, item: &FilterItem) -> bool {
         }
     }
     item.add_alternatives(query, Condition::Cli)
+}
+
+/// A value that names no state is left out, with a remark.
+fn add_states(query: &mut Query, item: &FilterItem) -> bool {
+    let mut conditions = Vec::new();
+    for prefix in item.alternatives() {
+        let states = State::starting_with(&prefix);
+        if states.is_empty() {
+            let names: Vec<&str> = State::NAMED.iter().map(|(name, _)| *name).collect();
+            query.remarks.push(format!("is:{prefix} is left out; is: takes {}", names.join(", ")));
+        }
+        conditions.extend(states.into_iter().map(Condition::Is));
+    }
+    item.add_conditions(query, conditions)
 }
 
 fn add_project(query: &mut Query, item: &FilterItem) -> bool {

@@ -18,6 +18,7 @@ mod lexer;
 pub mod location;
 pub mod matching;
 pub mod reference;
+pub mod state;
 pub mod stopwords;
 pub mod term;
 mod time_words;

@@ -11,7 +11,7 @@
 //!
 //! [`sync()`] fetches, merges and pushes. A merge never stops at a conflict: `merge` decides for each record and file,
 //! and `markdown_merge` combines two versions of a note. Before the push, `outgoing` takes forgotten and excluded
-//! sessions out of the unpushed commits.
+//! sessions out of the unpushed commits, and `publish` adds this machine's annotations.
 
 mod adopt;
 mod checkout;
@@ -34,6 +34,7 @@ mod object_format;
 mod operation;
 mod outgoing;
 mod pack;
+mod publish;
 mod purge;
 mod record;
 mod refile;

@@ -14,6 +14,7 @@ use super::{Meta, Repo, checkout, lists, naming, outgoing, upstream, withheld};
 use crate::agents::Scan;
 use crate::platform::environment::Environment;
 use crate::platform::files;
+use crate::storage::annotations::{self, AnnotationStore};
 use crate::storage::tombstones::{self, Tombstones};
 
 fn backups_in(root: &Path, folder: &str) -> impl Iterator<Item = String> {
@@ -24,7 +25,7 @@ fn backups_in(root: &Path, folder: &str) -> impl Iterator<Item = String> {
 /// Carries out what this machine's log of forgotten sessions says, in the working files and in the commits that were
 /// never pushed. Returns how many records it removed.
 pub fn forget(environment: &Environment, root: &Path) -> Result<usize> {
-    withheld::remove_forgotten(environment, &Tombstones::load(environment, root))?;
+    remove_local_copies(environment, root, &Tombstones::load(environment, root))?;
     if !root.exists() {
         return Ok(0);
     }
@@ -37,6 +38,12 @@ pub fn forget(environment: &Environment, root: &Path) -> Result<usize> {
     outgoing::scrub(&repo, environment, upstream::published_tips(&repo.git)?, None)?;
     repo.refresh_all_lists()?;
     Ok(count)
+}
+
+/// Removes what the data folder has about forgotten sessions.
+fn remove_local_copies(environment: &Environment, root: &Path, tombstones: &Tombstones) -> Result<()> {
+    withheld::remove_forgotten(environment, tombstones)?;
+    AnnotationStore::new(environment, root).remove_forgotten_here(tombstones)
 }
 
 /// The folders of the records of forgotten sessions, below a folder that is laid out like the repo.
@@ -73,17 +80,18 @@ fn reveal_forgotten_records(repo: &Repo, tombstones: &Tombstones) -> Result<()> 
     Ok(())
 }
 
-/// Removes the records from the working files, adds this machine's tombstones to the repo's log, and commits both.
-/// Returns how many records it removed.
+/// Removes the records and annotations from the working files, adds this machine's tombstones to the repo's log, and
+/// commits both. Returns how many records it removed.
 pub fn purge(repo: &Repo, environment: &Environment) -> Result<usize> {
     let root = &repo.root;
     let tombstones = Tombstones::load(environment, root);
     if repo.is_sparse && !tombstones.is_empty() {
         reveal_forgotten_records(repo, &tombstones)?;
     }
-    withheld::remove_forgotten(environment, &tombstones)?;
+    remove_local_copies(environment, root, &tombstones)?;
+    let had_annotations = AnnotationStore::new(environment, root).remove_forgotten_from_repo(&tombstones)?;
     let folders = forgotten_records(root, &tombstones);
-    if !tombstones.publish(root)? && folders.is_empty() {
+    if !tombstones.publish(root)? && folders.is_empty() && !had_annotations {
         return Ok(0);
     }
     let mut removed = Vec::new();
@@ -104,6 +112,9 @@ pub fn purge(repo: &Repo, environment: &Environment) -> Result<usize> {
     let projects: BTreeSet<&str> = folders.iter().filter_map(|folder| naming::project_of(folder)).collect();
     let mut paths = repo.refresh_lists(projects)?.all;
     paths.push(tombstones::FILE.to_owned());
+    if had_annotations {
+        paths.push(annotations::FILE.to_owned());
+    }
     repo.commit(&paths, &removed, "forget: update what is forgotten")?;
     Ok(folders.len())
 }

@@ -8,6 +8,8 @@ use git2::Tree;
 
 use super::trees::session_of;
 use super::{Repo, merge, naming, notes, record};
+use crate::model::session::SessionId;
+use crate::storage::annotations::{self, Log};
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub struct Synced {
@@ -18,6 +20,8 @@ pub struct Synced {
     pub removed: usize,
     /// Files of the user's own that came in or changed.
     pub notes_received: usize,
+    /// Sessions whose title, pin, tags or hiding came in or changed.
+    pub annotations_received: usize,
     /// Missing files that were put back.
     pub restored: usize,
     /// Records that were taken out of the repo and kept on this machine.
@@ -31,6 +35,7 @@ impl fmt::Display for Synced {
         let rare = [
             ("records removed", self.removed),
             ("notes received", self.notes_received),
+            ("annotations received", self.annotations_received),
             ("missing files restored", self.restored),
             ("records withheld", self.withheld),
         ];
@@ -55,6 +60,7 @@ pub struct Arrivals {
     pub records: BTreeSet<String>,
     pub removed_records: BTreeSet<String>,
     pub notes: BTreeSet<String>,
+    pub annotated_sessions: BTreeSet<SessionId>,
 }
 
 impl Arrivals {
@@ -79,6 +85,11 @@ impl Arrivals {
             }
         }
         self.records.extend(present.into_iter().map(str::to_owned));
+        if paths.contains(annotations::FILE) {
+            let old = Log::parse(&repo.text(before, annotations::FILE)?);
+            let new = Log::parse(&repo.text(&after, annotations::FILE)?);
+            self.annotated_sessions.extend(new.newer_than(&old).into_iter().map(|(session, _)| session));
+        }
         for path in paths.iter().filter(|path| path.ends_with(".md") && naming::record_of(path).is_none()) {
             if notes::written_in(path, &repo.text(before, path)?) != notes::written_in(path, &repo.text(&after, path)?)
             {

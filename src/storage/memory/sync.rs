@@ -9,6 +9,7 @@ use git2::{Oid, Repository, Tree};
 use super::guard::Guard;
 use super::lists::INDEX;
 use super::outgoing::{self, ExclusionRule};
+use super::publish::{self, SharingRule};
 use super::remote::{self, ORIGIN};
 use super::report::{Arrivals, Synced};
 use super::upstream::{self, Rewrite, Upstream};
@@ -63,6 +64,7 @@ pub fn sync(
     root: &Path,
     options: SyncOptions,
     is_excluded: Option<ExclusionRule>,
+    share: SharingRule,
 ) -> Result<Synced> {
     if options.join.is_none() && !root.exists() {
         return Ok(Synced::default());
@@ -74,6 +76,7 @@ pub fn sync(
         root,
         options,
         is_excluded,
+        share,
         is_joining,
         arrivals: Arrivals::default(),
         restored: 0,
@@ -103,6 +106,7 @@ struct SyncRun<'a> {
     root: &'a Path,
     options: SyncOptions<'a>,
     is_excluded: Option<ExclusionRule<'a>>,
+    share: SharingRule<'a>,
     /// The repo had no `origin` before.
     is_joining: bool,
     arrivals: Arrivals,
@@ -145,6 +149,7 @@ impl SyncRun<'_> {
             received: self.arrivals.records.len(),
             removed: self.arrivals.removed_records.len(),
             notes_received: self.arrivals.notes.len(),
+            annotations_received: self.arrivals.annotated_sessions.len(),
             restored: self.restored,
             withheld: self.withheld,
             pushed,
@@ -184,7 +189,8 @@ impl SyncRun<'_> {
                 }
             }
             self.integrate(&repo, &upstream)?;
-            let ours = repo.head_id()?;
+            let annotations = publish::commit_annotations(&repo, self.environment, self.share)?;
+            let ours = annotations.unwrap_or(repo.head_id()?);
             let count = repo.commits_between(upstream.tip, [ours])?.len();
             if count == 0 {
                 return Ok(0);
@@ -194,6 +200,10 @@ impl SyncRun<'_> {
             drop(repo);
             match self.git(&["push", "--quiet", "--", name, &format!("{ours}:refs/heads/{branch}")]) {
                 Ok(()) => {
+                    if let Some(commit) = annotations {
+                        let repo = Repo::open(self.root)?;
+                        merge::merge(&repo, &repo.git.find_commit(commit)?)?;
+                    }
                     upstream::mark_synced(&Repo::lock(self.root)?, name, &local_branch, ours)?;
                     return Ok(count);
                 }

@@ -158,7 +158,7 @@ impl Command {
     /// Whether the command writes nothing but the cache, and starts no agent.
     pub fn only_reads(&self) -> bool {
         match self {
-            Self::Session(command) => !matches!(command, SessionCommand::Resume(_)),
+            Self::Session(command) => !matches!(command, SessionCommand::Resume(_) | SessionCommand::Annotate(_)),
             Self::Index(index) => !index.semantic && !index.no_semantic,
             Self::Project(command) => matches!(command, super::project::ProjectCommand::List { .. }),
             Self::Recover(recover) => recover.to.is_none(),
@@ -185,9 +185,9 @@ impl Command {
 
 #[derive(Subcommand)]
 pub enum SessionCommand {
-    /// List sessions, the latest first
+    /// List sessions, pinned ones first and then the latest
     List {
-        /// Include headless runs, and sub-agents whose parent is not here
+        /// Include hidden sessions, headless runs, and sub-agents whose parent is not here
         #[arg(long)]
         all: bool,
         #[command(flatten)]
@@ -219,6 +219,8 @@ pub enum SessionCommand {
     Tools(super::tool_calls::ToolsArguments),
     /// List the latest uses of skills and custom slash commands
     Skills(super::tool_calls::SkillsArguments),
+    #[command(flatten)]
+    Annotate(super::annotate::AnnotateCommand),
     /// The same as `everywhere resume`
     Resume(super::resume::ResumeArguments),
     /// Print the tree of hand-offs, forks and sub-agents that a session is in

@@ -7,6 +7,7 @@
 //! redacts secrets and hides excluded sessions if `audience` finds that an agent runs the program. `output` and `table`
 //! print the result as JSON, YAML or a table, without any control characters from a transcript.
 
+mod annotate;
 mod args;
 mod audience;
 mod blame;
@@ -100,6 +101,9 @@ fn run(arguments: Arguments) -> Result<()> {
         None => History::open(environment)?,
     };
     history.is_for_model = is_for_model;
+    if demo.is_some() {
+        crate::features::annotate::add_to_demo(&history)?;
+    }
     let history = &Arc::new(history);
     let Some(command) = &arguments.command else { return browse(history, &arguments) };
     // This thread stays out of the pool for the MCP server, and for the commands that may open the browser.
@@ -119,6 +123,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Session(SessionCommand::Files(files)) => files::run(history, files),
         Command::Session(SessionCommand::Tools(tools)) => tool_calls::tools(history, tools),
         Command::Session(SessionCommand::Skills(skills)) => tool_calls::skills(history, skills),
+        Command::Session(SessionCommand::Annotate(command)) => annotate::run(history, command),
         Command::Session(SessionCommand::Lineage { id, output }) => lineage::run(history, id, output.format),
         Command::Session(SessionCommand::Resume(resume)) | Command::Resume(resume) => resume::run(history, resume),
         Command::Recover(arguments) => recover::run(history, arguments),

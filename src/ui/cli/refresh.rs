@@ -125,7 +125,8 @@ fn catalog_with(history: &History, id: &str) -> Result<Arc<Catalog>> {
     }
 }
 
-fn resolve(view: &View, id: &str) -> Result<SessionId> {
+/// Finds a session in a view. The error for an ambiguous id lists the sessions that it could mean.
+pub fn resolve(view: &View, id: &str) -> Result<SessionId> {
     let catalog = view.catalog();
     match catalog.lookup(id).map(|entry| entry.id) {
         Ok(id) => Ok(id),

@@ -267,7 +267,7 @@ pub fn latest(view: &View, filter: &Filter, with_records: bool) -> Result<Sessio
         filter.require(vec![Condition::Project(Project::containing(&environment.cwd, environment))]);
     }
     let here = view.list(&filter, true)?.0.into_iter().filter(|entry| with_records || entry.origin != Origin::Record);
-    let latest = here.min_by_key(|entry| entry.headless && entry.parent.is_none());
+    let latest = here.filter(|entry| !filter.hides(entry)).min_by_key(|entry| entry.headless && entry.parent.is_none());
     let Some(latest) = latest else {
         super::project::tell_missed(view, &filter);
         let folder = environment.abbreviate(&environment.cwd);

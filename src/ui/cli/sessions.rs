@@ -11,6 +11,7 @@ use super::args::{Format, ListOptions};
 use super::output::{self, paint};
 use super::refresh;
 use super::table::{self, Cell, TableRow};
+use crate::features::annotate;
 use crate::features::history::History;
 use crate::features::present::columns::fit;
 use crate::features::present::envelope::Envelope;
@@ -40,7 +41,9 @@ pub fn list(history: &History, scope: &Scope, page: &ListOptions, all: bool) -> 
     history.recovering(|| {
         let view = refresh::view(history)?;
         let catalog = view.catalog();
-        let (entries, headless) = view.list(&filter, all)?;
+        let (mut entries, headless) = view.list(&filter, all)?;
+        let hidden = entries.extract_if(.., |entry| !all && filter.hides(entry)).count();
+        entries.sort_by_key(|entry| !entry.is_pinned());
         let shown = view.entries(&entries[..entries.len().min(limit(history, page))]);
         let envelopes: Vec<_> = shown.iter().map(|entry| Envelope::of(entry)).collect();
         output::print(format, &envelopes, |out| {
@@ -59,6 +62,9 @@ pub fn list(history: &History, scope: &Scope, page: &ListOptions, all: bool) -> 
             output::tell(&format!("{} of {} sessions; --limit 0 shows all.", shown.len(), entries.len()));
         }
         super::project::tell_missed(&view, &filter);
+        if hidden > 0 && format == Format::Table {
+            output::tell(&format!("{} not listed; --all includes those.", human::count(hidden, "hidden session")));
+        }
         if headless > 0 {
             output::tell(&format!(
                 "{} not listed; --all includes headless runs.",
@@ -85,7 +91,7 @@ pub fn search(history: &History, text: &str, explain: bool, scope: &Scope, page:
         }
         let mut query = query.clone();
         let catalog = semantic::add_meaning_during(history, &mut query, || refresh::catalog(history))?;
-        let mut search = Search::new(history, catalog, query)?;
+        let mut search = Search::new(history, catalog, query.clone())?;
         let found = search.next_page(limit)?;
         let more = (search.remaining() > 0).then(|| format!("Up to {} more", search.remaining()));
         let view = View::raw(history, Arc::clone(search.catalog()));
@@ -183,6 +189,12 @@ fn write_table<'a>(
 
 fn title_with_badges(entry: &Entry) -> String {
     let mut title = String::new();
+    if entry.is_pinned() {
+        title += "★ ";
+    }
+    if entry.is_hidden() {
+        title += "[hidden] ";
+    }
     if entry.origin == Origin::Archive {
         title += "[archived] ";
     } else if let Some(machine) = entry.machine() {
@@ -196,7 +208,7 @@ fn title_with_badges(entry: &Entry) -> String {
     if entry.record.is_some() {
         title += "✓ ";
     }
-    title + entry.title()
+    title + entry.title() + &annotate::hashtags(entry)
 }
 
 /// Returns the lines under a result: its hits, and then its explanation.

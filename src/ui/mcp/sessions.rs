@@ -65,7 +65,9 @@ impl Tool for ListSessions {
 
     fn run(&self, view: &PrivacyView) -> Result<String> {
         let window = self.paging.window(20);
-        let (entries, _) = view.list(&self.filters.filter(view)?, self.headless)?;
+        let filter = self.filters.filter(view)?;
+        let (mut entries, _) = view.list(&filter, self.headless)?;
+        entries.retain(|entry| !filter.hides(entry));
         let entries: Vec<_> = entries.into_iter().take(window.results_needed()).skip(window.offset).collect();
         let items: Vec<String> = entries.par_iter().map(|entry| page::label(view, entry) + "\n").collect();
         Ok(page::fill("session", &[], items.into_iter(), window))

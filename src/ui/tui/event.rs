@@ -3,14 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use crate::agents::Agent;
 use crate::features::forget::ForgetTarget;
 use crate::features::semantic::{Comparison, Coverage};
 use crate::index::{Catalog, Position, StartupSnapshot};
 use crate::model::session::SessionId;
 use crate::search::{SearchResult, Term};
+use crate::storage::annotations::Edit;
 
 use super::Ending;
+use super::chains::Chains;
 use super::menu::Menu;
 use super::reader::{Code, LoadedSession, Tokens, Transcript};
 use super::theme::Theme;
@@ -39,6 +43,8 @@ pub enum Event {
     Embedding(Embedding),
     /// The index has changed.
     Indexed,
+    /// The answer to [`Effect::Annotate`].
+    Annotated(Status),
     Menu(Menu),
     /// The answer to the [`ResumeJob`] with this ticket.
     Resume {
@@ -66,7 +72,16 @@ pub enum Event {
 
 pub enum Effect {
     Work(Work),
-    Copy { what: String, text: String },
+    Copy {
+        what: String,
+        text: String,
+    },
+    /// Makes these edits to each of the sessions. `done` is what the status line then says.
+    Annotate {
+        sessions: Vec<SessionId>,
+        edits: Vec<Edit>,
+        done: &'static str,
+    },
     Suspend,
     Redraw,
     End(Ending),
@@ -220,6 +235,10 @@ pub struct Results {
     /// The length of the longest name among their agents.
     pub agent_width: usize,
     pub found: Vec<SearchResult>,
+    /// The hand-off chains of a list. Search results have none.
+    pub chains: Arc<Chains>,
+    /// How many sessions are not in `found`, because their chains are folded.
+    pub folded: usize,
     /// How many more results there may be.
     pub remaining: usize,
     /// Whether more results are on their way.
@@ -246,8 +265,39 @@ impl Results {
     /// Makes the results that stand in for the empty query's until the index is open. Their generation, 0, is older
     /// than any request's.
     pub fn from_snapshot(StartupSnapshot { catalog, sessions, headless }: StartupSnapshot) -> Self {
-        let found = catalog.positions().map(SearchResult::listed).collect();
-        Self { found, sessions, hidden_headless: headless, ..Self::empty(0, Arc::new(catalog)) }
+        let listed: Vec<Position> = catalog.positions().filter(|at| !catalog[*at].is_hidden()).collect();
+        Self { sessions, hidden_headless: headless, ..Self::empty(0, Arc::new(catalog)) }.listing(listed)
+    }
+
+    /// Fills the results with sessions that are listed without a search, and are given with the latest first.
+    pub fn listing(self, sessions: impl IntoIterator<Item = Position>) -> Self {
+        let (rows, chains) = Chains::fold(&self.catalog, sessions);
+        let found = rows.into_iter().map(SearchResult::listed).collect();
+        Self { found, folded: chains.earlier_count(), chains: Arc::new(chains), ..self }
+    }
+
+    /// Unfolds the chains with these heads, and folds all others.
+    pub fn unfold(&mut self, heads: &HashSet<SessionId>) {
+        self.folded = self.chains.earlier_count();
+        for found in std::mem::take(&mut self.found) {
+            let session = found.entry;
+            if self.chains.head_of(session) != session {
+                continue;
+            }
+            self.found.push(found);
+            if heads.contains(&self.catalog[session].id) {
+                let earlier = self.chains.earlier(session);
+                self.found.extend(earlier.iter().copied().map(SearchResult::listed));
+                self.folded -= earlier.len();
+            }
+        }
+    }
+
+    /// Returns the head of the chain that has to be unfolded for this session to have a row, if there is one.
+    pub fn head_above(&self, id: SessionId) -> Option<SessionId> {
+        let session = self.catalog.position(id)?;
+        let head = self.chains.head_of(session);
+        (head != session).then(|| self.catalog[head].id)
     }
 
     pub fn is_snapshot(&self) -> bool {

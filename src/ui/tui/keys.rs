@@ -1,4 +1,4 @@
-//! The one table of keys. Bindings, hints, the help screen and the manual all come from it.
+//! The one table of keys. Bindings, hints, the command palette, the help screen and the manual all come from it.
 
 use std::fmt;
 
@@ -44,12 +44,17 @@ pub enum Action {
     Save,
     Sync,
     Forget,
+    Rename,
+    Pin,
+    Hide,
+    Tag,
     ClearQuery,
     Project,
     Agent,
     Headless,
     Stats,
     Meaning,
+    Palette,
     Help,
     Back,
     Redraw,
@@ -107,6 +112,12 @@ const TABLE: &[Binding] = bindings! {
     List ScrollUp "preview_up" "shift-up" "" "Scroll the preview up";
     List NextSegment "list_next_segment" "shift-right" "" "Down the lineage";
     List PreviousSegment "list_previous_segment" "shift-left" "" "Up the lineage";
+    List Open "list_open" "right" "" "Unfold a hand-off chain";
+    List Close "list_close" "left" "" "Fold a hand-off chain";
+    List Rename "list_rename" "alt-r" "" "Rename the session";
+    List Pin "list_pin" "alt-p" "" "Pin or unpin the session";
+    List Hide "list_hide" "alt-h" "" "Hide or unhide the session";
+    List Tag "list_tag" "alt-t" "" "Tag or untag the session";
     List Project "project" "ctrl-o" "project" "Only this project, or all";
     List Agent "agent" "ctrl-t" "agent" "Only one agent, each in turn";
     List Headless "headless" "ctrl-r" "" "Show or hide headless runs";
@@ -146,9 +157,14 @@ const TABLE: &[Binding] = bindings! {
     Reader Copy "copy" "y ctrl-y" "copy" "Copy a message, code, command or id";
     Reader FullScreen "full_screen" "f" "full" "Full screen, or side by side";
     Reader Resume "reader_resume" "r" "resume" "Resume the session";
+    Reader Rename "rename" "R alt-r" "" "Rename the session";
+    Reader Pin "pin" "p alt-p" "" "Pin or unpin the session";
+    Reader Hide "hide" "H alt-h" "" "Hide or unhide the session";
+    Reader Tag "tag" "t alt-t" "" "Tag or untag the session";
     Reader Save "save" "s ctrl-s" "" "Save its summary to the memory repo";
     Reader Sync "sync" "ctrl-g" "" "Sync the memory repo";
     Reader Forget "forget" "ctrl-x" "" "Forget the session, after asking";
+    Reader Palette "reader_palette" ":" "" "Find an action by name";
     Reader Help "reader_help" "?" "" "Help";
     Reader Back "back" "esc tab q" "back" "Back to the list";
     Blame Read "blame_read" "enter tab" "read the edit" "Open the reader on this line's edit";
@@ -174,6 +190,7 @@ const TABLE: &[Binding] = bindings! {
     Menu Top "menu_top" "home g" "" "First choice";
     Menu Bottom "menu_bottom" "end G" "" "Last choice";
     Menu Back "menu_close" "esc q" "close" "Close the menu";
+    Anywhere Palette "palette" "ctrl-space ctrl-v" "actions" "Find an action by name";
     Anywhere Help "help" "f1" "help" "Help";
     Anywhere Redraw "redraw" "ctrl-l" "" "Redraw the screen";
     Anywhere Suspend "suspend" "ctrl-z" "" "Suspend";

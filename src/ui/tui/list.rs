@@ -1,6 +1,8 @@
 //! The list of sessions: what is in it, what is selected, and how far it is scrolled.
 
-use crate::index::Entry;
+use foldhash::HashSet;
+
+use crate::index::{Entry, Position};
 use crate::model::session::SessionId;
 use crate::search::SearchResult;
 
@@ -13,6 +15,8 @@ pub struct List {
     /// The first result on screen.
     pub offset: usize,
     vanished: Option<Vanished>,
+    /// The heads of the hand-off chains that are unfolded.
+    unfolded: HashSet<SessionId>,
 }
 
 /// A selected session that left the list, as one does while its file is rewritten. It is selected again if it comes
@@ -31,7 +35,7 @@ impl List {
 
     /// Shows new results. With `keep`, the selected session stays selected. It also keeps its row on the screen, unless
     /// the list is scrolled to the top.
-    pub fn replace(&mut self, results: Results, keep: bool) {
+    pub fn replace(&mut self, mut results: Results, keep: bool) {
         if !keep {
             *self = Self { results, ..Self::default() };
             return;
@@ -41,11 +45,14 @@ impl List {
             Some(vanished) if Some(vanished.stand_in) == selected => Some(vanished.id),
             _ => selected,
         };
+        let mut unfolded = std::mem::take(&mut self.unfolded);
+        unfolded.extend(wanted.and_then(|id| results.head_above(id)));
+        results.unfold(&unfolded);
         let wanted_at = wanted.and_then(|id| results.position(id));
         let at = wanted_at.or_else(|| results.position(selected?)).unwrap_or(self.selected);
         let at = at.min(results.found.len().saturating_sub(1));
         let offset = if self.offset == 0 { 0 } else { at.saturating_sub(self.selected - self.offset) };
-        *self = Self { results, selected: at, offset, vanished: None };
+        *self = Self { results, selected: at, offset, vanished: None, unfolded };
         if wanted_at.is_none()
             && let Some(id) = wanted
             && let Some((stand_in, _)) = self.current()
@@ -54,8 +61,51 @@ impl List {
         }
     }
 
-    /// Returns whether the session is in the list.
+    pub fn is_unfolded(&self, head: Position) -> bool {
+        self.unfolded.contains(&self.results.catalog[head].id)
+    }
+
+    /// Unfolds or folds the selected session's hand-off chain. Returns whether that changed anything.
+    pub fn set_unfolded(&mut self, unfold: bool) -> bool {
+        let Some((_, found)) = self.current() else { return false };
+        let head = self.results.chains.head_of(found.entry);
+        if self.results.chains.earlier(head).is_empty() || self.is_unfolded(head) == unfold {
+            return false;
+        }
+        let id = self.results.catalog[head].id;
+        if unfold {
+            self.unfolded.insert(id);
+        } else {
+            self.unfolded.remove(&id);
+        }
+        self.results.unfold(&self.unfolded);
+        self.select(id)
+    }
+
+    /// Returns the sessions that a row stands for, with its own first. There are several if it is a folded chain.
+    pub fn sessions_in_row(&self, row: usize) -> Vec<&Entry> {
+        let Results { found, catalog, chains, .. } = &self.results;
+        match found.get(row).map(|found| found.entry) {
+            Some(session) if self.is_unfolded(session) => vec![&catalog[session]],
+            Some(session) => chains.members(session).map(|member| &catalog[member]).collect(),
+            None => Vec::new(),
+        }
+    }
+
+    /// Returns the user's tags on any of the sessions that a row stands for.
+    pub fn tags_in_row(&self, row: usize) -> Vec<String> {
+        let mut tags: Vec<String> = self.sessions_in_row(row).into_iter().flat_map(Entry::tags).cloned().collect();
+        tags.sort_unstable();
+        tags.dedup();
+        tags
+    }
+
+    /// Selects a session, and unfolds its chain if that is needed. Returns whether the session is in the list.
     pub fn select(&mut self, id: SessionId) -> bool {
+        if let Some(head) = self.results.head_above(id) {
+            self.unfolded.insert(head);
+            self.results.unfold(&self.unfolded);
+        }
         let Some(at) = self.results.position(id) else { return false };
         self.selected = at;
         true

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use ratatui::layout::{Constraint, Margin, Rect, Size};
 use ratatui::style::Style;
+use tui_textarea::TextArea;
 
+use super::keys::{Action, Context};
 use super::styled::Styled;
 use crate::agents::Agent;
 use crate::features::forget::ForgetTarget;
@@ -38,7 +40,33 @@ pub enum Choice {
     Meaning {
         on: bool,
     },
+    /// Does what this action's key would do in this context.
+    Act {
+        context: Context,
+        action: Action,
+    },
     Cancel,
+}
+
+/// A text box at the top of a menu. Plain characters then go there.
+#[derive(Clone)]
+pub struct Prompt {
+    pub text: TextArea<'static>,
+    pub purpose: Purpose,
+    /// The menu keeps this many rows for items while the text narrows them, so that the box stays in place.
+    item_rows: usize,
+}
+
+/// What the text of a [`Prompt`] is for.
+#[derive(Clone)]
+pub enum Purpose {
+    /// It narrows the actions of these contexts.
+    Palette(Vec<Context>),
+    Title(Vec<SessionId>),
+    Tags {
+        sessions: Vec<SessionId>,
+        before: Vec<String>,
+    },
 }
 
 #[derive(Clone, Default)]
@@ -55,6 +83,7 @@ pub struct Item {
 #[derive(Clone, Default)]
 pub struct Menu {
     pub title: String,
+    pub prompt: Option<Box<Prompt>>,
     /// Sentences above the items.
     pub notes: Vec<Styled>,
     pub items: Vec<Item>,
@@ -79,7 +108,14 @@ impl Menu {
             detail_width = detail_width.max(columns::width(&item.detail));
         }
         let selected = items.iter().position(|item| item.choice.is_some()).unwrap_or_default();
-        Self { title: title.into(), notes, items, selected, offset: 0, label_width, detail_width }
+        Self { title: title.into(), prompt: None, notes, items, selected, offset: 0, label_width, detail_width }
+    }
+
+    /// Adds a text box.
+    pub fn asking(self, text: TextArea<'static>, purpose: Purpose) -> Self {
+        const MAX_ITEM_ROWS: usize = 16;
+        let item_rows = self.items.len().min(MAX_ITEM_ROWS);
+        Self { prompt: Some(Box::new(Prompt { text, purpose, item_rows })), ..self }
     }
 
     pub fn choice(&self) -> Option<&Choice> {
@@ -95,10 +131,14 @@ impl Menu {
         self.items.iter().any(|item| item.choice.is_some())
     }
 
-    /// The rows of the notes, with an empty one after them.
+    /// The rows of the notes, with an empty one after them. A text box gets an empty one before them.
     pub fn note_rows(&self, width: usize) -> Vec<Styled> {
         let rows = self.notes.iter().flat_map(|note| note.rows(width, width).into_iter().map(|row| note.slice(row)));
-        rows.chain((!self.notes.is_empty() && !self.items.is_empty()).then(Styled::default)).collect()
+        let mut rows: Vec<Styled> = self.prompt.iter().map(|_| Styled::default()).chain(rows).collect();
+        if !rows.is_empty() && !self.items.is_empty() {
+            rows.push(Styled::default());
+        }
+        rows
     }
 
     /// The box, and the part of it that the items get.
@@ -107,7 +147,8 @@ impl Menu {
         let wanted = (self.label_width + self.detail_width + 7).max(notes.min(72)).max(columns::width(&self.title) + 2);
         let width = ((wanted + 4).clamp(44, Self::MAX_WIDTH) as u16).min(screen.width);
         let notes = self.note_rows(usize::from(width.saturating_sub(4)).max(1)).len();
-        let height = (self.items.len() + notes + 2).min(usize::from(screen.height.saturating_sub(1))) as u16;
+        let item_rows = self.prompt.as_ref().map_or(self.items.len(), |prompt| prompt.item_rows);
+        let height = (item_rows + notes + 2).min(usize::from(screen.height.saturating_sub(1))) as u16;
         let above_status = Rect::new(0, 0, screen.width, screen.height.saturating_sub(1));
         let whole = above_status.centered(Constraint::Length(width), Constraint::Length(height));
         let inner = whole.inner(Margin::new(1, 1));

@@ -16,6 +16,7 @@
 mod app;
 mod background;
 mod blame;
+mod chains;
 mod clipboard;
 mod event;
 mod keys;
@@ -23,6 +24,7 @@ mod layout;
 mod list;
 mod menu;
 mod menus;
+mod palette;
 mod reader;
 
 mod stats;
@@ -40,6 +42,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::agents::Agent;
+use crate::features::annotate;
 use crate::features::history::History;
 use crate::index::Catalog;
 use crate::model::session::SessionId;
@@ -55,7 +58,7 @@ pub use reader::checks::check as check_markdown;
 
 use self::app::{App, Setup};
 use self::background::BackgroundParser;
-use self::event::{Effect, Event, Results};
+use self::event::{Effect, Event, Results, Status};
 use self::terminal::{Screen, TerminalGuard};
 use self::workers::Workers;
 
@@ -125,7 +128,7 @@ fn run(history: &Arc<History>, start: Start, blamed: Option<BlamedFile>) -> Resu
         app.show_blame(file);
     } else if query.is_empty()
         && filter == Filter::default()
-        && let Some(snapshot) = history.index.startup_snapshot(history.agents)
+        && let Some(snapshot) = history.index.startup_snapshot(history.agents, &history.annotations())
     {
         app.list.replace(Results::from_snapshot(snapshot), false);
         first_rows = view::list_alone(&app);
@@ -195,7 +198,12 @@ impl Browser {
                     Effect::Suspend => Some(screen.suspend()?),
                     Effect::Redraw => Some(screen.clear()?),
                     Effect::Copy { what, text } => Some(clipboard::copy(&self.history.environment, &what, &text)),
-
+                    Effect::Annotate { sessions, edits, done } => {
+                        Some(Event::Annotated(match annotate::apply(&self.history, &sessions, &edits) {
+                            Ok(()) => Status::Done(done.to_owned()),
+                            Err(error) => Status::Problem(format!("{error:#}")),
+                        }))
+                    }
                     Effect::Work(work) => {
                         self.workers.send(work);
                         None

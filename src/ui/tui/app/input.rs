@@ -31,7 +31,7 @@ pub fn one_line_box(text: &str, placeholder: &str, theme: Theme) -> TextArea<'st
 }
 
 /// Returns whether the text changed.
-fn edit(area: &mut TextArea, input: &Input) -> bool {
+pub(super) fn edit(area: &mut TextArea, input: &Input) -> bool {
     let adds_line = |key: &KeyEvent| {
         matches!(
             (key.code, key.modifiers),
@@ -54,7 +54,12 @@ impl App {
         } else {
             self.context()
         };
-        self.setup.keymap.action(context, Key::from(input.as_key_event()?))
+        let event = input.as_key_event()?;
+        let key = Key::from(event);
+        if self.has_prompt() && (key.character().is_some() || matches!(event.code, KeyCode::Home | KeyCode::End)) {
+            return None;
+        }
+        self.setup.keymap.action(context, key)
     }
 
     pub(super) fn handle(&mut self, input: &Input) {
@@ -67,13 +72,18 @@ impl App {
         match (self.action_of(input), input) {
             (_, Input::Mouse(mouse)) if self.context() == Context::Blame => self.mouse_in_blame(*mouse),
             (_, Input::Mouse(mouse)) => self.mouse(*mouse),
-            (Some(Action::Quit), _) => self.effects.push(Effect::End(Ending::Quit)),
-            (Some(Action::Suspend), _) => self.effects.push(Effect::Suspend),
-            (Some(Action::Redraw), _) => self.effects.push(Effect::Redraw),
+            (Some(action @ (Action::Quit | Action::Suspend | Action::Redraw)), _) => self.act(action),
             _ if self.find.is_some() => self.handle_find_input(input),
             _ if shortcut.is_some() => self.choose(shortcut.and_then(|item| item.choice.clone())),
             (Some(action), _) if self.menu.is_some() => self.act_in_menu(action),
+            (Some(action @ (Action::Open | Action::Close)), _) if self.context() == Context::List => {
+                // With no chain to unfold or fold, the arrow keys move the query's cursor.
+                if !self.list.set_unfolded(action == Action::Open) && edit(&mut self.query, input) {
+                    self.search_for_user();
+                }
+            }
             (Some(action), _) => self.act(action),
+            (None, _) if self.has_prompt() => self.type_in_prompt(input),
             (None, _) => {
                 if self.context() == Context::List && edit(&mut self.query, input) {
                     self.search_for_user();
@@ -87,6 +97,10 @@ impl App {
         let context = self.context();
         let selected = self.list.current().map(|(entry, _)| entry);
         match (action, self.reading) {
+            (Action::Quit, _) => self.effects.push(Effect::End(Ending::Quit)),
+            (Action::Suspend, _) => self.effects.push(Effect::Suspend),
+            (Action::Redraw, _) => self.effects.push(Effect::Redraw),
+            (Action::Palette, _) => self.open_palette(),
             (Action::Help, _) => self.menu = Some(menus::help(&self.setup.keymap, self.setup.theme, context)),
             _ if context == Context::Blame => self.act_in_blame(action),
             (Action::Resume, _) if self.is_empty() && !self.setup.demo => self.effects.push(Effect::End(Ending::Demo)),
@@ -104,6 +118,10 @@ impl App {
                 self.status = Some(Status::Problem("The demo searches by words only".to_owned()))
             }
             (Action::Meaning, _) => self.start_embedding_job(EmbeddingJob::Offer(self.setup.theme)),
+            (Action::Rename | Action::Pin | Action::Hide | Action::Tag, _) => self.annotate_row(action),
+            (Action::Open | Action::Close, false) => {
+                self.list.set_unfolded(action == Action::Open);
+            }
             (Action::Read, _) => self.reading = true,
             (Action::Diff, _) => self.preview.toggle_diff(),
             (Action::Back, true) if self.preview.shows_diff() => self.preview.toggle_diff(),
@@ -248,6 +266,7 @@ impl App {
             Action::PageUp => -page,
             Action::Bottom => isize::MAX,
             Action::Top => isize::MIN,
+            Action::Choose if menu.prompt.is_some() && !menu.has_choices() => return self.submit_prompt(),
             Action::Choose => {
                 let choice = menu.choice().cloned();
                 // Enter closes a menu that has no choices, but does nothing on a choice that is not available.
@@ -282,6 +301,10 @@ impl App {
                 self.start_embedding_job(EmbeddingJob::TurnOn);
             }
             Some(Choice::Meaning { on: false }) => self.start_embedding_job(EmbeddingJob::TurnOff),
+            Some(Choice::Act { context, action }) => {
+                self.reading = context == Context::Reader;
+                self.act(action);
+            }
             Some(Choice::Cancel) | None => {}
         }
     }

@@ -4,9 +4,11 @@
 //! that it is meant for has not arrived yet. `input` then turns it into changes of state. The [`Preview`] keeps the
 //! reader on the selected session, and `resume` talks to the worker that builds the resume menu.
 
+mod annotate;
 mod blame;
 mod input;
 mod preview;
+mod prompt;
 mod resume;
 mod typeahead;
 
@@ -72,6 +74,8 @@ pub struct App {
     pub expiring: usize,
     /// The generation of the latest request that the user made.
     user_generation: u64,
+    /// The generation of the first request that has the latest pin, title or tag.
+    annotated_generation: u64,
     /// Whether the selection stays on the first row as sessions arrive. It does until the user moves it or acts on it,
     /// and again after the query has changed.
     follows_top: bool,
@@ -112,6 +116,7 @@ impl App {
             unpushed: None,
             failing: None,
             expiring: 0,
+            annotated_generation: 0,
             follows_top: true,
             pending_selection: None,
             deferred: VecDeque::new(),
@@ -190,6 +195,7 @@ impl App {
                 self.request.revision += 1;
                 self.search_in_place();
             }
+            Event::Annotated(status) => self.show_annotated(status),
             Event::Menu(menu) => self.menu = Some(menu),
             Event::Stats { query, menu } => {
                 // The user may have gone on to something else.

@@ -29,7 +29,7 @@ pub struct Preview {
 /// The session that the reader should show.
 struct Selected {
     id: SessionId,
-    /// This changes whenever the session or a sub-agent has been indexed again.
+    /// This changes whenever the session or a sub-agent has been indexed again, and when the session is renamed.
     version: u64,
     terms: Vec<Term>,
     hit: Option<Hit>,
@@ -78,7 +78,8 @@ impl Preview {
         let catalog = &list.results.catalog;
         let terms = &list.results.terms;
         let mut work = Vec::new();
-        let version = digest(catalog.with_subagents(entry).iter().flat_map(|entry| entry.rows()).collect::<Vec<_>>());
+        let rows: Vec<_> = catalog.with_subagents(entry).iter().flat_map(|entry| entry.rows()).collect();
+        let version = digest((rows, entry.title()));
         let same = self.selected.as_ref().filter(|selected| selected.id == entry.id);
         let changed = same.is_none_or(|it| it.version != version);
         let is_new_query = same.is_none_or(|it| it.terms != *terms);

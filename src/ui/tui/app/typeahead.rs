@@ -7,7 +7,7 @@ use super::input::FORGET_MENU_LABEL;
 use super::resume::Awaited;
 use crate::ui::tui::event::{Effect, Indexing};
 use crate::ui::tui::keys::{Action, Context};
-use crate::ui::tui::menu::Menu;
+use crate::ui::tui::menu::{Choice, Menu};
 
 impl App {
     pub(super) fn receive(&mut self, input: Input) {
@@ -50,7 +50,21 @@ impl App {
             // The input is meant for the menu that a worker is building, or has to come after its answer.
             return !matches!(action, Some(Action::Quit | Action::Suspend));
         }
-        match (self.context(), action) {
+        if self.list.results.generation < self.annotated_generation {
+            return !matches!(action, Some(Action::Quit | Action::Suspend));
+        }
+        // An action that is chosen in the palette waits for whatever its key would.
+        let (context, action) = match self.menu.as_ref().and_then(Menu::choice) {
+            Some(Choice::Act { context, action: chosen }) if action == Some(Action::Choose) => {
+                (*context, Some(*chosen))
+            }
+            _ => (self.context(), action),
+        };
+        match (context, action) {
+            (Context::List, Some(Action::Rename | Action::Pin | Action::Hide | Action::Tag)) => {
+                self.is_searching() || awaits_first_results
+            }
+            (Context::List, Some(Action::Open | Action::Close)) => self.query.is_empty() && self.is_searching(),
             (Context::List, Some(Action::Resume | Action::Read | Action::Copy | Action::Save | Action::Forget)) => {
                 self.is_searching() || awaits_first_results
             }

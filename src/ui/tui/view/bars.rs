@@ -64,7 +64,8 @@ fn list_summary(app: &App, width: usize) -> Styled {
     let results = &app.list.results;
     let toggles = app.request.toggles;
     let all = results.sessions;
-    let shown = if results.is_snapshot() { all - results.hidden_headless } else { results.found.len() };
+    let shown =
+        if results.is_snapshot() { all - results.hidden_headless } else { results.found.len() + results.folded };
     let count = match results.remaining {
         0 if shown == all => human::count(all, "session"),
         0 => format!("{shown} of {all}"),
@@ -129,11 +130,11 @@ fn progress_bar(theme: Theme, label: &str, done: usize, total: usize) -> Styled 
     Styled::new(&format!("{label} "), theme.faint()).then(&bar).and(&format!(" {done}/{total} "), theme.faint())
 }
 
-/// As many hints as fit. Those for going back and for help are the last to go.
+/// As many hints as fit. Those for going back, for the palette and for help are the last to go.
 fn hints(app: &App, width: usize) -> Styled {
     let theme = app.setup.theme;
     let keymap = &app.setup.keymap;
-    let has_choice = app.menu.as_ref().is_some_and(|menu| menu.choice().is_some());
+    let has_choice = app.menu.as_ref().is_some_and(|menu| menu.choice().is_some() || menu.prompt.is_some());
     let bindings = keymap.of(app.context()).chain(keymap.of(Context::Anywhere).filter(|_| app.menu.is_none()));
     let hinted =
         bindings.filter(|(binding, _)| !binding.hint.is_empty() && (binding.action != Action::Choose || has_choice));
@@ -144,7 +145,8 @@ fn hints(app: &App, width: usize) -> Styled {
         })
         .collect();
     while hints.iter().map(|(_, hint)| hint.width() + 2).sum::<usize>() > width
-        && let Some(last) = hints.iter().rposition(|(action, _)| !matches!(action, Action::Back | Action::Help))
+        && let Some(last) =
+            hints.iter().rposition(|(action, _)| !matches!(action, Action::Back | Action::Palette | Action::Help))
     {
         hints.remove(last);
     }

@@ -60,7 +60,8 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         let right =
             project.and(&format!(" {:>4} ", human::age(entry.ended, app.now)), theme.faint()).and(saved, theme.good());
         let title = marked(app, entry.title(), if selected { Style::new().bold() } else { Style::new() });
-        let left = marker.clone().then(&agent).then(&badge(app, entry)).then(&title);
+        let tags: String = list.tags_in_row(at).iter().map(|tag| format!(" #{tag}")).collect();
+        let left = marker.clone().then(&agent).then(&badge(app, at)).then(&title).and(&tags, theme.faint());
         let room = width.saturating_sub(left.width() + right.width());
         let first = left.beside(&branch(app, entry, room).then(&right), width);
         let second = (list.rows_each() > 1).then(|| {
@@ -92,9 +93,23 @@ fn marked(app: &App, text: &str, style: Style) -> Styled {
     text
 }
 
-fn badge(app: &App, entry: &Entry) -> Styled {
+/// Returns the marks that stand before the title in a row of the list.
+fn badge(app: &App, row: usize) -> Styled {
+    let list = &app.list;
+    let chains = &list.results.chains;
+    let session = list.results.found[row].entry;
+    let entry = &list.results.catalog[session];
+    let earlier = chains.earlier(session).len();
+    let chain = match earlier {
+        0 if chains.head_of(session) == session => String::new(),
+        0 => "│ ".to_owned(),
+        _ if list.is_unfolded(session) => "▾ ".to_owned(),
+        _ => format!("▸{} ", earlier + 1),
+    };
+    let is_pinned = list.sessions_in_row(row).into_iter().any(Entry::is_pinned);
     let badge = match entry.parent.map(|parent| parent.relation) {
         _ if entry.headless => "$ ",
+        _ if !chain.is_empty() => "",
         Some(Relation::Fork | Relation::Handoff) => "↳ ",
         _ => "",
     };
@@ -102,7 +117,9 @@ fn badge(app: &App, entry: &Entry) -> Styled {
         (Origin::Archive, _) => "▣ ".to_owned(),
         (_, machine) => machine.map(|name| format!("@{} ", columns::fit(name, 12))).unwrap_or_default(),
     };
-    Styled::new(&origin, app.setup.theme.warning()).and(badge, app.setup.theme.faint())
+    let theme = app.setup.theme;
+    let pin = if is_pinned { "★ " } else { "" };
+    Styled::new(&chain, theme.faint()).and(pin, theme.accent()).and(&origin, theme.warning()).and(badge, theme.faint())
 }
 
 fn snippet(app: &App, entry: &Entry, hit: Option<&Hit>, width: usize) -> Styled {

@@ -25,6 +25,12 @@ pub fn draw(buffer: &mut Buffer, app: &App, menu: &Menu) {
         Rect { height: inner.height.saturating_sub(area.height), ..inner },
         menu.note_rows(usize::from(inner.width).max(1)),
     );
+    if let Some(prompt) = &menu.prompt
+        && let Some(row) = inner.rows().next().filter(|row| row.width > 2)
+    {
+        put(buffer, row, [Styled::new("❯", theme.accent().bold())]);
+        (&prompt.text).render(Rect { x: row.x + 2, width: row.width - 2, ..row }, buffer);
+    }
 
     let has_keys = menu.items.iter().take(20).any(|item| item.key.is_some());
     let rows = menu.items.iter().enumerate().skip(menu.offset).map(|(at, item)| {

@@ -23,7 +23,8 @@ const POLL_EVERY: Duration = Duration::from_secs(5);
 
 pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &mut dyn FnMut(Event)) {
     let Ok(()) = wakes.recv() else { return };
-    let mut revision = history.index.revision().ok();
+    let current_revision = || (history.index.revision().ok(), history.annotations().revision());
+    let mut revision = current_revision();
     let mut watch = None;
     loop {
         let began = Instant::now();
@@ -43,7 +44,7 @@ pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &m
         };
         let outcome = history.recovering(|| history.refresh(TIMEOUT, &mut report));
         let wrote = outcome.as_ref().is_ok_and(|freshness| freshness.counts().is_some_and(|counts| counts != (0, 0)));
-        let latest = history.index.revision().ok();
+        let latest = current_revision();
         if latest != revision || wrote {
             tell(Event::Indexed);
         }
@@ -110,7 +111,8 @@ impl Watch {
     /// Starts watching the folders that have appeared. Returns whether there were any.
     fn extend(&mut self, history: &History) -> bool {
         let Some(watcher) = &mut self.watcher else { return false };
-        let folders: Vec<_> = history.stores().iter().flat_map(|store| store.watched()).collect();
+        let mut folders: Vec<_> = history.stores().iter().flat_map(|store| store.watched()).collect();
+        folders.extend(history.annotations().paths().map(|log| (log.to_owned(), false)));
         *self.wanted.lock().unwrap_or_else(PoisonError::into_inner) =
             folders.iter().map(|(path, _)| path.clone()).collect();
         self.watched.retain(|(path, _)| path.exists());

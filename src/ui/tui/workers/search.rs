@@ -93,8 +93,8 @@ impl Searcher<'_> {
 
         if !has_text(&query) {
             let (entries, hidden_headless) = search::list(history, &catalog, &query.filter, request.toggles.headless)?;
-            let found = entries.iter().map(|entry| SearchResult::listed(entry.root)).collect();
-            tell(Event::Results(Results { found, hidden_headless, remarks: query.remarks, ..blank }));
+            let listed = entries.iter().filter(|entry| !query.filter.hides(entry)).map(|entry| entry.root);
+            tell(Event::Results(Results { hidden_headless, remarks: query.remarks, ..blank.listing(listed) }));
             return Ok(self.requests.recv().ok());
         }
         let mut search = Search::new(history, Arc::clone(&catalog), query)?;
