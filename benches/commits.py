@@ -3,9 +3,9 @@
 
     benches/commits.py target/release/everywhere HOME CLONE... [--half even|odd] [--misses]
 
-HOME is a home folder with the sessions and a `truth.json`, which maps each repository to its commits, and each commit to
-the agents' ids of the sessions that made it. Each commit is looked up in the CLONE that has it. The commits are split in
-two by the last digit of their hashes: develop on the even half, and keep the odd half for the report.
+HOME is a home folder with the sessions and a `truth.json`, which maps each repository to its commits, and each commit
+to the agents' ids of the sessions that made it. Each commit is looked up in the CLONE that has it. The commits are
+split in two by the last digit of their hashes: develop on the even half, and keep the odd half for the report.
 
 It also looks up commits that no session can have made: those by bots, and those from before the first session. Last, it
 runs `blame` on a sample of files, and scores each line whose commit is in the truth.
@@ -137,8 +137,8 @@ def main() -> None:
     start = min(datetime.fromisoformat(it["started_at"]).timestamp() for it in sessions if "started_at" in it)
     early = [[commit for commit in log if commit.time < start][:MAX_EARLY_COMMITS] for log in logs]
     check_unclaimed(program, "before the first session", [commit for log in early for commit in log])
-    known = [log[0].clone for log in logs if any(commit.hash in truth for commit in log)]
-    report("blamed lines", sum((score_lines(program, clone, truth) for clone in known), Counter()))
+    clones = [log[0].clone for log in logs if any(commit.hash in truth for commit in log)]
+    report("blamed lines", sum((score_lines(program, clone, truth) for clone in clones), Counter()))
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def write_claude(home: Path, name: str, request: Request) -> None:
     edit = {"file_path": PATH, "old_string": "TODO", "new_string": request.code}
     reply = [{"type": "text", "text": request.reply}, {"type": "tool_use", "id": "1", "name": "Edit", "input": edit}]
     base = {"sessionId": name, "cwd": str(home), "timestamp": request.time}
-    rows = [
+    rows: list[dict[str, Any]] = [
         base | {"type": "user", "uuid": f"{name}-1", "parentUuid": None, "message": {"content": request.prompt}},
         base | {"type": "assistant", "uuid": f"{name}-2", "parentUuid": f"{name}-1", "message": {"content": reply}},
         {"type": "custom-title", "customTitle": request.title},

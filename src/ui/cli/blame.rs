@@ -68,6 +68,9 @@ impl<'a> RunItem<'a> {
 }
 
 pub fn run(history: &Arc<History>, arguments: &BlameArguments) -> Result<()> {
+    // Hashing each object that is read would nearly double the time in a long history. Git does not do it either.
+    // SAFETY: This sets a global of libgit2, and no other thread has been started yet.
+    unsafe { git2::opts::strict_hash_verification(false) };
     let target = Target::read(&arguments.target, &history.environment)?;
     if arguments.format.is_none() && super::is_interactive() && !history.is_for_model && !target.lines.is_empty() {
         return browse(history, target);
