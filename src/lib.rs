@@ -57,8 +57,9 @@ pub mod environment {
 /// The model of a session, whichever agent wrote it, and the [`Recorder`](session::Recorder) that builds one.
 pub mod session {
     pub use crate::model::session::{
-        Billing, Body, Branch, Call, Change, Commit, Edit, Excerpt, FileAccess, FileOperation, GitActivity, Inherited,
-        Operation, Origin, Parent, PullRequest, Recorder, Relation, Request, Session, SessionId, SessionMeta, Snapshot,
-        SnapshotKind, Summary, Tier, Time, Tokens, ToolKind, Turn, TurnKind, absolute_path,
+        Billing, Body, Branch, Call, Change, Commit, Conclusion, Edit, Excerpt, FileAccess, FileOperation, GitActivity,
+        Inherited, Interruption, Operation, Origin, Parent, PullRequest, Recorder, Relation, Request, Session,
+        SessionId, SessionMeta, Snapshot, SnapshotKind, Summary, Tier, Time, Tokens, ToolKind, Turn, TurnKind,
+        absolute_path,
     };
 }

@@ -39,7 +39,7 @@ fn assert_private(text: &str, what: &str) {
     }
 }
 
-const COMMANDS: [&str; 20] = [
+const COMMANDS: [&str; 24] = [
     "",
     "--query deploy",
     "session list",
@@ -56,6 +56,10 @@ const COMMANDS: [&str; 20] = [
     "session skills",
     "session lineage deploy",
     "stats --by project",
+    "stats --by session",
+    "stats --by branch",
+    "digest --since 2020-01-01",
+    "prompts",
     "recall deploy",
     "blame shop/deploy.sh",
     "ctxt sync --dry-run",

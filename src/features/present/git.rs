@@ -95,7 +95,7 @@ pub struct PullRequestItem<'a> {
 
 impl<'a> PullRequestItem<'a> {
     pub fn of(request: &'a PullRequest) -> Self {
-        let PullRequest { number, url, title, opened, turn } = request;
+        let PullRequest { number, url, title, opened, turn, .. } = request;
         Self { number: *number, url, title: title.as_deref(), opened: *opened, turn: *turn }
     }
 }

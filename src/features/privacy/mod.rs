@@ -24,7 +24,7 @@ use crate::features::history::History;
 use crate::features::semantic;
 use crate::index::{Catalog, Entry, Position};
 use crate::model::redact::Redactor;
-use crate::model::session::{Call, Session, SessionId, ToolKind, Turn, TurnKind};
+use crate::model::session::{Call, GitActivity, Session, SessionId, ToolKind, Turn, TurnKind};
 use crate::platform::environment::Environment;
 use crate::search::{self, Filter, Query, Redaction, Results};
 use crate::storage::lineage::Segment;
@@ -64,6 +64,22 @@ impl RedactedSession {
     pub fn secret_count(&self) -> usize {
         self.secret_count
     }
+}
+
+/// Returns the commits and pull requests of a session's sub-agents, with no secret in them.
+pub fn subagent_git_activity(history: &History, catalog: &Catalog, entry: &Entry) -> GitActivity {
+    let mut git = GitActivity::default();
+    for subagent in &catalog.with_subagents(entry)[1..] {
+        git.commits.extend_from_slice(&subagent.about().git.commits);
+        git.pull_requests.extend_from_slice(&subagent.about().git.pull_requests);
+    }
+    if !git.is_empty() {
+        let mut scrubber = Scrubber::new(&Secrets::of_family(history, catalog, entry).redactor);
+        for text in git.texts_mut() {
+            *text = scrubber.text(text).into_owned();
+        }
+    }
+    git
 }
 
 fn redact_entry(entry: &Entry, redactor: &Redactor) -> Entry {

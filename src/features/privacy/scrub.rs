@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::model::redact::{MARK, Redactor};
-use crate::model::session::{Call, Session, Turn, text};
+use crate::model::session::{Call, Conclusion, Session, Turn, text};
 
 /// How much of a word that a secret is glued to counts as removed with it, in bytes on each side.
 const MAX_ADJOINING_BYTES: usize = 256;
@@ -34,6 +34,9 @@ impl Scrubber {
         // These repeat the calls, whose secrets are counted below.
         let count = self.count;
         for text in session.about.git.texts_mut() {
+            self.in_place(text);
+        }
+        for text in session.recorded_conclusion.iter_mut().flat_map(Conclusion::texts_mut) {
             self.in_place(text);
         }
         self.count = count;

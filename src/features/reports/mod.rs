@@ -1,11 +1,15 @@
-//! Reports across many sessions: usage [`stats`], calls to [`tools`], uses of [`skills`], and the sessions that touched
-//! some [`files`].
+//! Reports across many sessions: usage [`stats`], calls to [`tools`], uses of [`skills`], the sessions that touched some
+//! [`files`], the user's [`prompts`], and a [`digest`] of the work in a period.
 //!
 //! A report starts from a [`Selection`], which is a set of sessions with their sub-agents and a time range. It then
 //! reads each session's [`Timeline`] or facets from the index, rather than its transcript. Turns that a fork or a
 //! hand-off inherited count only in the session where they happened.
 
+pub mod activity;
+mod blocks;
+pub mod digest;
 pub mod files;
+pub mod prompts;
 pub mod skills;
 pub mod stats;
 pub mod tools;
@@ -15,7 +19,7 @@ use anyhow::Result;
 use crate::features::history::History;
 use crate::features::privacy::View;
 use crate::index::{Catalog, Entry, Position, Timeline};
-use crate::model::session::Time;
+use crate::model::session::{Request, Time};
 use crate::search::Filter;
 
 /// The sessions that a report covers, with their sub-agents, and the time range in which their events count.
@@ -82,6 +86,11 @@ impl<'a> Selection<'a> {
 fn time_of(entry: &Entry, timeline: &Timeline, turn: usize) -> Option<Time> {
     let so_far = timeline.turn_times.get(..=turn).unwrap_or(&timeline.turn_times);
     so_far.iter().rev().find_map(|time| *time).or(entry.started)
+}
+
+/// Returns the time of a request, or else that of the turn that it produced.
+fn request_time(entry: &Entry, timeline: &Timeline, request: &Request) -> Option<Time> {
+    request.time.or_else(|| time_of(entry, timeline, request.turns.saturating_sub(1)))
 }
 
 /// The latest events that match, with the oldest of them first.

@@ -1,4 +1,4 @@
-//! Sessions, prompts, tokens and cost, added up by time, project, agent or model.
+//! Sessions, prompts, tokens and cost, added up by time, project, agent, model, session or branch.
 
 use std::collections::BTreeMap;
 
@@ -6,9 +6,12 @@ use anyhow::Result;
 use chrono::{Datelike, Days, NaiveDate};
 use serde::Serialize;
 
-use super::{Selection, time_of};
+use super::blocks::Blocks;
+use super::{Selection, request_time};
 use crate::features::history::History;
-use crate::index::{Entry, Position, Timeline};
+use crate::features::present::human;
+use crate::features::privacy::View;
+use crate::index::{Catalog, Entry, Position, Timeline};
 use crate::model::pricing::Cost;
 use crate::model::session::{Charge, Time, Tokens};
 
@@ -23,6 +26,10 @@ pub enum GroupBy {
     Project,
     Cli,
     Model,
+    Session,
+    Branch,
+    /// Five hours from the first activity, as subscriptions limit usage
+    Block,
 }
 
 #[derive(Debug, Serialize)]
@@ -36,6 +43,9 @@ pub struct Stats {
 #[derive(Debug, Serialize)]
 pub struct StatsRow {
     pub key: String,
+    /// The title, if the row is a session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     #[serde(flatten)]
     pub sums: Sums,
 }
@@ -67,11 +77,14 @@ enum Key<'a> {
     Unknown,
     /// The first day of a period.
     Date(NaiveDate),
+    /// The start of a five-hour block.
+    Block(Time),
     Name(&'a str),
+    Session(Position),
 }
 
 impl GroupBy {
-    fn key<'a>(self, root: &'a Entry, time: Option<Time>, model: Option<&'a String>) -> Key<'a> {
+    fn key<'a>(self, blocks: &Blocks, root: &'a Entry, time: Option<Time>, model: Option<&'a String>) -> Key<'a> {
         let day = || time.map(|time| time.local().date_naive());
         let monday = |day: NaiveDate| day.checked_sub_days(Days::new(day.weekday().num_days_from_monday().into()));
         let key = match self {
@@ -81,14 +94,19 @@ impl GroupBy {
             Self::Project => Some(root.place.project.path.as_str()).filter(|path| !path.is_empty()).map(Key::Name),
             Self::Cli => Some(Key::Name(root.cli())),
             Self::Model => model.map(|model| Key::Name(model)),
+            Self::Session => Some(Key::Session(root.root)),
+            Self::Branch => root.workspace.branch.as_deref().filter(|branch| !branch.is_empty()).map(Key::Name),
+            Self::Block => time.and_then(|time| blocks.start_of(time)).map(Key::Block),
         };
         key.unwrap_or(Key::Unknown)
     }
 
-    fn label(self, key: Key) -> String {
+    fn label(self, catalog: &Catalog, key: Key) -> String {
         match (key, self) {
             (Key::Unknown, _) => UNKNOWN.to_owned(),
             (Key::Name(name), _) => name.to_owned(),
+            (Key::Session(position), _) => catalog[position].id.to_string(),
+            (Key::Block(start), _) => human::date(start),
             (Key::Date(day), Self::Week) => day.format("%G-W%V").to_string(),
             (Key::Date(day), Self::Month) => day.format("%Y-%m").to_string(),
             (Key::Date(day), _) => day.to_string(),
@@ -96,9 +114,28 @@ impl GroupBy {
     }
 }
 
+impl Stats {
+    /// Adds the title of each session, and redacts the name of each branch, as a view shows them.
+    pub fn describe(&mut self, view: &View, by: GroupBy) {
+        if !matches!(by, GroupBy::Session | GroupBy::Branch) {
+            return;
+        }
+        let roots: Vec<&Entry> =
+            self.rows.iter().filter_map(|row| Some(&view.catalog()[row.sums.last_root?])).collect();
+        for (row, entry) in self.rows.iter_mut().zip(view.entries(&roots)) {
+            if by == GroupBy::Session {
+                row.title = Some(entry.title().to_owned());
+            } else if let Some(branch) = entry.workspace.branch.as_ref().filter(|branch| !branch.is_empty()) {
+                row.key.clone_from(branch);
+            }
+        }
+    }
+}
+
 /// Adds up the usage of a selection. Each request counts at the time that it was made. A sub-agent's usage counts for
 /// its root session, and its task does not count as a prompt.
 pub fn aggregate(history: &History, selection: &Selection, by: GroupBy) -> Result<Stats> {
+    let blocks = if by == GroupBy::Block { Blocks::of(history, selection)? } else { Blocks::default() };
     let mut rows = BTreeMap::<Key, Sums>::new();
     let mut total = Sums::default();
     let mut cost_of = history.config.prices.calculator();
@@ -120,9 +157,9 @@ pub fn aggregate(history: &History, selection: &Selection, by: GroupBy) -> Resul
         let own = timeline.requests.get(entry.inherited.requests..).unwrap_or_default();
         let mut requests_by_key = BTreeMap::<Key, Vec<_>>::new();
         for request in own {
-            let time = request.time.or_else(|| time_of(entry, &timeline, request.turns.saturating_sub(1)));
+            let time = request_time(entry, &timeline, request);
             if selection.covers(time) {
-                requests_by_key.entry(by.key(root, time, model(request.model))).or_default().push(request);
+                requests_by_key.entry(by.key(&blocks, root, time, model(request.model))).or_default().push(request);
             }
         }
         for (key, requests) in requests_by_key {
@@ -142,17 +179,20 @@ pub fn aggregate(history: &History, selection: &Selection, by: GroupBy) -> Resul
                 while answers.next_if(|request| request.turns <= turn).is_some() {}
                 let answer = answers.peek().copied().or(own.last());
                 let model = answer.map_or(models.last(), |request| model(request.model));
-                count(by.key(root, time, model), 1, Tokens::default(), Cost::default());
+                count(by.key(&blocks, root, time, model), 1, Tokens::default(), Cost::default());
             }
         }
         // A session with nothing of its own to count is still a session.
         if selection.covers(entry.started) && own.is_empty() {
-            count(by.key(root, entry.started, models.last()), 0, Tokens::default(), Cost::default());
+            count(by.key(&blocks, root, entry.started, models.last()), 0, Tokens::default(), Cost::default());
         }
         Ok(())
     })?;
-    let mut rows: Vec<StatsRow> = rows.into_iter().map(|(key, sums)| StatsRow { key: by.label(key), sums }).collect();
-    if matches!(by, GroupBy::Project | GroupBy::Cli | GroupBy::Model) {
+    let mut rows: Vec<StatsRow> = rows
+        .into_iter()
+        .map(|(key, sums)| StatsRow { key: by.label(selection.catalog, key), title: None, sums })
+        .collect();
+    if !matches!(by, GroupBy::Day | GroupBy::Week | GroupBy::Month | GroupBy::Block) {
         let usd = |row: &StatsRow| row.sums.cost.usd.unwrap_or_default();
         rows.sort_by(|a, b| usd(b).total_cmp(&usd(a)).then(b.sums.tokens.total().cmp(&a.sums.tokens.total())));
     }

@@ -25,10 +25,13 @@ pub use summarizer::SummarizerChoice;
 use self::exchanges::Exchange;
 use self::location::RecordLocation;
 use crate::features::history::History;
-use crate::features::privacy::RedactedSession;
+use crate::features::privacy::{self, RedactedSession};
+use crate::features::reports::{Selection, activity};
 use crate::index::{Catalog, Entry};
 use crate::model::redact::{self, line};
-use crate::model::session::{Origin, Session, Summary, Time, Turn, TurnKind, path_digest, text, words};
+use crate::model::session::{
+    GitActivity, Origin, Session, Stretch, Summary, Time, Turn, TurnKind, path_digest, text, words,
+};
 use crate::platform::files;
 use crate::storage::memory::conversation::Conversation;
 use crate::storage::memory::{self, Meta, Record, Repo, SessionDescription, SummarizedBy, TextFile, Texts};
@@ -103,11 +106,17 @@ pub fn save(history: &History, catalog: &Catalog, entry: &Entry, options: SaveOp
     };
     let location = RecordLocation::of(history, catalog, entry)?;
     let fingerprint = fingerprint(&session);
+    let delegated = privacy::subagent_git_activity(history, catalog, entry);
+    let stretches = activity::by_session(history, &Selection::of_session(catalog, entry))?;
+    let activity = stretches.into_values().flatten().collect();
     let redacted = RedactedSession::new(history, catalog, entry, session);
     let entry = redacted.entry();
     let session = redacted.session();
     let exchanges = exchanges::exchanges(session);
-    let draft = Draft { history, entry, session, exchanges, location, fingerprint, summarizer, is_final };
+    let mut git = entry.about().git.clone();
+    git.add_delegated(delegated, session.turns.len().saturating_sub(1));
+    let draft =
+        Draft { history, entry, session, exchanges, git, activity, location, fingerprint, summarizer, is_final };
 
     let needs_model = draft.needs_model(&root);
     if needs_model && let Some(operation) = memory::unfinished_operation(&root)? {
@@ -179,6 +188,9 @@ struct Draft<'a> {
     entry: &'a Entry,
     session: &'a Session,
     exchanges: Vec<Exchange<'a>>,
+    /// These two include the sub-agents, which other machines do not have.
+    git: GitActivity,
+    activity: Vec<Stretch>,
     location: RecordLocation,
     fingerprint: String,
     summarizer: SummarizerChoice,
@@ -300,7 +312,9 @@ impl Draft<'_> {
             models: about.models.iter().map(|model| line(model, 100)).collect(),
             usage: entry.total_tokens,
             turn_count: entry.own_turns(),
-            git: &about.git,
+            git: &self.git,
+            conclusion: self.session.conclusion(),
+            activity: &self.activity,
         }
     }
 }

@@ -1,10 +1,8 @@
 //! The summarizer that needs no model. It quotes and counts, so it says nothing that the session did not.
 
 use std::cmp::Reverse;
-use std::sync::LazyLock;
 
 use foldhash::{HashMap, HashSet};
-use regex::Regex;
 
 use super::Digest;
 use super::exchanges::{Exchange, own_turns, start_of};
@@ -68,23 +66,10 @@ fn best_exchanges(exchanges: &[Exchange]) -> Vec<usize> {
     [0, exchanges.len().saturating_sub(1)].into_iter().chain(by_weight).map(|position| position + 1).collect()
 }
 
-/// The lines of a message that are sentences, without their Markdown.
-fn prose(message: &str) -> impl Iterator<Item = String> {
-    let mut fenced = false;
-    let lines = message.lines().map(str::trim).filter(move |line| {
-        fenced ^= line.starts_with("```");
-        !fenced && !line.starts_with(['#', '|']) && !line.starts_with("```") && line.contains(char::is_alphanumeric)
-    });
-    // This matches a bullet, a number, bold marks or a link. A link's label is kept.
-    static MARKUP: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"^(?:[-*>•❯]+ |[0-9]+\. )+|\*\*|\[([^\[\]]+)\]\([^() ]+\)").ok());
-    lines.filter_map(|line| Some(MARKUP.as_ref()?.replace_all(line, "$1").into_owned()))
-}
-
 /// The first few sentences of a message, in at most `limit` characters. They are joined so that they read as one.
 fn gist(message: &str, limit: usize) -> String {
     let mut gist = String::new();
-    for line in prose(message).take(8) {
+    for line in text::prose(message).take(8) {
         for sentence in text::sentences(&line) {
             let length = gist.chars().count();
             if length >= limit / 2 || (length >= 40 && length + sentence.chars().count() > limit) {
@@ -174,7 +159,7 @@ fn decisions(session: &Session) -> Vec<String> {
     let mut seen = HashSet::default();
     let mut candidates = Vec::new();
     for (position, turn) in own_turns(session).iter().enumerate().rev().filter(|(_, turn)| is_relevant(turn)).take(40) {
-        for line in prose(&start_of(&turn.text, 6000)) {
+        for line in text::prose(&start_of(&turn.text, 6000)) {
             for sentence in text::sentences(&line) {
                 if is_decision(sentence) && seen.insert(sentence.to_owned()) {
                     let is_beside_calls = !turn.calls.is_empty();

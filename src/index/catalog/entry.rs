@@ -64,6 +64,8 @@ pub struct Entry {
     pub(super) precedence: i64,
     /// Whether one of the session's own calls started a sub-agent.
     pub(super) has_spawned: bool,
+    /// Whether a fork or a hand-off went on after this session ended.
+    pub(super) is_continued: bool,
     pub(super) packed: PackedStats,
     /// Whether the title and the name read as empty. See [`untitled`](Self::untitled).
     is_untitled: bool,
@@ -115,6 +117,7 @@ impl Entry {
                 stats.title.clear();
                 stats.about.name = None;
                 stats.about.git.clear_titles();
+                stats.conclusion.texts_mut().for_each(String::clear);
             }
             stats
         })
@@ -167,6 +170,7 @@ impl Entry {
             former_id: header.former_id,
             precedence: header.precedence,
             has_spawned: !header.spawned.is_empty() || header.unnamed_spawns > 0,
+            is_continued: false,
             packed: packed.clone(),
             is_untitled: false,
             stats: OnceLock::new(),
@@ -223,7 +227,7 @@ impl Entry {
         if let Some(name) = &mut stats.about.name {
             *name = map(name);
         }
-        for text in stats.about.git.texts_mut() {
+        for text in stats.about.git.texts_mut().into_iter().chain(stats.conclusion.texts_mut()) {
             *text = map(text);
         }
         entry.stats = stats.into();

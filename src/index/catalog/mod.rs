@@ -14,6 +14,7 @@ pub mod position;
 mod projects;
 pub mod startup;
 mod subagents;
+mod unfinished;
 
 use std::cmp::Reverse;
 use std::ops::Deref;
@@ -63,6 +64,7 @@ impl Catalog {
         let mut catalog = Self { entries, by_id, by_row };
         catalog.resolve_project_digests();
         catalog.link_subagents();
+        catalog.mark_continued();
         catalog
     }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::packed::PackedStats;
-use super::stored::ForkAdjustment;
+use super::stored::{ForkAdjustment, RewoundPrompt};
 use super::{FILE_NAME, SCHEMA};
 use crate::index::catalog::startup::{SnapshotFile, SnapshotRow};
 use crate::index::terms::pairs::PairFilterBuilder;
@@ -17,10 +17,12 @@ use crate::index::{
     CallEntry, Facets, Field, FoundSecrets, Posting, ProseText, ReadDiagnostics, RowId, SessionStats, SkillEntry,
     Table, Timeline,
 };
+use crate::model::pricing::Cost;
 use crate::model::project::Landmarks;
 use crate::model::session::{
-    Billing, Charge, Commit, FileAccess, Footprint, GitActivity, Inherited, Mark, Origin, Parent, Problems,
-    PullRequest, Relation, Request, Saved, SessionId, SessionMeta, Tier, Time, Tokens, ToolKind,
+    Billing, Charge, Commit, Conclusion, FileAccess, Footprint, GitActivity, Inherited, Interruption, Mark, Origin,
+    Parent, Problems, PullRequest, Relation, Request, Saved, SessionId, SessionMeta, Stretch, Tier, Time, Tokens,
+    ToolKind,
 };
 use crate::model::store::{Source, StoreKind};
 
@@ -49,12 +51,22 @@ fn git() -> GitActivity {
         body: "body".into(),
         branch: text("branch"),
         turn: 1,
+        time: Time::from_millis(4000),
     };
-    let pull_request = PullRequest { number: 2, url: "url".into(), title: text("title"), opened: true, turn: 3 };
+    let pull_request = PullRequest {
+        number: 2,
+        url: "url".into(),
+        title: text("title"),
+        opened: true,
+        turn: 3,
+        time: Time::from_millis(5000),
+    };
     GitActivity { commits: vec![commit], pull_requests: vec![pull_request] }
 }
 
 fn stats() -> SessionStats {
+    let start = Time::from_millis(6000).unwrap();
+    let cost = Cost { usd: Some(0.75), unpriced_tokens: 16, is_incomplete: true };
     let saved = Saved {
         folder: "projects/shop/sessions/cart".into(),
         agent: "agent".into(),
@@ -64,6 +76,7 @@ fn stats() -> SessionStats {
         is_shared: false,
         turns: Some(10),
         has_edited_title: true,
+        activity: vec![Stretch { start, end: start.plus_millis(1), cost }],
     };
     let about = SessionMeta {
         native_id: "native".into(),
@@ -102,6 +115,12 @@ fn stats() -> SessionStats {
         unnamed_spawns: 15,
         pushed_to: text("pushed"),
         landmarks: Landmarks::default(),
+        conclusion: Conclusion {
+            outcome: text("outcome"),
+            open_todos: vec!["item".into()],
+            question: text("question"),
+            interruption: Some(Interruption::MidWork),
+        },
     }
 }
 
@@ -120,6 +139,7 @@ fn timeline() -> Timeline {
     Timeline {
         turn_times: vec![Time::from_millis(1000), None],
         prompts: vec![9],
+        rewound_prompts: vec![RewoundPrompt { turn: 14, time: Time::from_millis(3000) }],
         requests: vec![request],
         calls: vec![CallEntry { key: 10, turn: 11, call: 12, tool: Some(13), failed: true }],
     }

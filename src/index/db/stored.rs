@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::project::Landmarks;
 use crate::model::session::{
-    Charge, FileAccess, Footprint, Inherited, Parent, Problems, Relation, Request, SessionId, SessionMeta, Time,
-    Tokens, ToolKind, TurnKind,
+    Charge, Conclusion, FileAccess, Footprint, Inherited, Parent, Problems, Relation, Request, SessionId, SessionMeta,
+    Time, Tokens, ToolKind, TurnKind,
 };
 
 /// A kind of text in a session. The variants are in order of weight: a match in an earlier one ranks higher.
@@ -74,6 +74,7 @@ pub struct SessionStats {
     /// The identity of the remote that the session pushed to. With `landmarks`, it tells the project of a lost folder.
     pub pushed_to: Option<String>,
     pub landmarks: Landmarks,
+    pub conclusion: Conclusion,
 }
 
 impl SessionStats {
@@ -89,6 +90,7 @@ pub struct Timeline {
     pub turn_times: Vec<Option<Time>>,
     /// The positions of the turns that are prompts.
     pub prompts: Vec<usize>,
+    pub rewound_prompts: Vec<RewoundPrompt>,
     pub requests: Vec<Request>,
     pub calls: Vec<CallEntry>,
 }
@@ -110,6 +112,14 @@ impl Timeline {
         }
         Some(self.requests.iter().skip(inherited_requests).map(|request| request.tokens).sum())
     }
+}
+
+/// A prompt on a branch that the conversation has left.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct RewoundPrompt {
+    /// The number of its turn, which is past those of the conversation.
+    pub turn: usize,
+    pub time: Option<Time>,
 }
 
 /// A tool call, or one step of a script that calls tools.

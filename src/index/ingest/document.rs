@@ -4,12 +4,13 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use crate::index::db::packed::PackedStats;
+use crate::index::db::stored::RewoundPrompt;
 use crate::index::terms::pairs::PairFilterBuilder;
 use crate::index::{
     CallEntry, Facets, Field, IndexedEdit, ProseText, RowId, SessionStats, SkillEntry, Timeline, cut_passages,
 };
 use crate::model::project::Landmarks;
-use crate::model::session::{Session, ToolKind, Turn, TurnKind, digest, handoff, text};
+use crate::model::session::{Conclusion, Session, ToolKind, Turn, TurnKind, digest, handoff, text};
 
 /// A session that is encoded and ready to be written. The reader threads build it, so that the single writer has
 /// little left to do.
@@ -127,6 +128,8 @@ fn stats(session: &Session, timeline: &Timeline) -> SessionStats {
         unnamed_spawns,
         pushed_to: session.footprint.pushed_to().map(str::to_owned),
         landmarks: Landmarks::of(session),
+        // Nothing shows how a sub-agent ended, and every command loads these bytes.
+        conclusion: if about.is_subagent() { Conclusion::default() } else { session.conclusion() },
     }
 }
 
@@ -141,6 +144,9 @@ fn timeline(session: &Session) -> Timeline {
         }
     }
     for (turn_number, turn) in session.all_turns().enumerate() {
+        if turn_number >= session.turns.len() && turn.kind.is_prompt() {
+            timeline.rewound_prompts.push(RewoundPrompt { turn: turn_number, time: turn.time });
+        }
         for (call_number, call) in turn.calls.iter().enumerate() {
             for step in std::iter::once(call).chain(&call.steps) {
                 let tool = tool_numbers.get(&(&*step.name, step.kind as u8)).copied();

@@ -8,7 +8,7 @@ use std::ops::AddAssign;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::model::session::{Charge, Tier};
 
@@ -78,7 +78,8 @@ fn known_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Erro
     size.ok_or_else(|| de::Error::custom(format!("`above` must be one of {:?}", Charge::SIZES)))
 }
 
-#[derive(Debug, Default, Clone, Copy, PartialEq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Cost {
     /// The cost in US dollars, or `None` if nothing had a price.
     pub usd: Option<f64>,

@@ -11,6 +11,7 @@ mod body;
 mod branches;
 mod call;
 mod change;
+mod conclusion;
 mod footprint;
 mod git;
 pub mod handoff;
@@ -18,6 +19,7 @@ mod id;
 mod operation;
 mod recorder;
 pub mod shell;
+mod stretch;
 mod summary;
 pub mod text;
 mod time;
@@ -31,11 +33,13 @@ pub use body::{Body, KeepBodies};
 pub use branches::Branch;
 pub use call::{Call, FileAccess, ToolKind};
 pub use change::{Change, Edit};
+pub use conclusion::{Conclusion, Interruption};
 pub use footprint::Footprint;
 pub use git::{Commit, GitActivity, PullRequest};
 pub use id::{SessionId, digest, path_digest};
 pub use operation::{Excerpt, FileOperation, Operation, Snapshot, SnapshotKind, absolute_path};
 pub use recorder::{CallLocation, Problems, Recorder, Sink};
+pub use stretch::Stretch;
 pub use summary::{Saved, Summary};
 pub use time::Time;
 pub use usage::{Billing, Charge, Request, Tier, Tokens};
@@ -57,6 +61,8 @@ pub struct Session {
     pub marks: Vec<Mark>,
     /// The summary from the session's record in the memory repo, if it has been saved.
     pub summary: Option<Summary>,
+    /// How the session ended according to its record, if only excerpts are here. See [`conclusion`](Self::conclusion).
+    pub recorded_conclusion: Option<Conclusion>,
     /// The directories that the session worked in and the paths that it named.
     pub footprint: Footprint,
 }
@@ -247,6 +253,12 @@ impl SessionMeta {
     /// Returns whether another session started this one as a sub-agent.
     pub fn is_subagent(&self) -> bool {
         self.parent.is_some_and(|parent| parent.relation == Relation::Subagent)
+    }
+
+    /// Returns the branch, unless it is one that says nothing about the work, such as `main`.
+    pub fn topic_branch(&self) -> Option<&str> {
+        const DEFAULT_BRANCHES: [&str; 6] = ["main", "master", "trunk", "develop", "dev", "HEAD"];
+        self.branch.as_deref().filter(|branch| !branch.is_empty() && !DEFAULT_BRANCHES.contains(branch))
     }
 
     /// Sets the parent, given the agent's own id for it.

@@ -15,8 +15,8 @@ use serde_json::Value;
 use super::git::GitTracker;
 use super::handoff::{self, HandoffBoundary};
 use super::{
-    Body, Call, Inherited, Mark, Origin, PullRequest, Request, Session, SessionMeta, Summary, Time, ToolKind, Turn,
-    TurnKind, digest,
+    Body, Call, Conclusion, Inherited, Mark, Origin, PullRequest, Request, Session, SessionMeta, Summary, Time,
+    ToolKind, Turn, TurnKind, digest,
 };
 use crate::platform::limits;
 
@@ -256,6 +256,11 @@ impl<'a> Recorder<'a> {
         self.parts[self.current].session.summary = Some(summary);
     }
 
+    /// Attaches how the session ended according to its record.
+    pub(crate) fn conclude(&mut self, conclusion: Conclusion) {
+        self.parts[self.current].session.recorded_conclusion = Some(conclusion);
+    }
+
     /// Adds a turn and returns its number.
     pub fn push(&mut self, turn: Turn) -> usize {
         let session = &mut self.parts[self.current].session;
@@ -364,8 +369,9 @@ impl<'a> Recorder<'a> {
         }
         self.parts[self.current].session.footprint.add_call(&call);
         self.parts[self.current].git.add_call(&call, position.turn);
-        // The index needs a skill's name and a plan's heading, which are in the input.
-        let kept = matches!(call.kind, ToolKind::Skill | ToolKind::Plan).then(|| call.input.clone());
+        // The index needs a skill's name, a plan's heading, to-do items and questions, which are in the input.
+        let is_kept = matches!(call.kind, ToolKind::Skill | ToolKind::Plan | ToolKind::Todo | ToolKind::Ask);
+        let kept = is_kept.then(|| call.input.clone());
         self.sink.call(location, &call);
         let returned = self.sink.input(location, call.input);
         call.input = kept.unwrap_or(returned);
@@ -398,7 +404,8 @@ impl<'a> Recorder<'a> {
             self.parts[self.current].early_results.insert(location.call, EarlyResult { output: body, failed });
             return false;
         };
-        call.output = Some(body);
+        // Only the output has the id of a new to-do item.
+        call.output = Some(if call.kind == ToolKind::Todo { output.into() } else { body });
         call.failed |= failed;
         true
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::text;
+use super::{Stretch, text};
 
 /// Where a session's record is in the memory repo, and what a session list shows of it.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub struct Saved {
     pub turns: Option<u32>,
     /// Whether the user has edited the record's title.
     pub has_edited_title: bool,
+    /// When the session and its sub-agents were worked on. It is empty in a record from before this was stored.
+    pub activity: Vec<Stretch>,
 }
 
 impl Saved {

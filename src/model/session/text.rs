@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::iter::Peekable;
 use std::str::Chars;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 /// Removes escape sequences, control characters other than newline and tab, and overrides of the writing direction.
@@ -132,6 +134,19 @@ pub fn for_each_leaf(input: &Value, visit: &mut impl FnMut(&str)) {
         }
         Value::Null | Value::Bool(_) => {}
     }
+}
+
+/// Returns the lines of a message that are sentences, without their Markdown.
+pub fn prose(message: &str) -> impl Iterator<Item = String> {
+    let mut fenced = false;
+    let lines = message.lines().map(str::trim).filter(move |line| {
+        fenced ^= line.starts_with("```");
+        !fenced && !line.starts_with(['#', '|']) && !line.starts_with("```") && line.contains(char::is_alphanumeric)
+    });
+    // This matches a bullet, a number, bold marks or a link. A link's label is kept.
+    static MARKUP: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"^(?:[-*>•❯]+ |[0-9]+\. )+|\*\*|\[([^\[\]]+)\]\([^() ]+\)").ok());
+    lines.filter_map(|line| Some(MARKUP.as_ref()?.replace_all(line, "$1").into_owned()))
 }
 
 /// Splits a line into sentences.

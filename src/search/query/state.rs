@@ -7,11 +7,13 @@ use crate::index::Entry;
 pub enum State {
     Pinned,
     Hidden,
+    Unfinished,
 }
 
 impl State {
     /// Each state with the word for it after `is:`.
-    pub const NAMED: &[(&str, Self)] = &[("pinned", Self::Pinned), ("hidden", Self::Hidden)];
+    pub const NAMED: &[(&str, Self)] =
+        &[("pinned", Self::Pinned), ("hidden", Self::Hidden), ("unfinished", Self::Unfinished)];
 
     /// Returns the states whose names start with this text, since the user may still be typing.
     pub fn starting_with(prefix: &str) -> Vec<Self> {
@@ -22,6 +24,7 @@ impl State {
         match self {
             Self::Pinned => entry.is_pinned(),
             Self::Hidden => entry.is_hidden(),
+            Self::Unfinished => entry.is_unfinished(),
         }
     }
 }

@@ -1,6 +1,6 @@
-//! Parsing the times that users type, such as `7d`, `yesterday` and `2027-01-02`.
+//! Parsing the times that users type, such as `7d`, `yesterday`, `monday` and `2027-01-02`.
 
-use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
+use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveDateTime, TimeDelta, TimeZone, Weekday};
 
 use crate::model::session::Time;
 
@@ -17,7 +17,7 @@ impl When {
     pub fn parse<Zone: TimeZone>(text: &str, now: &DateTime<Zone>) -> Result<Self, String> {
         Self::try_parse(text.trim(), now).ok_or_else(|| {
             format!(
-                "{text:?} is not a time; use an age such as 90m, 12h, 7d, 2w or 6M, or today, yesterday or 2027-01-31"
+                "{text:?} is not a time; use an age such as 90m, 12h, 7d, 2w or 6M, or today, yesterday, monday or 2027-01-31"
             )
         })
     }
@@ -31,6 +31,7 @@ impl When {
             "today" => day(now.date_naive()),
             "yesterday" => day(now.date_naive().pred_opt()?),
             _ => parse_date(text)
+                .or_else(|| parse_weekday(text, now.date_naive()))
                 .and_then(day)
                 .or_else(|| parse_date(&format!("{text}-01")).and_then(month))
                 .or_else(|| Time::parse(text).map(Self::instant))
@@ -51,6 +52,17 @@ impl When {
 
 fn parse_date(text: &str) -> Option<NaiveDate> {
     NaiveDate::parse_from_str(text, "%Y-%m-%d").ok().filter(|date| date.year() >= 1000)
+}
+
+/// `monday` or `mon` is the latest Monday, which may be today. `last monday` is never today.
+fn parse_weekday(text: &str, today: NaiveDate) -> Option<NaiveDate> {
+    let text = text.to_lowercase();
+    let (name, latest) = match text.strip_prefix("last") {
+        Some(name) => (name.trim_start_matches([' ', '-']), today.pred_opt()?),
+        None => (text.as_str(), today),
+    };
+    let weekday: Weekday = name.parse().ok()?;
+    latest.checked_sub_days(Days::new(latest.weekday().days_since(weekday).into()))
 }
 
 fn parse_local_time(text: &str, zone: &impl TimeZone) -> Option<Time> {
@@ -104,6 +116,19 @@ mod tests {
         let expected = Ok(("2027-03-08T15:00:00Z".to_owned(), "2027-03-09T14:59:59Z".to_owned()));
         assert_eq!(read("Yesterday"), expected);
         assert_eq!(read("2027-03-09"), expected);
+    }
+
+    #[test]
+    fn a_weekday_is_the_latest_such_day() {
+        for (text, date) in [
+            ("Monday", "2027-03-08"),
+            ("wed", "2027-03-10"),
+            ("thursday", "2027-03-04"),
+            ("last wednesday", "2027-03-03"),
+            ("last-tue", "2027-03-09"),
+        ] {
+            assert_eq!(read(text), read(date), "{text}");
+        }
     }
 
     #[test]

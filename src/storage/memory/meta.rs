@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::record::META;
 use super::yaml::Mapping;
-use crate::model::session::{GitActivity, Parent, Relation, SessionId, Time, Tokens};
+use crate::model::session::{Conclusion, GitActivity, Parent, Relation, SessionId, Stretch, Time, Tokens};
 use crate::platform::files;
 use crate::platform::limits;
 
@@ -62,6 +62,8 @@ keys! {
     TurnCount = "turn_count",
     Commits = "git_commits",
     PullRequests = "git_pull_requests",
+    Conclusion = "conclusion",
+    Activity = "activity",
     Summarizer = "summarizer",
     Fingerprint = "content",
     Retry = "retry",
@@ -72,6 +74,8 @@ keys! {
 const FORMAT_VERSION: u64 = 1;
 /// Only the latest commits and pull requests are listed, which keeps the file within its size limit.
 const MAX_GIT_ITEMS: usize = 400;
+/// Likewise for the stretches of work.
+const MAX_STRETCHES: usize = 200;
 
 /// What wrote a record's summary.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -122,6 +126,8 @@ pub struct SessionDescription<'a> {
     pub usage: Option<Tokens>,
     pub turn_count: usize,
     pub git: &'a GitActivity,
+    pub conclusion: Conclusion,
+    pub activity: &'a [Stretch],
 }
 
 /// The content of a `meta.yaml`. Any key may be missing, since the user can edit the file.
@@ -217,6 +223,15 @@ impl Meta {
         GitActivity { commits: self.objects(Key::Commits), pull_requests: self.objects(Key::PullRequests) }
     }
 
+    pub fn conclusion(&self) -> Option<Conclusion> {
+        serde_json::from_str(self.0.raw(Key::Conclusion.name())?).ok()
+    }
+
+    /// When the session and its sub-agents were worked on, and what that cost on the machine that saved it.
+    pub fn activity(&self) -> Vec<Stretch> {
+        self.objects(Key::Activity)
+    }
+
     fn objects<T: DeserializeOwned>(&self, key: Key) -> Vec<T> {
         self.0.raw(key.name()).and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default()
     }
@@ -301,6 +316,8 @@ impl Meta {
         yaml.set(Key::TurnCount.name(), session.turn_count);
         yaml.set_if_some(Key::Commits.name(), git_items(&session.git.commits));
         yaml.set_if_some(Key::PullRequests.name(), git_items(&session.git.pull_requests));
+        yaml.set(Key::Conclusion.name(), &session.conclusion);
+        yaml.set(Key::Activity.name(), &session.activity[session.activity.len().saturating_sub(MAX_STRETCHES)..]);
     }
 
     /// Sets the name of the project's folder, and its remote, by which other machines group the record.

@@ -79,10 +79,13 @@ impl Store for MemoryStore {
             headline: summary.headline(),
             has_edited_title: record.has_edited_title(),
             retry: meta.needs_retry(),
+            activity: meta.activity(),
             ..Saved::default()
         }));
         recorder.summarize(summary);
         if !super::conversation::read(&folder, meta, recorder) {
+            // Excerpts do not show how a session ended, so an older record says nothing about that.
+            recorder.conclude(meta.conclusion().unwrap_or_default());
             read_excerpts(recorder, &record.texts.excerpts);
             recorder.push(Turn::new(TurnKind::Notice, None, record.texts.artifacts.trim()));
         }

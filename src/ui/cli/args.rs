@@ -125,6 +125,10 @@ pub enum Command {
         #[arg(long, hide = true)]
         jobs: bool,
     },
+    /// Print what was done and what is unfinished, by project, as Markdown for a stand-up
+    Digest(super::digest::DigestArguments),
+    /// Find what you typed to any agent, and print or copy it
+    Prompts(super::prompts::PromptsArguments),
     /// Add up sessions, prompts, tokens and cost at API list prices
     Stats(super::stats::StatsArguments),
     /// Show how folders are grouped into projects, and correct that
@@ -165,6 +169,8 @@ impl Command {
             Self::Recall { .. }
             | Self::Blame(_)
             | Self::Context { .. }
+            | Self::Digest(_)
+            | Self::Prompts(_)
             | Self::Stats(_)
             | Self::Embed
             | Self::Doctor { .. }

@@ -14,6 +14,7 @@ mod blame;
 mod capture;
 mod ctxt;
 mod diff;
+mod digest;
 mod doctor;
 mod files;
 mod forget;
@@ -22,6 +23,7 @@ mod lineage;
 mod manual;
 mod output;
 mod project;
+mod prompts;
 mod recall;
 mod recover;
 mod refresh;
@@ -136,6 +138,8 @@ fn run(arguments: Arguments) -> Result<()> {
             setup::setup(history, choices, remote.as_deref(), *share_conversations)
         }
         Command::Forget(forget) => forget::run(history, forget),
+        Command::Digest(arguments) => digest::run(history, arguments),
+        Command::Prompts(arguments) => prompts::run(history, arguments),
         Command::Stats(stats) => stats::run(history, stats),
         Command::Project(command) => project::run(history, command),
         Command::Ctxt(command) => ctxt::run(history, command),

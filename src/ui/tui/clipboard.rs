@@ -3,6 +3,7 @@
 
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
+use std::thread::JoinHandle;
 
 use crossterm::clipboard::CopyToClipboard;
 
@@ -20,12 +21,28 @@ const TOOLS: [(&str, &[&str]); 5] = [
 ];
 
 pub fn copy(environment: &Environment, what: &str, raw: &str) -> Event {
+    let (asked, _) = start_copying(environment, raw);
+    Event::Status(match asked {
+        Ok(()) => Status::Done(format!("Copied the {what}")),
+        Err(error) => Status::Problem(format!("Cannot copy: {error}")),
+    })
+}
+
+/// Copies for a caller that is about to exit, which would cut the clipboard programs off.
+pub fn copy_and_wait(environment: &Environment, raw: &str) -> io::Result<()> {
+    let (asked, programs) = start_copying(environment, raw);
+    let _ = programs.join();
+    asked
+}
+
+/// Returns whether the terminal got the text, and the thread that runs the clipboard programs.
+fn start_copying(environment: &Environment, raw: &str) -> (io::Result<()>, JoinHandle<()>) {
     // The text may be pasted into a terminal, so it must not hold control characters.
     let text = text::strip_controls(raw).into_owned();
     let asked = crossterm::execute!(io::stdout(), CopyToClipboard::to_clipboard_from(&text));
     let usable = TOOLS.iter().filter(|(variable, _)| environment.variable(variable).is_some());
     let tools: Vec<_> = usable.filter_map(|(_, words)| Some((environment.program(words[0])?, &words[1..]))).collect();
-    std::thread::spawn(move || {
+    let programs = std::thread::spawn(move || {
         for (program, arguments) in tools {
             let tool = Command::new(program)
                 .args(arguments)
@@ -41,8 +58,5 @@ pub fn copy(environment: &Environment, what: &str, raw: &str) -> Event {
             }
         }
     });
-    Event::Status(match asked {
-        Ok(()) => Status::Done(format!("Copied the {what}")),
-        Err(error) => Status::Problem(format!("Cannot copy: {error}")),
-    })
+    (asked, programs)
 }

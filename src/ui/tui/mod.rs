@@ -25,6 +25,7 @@ mod list;
 mod menu;
 mod menus;
 mod palette;
+mod picker;
 mod reader;
 
 mod stats;
@@ -53,6 +54,7 @@ use ratatui::buffer::Buffer;
 
 pub use blame::BlamedFile;
 pub use keys::Keymap;
+pub use picker::{Picked, pick_prompt};
 #[cfg(fuzzing)]
 pub use reader::checks::check as check_markdown;
 
@@ -148,7 +150,7 @@ fn run(history: &Arc<History>, start: Start, blamed: Option<BlamedFile>) -> Resu
     let mut refreshing = false;
     loop {
         if let Some(ending) = browser.handle(first, &mut screen)? {
-            browser.await_background();
+            terminal::await_background(&browser.events, browser.background_deadline);
             return Ok(ending);
         }
         screen.draw(|frame| view::draw(frame, &browser.app))?;
@@ -171,17 +173,6 @@ struct Browser {
 }
 
 impl Browser {
-    /// Waits for the terminal to report its background. A report that came after the browser has ended would be typed
-    /// into the shell or the agent.
-    fn await_background(&self) {
-        let Some(deadline) = self.background_deadline else { return };
-        while let Ok(event) = self.events.recv_deadline(deadline) {
-            if matches!(event, Event::Background { .. }) {
-                return;
-            }
-        }
-    }
-
     /// Handles all that is waiting before anything is drawn, so that a held key never builds up a backlog.
     fn handle(&mut self, first: Option<Event>, screen: &mut Screen) -> Result<Option<Ending>> {
         let mut pending: VecDeque<Event> = first.into_iter().chain(self.events.try_iter().take(256)).collect();

@@ -47,7 +47,7 @@ pub fn screen(history: &History, selection: &Selection, theme: Theme) -> Result<
     ));
     for (title, rows) in [("Projects", projects?.rows), ("Models", models?.rows)] {
         let has_cost = total.cost.usd.is_some();
-        let ranked = rows.iter().map(|StatsRow { key, sums }| {
+        let ranked = rows.iter().map(|StatsRow { key, sums, .. }| {
             let size = if has_cost { sums.cost.usd.unwrap_or_default() } else { sums.tokens.total() as f64 };
             let figure = human::cost(sums.cost).unwrap_or_else(|| human::amount(sums.tokens.total()) + " tokens");
             (key.rsplit('/').find(|step| !step.is_empty()).unwrap_or(key), size, figure)

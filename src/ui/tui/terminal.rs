@@ -2,10 +2,10 @@
 
 use std::io::{self, BufWriter, Stdout};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, Sender};
 use crossterm::event::{
     self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture, MouseEventKind,
 };
@@ -136,6 +136,17 @@ pub fn listen(mut signals: Signals, mut parser: BackgroundParser, events: &Sende
         // The terminal is gone.
         let _ = sender.send(Event::Quit);
     });
+}
+
+/// Waits for the terminal to report its background, if that is still to come. A report that came after the program has
+/// ended would be typed into the shell or the agent.
+pub fn await_background(events: &Receiver<Event>, deadline: Option<Instant>) {
+    let Some(deadline) = deadline else { return };
+    while let Ok(event) = events.recv_deadline(deadline) {
+        if matches!(event, Event::Background { .. }) {
+            return;
+        }
+    }
 }
 
 impl Screen {

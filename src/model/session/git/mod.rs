@@ -10,6 +10,8 @@ mod tracker;
 
 use serde::{Deserialize, Serialize};
 
+use super::Time;
+
 pub(super) use tracker::GitTracker;
 
 /// The commits and pull requests of one session, oldest first.
@@ -37,6 +39,8 @@ pub struct Commit {
     pub branch: Option<String>,
     /// The number of the turn that made the commit.
     pub turn: usize,
+    /// The time of that turn.
+    pub time: Option<Time>,
 }
 
 /// A pull request, or a GitLab merge request.
@@ -54,6 +58,8 @@ pub struct PullRequest {
     pub opened: bool,
     /// The number of the turn that opened it, or at which it was linked.
     pub turn: usize,
+    /// The time of that turn.
+    pub time: Option<Time>,
 }
 
 impl GitActivity {
@@ -66,6 +72,13 @@ impl GitActivity {
     pub(crate) fn drop_inherited(&mut self, turns: usize) {
         self.commits.retain(|commit| commit.turn >= turns);
         self.pull_requests.retain(|pull_request| pull_request.turn >= turns);
+    }
+
+    /// Adds what the session's sub-agents made. Their turns are not the session's, so each counts for its last turn.
+    pub(crate) fn add_delegated(&mut self, delegated: Self, last_turn: usize) {
+        self.commits.extend(delegated.commits.into_iter().map(|commit| Commit { turn: last_turn, ..commit }));
+        let requests = delegated.pull_requests.into_iter();
+        self.pull_requests.extend(requests.map(|request| PullRequest { turn: last_turn, ..request }));
     }
 
     /// Empties the subjects and titles, which may hold a secret.

@@ -130,11 +130,15 @@ impl GitTracker {
 
         let mut activity = GitActivity { commits, pull_requests };
         let last_turn = turns.len().saturating_sub(1);
+        // Some agents date only a few turns. A record has the times already, and not all the turns.
+        let time_of = |turn: usize| turns.get(..=turn)?.iter().rev().find_map(|turn| turn.time);
         for commit in &mut activity.commits {
             commit.turn = commit.turn.min(last_turn);
+            commit.time = commit.time.or_else(|| time_of(commit.turn));
         }
         for pull_request in &mut activity.pull_requests {
             pull_request.turn = pull_request.turn.min(last_turn);
+            pull_request.time = pull_request.time.or_else(|| time_of(pull_request.turn));
         }
         activity.pull_requests.sort_by_key(|pull_request| pull_request.turn);
         activity

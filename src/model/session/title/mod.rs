@@ -17,7 +17,6 @@ const MAX_PROMPTS: usize = 8;
 const MAX_REQUEST_BYTES: usize = 36;
 /// A prompt that refers to earlier turns says more than the changed files if it has this many subject words.
 const MIN_LATER_SUBJECTS: usize = 4;
-const DEFAULT_BRANCHES: [&str; 6] = ["main", "master", "trunk", "develop", "dev", "HEAD"];
 
 impl Session {
     /// Returns the session's name as one short line. Without a name, it derives one from the session's plan, prompts,
@@ -33,7 +32,7 @@ impl Session {
     /// Agents name many sessions alike, as in "Review branch changes". The branch then tells them apart.
     fn completed_name(&self, name: &str) -> String {
         let is_generic = name.split_whitespace().count() >= 3 && subject_count(name) == 0;
-        match self.topic_branch() {
+        match self.about.topic_branch() {
             Some(branch) if is_generic && !name.contains(branch) && !self.about.is_subagent() => {
                 format!("{name} ({branch})")
             }
@@ -47,7 +46,7 @@ impl Session {
         }
         let opening = self.first_text(TurnKind::is_prompt);
         let request = opening.filter(|opening| vocabulary::is_task(opening)).map(phrase::request);
-        if let Some(branch) = self.topic_branch() {
+        if let Some(branch) = self.about.topic_branch() {
             return with_context(request.as_deref(), branch);
         }
         let later_prompts: Vec<String> =
@@ -106,10 +105,6 @@ impl Session {
     fn first_text(&self, is_wanted: fn(TurnKind) -> bool) -> Option<&str> {
         let turn = self.turns.iter().find(|turn| is_wanted(turn.kind) && !turn.text.trim().is_empty())?;
         Some(&turn.text)
-    }
-
-    fn topic_branch(&self) -> Option<&str> {
-        self.about.branch.as_deref().filter(|branch| !branch.is_empty() && !DEFAULT_BRANCHES.contains(branch))
     }
 
     /// Names the first files that the session changed.

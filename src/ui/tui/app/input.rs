@@ -31,7 +31,7 @@ pub fn one_line_box(text: &str, placeholder: &str, theme: Theme) -> TextArea<'st
 }
 
 /// Returns whether the text changed.
-pub(super) fn edit(area: &mut TextArea, input: &Input) -> bool {
+pub fn edit(area: &mut TextArea, input: &Input) -> bool {
     let adds_line = |key: &KeyEvent| {
         matches!(
             (key.code, key.modifiers),

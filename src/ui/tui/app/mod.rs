@@ -6,7 +6,7 @@
 
 mod annotate;
 mod blame;
-mod input;
+pub(super) mod input;
 mod preview;
 mod prompt;
 mod resume;

@@ -42,7 +42,7 @@ pub fn draw_status(buffer: &mut Buffer, app: &App, area: Rect) {
     }
 }
 
-fn draw_box(buffer: &mut Buffer, area: Rect, prompt: Styled, text: &TextArea, focused: bool, right: Styled) {
+pub fn draw_box(buffer: &mut Buffer, area: Rect, prompt: Styled, text: &TextArea, focused: bool, right: Styled) {
     let width = usize::from(area.width);
     let left = prompt.width() as u16;
     let right = right.cut(width * 2 / 3);

@@ -3,7 +3,7 @@
 //! [`draw`] takes the [`Panes`] for the screen's size and has one module draw each: `bars` the query and status lines,
 //! `list` the sessions, `detail` the selected session, and `menu` an open menu over them all.
 
-mod bars;
+pub(super) mod bars;
 mod blame;
 mod detail;
 mod list;
@@ -54,7 +54,7 @@ pub fn list_alone(app: &App) -> Buffer {
 }
 
 /// Draws lines from the top of an area, as far as they fit.
-fn put(buffer: &mut Buffer, area: Rect, lines: impl IntoIterator<Item = Styled>) {
+pub(super) fn put(buffer: &mut Buffer, area: Rect, lines: impl IntoIterator<Item = Styled>) {
     for (row, line) in area.rows().zip(lines) {
         buffer.set_line(row.x, row.y, &line.cut(row.width.into()).line(), row.width);
     }
