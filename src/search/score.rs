@@ -12,7 +12,7 @@ use super::meaning::{Closeness, Meaning};
 use super::retrieve::{PassageId, ResolvedTerms, TermMatch};
 use super::term_set::TermSet;
 use super::weights::WEIGHTS;
-use super::{Query, When};
+use super::{Query, Term, When};
 use crate::index::{Catalog, Entry, Index, Position};
 
 /// The score of one session, in its parts.
@@ -137,7 +137,10 @@ impl Scorer {
         score.meaning =
             WEIGHTS.meaning * self.rarity_of(TermSet::ALL) * self.meaning.lead(entry.root, self.share_of(together));
 
-        let may_be_chance = present.len() > WEIGHTS.strong_max_terms && entry.turns > WEIGHTS.strong_max_turns;
+        // A long session has plain words by chance, but not an identifier or a path.
+        let is_plain = terms.terms.iter().all(Term::is_plain_word);
+        let may_be_chance =
+            is_plain && present.len() > WEIGHTS.strong_max_terms && entry.turns > WEIGHTS.strong_max_turns;
         let relative_score = score.for_text() / self.rarity_of(TermSet::ALL) * self.share_of(present);
         let is_close = self.share_of(together) >= WEIGHTS.strong_coverage || relative_score >= WEIGHTS.strong_score;
         score.is_weak = if present.len() == terms.terms.len() {

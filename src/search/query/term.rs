@@ -111,6 +111,11 @@ impl Term {
         (self.words.len() == 1).then_some(&*self.words[0])
     }
 
+    /// Whether the term is one word without parts, and so is neither an identifier nor a phrase.
+    pub fn is_plain_word(&self) -> bool {
+        self.parts.len() == 1
+    }
+
     /// Returns each word as a term of its own.
     pub fn split_words(&self) -> impl Iterator<Item = Self> {
         self.words.iter().filter_map(|word| Self::new(word))

@@ -86,13 +86,14 @@ fn a_few_keywords_narrow_the_list_unless_no_session_has_them_all() {
 #[test]
 fn words_that_a_long_session_has_far_apart_are_a_weak_match() {
     let home = Home::new();
-    let mut long = session("long").prompt("The stripe is blue").bash("ls", "webhook");
+    let mut long = session("long").prompt("The stripe is blue").bash("ls", "webhook sendInvoice");
     for _ in 0..20 {
         long = long.prompt("More").reply("Done");
     }
     long.reply("No retries").write(&home);
     assert_eq!(marked(&home, "stripe webhook retries"), "long?");
     assert!(note(&home, "stripe webhook retries").contains("no session has these words together"));
+    assert_eq!(marked(&home, "stripe sendInvoice retries"), "long");
 }
 
 #[test]
