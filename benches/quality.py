@@ -7,8 +7,8 @@ HOME holds the sessions that the queries name, and a query whose session is not 
 column, and so does fast-resume if `fr` is on PATH. docs/search.md has the method and the figures.
 With --semantic, the first binary gets a second column, for which it downloads the model and embeds what HOME has not.
 
-A file of queries has tab-separated lines of a set, a kind, the query, and the agents' ids of the right sessions. Without
-the first column, the file's name is the set. Tune on one set, so that the others stay unseen.
+A file of queries has tab-separated lines of a set, a kind, the query, and the agents' ids of the right sessions.
+Without the first column, the file's name is the set. Tune on one set, so that the others stay unseen.
 """
 
 import argparse
@@ -121,7 +121,9 @@ def main() -> None:
         home = shutil.copytree(args.home, Path(folder, "home"), ignore=words_only)
         present = set(ids_from(home, programs[0], "session", "list", "--all", "--limit", "0", "--format", "json"))
         queries = [query for query in queries if query.sessions & present]
-        columns = {str(binary): ranks(home, search, queries) for binary, search in zip(args.binaries, searches)}
+        columns = {
+            str(binary): ranks(home, search, queries) for binary, search in zip(args.binaries, searches, strict=True)
+        }
         if peer := shutil.which("fr"):
             readable = set(ids_from(home, peer, "--json", "--all"))
             theirs = columns["fast-resume"] = ranks(home, [peer, "--json"], queries)
