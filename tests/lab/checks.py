@@ -10,6 +10,7 @@ from archiving import STORES, imported, restored, travels
 from capturing import hooks, sweeps
 from opencode import account, integrated, refused, upgraded
 from privacy import privacy
+from status import SCREENS, load, states
 from summaries import summary
 from world import (
     AGENTS,
@@ -132,6 +133,13 @@ def cases(options):
             yield (refused,)
         if has_opencode_2() and options.opencode_1:
             yield upgraded, options.opencode_1
+    watched = [name for name in names if name in SCREENS]
+    if "status" in options.checks:
+        yield from ((states, name, "tmux") for name in watched)
+    if "status-hidden" in options.checks:
+        yield from ((states, name, "hidden") for name in watched)
+    if "load" in options.checks:
+        yield load, watched
     if options.others:
         config = HOME / ".config/everywhere/config.toml"
         config.parent.mkdir(parents=True, exist_ok=True)
@@ -144,7 +152,7 @@ def cases(options):
 def main():
     parser = argparse.ArgumentParser()
     checks = ["native", "pairs", "chain", "privacy", "summaries", "capture", "archive", "machines", "opencode"]
-    parser.add_argument("checks", nargs="*", default=checks)
+    parser.add_argument("checks", nargs="*", default=[*checks, "status"])
     parser.add_argument("--agents", type=lambda text: text.split(","), default=list(AGENTS))
     parser.add_argument("--others", help="a home folder, outside /home, each of whose sessions is handed to each agent")
     parser.add_argument("--opencode-1", help="the folder of OpenCode 1.x's command, for the upgrade to OpenCode 2")
