@@ -8,7 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{ALL, Agent, HandoffMode, Launch, Profile, Registry, Resume, ResumeRequest, Scan, Source, Stamp};
+use super::{
+    ALL, Activity, Agent, HandoffMode, Launch, LiveStatus, OpenSession, Profile, Quota, Registry, Resume,
+    ResumeRequest, Scan, Source, Stamp, Status, TranscriptEnd,
+};
 use crate::model::session::{Call, Recorder, Relation, Request, SessionId, Time, Tokens, Turn, TurnKind, digest};
 use crate::platform::environment::Environment;
 
@@ -77,6 +80,7 @@ struct ScriptedSession {
     minutes_ago: i64,
     #[serde(default)]
     headless: bool,
+    status: Option<Status>,
     parent: Option<(Relation, String)>,
     turns: Vec<ScriptedTurn>,
 }
@@ -106,6 +110,19 @@ static START: LazyLock<Time> = LazyLock::new(Time::now);
 
 /// An agent that has a real one's profile, and takes its sessions from the script.
 struct DemoAgent(&'static dyn Agent);
+
+impl DemoAgent {
+    fn sessions(&self) -> impl Iterator<Item = &'static ScriptedSession> {
+        PARSED_SCRIPT.iter().flat_map(|script| &script.session).filter(|scripted| scripted.cli == self.profile().name)
+    }
+
+    /// Returns when the session's limit resets, if it is at one.
+    fn limit(&self, source: &Source) -> Option<Time> {
+        const MILLIS_LEFT: i64 = 95 * 60_000;
+        let scripted = self.sessions().find(|scripted| scripted.id == source.key)?;
+        (scripted.status == Some(Status::Limited)).then(|| START.plus_millis(MILLIS_LEFT))
+    }
+}
 
 impl Agent for DemoAgent {
     fn profile(&self) -> &Profile {
@@ -137,8 +154,7 @@ impl Agent for DemoAgent {
 
     fn read(&self, _: &Path, source: &Source, recorder: &mut Recorder) -> Result<()> {
         const MILLIS_PER_TURN: i64 = 47_000;
-        let scripted =
-            PARSED_SCRIPT.iter().flat_map(|script| &script.session).find(|scripted| scripted.id == source.key);
+        let scripted = self.sessions().find(|scripted| scripted.id == source.key);
         let scripted = scripted.context("the demo has no such session")?;
         let session = recorder.about();
         session.native_id = scripted.id.clone();
@@ -190,6 +206,32 @@ impl Agent for DemoAgent {
     /// The resume menu shows how each agent would take the conversation. The demo never carries that out.
     fn handoff(&self) -> Option<HandoffMode<'_>> {
         self.0.handoff()
+    }
+
+    fn live_status(&self) -> Option<&dyn LiveStatus> {
+        Some(self)
+    }
+}
+
+impl LiveStatus for DemoAgent {
+    fn open_sessions(&self, root: &Path) -> Option<Vec<OpenSession>> {
+        let is_open = |scripted: &&ScriptedSession| scripted.status.is_some_and(|status| status != Status::Limited);
+        let open = self.sessions().filter(is_open).map(|scripted| OpenSession {
+            native_id: scripted.id.clone(),
+            status: scripted.status,
+            ..OpenSession::default()
+        });
+        (root == Path::new(HOME)).then(|| open.collect())
+    }
+
+    fn transcript_end(&self, _: &Path, source: &Source) -> Option<TranscriptEnd> {
+        let limit = self.limit(source).map(|time| Activity::Limited { resets_at: Some(time) });
+        Some(TranscriptEnd { activity: limit.unwrap_or(Activity::Idle), time: None })
+    }
+
+    fn quotas(&self, _: &Path, source: &Source) -> Vec<Quota> {
+        let used_up = |resets_at| Quota { used_percent: 100.0, window_minutes: Some(7 * 24 * 60), resets_at };
+        Vec::from_iter(self.limit(source).map(used_up))
     }
 }
 

@@ -39,12 +39,11 @@ mod windsurf;
 
 pub use api::agent::{Agent, Fetcher};
 pub use api::archiving::{DatabaseCopy, ReimportRequest, Retention, SessionFiles};
-pub use api::capabilities::{
-    Archiving, BriefHandoff, HandoffMode, Integration, LiveStatus, PluginFiles, Resume, SessionHandoff,
-};
+pub use api::capabilities::{Archiving, BriefHandoff, HandoffMode, Integration, PluginFiles, Resume, SessionHandoff};
 pub use api::extract::{Extract, TableRows};
 pub use api::import::{ImportRequest, ImportedSession};
 pub use api::launch::{Launch, NotResumable, Preparation, ResumeRequest};
+pub use api::live::{Activity, LiveStatus, OpenSession, TranscriptEnd};
 pub use api::profile::Profile;
 pub use api::summarizer::{Summarizer, SummaryRequest};
 pub use registry::Registry;
@@ -56,4 +55,5 @@ pub use support::records::for_each_record;
 pub(crate) use support::sqlite::is_corrupt as is_corrupt_database;
 pub(crate) use unknown::UNKNOWN;
 
+pub use crate::model::status::{Quota, Status};
 pub use crate::model::store::{Scan, ScanEntry, Source, Stamp};

@@ -12,6 +12,7 @@
 //! exchanges records with the remote, [`forget`] removes a session, and [`ctxt`] sends sessions to the ctxt program.
 //! [`setup`] installs the hooks and the timer that drive [`capture`], and [`doctor`] checks that all of it works.
 //! [`semantic`] has the model and the vectors for search by meaning.
+//! [`status`] tells which sessions are running.
 
 pub mod annotate;
 pub mod blame;
@@ -33,4 +34,5 @@ pub mod save;
 pub mod semantic;
 pub mod sessions;
 pub mod setup;
+pub mod status;
 pub mod sync;

@@ -48,6 +48,8 @@ pub struct Config {
     pub theme: Theme,
     /// Whether the browser takes the mouse from the terminal.
     pub mouse: bool,
+    /// Whether the browser rings the terminal when a session starts waiting.
+    pub notify: bool,
     /// Other home folders, in which every agent's usual store is looked for.
     pub homes: Vec<Spanned<PathBuf>>,
     /// Further stores, by agent.
@@ -142,6 +144,7 @@ impl Default for Config {
             prices: Prices::default(),
             theme: Theme::Auto,
             mouse: true,
+            notify: false,
             homes: Vec::new(),
             stores: BTreeMap::new(),
             fetch: Vec::new(),

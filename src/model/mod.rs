@@ -7,7 +7,7 @@
 //!
 //! The other modules work on sessions. [`project`] decides which directories form one project, [`pricing`] turns token
 //! counts into costs, [`redact`] removes secrets from text, [`embedding`] turns text into vectors, and [`config`]
-//! loads the user's settings.
+//! loads the user's settings. [`status`] names what a running session can be doing.
 
 pub mod config;
 pub mod embedding;
@@ -15,4 +15,5 @@ pub mod pricing;
 pub mod project;
 pub mod redact;
 pub mod session;
+pub mod status;
 pub mod store;

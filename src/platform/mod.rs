@@ -5,7 +5,8 @@
 //!
 //! Files are read through [`limits`], which bounds their size, and written through [`files`], which makes each write
 //! atomic and private. [`process`] runs a child process with a timeout, and [`checkout`] finds git checkouts and their
-//! worktrees. [`paths`] compares paths that other systems wrote, and [`ssh`] reads the user's host aliases. [`download`] fetches the embedding model.
+//! worktrees. [`paths`] compares paths that other systems wrote, and [`ssh`] reads the user's host aliases.
+//! [`download`] fetches the embedding model. [`processes`] lists what runs on the machine, and [`tmux`] finds its panes.
 
 pub mod checkout;
 pub mod download;
@@ -14,4 +15,6 @@ pub mod files;
 pub mod limits;
 pub mod paths;
 pub mod process;
+pub mod processes;
 pub mod ssh;
+pub mod tmux;

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::index::{Entry, Index};
 use crate::model::session::{Session, Sink};
+use crate::model::status::Status;
 
 /// The sessions that are searched.
 pub trait Corpus: Sync {
@@ -16,6 +17,12 @@ pub trait Corpus: Sync {
     /// Passes a session's transcript through `sink`. The index has only the words of tool text, so phrases and snippets
     /// in that text are found this way.
     fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>>;
+
+    /// Returns what a session is doing right now.
+    fn status(&self, entry: &Entry) -> Option<Status>;
+
+    /// Whether an agent has a session open right now.
+    fn is_running(&self, entry: &Entry) -> bool;
 }
 
 /// Takes the secrets out of a session's texts, for a search whose results go to a model.

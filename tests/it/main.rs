@@ -53,6 +53,7 @@ mod rng;
 mod search;
 mod semantic;
 mod setup;
+mod status;
 mod summarizers;
 mod sync;
 mod tabnine;

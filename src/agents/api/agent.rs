@@ -93,7 +93,7 @@ pub trait Agent: Sync {
         None
     }
 
-    /// Returns the capability to tell whether a session is open right now.
+    /// Returns the capability to tell what a session is doing right now.
     fn live_status(&self) -> Option<&dyn LiveStatus> {
         None
     }

@@ -111,9 +111,3 @@ pub trait Integration {
         Vec::new()
     }
 }
-
-/// The agent's store shows which sessions are open.
-pub trait LiveStatus {
-    /// Whether the session is open in a running agent. Returns `None` if this store does not tell.
-    fn is_running(&self, root: &Path, native_id: &str) -> Option<bool>;
-}

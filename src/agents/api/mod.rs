@@ -1,7 +1,7 @@
 //! The traits that an adapter implements, and the types of their arguments and results.
 //!
-//! `agent` has the one required trait, and `profile` the constants that describe an agent. `capabilities` and
-//! `summarizer` have the optional traits. Resuming returns the types in `launch`, a hand-off those in `import`, and
+//! `agent` has the one required trait, and `profile` the constants that describe an agent. `capabilities`, `live`
+//! and `summarizer` have the optional traits. Resuming returns the types in `launch`, a hand-off those in `import`, and
 //! archiving those in `archiving` and `extract`. The parent module re-exports all of them.
 
 pub mod agent;
@@ -10,5 +10,6 @@ pub mod capabilities;
 pub mod extract;
 pub mod import;
 pub mod launch;
+pub mod live;
 pub mod profile;
 pub mod summarizer;

@@ -4,10 +4,11 @@
 //! of them the user typed. `replies` groups rows into replies, and `tree` tells which turns are on other branches.
 //! `write` makes a transcript for a hand-off. `account` points `claude` at the right login,
 //! both for resuming and for `summarizer`. `archiving` lists a session's side files, and `plugin` has the files that
-//! `setup` installs.
+//! `setup` installs. `live` tells what a running session is doing.
 
 mod account;
 mod archiving;
+mod live;
 mod plugin;
 mod progress;
 mod read;
@@ -26,7 +27,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
 
-use crate::agents::support::{paths, program, records};
+use crate::agents::support::paths;
 use crate::agents::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, PluginFiles,
     Profile, Resume, ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp, Summarizer,
@@ -175,19 +176,6 @@ impl Integration for Claude {
 
     fn old_plugin_files(&self, environment: &Environment) -> Vec<PathBuf> {
         ["settings.json", "plugins/installed_plugins.json"].map(|name| folder(environment).join(name)).into()
-    }
-}
-
-impl LiveStatus for Claude {
-    /// Each running CLI keeps a file named after its process.
-    fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
-        let folder = root.join("sessions");
-        if !folder.is_dir() {
-            return None;
-        }
-        let files = Scan::default().list(&folder).into_iter().filter(|found| found.name.ends_with(".json"));
-        let mut processes = files.filter_map(|found| records::document::<rows::Process>(&found.path()).ok());
-        Some(processes.any(|process| process.session_id == native_id && program::is_alive(process.pid)))
     }
 }
 

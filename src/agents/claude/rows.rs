@@ -139,11 +139,3 @@ pub struct SubagentMeta {
 pub struct TitleFile {
     pub custom_title: String,
 }
-
-/// `sessions/<pid>.json`.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Process {
-    pub pid: i32,
-    pub session_id: String,
-}

@@ -3,11 +3,13 @@
 //!
 //! `chain` finds the rollouts that make up a session, and `read` turns their lines into turns. `lines` has the types of
 //! those lines, and `calls` interprets the tool calls. `write` makes a rollout for a hand-off. `settings` tells which
-//! provider Codex would use, which both `write` and `summarizer` need to know.
+//! provider Codex would use, which both `write` and `summarizer` need to know. `live` tells what a running
+//! session is doing.
 
 mod calls;
 mod chain;
 mod lines;
+mod live;
 mod read;
 mod settings;
 mod summarizer;
@@ -189,18 +191,6 @@ impl Integration for Codex {
 
     fn old_plugin_files(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![folder(environment).join("hooks.json")]
-    }
-}
-
-impl LiveStatus for Codex {
-    /// The CLI locks a file for each session that it has open.
-    fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
-        let path = root.join("thread-writer-locks").join(format!("{native_id}.lock"));
-        if !path.is_file() {
-            return None;
-        }
-        let lock = std::fs::File::open(path).ok()?;
-        Some(lock.try_lock_shared().is_err())
     }
 }
 

@@ -14,13 +14,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::agents::support::paths::{self, files_in};
-use crate::agents::support::program;
+use crate::agents::support::records;
 use crate::agents::{
-    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, LiveStatus, NotResumable, Profile, Resume,
-    ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Launch, LiveStatus, NotResumable, OpenSession,
+    Profile, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
+use crate::platform::processes::Process;
 
 pub struct Copilot;
 
@@ -141,9 +142,23 @@ impl Archiving for Copilot {
 }
 
 impl LiveStatus for Copilot {
-    fn is_running(&self, root: &Path, native_id: &str) -> Option<bool> {
+    /// The CLI keeps a file that is named after its process in the folder of each open session.
+    fn open_sessions(&self, root: &Path) -> Option<Vec<OpenSession>> {
         let holder = |name: &str| name.strip_prefix("inuse.")?.strip_suffix(".lock")?.parse().ok();
-        let files = Scan::default().list(&root.join(SESSIONS).join(native_id));
-        Some(files.iter().filter_map(|found| holder(&found.name)).any(program::is_alive))
+        let mut scan = Scan::default();
+        let mut open = Vec::new();
+        for session in scan.list(&root.join(SESSIONS)) {
+            for file in scan.list(&session.path()) {
+                // A process that started after the file was written only has the id of one that crashed.
+                if let Some(process) = holder(&file.name).and_then(Process::with_id)
+                    && records::modified(&file.path()).map(|time| time.plus_millis(1000))
+                        >= Some(process.started.into())
+                {
+                    let native_id = session.name.clone();
+                    open.push(OpenSession { native_id, process: Some(process.id), ..OpenSession::default() });
+                }
+            }
+        }
+        Some(open)
     }
 }

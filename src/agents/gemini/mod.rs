@@ -2,9 +2,10 @@
 //!
 //! `read` replays a file's records, whose types are in `messages`. `write` makes a session for a hand-off, and
 //! `archiving` deals with the CLI's clean-up of old sessions. Tabnine CLI and Qwen Code are forks of Gemini CLI, so
-//! their adapters call the public functions here.
+//! their adapters call the public functions here. `live` tells what a running session is doing.
 
 mod archiving;
+mod live;
 pub mod messages;
 mod read;
 mod write;
@@ -19,8 +20,8 @@ pub use read::{read, record_response, without_attached_files};
 
 use crate::agents::support::{paths, records, skills};
 use crate::agents::{
-    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, PluginFiles, Profile, Resume,
-    ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, PluginFiles,
+    Profile, Resume, ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -129,6 +130,10 @@ impl Agent for Gemini {
     }
 
     fn integration(&self) -> Option<&dyn Integration> {
+        Some(self)
+    }
+
+    fn live_status(&self) -> Option<&dyn LiveStatus> {
         Some(self)
     }
 }

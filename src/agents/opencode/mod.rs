@@ -6,12 +6,13 @@
 //! `database` and `files` each find the sessions of one kind of store. They pass the messages of 1.x to `read`, and those
 //! of OpenCode 2 to `read_v2`; `rows` has what the two formats share. We never write to the database, so `write` and
 //! `export` prepare a file that OpenCode imports. `release` picks the command for the installed release, and has
-//! `upgrade` convert the file if that is OpenCode 2.
+//! `upgrade` convert the file if that is OpenCode 2. `live` tells what a running session is doing.
 
 mod archiving;
 mod database;
 mod export;
 mod files;
+mod live;
 mod placement;
 mod read;
 mod read_v2;
@@ -29,8 +30,9 @@ use self::placement::Placement;
 use self::release::Release;
 use crate::agents::support::{skills, sqlite};
 use crate::agents::{
-    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, NotResumable, PluginFiles,
-    Preparation, Profile, ReimportRequest, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Source,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, NotResumable,
+    PluginFiles, Preparation, Profile, ReimportRequest, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff,
+    Source,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -160,6 +162,10 @@ impl Agent for OpenCode {
     }
 
     fn integration(&self) -> Option<&dyn Integration> {
+        Some(self)
+    }
+
+    fn live_status(&self) -> Option<&dyn LiveStatus> {
         Some(self)
     }
 }

@@ -7,6 +7,8 @@
 //!
 //! `paths` has the ways in which agents name folders, `file_cache` keeps a parsed file that many sessions need,
 //! `program` runs an agent's executable, and `skills` has the files that `setup` installs.
+//!
+//! For a live status, `tail` reads a transcript from its end, and `usage_limit` finds when a limit resets.
 
 pub mod chat;
 pub mod edited_file;
@@ -17,4 +19,6 @@ pub mod program;
 pub mod records;
 pub mod skills;
 pub mod sqlite;
+pub mod tail;
+pub mod usage_limit;
 pub mod user_words;

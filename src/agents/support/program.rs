@@ -5,7 +5,6 @@ use std::process::{Command, Output};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rustix::process::{Pid, test_kill_process};
 
 use crate::model::session::text;
 use crate::platform::process;
@@ -31,11 +30,6 @@ pub fn version(program: &Path) -> Option<String> {
     let mut words = answer.lines().next()?.split_whitespace().map(|word| word.trim_start_matches('v'));
     let number = words.find(|word| word.starts_with(|first: char| first.is_ascii_digit()))?;
     Some(number.trim_end_matches('.').to_owned())
-}
-
-/// Whether a process with this id exists and we may signal it.
-pub fn is_alive(pid: i32) -> bool {
-    pid > 0 && Pid::from_raw(pid).is_some_and(|pid| test_kill_process(pid).is_ok())
 }
 
 /// Describes a failed run by its exit status and the last line that it printed.

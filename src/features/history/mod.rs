@@ -16,6 +16,7 @@ use anyhow::Result;
 
 use crate::agents::{self, AgentStore, Registry, fetch};
 use crate::features::exclude::{Exclusion, Exclusions};
+use crate::features::status::Monitor;
 use crate::index::{self, Catalog, Entry, Freshness, Index, LookupError, Progress, Refresh};
 use crate::model::config::Config;
 use crate::model::session::SessionId;
@@ -40,6 +41,7 @@ pub struct History {
     pub exclusions: Exclusions,
     /// Whether what the commands print goes to a model, and so has to pass through the privacy view.
     pub is_for_model: bool,
+    pub(super) monitor: Monitor,
 }
 
 impl History {
@@ -54,7 +56,16 @@ impl History {
         let folders = stores::folders(&environment, &config, agents)?;
         let exclusions = Exclusions::new(&environment, &config.exclude, memory::root(&environment, &config));
         let index = Index::at(&environment.cache_folder());
-        Ok(Self { environment, config, agents, index, folders, exclusions, is_for_model: false })
+        Ok(Self {
+            environment,
+            config,
+            agents,
+            index,
+            folders,
+            exclusions,
+            is_for_model: false,
+            monitor: Monitor::default(),
+        })
     }
 
     pub fn archive(&self) -> Archive {

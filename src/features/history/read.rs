@@ -8,6 +8,7 @@ use super::{History, SessionGone};
 use crate::agents::Source;
 use crate::index::{Catalog, Entry, Index};
 use crate::model::session::{KeepBodies, Origin, Recorder, Session, Sink, ToolKind};
+use crate::model::status::Status;
 use crate::model::store::{Store, StoreKind};
 use crate::search::Corpus;
 use crate::storage::memory::{MemoryStore, Record};
@@ -58,6 +59,14 @@ impl History {
 impl Corpus for History {
     fn index(&self) -> &Index {
         &self.index
+    }
+
+    fn status(&self, entry: &Entry) -> Option<Status> {
+        self.statuses().status(entry.id)
+    }
+
+    fn is_running(&self, entry: &Entry) -> bool {
+        self.statuses().open(entry.id).is_some()
     }
 
     fn read_into(&self, entry: &Entry, sink: &mut dyn Sink) -> Result<Vec<Session>> {

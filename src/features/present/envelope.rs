@@ -4,8 +4,10 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::git::{CommitItem, PullRequestItem};
+use crate::features::status::Live;
 use crate::index::{Entry, Field};
 use crate::model::session::{Body, Call, FileAccess, Origin, Session, Turn, TurnKind};
+use crate::model::status::Status;
 use crate::search::Hit;
 use crate::storage::lineage::Link;
 
@@ -21,6 +23,10 @@ pub struct Envelope<'a> {
     started_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ended_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resets_at: Option<String>,
     turn_count: usize,
     prompt_count: usize,
     tool_call_count: usize,
@@ -169,6 +175,8 @@ impl<'a> Envelope<'a> {
             title: entry.title(),
             started_at: entry.started.map(|time| time.to_string()),
             ended_at: entry.ended.map(|time| time.to_string()),
+            status: None,
+            resets_at: None,
             turn_count: entry.turns,
             prompt_count: entry.stats().prompts,
             tool_call_count: entry.stats().calls,
@@ -197,6 +205,11 @@ impl<'a> Envelope<'a> {
             turns: None,
             other_branches: Vec::new(),
         }
+    }
+
+    pub fn with_status(self, live: Option<&Live>) -> Self {
+        let resets_at = live.and_then(|live| live.resets_at).map(|time| time.to_string());
+        Self { status: live.map(|live| live.status), resets_at, ..self }
     }
 
     pub fn with_hits(self, hits: &'a [Hit]) -> Self {

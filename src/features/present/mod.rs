@@ -11,6 +11,7 @@ pub mod git;
 pub mod html;
 pub mod human;
 pub mod markdown;
+pub mod status;
 pub mod syntax;
 
 use std::borrow::Cow;

@@ -96,13 +96,13 @@ pub fn running_notice(history: &History, entry: &Entry) -> Option<String> {
         return None;
     }
     let product = entry.agent.profile().product;
-    let (root, _) = history.source(entry).ok()?;
-    let idle = Time::now().millis() - entry.ended?.millis();
-    match entry.agent.live_status().and_then(|status| status.is_running(&root, &entry.about().native_id)) {
-        Some(true) => Some(format!("This session is running now in {product}.")),
-        None if (0..RECENT_MILLIS).contains(&idle) && entry.turns > entry.about().inherited.turns => {
-            Some(format!("This session may still be running in {product}: its last turn was {} s ago.", idle / 1000))
-        }
-        _ => None,
+    if history.statuses().open(entry.id).is_some() {
+        return Some(format!("This session is running now in {product}."));
     }
+    let (root, _) = history.source(entry).ok()?;
+    let agent_tells = entry.agent.live_status().and_then(|status| status.open_sessions(&root)).is_some();
+    let idle = Time::now().millis() - entry.ended?.millis();
+    let is_recent = (0..RECENT_MILLIS).contains(&idle) && entry.turns > entry.about().inherited.turns;
+    (is_recent && !agent_tells)
+        .then(|| format!("This session may still be running in {product}: its last turn was {} s ago.", idle / 1000))
 }

@@ -72,7 +72,7 @@ impl Subject<'_> {
             }),
             Condition::Session(ids) => ids.contains(&entry.id),
             Condition::Tag(tag) => entry.has_tag(tag),
-            Condition::Is(state) => state.holds(entry),
+            Condition::Is(state) => state.holds(self.corpus, entry),
         })
     }
 

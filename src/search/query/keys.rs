@@ -53,7 +53,7 @@ pub static FILTER_KEYS: &[FilterKey] = &[
         help: "By your tag, or the saved summary's",
         add: |query, item| item.add_alternatives(query, Condition::Tag),
     },
-    FilterKey { name: "is", example: "pinned", help: "By state; also hidden, unfinished", add: add_states },
+    FilterKey { name: "is", example: "waiting", help: "Also working, pinned, hidden, unfinished", add: add_states },
     FilterKey { name: "commit", example: "HEAD", help: "By a commit that it wrote", add: add_commit },
     FilterKey { name: "pr", example: "65", help: "By a pull request", add: add_pull_request },
     FilterKey { name: "since", example: "7d", help: "With a turn since then", add: add_since },

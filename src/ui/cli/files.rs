@@ -36,7 +36,10 @@ pub fn run(history: &History, FilesArguments { path, scope, page }: &FilesArgume
         let shown = &found[..found.len().min(sessions::limit(history, page))];
         let entries = view.entries(&shown.iter().map(|touched| touched.entry).collect::<Vec<_>>());
         let listed = || shown.iter().zip(entries.iter().map(|entry| &**entry));
-        let envelopes: Vec<_> = listed().map(|(it, entry)| Envelope::of(entry).with_files(it.files(&view))).collect();
+        let statuses = history.statuses();
+        let envelopes: Vec<_> = listed()
+            .map(|(it, entry)| Envelope::of(entry).with_status(statuses.get(entry.id)).with_files(it.files(&view)))
+            .collect();
         output::print(page.output.format, &envelopes, |out| {
             let short = view.catalog().abbreviator();
             let now = Time::now();

@@ -28,6 +28,7 @@ mod recall;
 mod recover;
 mod refresh;
 mod resume;
+mod running;
 mod save;
 mod semantic;
 mod sessions;

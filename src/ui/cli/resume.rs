@@ -11,7 +11,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::args::{Output, agent_names};
-use super::{NoSession, output, refresh};
+use super::{NoSession, output, refresh, running};
 use crate::agents::{self, Agent, NotResumable};
 use crate::features::history::History;
 use crate::features::present::human;
@@ -40,6 +40,9 @@ pub struct ResumeArguments {
     /// Do everything but start the agent, and print the command
     #[arg(long)]
     no_launch: bool,
+    /// Open a session that is running already a second time, without asking
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     output: Output,
     /// Passed on to the agent
@@ -93,6 +96,14 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
         }
         Some(id) => choose(history, catalog, id, target, arguments)?,
     };
+    // The browser has asked already.
+    let may_be_second_copy = certain_id.is_some() && !arguments.no_launch && !arguments.force;
+    if may_be_second_copy
+        && chosen.agent.profile().name == chosen.catalog.require(chosen.id)?.cli()
+        && !running::may_open(history, chosen.id, can_choose)?
+    {
+        return Ok(());
+    }
     let plan = plan(history, &chosen)?.with_arguments(&arguments.agent_arguments);
     if !arguments.no_launch {
         return Err(launch(plan, &chosen));

@@ -15,9 +15,10 @@ use crate::features::annotate;
 use crate::features::history::History;
 use crate::features::present::columns::fit;
 use crate::features::present::envelope::Envelope;
-use crate::features::present::human;
+use crate::features::present::{human, status};
 use crate::features::privacy::View;
 use crate::features::semantic;
+use crate::features::status::Snapshot;
 use crate::index::{Catalog, Entry};
 use crate::model::session::{Origin, Time, text};
 use crate::search::{Explanation, Hit, Query, Search, SearchResult, WEAK_DIVIDER};
@@ -45,9 +46,11 @@ pub fn list(history: &History, scope: &Scope, page: &ListOptions, all: bool) -> 
         let hidden = entries.extract_if(.., |entry| !all && filter.hides(entry)).count();
         entries.sort_by_key(|entry| !entry.is_pinned());
         let shown = view.entries(&entries[..entries.len().min(limit(history, page))]);
-        let envelopes: Vec<_> = shown.iter().map(|entry| Envelope::of(entry)).collect();
+        let statuses = history.statuses();
+        let envelopes: Vec<_> =
+            shown.iter().map(|entry| Envelope::of(entry).with_status(statuses.get(entry.id))).collect();
         output::print(format, &envelopes, |out| {
-            write_table(out, catalog, shown.iter().map(|entry| (&**entry, Vec::new())))
+            write_table(out, catalog, &statuses, shown.iter().map(|entry| (&**entry, Vec::new())))
         })?;
         if format == Format::Table && catalog.is_empty() {
             let folders =
@@ -125,9 +128,10 @@ fn print_results(
     }
     let entries = view.entries(&found.iter().map(|found| &view.catalog()[found.entry]).collect::<Vec<_>>());
     let results = || entries.iter().map(|entry| &**entry).zip(found);
+    let statuses = view.history.statuses();
     let outputs: Vec<_> = results()
         .map(|(entry, found)| ResultOutput {
-            envelope: Envelope::of(entry).with_hits(&found.hits),
+            envelope: Envelope::of(entry).with_status(statuses.get(entry.id)).with_hits(&found.hits),
             weak: found.is_weak,
             missing: &found.missing,
             explain: found.explanation.as_deref(),
@@ -141,7 +145,7 @@ fn print_results(
             Some(first_weak) => rows[first_weak - 1].1.push(divider),
             None => {}
         }
-        write_table(out, view.catalog(), rows.into_iter())
+        write_table(out, view.catalog(), &statuses, rows.into_iter())
     })?;
     if format == Format::Table && found.is_empty() {
         output::tell("No session matches.");
@@ -159,6 +163,7 @@ pub fn agent_style(entry: &Entry) -> ContentStyle {
 fn write_table<'a>(
     out: &mut dyn Write,
     catalog: &Catalog,
+    statuses: &Snapshot,
     results: impl Iterator<Item = (&'a Entry, Vec<String>)>,
 ) -> io::Result<()> {
     let short = catalog.abbreviator();
@@ -170,13 +175,14 @@ fn write_table<'a>(
     }
     let mut rows = Vec::new();
     for (entry, notes) in results {
+        let status = statuses.get(entry.id).map(|live| format!("[{}] ", status::describe(live, now)));
         let mut cells = vec![
             Cell::new(&short(entry.id), ContentStyle::new().dim()),
             Cell::new(entry.cli(), agent_style(entry)),
             human::age(entry.ended, now).into(),
             text::one_line(entry.project_name(), 24).into(),
             entry.turns.to_string().into(),
-            title_with_badges(entry).into(),
+            (status.unwrap_or_default() + &title_with_badges(entry)).into(),
         ];
         if shows_branch {
             let branch = text::one_line(entry.workspace.branch.as_deref().unwrap_or("-"), 24);

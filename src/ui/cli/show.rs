@@ -126,7 +126,7 @@ pub fn run(history: &History, arguments: &ShowArguments) -> Result<()> {
             None
         };
         let data = |format| {
-            let envelope = Envelope::of(entry).with_turns(&session);
+            let envelope = Envelope::of(entry).with_status(view.history.statuses().get(entry.id)).with_turns(&session);
             let first_turn = numbers.as_ref().map(|numbers| numbers.start);
             output::print(format, &SessionOutput { envelope, skills: skills.as_deref(), first_turn }, |_| Ok(()))
         };

@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use crate::agents::Agent;
 use crate::features::forget::ForgetTarget;
 use crate::features::semantic::{Comparison, Coverage};
+use crate::features::status::Snapshot;
 use crate::index::{Catalog, Position, StartupSnapshot};
 use crate::model::session::SessionId;
 use crate::search::{SearchResult, Term};
@@ -45,6 +46,8 @@ pub enum Event {
     Indexed,
     /// The answer to [`Effect::Annotate`].
     Annotated(Status),
+    /// What the agents are doing has changed.
+    Statuses(Arc<Snapshot>),
     Menu(Menu),
     /// The answer to the [`ResumeJob`] with this ticket.
     Resume {
@@ -82,6 +85,8 @@ pub enum Effect {
         edits: Vec<Edit>,
         done: &'static str,
     },
+    /// Rings the terminal, with this message.
+    Notify(String),
     Suspend,
     Redraw,
     End(Ending),
@@ -159,6 +164,10 @@ pub struct ResumeJob {
 pub enum ResumeTask {
     /// Build the menu of agents, for this directory or else the session's own.
     Menu { directory: Option<PathBuf> },
+    /// Go to the session if an agent has it open, or else build the menu.
+    Open { directory: Option<PathBuf> },
+    /// Build the menu, with another agent or store selected.
+    Rescue { directory: Option<PathBuf> },
     /// Find the shell command that resumes the session.
     Command,
 }
@@ -166,6 +175,8 @@ pub enum ResumeTask {
 pub enum ResumeAnswer {
     Menu(Menu),
     Command(String),
+    /// The session's tmux pane is now in front. This says which.
+    Jumped(String),
     Failed(String),
 }
 

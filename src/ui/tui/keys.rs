@@ -39,6 +39,7 @@ pub enum Action {
     FullScreen,
     Read,
     Resume,
+    Rescue,
     Choose,
     Copy,
     Save,
@@ -102,8 +103,9 @@ macro_rules! bindings {
 
 /// The columns are the fields of [`Binding`]: context, action, name, keys, hint and help.
 const TABLE: &[Binding] = bindings! {
-    List Resume "resume" "enter" "resume" "Resume the session";
+    List Resume "resume" "enter" "resume" "Resume the session, or go to it";
     List Read "read" "tab" "read" "Read the session";
+    List Rescue "rescue" "ctrl-q alt-enter" "continue elsewhere" "Continue in another agent or store";
     List Down "list_down" "down ctrl-n ctrl-j" "" "Next session";
     List Up "list_up" "up ctrl-p ctrl-k" "" "Previous session";
     List PageDown "list_page_down" "pagedown" "" "A page down";
@@ -156,7 +158,8 @@ const TABLE: &[Binding] = bindings! {
     Reader PreviousSegment "previous_segment" "< shift-left" "" "Up the lineage";
     Reader Copy "copy" "y ctrl-y" "copy" "Copy a message, code, command or id";
     Reader FullScreen "full_screen" "f" "full" "Full screen, or side by side";
-    Reader Resume "reader_resume" "r" "resume" "Resume the session";
+    Reader Resume "reader_resume" "r" "resume" "Resume the session, or go to it";
+    Reader Rescue "reader_rescue" "e" "elsewhere" "Continue in another agent or store";
     Reader Rename "rename" "R alt-r" "" "Rename the session";
     Reader Pin "pin" "p alt-p" "" "Pin or unpin the session";
     Reader Hide "hide" "H alt-h" "" "Hide or unhide the session";

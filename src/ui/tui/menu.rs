@@ -30,6 +30,8 @@ pub enum Choice {
         agent: &'static dyn Agent,
         directory: PathBuf,
     },
+    /// Opens the resume menu for a session that is running already.
+    ResumeAnyway(SessionId),
     CopyResumeCommand(SessionId),
     Turn(usize),
     Forget {
@@ -78,6 +80,12 @@ pub struct Item {
     pub detail: String,
     /// This is `None` for an item that cannot be chosen, such as a heading.
     pub choice: Option<Choice>,
+}
+
+impl Item {
+    pub fn with_key(key: char, label: &str, choice: Choice) -> Self {
+        Self { key: Some(key), label: label.to_owned(), choice: Some(choice), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Default)]

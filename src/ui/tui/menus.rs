@@ -104,12 +104,7 @@ pub fn forget(target: ForgetTarget, remains: &[String], theme: Theme) -> Menu {
 /// Offers to turn search by meaning on or off. `download` describes the model, if it has to be downloaded. The first
 /// choice changes nothing, so that a stray Enter opens no connection.
 pub fn meaning(is_on: bool, download: Option<&str>, theme: Theme) -> Menu {
-    let item = |key, label: &str, choice| Item {
-        key: Some(key),
-        label: label.to_owned(),
-        choice: Some(choice),
-        ..Item::default()
-    };
+    let item = Item::with_key;
     let about = "This finds a session even if your words differ from those in it. A small model runs on this machine, and no text leaves it.";
     let mut notes = vec![Styled::new(about, Style::new())];
     notes.extend(download.map(|model| Styled::new(&format!("It needs the model {model}."), theme.warning())));

@@ -24,6 +24,7 @@ mod layout;
 mod list;
 mod menu;
 mod menus;
+mod notification;
 mod palette;
 mod picker;
 mod reader;
@@ -194,6 +195,12 @@ impl Browser {
                             Ok(()) => Status::Done(done.to_owned()),
                             Err(error) => Status::Problem(format!("{error:#}")),
                         }))
+                    }
+                    Effect::Notify(message) => {
+                        if self.history.config.notify {
+                            notification::send(&message)?;
+                        }
+                        None
                     }
                     Effect::Work(work) => {
                         self.workers.send(work);

@@ -449,3 +449,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn running_sessions_are_marked_and_counted_at_80_columns() {
+    let mut driver = Driver::new("", (80, 24), ColorDepth::None);
+    driver.send(Event::Statuses(HISTORY.look_at_agents()));
+    let frame = driver.text();
+    for expected in ["◆ 1 waiting  ⊘ 1  ● 1  ○ 1", "● gemini", "◆ opencode", "○ claude", "● working"] {
+        assert!(frame.contains(expected), "{expected} is not in:\n{frame}");
+    }
+    assert!(driver.keys("enter").text().contains("Already running"));
+}

@@ -106,7 +106,12 @@ impl App {
             (Action::Resume, _) if self.is_empty() && !self.setup.demo => self.effects.push(Effect::End(Ending::Demo)),
             (Action::Resume, _) => {
                 if let Some(entry) = selected {
-                    self.open_resume_menu(entry.id, None);
+                    self.open_session(entry.id);
+                }
+            }
+            (Action::Rescue, _) => {
+                if let Some(entry) = selected {
+                    self.open_rescue_menu(entry.id);
                 }
             }
             (Action::Copy, reading) => {
@@ -286,6 +291,7 @@ impl App {
         match choice {
             Some(Choice::Copy { what, text }) => self.effects.push(Effect::Copy { what, text }),
             Some(Choice::ResumeIn { id, directory }) => self.open_resume_menu(id, Some(directory)),
+            Some(Choice::ResumeAnyway(id)) => self.open_resume_menu(id, None),
             Some(Choice::Launch { id, agent, directory }) => self.launch(id, agent, directory),
             Some(Choice::CopyResumeCommand(id)) => self.copy_resume_command(id),
             Some(Choice::Turn(turn)) => {

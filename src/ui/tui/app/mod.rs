@@ -10,13 +10,16 @@ pub(super) mod input;
 mod preview;
 mod prompt;
 mod resume;
+mod statuses;
 mod typeahead;
 
 use std::collections::VecDeque;
 use std::mem;
+use std::sync::Arc;
 
 use crate::agents::Agent;
 use crate::features::semantic::Comparison;
+use crate::features::status::Snapshot;
 use crate::model::session::{SessionId, Time};
 use crate::platform::environment::Environment;
 use crossterm::event::Event as Input;
@@ -72,6 +75,10 @@ pub struct App {
     pub unpushed: Option<usize>,
     pub failing: Option<&'static str>,
     pub expiring: usize,
+    /// What the agents are doing.
+    pub statuses: Arc<Snapshot>,
+    /// Whether `statuses` has been filled in yet.
+    has_statuses: bool,
     /// The generation of the latest request that the user made.
     user_generation: u64,
     /// The generation of the first request that has the latest pin, title or tag.
@@ -117,6 +124,8 @@ impl App {
             failing: None,
             expiring: 0,
             annotated_generation: 0,
+            statuses: Arc::default(),
+            has_statuses: false,
             follows_top: true,
             pending_selection: None,
             deferred: VecDeque::new(),
@@ -196,6 +205,7 @@ impl App {
                 self.search_in_place();
             }
             Event::Annotated(status) => self.show_annotated(status),
+            Event::Statuses(statuses) => self.receive_statuses(statuses),
             Event::Menu(menu) => self.menu = Some(menu),
             Event::Stats { query, menu } => {
                 // The user may have gone on to something else.

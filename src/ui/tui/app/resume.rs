@@ -31,6 +31,17 @@ impl App {
         self.send_resume_job(id, ResumeTask::Menu { directory });
     }
 
+    /// Goes to a running session, or else opens the resume menu.
+    pub(super) fn open_session(&mut self, id: SessionId) {
+        self.awaited = Some(Awaited::Menu);
+        self.send_resume_job(id, ResumeTask::Open { directory: self.setup.directory.clone() });
+    }
+
+    pub(super) fn open_rescue_menu(&mut self, id: SessionId) {
+        self.awaited = Some(Awaited::Menu);
+        self.send_resume_job(id, ResumeTask::Rescue { directory: self.setup.directory.clone() });
+    }
+
     pub(super) fn copy_resume_command(&mut self, id: SessionId) {
         self.awaited = Some(Awaited::Command);
         self.send_resume_job(id, ResumeTask::Command);
@@ -60,6 +71,11 @@ impl App {
         match answer {
             ResumeAnswer::Menu(menu) => self.menu = Some(menu),
             ResumeAnswer::Command(text) => self.effects.push(Effect::Copy { what: "resume command".to_owned(), text }),
+            ResumeAnswer::Jumped(message) => {
+                // Keys that were typed ahead were meant for a menu.
+                self.deferred.clear();
+                self.status = Some(Status::Done(message));
+            }
             ResumeAnswer::Failed(cause) => self.status = Some(Status::Problem(cause)),
         }
     }

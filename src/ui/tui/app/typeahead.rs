@@ -65,9 +65,10 @@ impl App {
                 self.is_searching() || awaits_first_results
             }
             (Context::List, Some(Action::Open | Action::Close)) => self.query.is_empty() && self.is_searching(),
-            (Context::List, Some(Action::Resume | Action::Read | Action::Copy | Action::Save | Action::Forget)) => {
-                self.is_searching() || awaits_first_results
-            }
+            (
+                Context::List,
+                Some(Action::Resume | Action::Rescue | Action::Read | Action::Copy | Action::Save | Action::Forget),
+            ) => self.is_searching() || awaits_first_results,
             // Leaving would cut a save short. Ctrl-C still does.
             (Context::List | Context::Blame, Some(Action::Back)) => !self.memory_jobs.is_empty(),
             (Context::Menu, Some(Action::Choose)) if self.menu.as_ref().is_some_and(Menu::ends_browser) => {
@@ -77,9 +78,10 @@ impl App {
             (_, Some(Action::NextSegment | Action::PreviousSegment)) => {
                 self.is_searching() || self.preview.is_loading()
             }
-            (Context::Reader, Some(Action::NextSession | Action::PreviousSession | Action::Resume | Action::Back)) => {
-                false
-            }
+            (
+                Context::Reader,
+                Some(Action::NextSession | Action::PreviousSession | Action::Resume | Action::Rescue | Action::Back),
+            ) => false,
             (Context::Reader, _) => self.preview.is_loading(),
             _ => false,
         }

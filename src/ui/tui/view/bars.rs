@@ -6,8 +6,9 @@ use ratatui::style::Style;
 use ratatui::widgets::Widget;
 use tui_textarea::TextArea;
 
-use super::put;
+use super::{put, status};
 use crate::features::present::human;
+use crate::model::status::Status::Limited;
 use crate::ui::tui::app::App;
 use crate::ui::tui::event::{Embedding, Indexing, Status};
 use crate::ui::tui::keys::{Action, Context};
@@ -73,14 +74,17 @@ fn list_summary(app: &App, width: usize) -> Styled {
     };
     let chosen = |text: Option<&str>| Styled::new(text.unwrap_or_default(), theme.accent());
     let if_wide = |text: &str, shown: bool| Styled::new(if shown && width >= 80 { text } else { "" }, theme.faint());
+    let counts = status::counts(app, width < 100);
+    let has_room = counts.is_empty() || width >= 180;
     let parts = [
+        counts,
         Styled::new(if app.setup.demo { "demo" } else { "" }, theme.warning()),
         chosen(results.project.as_deref()),
-        if_wide("all projects", results.project.is_none() && app.setup.filter_label.is_empty()),
+        if_wide("all projects", has_room && results.project.is_none() && app.setup.filter_label.is_empty()),
         chosen(Some(&app.setup.filter_label)),
         chosen(toggles.agent),
         chosen(toggles.headless.then_some("with headless")),
-        if_wide(&format!("{} headless hidden", results.hidden_headless), results.hidden_headless > 0),
+        if_wide(&format!("{} headless hidden", results.hidden_headless), has_room && results.hidden_headless > 0),
         Styled::new(&count, theme.faint()),
     ];
     Styled::joined(parts, &Styled::new(" · ", theme.rule())).and(" ", Style::new())
@@ -136,8 +140,13 @@ fn hints(app: &App, width: usize) -> Styled {
     let keymap = &app.setup.keymap;
     let has_choice = app.menu.as_ref().is_some_and(|menu| menu.choice().is_some() || menu.prompt.is_some());
     let bindings = keymap.of(app.context()).chain(keymap.of(Context::Anywhere).filter(|_| app.menu.is_none()));
-    let hinted =
-        bindings.filter(|(binding, _)| !binding.hint.is_empty() && (binding.action != Action::Choose || has_choice));
+    let is_limited = app.list.current().is_some_and(|(entry, _)| app.statuses.status(entry.id) == Some(Limited));
+    let applies = |action| match action {
+        Action::Choose => has_choice,
+        Action::Rescue => is_limited,
+        _ => true,
+    };
+    let hinted = bindings.filter(|(binding, _)| !binding.hint.is_empty() && applies(binding.action));
     let mut hints: Vec<(Action, Styled)> = hinted
         .filter_map(|(binding, keys)| {
             let key = Styled::new(&keys.first()?.short(), theme.accent());

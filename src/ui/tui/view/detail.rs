@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
-use super::{put, put_wrapped};
+use super::{put, put_wrapped, status};
 use crate::features::present::{self, human};
 use crate::index::Entry;
 use crate::model::session::FileAccess;
@@ -85,7 +85,8 @@ fn header(app: &App, entry: &Entry, changed: &[FileAccess], width: usize) -> Vec
             .and(&names.join(", "), theme.faint()),
     };
     vec![
-        Styled::new(entry.title(), Style::new().bold()),
+        Styled::new(entry.title(), Style::new().bold())
+            .beside(&status::description(app, entry).cut(width * 3 / 4), width),
         line(vec![project, branch, agent, models]),
         line(size.map(faint).into()),
         line(vec![Styled::new(&present::git::brief(&about.git), theme.accent()), files]),

@@ -4,10 +4,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
-use super::{put, put_wrapped};
+use super::{put, put_wrapped, status};
 use crate::features::present::{columns, human};
 use crate::index::{Entry, Field};
 use crate::model::session::{Origin, Relation};
+use crate::model::status::Status;
 use crate::search::{self, Hit, WEAK_DIVIDER};
 use crate::ui::tui::app::App;
 use crate::ui::tui::event::Indexing;
@@ -35,6 +36,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         .unwrap_or(0)
         .min(width / 5);
     let any_saved = shown.iter().any(|found| results.catalog[found.entry].record.is_some());
+    let any_status = !app.statuses.sessions.is_empty();
     let mut lines: Vec<Styled> = results
         .remarks
         .iter()
@@ -57,11 +59,15 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
             _ if any_saved => "  ",
             _ => "",
         };
+        // The index may be a little behind a working agent.
+        let is_working = app.statuses.status(entry.id) == Some(Status::Working);
+        let ended = if is_working { Some(app.now) } else { entry.ended };
         let right =
-            project.and(&format!(" {:>4} ", human::age(entry.ended, app.now)), theme.faint()).and(saved, theme.good());
+            project.and(&format!(" {:>4} ", human::age(ended, app.now)), theme.faint()).and(saved, theme.good());
         let title = marked(app, entry.title(), if selected { Style::new().bold() } else { Style::new() });
+        let mark = if any_status { status::mark(app, at) } else { Styled::default() };
         let tags: String = list.tags_in_row(at).iter().map(|tag| format!(" #{tag}")).collect();
-        let left = marker.clone().then(&agent).then(&badge(app, at)).then(&title).and(&tags, theme.faint());
+        let left = marker.clone().then(&mark).then(&agent).then(&badge(app, at)).then(&title).and(&tags, theme.faint());
         let room = width.saturating_sub(left.width() + right.width());
         let first = left.beside(&branch(app, entry, room).then(&right), width);
         let second = (list.rows_each() > 1).then(|| {

@@ -8,6 +8,7 @@ mod blame;
 mod detail;
 mod list;
 mod menu;
+mod status;
 
 use ratatui::Frame;
 use ratatui::buffer::Buffer;

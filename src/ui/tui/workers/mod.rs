@@ -1,4 +1,5 @@
-//! The browser's background threads, one for each kind of [`Work`] and one that refreshes the index.
+//! The browser's background threads, one for each kind of [`Work`], one that refreshes the index, and one
+//! that follows the agents.
 //!
 //! Each thread runs a `serve` function, which sleeps until a request comes and answers with events. Most get their
 //! requests through a [`Mailbox`], so they serve only the latest, and can stop early when a newer one is waiting.
@@ -7,10 +8,13 @@ mod embedding;
 pub mod load;
 mod meaning;
 mod memory_jobs;
+mod pace;
 mod refresh;
 pub mod resume;
+mod running;
 pub mod search;
 pub mod stats;
+mod status;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -18,6 +22,7 @@ use std::thread;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 
+use self::pace::Pace;
 use super::event::{EmbeddingJob, Event, LoadRequest, MemoryJob, ResumeJob, SearchRequest, Work};
 use super::reader::Code;
 use super::theme::Theme;
@@ -107,8 +112,11 @@ impl Workers {
         let (highlight, requests) = Mailbox::new();
         spawner.spawn(move |_, tell| highlight_all(&requests, tell));
 
-        let wake = refresh.clone();
-        spawner.spawn(move |history, tell| refresh::serve(history, &wakes, wake, tell));
+        let pace = Arc::new(Pace::new(refresh.clone()));
+        let (refreshed, status_wakes) = bounded(1);
+        let shared_pace = Arc::clone(&pace);
+        spawner.spawn(move |history, tell| refresh::serve(history, &wakes, &shared_pace, &refreshed, tell));
+        spawner.spawn(move |history, tell| status::serve(history, &status_wakes, &pace, tell));
 
         let (resume, requests) = Mailbox::new();
         spawner.spawn(move |history, tell| resume::serve(history, &requests, tell));

@@ -9,6 +9,7 @@ use foldhash::HashSet;
 use notify::event::ModifyKind;
 use notify::{EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
+use super::pace::Pace;
 use crate::features::history::History;
 use crate::index::{Freshness, Progress};
 use crate::ui::tui::event::{Event, Indexing, Status};
@@ -21,7 +22,14 @@ const TIMEOUT: Duration = Duration::from_millis(300);
 /// How often to refresh if some folder cannot be watched.
 const POLL_EVERY: Duration = Duration::from_secs(5);
 
-pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &mut dyn FnMut(Event)) {
+/// Sends a message to `refreshed` after each refresh.
+pub fn serve(
+    history: &History,
+    wakes: &Receiver<()>,
+    pace: &Pace,
+    refreshed: &Sender<()>,
+    tell: &mut dyn FnMut(Event),
+) {
     let Ok(()) = wakes.recv() else { return };
     let current_revision = || (history.index.revision().ok(), history.annotations().revision());
     let mut revision = current_revision();
@@ -49,6 +57,7 @@ pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &m
             tell(Event::Indexed);
         }
         revision = latest;
+        let _ = refreshed.try_send(());
         match outcome {
             Ok(Freshness::Unfinished) => continue,
             Ok(_) => {}
@@ -60,7 +69,7 @@ pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &m
             super::memory_jobs::tell_expiring(history, tell);
         }
         let spent = began.elapsed();
-        let watch = watch.get_or_insert_with(|| Watch::new(wake.clone()));
+        let watch = watch.get_or_insert_with(|| Watch::new(pace.waker()));
         // If a folder has just got a watch, refresh again at once, since it may have changed before the watch began.
         if !watch.extend(history) {
             if watch.covers_all {
@@ -68,6 +77,7 @@ pub fn serve(history: &History, wakes: &Receiver<()>, wake: Sender<()>, tell: &m
             } else {
                 let _ = wakes.recv_timeout(POLL_EVERY);
             }
+            pace.rest(spent, began.elapsed() - spent);
             // Resting for as long as the refresh took keeps a huge, growing session to half of a core.
             let rested = began.elapsed() - spent;
             std::thread::sleep(spent.saturating_sub(rested).max(DEBOUNCE));
@@ -113,6 +123,10 @@ impl Watch {
         let Some(watcher) = &mut self.watcher else { return false };
         let mut folders: Vec<_> = history.stores().iter().flat_map(|store| store.watched()).collect();
         folders.extend(history.annotations().paths().map(|log| (log.to_owned(), false)));
+        for store in history.agents_stores(&[]) {
+            let folder = store.agent.live_status().and_then(|status| status.open_sessions_folder(&store.root));
+            folders.extend(folder.map(|folder| (folder, false)));
+        }
         *self.wanted.lock().unwrap_or_else(PoisonError::into_inner) =
             folders.iter().map(|(path, _)| path.clone()).collect();
         self.watched.retain(|(path, _)| path.exists());

@@ -22,6 +22,14 @@ pub fn serve(history: &History, jobs: &Receiver<ResumeJob>, tell: &mut dyn FnMut
             (Ok(entry), ResumeTask::Menu { directory }) => {
                 ResumeAnswer::Menu(menu(history, &job, entry, directory.as_deref()))
             }
+            (Ok(entry), ResumeTask::Open { directory }) => {
+                let wants_own_agent = job.target.is_none_or(|target| target.profile().name == entry.cli());
+                match history.look_at_agents().open(entry.id) {
+                    Some(live) if wants_own_agent => super::running::go_to(history, &job, entry, live),
+                    _ => ResumeAnswer::Menu(menu(history, &job, entry, directory.as_deref())),
+                }
+            }
+            (Ok(entry), ResumeTask::Rescue { directory }) => rescue_menu(history, &job, entry, directory.as_deref()),
             (Ok(entry), ResumeTask::Command) => ResumeAnswer::Command(command(history, &job, entry)),
             (Err(error), _) => ResumeAnswer::Failed(format!("{error:#}")),
         };
@@ -50,6 +58,19 @@ fn menu(history: &History, job: &ResumeJob, entry: &Entry, asked: Option<&Path>)
         Ok(directory) => agent_menu(history, job, entry, &directory),
         Err(cause) => directory_menu(history, job, entry, &cause),
     }
+}
+
+/// Offers all but the session itself, which is the first item of the resume menu.
+fn rescue_menu(history: &History, job: &ResumeJob, entry: &Entry, asked: Option<&Path>) -> ResumeAnswer {
+    let mut menu = menu(history, job, entry, asked);
+    if menu.items.iter().any(|item| matches!(item.choice, Some(Choice::ResumeIn { .. }))) {
+        return ResumeAnswer::Menu(menu);
+    }
+    menu.items.remove(0);
+    if !menu.has_choices() {
+        return ResumeAnswer::Failed("No other agent is installed, and this one has no other store".to_owned());
+    }
+    ResumeAnswer::Menu(Menu::new("Continue elsewhere", menu.notes, menu.items))
 }
 
 fn agent_menu(history: &History, job: &ResumeJob, entry: &Entry, directory: &Path) -> Menu {
