@@ -44,7 +44,12 @@ impl ForgetTarget {
         let entry = &catalog[entry.root];
         // The copies of a session that went on separately have one id in their files, so they are forgotten together.
         let entry = catalog.entry(SessionId::of(entry.id_in_agent())).unwrap_or(entry);
-        Self { handoffs: handoffs_of(history, catalog, entry.id), ..Self::alone(history, catalog, entry) }
+        let mut target = Self::alone(history, catalog, entry);
+        target.handoffs = handoffs_of(history, catalog, entry.id);
+        if entry.parent.is_some_and(|of| of.relation == Relation::Handoff && catalog.entry(of.id).is_some()) {
+            target.warnings.push("It is a hand-off copy. The session that it was copied from stays.".to_owned());
+        }
+        target
     }
 
     fn alone(history: &History, catalog: &Catalog, entry: &Entry) -> Self {

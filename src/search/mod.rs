@@ -102,7 +102,7 @@ pub struct Results {
 }
 
 /// Returns the top-level sessions that pass a filter, newest first, and the number of headless ones that were left out.
-/// `with_headless` also adds the sub-agents whose parents are not here.
+/// A pinned one is never left out. `with_headless` also adds the sub-agents whose parents are not here.
 pub fn list<'a>(
     corpus: &dyn Corpus,
     catalog: &'a Catalog,
@@ -116,7 +116,7 @@ pub fn list<'a>(
         if !filter.admits(corpus, catalog, entry)? {
             continue;
         }
-        if entry.headless && !with_headless {
+        if entry.is_unlisted_run() && !with_headless {
             hidden += 1;
         } else {
             listed.push(entry);

@@ -7,7 +7,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::fixtures::Claude;
+use crate::fixtures::{Claude, Codex, thread};
 use crate::home::{Home, column};
 
 const LOG: &str = ".local/share/everywhere/annotations.jsonl";
@@ -63,6 +63,25 @@ fn pinned_sessions_come_first_and_outlive_the_cache_without_a_memory_repo() {
     home.text(&["session", "unpin", "cherry"]);
     assert_eq!(home.listed(&[]), ["apple", "banana", "cherry"]);
     assert!(home.show("cherry")["pinned"].is_null());
+}
+
+#[test]
+fn a_pinned_headless_run_is_listed() {
+    let home = Home::new();
+    Codex::new(1, json!({"source": "exec"})).prompt("Scripted job").write(&home);
+    assert!(home.listed(&[]).is_empty());
+    home.text(&["session", "pin", &thread(1)]);
+    assert_eq!(home.listed(&[]), [thread(1)]);
+}
+
+#[test]
+fn exports_and_hand_offs_have_the_new_title() {
+    let home = home();
+    home.install_echo("codex");
+    home.text(&["session", "rename", "apple", "Quokka <b>"]);
+    assert!(home.text(&["session", "show", "apple", "--format", "html"]).contains("<title>Quokka &lt;b&gt;"));
+    let plan = home.json(&["resume", "apple", "--cli", "codex", "--no-launch"]);
+    assert_eq!(home.show(plan["id"].as_str().unwrap())["title"], "Quokka <b>");
 }
 
 #[test]

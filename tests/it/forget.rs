@@ -140,8 +140,9 @@ fn hand_off_copies_are_offered_and_are_forgotten_only_on_request() {
 fn the_key_offers_hand_off_copies_too() {
     let (home, _) = handed_off();
     let mut terminal = Terminal::start(&home, &[]);
-    // The source is the older of the two.
-    terminal.shows("2 sessions").send("\x1b[B\x18").shows("Forget it and 1 hand-off copy").send("a").shows("Forgot it");
+    terminal.shows("2 sessions").send("\x18").shows("The session that it was copied from stays").send("n");
+    // The source is folded into the row of its copy.
+    terminal.send("\x1b[C\x1b[B\x18").shows("Forget it and 1 hand-off copy").send("a").shows("Forgot it");
     assert_eq!(home.listed(&[]), [""; 0]);
 }
 

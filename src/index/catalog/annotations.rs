@@ -29,6 +29,11 @@ impl Entry {
         self.annotations.as_ref().is_some_and(|own| own.is_hidden)
     }
 
+    /// Whether this is a headless run that lists leave out by default, which a pinned one is not.
+    pub fn is_unlisted_run(&self) -> bool {
+        self.headless && !self.is_pinned()
+    }
+
     /// Returns the title that the user gave with `session rename`. It is not redacted, even in an untitled entry.
     pub(crate) fn given_title(&self) -> Option<&str> {
         self.annotations.as_ref()?.title.as_deref()

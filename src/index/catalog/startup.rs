@@ -53,7 +53,7 @@ pub fn path_beside(index: &Path) -> PathBuf {
 /// Writes the snapshot of a catalog, unless the file already has the same bytes.
 pub fn save(path: &Path, catalog: &Catalog) -> Result<()> {
     let mut rows = Vec::new();
-    let listed = || catalog.top_level().filter(|entry| !entry.headless && !entry.is_hidden());
+    let listed = || catalog.top_level().filter(|entry| !entry.is_unlisted_run() && !entry.is_hidden());
     let older_pins = listed().skip(MAX_SESSIONS).filter(|entry| entry.is_pinned());
     for entry in listed().take(MAX_SESSIONS).chain(older_pins) {
         rows.push(SnapshotRow {
@@ -78,7 +78,7 @@ pub fn save(path: &Path, catalog: &Catalog) -> Result<()> {
         }
     }
     let sessions = catalog.top_level().count();
-    let headless = catalog.top_level().filter(|entry| entry.headless).count();
+    let headless = catalog.top_level().filter(|entry| entry.is_unlisted_run()).count();
     let bytes = postcard::to_vec(&SnapshotFile { sessions, headless, rows })?;
     if !limits::read(path, limits::DOCUMENT).is_ok_and(|saved| saved == bytes) {
         files::replace_cache(path, &bytes)?;
