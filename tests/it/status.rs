@@ -1,6 +1,7 @@
 //! What running sessions are doing, with stand-ins for the agents' processes. `tests/lab` checks the real agents.
 
 use std::fs::File;
+use std::io::Write;
 use std::process::{Child, Command, Stdio};
 
 use everywhere::session::Time;
@@ -259,4 +260,24 @@ fn opencode_is_judged_by_its_last_message() {
         assert_eq!(status(&home, "ses_a"), expected, "{data}");
     }
     assert_eq!(home.show("ses_a")["resets_at"], now.plus_millis(HOUR).to_string());
+}
+
+/// A write through a hard link in another folder makes no event, like a write to an open file on macOS.
+#[test]
+fn a_running_session_is_followed_without_file_events() {
+    let home = Home::new();
+    let session = Claude::new("a").prompt("Fix the cart");
+    let link = format!("{}/link", home.folder("elsewhere"));
+    std::fs::hard_link(session.write(&home), &link).unwrap();
+    let process = Sleeper::start();
+    process.report(&home, "a", json!({"status": "busy"}));
+    let mut terminal = Terminal::start(&home, &[]);
+    terminal.shows("● 1 working").shows("1 prompt");
+    let mut grown = session;
+    for reply in ["The total was off by one.", "The tax was wrong too."] {
+        grown = grown.reply(reply);
+        let mut file = File::options().append(true).open(&link).unwrap();
+        writeln!(file, "{}", grown.rows.last().unwrap()).unwrap();
+        terminal.shows(reply);
+    }
 }

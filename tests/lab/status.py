@@ -31,7 +31,12 @@ class Screens:
 
 SCREENS = {
     "claude": Screens(
-        "--permission-mode default", "--allowedTools Bash", "for shortcuts", "esc to interrupt", "Do you want", "(429)"
+        "--permission-mode default",
+        "--permission-mode default --allowedTools Bash",
+        "for shortcuts",
+        "esc to interrupt",
+        "Do you want",
+        "(429)",
     ),
     "codex": Screens(
         "-m gpt-5.5 -a on-request -s read-only",

@@ -225,12 +225,12 @@ fn frames_at_three_sizes() {
         insta::assert_snapshot!(name("search"), start("ErrTokenReused").text());
         insta::assert_snapshot!(
             name("menus"),
-            ["enter", "esc ctrl-y", "esc tab o", "esc ?"]
+            ["enter", "esc ctrl-y", "esc tab o", "esc ?", "esc :", "esc R"]
                 .iter()
                 .scan(start("race"), |it, keys| Some(it.keys(keys).text() + "\n\n"))
                 .collect::<String>()
         );
-        insta::assert_snapshot!(name("session_unfolded"), start("").keys("down down tab a").pages());
+        insta::assert_snapshot!(name("session_unfolded"), start("").keys("right down down tab a").pages());
         insta::assert_snapshot!(name("other_turns"), start("").read(other_turns()).pages());
         insta::assert_snapshot!(name("other_turns_unfolded"), start("").read(other_turns()).keys("a").pages());
     }
@@ -256,7 +256,7 @@ fn other_branches_are_folded_until_a_hit_is_in_one() {
 #[test]
 fn hits_are_visited_in_order_through_calls_and_subagents() {
     let mut driver = Driver::new("", SIZES[1], ColorDepth::Palette);
-    driver.keys("down down tab / r e v o k e enter");
+    driver.keys("right down down tab / r e v o k e enter");
     let current = |driver: &mut Driver, keys| {
         let reader = driver.keys(keys).app.preview.reader.as_ref().unwrap();
         reader.shown[reader.current_hit_row().unwrap()].row.line.to_string()
@@ -276,7 +276,7 @@ fn hits_are_visited_in_order_through_calls_and_subagents() {
 #[test]
 fn prompts_are_jumped_to_and_code_is_copied() {
     let mut driver = Driver::new("", SIZES[0], ColorDepth::Palette);
-    assert!(driver.keys("down down tab ]").text().contains("▎❯ Why a lock"));
+    assert!(driver.keys("right down down tab ]").text().contains("▎❯ Why a lock"));
     driver.keys("j y 1 o k enter y m");
     assert_eq!(driver.copied[0], "const run = navigator.locks?.request ?? oncePerTab;");
     assert!(driver.copied[1].starts_with("Users get logged out"));
@@ -295,7 +295,7 @@ fn a_file_is_copied_as_it_is_and_the_diff_keeps_the_place() {
         panic!("the session has no {kind:?}");
     }
     let mut driver = Driver::new("", SIZES[0], ColorDepth::Palette);
-    driver.keys("down down tab");
+    driver.keys("right down down tab");
     go_to_call(&mut driver, ToolKind::Read);
     let conversation = driver.text();
     let diff = driver.keys("D").text();
@@ -312,7 +312,7 @@ fn a_file_is_copied_as_it_is_and_the_diff_keeps_the_place() {
 fn the_mouse_selects_unfolds_and_scrolls() {
     let mut driver = Driver::new("", SIZES[2], ColorDepth::Palette);
     let click = MouseEventKind::Down(MouseButton::Left);
-    driver.mouse(click, 5, 4);
+    driver.keys("right").mouse(click, 5, 4);
     let row = driver.text().lines().position(|line| line.contains("▸ Read")).unwrap();
     driver.mouse(click, 100, row as u16);
     assert!(driver.text().contains("export class Session") && driver.text().contains("Users get logged out"));
@@ -355,7 +355,7 @@ fn the_selection_stays_on_its_session_as_the_list_fills_in() {
 #[test]
 fn keys_typed_while_the_resume_menu_is_built_reach_it() {
     let mut driver = Driver::new("", SIZES[2], ColorDepth::Palette);
-    let job = driver.enter_with_slow_worker();
+    let job = driver.keys("down down down").enter_with_slow_worker();
     driver.keys("j enter");
     assert!(driver.app.menu.is_none() && driver.app.query.is_empty() && driver.text().contains("preparing…"));
     driver.finish(job);
@@ -459,4 +459,8 @@ fn running_sessions_are_marked_and_counted_at_80_columns() {
         assert!(frame.contains(expected), "{expected} is not in:\n{frame}");
     }
     assert!(driver.keys("enter").text().contains("Already running"));
+    let frame = driver.keys("esc C S V").text();
+    for expected in ["▌ ⊘ codex", "⊘ limited until ", "100% of 7d quota", "^q continue elsewhere"] {
+        assert!(frame.contains(expected), "{expected} is not in:\n{frame}");
+    }
 }
