@@ -104,6 +104,26 @@ fn work_counts_once_and_in_the_period_when_it_happened() {
 }
 
 #[test]
+fn a_commit_without_output_and_an_earlier_pull_request_are_named() {
+    let home = Home::new();
+    let opened = started().bash("gh pr create --title Totals", "https://github.com/dev/shop/pull/65").reply("Done.");
+    let input = json!({"command": "git commit -m Two"});
+    commit(opened.on(3).prompt("Address the review"), "1111111", "One")
+        .block("m", json!({"type": "tool_use", "id": "last", "name": "Bash", "input": input}), 5)
+        .write(&home);
+    let digest = home.text(&["digest", "--since", "2026-03-03"]);
+    let expected = "  - Worked on PR #65: Totals (https://github.com/dev/shop/pull/65)\n  - `1111111` One\n  - Two (unconfirmed)\n";
+    assert!(digest.contains(expected) && digest.contains("1 commit ·"), "{digest}");
+}
+
+#[test]
+fn the_outcome_of_a_long_session_has_to_report_a_change() {
+    let long = (0..4).fold(started(), |session, _| session.reply("Done.").prompt("And then?"));
+    assert_eq!(ending_of(long.clone().reply("Done. Rounded each total."))["outcome"], "Rounded each total.");
+    assert_eq!(ending_of(long.reply("Only you, and anyone with the same settings."))["outcome"], Value::Null);
+}
+
+#[test]
 fn time_leaves_out_breaks_and_counts_parallel_sessions_once() {
     let home = Home::new();
     let at = |minute: usize| json!({"timestamp": time(1, minute * 60)});

@@ -61,7 +61,8 @@ fn git() -> GitActivity {
         turn: 3,
         time: Time::from_millis(5000),
     };
-    GitActivity { commits: vec![commit], pull_requests: vec![pull_request] }
+    let unconfirmed_commits = vec![Commit { hash: None, ..commit.clone() }];
+    GitActivity { commits: vec![commit], pull_requests: vec![pull_request], unconfirmed_commits }
 }
 
 fn stats() -> SessionStats {

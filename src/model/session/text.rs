@@ -61,6 +61,17 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
     line
 }
 
+/// Like [`one_line`], but a word is kept whole or left out, so that redaction still recognizes a secret afterwards.
+pub fn whole_words(text: &str, max_chars: usize) -> String {
+    let line = one_line(text, max_chars);
+    match line.strip_suffix('…') {
+        Some(cut) if line != text => {
+            format!("{}…", cut.trim_end_matches(|character: char| character.is_ascii_graphic()).trim_end())
+        }
+        _ => line,
+    }
+}
+
 /// Cuts out the middle of a text to leave about `limit` bytes. The end is kept because a command's result is usually
 /// there.
 pub fn shortened(whole: &str, limit: usize) -> String {

@@ -220,7 +220,11 @@ impl Meta {
     }
 
     pub fn git(&self) -> GitActivity {
-        GitActivity { commits: self.objects(Key::Commits), pull_requests: self.objects(Key::PullRequests) }
+        GitActivity {
+            commits: self.objects(Key::Commits),
+            pull_requests: self.objects(Key::PullRequests),
+            ..GitActivity::default()
+        }
     }
 
     pub fn conclusion(&self) -> Option<Conclusion> {

@@ -18,7 +18,8 @@ impl Serialize for WorkDigest {
 }
 
 fn project(work: &ProjectWork) -> Value {
-    with_effort(json!({"name": work.name, "sessions": Vec::from_iter(work.sessions.iter().map(session))}), work.effort)
+    let sessions = Vec::from_iter(work.sessions.iter().map(session));
+    with_effort(json!({"name": work.name, "path": work.path, "sessions": sessions}), work.effort)
 }
 
 fn session(work: &SessionWork) -> Value {
@@ -30,6 +31,7 @@ fn session(work: &SessionWork) -> Value {
         "branch": work.branch,
         "machine": work.machine,
         "commits": Vec::from_iter(work.commits.iter().map(CommitItem::of)),
+        "unconfirmed_commits": Vec::from_iter(work.unconfirmed_commits.iter().map(CommitItem::of)),
         "pull_requests": Vec::from_iter(work.pull_requests.iter().map(PullRequestItem::of)),
         "outcome": conclusion.outcome,
         "unfinished": conclusion.is_unfinished(),

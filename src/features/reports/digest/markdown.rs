@@ -10,6 +10,7 @@ use crate::model::session::{Commit, Interruption, PullRequest, Time, text};
 
 /// A longer line is cut. The parts of a line are all much shorter, unless a record was edited.
 const MAX_LINE_CHARS: usize = 1000;
+const MAX_TITLE_CHARS: usize = 80;
 const MAX_TODOS: usize = 6;
 
 impl WorkDigest {
@@ -21,8 +22,7 @@ impl WorkDigest {
             _ => blocks.push(totals(self.projects.iter().flat_map(|project| &project.sessions), self.effort)),
         }
         for project in &self.projects {
-            let name = if project.name.is_empty() { "No project" } else { &project.name };
-            blocks.push(line("## ", name));
+            blocks.push(line("## ", &self.heading(project)));
             blocks.push(totals(&project.sessions, project.effort));
             for (heading, items) in [("Done", done(project)), ("Unfinished", unfinished(project))] {
                 if !items.is_empty() {
@@ -31,6 +31,16 @@ impl WorkDigest {
             }
         }
         blocks.join("\n")
+    }
+
+    fn heading(&self, project: &ProjectWork) -> String {
+        if project.name.is_empty() {
+            "No project".to_owned()
+        } else if self.projects.iter().any(|other| other.name == project.name && other.path != project.path) {
+            format!("{} ({})", project.name, project.path)
+        } else {
+            project.name.clone()
+        }
     }
 
     fn period(&self) -> String {
@@ -76,12 +86,16 @@ fn done(project: &ProjectWork) -> String {
     for session in sessions {
         let label = label(session);
         let is_new = labels.insert(label.clone());
-        if !session.commits.is_empty() || !session.pull_requests.is_empty() {
-            list += &line("- ", &label);
-            list.extend(session.pull_requests.iter().map(pull_request_line));
-            list.extend(session.commits.iter().map(commit_line));
-        } else if is_new && !session.is_minor && !session.conclusion.is_unfinished() {
-            list += &line("- ", &with_detail(label, session.conclusion.outcome.as_deref()));
+        let mut results = String::from_iter(session.pull_requests.iter().map(pull_request_line));
+        results.extend(session.commits.iter().map(commit_line));
+        for commit in &session.unconfirmed_commits {
+            results += &line("  - ", &format!("{} (unconfirmed)", commit.subject));
+        }
+        let outcome = session.conclusion.outcome.as_deref();
+        let has_done_something = outcome.is_some() || !session.conclusion.is_unfinished();
+        if !results.is_empty() || (is_new && !session.is_minor && has_done_something) {
+            list += &line("- ", &with_detail(label, outcome));
+            list += &results;
         }
     }
     list
@@ -112,11 +126,11 @@ fn unfinished(project: &ProjectWork) -> String {
 
 /// Returns the title, followed by the branch and the machine where they add anything.
 fn label(session: &SessionWork) -> String {
-    let branch = session.branch.clone().filter(|branch| !session.title.contains(branch.as_str()));
+    let title = text::whole_words(session.title.trim_end_matches(['.', ':']), MAX_TITLE_CHARS);
+    let branch = session.branch.clone().filter(|branch| !title.contains(branch.as_str()));
     let machine = session.machine.as_ref().map(|machine| format!("on {machine}"));
     let context: Vec<String> = branch.into_iter().chain(machine).collect();
-    let title = session.title.trim_end_matches(['.', ':']);
-    if context.is_empty() { title.to_owned() } else { format!("{title} ({})", context.join(", ")) }
+    if context.is_empty() { title } else { format!("{title} ({})", context.join(", ")) }
 }
 
 fn with_detail(label: String, detail: Option<&str>) -> String {

@@ -4,6 +4,7 @@
 mod json;
 mod markdown;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -28,6 +29,7 @@ pub struct WorkDigest {
 
 pub struct ProjectWork {
     pub name: String,
+    pub path: String,
     /// The sessions, in the order in which work on them began.
     pub sessions: Vec<SessionWork>,
     pub effort: Effort,
@@ -42,6 +44,7 @@ pub struct SessionWork {
     /// The machine that saved the session, if it is here only as a record.
     pub machine: Option<String>,
     pub commits: Vec<Commit>,
+    pub unconfirmed_commits: Vec<Commit>,
     pub pull_requests: Vec<PullRequest>,
     /// How the session ended. It is empty if the work went on after the period.
     pub conclusion: Conclusion,
@@ -51,7 +54,7 @@ pub struct SessionWork {
 }
 
 /// Time and cost. Time in which several sessions were active counts once.
-#[derive(Clone, Copy)]
+#[derive(Default, Clone, Copy)]
 pub struct Effort {
     pub millis: i64,
     pub cost: Cost,
@@ -80,22 +83,26 @@ impl WorkDigest {
         let selection = Selection::in_view(view, filter)?;
         let mut active = Vec::from_iter(activity::by_session(view.history, &selection)?);
         active.sort_by_key(|(position, stretches)| (stretches[0].start, *position));
-        let mut by_path = BTreeMap::<&str, (String, Vec<SessionWork>)>::new();
+        let mut by_path = BTreeMap::<&str, ProjectWork>::new();
         for (position, stretches) in active {
             let root = &catalog[position];
             let shown = view.entries(&catalog.with_subagents(root));
             let family: Vec<&Entry> = shown.iter().map(|entry| &**entry).collect();
-            let (_, sessions) = by_path
-                .entry(root.place.project.path.as_str())
-                .or_insert_with(|| (family[0].project_name().to_owned(), Vec::new()));
-            sessions.push(SessionWork::new(&selection, &family, stretches));
+            let path = root.place.project.path.as_str();
+            let project = by_path.entry(path).or_insert_with(|| ProjectWork {
+                name: family[0].project_name().to_owned(),
+                path: view.text(root, path).into_owned(),
+                sessions: Vec::new(),
+                effort: Effort::default(),
+            });
+            project.sessions.push(SessionWork::new(&selection, &family, stretches));
         }
-        let mut projects = Vec::new();
-        for (name, mut sessions) in by_path.into_values() {
-            drop_repeats(&mut sessions);
-            projects.push(ProjectWork { name, effort: Effort::of(&sessions), sessions });
+        let mut projects = Vec::from_iter(by_path.into_values());
+        for project in &mut projects {
+            drop_repeats(&mut project.sessions);
+            project.effort = Effort::of(&project.sessions);
         }
-        projects.sort_by_key(|project| std::cmp::Reverse(project.effort.millis));
+        projects.sort_by_key(|project| Reverse(project.effort.millis));
         let effort = Effort::of(projects.iter().flat_map(|project| &project.sessions));
         Ok(Self { since: filter.since, until: filter.until.unwrap_or_else(Time::now), projects, effort })
     }
@@ -107,13 +114,19 @@ impl SessionWork {
         let root = family[0];
         let mut commits = Vec::new();
         let mut pull_requests = Vec::new();
+        let mut unconfirmed_commits = Vec::new();
         for member in family {
             let git = &member.about().git;
             let is_in_period = |time: Option<Time>| selection.covers(time.or(member.ended));
             commits.extend(git.commits.iter().filter(|commit| is_in_period(commit.time)).cloned());
+            unconfirmed_commits
+                .extend(git.unconfirmed_commits.iter().filter(|commit| is_in_period(commit.time)).cloned());
             pull_requests.extend(git.pull_requests.iter().filter(|request| is_in_period(request.time)).cloned());
         }
         commits.sort_by_key(|commit| commit.time);
+        if let Some(earlier) = continued_pull_request(selection, root, &commits, &pull_requests) {
+            pull_requests.insert(0, PullRequest { opened: false, ..earlier.clone() });
+        }
         let has_ended = selection.until.is_none_or(|until| root.ended <= Some(until));
         let stats = root.stats();
         let is_small_talk = !root.is_summary_only() && stats.calls == 0 && stats.prompts <= 1;
@@ -125,6 +138,7 @@ impl SessionWork {
             branch: root.about().topic_branch().map(str::to_owned),
             machine: root.machine().map(str::to_owned),
             commits,
+            unconfirmed_commits,
             pull_requests,
             is_minor: root.headless
                 || root.is_subagent()
@@ -134,6 +148,20 @@ impl SessionWork {
             stretches,
         }
     }
+}
+
+/// Returns the session's last pull request from before the period, if it committed more before it turned to another.
+fn continued_pull_request<'a>(
+    selection: &Selection,
+    entry: &'a Entry,
+    commits: &[Commit],
+    later_requests: &[PullRequest],
+) -> Option<&'a PullRequest> {
+    let first_commit = commits.first()?;
+    if later_requests.iter().any(|request| request.time <= first_commit.time) {
+        return None;
+    }
+    entry.about().git.pull_requests.iter().rfind(|request| request.time.is_some() && request.time < selection.since)
 }
 
 fn conclusion(entry: &Entry) -> Conclusion {

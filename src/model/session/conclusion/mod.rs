@@ -12,6 +12,8 @@ use super::{Call, Session, ToolKind, Turn, TurnKind, text};
 /// The notice that every adapter writes when the user stops the agent.
 const INTERRUPTED: &str = "Interrupted by the user";
 const MAX_CHARS: usize = 200;
+/// In a longer session, the last answer is usually about a detail.
+const MAX_PROMPTS_ON_ONE_SUBJECT: usize = 3;
 
 /// How a session ended. Each text is one short line.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -76,7 +78,9 @@ impl Session {
         } else if !last.actions().all(is_closing_call) {
             conclusion.interruption = Some(Interruption::MidWork);
         } else {
-            conclusion.outcome = reply::outcome(&last.text).map(|sentence| excerpt(&sentence));
+            let is_short_session =
+                own.iter().filter(|turn| turn.kind.is_prompt()).count() <= MAX_PROMPTS_ON_ONE_SUBJECT;
+            conclusion.outcome = reply::outcome(&last.text, is_short_session).map(|sentence| excerpt(&sentence));
             conclusion.question = reply::question(&last.text).map(|sentence| excerpt(&sentence));
         }
         conclusion
@@ -103,11 +107,6 @@ fn unanswered_question(call: &Call) -> Option<&str> {
     call.field(&["question"]).or_else(|| call.input.pointer("/questions/0/question")?.as_str())
 }
 
-/// Makes one short line. A word is kept whole or left out, so that redaction still recognizes a secret afterwards.
 fn excerpt(whole: &str) -> String {
-    let line = text::one_line(whole, MAX_CHARS);
-    match line.strip_suffix('…') {
-        Some(cut) => format!("{}…", cut.trim_end_matches(|character: char| character.is_ascii_graphic()).trim_end()),
-        None => line,
-    }
+    text::whole_words(whole, MAX_CHARS)
 }

@@ -5,12 +5,16 @@ use crate::model::session::text;
 /// The outcome is looked for in this many lines at the start of a reply.
 const MAX_LINES: usize = 6;
 /// "Done." and "All tests pass." say nothing about the work.
-const MIN_OUTCOME_BYTES: usize = 30;
+const MIN_ANSWER_BYTES: usize = 30;
 /// The question is looked for in this many bytes at the end of a reply.
 const MAX_TAIL_BYTES: usize = 2000;
 
-/// How the sentences start that only announce what follows.
-const ANNOUNCEMENTS: [&str; 12] = [
+const IRREGULAR_VERBS: [&str; 7] = ["built", "found", "made", "rewrote", "set", "split", "wrote"];
+
+/// How the sentences start that only announce what follows, or repeat what the session's commits show.
+const ASIDES: [&str; 14] = [
+    "committed",
+    "pushed",
     "i have enough",
     "i have everything",
     "i have all",
@@ -36,15 +40,27 @@ const COURTESIES: [&str; 7] = [
     "make sense?",
 ];
 
-/// Returns the first sentence that reports something.
-pub fn outcome(reply: &str) -> Option<String> {
-    let is_report = |sentence: &&str| {
+/// Returns the first sentence that reports a change, as "Added a retry." does. With `accepts_answer`, a sentence that
+/// only states something will do as well.
+pub fn outcome(reply: &str, accepts_answer: bool) -> Option<String> {
+    let is_one_line = !reply.trim().contains('\n');
+    let is_outcome = |sentence: &&str| {
         let lowercase = folded(sentence);
-        sentence.len() >= MIN_OUTCOME_BYTES
-            && sentence.trim_end_matches([')', '"', '`', '*']).ends_with(['.', '!', '。', '！'])
-            && !ANNOUNCEMENTS.iter().any(|start| lowercase.starts_with(start))
+        let end = sentence.trim_end_matches([')', '"', '`', '*']);
+        let is_statement = end.ends_with(['.', '!', '。', '！']) || (is_one_line && !end.ends_with(['?', '？', ':']));
+        let is_answer = accepts_answer && sentence.len() >= MIN_ANSWER_BYTES;
+        is_statement
+            && !ASIDES.iter().any(|start| lowercase.starts_with(start))
+            && (is_answer || reports_change(&lowercase))
     };
-    text::prose(reply).take(MAX_LINES).find_map(|line| text::sentences(&line).find(is_report).map(str::to_owned))
+    text::prose(reply).take(MAX_LINES).find_map(|line| text::sentences(&line).find(is_outcome).map(str::to_owned))
+}
+
+fn reports_change(sentence: &str) -> bool {
+    let mut words = sentence.split_whitespace().skip_while(|word| matches!(*word, "i" | "i've" | "have" | "also"));
+    let verb = words.next().unwrap_or_default();
+    let is_past = verb.ends_with("ed") || IRREGULAR_VERBS.contains(&verb);
+    (is_past && words.count() >= 2) || sentence.contains(" now ")
 }
 
 /// Returns the question in the last paragraph, or in the one that leads up to a closing list of choices.

@@ -21,6 +21,8 @@ pub struct GitActivity {
     pub commits: Vec<Commit>,
     /// The pull requests that it opened or worked on. Those that it only mentioned or listed are not here.
     pub pull_requests: Vec<PullRequest>,
+    /// The commits that it was making where its transcript ends, so that no output shows whether they were made.
+    pub unconfirmed_commits: Vec<Commit>,
 }
 
 /// A commit that a session made.
@@ -71,6 +73,7 @@ impl GitActivity {
     /// Drops what happened in the first `turns` turns, which belongs to the session that they were copied from.
     pub(crate) fn drop_inherited(&mut self, turns: usize) {
         self.commits.retain(|commit| commit.turn >= turns);
+        self.unconfirmed_commits.retain(|commit| commit.turn >= turns);
         self.pull_requests.retain(|pull_request| pull_request.turn >= turns);
     }
 
@@ -83,7 +86,7 @@ impl GitActivity {
 
     /// Empties the subjects and titles, which may hold a secret.
     pub(crate) fn clear_titles(&mut self) {
-        for commit in &mut self.commits {
+        for commit in self.commits.iter_mut().chain(&mut self.unconfirmed_commits) {
             commit.subject.clear();
         }
         for pull_request in &mut self.pull_requests {
@@ -94,7 +97,7 @@ impl GitActivity {
     /// Returns every free text, for redaction.
     pub(crate) fn texts_mut(&mut self) -> Vec<&mut String> {
         let mut texts = Vec::new();
-        for commit in &mut self.commits {
+        for commit in self.commits.iter_mut().chain(&mut self.unconfirmed_commits) {
             texts.extend([&mut commit.subject, &mut commit.body]);
             texts.extend(&mut commit.branch);
         }

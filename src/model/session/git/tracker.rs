@@ -117,10 +117,14 @@ impl GitTracker {
         let keeps_output = turns.iter().flat_map(Turn::actions).any(|call| call.output.is_some());
         let mut commits = CommitList::default();
         let mut pull_requests = Vec::new();
+        let mut unconfirmed = CommitList::default();
+        let last_message = turns.iter().rposition(|turn| turn.kind == TurnKind::Reply || turn.kind.is_prompt());
         for attempt in &self.attempts {
             if attempt.output.is_some() || !keeps_output {
                 attempt.add_commits(&mut commits);
                 pull_requests.extend(attempt.pull_requests());
+            } else if Some(attempt.turn) == last_message {
+                attempt.add_commits(&mut unconfirmed);
             }
         }
         pull_requests.extend(stated.pull_requests);
@@ -128,11 +132,11 @@ impl GitTracker {
         pull_requests.retain(|pull_request| seen.insert(pull_request.url.clone()));
         let commits = if stated.commits.is_empty() { commits.commits } else { stated.commits };
 
-        let mut activity = GitActivity { commits, pull_requests };
+        let mut activity = GitActivity { commits, pull_requests, unconfirmed_commits: unconfirmed.commits };
         let last_turn = turns.len().saturating_sub(1);
         // Some agents date only a few turns. A record has the times already, and not all the turns.
         let time_of = |turn: usize| turns.get(..=turn)?.iter().rev().find_map(|turn| turn.time);
-        for commit in &mut activity.commits {
+        for commit in activity.commits.iter_mut().chain(&mut activity.unconfirmed_commits) {
             commit.turn = commit.turn.min(last_turn);
             commit.time = commit.time.or_else(|| time_of(commit.turn));
         }
