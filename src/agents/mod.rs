@@ -45,6 +45,7 @@ pub use api::import::{ImportRequest, ImportedSession};
 pub use api::launch::{Launch, NotResumable, Preparation, ResumeRequest};
 pub use api::live::{Activity, LiveStatus, OpenSession, TranscriptEnd};
 pub use api::profile::Profile;
+pub use api::setting::Setting;
 pub use api::summarizer::{Summarizer, SummaryRequest};
 pub use registry::Registry;
 #[doc(hidden)]

@@ -24,6 +24,7 @@ pub struct Config {
     /// The most tokens of history that a hand-off carries. The default is half of the target's context window.
     #[serde(deserialize_with = "enough_tokens")]
     pub handoff_tokens: Option<usize>,
+    pub resume: Resume,
     pub memory_repo: Option<PathBuf>,
     /// This machine's name in the records, in place of its host name.
     pub machine: Option<String>,
@@ -64,6 +65,14 @@ pub struct Config {
     path: PathBuf,
     #[serde(skip)]
     text: String,
+}
+
+/// How agents are started.
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Resume {
+    /// The arguments that each agent is given by default.
+    pub args: BTreeMap<Spanned<String>, Vec<String>>,
 }
 
 /// When sessions are saved automatically, and how many model calls that may take.
@@ -130,6 +139,7 @@ impl Default for Config {
         Self {
             limit: 20,
             handoff_tokens: None,
+            resume: Resume::default(),
             memory_repo: None,
             machine: None,
             summarizer: "auto".to_owned(),

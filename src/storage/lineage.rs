@@ -49,16 +49,34 @@ struct LineageRecord {
     format_version: u32,
     /// The source's ancestors, the source, and last the new session, as they were at the time.
     segments: Vec<Segment>,
+    /// A digest of what the new session was given, by which it is found for reuse.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fingerprint: Option<String>,
 }
 
 fn folder(environment: &Environment) -> PathBuf {
     environment.data_folder().join(FOLDER)
 }
 
+fn path_of(environment: &Environment, target: SessionId) -> PathBuf {
+    folder(environment).join(format!("{target}.json"))
+}
+
 /// Adds the record of the hand-off that made the session `target`.
-pub fn add(files: &mut NewFiles, environment: &Environment, target: SessionId, segments: Vec<Segment>) -> Result<()> {
-    let record = serde_json::to_string_pretty(&LineageRecord { format_version: FORMAT_VERSION, segments })? + "\n";
-    files.create(&folder(environment).join(format!("{target}.json")), record.as_bytes())
+pub fn add(
+    files: &mut NewFiles,
+    environment: &Environment,
+    target: SessionId,
+    segments: Vec<Segment>,
+    fingerprint: String,
+) -> Result<()> {
+    let record = LineageRecord { format_version: FORMAT_VERSION, segments, fingerprint: Some(fingerprint) };
+    files.create(&path_of(environment, target), (serde_json::to_string_pretty(&record)? + "\n").as_bytes())
+}
+
+/// The fingerprint that the hand-off which made `target` recorded, if that was on this machine.
+pub fn fingerprint(environment: &Environment, target: SessionId) -> Option<String> {
+    serde_json::from_str::<LineageRecord>(&files::read_text(&path_of(environment, target))).ok()?.fingerprint
 }
 
 /// Whether a path in the memory repo is that of a record of a hand-off.

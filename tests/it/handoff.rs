@@ -18,9 +18,10 @@ fn source(home: &Home) -> Claude {
     Claude::new("a").within(&home.folder("shop"))
 }
 
-/// The new session, and what the user was told.
+/// Hands off the newest session, even if that is an unused copy. Returns the new session, and what the user was told.
 fn hand_off(home: &Home, target: &str) -> (Value, String) {
-    let outcome = home.run(&["resume", "--cli", target, "--no-launch", "--format", "json"]);
+    let newest = home.json(&["session", "list"])[0]["id"].as_str().unwrap().to_owned();
+    let outcome = home.run(&["resume", &newest, "--cli", target, "--no-launch", "--format", "json"]);
     let plan: Value = serde_json::from_str(&outcome.out).expect(&outcome.err);
     (home.show(plan["id"].as_str().unwrap()), outcome.err)
 }
@@ -263,7 +264,7 @@ fn the_printed_command_names_a_store_that_is_not_the_default() {
     home.variables.push(("CODEX_HOME", "alt".into()));
     let line = home.text(&["resume", "--cli", "codex", "--no-launch"]);
     assert!(line.contains(&format!("&& CODEX_HOME={} codex resume ", home.folder("shop/alt"))), "{line}");
-    assert_eq!(home.text(&["resume", "--no-launch"]), line);
+    assert_eq!(home.text(&["resume", line.split_whitespace().last().unwrap(), "--no-launch"]), line);
 }
 
 #[test]

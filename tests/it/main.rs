@@ -16,6 +16,7 @@ mod codex;
 mod commands;
 mod commits;
 mod concurrency;
+mod continuing;
 mod copilot;
 mod cost;
 mod ctxt;

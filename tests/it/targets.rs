@@ -33,7 +33,7 @@ fn a_written_session_reads_back_whole_and_is_resumed_by_its_id() {
             (&calls(&session)[0]["universal"], &calls(&session)[0]["output"]),
             (&json!("shell.exec"), &json!("cart.py"))
         );
-        assert_eq!(home.text(&["resume"]), format!("{target} ran in {} with {flag}{id}\n", home.cwd.display()));
+        assert_eq!(home.text(&["resume", id]), format!("{target} ran in {} with {flag}{id}\n", home.cwd.display()));
         parent = session;
     }
 }

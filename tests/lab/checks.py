@@ -8,6 +8,7 @@ import time
 
 from archiving import STORES, imported, restored, travels
 from capturing import hooks, sweeps
+from continuing import forked, other_store, round_trip
 from opencode import account, integrated, refused, upgraded
 from privacy import privacy
 from status import SCREENS, load, states
@@ -115,6 +116,11 @@ def cases(options):
         yield chain, "claude", "codex", "gemini", "claude"
         yield chain, "opencode", "claude", "opencode", "codex"
         yield chain, "copilot", "vibe", "qwen", "kimi", "vibe", "copilot"
+    if "continuing" in options.checks:
+        both = [name for name in ["claude", "codex"] if name in names]
+        yield from ((forked, name, place) for name in both for place in ["end", "prompt"])
+        yield from ((other_store, name) for name in both)
+        yield from ((round_trip, *order) for order in itertools.permutations(both, 2))
     if "privacy" in options.checks:
         yield from ((privacy, name) for name in names)
     if "summaries" in options.checks:

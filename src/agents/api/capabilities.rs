@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::agents::{
     ImportRequest, ImportedSession, Launch, NotResumable, Preparation, ReimportRequest, ResumeRequest, Retention,
-    SessionFiles, Source,
+    SessionFiles, Setting, Source,
 };
 use crate::platform::environment::Environment;
 
@@ -14,6 +14,26 @@ use crate::platform::environment::Environment;
 pub trait Resume {
     /// Says how to reopen the session, and changes nothing. An error says why the session cannot be reopened.
     fn resume(&self, session: &ResumeRequest) -> Result<Launch>;
+
+    /// Turns the launch that reopens a session into one that forks it, if the agent can fork by itself.
+    fn fork(&self, _reopening: &Launch) -> Option<Launch> {
+        None
+    }
+
+    /// Returns the model and the permission mode that a session last ran with, as far as its files tell.
+    fn last_settings(&self, _root: &Path, _source: &Source) -> Vec<Setting> {
+        Vec::new()
+    }
+
+    /// Whether `--model` takes the names that the agent's sessions record.
+    fn takes_recorded_model(&self) -> bool {
+        false
+    }
+
+    /// Returns groups of flags that set the same thing, so that only one of a group is passed.
+    fn rival_flags(&self) -> &[&[&str]] {
+        &[&["--model", "-m"], &["--approval-mode", "--yolo", "-y"]]
+    }
 }
 
 /// The two ways in which an agent can be given another agent's conversation.
@@ -42,6 +62,11 @@ pub trait SessionHandoff {
 
     /// Returns the files of a new session that holds the conversation, and how to open it. It writes nothing.
     fn import(&self, request: &ImportRequest) -> Result<ImportedSession>;
+
+    /// Returns the environment in which the agent uses the store at `root` and its login, if a variable selects both.
+    fn in_store(&self, _environment: &Environment, _root: &Path) -> Option<Environment> {
+        None
+    }
 }
 
 /// The agent can be started with a first prompt.

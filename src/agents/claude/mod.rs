@@ -8,6 +8,7 @@
 
 mod account;
 mod archiving;
+mod last_used;
 mod live;
 mod plugin;
 mod progress;
@@ -30,7 +31,7 @@ use foldhash::HashMap;
 use crate::agents::support::paths;
 use crate::agents::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, PluginFiles,
-    Profile, Resume, ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp, Summarizer,
+    Profile, Resume, ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Setting, Source, Stamp, Summarizer,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -135,11 +136,33 @@ impl Resume for Claude {
         }
         Ok(launch)
     }
+
+    fn fork(&self, reopening: &Launch) -> Option<Launch> {
+        let mut launch = reopening.clone();
+        launch.arguments.push("--fork-session".to_owned());
+        Some(launch)
+    }
+
+    fn takes_recorded_model(&self) -> bool {
+        true
+    }
+
+    fn last_settings(&self, root: &Path, source: &Source) -> Vec<Setting> {
+        last_used::settings(&root.join(&source.key))
+    }
+
+    fn rival_flags(&self) -> &[&[&str]] {
+        last_used::RIVAL_FLAGS
+    }
 }
 
 impl SessionHandoff for Claude {
     fn context_window(&self) -> usize {
         200_000
+    }
+
+    fn in_store(&self, environment: &Environment, root: &Path) -> Option<Environment> {
+        Some(environment.clone().with(FOLDER_VARIABLE, account::variable_for(environment, root).unwrap_or_default()))
     }
 
     fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {

@@ -8,6 +8,7 @@
 
 mod calls;
 mod chain;
+mod last_used;
 mod lines;
 mod live;
 mod read;
@@ -26,7 +27,7 @@ use crate::agents::support::records::{self, Lines};
 use crate::agents::support::{json, paths, skills};
 use crate::agents::{
     Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, PluginFiles,
-    Preparation, Profile, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Source, Summarizer,
+    Preparation, Profile, Resume, ResumeRequest, Scan, SessionFiles, SessionHandoff, Setting, Source, Summarizer,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -162,11 +163,33 @@ impl Resume for Codex {
         }
         Ok(launch.in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
     }
+
+    fn fork(&self, reopening: &Launch) -> Option<Launch> {
+        let mut launch = reopening.clone();
+        launch.arguments[0] = "fork".to_owned();
+        Some(launch)
+    }
+
+    fn takes_recorded_model(&self) -> bool {
+        true
+    }
+
+    fn last_settings(&self, root: &Path, source: &Source) -> Vec<Setting> {
+        last_used::settings(root, source)
+    }
+
+    fn rival_flags(&self) -> &[&[&str]] {
+        last_used::RIVAL_FLAGS
+    }
 }
 
 impl SessionHandoff for Codex {
     fn context_window(&self) -> usize {
         258_000
+    }
+
+    fn in_store(&self, environment: &Environment, root: &Path) -> Option<Environment> {
+        Some(environment.clone().with(FOLDER_VARIABLE, root))
     }
 
     fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {

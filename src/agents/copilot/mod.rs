@@ -119,11 +119,19 @@ impl Resume for Copilot {
         ensure!(paths::without_copy_suffix(session.native_id) == session.native_id, paths::MISNAMED);
         Ok(launch(session.native_id).in_folder(FOLDER_VARIABLE, session.root, &folder(session.environment)))
     }
+
+    fn takes_recorded_model(&self) -> bool {
+        true
+    }
 }
 
 impl SessionHandoff for Copilot {
     fn context_window(&self) -> usize {
         128_000
+    }
+
+    fn in_store(&self, environment: &Environment, root: &Path) -> Option<Environment> {
+        Some(environment.clone().with(FOLDER_VARIABLE, root))
     }
 
     fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {

@@ -150,11 +150,22 @@ impl Resume for Gemini {
         let owner = owner.filter(|_| !self.folders(session.environment).iter().any(|folder| folder == session.root));
         Ok(launch.in_folder(HOME_VARIABLE, owner.unwrap_or(&usual), &usual))
     }
+
+    fn takes_recorded_model(&self) -> bool {
+        true
+    }
 }
 
 impl SessionHandoff for Gemini {
     fn context_window(&self) -> usize {
         500_000
+    }
+
+    fn in_store(&self, environment: &Environment, root: &Path) -> Option<Environment> {
+        // The folder of its sandbox is named like a store, but has no login.
+        let is_sandbox = root.ends_with(Path::new(".cache").join(FOLDER));
+        let home = root.parent().filter(|_| root.ends_with(FOLDER) && !is_sandbox)?;
+        Some(environment.clone().with(HOME_VARIABLE, home))
     }
 
     fn import(&self, request: &ImportRequest) -> Result<ImportedSession> {

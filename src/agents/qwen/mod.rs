@@ -140,6 +140,16 @@ impl Resume for Qwen {
         let launch = Launch::new(&["--resume", session.native_id]);
         Ok(launch.in_folder(STORE_VARIABLE, session.root, &folder(session.environment)))
     }
+
+    fn fork(&self, reopening: &Launch) -> Option<Launch> {
+        let mut launch = reopening.clone();
+        launch.arguments.push("--fork-session".to_owned());
+        Some(launch)
+    }
+
+    fn takes_recorded_model(&self) -> bool {
+        true
+    }
 }
 
 impl SessionHandoff for Qwen {

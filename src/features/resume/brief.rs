@@ -52,6 +52,9 @@ pub fn text(entry: &Entry, handoff: &Handoff, report: &HandoffReport) -> String 
     if !report.losses.is_empty() {
         text += &format!("To fit: {}. ", report.losses);
     }
+    if let Some(unfinished) = report.unfinished {
+        text += &format!("{} ", unfinished.for_model());
+    }
     text += &format!("`everywhere session show {id} --redact` prints all of it.\n");
     // The last two messages are the closing note and its answer, which the agent's first prompt replaces.
     for message in &handoff.messages[..handoff.messages.len().saturating_sub(2)] {

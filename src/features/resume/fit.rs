@@ -1,7 +1,7 @@
 //! Deciding how much of each part of a session fits in another agent's window. Only sizes are looked at.
 
 use crate::features::present::human;
-use crate::model::session::{Session, Turn, TurnKind, text};
+use crate::model::session::{Turn, TurnKind, text};
 
 /// This estimate is on the safe side both for code and for Chinese.
 const BYTES_PER_TOKEN: usize = 3;
@@ -78,11 +78,11 @@ fn kind_of(turn: &Turn) -> Option<PieceKind> {
 }
 
 impl Fit {
-    /// Fits a session into this many tokens.
-    pub fn new(session: &Session, tokens: usize) -> Self {
+    /// Fits a conversation into this many tokens.
+    pub fn new(turns: &[Turn], tokens: usize) -> Self {
         let budget = tokens.saturating_mul(BYTES_PER_TOKEN);
         let mut pieces = Vec::new();
-        for (at, turn) in session.turns.iter().enumerate() {
+        for (at, turn) in turns.iter().enumerate() {
             let piece = |kind, size| Piece {
                 turn: at,
                 kind,

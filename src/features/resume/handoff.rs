@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::prepare::{HandoffReport, prepare};
-use super::{LaunchPlan, brief, find_program, remote_session};
+use super::{LaunchPlan, ResumeOptions, brief, find_program, remote_session, reuse};
 use crate::agents::{Agent, HandoffMode, ImportRequest, ImportedSession};
 use crate::features::history::History;
 use crate::features::privacy::RedactedSession;
@@ -26,15 +26,18 @@ pub fn history_budget(history: &History, agent: &dyn Agent) -> Option<usize> {
     Some(history.config.handoff_tokens.unwrap_or(window / 2))
 }
 
-/// Writes the new session, or on any failure nothing. The source is only read.
+/// Writes the new session, or on any failure nothing. The source is only read. If the same copy was written before and
+/// never used, the plan opens that.
 pub fn hand_off(
     history: &History,
     catalog: &Catalog,
     entry: &Entry,
     agent: &'static dyn Agent,
     directory: &Path,
+    options: &ResumeOptions,
 ) -> Result<(LaunchPlan, HandoffReport)> {
     let environment = &history.environment;
+    let agent_environment = options.account.as_ref().map_or(environment, |account| &account.environment);
     let profile = agent.profile();
     let now = Time::now();
     let Some((mode, budget)) = agent.handoff().zip(history_budget(history, agent)) else {
@@ -47,7 +50,8 @@ pub fn hand_off(
     if entry.origin == Origin::Record {
         remote_session::localize(history, entry, &mut session, &directory);
     }
-    let (handoff, mut report) = prepare(&RedactedSession::new(history, catalog, entry, session), budget, now);
+    let (handoff, mut report) =
+        prepare(&RedactedSession::new(history, catalog, entry, session), options.fork, budget, now)?;
     // This also remembers an exclusion, which the new session has to inherit even after its source is deleted.
     report.is_excluded = history.is_excluded(catalog, entry);
     brief::remove_old_briefs(environment);
@@ -67,16 +71,24 @@ pub fn hand_off(
             ));
         }
     };
+    let fingerprint = reuse::fingerprint(agent, agent_environment, &directory, &handoff);
+    if let Some(copy) = reuse::find(history, catalog, entry, &fingerprint)
+        && let Ok(mut plan) = LaunchPlan::native(history, copy, &directory)
+    {
+        plan.prepare()?;
+        return Ok((plan, HandoffReport { is_reused: true, ..report }));
+    }
     let ImportedSession { native_id, files, append, launch } =
-        writer.import(&ImportRequest { environment, directory: &directory, handoff: &handoff })?;
+        writer.import(&ImportRequest { environment: agent_environment, directory: &directory, handoff: &handoff })?;
 
     let id = SessionId::of(&native_id);
+    let relation = if options.fork.is_some() { Relation::Fork } else { Relation::Handoff };
     let mut segments = LineageGraph::new(catalog, history.lineage()).ancestry(entry.id);
     segments.push(Segment {
         id: id.to_string(),
         native_id: native_id.clone(),
         cli: profile.name.to_owned(),
-        parent: Some(Link { id: entry.id.to_string(), relation: Relation::Handoff }),
+        parent: Some(Link { id: entry.id.to_string(), relation }),
         started_at: Some(now.to_string()),
         turn_count: 0,
     });
@@ -84,8 +96,11 @@ pub fn hand_off(
         written.create(path, content)?;
     }
     // The lineage record comes last, so that a kill leaves no record of a session that never was.
-    lineage::add(&mut written, environment, id, segments)?;
-    let launch = launch.in_any_shell(agent, environment);
+    lineage::add(&mut written, environment, id, segments, fingerprint)?;
+    let mut launch = launch.in_any_shell(agent, agent_environment);
+    // The user's own variable would lead the agent away from its default store.
+    let inherited = agent.store_variables(environment).into_iter().map(|(name, _)| name);
+    launch.unset.extend(inherited.filter(|name| agent_environment.variable(name).is_none()));
     let mut plan = LaunchPlan { native_id: Some(native_id), brief: None, agent, directory, executable, launch };
     plan.prepare()?;
     written.keep();

@@ -8,15 +8,24 @@
 //! agent's context window, and `prepare` turns it into plain messages. The agent's adapter writes those as a new session
 //! of its own. An agent that cannot import a session gets a Markdown file instead, called a *brief*.
 //!
+//! [`ResumeOptions`] can ask for another [`Account`] or a [`Fork`]. Both are copies that are made like a hand-off,
+//! unless the agent can fork by itself. `reuse` finds a copy that has been written already, and `unfinished` describes a
+//! last prompt that was cut off. [`Flags`] has the arguments that are added to any plan.
+//!
 //! `remote_session` handles a session that this machine has only as a record in the memory repo.
 
+mod accounts;
 mod brief;
 mod fit;
+mod flags;
+mod fork;
 mod handoff;
 mod location;
 mod prepare;
 mod remote_session;
 mod reopen;
+mod reuse;
+mod unfinished;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -26,18 +35,30 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use accounts::{Account, accounts, find_account};
 pub use brief::{remove_briefs_of, remove_old_briefs};
 pub use fit::Fit;
+pub use flags::Flags;
+pub use fork::{Fork, prompt_of};
 pub use handoff::{hand_off, history_budget};
 pub use location::{NoDirectory, directory, other_directories, running_notice};
 pub use prepare::HandoffReport;
 pub use remote_session::notices;
 pub use reopen::{Deleted, reopen};
+pub use reuse::is_unused_copy;
 
 use crate::agents::{Agent, Launch, Preparation};
 use crate::model::session::{SessionId, text};
 use crate::platform::environment::Environment;
 use crate::platform::process::quote;
+
+/// How to go on with a session, besides in which agent and directory.
+#[derive(Clone, Default)]
+pub struct ResumeOptions {
+    /// The store to continue in, if not the session's own or the agent's current one.
+    pub account: Option<Account>,
+    pub fork: Option<Fork>,
+}
 
 /// Everything needed to start an agent in a session.
 #[derive(Clone)]
@@ -86,6 +107,12 @@ impl LaunchPlan {
     pub fn with_arguments(mut self, arguments: &[String]) -> Self {
         self.launch.arguments.extend_from_slice(arguments);
         self
+    }
+
+    /// Turns a plan that reopens a session into one that forks it, if the agent can do that by itself.
+    pub fn forked(self) -> Option<Self> {
+        let launch = self.agent.resumer()?.fork(&self.launch)?;
+        Some(Self { native_id: None, launch, ..self })
     }
 
     /// The program and its arguments.

@@ -1,15 +1,19 @@
 //! Making a redacted session fit for any other agent: shortened and repaired. Adapters only write the result.
 
+use anyhow::Result;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
+use super::Fork;
 use super::fit::{DROPPED, Fit, Piece, PieceKind};
+use super::unfinished::Unfinished;
 use crate::features::privacy::RedactedSession;
 use crate::model::session::handoff::{self, Handoff, HandoffCall, HandoffMessage};
 use crate::model::session::{Call, Origin, Time, Turn, TurnKind, text};
 
 /// The longest tool name. It leaves room for a prefix within the 64 characters that the strictest API allows.
 const MAX_NAME: usize = 44;
+const FORK_SUFFIX: &str = " (fork)";
 
 /// What the user should know about a hand-off.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -21,17 +25,26 @@ pub struct HandoffReport {
     pub is_excluded: bool,
     /// See [`Fit::losses`].
     pub losses: String,
+    pub unfinished: Option<Unfinished>,
+    /// An earlier copy that was never used holds the same, so nothing was written.
+    pub is_reused: bool,
 }
 
 /// Turns a session into messages of at most about `budget` tokens, and adds a closing note about the hand-off.
-pub fn prepare(source: &RedactedSession, budget: usize, now: Time) -> (Handoff, HandoffReport) {
+pub fn prepare(
+    source: &RedactedSession,
+    fork: Option<Fork>,
+    budget: usize,
+    now: Time,
+) -> Result<(Handoff, HandoffReport)> {
     let entry = source.entry();
     let session = source.session();
-    let fit = Fit::new(session, budget);
+    let turns = fork.unwrap_or(Fork::AtEnd).kept(&session.turns)?;
+    let fit = Fit::new(turns, budget);
     let mut messages = Vec::<HandoffMessage>::new();
     let mut report = HandoffReport { losses: fit.losses(), secrets: source.secret_count(), ..HandoffReport::default() };
     for pieces in fit.pieces.chunk_by(|a, b| a.turn == b.turn) {
-        let turn = &session.turns[pieces[0].turn];
+        let turn = &turns[pieces[0].turn];
         let time = turn.time.or(messages.last().map(|last| last.time)).unwrap_or(now);
         let message = message_of(turn, pieces, time);
         if turn.kind.is_prompt() && !message.text.is_empty() {
@@ -46,7 +59,13 @@ pub fn prepare(source: &RedactedSession, budget: usize, now: Time) -> (Handoff, 
         messages
             .insert(0, HandoffMessage { from_user: true, time: first.time, text: opening.concat(), calls: Vec::new() });
     }
-    let mut note = handoff::note(entry.id, entry.agent.profile().product, !report.losses.is_empty());
+    let write_note = if fork.is_some() { handoff::fork_note } else { handoff::note };
+    let mut note = write_note(entry.id, entry.agent.profile().product, !report.losses.is_empty());
+    // Excerpts do not show how a conversation ended.
+    report.unfinished = Unfinished::of(turns).filter(|_| !entry.is_summary_only());
+    if let Some(unfinished) = report.unfinished {
+        note = handoff::extended(&note, &unfinished.for_model());
+    }
     if entry.origin == Origin::Record {
         note = handoff::from_record(&note, entry.is_summary_only());
     }
@@ -54,8 +73,11 @@ pub fn prepare(source: &RedactedSession, budget: usize, now: Time) -> (Handoff, 
     messages.push(HandoffMessage { from_user: false, time: now, text: handoff::ANSWER.to_owned(), calls: Vec::new() });
     make_times_increase(&mut messages, now);
     let title = if entry.has_edited_title() { entry.title() } else { &session.title() };
-    let title = text::one_line(title, 100);
-    (Handoff { title, from: entry.cli(), messages }, report)
+    let mut title = text::one_line(title, 100);
+    if fork.is_some() && !title.ends_with(FORK_SUFFIX) {
+        title += FORK_SUFFIX;
+    }
+    Ok((Handoff { title, from: entry.cli(), messages }, report))
 }
 
 /// Makes the message for a turn. `pieces` has one for its text, if any, then two for each call.

@@ -19,6 +19,8 @@ pub const RECAP: &str =
     "[everywhere: only a summary of this conversation is here. Excerpts follow it, and the rest is missing]";
 
 const WAIT: &str = " Wait for my next message.";
+/// This follows the first line of a note if the copy is a fork.
+const FORK: &str = "\nThis is a fork of a conversation in ";
 const BRIEFING: &str = "] This goes on from a conversation in ";
 
 /// The turns that are not prompts but have to be sent as user messages, each with the line that labels it.
@@ -71,6 +73,20 @@ pub fn note(source: SessionId, product: &str, shortened: bool) -> String {
     )
 }
 
+/// The note that ends a fork. It does not point to the source, whose later turns the user chose to leave behind.
+pub fn fork_note(source: SessionId, product: &str, shortened: bool) -> String {
+    let cut = if shortened { " Some of it was shortened to fit." } else { "" };
+    format!(
+        "{NOTE}{source}]{FORK}{product}. The tools that it names may not be yours: use your own.{cut} The original may \
+         have gone on and changed files since, so read a file again before you rely on it.{WAIT}"
+    )
+}
+
+/// Adds sentences to a note, before its last one.
+pub fn extended(note: &str, sentences: &str) -> String {
+    format!("{} {sentences}{WAIT}", note.trim_end_matches(WAIT))
+}
+
 /// Extends a [`note`] for a conversation that came through the memory repo.
 pub fn from_record(note: &str, is_summary_only: bool) -> String {
     let extent = if is_summary_only {
@@ -78,9 +94,10 @@ pub fn from_record(note: &str, is_summary_only: bool) -> String {
     } else {
         "Long tool output was shortened on the way here."
     };
-    let note = note.trim_end_matches(WAIT).replace("prints all of it", "prints what is here");
-    format!(
-        "{note} {extent} It was in another checkout, perhaps on another branch, so the files here may differ.{WAIT}"
+    let note = note.replace("prints all of it", "prints what is here");
+    extended(
+        &note,
+        &format!("{extent} It was in another checkout, perhaps on another branch, so the files here may differ."),
     )
 }
 
@@ -113,7 +130,7 @@ pub fn aside(kind: TurnKind) -> Option<&'static str> {
 pub(super) struct HandoffBoundary {
     /// How many of the turns before the note are left.
     turns: usize,
-    source: SessionId,
+    source: Parent,
     time: Option<Time>,
 }
 
@@ -127,8 +144,9 @@ impl HandoffBoundary {
             if !note.kind.is_prompt() || answer.text.trim() != ANSWER {
                 return None;
             }
-            let (id, _) = rest.split_once(']')?;
-            Some(Self { turns: at, source: SessionId::parse(id)?, time: answer.time })
+            let (id, sentences) = rest.split_once(']')?;
+            let relation = if sentences.starts_with(FORK) { Relation::Fork } else { Relation::Handoff };
+            Some(Self { turns: at, source: Parent { id: SessionId::parse(id)?, relation }, time: answer.time })
         })?;
         for mark in &mut session.marks {
             if mark.turn < boundary.turns {
@@ -171,7 +189,7 @@ pub(super) fn recognize(session: &mut Session, rewound: Option<HandoffBoundary>)
     let meta = &mut session.about;
     // A fork of the new session contains the note too, but it already names its real parent.
     if meta.parent.is_none() {
-        meta.parent = Some(Parent { id: source, relation: Relation::Handoff });
+        meta.parent = Some(source);
         meta.created = meta.created.max(time);
     }
     meta.inherited.turns = meta.inherited.turns.max(at + usize::from(present.is_some()));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
@@ -16,7 +16,7 @@ use crate::agents::{self, Agent, NotResumable};
 use crate::features::history::History;
 use crate::features::present::human;
 use crate::features::privacy::View;
-use crate::features::resume::{self, LaunchPlan, NoDirectory};
+use crate::features::resume::{self, Flags, Fork, LaunchPlan, NoDirectory, ResumeOptions};
 use crate::features::semantic;
 use crate::index::{Catalog, Entry};
 use crate::model::project::Project;
@@ -34,6 +34,15 @@ pub struct ResumeArguments {
     /// Take the session that matches this query, or choose in the browser if several do
     #[arg(long, value_name = "QUERY", conflicts_with = "id", allow_hyphen_values = true)]
     filter: Option<String>,
+    /// Continue in a copy in another account's store, given by its name or path
+    #[arg(long, value_name = "NAME")]
+    store: Option<String>,
+    /// Branch off into a new session, and leave this one as it is
+    #[arg(long)]
+    fork: bool,
+    /// With --fork, keep only what came before the prompt of this turn
+    #[arg(long, value_name = "TURN", requires = "fork")]
+    before: Option<usize>,
     /// Start the agent in this directory instead of the session's
     #[arg(long, value_name = "PATH")]
     dir: Option<PathBuf>,
@@ -81,7 +90,7 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
             Ok((catalog, Some(id)))
         }
     })?;
-    let chosen = match certain_id {
+    let mut chosen = match certain_id {
         None => {
             let start = Start {
                 query: arguments.filter.as_deref().unwrap_or_default(),
@@ -96,15 +105,22 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
         }
         Some(id) => choose(history, catalog, id, target, arguments)?,
     };
+    // What was chosen in the browser's menu wins over the flags.
+    if let Some(name) = arguments.store.as_deref().filter(|_| chosen.options.account.is_none()) {
+        chosen.options.account = Some(resume::find_account(history, chosen.agent, name)?);
+    }
+    if arguments.fork {
+        chosen.options.fork.get_or_insert(arguments.before.map_or(Fork::AtEnd, Fork::Before));
+    }
     // The browser has asked already.
-    let may_be_second_copy = certain_id.is_some() && !arguments.no_launch && !arguments.force;
+    let may_be_second_copy = certain_id.is_some() && !arguments.no_launch && !arguments.force && !arguments.fork;
     if may_be_second_copy
-        && chosen.agent.profile().name == chosen.catalog.require(chosen.id)?.cli()
+        && stays_in_store(history, &chosen, chosen.catalog.require(chosen.id)?)
         && !running::may_open(history, chosen.id, can_choose)?
     {
         return Ok(());
     }
-    let plan = plan(history, &chosen)?.with_arguments(&arguments.agent_arguments);
+    let plan = plan_with(history, &chosen, &arguments.agent_arguments, can_choose)?;
     if !arguments.no_launch {
         return Err(launch(plan, &chosen));
     }
@@ -132,8 +148,8 @@ fn choose(
 ) -> Result<Chosen> {
     let named = catalog.require(id)?;
     // A sub-agent cannot be reopened, but the session that it worked for can.
-    let entry =
-        if target.is_none_or(|agent| agent.profile().name == named.cli()) { &catalog[named.root] } else { named };
+    let is_own_agent = target.is_none_or(|agent| agent.profile().name == named.cli());
+    let entry = if is_own_agent && arguments.before.is_none() { &catalog[named.root] } else { named };
     let agent = target.unwrap_or(entry.agent);
     resume::find_program(&history.environment, agent)?;
     let directory =
@@ -147,47 +163,87 @@ fn choose(
         output::tell(&notice);
     }
     let id = entry.id;
-    Ok(Chosen { catalog, id, agent, directory })
+    Ok(Chosen { catalog, id, agent, directory, options: ResumeOptions::default() })
 }
 
-/// Does everything but start the agent: reopens the session in its own agent if it can, or else hands it off.
-pub fn plan(history: &History, Chosen { catalog, id, agent, directory }: &Chosen) -> Result<LaunchPlan> {
-    let entry = catalog.require(*id)?;
-    if agent.profile().name == entry.cli() {
-        match resume::reopen(history, catalog, entry, directory) {
-            Ok((plan, is_restored)) => {
-                if is_restored {
-                    output::tell(&format!("Restored from the archive what {} had deleted.", agent.profile().product));
-                }
-                if let Some(advice) = plan.advice() {
-                    output::tell(advice);
-                }
-                return Ok(plan);
-            }
-            Err(cause) if cause.is::<NotResumable>() => output::tell(&format!("Note: {cause}, so it gets a copy.")),
-            Err(cause) => return Err(cause),
+/// Does everything but start the agent, for a choice that was made in the browser.
+pub fn plan(history: &History, chosen: &Chosen) -> Result<LaunchPlan> {
+    plan_with(history, chosen, &[], true)
+}
+
+/// Reopens or forks the session in its own agent if it can, or else makes a copy. `typed` are arguments for the agent.
+fn plan_with(history: &History, chosen: &Chosen, typed: &[String], can_ask: bool) -> Result<LaunchPlan> {
+    let entry = chosen.catalog.require(chosen.id)?;
+    let flags = Flags::new(history, chosen.agent, typed)?;
+    if let Some(plan) = reopen(history, chosen, entry)? {
+        return Ok(plan.with_arguments(&flags.arguments()));
+    }
+    let plan = hand_off(history, chosen, entry)?;
+    let mut flags = flags.restoring(history, &chosen.catalog, entry);
+    let product = chosen.agent.profile().product;
+    if let Some(restored) = flags.restored() {
+        output::tell(&format!("{product} starts with `{restored}`, as it last ran in this conversation."));
+    }
+    if let Some(withheld) = flags.withheld() {
+        let fact = format!("{product} last ran with `{withheld}`, which skips permissions.");
+        if !can_ask {
+            output::tell(&format!("{fact} That is not restored; add `-- {withheld}` to have it."));
+        } else if output::confirm(&format!("{fact} Do so again?"))? {
+            flags.allow_withheld();
         }
     }
-    hand_off(history, catalog, entry, *agent, directory)
+    Ok(plan.with_arguments(&flags.arguments()))
 }
 
-/// Writes a copy of the session for `agent`, and tells the user what it holds.
-fn hand_off(
-    history: &History,
-    catalog: &Arc<Catalog>,
-    entry: &Entry,
-    agent: &'static dyn Agent,
-    directory: &Path,
-) -> Result<LaunchPlan> {
+/// Whether the session's own agent and store were chosen.
+fn stays_in_store(history: &History, chosen: &Chosen, entry: &Entry) -> bool {
+    chosen.agent.profile().name == entry.cli()
+        && chosen.options.account.as_ref().is_none_or(|account| account.has(history, entry))
+}
+
+/// Returns `None` if the agent cannot do what was chosen with the session itself, and so needs a copy.
+fn reopen(history: &History, chosen: &Chosen, entry: &Entry) -> Result<Option<LaunchPlan>> {
+    let Chosen { catalog, agent, directory, options, .. } = chosen;
+    if !stays_in_store(history, chosen, entry) || matches!(options.fork, Some(Fork::Before(_))) {
+        return Ok(None);
+    }
+    let (plan, is_restored) = match resume::reopen(history, catalog, entry, directory) {
+        Err(cause) if cause.is::<NotResumable>() => {
+            output::tell(&format!("Note: {cause}, so it gets a copy."));
+            return Ok(None);
+        }
+        reopened => reopened?,
+    };
+    if is_restored {
+        output::tell(&format!("Restored from the archive what {} had deleted.", agent.profile().product));
+    }
+    let plan = if options.fork.is_some() { plan.forked() } else { Some(plan) };
+    if let Some(advice) = plan.as_ref().and_then(LaunchPlan::advice) {
+        output::tell(advice);
+    }
+    Ok(plan)
+}
+
+/// Writes a copy of the session for the chosen agent, and tells the user what it holds.
+fn hand_off(history: &History, chosen: &Chosen, entry: &Entry) -> Result<LaunchPlan> {
+    let Chosen { catalog, agent, directory, options, .. } = chosen;
     let from = entry.agent.profile().product;
     let to = agent.profile().product;
     let machine = entry.machine().map(|name| format!(" on {}", text::one_line(name, 40))).unwrap_or_default();
+    let store = options.account.as_ref().map(|account| history.environment.abbreviate(&account.root));
+    let store = store.map(|root| format!(" in {root}")).unwrap_or_default();
     let title = text::one_line(refresh::view_of(history, Arc::clone(catalog))?.entry(entry).title(), 60);
-    output::tell(&format!("Handing \"{title}\" from {from}{machine} to {to}."));
+    if options.fork.is_some() {
+        output::tell(&format!(
+            "Forking \"{title}\"{machine} into a new session of {to}{store}. Files stay as they are now."
+        ));
+    } else {
+        output::tell(&format!("Handing \"{title}\" from {from}{machine} to {to}{store}."));
+    }
     for notice in resume::notices(entry, directory).iter() {
         output::tell(notice);
     }
-    let (plan, carried) = resume::hand_off(history, catalog, entry, agent, directory)?;
+    let (plan, carried) = resume::hand_off(history, catalog, entry, *agent, directory, options)?;
     let secrets = if carried.secrets > 0 {
         format!(", with {} redacted", human::count(carried.secrets, "secret"))
     } else {
@@ -198,6 +254,12 @@ fn hand_off(
         human::count(carried.prompts, "prompt"),
         human::count(carried.calls, "tool call")
     ));
+    if carried.is_reused {
+        output::tell("The same copy was made before and never used, so that one is opened.");
+    }
+    if let Some(unfinished) = carried.unfinished {
+        output::tell(&unfinished.for_user());
+    }
     if carried.is_excluded {
         output::tell("This session is under `exclude`, so the new one is never saved or recalled either.");
     }
@@ -270,7 +332,8 @@ fn best_match(history: &History, text: &str, can_choose: bool) -> Result<(Arc<Ca
     Ok((catalog, is_sure.then_some(ids[0])))
 }
 
-/// This project's latest session. A headless run counts only if it is part of a chain, or there is nothing else.
+/// This project's latest session. A copy that was never used counts only if there is nothing else, and so does a
+/// headless run that is not part of a chain.
 pub fn latest(view: &View, filter: &Filter, with_records: bool) -> Result<SessionId> {
     let environment = view.environment();
     let mut filter = filter.clone();
@@ -278,7 +341,9 @@ pub fn latest(view: &View, filter: &Filter, with_records: bool) -> Result<Sessio
         filter.require(vec![Condition::Project(Project::containing(&environment.cwd, environment))]);
     }
     let here = view.list(&filter, true)?.0.into_iter().filter(|entry| with_records || entry.origin != Origin::Record);
-    let latest = here.filter(|entry| !filter.hides(entry)).min_by_key(|entry| entry.headless && entry.parent.is_none());
+    let latest = here
+        .filter(|entry| !filter.hides(entry))
+        .min_by_key(|entry| (resume::is_unused_copy(view.catalog(), entry), entry.headless && entry.parent.is_none()));
     let Some(latest) = latest else {
         super::project::tell_missed(view, &filter);
         let folder = environment.abbreviate(&environment.cwd);

@@ -168,6 +168,8 @@ pub enum ResumeTask {
     Open { directory: Option<PathBuf> },
     /// Build the menu, with another agent or store selected.
     Rescue { directory: Option<PathBuf> },
+    /// Build the menu that forks the session at the prompt of this turn.
+    Fork { directory: Option<PathBuf>, turn: usize },
     /// Find the shell command that resumes the session.
     Command,
 }

@@ -39,6 +39,7 @@ pub enum Action {
     FullScreen,
     Read,
     Resume,
+    Fork,
     Rescue,
     Choose,
     Copy,
@@ -159,6 +160,7 @@ const TABLE: &[Binding] = bindings! {
     Reader Copy "copy" "y ctrl-y" "copy" "Copy a message, code, command or id";
     Reader FullScreen "full_screen" "f" "full" "Full screen, or side by side";
     Reader Resume "reader_resume" "r" "resume" "Resume the session, or go to it";
+    Reader Fork "fork" "F" "" "Fork from this prompt";
     Reader Rescue "reader_rescue" "e" "elsewhere" "Continue in another agent or store";
     Reader Rename "rename" "R alt-r" "" "Rename the session";
     Reader Pin "pin" "p alt-p" "" "Pin or unpin the session";

@@ -11,6 +11,7 @@ use super::styled::Styled;
 use crate::agents::Agent;
 use crate::features::forget::ForgetTarget;
 use crate::features::present::columns;
+use crate::features::resume::ResumeOptions;
 use crate::model::session::SessionId;
 
 #[derive(Clone)]
@@ -29,6 +30,7 @@ pub enum Choice {
         id: SessionId,
         agent: &'static dyn Agent,
         directory: PathBuf,
+        options: Box<ResumeOptions>,
     },
     /// Opens the resume menu for a session that is running already.
     ResumeAnyway(SessionId),
@@ -95,6 +97,8 @@ pub struct Menu {
     /// Sentences above the items.
     pub notes: Vec<Styled>,
     pub items: Vec<Item>,
+    /// The command that each item runs, if it runs one. That of the selected item is shown below the notes.
+    pub commands: Vec<Styled>,
     pub selected: usize,
     pub offset: usize,
     pub label_width: usize,
@@ -116,7 +120,17 @@ impl Menu {
             detail_width = detail_width.max(columns::width(&item.detail));
         }
         let selected = items.iter().position(|item| item.choice.is_some()).unwrap_or_default();
-        Self { title: title.into(), prompt: None, notes, items, selected, offset: 0, label_width, detail_width }
+        Self {
+            title: title.into(),
+            prompt: None,
+            notes,
+            items,
+            commands: Vec::new(),
+            selected,
+            offset: 0,
+            label_width,
+            detail_width,
+        }
     }
 
     /// Adds a text box.
@@ -143,15 +157,27 @@ impl Menu {
     pub fn note_rows(&self, width: usize) -> Vec<Styled> {
         let rows = self.notes.iter().flat_map(|note| note.rows(width, width).into_iter().map(|row| note.slice(row)));
         let mut rows: Vec<Styled> = self.prompt.iter().map(|_| Styled::default()).chain(rows).collect();
+        rows.extend(self.command_rows(width));
         if !rows.is_empty() && !self.items.is_empty() {
             rows.push(Styled::default());
         }
         rows
     }
 
+    /// Every command gets as many rows as the longest, so that the items stay in place.
+    fn command_rows(&self, width: usize) -> Vec<Styled> {
+        let rows_of = |command: &Styled| -> Vec<Styled> {
+            command.rows(width, width).into_iter().map(|row| command.slice(row)).collect()
+        };
+        let height = self.commands.iter().map(|command| rows_of(command).len()).max().unwrap_or_default();
+        let mut rows = self.commands.get(self.selected).map(rows_of).unwrap_or_default();
+        rows.resize(height, Styled::default());
+        rows
+    }
+
     /// The box, and the part of it that the items get.
     pub fn areas(&self, screen: Size) -> (Rect, Rect) {
-        let notes = self.notes.iter().map(Styled::width).max().unwrap_or_default();
+        let notes = self.notes.iter().chain(&self.commands).map(Styled::width).max().unwrap_or_default();
         let wanted = (self.label_width + self.detail_width + 7).max(notes.min(72)).max(columns::width(&self.title) + 2);
         let width = ((wanted + 4).clamp(44, Self::MAX_WIDTH) as u16).min(screen.width);
         let notes = self.note_rows(usize::from(width.saturating_sub(4)).max(1)).len();

@@ -46,6 +46,7 @@ use std::time::{Duration, Instant};
 use crate::agents::Agent;
 use crate::features::annotate;
 use crate::features::history::History;
+use crate::features::resume::ResumeOptions;
 use crate::index::Catalog;
 use crate::model::session::SessionId;
 use crate::search::Filter;
@@ -87,6 +88,7 @@ pub struct Chosen {
     pub id: SessionId,
     pub agent: &'static dyn Agent,
     pub directory: PathBuf,
+    pub options: ResumeOptions,
 }
 
 pub enum Ending {

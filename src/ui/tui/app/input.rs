@@ -114,6 +114,7 @@ impl App {
                     self.open_rescue_menu(entry.id);
                 }
             }
+            (Action::Fork, _) => self.open_fork_menu(),
             (Action::Copy, reading) => {
                 self.menu = selected.map(|it| menus::copy(it, self.preview.reader.as_ref().filter(|_| reading)))
             }
@@ -292,7 +293,7 @@ impl App {
             Some(Choice::Copy { what, text }) => self.effects.push(Effect::Copy { what, text }),
             Some(Choice::ResumeIn { id, directory }) => self.open_resume_menu(id, Some(directory)),
             Some(Choice::ResumeAnyway(id)) => self.open_resume_menu(id, None),
-            Some(Choice::Launch { id, agent, directory }) => self.launch(id, agent, directory),
+            Some(Choice::Launch { id, agent, directory, options }) => self.launch(id, agent, directory, *options),
             Some(Choice::CopyResumeCommand(id)) => self.copy_resume_command(id),
             Some(Choice::Turn(turn)) => {
                 if let Some(reader) = &mut self.preview.reader {

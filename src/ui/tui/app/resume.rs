@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::agents::Agent;
+use crate::features::resume::ResumeOptions;
 use crate::model::session::SessionId;
 
 use super::App;
@@ -40,6 +41,18 @@ impl App {
     pub(super) fn open_rescue_menu(&mut self, id: SessionId) {
         self.awaited = Some(Awaited::Menu);
         self.send_resume_job(id, ResumeTask::Rescue { directory: self.setup.directory.clone() });
+    }
+
+    /// Offers to fork the session in the reader at the prompt that the cursor is in.
+    pub(super) fn open_fork_menu(&mut self) {
+        let Some(reader) = self.preview.reader.as_ref().filter(|_| !self.preview.shows_diff()) else {
+            self.status = Some(Status::Problem("A fork starts from a prompt in the conversation".to_owned()));
+            return;
+        };
+        let id = reader.transcript().main.entry.id;
+        let task = ResumeTask::Fork { directory: self.setup.directory.clone(), turn: reader.turn() };
+        self.awaited = Some(Awaited::Menu);
+        self.send_resume_job(id, task);
     }
 
     pub(super) fn copy_resume_command(&mut self, id: SessionId) {
@@ -81,12 +94,18 @@ impl App {
     }
 
     /// Ends the browser, whose caller then starts the agent.
-    pub(super) fn launch(&mut self, id: SessionId, agent: &'static dyn Agent, directory: PathBuf) {
+    pub(super) fn launch(
+        &mut self,
+        id: SessionId,
+        agent: &'static dyn Agent,
+        directory: PathBuf,
+        options: ResumeOptions,
+    ) {
         if self.setup.demo {
             self.status = Some(Status::Done("With a real session, the agent would start now".to_owned()));
             return;
         }
         let catalog = Arc::clone(&self.list.results.catalog);
-        self.effects.push(Effect::End(Ending::Resume(Chosen { catalog, id, agent, directory })));
+        self.effects.push(Effect::End(Ending::Resume(Chosen { catalog, id, agent, directory, options })));
     }
 }

@@ -5,6 +5,7 @@
 //! requests through a [`Mailbox`], so they serve only the latest, and can stop early when a newer one is waiting.
 
 mod embedding;
+mod fork;
 pub mod load;
 mod meaning;
 mod memory_jobs;

@@ -9,8 +9,10 @@ use ratatui::style::Style;
 use crate::agents::{Agent, HandoffMode, NotResumable};
 use crate::features::history::History;
 use crate::features::present::human;
-use crate::features::resume::{self, Deleted, Fit, LaunchPlan};
+use crate::features::resume::{self, Deleted, Fit, Flags, Fork, LaunchPlan, ResumeOptions};
 use crate::index::Entry;
+use crate::model::session::Origin;
+use crate::platform::process::quote;
 use crate::ui::tui::event::{Event, ResumeAnswer, ResumeJob, ResumeTask};
 use crate::ui::tui::menu::{Choice, Item, Menu};
 use crate::ui::tui::styled::Styled;
@@ -30,6 +32,10 @@ pub fn serve(history: &History, jobs: &Receiver<ResumeJob>, tell: &mut dyn FnMut
                 }
             }
             (Ok(entry), ResumeTask::Rescue { directory }) => rescue_menu(history, &job, entry, directory.as_deref()),
+            (Ok(entry), ResumeTask::Fork { directory, turn }) => {
+                super::fork::menu(history, &job, entry, directory.as_deref(), *turn)
+                    .map_or_else(|error| ResumeAnswer::Failed(format!("{error:#}")), ResumeAnswer::Menu)
+            }
             (Ok(entry), ResumeTask::Command) => ResumeAnswer::Command(command(history, &job, entry)),
             (Err(error), _) => ResumeAnswer::Failed(format!("{error:#}")),
         };
@@ -40,8 +46,9 @@ pub fn serve(history: &History, jobs: &Receiver<ResumeJob>, tell: &mut dyn FnMut
 /// Returns the agent's own command if that is enough to reopen the session, or else `everywhere resume`.
 fn command(history: &History, job: &ResumeJob, entry: &Entry) -> String {
     let directory = resume::directory(history, &job.catalog, entry, None);
-    match directory.and_then(|directory| LaunchPlan::native(history, entry, &directory)) {
-        Ok(plan) if !plan.needs_preparing() => plan.shell_line(),
+    let plan = directory.and_then(|directory| LaunchPlan::native(history, entry, &directory));
+    match (plan, Flags::new(history, entry.agent, &[])) {
+        (Ok(plan), Ok(flags)) if !plan.needs_preparing() => plan.with_arguments(&flags.arguments()).shell_line(),
         _ => format!("everywhere resume {}", job.id),
     }
 }
@@ -67,10 +74,13 @@ fn rescue_menu(history: &History, job: &ResumeJob, entry: &Entry, asked: Option<
         return ResumeAnswer::Menu(menu);
     }
     menu.items.remove(0);
+    // A fork would meet the same limit.
+    menu.items.retain(|item| !matches!(&item.choice, Some(Choice::Launch { options, .. }) if options.fork.is_some()));
     if !menu.has_choices() {
         return ResumeAnswer::Failed("No other agent is installed, and this one has no other store".to_owned());
     }
-    ResumeAnswer::Menu(Menu::new("Continue elsewhere", menu.notes, menu.items))
+    menu.commands.remove(0);
+    ResumeAnswer::Menu(Menu { commands: menu.commands, ..Menu::new("Continue elsewhere", menu.notes, menu.items) })
 }
 
 fn agent_menu(history: &History, job: &ResumeJob, entry: &Entry, directory: &Path) -> Menu {
@@ -83,13 +93,23 @@ fn agent_menu(history: &History, job: &ResumeJob, entry: &Entry, directory: &Pat
     let notices = resume::running_notice(history, entry).into_iter().chain(resume::notices(entry, directory));
     notes.extend(notices.map(|notice| Styled::new(&notice, theme.warning())));
 
-    let item = |agent: &'static dyn Agent, detail: &str| Item {
+    notes.extend(
+        Flags::new(history, entry.agent, &[]).err().map(|cause| Styled::new(&cause.to_string(), theme.warning())),
+    );
+
+    let item_with = |agent: &'static dyn Agent, detail: &str, options: ResumeOptions| Item {
         key: None,
         label: agent.profile().product.to_owned(),
         style: theme.agent(agent),
         detail: detail.to_owned(),
-        choice: Some(Choice::Launch { id: entry.id, agent, directory: directory.to_owned() }),
+        choice: Some(Choice::Launch {
+            id: entry.id,
+            agent,
+            directory: directory.to_owned(),
+            options: Box::new(options),
+        }),
     };
+    let item = |agent: &'static dyn Agent, detail: &str| item_with(agent, detail, ResumeOptions::default());
     let own = match LaunchPlan::native(history, entry, directory) {
         Err(cause) if cause.is::<Deleted>() => item(entry.agent, "restored from the archive"),
         Err(cause) if cause.is::<NotResumable>() => {
@@ -103,7 +123,29 @@ fn agent_menu(history: &History, job: &ResumeJob, entry: &Entry, directory: &Pat
         }
         _ => item(entry.agent, "the session itself"),
     };
+    let is_available = own.choice.is_some();
     let mut items = vec![own];
+    if is_available
+        && !job.demo
+        && let Some(budget) = resume::history_budget(history, entry.agent)
+    {
+        // Another machine's session is in no store here, and its first item leads to the current one.
+        let current = entry.agent.folders(environment);
+        for account in resume::accounts(history, entry.agent) {
+            let is_offered = if entry.origin == Origin::Record {
+                current.contains(&account.root)
+            } else {
+                account.has(history, entry)
+            };
+            if !is_offered {
+                let label = format!("{} ({})", entry.agent.profile().product, account.name);
+                let detail =
+                    format!("in {}: {}", environment.abbreviate(&account.root), describe_handoff(job, entry, budget));
+                let options = ResumeOptions { account: Some(account), fork: None };
+                items.push(Item { label, ..item_with(entry.agent, &detail, options) });
+            }
+        }
+    }
     for &agent in history.agents {
         if agent.profile().name != entry.cli()
             && (job.demo || resume::find_program(environment, agent).is_ok())
@@ -116,9 +158,40 @@ fn agent_menu(history: &History, job: &ResumeJob, entry: &Entry, directory: &Pat
     if items.len() > 1 {
         notes.push(Styled::new("Another agent gets a copy, without reasoning and secrets.", theme.faint()));
     }
+    if is_available && entry.agent.handoff().is_some() {
+        let options = ResumeOptions { account: None, fork: Some(Fork::AtEnd) };
+        items.push(Item {
+            label: "Fork".to_owned(),
+            ..item_with(entry.agent, "a new session that branches off here", options)
+        });
+    }
     let is_target = |item: &Item| job.target.is_some_and(|target| target.profile().product == item.label);
     let selected = items.iter().position(is_target).unwrap_or_default();
-    Menu { selected, ..Menu::new("Resume", notes, items) }
+    let commands = items.iter().map(|item| command_of(history, job, entry, item)).collect();
+    Menu { selected, commands, ..Menu::new("Resume", notes, items) }
+}
+
+/// Returns the command that an item runs. A copy has no id yet, so an ellipsis stands for the arguments that name it.
+pub(super) fn command_of(history: &History, job: &ResumeJob, entry: &Entry, item: &Item) -> Styled {
+    let Some(Choice::Launch { agent, directory, options, .. }) = &item.choice else { return Styled::default() };
+    let Ok(mut flags) = Flags::new(history, *agent, &[]) else { return Styled::default() };
+    let stays = agent.profile().name == entry.cli() && options.account.is_none();
+    let reopening = || LaunchPlan::native(history, entry, directory);
+    let own_plan = match options.fork {
+        None if stays => Some(reopening()),
+        Some(Fork::AtEnd) if stays => reopening().map(LaunchPlan::forked).transpose(),
+        _ => None,
+    };
+    let is_copy = own_plan.as_ref().is_none_or(|plan| plan.as_ref().is_err_and(|cause| cause.is::<NotResumable>()));
+    if is_copy {
+        flags = flags.restoring(history, &job.catalog, entry);
+    }
+    let mut words: Vec<String> = match own_plan {
+        Some(Ok(plan)) => plan.command().into_iter().map(quote).collect(),
+        _ => vec![agent.profile().program.to_owned(), "…".to_owned()],
+    };
+    words.extend(flags.arguments().iter().map(|argument| quote(argument)));
+    Styled::new(&format!("$ {}", words.join(" ")), job.theme.accent())
 }
 
 /// Says what a hand-off would carry over within a budget of tokens.
@@ -129,7 +202,7 @@ fn describe_handoff(job: &ResumeJob, entry: &Entry, budget: usize) -> String {
     let stats = entry.stats();
     let counts = format!("{}, {}", human::count(stats.prompts, "prompt"), human::count(stats.calls, "call"));
     let document = job.document.as_ref().filter(|document| document.entry.id == entry.id);
-    match document.map(|document| Fit::new(&document.session, budget).losses()) {
+    match document.map(|document| Fit::new(&document.session.turns, budget).losses()) {
         None => format!("{counts}, as far as they fit"),
         Some(losses) if losses.is_empty() => format!("{counts}, in full"),
         Some(losses) => format!("{counts}; {losses}"),
@@ -148,7 +221,7 @@ fn directory_menu(history: &History, job: &ResumeJob, entry: &Entry, cause: &any
 }
 
 /// Turns an error into a sentence, with a capital and a full stop.
-fn warning(theme: Theme, cause: &anyhow::Error) -> Styled {
+pub(super) fn warning(theme: Theme, cause: &anyhow::Error) -> Styled {
     let cause = cause.to_string();
     let (first, rest) = cause.split_at(cause.ceil_char_boundary(1));
     Styled::new(&format!("{}{rest}.", first.to_uppercase()), theme.warning())
