@@ -65,9 +65,12 @@ fn an_agent_that_can_fork_does_so_itself() {
     let home = home_with("");
     claude(&home, "default").write(&home);
     codex(&home, "read-only").write(&home);
-    let forked = plan(&home, &["a", "--fork"]);
-    assert_eq!((&forked["command"], forked.get("id")), (&json!(["claude", "--resume", "a", "--fork-session"]), None));
-    assert_eq!(plan(&home, &[&thread(1), "--fork"])["command"], json!(["codex", "fork", thread(1)]));
+    let forked = plan(&home, &["a", "--fork", "--", "--model", "opus"]);
+    let command =
+        json!(["claude", "--resume", "a", "--fork-session", "--permission-mode", "default", "--model", "opus"]);
+    assert_eq!((&forked["command"], forked.get("id")), (&command, None));
+    let line = home.text(&["resume", &thread(1), "--fork", "--no-launch"]);
+    assert!(line.contains(&format!("codex fork {} --model gpt-5.5 --sandbox read-only", thread(1))), "{line}");
 }
 
 #[test]

@@ -158,7 +158,7 @@ def cases(options):
 def main():
     parser = argparse.ArgumentParser()
     checks = ["native", "pairs", "chain", "privacy", "summaries", "capture", "archive", "machines", "opencode"]
-    parser.add_argument("checks", nargs="*", default=[*checks, "status"])
+    parser.add_argument("checks", nargs="*", default=[*checks, "continuing", "status"])
     parser.add_argument("--agents", type=lambda text: text.split(","), default=list(AGENTS))
     parser.add_argument("--others", help="a home folder, outside /home, each of whose sessions is handed to each agent")
     parser.add_argument("--opencode-1", help="the folder of OpenCode 1.x's command, for the upgrade to OpenCode 2")

@@ -55,11 +55,14 @@ def go_on(name: str, folder: Path, arguments: list[str], declines: bool = False)
 def forked(name: str, place: str) -> None:
     folder = project(f"fork-{name}-{place}")
     source = start(name, folder, AGENTS[name].start)
-    headless(name, AGENTS[name].go_on, folder, id=source["native_id"], prompt=SECOND)
+    # `codex exec resume` would switch to the default model.
+    same_model = f" -m {MODELS[name]}" if name == "codex" else ""
+    headless(name, AGENTS[name].go_on + same_model, folder, id=source["native_id"], prompt=SECOND)
     turns = everywhere(folder, "session", "show", source["id"])["turns"]
     before = ["--before", str(len(turns) - 1)] if place == "prompt" else []
-    # The lab's Codex runs without permissions, which a copy asks about.
-    body = go_on(name, folder, [source["id"], "--fork", *before], declines=name == "codex" and bool(before))
+    # The lab's Codex runs without permissions, which a fork asks about.
+    body = go_on(name, folder, [source["id"], "--fork", *before], declines=name == "codex")
+    require(name != "codex" or json.loads(body)["model"] == MODELS[name], "the fork has another model")
     require((SECOND in body) == (place == "end"), "the fork does not end where it should")
     require(latest(folder)["parent"] == {"id": source["id"], "relation": "fork"}, "the new session is not a fork")
     require(everywhere(folder, "session", "show", source["id"])["prompt_count"] == 2, "the source went on")

@@ -39,8 +39,8 @@ impl Flags {
         Ok(Self { agent, own, restored: Vec::new(), withheld: Vec::new() })
     }
 
-    /// Adds the model and the permission mode that the conversation last had in this agent. A copy needs them, because
-    /// it would start with the agent's defaults.
+    /// Adds the model and the permission mode that the conversation last had in this agent. A copy would start with the
+    /// agent's defaults, and so would a fork that Codex makes by itself.
     pub fn restoring(mut self, history: &History, catalog: &Catalog, entry: &Entry) -> Self {
         let mut settings = last_settings(history, catalog, entry, self.agent);
         settings.retain(|setting| !is_overridden(self.agent, setting.flag, &self.own));

@@ -175,10 +175,11 @@ pub fn plan(history: &History, chosen: &Chosen) -> Result<LaunchPlan> {
 fn plan_with(history: &History, chosen: &Chosen, typed: &[String], can_ask: bool) -> Result<LaunchPlan> {
     let entry = chosen.catalog.require(chosen.id)?;
     let flags = Flags::new(history, chosen.agent, typed)?;
-    if let Some(plan) = reopen(history, chosen, entry)? {
-        return Ok(plan.with_arguments(&flags.arguments()));
-    }
-    let plan = hand_off(history, chosen, entry)?;
+    let plan = match reopen(history, chosen, entry)? {
+        Some(plan) if chosen.options.fork.is_none() => return Ok(plan.with_arguments(&flags.arguments())),
+        Some(fork) => fork,
+        None => hand_off(history, chosen, entry)?,
+    };
     let mut flags = flags.restoring(history, &chosen.catalog, entry);
     let product = chosen.agent.profile().product;
     if let Some(restored) = flags.restored() {

@@ -183,7 +183,7 @@ pub(super) fn command_of(history: &History, job: &ResumeJob, entry: &Entry, item
         _ => None,
     };
     let is_copy = own_plan.as_ref().is_none_or(|plan| plan.as_ref().is_err_and(|cause| cause.is::<NotResumable>()));
-    if is_copy {
+    if is_copy || options.fork.is_some() {
         flags = flags.restoring(history, &job.catalog, entry);
     }
     let mut words: Vec<String> = match own_plan {
