@@ -65,10 +65,11 @@ fn an_agent_that_can_fork_does_so_itself() {
     let home = home_with("");
     claude(&home, "default").write(&home);
     codex(&home, "read-only").write(&home);
-    let forked = plan(&home, &["a", "--fork", "--", "--model", "opus"]);
-    let command =
-        json!(["claude", "--resume", "a", "--fork-session", "--permission-mode", "default", "--model", "opus"]);
-    assert_eq!((&forked["command"], forked.get("id")), (&command, None));
+    assert_eq!(plan(&home, &["a", "--fork"]).get("id"), None);
+    assert_eq!(
+        flags(&home, &["a", "--fork", "--", "--model", "opus"]),
+        "--fork-session --permission-mode default --model opus"
+    );
     let line = home.text(&["resume", &thread(1), "--fork", "--no-launch"]);
     assert!(line.contains(&format!("codex fork {} --model gpt-5.5 --sandbox read-only", thread(1))), "{line}");
 }
