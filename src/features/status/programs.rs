@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 
-use crate::agents::Agent;
+use crate::agents::{Agent, Profile};
 use crate::model::session::Time;
 use crate::platform::processes::Process;
 
@@ -62,18 +62,22 @@ impl Programs {
 }
 
 fn recognize(process: &Process, agents: &[&'static dyn Agent]) -> Option<Program> {
-    let is_interpreter = INTERPRETERS.iter().any(|name| process.name.starts_with(name));
-    let named = |word: &str| {
-        let file = word.rsplit('/').next().unwrap_or(word);
-        let stem = file.split('.').next().unwrap_or(file);
-        agents.iter().find(|agent| agent.profile().program == stem)
-    };
-    let by_name = named(&process.name);
-    if by_name.is_none() && !is_interpreter {
+    let programs = agents.iter().map(|agent| agent.profile().program);
+    if !programs.chain(INTERPRETERS).any(|name| process.name.starts_with(name)) {
         return None;
     }
     let arguments = process.arguments();
-    let mut program_and_script = arguments.iter().filter(|word| !word.starts_with('-')).take(2);
-    let agent = by_name.or_else(|| program_and_script.find_map(|word| named(word)))?;
+    let is_interpreter = INTERPRETERS.iter().any(|name| process.name.starts_with(name));
+    let words = arguments.iter().filter(|word| !word.starts_with('-')).take(if is_interpreter { 2 } else { 1 });
+    let mut names = std::iter::once(&process.name).chain(words);
+    let agent = names.find_map(|name| agents.iter().find(|agent| is_name_of(agent.profile(), name)))?;
     Some(Program { cli: agent.profile().name, process: process.clone(), directory: process.directory(), arguments })
+}
+
+/// Whether this is the agent's program or script, such as `/bin/gemini.js` or `opencode2`. An agent may also rename its
+/// process after the product, as in `kimi-code`.
+fn is_name_of(profile: &Profile, path: &str) -> bool {
+    let file = path.rsplit('/').next().unwrap_or(path);
+    let stem = file.split('.').next().unwrap_or(file).trim_end_matches(|last: char| last.is_ascii_digit());
+    stem == profile.program || stem.replace('-', " ").eq_ignore_ascii_case(profile.product)
 }
