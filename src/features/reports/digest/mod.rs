@@ -18,6 +18,9 @@ use crate::model::pricing::Cost;
 use crate::model::session::{Commit, Conclusion, PullRequest, SessionId, Stretch, Summary, Time};
 use crate::search::{Filter, When};
 
+/// After more commits than this, the last reply is only about the last step, and the commits say more.
+const MAX_COMMITS_WITH_REPORT: usize = 2;
+
 /// The work of one period.
 pub struct WorkDigest {
     pub since: Option<Time>,
@@ -130,7 +133,7 @@ impl SessionWork {
         let has_ended = selection.until.is_none_or(|until| root.ended <= Some(until));
         let stats = root.stats();
         let is_small_talk = !root.is_summary_only() && stats.calls == 0 && stats.prompts <= 1;
-        let conclusion = if has_ended { conclusion(root) } else { Conclusion::default() };
+        let conclusion = if has_ended { conclusion(root, commits.len()) } else { Conclusion::default() };
         Self {
             id: root.id,
             cli: root.cli(),
@@ -164,10 +167,11 @@ fn continued_pull_request<'a>(
     entry.about().git.pull_requests.iter().rfind(|request| request.time.is_some() && request.time < selection.since)
 }
 
-fn conclusion(entry: &Entry) -> Conclusion {
+fn conclusion(entry: &Entry, commit_count: usize) -> Conclusion {
     let recorded = &entry.stats().conclusion;
     let mut conclusion = if entry.is_unfinished() { recorded.clone() } else { Conclusion::default() };
-    conclusion.outcome = written_headline(entry).or_else(|| recorded.outcome.clone());
+    let last_report = recorded.outcome.clone().filter(|_| commit_count <= MAX_COMMITS_WITH_REPORT);
+    conclusion.outcome = written_headline(entry).or(last_report);
     conclusion
 }
 

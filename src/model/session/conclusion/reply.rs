@@ -11,8 +11,11 @@ const MAX_TAIL_BYTES: usize = 2000;
 
 const IRREGULAR_VERBS: [&str; 7] = ["built", "found", "made", "rewrote", "set", "split", "wrote"];
 
-/// How the sentences start that only announce what follows, or repeat what the session's commits show.
-const ASIDES: [&str; 14] = [
+/// How the sentences start that only announce what follows, or give the state of git.
+const ASIDES: [&str; 17] = [
+    "branch is ",
+    "working tree ",
+    "commit `",
     "committed",
     "pushed",
     "i have enough",
