@@ -49,7 +49,7 @@ class Shot:
 SHOTS = [
     Shot("search", ["refresh token", "Tab", "g", "j", "j", "j", "j", "j", "j", "j", "Enter", "Escape"]),
     Shot("reader", ["race", "Tab", "f", "/", "vitest run", "Enter", "/", "Escape", "G"], "light", 104, 38),
-    Shot("resume", ["Down", "Down", "Enter"], rows=26),
+    Shot("resume", ["Right", "Down", "Down", "Enter"], rows=26),
     Shot("blame", [], columns=124, rows=39, arguments=f"blame {blame_scene.PATH}:9"),
 ]
 

@@ -43,7 +43,7 @@ pub use self::db::stored::{CallEntry, Facets, Field, ProseText, ReadDiagnostics,
 pub use self::db::stores::StoreReport;
 pub use self::edits::{EditKind, HashedLine, IndexedEdit, is_layout, line_hash};
 pub use self::ingest::{Freshness, Progress, Refresh};
-pub use self::passages::{Passage, Piece, cut_passages};
+pub use self::passages::{Passage, cut_passages};
 pub use self::terms::{Posting, Table};
 pub use self::vectors::{EmbeddedPassage, Similarity, TextDigest, VectorStore};
 

@@ -25,9 +25,18 @@ pub struct SecretMask<'a> {
     pub redaction: &'a dyn Redaction,
     /// The top-level sessions that have a term inside a secret, each with that term's key.
     suspects: Mutex<HashSet<(Position, String)>>,
-    /// Whether a term is in the redacted text of a session's field. The string is the term's key, and the flag
-    /// says whether it has to be there exactly.
-    verified: Mutex<HashMap<(RowId, Table, Field, String, bool), bool>>,
+    /// Whether each match that was verified is in the redacted text too.
+    verified: Mutex<HashMap<MatchKey, bool>>,
+}
+
+/// Identifies a match of one term in one field of a session.
+#[derive(PartialEq, Eq, Hash)]
+struct MatchKey {
+    row: RowId,
+    table: Table,
+    field: Field,
+    term: String,
+    is_exact: bool,
 }
 
 impl<'a> SecretMask<'a> {
@@ -69,7 +78,7 @@ impl<'a> SecretMask<'a> {
         field: Field,
     ) -> Result<bool> {
         let verified = || self.verified.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (entry.row, table, field, term.key(), form == Form::Exact);
+        let key = MatchKey { row: entry.row, table, field, term: term.key(), is_exact: form == Form::Exact };
         if let Some(&is_outside) = verified().get(&key) {
             return Ok(is_outside);
         }

@@ -8,6 +8,7 @@ mod git;
 mod reason;
 mod target;
 
+use std::collections::hash_map;
 use std::ops::Range;
 use std::path::Path;
 
@@ -124,8 +125,8 @@ impl<'a> Sources<'a> {
         let mut conversations = HashMap::default();
         let mut sources = Vec::new();
         for SessionEdit { entry, edit } in self.found {
-            if !conversations.contains_key(&entry.id) {
-                conversations.insert(entry.id, Conversation::load(&view.history.index, entry)?);
+            if let hash_map::Entry::Vacant(slot) = conversations.entry(entry.id) {
+                slot.insert(Conversation::load(&view.history.index, entry)?);
             }
             let conversation = &conversations[&entry.id];
             let shown = |text: &str| view.text(entry, text).into_owned();

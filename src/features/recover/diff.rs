@@ -80,11 +80,10 @@ impl SessionDiff {
             }
         }
         let mut files = Vec::new();
+        let shown = |path: &str| view.text(entry, relative_path(entry, path).as_deref().unwrap_or(path)).into_owned();
         for (path, file) in replay.files.iter().filter(|(path, _)| !path.contains("/.git/")) {
             let redact = |text: String| view.file_text(&[entry], path, text).0;
             let Some(mut diff) = FileDiff::of(&file.track, &redact) else { continue };
-            let shown =
-                |path: &str| view.text(entry, relative_path(entry, path).as_deref().unwrap_or(path)).into_owned();
             diff.path = shown(path);
             diff.former_path = file.track.former_path.as_deref().filter(|_| diff.status != Status::Added).map(shown);
             diff.note = diff.note.map(|note| view.text(entry, &note).into_owned());

@@ -14,8 +14,8 @@ use crate::index::catalog::startup::{SnapshotFile, SnapshotRow};
 use crate::index::terms::pairs::PairFilterBuilder;
 use crate::index::terms::segment::SegmentBuilder;
 use crate::index::{
-    CallEntry, Facets, Field, FoundSecrets, Posting, ProseText, ReadDiagnostics, RowId, SessionStats, SkillEntry,
-    Table, Timeline,
+    CallEntry, EditKind, Facets, Field, FoundSecrets, HashedLine, IndexedEdit, Posting, ProseText, ReadDiagnostics,
+    RowId, SessionStats, SkillEntry, Table, Timeline,
 };
 use crate::model::pricing::Cost;
 use crate::model::project::Landmarks;
@@ -158,6 +158,18 @@ fn facets() -> Facets {
     }
 }
 
+fn edit() -> IndexedEdit {
+    IndexedEdit {
+        path: "path".into(),
+        turn: 2,
+        call: 3,
+        time: Time::from_millis(1000),
+        kind: EditKind::Replace { may_start_mid_line: true, may_end_mid_line: false },
+        lines: vec![HashedLine { hash: 4, length: 5, first: 6, is_added: true }],
+        removed: Vec::new(),
+    }
+}
+
 fn tool_kinds() -> Vec<ToolKind> {
     use ToolKind::*;
     vec![
@@ -217,6 +229,7 @@ fn layout() -> String {
         ("Mark", encoded(Mark { key: 2, turn: 3, carried: true })),
         ("Timeline", encoded(timeline())),
         ("Facets", encoded(facets())),
+        ("IndexedEdit", encoded(edit())),
         ("ProseText", encoded(ProseText { turn: 1, place: Field::Reply, text: "text" })),
         ("Source", encoded(source)),
         ("ReadDiagnostics", encoded(ReadDiagnostics { error: text("error"), problems })),

@@ -98,7 +98,10 @@ impl Call {
         let (text, is_trimmed) = match &*self.name {
             _ if has_header => {
                 let (header, text) = output.split_once("\nOutput:\n")?;
-                (Some(text).filter(|_| !header.contains("Process running"))?, false)
+                if header.contains("Process running") {
+                    return None;
+                }
+                (text, false)
             }
             "exec_command" | "shell" | "local_shell" => (output, false),
             "Bash" | "bash" => (output, true),
