@@ -16,7 +16,7 @@ pub struct Account {
     pub name: String,
     pub root: PathBuf,
     /// The user's environment, changed so that the agent uses this store.
-    pub environment: Environment,
+    pub environment: Box<Environment>,
 }
 
 impl Account {
@@ -44,7 +44,7 @@ pub fn accounts(history: &History, agent: &dyn Agent) -> Vec<Account> {
             && let Some(environment) = writer.in_store(&history.environment, &root)
         {
             let name = if Some(&root) == usual.as_ref() { "default".to_owned() } else { short_name(cli, &root) };
-            accounts.push(Account { name, root, environment });
+            accounts.push(Account { name, root, environment: Box::new(environment) });
         }
     }
     accounts

@@ -37,7 +37,7 @@ pub fn hand_off(
     options: &ResumeOptions,
 ) -> Result<(LaunchPlan, HandoffReport)> {
     let environment = &history.environment;
-    let agent_environment = options.account.as_ref().map_or(environment, |account| &account.environment);
+    let agent_environment = options.account.as_ref().map_or(environment, |account| account.environment.as_ref());
     let profile = agent.profile();
     let now = Time::now();
     let Some((mode, budget)) = agent.handoff().zip(history_budget(history, agent)) else {
