@@ -108,3 +108,18 @@ fn a_prompt_that_quotes_a_snapshot_is_no_compaction() {
     home.write_lines(".gemini/tmp/shop/chats/session-1.jsonl", &lines);
     assert_eq!(column(&home.show("g")["turns"], "content"), [quote, "Ok", "So far"]);
 }
+
+#[test]
+fn a_log_without_its_header_is_listed_and_resumes_as_a_copy() {
+    let home = Home::new();
+    home.install_echo("gemini");
+    let name = "session-2027-01-08T16-22-4ecfe78e";
+    home.write_lines(
+        &format!(".gemini/tmp/shop/chats/{name}.jsonl"),
+        &[user("1", "Fix the cart"), reply("2", "Fixed")],
+    );
+    home.write(".gemini/tmp/shop/.project_root", home.folder("shop"));
+    assert_eq!(column(&home.show(name)["turns"], "content"), ["Fix the cart", "Fixed"]);
+    let command = home.text(&["resume", name, "--no-launch"]);
+    assert!(command.contains("gemini") && !command.contains(name), "{command}");
+}

@@ -13,15 +13,15 @@ mod write;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 pub use archiving::{prepare_restore, session_files};
 pub use read::{read, record_response, without_attached_files};
 
 use crate::agents::support::{paths, records, skills};
 use crate::agents::{
-    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, PluginFiles,
-    Profile, Resume, ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp,
+    Agent, Archiving, HandoffMode, ImportRequest, ImportedSession, Integration, Launch, LiveStatus, NotResumable,
+    PluginFiles, Profile, Resume, ResumeRequest, Retention, Scan, SessionFiles, SessionHandoff, Source, Stamp,
 };
 use crate::model::session::{Recorder, ToolKind};
 use crate::platform::environment::Environment;
@@ -140,6 +140,9 @@ impl Agent for Gemini {
 
 impl Resume for Gemini {
     fn resume(&self, session: &ResumeRequest) -> Result<Launch> {
+        if session.native_id.starts_with("session-") {
+            bail!(NotResumable("its log has lost the first line, without which Gemini CLI cannot open it"));
+        }
         // Gemini CLI finds a session only from its own directory and store. Otherwise it has to import a copy.
         let owner = session.root.parent().filter(|_| session.root.ends_with(FOLDER));
         let launch = match owner {

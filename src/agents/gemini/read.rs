@@ -53,6 +53,11 @@ pub fn read(profile: &'static Profile, root: &Path, key: &str, recorder: &mut Re
     }
 
     let session = recorder.about();
+    // A second Gemini CLI in the same directory deletes a log that is still empty. The first one goes on writing to it,
+    // now without the header that had its id.
+    if is_log && session.native_id.is_empty() {
+        session.native_id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    }
     if session.project.is_none() {
         let listed = records::document::<Projects>(&root.join(PROJECTS)).map(|list| list.projects).unwrap_or_default();
         let named = listed.iter().find(|(_, slug)| *slug == folder).map(|(project, _)| project.clone());
