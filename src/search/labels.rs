@@ -43,8 +43,30 @@ impl LabelScorer {
             return 0.0;
         }
         let similarity = nucleo_score(&self.fuzzy, label, &mut self.matcher, &mut self.buffer) / self.perfect;
-        if similarity >= MIN_SIMILARITY { WEIGHTS.abbreviation * similarity.min(1.0) } else { 0.0 }
+        if similarity < MIN_SIMILARITY {
+            return 0.0;
+        }
+        let label = Utf32Str::new(label, &mut self.buffer);
+        let mut positions = Vec::new();
+        self.fuzzy.indices(label, &mut self.matcher, &mut positions);
+        if is_abbreviation(label, &positions) { WEIGHTS.abbreviation * similarity.min(1.0) } else { 0.0 }
     }
+}
+
+/// Whether the letters at these positions abbreviate a part of the label. They have to enter each word at its first
+/// letter, and may skip one word at a time.
+fn is_abbreviation(label: Utf32Str, positions: &[u32]) -> bool {
+    let starts_word = |position: u32| {
+        let before = position.checked_sub(1).map_or(' ', |before| label.get(before));
+        let letter = label.get(position);
+        letter.is_alphanumeric() && (!before.is_alphanumeric() || (before.is_lowercase() && letter.is_uppercase()))
+    };
+    let is_near = |&[from, to]: &[u32; 2]| match (from + 1..=to).filter(|position| starts_word(*position)).count() {
+        0 => true,
+        1 | 2 => starts_word(to),
+        _ => false,
+    };
+    positions.first().is_some_and(|first| starts_word(*first)) && positions.array_windows().all(is_near)
 }
 
 fn nucleo_score(atom: &Atom, text: &str, matcher: &mut Matcher, buffer: &mut Vec<char>) -> f32 {

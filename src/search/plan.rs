@@ -81,7 +81,7 @@ impl<'a> Plan<'a> {
         for typed in &query.terms {
             let mut term = typed.clone();
             let mut matches = retriever.text_matches(typed)?;
-            let may_abbreviate = !query.is_sentence && !matches.values().any(TermMatch::is_in_prose);
+            let may_abbreviate = !query.is_sentence && !typed.quoted && !matches.values().any(TermMatch::is_in_prose);
             if matches.is_empty() {
                 retriever.add_label_matches(&mut matches, typed, false);
             }

@@ -139,8 +139,7 @@ impl Scorer {
 
         // A long session has plain words by chance, but not an identifier or a path.
         let is_plain = terms.terms.iter().all(Term::is_plain_word);
-        let may_be_chance =
-            is_plain && present.len() > WEIGHTS.strong_max_terms && entry.turns > WEIGHTS.strong_max_turns;
+        let may_be_chance = is_plain && present.len() > 1 && entry.turns > WEIGHTS.strong_max_turns;
         let relative_score = score.for_text() / self.rarity_of(TermSet::ALL) * self.share_of(present);
         let is_close = self.share_of(together) >= WEIGHTS.strong_coverage || relative_score >= WEIGHTS.strong_score;
         score.is_weak = if present.len() == terms.terms.len() {

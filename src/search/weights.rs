@@ -62,10 +62,8 @@ pub struct Weights {
     pub strong_score: f32,
     /// The cosine of the passage that is closest in meaning.
     pub strong_cosine: f32,
-    /// A session with all terms is strong if it has at most this many turns, or if there are at most this many terms.
-    /// Otherwise it may have them by chance.
+    /// A session with all terms is strong if it has at most this many turns. A longer one may have them by chance.
     pub strong_max_turns: usize,
-    pub strong_max_terms: usize,
 }
 
 pub const WEIGHTS: Weights = Weights {
@@ -101,7 +99,6 @@ pub const WEIGHTS: Weights = Weights {
     strong_score: 1.6,
     strong_cosine: 0.55,
     strong_max_turns: 20,
-    strong_max_terms: 2,
 };
 
 impl Weights {

@@ -51,7 +51,7 @@ pub static FILTER_KEYS: &[FilterKey] = &[
         name: "tag",
         example: "auth",
         help: "By your tag, or the saved summary's",
-        add: |query, item| item.add_alternatives(query, Condition::Tag),
+        add: |query, item| item.add_alternatives(query, |tag| Condition::Tag(tag.trim_start_matches('#').to_owned())),
     },
     FilterKey { name: "is", example: "waiting", help: "Also working, pinned, hidden, unfinished", add: add_states },
     FilterKey { name: "commit", example: "HEAD", help: "By a commit that it wrote", add: add_commit },
@@ -197,7 +197,11 @@ fn add_until(query: &mut Query, item: &FilterItem) -> bool {
 /// The item is only text if one of its names is not a field, as in `in:time`.
 fn add_fields(query: &mut Query, item: &FilterItem) -> bool {
     let named: Option<Vec<Field>> = item.alternatives().map(|name| field_named(&name)).collect();
-    let Some(named) = named else { return false };
+    let Some(named) = named else {
+        let names = Field::ALL.map(Field::name).join(", ");
+        query.remarks.push(format!("took in:{} as text to find; in: takes {names}", item.value));
+        return false;
+    };
     query.fields.extend(Field::ALL.into_iter().filter(|field| named.contains(field) != item.is_negated));
     true
 }

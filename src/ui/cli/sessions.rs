@@ -79,7 +79,8 @@ pub fn list(history: &History, scope: &Scope, page: &ListOptions, all: bool) -> 
 }
 
 pub fn search(history: &History, text: &str, explain: bool, scope: &Scope, page: &ListOptions) -> Result<()> {
-    let query = Query { explain, ..scope.query(text, history)? };
+    let mut query = Query { explain, ..scope.query(text, history)? };
+    query.remarks.extend(query.unfinished.iter().map(|key| format!("{key}: has no value, and is left out")));
     let limit = limit(history, page);
     let format = page.output.format;
     history.recovering(|| {

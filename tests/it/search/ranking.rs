@@ -197,3 +197,33 @@ fn show_prints_only_the_turns_that_are_asked_for() {
         assert!(refusal.code != 0 && refusal.err.contains(cause), "{}", refusal.err);
     }
 }
+
+#[test]
+fn scattered_letters_are_no_abbreviation_and_a_quoted_word_is_never_one() {
+    let home = Home::new();
+    session("token").titled("Fix token refresh").write(&home);
+    session("long").titled("We need to add a handler doing the login").write(&home);
+    assert_eq!(marked(&home, "fxtkn"), "token");
+    assert_eq!(marked(&home, "ftr"), "token");
+    assert_eq!(marked(&home, "\"fxtkn\""), "");
+    assert_eq!(marked(&home, "wedding"), "");
+}
+
+#[test]
+fn two_words_that_are_far_apart_in_a_long_session_are_weak() {
+    let home = Home::new();
+    let mut long = session("long").prompt("Fix the checkout").reply("Done.").prompt("Add the tax");
+    for number in 0..30 {
+        long = long.reply("Done.").prompt(format!("Step {number}"));
+    }
+    long.reply("It will return early.").write(&home);
+    session("short").prompt("File the return of my tax").write(&home);
+    assert_eq!(marked(&home, "tax return"), "short long?");
+}
+
+#[test]
+fn a_filter_that_is_not_understood_gets_a_note() {
+    let home = home_with_caches();
+    assert!(note(&home, "in:promt redis").contains("in: takes title"));
+    assert!(note(&home, "commit:").contains("commit: has no value"));
+}
