@@ -35,7 +35,7 @@ FAMILIES = {
 NOT_FOR_CODE = re.compile(r"audio|tts|search|image|vision|omni|computer-use|-vl-|-chat-latest|healthcare|-law|rosalind")
 DATE = re.compile(r"-20\d\d-?\d\d-?\d\d$")
 
-# Models that their makers no longer list, each with a cloud's entry that still has its price.
+# Models that have no price under their maker's name, mostly retired ones, each with a cloud's or a gateway's entry.
 RETIRED = {
     "claude-opus-4-1": "anthropic.claude-opus-4-1-20250805-v1:0",
     "claude-opus-4": "anthropic.claude-opus-4-20250514-v1:0",
@@ -44,17 +44,25 @@ RETIRED = {
     "claude-3-5-sonnet": "anthropic.claude-3-5-sonnet-20241022-v2:0",
     "claude-3-5-haiku": "anthropic.claude-3-5-haiku-20241022-v1:0",
     "codex-mini": "azure/codex-mini",
+    "gpt-5.3-codex-spark": "opencode/gpt-5.3-codex-spark",
     "gemini-3-pro-preview": "vertex_ai/gemini-3-pro-preview",
     "gemini-2.0-flash": "vertex_ai/gemini-2.0-flash",
     "kimi-k2": "novita/moonshotai/kimi-k2-0905",
+    "kimi-k2-0905": "novita/moonshotai/kimi-k2-0905",
+    "kimi-k2-instruct-0905": "novita/moonshotai/kimi-k2-0905",
     "kimi-k2-thinking": "moonshot.kimi-k2-thinking",
     "qwen3-coder-480b-a35b": "qwen.qwen3-coder-480b-a35b-v1:0",
     "qwen3-coder-30b-a3b": "qwen.qwen3-coder-30b-a3b-v1:0",
     "qwen3-coder-next": "qwen.qwen3-coder-next",
     "devstral-2": "mistral.devstral-2-123b",
 }
-# The list lacks this factor. Claude Code 2.1.358 applies it in the cost that it reports.
-FAST_FACTORS = {"claude-opus-5-6": 2}
+# The list lacks these factors for fast mode. Each comment names the source.
+FAST_FACTORS = {
+    "claude-opus-4-6": 6,  # Anthropic's page on fast mode, and OpenRouter's claude-opus-4.6-fast
+    "claude-opus-4-7": 6,  # OpenRouter's claude-opus-4.7-fast
+    "claude-opus-4-8": 2,  # The list's github_copilot/claude-opus-4.8-fast
+    "claude-opus-5-6": 2,  # The cost that Claude Code 2.1.358 reports
+}
 
 # Our name for each rate, and LiteLLM's.
 RATES = {

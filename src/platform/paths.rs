@@ -35,7 +35,15 @@ pub fn from_windows(path: &str) -> Cow<'_, str> {
     if server == "wsl$" || server == "wsl.localhost" {
         return format!("/{}", steps.nth(1).unwrap_or_default()).into();
     }
-    slashed.into()
+    match plain.strip_prefix("UNC/") {
+        Some(share) => format!("//{share}").into(),
+        None => slashed.into(),
+    }
+}
+
+/// Whether a [`comparable`] path is on a Windows drive or a network share, where letter case makes no difference.
+pub fn ignores_case(path: &str) -> bool {
+    path.starts_with("//") || matches!(path.strip_prefix("/mnt/").map(str::as_bytes), Some([_] | [_, b'/', ..]))
 }
 
 /// Returns the form in which all spellings of a path are equal: [as WSL sees it](from_windows), with composed accents,
@@ -109,6 +117,7 @@ mod tests {
             ("c:/Users/dev/shop", "/mnt/c/Users/dev/shop"),
             (r"\\?\D:\shop", "/mnt/d/shop"),
             (r"\\wsl.localhost\Ubuntu\home\dev", "/home/dev"),
+            (r"\\?\UNC\nas\code", "//nas/code"),
             (r"\\wsl$\Debian\srv", "/srv"),
             ("/home/cafe\u{301}/", "/home/caf\u{e9}"),
             (r"/home/a\b", r"/home/a\b"),

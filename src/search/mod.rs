@@ -54,6 +54,7 @@ pub use self::query::filter::{Condition, Filter};
 pub use self::query::keys::{FILTER_KEYS, FilterKey};
 pub use self::query::location::Location;
 pub use self::query::matching::{Prefilter, count_missing, highlights};
+pub use self::query::reference::repository_of;
 pub use self::query::state::State;
 pub use self::query::stopwords::{is_stopword, is_stopword_text};
 pub use self::query::term::Term;

@@ -161,3 +161,18 @@ fn a_commit_of_a_rewound_turn_still_counts() {
     assert_eq!(lines(&shown), ["1111111 One", "2222222 Two"]);
     assert_eq!([&shown["commits"][0]["turn"], &shown["commits"][1]["turn"]], [1, 3]);
 }
+
+#[test]
+fn a_pull_request_of_another_repository_has_its_name() {
+    let home = Home::new();
+    Claude::new("work")
+        .prompt("Fix the cart totals")
+        .bash("gh pr create --title Upstream", "https://github.com/acme/money/pull/2142")
+        .bash("gh pr create --title Totals", "https://github.com/dev/shop/pull/64")
+        .write(&home);
+    let shown = home.text(&["session", "show", "work", "--format", "text"]);
+    let digest = home.text(&["digest", "--since", "2026-03-01"]);
+    for text in [shown, digest] {
+        assert!(text.contains(" money#2142") && text.contains(" #64"), "{text}");
+    }
+}

@@ -34,6 +34,9 @@ fn a_model_has_its_price_under_every_providers_name() {
         ("openai/gpt-5.1-codex-max-high", 0.0125),
         ("models/gemini-2.5-pro", 0.0125),
         ("moonshotai.kimi-k2.5", 0.006),
+        ("kimi-k2-0905-preview", 0.006),
+        ("moonshotai/kimi-k2-0905", 0.006),
+        ("gpt-5.3-codex-spark", 0.0175),
         ("Qwen/Qwen3-Coder-Plus", 0.01),
     ] {
         assert_eq!(total_of(model, json!({"input_tokens": 10_000}))["cost_usd"], usd, "{model}");
@@ -47,6 +50,9 @@ fn recorded_options_and_sizes_multiply_the_rates() {
     assert_eq!(cost(json!({})), 0.026);
     assert_eq!(cost(json!({"speed": "fast"})), 0.052);
     assert_eq!(cost(json!({"inference_geo": "us"})), 0.0286);
+    for (model, usd) in [("claude-opus-4-6", 0.21), ("claude-opus-4-7", 0.21), ("claude-opus-4-8", 0.07)] {
+        assert_eq!(total_of(model, merged(usage.clone(), json!({"speed": "fast"})))["cost_usd"], usd, "{model}");
+    }
     assert_eq!(total_of("qwen3-coder-plus", json!({"input_tokens": 200_000}))["cost_usd"], 0.6);
 }
 

@@ -237,3 +237,14 @@ fn stats_add_up_by_session_branch_and_block() {
     assert_eq!(column(&rows(&["block"]), "key"), ["2026-03-01 10:00", "2026-03-01 15:00", "2026-03-02 10:00"]);
     assert_eq!(rows(&["block", "--since", "2026-03-01 14:00"])[0]["key"], "2026-03-01 10:00");
 }
+
+#[test]
+fn a_prompt_that_would_be_cut_gives_way_to_what_came_of_it() {
+    let rambling = "the totals in the cart are off by a cent now and then, and I wonder whether rounding is to blame";
+    let home = Home::new();
+    let session = commit(Claude::new("work").prompt(rambling), "1a2b3c4", "Round the total").reply("Done.");
+    session.write(&home);
+    assert!(home.text(&MARCH).contains("\n- Round the total\n"));
+    session.titled(rambling).write(&home);
+    assert!(home.text(&MARCH).contains("\n- the totals in the cart"));
+}

@@ -57,6 +57,39 @@ fn without_a_subject_the_title_comes_from_what_follows() {
 }
 
 #[test]
+fn a_placeholder_a_command_line_or_a_file_name_gives_way_to_a_request() {
+    let request = "Add a coupon field to checkout";
+    for opening in [
+        "[Pasted text #1 +40 lines]",
+        "[Pasted Content 1204 chars]",
+        "pwd",
+        "ls -la src",
+        "git status",
+        "@src/cart.py @notes",
+        "src/cart.py",
+        "--model opus",
+    ] {
+        assert_eq!(title_of(asked(opening).bash("ls", "").prompt(request)), request);
+        assert_eq!(title_of(asked(opening)), opening);
+    }
+    for opening in ["git push hangs behind the proxy", "explain @src/cart.py", "--dry-run deletes the cart"] {
+        assert_eq!(title_of(asked(opening).reply("Done.").prompt(request)), opening);
+    }
+    assert_eq!(title_of(asked("[Image #1] why is this button red")), "why is this button red");
+    assert_eq!(title_of(on_branch(asked("echo hello"))), "fix/cart-totals");
+}
+
+#[test]
+fn a_commit_says_more_than_a_pasted_report_or_a_generic_name() {
+    let committed = |session: Claude| session.bash("git commit -qm 'Round the total'", "");
+    assert_eq!(title_of(committed(asked("Worktree: /work/shop\nState: idle since noon"))), "Round the total");
+    assert_eq!(title_of(committed(asked("Bug: totals are off"))), "Bug: totals are off");
+    let questioned = asked("--enable sandbox").bash("ls", "").prompt("why did you edit settings.json");
+    assert_eq!(title_of(committed(questioned)), "Round the total");
+    assert_eq!(title_of(committed(asked("look")).titled("Check the build")), "Check the build (Round the total)");
+}
+
+#[test]
 fn a_name_wins_and_a_generic_one_gets_the_branch() {
     assert_eq!(title_of(on_branch(asked("the cart rounds down")).titled("review")), "review");
     let generic = on_branch(asked("look")).titled("Review branch changes");

@@ -41,12 +41,13 @@ impl Pattern {
         // A folder's own name may have brackets in it, so the entry counts both as a name and as a glob.
         let as_name = globset::escape(&literal.to_string_lossy());
         let as_glob = normalize(&Path::new(&globset::escape(&start.to_string_lossy())).join(rest));
+        let ignores_case = cfg!(target_os = "macos") || paths::ignores_case(&unix_entry);
         let mut globs = GlobSetBuilder::new();
         for folder in [as_name.as_str(), &as_glob.to_string_lossy()] {
             let folder: String = folder.trim_end_matches("/**").trim_end_matches('/').nfc().collect();
             for glob in [format!("{folder}/**"), folder] {
                 let mut builder = GlobBuilder::new(&glob);
-                builder.literal_separator(true).case_insensitive(cfg!(target_os = "macos"));
+                builder.literal_separator(true).case_insensitive(ignores_case);
                 if let Ok(glob) = builder.build() {
                     globs.add(glob);
                 }

@@ -3,14 +3,18 @@
 use serde::Serialize;
 
 use super::human;
+use crate::model::project::{ProjectGroup, is_namesake};
 use crate::model::session::{Commit, GitActivity, PullRequest};
+use crate::platform::paths;
+use crate::search::repository_of;
 
 /// A header lists only the last commits, so that the conversation stays in sight.
 const MAX_HEADER_COMMITS: usize = 8;
 
 /// Returns a labelled line for each pull request and commit.
-pub fn details(git: &GitActivity) -> Vec<(&'static str, String)> {
-    let mut lines: Vec<_> = git.pull_requests.iter().map(|request| ("PR", pull_request_line(request))).collect();
+pub fn details(git: &GitActivity, project: &ProjectGroup) -> Vec<(&'static str, String)> {
+    let mut lines: Vec<_> =
+        git.pull_requests.iter().map(|request| ("PR", pull_request_line(request, project))).collect();
     let mut commits = &git.commits[..];
     if commits.len() > MAX_HEADER_COMMITS {
         let (earlier, latest) = commits.split_at(commits.len() + 1 - MAX_HEADER_COMMITS);
@@ -22,11 +26,11 @@ pub fn details(git: &GitActivity) -> Vec<(&'static str, String)> {
 }
 
 /// Returns the same in a few words, such as `PR #65, 3 commits to 1a2b3c4`. It is empty if there is nothing to say.
-pub fn brief(git: &GitActivity) -> String {
+pub fn brief(git: &GitActivity, project: &ProjectGroup) -> String {
     let mut parts = Vec::new();
     if !git.pull_requests.is_empty() {
-        let numbers: Vec<String> = git.pull_requests.iter().map(|request| format!("#{}", request.number)).collect();
-        parts.push(format!("PR {}", numbers.join(" ")));
+        let names: Vec<String> = git.pull_requests.iter().map(|request| pull_request_name(request, project)).collect();
+        parts.push(format!("PR {}", names.join(" ")));
     }
     if let Some(latest) = git.commits.last() {
         parts.push(match (git.commits.len(), &latest.hash) {
@@ -45,12 +49,21 @@ pub fn commit_line(commit: &Commit) -> String {
     }
 }
 
-pub fn pull_request_line(request: &PullRequest) -> String {
-    let PullRequest { number, url, .. } = request;
+/// Returns `#65` for a pull request of the project itself, and `cart#65` for one of another repository.
+pub fn pull_request_name(request: &PullRequest, project: &ProjectGroup) -> String {
+    let repository = repository_of(request);
+    let is_own = project.remotes.iter().chain([&project.name]).any(|own| is_namesake(own, &repository));
+    let prefix = if is_own { "" } else { paths::name(&repository) };
+    format!("{prefix}#{}", request.number)
+}
+
+pub fn pull_request_line(request: &PullRequest, project: &ProjectGroup) -> String {
+    let name = pull_request_name(request, project);
+    let url = &request.url;
     match &request.title {
-        Some(title) => format!("#{number} {title} ({url})"),
-        None if request.opened => format!("#{number} ({url})"),
-        None => format!("#{number}, opened elsewhere ({url})"),
+        Some(title) => format!("{name} {title} ({url})"),
+        None if request.opened => format!("{name} ({url})"),
+        None => format!("{name}, opened elsewhere ({url})"),
     }
 }
 

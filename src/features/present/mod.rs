@@ -80,7 +80,8 @@ pub fn details(environment: &Environment, entry: &Entry, session: &Session) -> V
         ("Cost", human::cost(entry.total_cost).map(|cost| format!("{cost} at API list prices"))),
         ("Changed", Some(changed.join(", "))),
     ];
-    let git = git::details(&session.about.git).into_iter().map(|(label, line)| (label, Some(line)));
+    let git =
+        git::details(&session.about.git, &entry.place.project).into_iter().map(|(label, line)| (label, Some(line)));
     let record = [
         ("Kept", availability(entry)),
         ("Tags", Some(entry.all_tags().join(", "))),

@@ -36,7 +36,7 @@ pub fn artifacts(entry: &Entry, session: &Session, exchanges: &[Exchange]) -> St
     for (heading, items) in [
         ("Files", file_items(entry, session)),
         ("Commits", commit_items(session)),
-        ("Pull requests", pull_request_items(session)),
+        ("Pull requests", pull_request_items(entry, session)),
         ("Commands", command_items(session)),
         ("References", reference_items(session, exchanges)),
     ] {
@@ -63,8 +63,9 @@ fn commit_items(session: &Session) -> Vec<String> {
     session.about.git.commits.iter().map(|commit| text::escape_markdown(&present::git::commit_line(commit))).collect()
 }
 
-fn pull_request_items(session: &Session) -> Vec<String> {
-    let lines = session.about.git.pull_requests.iter().map(present::git::pull_request_line);
+fn pull_request_items(entry: &Entry, session: &Session) -> Vec<String> {
+    let requests = session.about.git.pull_requests.iter();
+    let lines = requests.map(|request| present::git::pull_request_line(request, &entry.place.project));
     lines.map(|line| text::escape_markdown(&line)).collect()
 }
 

@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 use super::Catalog;
 use crate::index::{Entry, Workspace};
 use crate::model::project::layout::{self, Owner, Worktree};
-use crate::model::project::{self, Checkouts, Project, ProjectGroup, Remotes, SeenRepository, Site};
+use crate::model::project::{self, Checkouts, Project, ProjectGroup, Remotes, SeenRepository, Site, Spellings};
 use crate::model::session::{Commit, Origin, Time};
 use crate::platform::checkout::{Checkout, normalize};
 use crate::platform::environment::Environment;
@@ -37,6 +37,7 @@ struct SiteKey<'a> {
 struct Survey<'a> {
     folders: Folders,
     remotes: Remotes,
+    spellings: Spellings,
     home: &'a Path,
     /// The local branches of each main checkout that was asked about.
     branches: HashMap<String, HashSet<String>>,
@@ -48,7 +49,13 @@ impl Catalog {
         // Without the log, sessions are still grouped by what the disk holds now. `exclude` reports the failure.
         let folders = Folders::load(environment).unwrap_or_default();
         let home = &environment.home;
-        let mut survey = Survey { folders, remotes: Remotes::load(home), home, branches: HashMap::default() };
+        let mut survey = Survey {
+            folders,
+            remotes: Remotes::load(home),
+            spellings: Spellings::default(),
+            home,
+            branches: HashMap::default(),
+        };
         let (mut sites, site_of_entry) = survey.sites(&self.entries);
         // The working directory may be a clone in which no session has been yet.
         if survey.folders.checkout_around(&environment.cwd, home).is_some() {
@@ -75,6 +82,7 @@ impl Survey<'_> {
         let mut directories = HashSet::default();
         for directory in entries.iter().filter_map(|entry| entry.workspace.project.as_deref()) {
             if directories.insert(directory) && paths::is_absolute(directory) {
+                self.spellings.add(directory);
                 self.folders.observe(&normalize(&paths::on_disk(directory)), self.home);
             }
         }
@@ -140,7 +148,8 @@ impl Survey<'_> {
             site.is_assigned = true;
             site.remote = None;
         }
-        let mut path = normalize(&paths::on_disk(assigned.as_deref().unwrap_or(directory)));
+        let respelled = self.spellings.of(directory);
+        let mut path = normalize(&paths::on_disk(assigned.as_deref().unwrap_or(&respelled)));
         let mut found = self.folders.repository_of(&path, time, self.home);
         site.is_replaced = found.as_ref().is_some_and(|found| found.is_replaced);
         if (site.is_replaced || !self.folders.exists(&path))

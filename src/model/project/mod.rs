@@ -10,6 +10,7 @@ mod place;
 pub mod pushes;
 mod remote;
 mod site;
+mod spellings;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,7 @@ pub use self::landmarks::{Landmarks, landmarks_on};
 pub use self::place::{Evidence, Place, ProjectGroup};
 pub use self::remote::{Remotes, is_namesake, remote_identity};
 pub use self::site::{SeenRepository, Site};
+pub use self::spellings::Spellings;
 use crate::model::session::words;
 use crate::platform::checkout::Checkout;
 use crate::platform::environment::Environment;

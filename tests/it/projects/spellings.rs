@@ -84,3 +84,20 @@ fn a_windows_session_in_a_wsl_folder_resumes_there() {
     session("windows", format!(r"\\wsl.localhost\Ubuntu{}", shop.replace('/', r"\"))).write(&home);
     assert_eq!(home.json(&["resume", "windows", "--no-launch"])["cwd"], json!(shop));
 }
+
+#[test]
+fn only_windows_paths_ignore_letter_case() {
+    let home = Home::new();
+    session("usual", r"Q:\Users\dev\shop").write(&home);
+    session("lowercase", r"q:\users\dev\shop").write(&home);
+    session("verbatim", r"\\?\Q:\Users\Dev\shop").write(&home);
+    assert_eq!(projects(&home), ["shop 3"]);
+    assert_eq!(home.listed(&["--project", r"q:\users\dev\shop"]).len(), 3);
+    home.write(".config/everywhere/config.toml", r"exclude = ['Q:\Users\dev\shop']");
+    assert!(home.listed(&["--redact"]).is_empty());
+
+    let linux = Home::new();
+    session("upper", "/work/Shop").write(&linux);
+    session("lower", "/work/shop").write(&linux);
+    assert_eq!(projects(&linux).len(), 2);
+}

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use foldhash::HashSet;
 
 use super::{Effort, ProjectWork, SessionWork, WorkDigest};
-use crate::features::present::human;
+use crate::features::present::{git, human};
 use crate::model::session::{Commit, Interruption, PullRequest, Time, text};
 
 /// A longer line is cut. The parts of a line are all much shorter, unless a record was edited.
@@ -86,7 +86,8 @@ fn done(project: &ProjectWork) -> String {
     for session in sessions {
         let label = label(session);
         let is_new = labels.insert(label.clone());
-        let mut results = String::from_iter(session.pull_requests.iter().map(pull_request_line));
+        let mut results =
+            String::from_iter(session.pull_requests.iter().map(|request| pull_request_line(request, project)));
         results.extend(session.commits.iter().map(commit_line));
         for commit in &session.unconfirmed_commits {
             results += &line("  - ", &format!("{} (unconfirmed)", commit.subject));
@@ -126,11 +127,22 @@ fn unfinished(project: &ProjectWork) -> String {
 
 /// Returns the title, followed by the branch and the machine where they add anything.
 fn label(session: &SessionWork) -> String {
-    let title = text::whole_words(session.title.trim_end_matches(['.', ':']), MAX_TITLE_CHARS);
+    let title = text::whole_words(short_title(session).trim_end_matches(['.', ':']), MAX_TITLE_CHARS);
     let branch = session.branch.clone().filter(|branch| !title.contains(branch.as_str()));
     let machine = session.machine.as_ref().map(|machine| format!("on {machine}"));
     let context: Vec<String> = branch.into_iter().chain(machine).collect();
     if context.is_empty() { title } else { format!("{title} ({})", context.join(", ")) }
+}
+
+/// Half a prompt tells a team little, so a pull request's title or a commit's subject takes the place of a long one.
+fn short_title(session: &SessionWork) -> &str {
+    if session.is_named || session.title.chars().count() <= MAX_TITLE_CHARS {
+        return &session.title;
+    }
+    let request_titles = session.pull_requests.iter().filter_map(|request| request.title.as_ref());
+    let subjects = session.commits.iter().map(|commit| &commit.subject);
+    let mut results = request_titles.chain(subjects);
+    results.find(|result| !result.is_empty() && !result.starts_with("Merge ")).unwrap_or(&session.title)
 }
 
 fn with_detail(label: String, detail: Option<&str>) -> String {
@@ -140,10 +152,11 @@ fn with_detail(label: String, detail: Option<&str>) -> String {
     }
 }
 
-fn pull_request_line(request: &PullRequest) -> String {
+fn pull_request_line(request: &PullRequest, project: &ProjectWork) -> String {
     let verb = if request.opened { "Opened" } else { "Worked on" };
     let title = request.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
-    line("  - ", &format!("{verb} PR #{}{title} ({})", request.number, request.url))
+    let name = git::pull_request_name(request, &project.group);
+    line("  - ", &format!("{verb} PR {name}{title} ({})", request.url))
 }
 
 fn commit_line(commit: &Commit) -> String {

@@ -6,6 +6,7 @@ mod markdown;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use chrono::{DateTime, Datelike, Local, Weekday};
@@ -15,6 +16,7 @@ use super::{Selection, activity};
 use crate::features::privacy::View;
 use crate::index::Entry;
 use crate::model::pricing::Cost;
+use crate::model::project::ProjectGroup;
 use crate::model::session::{Commit, Conclusion, PullRequest, SessionId, Stretch, Summary, Time};
 use crate::search::{Filter, When};
 
@@ -33,6 +35,7 @@ pub struct WorkDigest {
 pub struct ProjectWork {
     pub name: String,
     pub path: String,
+    group: Arc<ProjectGroup>,
     /// The sessions, in the order in which work on them began.
     pub sessions: Vec<SessionWork>,
     pub effort: Effort,
@@ -43,6 +46,8 @@ pub struct SessionWork {
     pub id: SessionId,
     pub cli: &'static str,
     pub title: String,
+    /// Whether the user or the agent gave the title.
+    is_named: bool,
     pub branch: Option<String>,
     /// The machine that saved the session, if it is here only as a record.
     pub machine: Option<String>,
@@ -95,6 +100,7 @@ impl WorkDigest {
             let project = by_path.entry(path).or_insert_with(|| ProjectWork {
                 name: family[0].project_name().to_owned(),
                 path: view.text(root, path).into_owned(),
+                group: Arc::clone(&root.place.project),
                 sessions: Vec::new(),
                 effort: Effort::default(),
             });
@@ -138,6 +144,7 @@ impl SessionWork {
             id: root.id,
             cli: root.cli(),
             title: root.title().to_owned(),
+            is_named: root.given_title().is_some() || root.about().name.is_some(),
             branch: root.about().topic_branch().map(str::to_owned),
             machine: root.machine().map(str::to_owned),
             commits,

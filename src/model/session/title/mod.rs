@@ -29,22 +29,28 @@ impl Session {
         text::one_line(&title, MAX_CHARS)
     }
 
-    /// Agents name many sessions alike, as in "Review branch changes". The branch then tells them apart.
+    /// Agents name many sessions alike, as in "Review branch changes". The branch or a commit then tells them apart.
     fn completed_name(&self, name: &str) -> String {
         let is_generic = name.split_whitespace().count() >= 3 && subject_count(name) == 0;
-        match self.about.topic_branch() {
-            Some(branch) if is_generic && !name.contains(branch) && !self.about.is_subagent() => {
-                format!("{name} ({branch})")
-            }
+        if !is_generic || self.about.is_subagent() {
+            return name.to_owned();
+        }
+        match self.about.topic_branch().map(str::to_owned).or_else(|| self.commit_subject()) {
+            Some(context) if !name.contains(&context) => format!("{name} ({context})"),
             _ => name.to_owned(),
         }
     }
 
     fn derived_title(&self) -> String {
+        let opening = self.first_text(TurnKind::is_prompt);
+        if opening.is_some_and(vocabulary::starts_like_report)
+            && let Some(subject) = self.commit_subject()
+        {
+            return subject;
+        }
         if let Some(title) = self.stated_goal().or_else(|| self.commit_subject()) {
             return title;
         }
-        let opening = self.first_text(TurnKind::is_prompt);
         let request = opening.filter(|opening| vocabulary::is_task(opening)).map(phrase::request);
         if let Some(branch) = self.about.topic_branch() {
             return with_context(request.as_deref(), branch);

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::vocabulary::subject_count;
+use super::vocabulary::{is_fragment, subject_count};
 use crate::model::session::text;
 
 /// Only the start of a message is searched for a subject.
@@ -26,6 +26,9 @@ static LINE_MARKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[-#*>•❯]
 /// Emphasis and links. The groups hold what is kept.
 static INLINE_MARKS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(^| )\*\*?([^* ./][^*]*)\*\*?|!?\[([^\[\]]+)\]\([^() ]+\)"));
+/// What an agent shows in place of an attachment, such as `[Pasted text #1 +40 lines]`.
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\[(?:pasted (?:text|content|image)|pasted ~?[0-9]|image #?[0-9])[^\[\]]*\]"));
 /// The words that people start with before they come to the point.
 static PLEASANTRIES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -48,6 +51,9 @@ struct Sentence {
 
 /// Returns the title of a message, if it has a subject.
 pub fn subject(message: &str) -> Option<String> {
+    if is_fragment(message) {
+        return None;
+    }
     let sentences = sentences(without_command(message.trim()));
     let found = sentences.iter().position(|sentence| subject_count(&sentence.text) > 0)?;
     if sentences[found].is_heading {
@@ -99,9 +105,10 @@ fn without_command(message: &str) -> &str {
     if is_short && subject_count(&request(arguments)) > 0 { message } else { arguments }
 }
 
-/// Splits the start of a message into sentences. Code blocks and lines that are only a tag are left out.
+/// Splits the start of a message into sentences. Code blocks, placeholders and lone tags are left out.
 fn sentences(message: &str) -> Vec<Sentence> {
     let start = text::strip_controls(&message[..message.floor_char_boundary(MAX_BYTES)]);
+    let start = PLACEHOLDER.replace_all(&start, " ");
     let mut sentences = Vec::new();
     let mut is_in_code = false;
     for line in start.lines().map(str::trim) {

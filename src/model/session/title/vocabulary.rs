@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 
 /// Greetings, assent, and the words that hold a sentence together.
-const FILLERS: &str = "a about above after again ahead all already also am an and another any anything are as at \
+const FILLERS: &str = "a about above after again against ahead all already also am an and another any anything are as at \
     back be because been before being below better bit both but by bye can carry claude codex continue cool could \
     did didn do does doesn doing don done down each else even every everything exit few fine first following for \
     from gemini get give go going good got great had has have hello here hey hi how if in into is isn it its just \
@@ -25,7 +25,10 @@ const CHORES: &str = "add address agent analyze apply approach branch broken bug
     github goal help image implement implementation investigate issue lint linting main master merge must open \
     output overview pasted plan plugin pr problem project provide pull push question read rebase repo repository \
     request research resolve resume review run session ship show simplify skill start step summarize summary task \
-    test text thought transcript tree understand update use using verify work working worktree wrong";
+    test text thought transcript tree understand update use using verify work working worktree wrong \
+    actionable base comparison git inspect prioritized relative staged uncommitted unstaged untracked";
+/// Programs that people run to look around, or type into an agent by mistake.
+const PROGRAMS: &str = "cargo cat cd clear echo git ll ls npm pnpm pwd whoami yarn";
 /// A prompt that starts with one of these answers or corrects the agent.
 const REMARKS: &str = "yes yeah yep no nope ok okay sure and but also then so great good nice thanks hmm hm oh ah wait \
     sorry actually it that this those they again still now just";
@@ -75,7 +78,34 @@ pub fn subject_count(text: &str) -> usize {
 
 /// Returns whether a text asks for some work, even if it does not say on what.
 pub fn is_task(text: &str) -> bool {
-    text.contains(['#', '/']) || words(text).take(50).any(|word| !FILLER_SET.contains(word.as_str()))
+    let has_work = text.contains(['#', '/']) || words(text).take(50).any(|word| !FILLER_SET.contains(word.as_str()));
+    has_work && !is_shell_command(text)
+}
+
+/// Returns whether a text has at most one word after its first, apart from options.
+fn is_brief(text: &str) -> bool {
+    text.split_whitespace().skip(1).filter(|word| !word.starts_with('-')).nth(1).is_none()
+}
+
+/// Returns whether a prompt is a short command line, such as `ls -la src` or `git status`.
+fn is_shell_command(prompt: &str) -> bool {
+    let first = prompt.split_whitespace().next().unwrap_or_default();
+    PROGRAMS.split_whitespace().any(|program| program == first) && is_brief(prompt)
+}
+
+/// Returns whether a prompt is only a command line, an option or the names of files, and so does not say what is wanted.
+pub fn is_fragment(prompt: &str) -> bool {
+    let is_option = prompt.trim_start().starts_with("--") && is_brief(prompt);
+    let is_file = |word: &str| word.starts_with('@') || (word.is_ascii() && word.contains('/') && word.contains('.'));
+    is_option || is_shell_command(prompt) || prompt.split_whitespace().all(is_file)
+}
+
+/// Returns whether a prompt starts with a field such as `Worktree: /work/shop`, as a pasted report does. What the user
+/// wants then comes much later.
+pub fn starts_like_report(prompt: &str) -> bool {
+    let mut pieces = prompt.split_whitespace().skip_while(|word| word.starts_with('<') && word.ends_with('>'));
+    let has_label = pieces.next().is_some_and(|word| word.ends_with(':'));
+    has_label && pieces.next().is_some_and(|value| value.starts_with(['/', '~']) || is_reference(value))
 }
 
 fn starts_with_one_of(text: &str, list: &str) -> bool {
@@ -90,5 +120,7 @@ pub fn is_remark(prompt: &str) -> bool {
 
 /// Returns whether a prompt in the middle of a session asks for something new.
 pub fn is_new_request(prompt: &str) -> bool {
-    starts_with_one_of(prompt, REQUESTS) && subject_count(prompt) >= 2
+    // "Why did you edit that?" is about the agent's work.
+    let asks_about_agent = starts_with_one_of(prompt, "why") && words(prompt).take(3).any(|word| word == "you");
+    starts_with_one_of(prompt, REQUESTS) && subject_count(prompt) >= 2 && !asks_about_agent
 }

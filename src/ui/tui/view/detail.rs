@@ -89,7 +89,7 @@ fn header(app: &App, entry: &Entry, changed: &[FileAccess], width: usize) -> Vec
             .beside(&status::description(app, entry).cut(width * 3 / 4), width),
         line(vec![project, branch, agent, models]),
         line(size.map(faint).into()),
-        line(vec![Styled::new(&present::git::brief(&about.git), theme.accent()), files]),
+        line(vec![Styled::new(&present::git::brief(&about.git, &entry.place.project), theme.accent()), files]),
     ]
 }
 
