@@ -48,6 +48,7 @@ fn without_a_subject_the_title_comes_from_what_follows() {
     let committed = review().prompt("yes, the second nit").bash("git commit -qm 'Round the total'", "");
     assert_eq!(title_of(on_branch(committed)), "Round the total");
     assert_eq!(title_of(on_branch(review())), "Review (fix/cart-totals)");
+    assert_eq!(title_of(on_branch(review().bash("git commit -qm wip", ""))), "Review (fix/cart-totals)");
     assert_eq!(title_of(on_branch(asked("hi"))), "fix/cart-totals");
     assert_eq!(title_of(on_branch(asked("https://github.com/dev/shop/issues/7"))), "shop#7 (fix/cart-totals)");
     let edited = asked("fix it").call("Write", json!({"file_path": "/work/shop/cart.rs", "content": ""}), "ok");

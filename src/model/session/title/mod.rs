@@ -105,7 +105,7 @@ impl Session {
 
     fn commit_subject(&self) -> Option<String> {
         let mut subjects = self.about.git.commits.iter().map(|commit| &commit.subject);
-        subjects.find(|subject| subject_count(subject) > 0 && !subject.starts_with("Merge ")).cloned()
+        subjects.find(|subject| vocabulary::is_telling_commit(subject)).cloned()
     }
 
     fn first_text(&self, is_wanted: fn(TurnKind) -> bool) -> Option<&str> {

@@ -112,10 +112,20 @@ fn starts_with_one_of(text: &str, list: &str) -> bool {
     words(text).next().is_some_and(|first| list.split_whitespace().any(|word| word == first))
 }
 
+fn is_lone_word(text: &str) -> bool {
+    text.is_ascii() && !text.contains(' ')
+}
+
+/// Returns whether a commit's subject can serve as a title. That of a merge cannot, nor can a lone word such as "wip".
+pub fn is_telling_commit(subject: &str) -> bool {
+    subject_count(subject) > 0 && !is_lone_word(subject) && !subject.starts_with("Merge ")
+}
+
 /// Returns whether a prompt only makes sense as an answer to what came before it. A lone word may even be a password.
 pub fn is_remark(prompt: &str) -> bool {
-    let is_lone_word = prompt.is_ascii() && !prompt.contains(' ');
-    is_lone_word || prompt.starts_with(|first: char| first.is_ascii_digit()) || starts_with_one_of(prompt, REMARKS)
+    is_lone_word(prompt)
+        || prompt.starts_with(|first: char| first.is_ascii_digit())
+        || starts_with_one_of(prompt, REMARKS)
 }
 
 /// Returns whether a prompt in the middle of a session asks for something new.
