@@ -209,3 +209,22 @@ fn a_long_file_reaches_a_model_whole_over_several_pages() {
     assert_eq!(lines.collect::<Vec<_>>(), content.lines().collect::<Vec<_>>());
     assert!(client.call("recover_file", json!({"path": FILE, "list": true})).contains("3000 lines · complete"));
 }
+
+#[test]
+fn a_file_that_is_written_to_a_folder_keeps_its_name() {
+    let home = Home::new();
+    session("a").writes(FILE, "one\n").write(&home);
+    home.text(&["recover", "cart.py", "--to", "new/"]);
+    assert_eq!(fs::read_to_string(home.path.join("new/cart.py")).unwrap(), "one\n");
+    assert!(refusal(&home, &["recover", FILE, "--to", "new"]).contains("new/cart.py exists"));
+}
+
+#[test]
+fn a_file_of_another_project_is_written_only_by_its_full_path() {
+    let home = Home::new();
+    home.write(".git/HEAD", "ref: refs/heads/main\n");
+    session("a").writes(FILE, "one\n").write(&home);
+    assert!(refusal(&home, &["recover", "cart.py", "--to", "cart.py"]).contains(FILE));
+    assert!(!home.path.join("cart.py").exists());
+    home.text(&["recover", FILE, "--to", "cart.py"]);
+}

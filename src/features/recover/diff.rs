@@ -73,9 +73,12 @@ impl SessionDiff {
         let mut programs = BTreeSet::new();
         for event in &events {
             replay.apply(event);
-            if let EventKind::Change(Operation::Unknown { program, .. }) = &event.kind
-                && relative_path(entry, &event.path).is_some()
-            {
+            let program = match &event.kind {
+                EventKind::Change(Operation::Unknown { program, .. }) => program,
+                EventKind::Change(Operation::PassedTo(program)) if replay.files.contains_key(&event.path) => program,
+                _ => continue,
+            };
+            if relative_path(entry, &event.path).is_some() {
                 programs.insert(view.text(entry, program).into_owned());
             }
         }

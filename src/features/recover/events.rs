@@ -179,7 +179,11 @@ impl Collector<'_, '_> {
     }
 
     fn push(&mut self, path: &str, kind: EventKind) {
-        let may_be_folder = matches!(&kind, EventKind::Change(operation) if operation.before_and_after().is_none());
+        let may_be_folder = match &kind {
+            EventKind::Change(Operation::PassedTo(_)) => false,
+            EventKind::Change(operation) => operation.before_and_after().is_none(),
+            _ => false,
+        };
         if may_be_folder || self.scope.has(path) {
             self.events.push(Event { source: self.source, path: self.resolve(path).into(), kind });
         }
@@ -323,7 +327,7 @@ fn fails_after_writing(call: &Call) -> bool {
     let mut earlier = before.rsplit("&&").skip(1).map(str::trim_start);
     let output = call.output.as_ref().map(|body| body.text().to_lowercase()).unwrap_or_default();
     earlier.all(|step| step.starts_with("cd ") || step.starts_with("mkdir "))
-        && call.file_operations().len() == 1
+        && call.file_operations().iter().filter(|it| !matches!(it.operation, Operation::PassedTo(_))).count() == 1
         && !WRITE_ERRORS.iter().any(|error| output.contains(error))
 }
 

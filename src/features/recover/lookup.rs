@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Error, Result, anyhow, bail, ensure};
 
@@ -9,6 +10,7 @@ use super::Untouched;
 use super::events::{self, file_name};
 use crate::features::privacy::View;
 use crate::index::{Entry, Facets};
+use crate::model::session::absolute_path;
 use crate::platform::{limits, paths};
 use crate::search::Location;
 
@@ -23,6 +25,12 @@ pub struct Target<'a> {
     pub typed: String,
     pub name: String,
     location: Location,
+    /// The path as seen from the working directory, whether or not a session had a file there.
+    here: Location,
+    absolute: String,
+    /// Whether sessions named a file of this name elsewhere, which may have come here with its folder.
+    pub has_namesake: bool,
+    hint: String,
     /// The sessions that named the file, and those that started them, with the one that ended last at the end.
     pub sessions: Vec<&'a Entry>,
 }
@@ -44,7 +52,10 @@ impl<'a> Target<'a> {
         let mut mentions = mentions(view, &[&name])?;
         let parse = |text: &str| Location::parse(text, view.environment()).with_checkouts_in(view.catalog());
         // The file is probably gone, so it is looked for in other projects only if this one never had it.
-        let mut location = parse(&view.environment().resolve(&*paths::from_windows(typed)).to_string_lossy());
+        let absolute = view.environment().resolve(&*paths::from_windows(typed));
+        let absolute = absolute_path(None, &paths::comparable_path(&absolute));
+        let here = parse(&absolute);
+        let mut location = here.clone();
         let is_here = mentions.iter().any(|it| location.contains(it.entry, &it.path));
         if !is_here {
             location = parse(typed);
@@ -52,16 +63,38 @@ impl<'a> Target<'a> {
         // The user may be in a copy of a project that nothing shows to be the same one.
         let namesake = mentions.iter().find(|it| it.is_access && location.has_same_relative_path(it.entry, &it.path));
         let hint = namesake.map(|it| format!(" in this project. Another one has {}", view.text(it.entry, &it.path)));
+        let has_namesake = mentions.iter().any(|it| !location.contains(it.entry, &it.path));
         mentions.retain(|it| location.contains(it.entry, &it.path));
         if !is_here {
             ensure_one_file(view, typed, &mentions)?;
         }
-        let target = Self { typed: typed.to_owned(), name, location, sessions: sessions_of(view, &mentions) };
-        if target.sessions.is_empty() {
-            let untouched = Untouched { path: typed.to_owned(), hint: hint.unwrap_or_default() };
-            return Err(target.binary_error(view).unwrap_or_else(|| untouched.into()));
-        }
-        Ok(target)
+        let sessions = sessions_of(view, &mentions);
+        let hint = hint.unwrap_or_default();
+        Ok(Self { typed: typed.to_owned(), name, location, here, absolute, has_namesake, hint, sessions })
+    }
+
+    /// Explains that no session has the file.
+    pub fn untouched(&self, view: &View) -> Error {
+        let untouched = Untouched { path: self.typed.clone(), hint: self.hint.clone() };
+        self.binary_error(view).unwrap_or_else(|| untouched.into())
+    }
+
+    /// Returns whether the user is in a checkout, and a file that the typed path matched belongs to another project.
+    pub fn is_foreign(&self, entry: &Entry, path: &str) -> bool {
+        self.here.project().is_some_and(|project| {
+            let is_in_checkout = project.checkouts().iter().any(|checkout| Path::new(path).starts_with(checkout));
+            let is_in_repository = project.is(&entry.place.project) && entry.relative_path(path).is_some();
+            !is_in_checkout && !is_in_repository && !self.here.contains(entry, path)
+        })
+    }
+
+    /// If `path` is this file or a folder above it, returns what follows it in the file's path. The file may also be
+    /// at one of its `former` paths.
+    pub fn rest_after<'p>(&'p self, entry: &Entry, path: &str, former: &'p [String]) -> Vec<&'p str> {
+        let tails = self.absolute.match_indices('/').map(|(at, _)| &self.absolute[at..]).chain([""]);
+        let own = tails.filter(|tail| self.is(entry, &format!("{path}{tail}")));
+        let others = former.iter().filter(|it| paths::below(it, path).is_some()).map(|it| &it[path.len()..]);
+        own.chain(others).collect()
     }
 
     /// Returns whether a path that a session used is this file.
@@ -69,12 +102,14 @@ impl<'a> Target<'a> {
         file_name(path) == self.name && self.location.contains(entry, path)
     }
 
-    /// Returns the sessions that named this file or one at these other paths.
+    /// Returns the sessions that named this file, one at these other paths, or a folder above any of them.
     pub fn sessions_with(&self, view: &'a View<'a>, others: &[String]) -> Result<Vec<&'a Entry>> {
-        let is_other = |path: &str| others.iter().any(|other| other == path);
-        let names = Vec::from_iter(others.iter().map(|path| file_name(path)).chain([&*self.name]));
+        let names = Vec::from_iter(others.iter().chain([&self.absolute]).flat_map(|path| path.split('/')));
         let mut mentions = mentions(view, &names)?;
-        mentions.retain(|it| is_other(&it.path) || self.is(it.entry, &it.path));
+        mentions.retain(|it| {
+            let is_in_project = it.entry.relative_path(&it.path).is_some_and(|relative| !relative.is_empty());
+            self.rest_after(it.entry, &it.path, others).iter().any(|rest| rest.is_empty() || is_in_project)
+        });
         Ok(sessions_of(view, &mentions))
     }
 

@@ -26,6 +26,8 @@ use crate::search::When;
 
 /// How many renames and copies of a file are followed back.
 const MAX_RENAMES: usize = 8;
+/// How many paths that it may have had before are looked at.
+const MAX_FORMER_PATHS: usize = 256;
 /// How many sessions are read at first, in the hope that they settle the latest version.
 const FIRST_BATCH: usize = 4;
 
@@ -82,15 +84,31 @@ pub struct FileHistory<'a> {
     unread: Vec<&'a Entry>,
     events: Vec<Event<'a>>,
     versions: Vec<Version<'a>>,
+    /// Whether renames have been followed.
+    is_traced: bool,
 }
 
 impl<'a> FileHistory<'a> {
-    /// Finds the sessions that touched the file at a path that the user typed, but reads none of them yet.
+    /// Finds the sessions that touched the file at a path that the user typed. They are read only when needed.
     pub fn find(view: &'a View<'a>, path: &str) -> Result<Self> {
         let target = Target::find(view, path)?;
         let names = vec![target.name.clone()];
         let unread = target.sessions.clone();
-        Ok(Self { view, target, names, unread, events: Vec::new(), versions: Vec::new() })
+        let mut history =
+            Self { view, target, names, unread, events: Vec::new(), versions: Vec::new(), is_traced: false };
+        if history.unread.is_empty() {
+            history.follow_renames()?;
+            if history.versions.is_empty() {
+                return Err(history.target.untouched(view));
+            }
+        }
+        Ok(history)
+    }
+
+    /// Returns whether a version is of a file in another project than that of the user's checkout, and was only found
+    /// because its path ends like the typed one.
+    pub fn is_foreign(&self, version: &Version) -> bool {
+        self.target.is_foreign(version.source.entry, &version.path)
     }
 
     /// Returns every version. Their numbers are their positions, counted from 1.
@@ -186,33 +204,49 @@ impl<'a> FileHistory<'a> {
 
     /// If the file was moved or copied from elsewhere, reads again with the sessions that touched it there.
     fn follow_renames(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.is_traced, true) {
+            return Ok(());
+        }
         let mut sources: Vec<String> = Vec::new();
+        // A file whose start is unknown may have come with its folder, in a session that never named the file itself.
+        if self.target.has_namesake && self.versions.first().is_none_or(|first| first.whole_at.is_none()) {
+            self.read_again(&sources)?;
+        }
         for _ in 0..MAX_RENAMES {
             let known = sources.len();
             for event in &self.events {
-                if let EventKind::Change(Operation::MoveFrom(source) | Operation::CopyFrom(source)) = &event.kind
-                    && (self.target.is(event.source.entry, &event.path) || sources.iter().any(|it| **it == *event.path))
-                    && !sources.contains(source)
-                {
-                    sources.push(source.clone());
+                let EventKind::Change(Operation::MoveFrom(source) | Operation::CopyFrom(source)) = &event.kind else {
+                    continue;
+                };
+                let rests = self.target.rest_after(event.source.entry, &event.path, &sources[..known]);
+                for path in Vec::from_iter(rests.iter().map(|rest| format!("{source}{rest}"))) {
+                    if !sources.contains(&path) && sources.len() < MAX_FORMER_PATHS {
+                        sources.push(path);
+                    }
                 }
             }
             if sources.len() == known {
                 break;
             }
             self.names.extend(sources[known..].iter().map(|source| file_name(source).to_owned()));
-            self.unread = self.target.sessions_with(self.view, &sources)?;
-            self.events.clear();
-            self.read(usize::MAX)?;
+            self.read_again(&sources)?;
         }
         Ok(())
+    }
+
+    fn read_again(&mut self, former_paths: &[String]) -> Result<()> {
+        self.unread = self.target.sessions_with(self.view, former_paths)?;
+        self.events.clear();
+        self.read(usize::MAX)
     }
 }
 
 fn remark_about(later: &Version) -> String {
     let date = later.source.time.map(human::date).unwrap_or_default();
-    if later.action == Action::Delete {
-        format!("A session deleted or moved it later, on {date}.")
+    if later.moved_to.is_some() {
+        format!("A session moved it later, on {date}.")
+    } else if later.action == Action::Delete {
+        format!("A session deleted it later, on {date}.")
     } else {
         format!("A session read only a part of another copy later, on {date}.")
     }

@@ -46,6 +46,8 @@ pub struct Version<'a> {
     pub source: Source<'a>,
     pub path: Arc<str>,
     pub action: Action,
+    /// Where the file went, if it left this path by a move. The action is then [`Action::Delete`].
+    pub moved_to: Option<Arc<str>>,
     /// How many lines are known.
     pub lines: usize,
     /// Why the content may be incomplete.
@@ -59,6 +61,10 @@ pub struct Version<'a> {
 }
 
 impl Version<'_> {
+    pub fn action_name(&self) -> &'static str {
+        if self.moved_to.is_some() { Action::Move.name() } else { self.action.name() }
+    }
+
     pub fn is_complete(&self) -> bool {
         self.doubt.is_none() && self.action != Action::Delete
     }
@@ -97,6 +103,11 @@ impl<'a> Replay<'a> {
             EventKind::Change(Operation::CopyFrom(source)) => self.transfer(event, source, Action::Copy),
             EventKind::Change(Operation::Unknown { program, extensions }) => {
                 self.doubt(event, extensions, &format!("`{program}` may have changed it"));
+            }
+            EventKind::Change(Operation::PassedTo(program)) => {
+                if self.files.contains_key(&event.path) {
+                    self.doubt(event, &[], &format!("`{program}` may have changed it"));
+                }
             }
             EventKind::Doubt(reason) => self.doubt(event, &[], reason),
             _ => self.apply_to_content(event),
@@ -195,6 +206,9 @@ impl<'a> Replay<'a> {
             }
             if action == Action::Move {
                 self.add_version(event, &from, Action::Delete);
+                if let Some(departure) = self.versions.last_mut() {
+                    departure.moved_to = Some(Arc::clone(&to));
+                }
             }
             self.files.entry(Arc::clone(&to)).or_default().session = Some(event.source.entry.root);
             self.add_version(event, &to, action);
@@ -232,6 +246,7 @@ impl<'a> Replay<'a> {
             source: event.source,
             path: Arc::clone(path),
             action,
+            moved_to: None,
             lines: file.map_or(0, |file| file.track.lines()),
             doubt: file.and_then(|file| file.track.doubt()),
             is_fragment: file.is_some_and(|file| file.track.is_fragment()),

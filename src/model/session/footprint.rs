@@ -21,7 +21,10 @@ pub(super) const DIRECTORY_FIELDS: [&str; 5] = ["workdir", "cwd", "Cwd", "direct
 const FILE_PROGRAMS: [&str; 16] =
     ["ls", "tree", "du", "find", "cat", "head", "tail", "less", "wc", "diff", "cp", "mv", "rsync", "scp", "tar", "zip"];
 /// These programs take files among other words, so a word with an extension is taken for a path.
-const EDITING_PROGRAMS: [&str; 6] = ["sed", "perl", "nl", "rm", "tee", "git"];
+const EDITING_PROGRAMS: [&str; 18] = [
+    "sed", "perl", "nl", "rm", "tee", "git", "awk", "gawk", "sd", "ed", "sort", "truncate", "install", "curl", "wget",
+    "dos2unix", "unix2dos", "sponge",
+];
 /// These take a pattern and then files, and start each line of their output with the file that it is from.
 const SEARCH_PROGRAMS: [&str; 6] = ["grep", "egrep", "rg", "ag", "ack", "fd"];
 
@@ -182,9 +185,10 @@ impl CommandLine {
             self.directory = Some(directory).filter(|path| path.len() <= MAX_PATH_BYTES);
             return;
         }
-        if is_search || FILE_PROGRAMS.contains(&program) {
-            // The first operand of a search is its pattern.
-            for operand in operands.skip(usize::from(is_search)) {
+        let is_git_move = words.starts_with(&["git", "mv"]);
+        if is_search || is_git_move || FILE_PROGRAMS.contains(&program) {
+            // The first operand of a search is its pattern, and that of git its subcommand.
+            for operand in operands.skip(usize::from(is_search || is_git_move)) {
                 footprint.add_path(self.directory.as_deref(), operand);
             }
         }

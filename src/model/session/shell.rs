@@ -25,6 +25,24 @@ pub struct SimpleCommand {
     pub nesting: usize,
     /// Whether standard output goes to another command, through a pipe or a substitution.
     pub is_piped: bool,
+    /// How the command is joined to the one before it.
+    pub joint: Joint,
+    /// Whether this is the `name()` that starts the definition of a function.
+    pub names_function: bool,
+}
+
+/// The operator between two commands.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Joint {
+    /// A semicolon, a line break or a single `&`, or the start of the script.
+    #[default]
+    None,
+    /// `&&`.
+    And,
+    /// `||`.
+    Or,
+    /// `|`.
+    Pipe,
 }
 
 /// Returns the simple commands of a script, in the order in which they would start.
@@ -69,12 +87,20 @@ impl Parser<'_> {
                 continue;
             } else if self.eat("||") {
                 self.end(&mut command, &mut documents);
+                command.joint = Joint::Or;
+            } else if self.eat("&&") {
+                self.end(&mut command, &mut documents);
+                command.joint = Joint::And;
+            } else if command.words.last().is_some_and(|name| !name.ends_with('=')) && self.eat("()") {
+                command.names_function = true;
+                self.end(&mut command, &mut documents);
             } else if let '\n' | ';' | '&' | '|' | '(' | ')' = next {
                 self.rest = &self.rest[1..];
                 command.is_piped = next == '|';
                 self.end(&mut command, &mut documents);
                 match next {
                     '\n' => self.here_documents(take(&mut documents)),
+                    '|' => command.joint = Joint::Pipe,
                     '(' => self.subshells += 1,
                     ')' if self.subshells == outer_subshells && self.depth > 0 => return,
                     ')' => self.subshells = self.subshells.saturating_sub(1),
@@ -100,10 +126,16 @@ impl Parser<'_> {
     }
 
     fn end(&mut self, command: &mut SimpleCommand, documents: &mut [HereDocument]) {
-        let mut command = take(command);
+        // A redirection by itself, or after a subshell, still writes its file.
+        if command.words.is_empty() && command.output_file.is_some() {
+            command.words.push(":".to_owned());
+        }
         if command.words.is_empty() {
+            // An operator holds across a line break or an opening parenthesis.
+            *command = SimpleCommand { joint: command.joint, ..SimpleCommand::default() };
             return;
         }
+        let mut command = take(command);
         command.is_piped |= self.depth > 0;
         command.nesting = self.depth + self.subshells;
         for document in documents.iter_mut().rev().take_while(|document| document.command.is_none()) {

@@ -17,6 +17,7 @@ use crate::features::history::History;
 use crate::features::present::envelope::Envelope;
 use crate::features::present::human;
 use crate::features::privacy::View;
+use crate::features::recover::events::file_name;
 use crate::features::recover::replay::{Action, Version};
 use crate::features::recover::{Choice, FileHistory, Recovered, Untouched};
 use crate::index::Entry;
@@ -37,7 +38,7 @@ pub struct RecoverArguments {
     /// The latest version at this time, such as 2h, yesterday or "2027-01-31 14:00"
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     at: Option<When>,
-    /// Write it to this file, which must not exist
+    /// Write it to this file, which must not exist, or into this folder. Missing folders are created
     #[arg(long, value_name = "FILE")]
     pub to: Option<PathBuf>,
     /// Accept a version that may be incomplete
@@ -54,6 +55,8 @@ struct VersionOutput<'a> {
     time: Option<String>,
     action: &'static str,
     path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    moved_to: Option<String>,
     lines: usize,
     complete: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,8 +74,9 @@ impl<'a> VersionOutput<'a> {
         Self {
             version: None,
             time: version.source.time.map(Time::precise),
-            action: version.action.name(),
+            action: version.action_name(),
             path: redact(&version.path),
+            moved_to: version.moved_to.as_deref().map(redact),
             lines: version.lines,
             complete: version.is_complete(),
             reason: version.doubt.as_deref().map(redact),
@@ -85,7 +89,7 @@ impl<'a> VersionOutput<'a> {
 
 pub fn run(history: &History, arguments: &RecoverArguments) -> Result<()> {
     let choice = Choice::new(arguments.version, arguments.at)?;
-    let target = arguments.to.as_ref().map(|to| history.environment.resolve(to));
+    let target = arguments.to.as_ref().map(|to| destination(history, to, &arguments.path));
     if let Some(target) = &target {
         ensure!(target.symlink_metadata().is_err(), "{} exists, and is never overwritten", target.display());
     }
@@ -100,6 +104,12 @@ pub fn run(history: &History, arguments: &RecoverArguments) -> Result<()> {
             return list(&view, file.versions()?, arguments.output.format);
         }
         let recovered = file.recover(choice)?;
+        ensure!(
+            target.is_none() || !file.is_foreign(&recovered.version),
+            "no session had {} in this project. To write the file of another project, give its full path: {}",
+            arguments.path,
+            view.text(recovered.version.source.entry, &recovered.version.path)
+        );
         check_completeness(history, arguments, &recovered)?;
         match &target {
             Some(target) => {
@@ -113,6 +123,13 @@ pub fn run(history: &History, arguments: &RecoverArguments) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// Returns the file that `--to` means. In a folder, the recovered file keeps its name.
+fn destination(history: &History, to: &Path, recovered: &str) -> PathBuf {
+    let path = history.environment.resolve(to);
+    let is_folder = path.is_dir() || matches!(to.to_string_lossy().rsplit('/').next(), Some("" | "." | ".."));
+    if is_folder { path.join(file_name(recovered)) } else { path }
 }
 
 fn check_completeness(history: &History, arguments: &RecoverArguments, recovered: &Recovered) -> Result<()> {
@@ -173,6 +190,10 @@ fn list(view: &View, versions: &[Version], format: Format) -> Result<()> {
         for (version, shown) in versions.iter().zip(&data) {
             let entry = version.source.entry;
             let state = match &shown.reason {
+                _ if let Some(path) = &shown.moved_to => {
+                    let path = entry.relative_path(path).unwrap_or_else(|| path.clone());
+                    Cell::new(&format!("moved to {path}"), ContentStyle::new().dim())
+                }
                 _ if version.action == Action::Delete => Cell::new("deleted", ContentStyle::new().dim()),
                 Some(reason) => Cell::new(&format!("partial: {reason}"), ContentStyle::new().dark_yellow()),
                 None => "complete".into(),

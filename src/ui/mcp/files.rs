@@ -99,7 +99,7 @@ impl RecoverFile {
                 "version {} · {date} · {} · {} · {lines} · {state}\n",
                 position + 1,
                 entry.id,
-                version.action.name()
+                version.action_name()
             )
         });
         Ok(page::fill("version", &[], items, Window { offset: self.offset, limit: usize::MAX }))

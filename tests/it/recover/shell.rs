@@ -103,3 +103,67 @@ fn a_command_that_failed_wrote_its_file_only_if_it_got_that_far() {
     assert_eq!(outcome(write, "The user doesn't want to proceed with this tool use."), "first\n");
     assert_eq!(outcome(&format!("make && {write}"), "Exit code 2"), "");
 }
+
+#[test]
+fn a_command_that_may_not_run_once_or_may_overwrite_the_file_makes_it_partial() {
+    for command in [
+        "test -f cart.py || echo new > cart.py",
+        "test -f cart.py ||\n { ls; echo new > cart.py; }",
+        "test -f cart.py || (ls; echo new > cart.py)",
+        "if [ ! -f cart.py ]; then cat > cart.py <<EOF\nnew\nEOF\nfi",
+        "case $1 in a) ls;; b) echo new > cart.py;; esac",
+        "echo new > j.py; cp -n j.py cart.py",
+        "false && echo gone > cart.py; true",
+        "false && cd . && echo gone > cart.py || true",
+        "[ -f cart.py ] && exit 0; echo new > cart.py",
+        "for i in 1 2 3; do echo x >> cart.py; done",
+        "for f in *.py; do echo x >> $f; done",
+        "reset() { ls; echo new > cart.py; }",
+        "function reset { ls; echo new > cart.py; }",
+        "bash -c 'echo z > cart.py'",
+        "> cart.py",
+        "truncate -s 0 cart.py",
+        "sort -o cart.py cart.py",
+        "curl -ocart.py https://example.com/a",
+        "dd if=b of=cart.py",
+        "awk -i inplace '{print 1}' cart.py",
+        "python3 fix.py cart.py",
+        "npx some-tool cart.py",
+    ] {
+        assert!(refusal(&home_after(command), &["recover", FILE]).contains("may be incomplete"), "{command}");
+    }
+}
+
+#[test]
+fn commands_that_surely_ran_or_only_read_leave_it_complete() {
+    for (command, expected) in [
+        ("mkdir -p d && cat > cart.py <<EOF\nnew\nEOF\nls", "new\n"),
+        ("npm init -y && echo new > cart.py", "new\n"),
+        ("cd /work/shop || exit 1\nif true; then ls; fi; f() { ls; }; echo new > cart.py", "new\n"),
+        ("python3 cart.py; uv run pytest cart.py; sort cart.py; awk 1 cart.py; git add cart.py; tool .", "first\n"),
+    ] {
+        assert_eq!(home_after(command).text(&["recover", FILE]), expected, "{command}");
+    }
+}
+
+#[test]
+fn a_file_moves_with_its_folder() {
+    let home = Home::new();
+    session("a").writes("/work/shop/lib/a.py", "one\n").write(&home);
+    session("b").on(2).bash("git mv lib pkg", "").write(&home);
+    assert_eq!(home.text(&["recover", "pkg/a.py"]), "one\n");
+    session("c").on(3).bash("mv pkg app", "").edits("/work/shop/app/a.py", "one", "two").write(&home);
+    assert_eq!(home.text(&["recover", "/work/shop/app/a.py"]), "two\n");
+    assert_eq!(home.run(&["recover", "/work/shop/other/a.py"]).code, 3);
+
+    let list = home_after("git mv cart.py basket.py").json(&["recover", FILE, "--list"]);
+    assert_eq!(column(&list, "action"), ["write", "move"]);
+    assert_eq!(list[1]["moved_to"], "/work/shop/basket.py");
+}
+
+#[test]
+fn a_windows_directory_may_have_the_extended_prefix() {
+    let home = Home::new();
+    session("a").within(r"\\?\C:\Users\dev\shop").bash("cat > src/b.py <<E\none\nE", "").write(&home);
+    assert_eq!(home.text(&["recover", "/mnt/c/Users/dev/shop/src/b.py"]), "one\n");
+}

@@ -1,7 +1,9 @@
 //! What a call does to files, exactly enough to replay it. A [`Change`] has only what is needed to show it.
 
+mod control;
 mod expansion;
 mod printing;
+mod readers;
 mod reading;
 mod rewriters;
 mod script;
@@ -13,6 +15,7 @@ use serde_json::Value;
 
 pub use self::snapshot::{Excerpt, Snapshot, SnapshotKind};
 use super::{Call, Change, Edit, ToolKind};
+use crate::platform::paths;
 
 /// The input fields that make a replacement apply to every occurrence.
 const REPLACE_ALL: [&str; 4] = ["replace_all", "replaceAll", "allow_multiple", "AllowMultiple"];
@@ -57,6 +60,8 @@ pub enum Operation<'a> {
         /// Only files with one of these extensions change. With none, any file may.
         extensions: Vec<String>,
     },
+    /// This program, which is not known to only read, got the path as an argument. If it is a file's, that may change.
+    PassedTo(String),
 }
 
 impl Operation<'_> {
@@ -66,7 +71,7 @@ impl Operation<'_> {
             Self::Write(text) | Self::Append(text) => Some(("".into(), Cow::Borrowed(text))),
             Self::Replace { old, new, .. } => Some((Cow::Borrowed(old), Cow::Borrowed(new))),
             Self::Patch(hunks) => Some((side_of(hunks, '-').into(), side_of(hunks, '+').into())),
-            Self::Delete | Self::MoveFrom(_) | Self::CopyFrom(_) | Self::Unknown { .. } => None,
+            Self::Delete | Self::MoveFrom(_) | Self::CopyFrom(_) | Self::Unknown { .. } | Self::PassedTo(_) => None,
         }
     }
 
@@ -82,6 +87,7 @@ impl Operation<'_> {
             Self::MoveFrom(source) => Operation::MoveFrom(source),
             Self::CopyFrom(source) => Operation::CopyFrom(source),
             Self::Unknown { program, extensions } => Operation::Unknown { program, extensions },
+            Self::PassedTo(program) => Operation::PassedTo(program),
         }
     }
 }
@@ -100,7 +106,7 @@ impl Call {
         if operations.is_empty()
             && let Some(command) = self.command()
         {
-            operations = script::operations(&command, self.working_directory().as_deref());
+            operations = script::operations(&command, self.working_directory().as_deref(), !self.failed);
         }
         operations
     }
@@ -175,9 +181,12 @@ impl Call {
 pub fn absolute_path(directory: Option<&str>, path: &str) -> String {
     let has_drive = |path: &str| matches!(path.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', b'/' | b'\\', ..]);
     let mut joined = match directory {
-        Some(directory) if !path.starts_with(['/', '~']) && !has_drive(path) => format!("{directory}/{path}"),
+        Some(directory) if !path.starts_with(['/', '~']) && !paths::is_windows(path) => format!("{directory}/{path}"),
         _ => path.to_owned(),
     };
+    if joined.strip_prefix(r"\\?\").is_some_and(has_drive) {
+        joined.drain(..4);
+    }
     if has_drive(&joined) {
         joined = joined.replace('\\', "/");
         joined[..1].make_ascii_uppercase();

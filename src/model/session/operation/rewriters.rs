@@ -35,13 +35,17 @@ const FORMATTERS: [Formatter; 19] = [
     Formatter { program: "pre-commit", switches: &["run"], extensions: &[] },
 ];
 /// These run another program, which may be a formatter, or a task of the project's own.
-const RUNNERS: [&str; 17] = [
+pub const RUNNERS: [&str; 17] = [
     "make", "just", "mise", "task", "npm", "npx", "pnpm", "yarn", "bun", "bunx", "deno", "uv", "uvx", "poetry",
     "bundle", "xargs", "find",
 ];
-const INTERPRETERS: [&str; 8] = ["python", "python3", "node", "ruby", "perl", "bash", "sh", "zsh"];
+pub const INTERPRETERS: [&str; 8] = ["python", "python3", "node", "ruby", "perl", "bash", "sh", "zsh"];
 /// A script that has one of these in it may write to the files that it names.
 const WRITING_CALLS: [&str; 8] = ["write", "Write", "'w'", "\"w\"", "dump(", "inplace", " > ", "sed -i"];
+
+pub fn is_formatter(name: &str) -> bool {
+    FORMATTERS.iter().any(|formatter| formatter.program == name)
+}
 
 impl Shell {
     pub fn run_rewriter(&mut self, words: &[Word], input: Option<&Word>) {
@@ -86,9 +90,7 @@ impl Shell {
     }
 
     fn run_task(&mut self, arguments: &[Word]) {
-        let is_rewriter = |word: &Word| {
-            matches!(&*word.text, "sed" | "perl") || FORMATTERS.iter().any(|formatter| formatter.program == word.text)
-        };
+        let is_rewriter = |word: &Word| matches!(&*word.text, "sed" | "perl") || is_formatter(&word.text);
         // A project's lint task often fixes what it finds.
         let is_formatting_task = |word: &Word| {
             let mut parts = word.text.split([':', '-', '_']);

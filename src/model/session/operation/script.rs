@@ -1,18 +1,28 @@
 //! What a shell script does to files, as far as its text tells.
 //!
 //! Here-documents, `echo`, `rm`, `mv` and `cp` have exact effects. Other programs that are known to rewrite files give
-//! an [`Operation::Unknown`], which `rewriters` works out.
+//! an [`Operation::Unknown`], which `rewriters` works out. A command that may not have run exactly once gives one too,
+//! after its effect. Any other program that is not known to only read gives an [`Operation::PassedTo`].
 
 use super::expansion::{self, Command, Word};
-use super::{FileOperation, Operation, absolute_path};
+use super::readers::{is_short_flag, writable_arguments};
+use super::{FileOperation, Operation, absolute_path, control};
 
 /// A directory with a longer path is not followed.
 const MAX_PATH_BYTES: usize = 4096;
+/// How deeply scripts that are passed to another shell are followed.
+const MAX_DEPTH: usize = 3;
 
 /// Returns the operations of a script that starts in `directory`, or else in the session's own directory.
-pub fn operations(script: &str, directory: Option<&str>) -> Vec<FileOperation<'static>> {
+pub fn operations(script: &str, directory: Option<&str>, succeeded: bool) -> Vec<FileOperation<'static>> {
     let mut shell = Shell { directory: directory.unwrap_or(".").to_owned(), ..Shell::default() };
+    run_commands(&mut shell, script, succeeded);
+    shell.operations
+}
+
+fn run_commands(shell: &mut Shell, script: &str, succeeded: bool) {
     let commands = expansion::commands(script);
+    let ran_once = control::ran_once(&commands, succeeded);
     let mut outer_directories = Vec::new();
     for (at, command) in commands.iter().enumerate() {
         while outer_directories.len() > command.written.nesting {
@@ -21,9 +31,10 @@ pub fn operations(script: &str, directory: Option<&str>) -> Vec<FileOperation<'s
         outer_directories.resize(command.written.nesting, shell.directory.clone());
         let previous =
             commands[..at].last().filter(|it| it.written.is_piped && it.written.nesting == command.written.nesting);
+        // The quoting of an inner script is lost, so its effects are never certain.
+        shell.is_uncertain = !ran_once[at] || shell.depth > 0;
         shell.run(command, previous);
     }
-    shell.operations
 }
 
 #[derive(Default)]
@@ -32,6 +43,12 @@ pub struct Shell {
     pub directory: String,
     /// The program of the command that is being read, for messages.
     pub program: String,
+    /// Whether the command that is being read may have been skipped or repeated.
+    is_uncertain: bool,
+    /// How many shells run this one.
+    depth: usize,
+    /// The words of the latest `for` loop, which a variable may stand for.
+    loop_words: Vec<Word>,
     operations: Vec<FileOperation<'static>>,
 }
 
@@ -51,10 +68,54 @@ impl Shell {
             "rm" | "unlink" => self.remove(arguments),
             "mv" => self.transfer(arguments, Operation::MoveFrom),
             "cp" => self.transfer(arguments, Operation::CopyFrom),
-            _ => self.run_rewriter(&command.words, input.as_ref()),
+            "for" => self.loop_words = arguments.get(2..).unwrap_or_default().to_vec(),
+            _ => {
+                self.run_rewriter(&command.words, input.as_ref());
+                self.pass(writable_arguments(&command.words));
+                self.run_inner_script(&command.words, input.as_ref());
+            }
         }
         if let Some(output) = &command.output_file {
             self.write(output, printed_text(command), command.written.appends);
+        }
+    }
+
+    /// Notes the paths that arguments may be or hold, as `a.py`, `of=a.py` and `-oa.py` do.
+    fn pass(&mut self, arguments: &[Word]) {
+        for word in arguments.iter().filter(|word| word.text.len() <= MAX_PATH_BYTES) {
+            let path = match word.text.split_once('=') {
+                Some((_, value)) => value,
+                None if word.text.starts_with('-') => word.text.get(2..).unwrap_or_default(),
+                None => &word.text,
+            };
+            if path.contains('$') {
+                self.doubt_loop_words();
+            } else if path.contains("*.") && !path.contains(char::is_whitespace) && path == word.text {
+                self.doubt_operand(word, &[]);
+            } else if !path.is_empty() {
+                self.push(path, Operation::PassedTo(self.program.clone()));
+            }
+        }
+    }
+
+    fn doubt_loop_words(&mut self) {
+        for word in std::mem::take(&mut self.loop_words).iter().filter(|word| !word.text.contains('$')) {
+            self.doubt_operand(word, &[]);
+        }
+    }
+
+    /// Follows the script that a command gives to `eval`, or to a shell with `-c` or as a here-document.
+    fn run_inner_script(&mut self, words: &[Word], input: Option<&Word>) {
+        let is_shell = |at: &usize| matches!(program(&words[*at..]), "bash" | "sh" | "zsh" | "dash");
+        let script = match (0..words.len()).find(is_shell) {
+            _ if program(words) == "eval" => words.get(1),
+            Some(at) => words[at..].iter().skip_while(|word| !is_short_flag(word, 'c')).nth(1).or(input),
+            None => None,
+        };
+        if let Some(script) = script.filter(|_| self.depth < MAX_DEPTH) {
+            let mut inner = Self { directory: self.directory.clone(), depth: self.depth + 1, ..Self::default() };
+            run_commands(&mut inner, &script.text, false);
+            self.operations.append(&mut inner.operations);
         }
     }
 
@@ -96,10 +157,13 @@ impl Shell {
     }
 
     fn write(&mut self, target: &Word, text: Option<Word>, appends: bool) {
-        if target.is_dynamic || target.text.is_empty() {
+        if target.is_dynamic {
+            return self.doubt_loop_words();
+        }
+        if target.text.is_empty() {
             return;
         }
-        let is_exact = text.as_ref().is_some_and(|text| !text.is_dynamic);
+        let is_exact = !self.is_uncertain && text.as_ref().is_some_and(|text| !text.is_dynamic);
         if let Some(Word { text, .. }) = text {
             self.push(
                 &target.text,
@@ -113,7 +177,11 @@ impl Shell {
 
     pub fn remove(&mut self, arguments: &[Word]) {
         for target in operands(arguments).into_iter().filter(|word| !word.is_dynamic && !word.text.is_empty()) {
-            self.push(&target.text, Operation::Delete);
+            if self.is_uncertain {
+                self.doubt(&target.text, &[]);
+            } else {
+                self.push(&target.text, Operation::Delete);
+            }
         }
     }
 
@@ -122,8 +190,14 @@ impl Shell {
         let operands = operands(arguments);
         let [sources @ .., target] = &operands[..] else { return };
         if target.is_dynamic {
-            return;
+            return self.doubt_loop_words();
         }
+        // With these flags, an existing target may be left alone.
+        let keeps_target = |word: &Word| {
+            ['n', 'u', 'i'].into_iter().any(|letter| is_short_flag(word, letter))
+                || ["--no-clobber", "--update", "--interactive"].iter().any(|flag| word.text.starts_with(flag))
+        };
+        let is_uncertain = self.is_uncertain || arguments.iter().any(keeps_target);
         for source in sources {
             let name = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
             // The text cannot show that a target is a folder, but a file seldom loses its extension.
@@ -133,6 +207,12 @@ impl Shell {
             let path = if is_folder { format!("{}/{name}", target.text) } else { target.text.clone() };
             if source.is_dynamic {
                 self.doubt(&target.text, &[]);
+            } else if is_uncertain {
+                self.push(&path, Operation::CopyFrom(self.resolve(&source.text)));
+                self.doubt(&path, &[]);
+                if matches!(operation(String::new()), Operation::MoveFrom(_)) {
+                    self.doubt(&source.text, &[]);
+                }
             } else {
                 self.push(&path, operation(self.resolve(&source.text)));
             }
