@@ -227,3 +227,15 @@ fn the_reader_forks_from_the_prompt_under_the_cursor() {
     terminal.shows("Third answer").send("\tG[[").send("F").shows("Before this prompt").send("\r");
     terminal.shows("Carried over 1 prompt").shows("claude ran in");
 }
+
+#[test]
+fn a_key_in_the_configured_flags_is_not_printed_for_a_model() {
+    let key = format!("ghp_{}", "aB3d".repeat(9));
+    let home = home_with(&format!("[resume.args]\nclaude = [\"--ide\", \"--settings\", '{{\"token\": \"{key}\"}}']"));
+    claude(&home, "default").write(&home);
+    assert!(home.text(&["resume", "a", "--no-launch"]).contains(&key));
+    for format in ["table", "json"] {
+        let printed = home.text(&["resume", "a", "--no-launch", "--redact", "--format", format]);
+        assert!(printed.contains("--ide") && !printed.contains("aB3d"), "{printed}");
+    }
+}

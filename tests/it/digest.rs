@@ -248,3 +248,14 @@ fn a_prompt_that_would_be_cut_gives_way_to_what_came_of_it() {
     session.titled(rambling).write(&home);
     assert!(home.text(&MARCH).contains("\n- the totals in the cart"));
 }
+
+#[test]
+fn underscores_and_stars_in_a_title_stay_text() {
+    let home = Home::new();
+    commit(started(), "1a2b3c4", "Round totals")
+        .reply("Done.")
+        .titled("Fix __init__.py, *x* and snake_case in `a*b*`")
+        .write(&home);
+    let digest = home.text(&MARCH);
+    assert!(digest.contains(r"Fix \_\_init\_\_.py, \*x\* and snake_case in `a*b*`"), "{digest}");
+}

@@ -281,3 +281,17 @@ fn a_running_session_is_followed_without_file_events() {
         terminal.shows(reply);
     }
 }
+
+#[test]
+fn a_folded_chain_has_the_given_title_and_goes_to_its_running_session() {
+    let home = Home::new();
+    home.install_echo("claude");
+    home.install_echo("codex");
+    Claude::new("a").within(&home.folder("shop")).prompt("Fix the cart").write(&home);
+    home.text(&["resume", "a", "--cli", "codex", "--no-launch"]);
+    home.text(&["session", "rename", "a", "Walrus"]);
+    let process = Sleeper::start();
+    process.report(&home, "a", json!({"status": "waiting"}));
+    let mut terminal = Terminal::start(&home, &[]);
+    terminal.shows("◆ 1 waiting").shows("▸2 Walrus").send("\r").shows("Already running");
+}

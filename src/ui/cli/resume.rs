@@ -20,6 +20,7 @@ use crate::features::resume::{self, Flags, Fork, LaunchPlan, NoDirectory, Resume
 use crate::features::semantic;
 use crate::index::{Catalog, Entry};
 use crate::model::project::Project;
+use crate::model::redact;
 use crate::model::session::{Origin, SessionId, text};
 use crate::search::{Condition, Filter, Query};
 use crate::ui::tui::{self, Chosen, Ending, Start};
@@ -124,6 +125,14 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
     if !arguments.no_launch {
         return Err(launch(plan, &chosen));
     }
+    let mut command = plan.command();
+    let mut line = plan.shell_line();
+    if history.is_for_model {
+        for secret in secret_arguments(history) {
+            command = command.into_iter().map(|word| if word == secret { redact::MARK } else { word }).collect();
+            line = line.replace(&*shlex::try_quote(secret)?, redact::MARK);
+        }
+    }
     let planned = PlanOutput {
         id: plan.id().map(|id| id.to_string()),
         native_id: plan.native_id.as_deref(),
@@ -131,11 +140,23 @@ pub fn run(history: &Arc<History>, arguments: &ResumeArguments) -> Result<()> {
         brief: plan.brief.as_ref().map(|path| path.to_string_lossy().into_owned()),
         cli: plan.agent.profile().name,
         cwd: plan.directory.to_string_lossy().into_owned(),
-        command: plan.command(),
+        command,
         env: plan.variables().iter().map(|(name, value)| (*name, value.to_string_lossy().into_owned())).collect(),
         unset: plan.unset_variables().to_vec(),
     };
-    output::print(arguments.output.format, &planned, |out| writeln!(out, "{}", plan.shell_line()))
+    output::print(arguments.output.format, &planned, |out| writeln!(out, "{line}"))
+}
+
+/// Returns the arguments in `[resume.args]` that hold a secret. The flag before a value can show that it is one.
+fn secret_arguments(history: &History) -> Vec<&str> {
+    let mut secrets = Vec::new();
+    for arguments in history.config.resume.args.values() {
+        let mut redactor = redact::Redactor::default();
+        let line = arguments.join(" ");
+        let redacted = redactor.text(&line);
+        secrets.extend(arguments.iter().map(String::as_str).filter(|argument| !redacted.contains(argument)));
+    }
+    secrets
 }
 
 /// Decides which agent and directory a session is resumed in.

@@ -92,6 +92,11 @@ impl List {
         }
     }
 
+    /// Returns the title that the user gave to any of the sessions that a row stands for.
+    pub fn given_title_in_row(&self, row: usize) -> Option<&str> {
+        self.sessions_in_row(row).into_iter().find(|entry| entry.given_title().is_some()).map(Entry::title)
+    }
+
     /// Returns the user's tags on any of the sessions that a row stands for.
     pub fn tags_in_row(&self, row: usize) -> Vec<String> {
         let mut tags: Vec<String> = self.sessions_in_row(row).into_iter().flat_map(Entry::tags).cloned().collect();

@@ -1,5 +1,9 @@
 //! The digest as Markdown that reads well as plain text too.
 
+use std::collections::BTreeSet;
+
+use pulldown_cmark::{Event, Parser, Tag};
+
 use std::cmp::Reverse;
 
 use foldhash::HashSet;
@@ -55,7 +59,25 @@ impl WorkDigest {
 
 /// Returns one line of Markdown. Its text is escaped as a whole, because a code span may start in any part of it.
 fn line(marker: &str, content: &str) -> String {
-    format!("{marker}{}\n", text::escape_markdown(&text::one_line(content, MAX_LINE_CHARS)))
+    format!("{marker}{}\n", escape_emphasis(&text::escape_markdown(&text::one_line(content, MAX_LINE_CHARS))))
+}
+
+/// Escapes what would be drawn as emphasis or as a rule, such as the underscores of `__init__.py`.
+fn escape_emphasis(line: &str) -> String {
+    let mut positions = BTreeSet::new();
+    for (event, range) in Parser::new(line).into_offset_iter() {
+        match event {
+            Event::Start(Tag::Emphasis) => positions.extend([range.start, range.end - 1]),
+            Event::Start(Tag::Strong) => positions.extend([range.start, range.start + 1, range.end - 2, range.end - 1]),
+            Event::Rule => positions.extend([range.start]),
+            _ => {}
+        }
+    }
+    let mut escaped = line.to_owned();
+    for position in positions.into_iter().rev() {
+        escaped.insert(position, '\\');
+    }
+    escaped
 }
 
 fn totals<'a>(sessions: impl IntoIterator<Item = &'a SessionWork>, effort: Effort) -> String {

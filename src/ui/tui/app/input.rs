@@ -106,12 +106,12 @@ impl App {
             (Action::Resume, _) if self.is_empty() && !self.setup.demo => self.effects.push(Effect::End(Ending::Demo)),
             (Action::Resume, _) => {
                 if let Some(entry) = selected {
-                    self.open_session(entry.id);
+                    self.open_session(self.marked_session(self.list.selected).unwrap_or(entry.id));
                 }
             }
             (Action::Rescue, _) => {
                 if let Some(entry) = selected {
-                    self.open_rescue_menu(entry.id);
+                    self.open_rescue_menu(self.marked_session(self.list.selected).unwrap_or(entry.id));
                 }
             }
             (Action::Fork, _) => self.open_fork_menu(),

@@ -64,7 +64,8 @@ pub fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         let ended = if is_working { Some(app.now) } else { entry.ended };
         let right =
             project.and(&format!(" {:>4} ", human::age(ended, app.now)), theme.faint()).and(saved, theme.good());
-        let title = marked(app, entry.title(), if selected { Style::new().bold() } else { Style::new() });
+        let title = list.given_title_in_row(at).unwrap_or(entry.title());
+        let title = marked(app, title, if selected { Style::new().bold() } else { Style::new() });
         let mark = if any_status { status::mark(app, at) } else { Styled::default() };
         let tags: String = list.tags_in_row(at).iter().map(|tag| format!(" #{tag}")).collect();
         let left = marker.clone().then(&mark).then(&agent).then(&badge(app, at)).then(&title).and(&tags, theme.faint());

@@ -21,12 +21,9 @@ fn marked(theme: Theme, status: Status, text: &str) -> Styled {
     Styled::new(&format!("{mark} {text}"), style)
 }
 
-/// Returns the mark of a row and a space, or two spaces if it has none. A folded chain has the mark of its latest
-/// session that has one, unless another is waiting.
+/// Returns the mark of a row and a space, or two spaces if it has none.
 pub fn mark(app: &App, row: usize) -> Styled {
-    let sessions = app.list.sessions_in_row(row);
-    let statuses = sessions.iter().filter_map(|entry| app.statuses.status(entry.id));
-    let shown = statuses.min_by_key(|status| *status != Status::Waiting);
+    let shown = app.marked_session(row).and_then(|id| app.statuses.status(id));
     shown.map_or(Styled::spaces(2), |status| marked(app.setup.theme, status, ""))
 }
 
