@@ -3,7 +3,7 @@
 
     screenshots/make.py target/release/everywhere [NAME...]
 
-Needs tmux, fontconfig, the fonts JetBrains Mono and DejaVu Sans Mono, and `pip install pillow pyte`.
+Needs tmux, fontconfig, the fonts JetBrains Mono and DejaVu Sans Mono, a Japanese font, and `pip install pillow pyte`.
 """
 
 import functools
@@ -48,6 +48,7 @@ class Shot:
 
 SHOTS = [
     Shot("search", ["refresh token", "Tab", "g", "j", "j", "j", "j", "j", "j", "j", "Enter", "Escape"]),
+    Shot("status", [], columns=80, rows=24),
     Shot("reader", ["race", "Tab", "f", "/", "vitest run", "Enter", "/", "Escape", "G"], "light", 104, 38),
     Shot("resume", ["Right", "Down", "Down", "Enter"], rows=26),
     Shot("blame", [], columns=124, rows=39, arguments=f"blame {blame_scene.PATH}:9"),
