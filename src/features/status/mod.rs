@@ -87,10 +87,10 @@ impl Snapshot {
 
 /// What one look at the agents leaves for the next.
 #[derive(Default)]
-pub struct Monitor(Mutex<Memory>);
+pub struct Monitor(Mutex<MonitorState>);
 
 #[derive(Default)]
-struct Memory {
+struct MonitorState {
     latest: Arc<Snapshot>,
     taken: Option<Instant>,
     transcripts: Transcripts,
@@ -110,14 +110,14 @@ impl History {
     }
 
     fn snapshot(&self, max_age: Duration) -> Arc<Snapshot> {
-        let mut memory = self.monitor.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.monitor.0.lock().unwrap_or_else(PoisonError::into_inner);
         // Whoever lists the sessions reports an index that cannot be read.
-        if memory.taken.is_none_or(|taken| taken.elapsed() >= max_age)
+        if state.taken.is_none_or(|taken| taken.elapsed() >= max_age)
             && let Ok(catalog) = self.catalog()
         {
-            memory.latest = Arc::new(Survey::new(self, &catalog).run(&mut memory));
-            memory.taken = Some(Instant::now());
+            state.latest = Arc::new(Survey::new(self, &catalog).run(&mut state));
+            state.taken = Some(Instant::now());
         }
-        Arc::clone(&memory.latest)
+        Arc::clone(&state.latest)
     }
 }

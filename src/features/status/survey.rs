@@ -9,7 +9,7 @@ use super::judge::Evidence;
 use super::matching::{self, Candidate, TERMINAL_LAG_MILLIS, Terminal};
 use super::panes::Panes;
 use super::programs::{Program, Programs};
-use super::{Live, Memory, Snapshot};
+use super::{Live, MonitorState, Snapshot};
 use crate::agents::{Activity, Agent, AgentStore, OpenSession};
 use crate::features::history::History;
 use crate::index::{Catalog, Entry};
@@ -54,12 +54,12 @@ impl<'a> Survey<'a> {
         self.programs.get_or_init(|| Programs::find(self.history.agents))
     }
 
-    pub(super) fn run(&self, memory: &mut Memory) -> Snapshot {
+    pub(super) fn run(&self, state: &mut MonitorState) -> Snapshot {
         let history = self.history;
-        memory.transcripts.drop_outdated(self.catalog);
-        for (id, live) in &memory.latest.sessions {
+        state.transcripts.drop_outdated(self.catalog);
+        for (id, live) in &state.latest.sessions {
             if live.process.is_some_and(|process| Process::with_id(process).is_none()) {
-                memory.closed.insert(*id, self.now);
+                state.closed.insert(*id, self.now);
             }
         }
         let mut snapshot = Snapshot::default();
@@ -69,10 +69,10 @@ impl<'a> Survey<'a> {
         for &agent in history.agents {
             let is_own = |store: &&AgentStore| store.agent.profile().name == agent.profile().name;
             let roots: Vec<&Path> = stores.iter().filter(is_own).map(|store| &*store.root).collect();
-            found.extend(self.open_sessions(agent, &roots, memory, &mut panes, &mut snapshot));
+            found.extend(self.open_sessions(agent, &roots, state, &mut panes, &mut snapshot));
         }
         for session in &mut found {
-            session.evidence.end = memory.transcripts.end_of_open(history, self.catalog, session.entry);
+            session.evidence.end = state.transcripts.end_of_open(history, self.catalog, session.entry);
         }
         read_panes(&mut found, &panes);
         for Found { entry, evidence, outlives_terminal, .. } in found {
@@ -86,7 +86,7 @@ impl<'a> Survey<'a> {
                 }
             }
         }
-        self.add_limits_and_quotas(memory, &mut snapshot);
+        self.add_limits_and_quotas(state, &mut snapshot);
         snapshot
     }
 
@@ -94,7 +94,7 @@ impl<'a> Survey<'a> {
         &self,
         agent: &'static dyn Agent,
         roots: &[&Path],
-        memory: &mut Memory,
+        state: &mut MonitorState,
         panes: &mut Panes,
         snapshot: &mut Snapshot,
     ) -> Vec<Found<'a>> {
@@ -126,7 +126,7 @@ impl<'a> Survey<'a> {
         } else {
             self.catalog.top_level().filter(|entry| entry.cli() == cli).filter(is_local).collect()
         };
-        for (Terminal { program, pane }, entry) in self.pair_terminals(cli, &possible, agent_tells, memory, panes) {
+        for (Terminal { program, pane }, entry) in self.pair_terminals(cli, &possible, agent_tells, state, panes) {
             let Some(entry) = entry else {
                 let typed = program.process.last_input().map(Time::from);
                 let is_in_use = typed > Some(self.now.plus_millis(-2 * TERMINAL_LAG_MILLIS));
@@ -152,7 +152,7 @@ impl<'a> Survey<'a> {
         cli: &'static str,
         possible: &[&'a Entry],
         are_open: bool,
-        memory: &mut Memory,
+        state: &mut MonitorState,
         panes: &mut Panes,
     ) -> Vec<(Terminal<'_>, Option<&'a Entry>)> {
         let mut terminals = Vec::new();
@@ -169,12 +169,12 @@ impl<'a> Survey<'a> {
         entries.dedup_by_key(|entry| entry.id);
         let mut candidates = Vec::new();
         for entry in entries {
-            let created = memory.transcripts.created(self.history, entry);
+            let created = state.transcripts.created(self.history, entry);
             candidates.push(Candidate {
                 entry,
                 created,
                 is_open: are_open,
-                closed: memory.closed.get(&entry.id).copied(),
+                closed: state.closed.get(&entry.id).copied(),
             });
         }
         let pairs = matching::pair(&terminals, &candidates);
@@ -186,13 +186,13 @@ impl<'a> Survey<'a> {
     }
 
     /// Adds the closed sessions whose limit has not reset yet, and the quotas from the latest session of each store.
-    fn add_limits_and_quotas(&self, memory: &mut Memory, snapshot: &mut Snapshot) {
+    fn add_limits_and_quotas(&self, state: &mut MonitorState, snapshot: &mut Snapshot) {
         let oldest = Some(self.now.plus_millis(-LONGEST_LIMIT_MILLIS));
         let recent = || self.catalog.top_level().take_while(|entry| entry.ended >= oldest).filter(is_local);
         let closed: Vec<&Entry> =
             recent().filter(|entry| snapshot.status(entry.id).is_none()).take(MAX_CLOSED).collect();
         for entry in closed {
-            if let Some(end) = memory.transcripts.end_of_closed(self.history, entry)
+            if let Some(end) = state.transcripts.end_of_closed(self.history, entry)
                 && let Activity::Limited { resets_at } = end.activity
                 && resets_at > Some(self.now)
             {
@@ -207,7 +207,7 @@ impl<'a> Survey<'a> {
             let count = tried.entry(entry.store).or_default();
             *count += 1;
             if *count <= SESSIONS_PER_STORE && !snapshot.quotas.contains_key(&entry.store) {
-                let mut quotas = memory.transcripts.quotas(self.history, entry).to_vec();
+                let mut quotas = state.transcripts.quotas(self.history, entry).to_vec();
                 quotas.retain(|quota| quota.resets_at > self.now);
                 if !quotas.is_empty() {
                     snapshot.quotas.insert(entry.store, quotas);

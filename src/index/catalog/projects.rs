@@ -34,7 +34,7 @@ struct SiteKey<'a> {
 }
 
 /// Looks up directories on the disk, and in what is remembered of it.
-struct Survey<'a> {
+struct SiteResolver<'a> {
     folders: Folders,
     remotes: Remotes,
     spellings: Spellings,
@@ -49,25 +49,25 @@ impl Catalog {
         // Without the log, sessions are still grouped by what the disk holds now. `exclude` reports the failure.
         let folders = Folders::load(environment).unwrap_or_default();
         let home = &environment.home;
-        let mut survey = Survey {
+        let mut resolver = SiteResolver {
             folders,
             remotes: Remotes::load(home),
             spellings: Spellings::default(),
             home,
             branches: HashMap::default(),
         };
-        let (mut sites, site_of_entry) = survey.sites(&self.entries);
+        let (mut sites, site_of_entry) = resolver.sites(&self.entries);
         // The working directory may be a clone in which no session has been yet.
-        if survey.folders.checkout_around(&environment.cwd, home).is_some() {
-            sites.push(survey.site(&environment.cwd.to_string_lossy(), None, None, i64::MAX));
+        if resolver.folders.checkout_around(&environment.cwd, home).is_some() {
+            sites.push(resolver.site(&environment.cwd.to_string_lossy(), None, None, i64::MAX));
         }
-        let places = project::group(&sites, &paths::comparable_path(home), &mut survey);
+        let places = project::group(&sites, &paths::comparable_path(home), &mut resolver);
         let places: Vec<_> = places.into_iter().map(Arc::new).collect();
         for (entry, site) in self.entries.iter_mut().zip(site_of_entry) {
             entry.place = Arc::clone(&places[site]);
         }
         // A command still has to answer in an agent's read-only sandbox. The next run learns the same facts.
-        let _ = survey.folders.save(environment);
+        let _ = resolver.folders.save(environment);
     }
 
     /// Returns the group of sessions that is this very project, if it has any.
@@ -76,7 +76,7 @@ impl Catalog {
     }
 }
 
-impl Survey<'_> {
+impl SiteResolver<'_> {
     /// Returns the sites, and the number of each entry's site.
     fn sites(&mut self, entries: &[Entry]) -> (Vec<Site>, Vec<usize>) {
         let mut directories = HashSet::default();
@@ -222,7 +222,7 @@ impl Survey<'_> {
     }
 }
 
-impl Checkouts for Survey<'_> {
+impl Checkouts for SiteResolver<'_> {
     fn has_branch(&mut self, main: &str, branch: &str) -> bool {
         let read = || checkout_at(main).iter().flat_map(Checkout::branches).collect();
         self.branches.entry(main.to_owned()).or_insert_with(read).contains(branch)
